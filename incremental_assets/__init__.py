@@ -4,6 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from incremental_assets.core.errors import (
+    ConfirmationNeeded,
+    DatabaseError,
+    DeclarationError,
+    IncrementalError,
+    LockError,
+    RunFailed,
+)
+from incremental_assets.core.results import BronzeResult, ReconcileResult, SilverResult
 from incremental_assets.declaration import (
     Bronze,
     Column,
@@ -20,16 +29,7 @@ from incremental_assets.declaration import (
     Silver,
     Snowflake,
 )
-from incremental_assets.errors import (
-    ConfirmationNeeded,
-    DatabaseError,
-    DeclarationError,
-    IncrementalError,
-    LockError,
-    RunFailed,
-)
 from incremental_assets.pipeline import Pipeline
-from incremental_assets.results import BronzeResult, ReconcileResult, SilverResult
 
 if TYPE_CHECKING:
     from dagster import Definitions

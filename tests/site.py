@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from incremental_assets import Pipeline, RunFailed
+from incremental_assets.core.types import Type
 from incremental_assets.engines import Engine
-from incremental_assets.session import Session
-from incremental_assets.types import Type
+from incremental_assets.state.session import Session
 
 OUTCOMES = ("rejected", "duplicate", "stale", "unchanged", "inserted", "updated", "deleted")
 

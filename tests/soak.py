@@ -21,7 +21,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from incremental_assets import Pipeline, RunFailed
-from incremental_assets.session import Session
+from incremental_assets.state.session import Session
 from tests.servers import postgres
 from tests.site import OUTCOMES
 

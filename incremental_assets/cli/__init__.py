@@ -8,8 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from incremental_assets.cli import init, status
+from incremental_assets.core.errors import IncrementalError
 from incremental_assets.declaration.schema import json_schema
-from incremental_assets.errors import IncrementalError
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from incremental_assets import casts, dates
-from incremental_assets.casts import Cast
 from incremental_assets.cli.proposal import Line
+from incremental_assets.core import dates
+from incremental_assets.core.types import BIGINT, BOOLEAN, DATE, DOUBLE, TEXT, TIMESTAMP, TIMESTAMPTZ, Type
 from incremental_assets.engines import Engine
-from incremental_assets.types import BIGINT, BOOLEAN, DATE, DOUBLE, TEXT, TIMESTAMP, TIMESTAMPTZ, Type
+from incremental_assets.sql import casts
+from incremental_assets.sql.casts import Cast
 
 MOST = 0.9  # where this share of the values fits a type, a comment names it
 _DIGIT = "[0-9０-９]"

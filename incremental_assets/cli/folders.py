@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from incremental_assets.files import paths
+from incremental_assets.sources.files.landing import paths
 
 T = TypeVar("T")
 

@@ -9,11 +9,11 @@ from urllib.parse import unquote
 
 from incremental_assets.cli import roles
 from incremental_assets.cli.proposal import Line, Proposal, table_name
+from incremental_assets.core.errors import DeclarationError
+from incremental_assets.core.types import TEXT, Schema
 from incremental_assets.declaration import Env, Oracle, Postgres
 from incremental_assets.declaration.base import TABLE_NAME
 from incremental_assets.engines import Engine, connect
-from incremental_assets.errors import DeclarationError
-from incremental_assets.types import TEXT, Schema
 
 _ORACLE = re.compile("oracle://(?P<user>[^:/@]+)(?:[:/](?P<password>.*))?@(?P<dsn>[^@]+)", re.DOTALL)
 _ORACLE_PASSWORD = "ORACLE_PASSWORD"

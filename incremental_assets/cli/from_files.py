@@ -11,13 +11,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from incremental_assets import casts, names
 from incremental_assets.cli import column_types, folders, roles
 from incremental_assets.cli.proposal import Line, Proposal, table_name
+from incremental_assets.core import names
+from incremental_assets.core.errors import DeclarationError, RefusedFile
 from incremental_assets.declaration import DuckDB, Files
 from incremental_assets.engines import Engine, connect
-from incremental_assets.errors import DeclarationError, RefusedFile
-from incremental_assets.files import Delivery, Landing, Parsed, Reader
+from incremental_assets.sources.files import Delivery, Landing, Parsed, Reader
+from incremental_assets.sql import casts
 
 MAX_FILES = 200
 MAX_ROWS = 200_000  # of one table, shared among its files

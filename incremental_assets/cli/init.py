@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from incremental_assets.errors import DeclarationError
+from incremental_assets.core.errors import DeclarationError
 
 PIPELINE, WORKSPACE = Path("pipeline.yaml"), Path("workspace.yaml")
 _WORKSPACE = """\

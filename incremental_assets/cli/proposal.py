@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from incremental_assets import names
+from incremental_assets.core import names
 
 _COMMENT_COLUMN = 36
 

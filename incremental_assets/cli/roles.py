@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from incremental_assets import names
+from incremental_assets.core import names
+from incremental_assets.core.errors import DeclarationError
+from incremental_assets.core.types import Schema
 from incremental_assets.engines import Engine
-from incremental_assets.errors import DeclarationError
-from incremental_assets.types import Schema
 
 MOMENTS = ("date", "timestamp", "timestamptz")
 CHANGED = re.compile("updat|modif|changed|last_?(edit|change)|更新")

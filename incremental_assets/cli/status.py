@@ -5,12 +5,12 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from incremental_assets import example, reports
-from incremental_assets.bookkeeping import COUNTS
+from incremental_assets import example
+from incremental_assets.core.errors import DeclarationError, LockError
 from incremental_assets.declaration.project import own_file
-from incremental_assets.errors import DeclarationError, LockError
-from incremental_assets.pipeline import Pipeline
-from incremental_assets.session import Session
+from incremental_assets.pipeline import Pipeline, reports
+from incremental_assets.state.session import Session
+from incremental_assets.state.store import COUNTS
 
 _PATIENCE = timedelta(seconds=5)  # with a run that holds the whole warehouse, as one on DuckDB does
 _HEADER = ("TABLE", "STATUS", "ROWS", "WATERMARK (UTC)", "FINISHED (UTC)", "LAST COMMIT")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
 
-from incremental_assets.errors import DeclarationError
+from incremental_assets.core.errors import DeclarationError
 
 TABLE_NAME = r'("[^"]+"|[\w$#]+)(\.("[^"]+"|[\w$#]+)){0,2}'
 

@@ -6,10 +6,10 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator, model_validator
 
+from incremental_assets.core.names import INGESTED, UPDATED
 from incremental_assets.declaration.base import Cron, Duration, Model, Select, Strings, TableName
 from incremental_assets.declaration.files import Files
 from incremental_assets.declaration.table import ColumnNames, DeclaredType, TableOptions
-from incremental_assets.names import INGESTED, UPDATED
 
 
 class Reconcile(Model):

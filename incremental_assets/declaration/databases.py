@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 from pydantic import BeforeValidator, Field, SecretStr
 
+from incremental_assets.core.errors import redacted
 from incremental_assets.declaration.base import Duration, Env, Model, as_text
-from incremental_assets.errors import redacted
 
 Setting = Annotated[str | Env, BeforeValidator(as_text, str | int | Env)]
 Secret = Annotated[SecretStr | Env, BeforeValidator(as_text, str | int | Env)]

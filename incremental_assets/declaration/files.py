@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from incremental_assets.declaration.base import Duration, Model, Strings, as_text
+from incremental_assets.declaration.base import Duration, Strings, as_text
+from incremental_assets.declaration.source import SourceSettings
 
 
-class Files(Model):
+class Files(SourceSettings):
     """A Bronze table that is loaded from the files in a folder."""
 
     path: Annotated[str, BeforeValidator(as_text, str | int)]
@@ -34,6 +35,9 @@ class Files(Model):
     """The lines above the header. Default: detected."""
     storage_options: dict[str, Any] = Field(default={}, repr=False)
     """Passed to fsspec. Values may be {env: NAME}."""
+
+    def gives_snapshots(self) -> bool:
+        return self.snapshot
 
     def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
         """A URL may hold a password or a signature."""

@@ -10,11 +10,11 @@ from typing import Any, Self
 import yaml
 from pydantic import Field, PrivateAttr, ValidationError, model_validator
 
+from incremental_assets.core.errors import DeclarationError
 from incremental_assets.declaration.base import Duration, Model, Name
 from incremental_assets.declaration.bronze import Bronze
 from incremental_assets.declaration.databases import DuckDB, Source, Warehouse
 from incremental_assets.declaration.silver import Silver
-from incremental_assets.errors import DeclarationError
 
 # For the errors that pydantic words for programmers.
 _REMEDIES = {
@@ -110,7 +110,7 @@ class Declaration(Model):
         if silver.skip_snapshots and not bronze.snapshot:
             raise ValueError(f"{where}: its source has no `snapshot: true`; remove `skip_snapshots`")
         if silver.sql:
-            from incremental_assets import queries
+            from incremental_assets.declaration import queries
 
             if constructs := queries.beyond_one_row(silver.sql, self.warehouse.type):
                 warnings.warn(

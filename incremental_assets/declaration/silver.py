@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from incremental_assets import dates, names
+from incremental_assets.core import dates, names
 from incremental_assets.declaration.base import Model, Select, Strings
 from incremental_assets.declaration.table import ColumnName, ColumnNames, DeclaredType, TableOptions
 

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, PlainSerializer, PlainValidator, WithJsonSchema
 
-from incremental_assets import names
+from incremental_assets.core import names
+from incremental_assets.core.types import Type
 from incremental_assets.declaration.base import Cron, Duration, Model, Strings, TableName
-from incremental_assets.types import Type
 
 
 def _column_name(name: str) -> str:

@@ -5,8 +5,8 @@ from importlib import import_module
 from pathlib import Path
 
 from incremental_assets.declaration.databases import Warehouse
-from incremental_assets.engines.base import Engine
-from incremental_assets.engines.dialect import Dialect, Field, Table
+from incremental_assets.engines.warehouse import Engine
+from incremental_assets.sql.dialect import Dialect, Field, Table
 
 __all__ = ["Dialect", "Engine", "Field", "Table", "connect"]
 

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 from filelock import FileLock, Timeout
 
-from incremental_assets import types
-from incremental_assets.engines.base import Engine, T, plain_field
-from incremental_assets.engines.dialect import Dialect, Field, Table
-from incremental_assets.errors import DatabaseError, DuplicateObject, LockError, MissingObject
-from incremental_assets.signals import on_interrupt
-from incremental_assets.types import Schema, Type
+from incremental_assets.core import types
+from incremental_assets.core.errors import DatabaseError, DuplicateObject, LockError, MissingObject
+from incremental_assets.core.signals import on_interrupt
+from incremental_assets.core.types import Schema, Type
+from incremental_assets.engines.warehouse import Engine, T, plain_field
+from incremental_assets.sql.dialect import Dialect, Field, Table
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from incremental_assets.errors import DeclarationError
+from incremental_assets.core.errors import DeclarationError
 
 FOLDER = Path("shop")
 STORIES = {

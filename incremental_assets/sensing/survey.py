@@ -5,18 +5,19 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 
-from incremental_assets import names
-from incremental_assets.bookkeeping import State
-from incremental_assets.bronze import external, file_ledger
+from incremental_assets.core import names
+from incremental_assets.core.options import Options
+from incremental_assets.core.results import Result
 from incremental_assets.declaration import External, Files
-from incremental_assets.files import Delivery, Listing
-from incremental_assets.options import Options
 from incremental_assets.pipeline import Pipeline
-from incremental_assets.results import Result
 from incremental_assets.sensing import pace
 from incremental_assets.sensing.cursor import Watch, mark
-from incremental_assets.session import Session
-from incremental_assets.silver.shape import declared
+from incremental_assets.silver.change import declared
+from incremental_assets.sources import external
+from incremental_assets.sources.files import Delivery, Listing
+from incremental_assets.sources.files import ledger as file_ledger
+from incremental_assets.state.session import Session
+from incremental_assets.state.store import State
 
 
 @dataclass(frozen=True)

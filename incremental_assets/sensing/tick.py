@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from incremental_assets.errors import LockError
-from incremental_assets.files import Delivery, Landing, Listing
+from incremental_assets.core.errors import LockError
+from incremental_assets.core.results import Result
 from incremental_assets.pipeline import Pipeline
-from incremental_assets.results import Result
 from incremental_assets.sensing import pace
 from incremental_assets.sensing.cursor import Asked, Cursor, Watch, mark
 from incremental_assets.sensing.survey import Due, Finding, Survey, listing_mark
-from incremental_assets.session import Session
+from incremental_assets.sources.files import Delivery, Landing, Listing
+from incremental_assets.state.session import Session
 
 PATIENCE = 5.0  # seconds that a tick waits for files to settle, rather than leave them to the next
 BUDGET = 35.0  # seconds after which a tick starts no further look; Dagster allows it 60

@@ -9,17 +9,23 @@ from __future__ import annotations
 from dataclasses import replace
 from datetime import datetime
 
-from incremental_assets import casts, layout, names
+from incremental_assets.core import names
+from incremental_assets.core.results import SilverResult
+from incremental_assets.core.types import utc
 from incremental_assets.declaration import Silver
 from incremental_assets.engines import Table
-from incremental_assets.results import SilverResult
-from incremental_assets.runs import TICK, Run, log
-from incremental_assets.silver import decide, guard, progress, stage, tally, write
+from incremental_assets.silver import change as shapes
 from incremental_assets.silver import plan as plans
-from incremental_assets.silver import shape as shapes
-from incremental_assets.silver.rejects import Rejects
-from incremental_assets.silver.snapshots import Snapshots
-from incremental_assets.types import utc
+from incremental_assets.silver import progress
+from incremental_assets.silver.outputs import current as write
+from incremental_assets.silver.outputs.rejects import Rejects
+from incremental_assets.silver.steps import count as tally
+from incremental_assets.silver.steps import decide, guard
+from incremental_assets.silver.steps import rank as stage
+from incremental_assets.silver.steps.snapshots import Snapshots
+from incremental_assets.sql import casts
+from incremental_assets.sql import ddl as layout
+from incremental_assets.state.run import TICK, Run, log
 
 SAMPLES = 5
 

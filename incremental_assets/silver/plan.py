@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from incremental_assets import layout, names
-from incremental_assets.bronze import external
-from incremental_assets.bronze.target import Preview
-from incremental_assets.casts import Cast
+from incremental_assets.bronze.table import Preview
+from incremental_assets.core import names
+from incremental_assets.core.errors import DeclarationError
+from incremental_assets.core.types import TEXT, TIMESTAMP, Schema
 from incremental_assets.declaration import Bronze, Column, Silver
 from incremental_assets.declaration.silver import IDEMPOTENCY_KEY
 from incremental_assets.engines import Dialect, Field, Table
-from incremental_assets.errors import DeclarationError
-from incremental_assets.runs import Run
-from incremental_assets.types import TEXT, TIMESTAMP, Schema
+from incremental_assets.sources import external
+from incremental_assets.sql import ddl as layout
+from incremental_assets.sql.casts import Cast
+from incremental_assets.state.run import Run
 
 TIMESTAMPS = (names.INGESTED, names.UPDATED)
 POSITION = (names.SOURCE_FILE, names.ROW_NUMBER)
@@ -158,7 +159,7 @@ def resolve(run: Run, silver: Silver) -> Plan | None:
 
 def _check_source(run: Run, sql: str, source: str) -> None:
     """Refuse a SELECT from another Bronze, whose rows would be looked for by the wrong watermark."""
-    from incremental_assets import queries
+    from incremental_assets.declaration import queries
 
     tables = {name: run.session.table(f"bronze/{name}").parts for name in run.session.declaration.bronze}
     if (read := queries.tables_read(sql, run.db.name, tables)) and source not in read:
@@ -169,7 +170,7 @@ def _query(
     run: Run, sql: str, bronze: Bronze, table: Table, found: dict[str, Field], preview: str | None
 ) -> tuple[str, dict[str, Field]]:
     """The user's SELECT as a relation, and its columns."""
-    from incremental_assets import queries
+    from incremental_assets.declaration import queries
 
     db = run.db
 
@@ -198,7 +199,7 @@ def loads(plan: Plan, engine: str) -> tuple[str, tuple[str, ...]]:
     """A SELECT of those timestamps of Bronze's rows that reach Silver as they are, and their names."""
     times: tuple[str, ...] = TIMESTAMPS
     if plan.silver.sql:
-        from incremental_assets import queries
+        from incremental_assets.declaration import queries
 
         times = (names.UPDATED,) if queries.computes(plan.silver.sql, engine, names.INGESTED) else times
     columns = {name: external.in_utc(plan.dialect, plan.bronze_fields[name], "b") for name in times}
@@ -209,7 +210,7 @@ def lineage(plan: Plan, engine: str) -> dict[str, list[str]]:
     """For each of Silver's columns, the Bronze columns that it is made of."""
     if not plan.silver.sql:
         return plan.sources
-    from incremental_assets import queries
+    from incremental_assets.declaration import queries
 
     traced = queries.column_sources(
         plan.silver.sql, engine, {name for names in plan.sources.values() for name in names}

@@ -9,12 +9,13 @@ from abc import ABC, abstractmethod
 from datetime import UTC, datetime
 from typing import Any
 
-from incremental_assets import layout, names
-from incremental_assets.bronze.external import in_utc
+from incremental_assets.core import names
+from incremental_assets.core.types import BIGINT, INTEGER, TIMESTAMP, TIMESTAMPTZ, Schema, Type
 from incremental_assets.engines import Table
-from incremental_assets.runs import Run
 from incremental_assets.silver.plan import TIMESTAMPS, Plan
-from incremental_assets.types import BIGINT, INTEGER, TIMESTAMP, TIMESTAMPTZ, Schema, Type
+from incremental_assets.sources.external import in_utc
+from incremental_assets.sql import ddl as layout
+from incremental_assets.state.run import Run
 
 STRETCH, CHECKSUM, DUE = "audit__stretch", "audit__checksum", "audit__due"
 LEDGER: Schema = {"stretch": TIMESTAMP, "merged_rows": BIGINT, "checksum": Type("decimal", 38, 0), "newest": TIMESTAMP}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import dagster as dg
 
-from incremental_assets.results import BronzeResult, Result, SilverResult
+from incremental_assets.core.results import BronzeResult, Result, SilverResult
 from incremental_assets.wiring import markdown
 from incremental_assets.wiring.metadata import Metadata, pick
 from incremental_assets.wiring.naming import Naming

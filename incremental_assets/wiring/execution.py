@@ -7,10 +7,10 @@ from typing import TypeVar
 
 import dagster as dg
 
-from incremental_assets.errors import IncrementalError
-from incremental_assets.options import Options
-from incremental_assets.results import Result
-from incremental_assets.signals import on_interrupt
+from incremental_assets.core.errors import IncrementalError
+from incremental_assets.core.options import Options
+from incremental_assets.core.results import Result
+from incremental_assets.core.signals import on_interrupt
 from incremental_assets.wiring.resource import WarehouseResource
 
 T = TypeVar("T")

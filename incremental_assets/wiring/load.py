@@ -8,9 +8,9 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from incremental_assets.errors import DeclarationError
-from incremental_assets.options import Mode, Options
-from incremental_assets.results import Result
+from incremental_assets.core.errors import DeclarationError
+from incremental_assets.core.options import Mode, Options
+from incremental_assets.core.results import Result
 from incremental_assets.wiring import checks, execution, metadata, sensor, specs
 from incremental_assets.wiring.naming import Naming
 

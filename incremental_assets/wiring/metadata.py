@@ -8,9 +8,9 @@ from typing import Any
 
 import dagster as dg
 
-from incremental_assets import names
-from incremental_assets.results import Change, Reject, Result, SilverResult
-from incremental_assets.types import utc
+from incremental_assets.core import names
+from incremental_assets.core.results import Change, Reject, Result, SilverResult
+from incremental_assets.core.types import utc
 from incremental_assets.wiring import markdown
 
 Metadata = dict[str, dg.MetadataValue[Any]]

@@ -7,8 +7,8 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from incremental_assets.options import Options
-from incremental_assets.results import ReconcileResult
+from incremental_assets.core.options import Options
+from incremental_assets.core.results import ReconcileResult
 from incremental_assets.wiring import execution, metadata
 from incremental_assets.wiring.naming import Naming
 

@@ -8,7 +8,7 @@ import dagster as dg
 from pydantic import Field
 
 from incremental_assets.pipeline import Pipeline
-from incremental_assets.session import Session
+from incremental_assets.state.session import Session
 
 
 class WarehouseResource(dg.ConfigurableResource):  # type: ignore[type-arg]

@@ -12,8 +12,8 @@ from incremental_assets.wiring import metadata, requests
 from incremental_assets.wiring.naming import Naming
 
 if TYPE_CHECKING:
-    from incremental_assets.files import Delivery
     from incremental_assets.sensing.tick import Tick
+    from incremental_assets.sources.files import Delivery
 
 ATTEMPT_TAG, UNSETTLED_TAG = "incremental_assets/attempt", "incremental_assets/unsettled"
 _MOST_UNSETTLED = 100  # marks in a tag, which Dagster's storage must be able to index

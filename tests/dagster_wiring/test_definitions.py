@@ -7,7 +7,7 @@ import dagster as dg
 import pytest
 
 from incremental_assets import LockError, Pipeline, build_definitions
-from incremental_assets.session import Session
+from incremental_assets.state.session import Session
 from incremental_assets.wiring import WarehouseResource
 from tests.dagster_wiring.deployment import asset, command, external
 from tests.site import Site

@@ -2,7 +2,7 @@
 
 import pytest
 
-from incremental_assets.results import Change, Reject, SilverResult
+from incremental_assets.core.results import Change, Reject, SilverResult
 from incremental_assets.wiring import markdown, metadata
 
 

@@ -5,9 +5,10 @@ from decimal import Decimal as D
 
 import pytest
 
-from incremental_assets import casts, types
-from incremental_assets.casts import Cast
-from incremental_assets.types import TEXT, Type
+from incremental_assets.core import types
+from incremental_assets.core.types import TEXT, Type
+from incremental_assets.sql import casts
+from incremental_assets.sql.casts import Cast
 
 BAD = "rejected"
 OCTOBER_1 = date(2026, 10, 1)

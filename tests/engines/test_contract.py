@@ -6,9 +6,9 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from incremental_assets import types
-from incremental_assets.errors import MissingObject
-from incremental_assets.types import BIGINT, TEXT, Type
+from incremental_assets.core import types
+from incremental_assets.core.errors import MissingObject
+from incremental_assets.core.types import BIGINT, TEXT, Type
 
 AWKWARD = [
     "it's", '"quoted"', "C:\\new\\", "\\'", "\\N", "100% %s %(a)s", "$1", "$name", "$$", ":x", "{a} {{b}}",

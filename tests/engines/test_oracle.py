@@ -11,10 +11,10 @@ from unittest import mock
 import pyarrow as pa
 import pytest
 
-from incremental_assets import types
+from incremental_assets.core import types
+from incremental_assets.core.errors import AccessDenied, DatabaseError, DeclarationError, LockError, TransientError
+from incremental_assets.core.types import BIGINT, BINARY, LARGE_TEXT, TEXT, TIMESTAMP, Type
 from incremental_assets.engines import Field
-from incremental_assets.errors import AccessDenied, DatabaseError, DeclarationError, LockError, TransientError
-from incremental_assets.types import BIGINT, BINARY, LARGE_TEXT, TEXT, TIMESTAMP, Type
 from tests.site import counts, intercepted
 
 pytestmark = pytest.mark.engines("oracle")

@@ -18,8 +18,8 @@ import sqlglot
 from sqlglot import exp
 
 from incremental_assets import RunFailed
+from incremental_assets.core.types import Type
 from incremental_assets.engines import Engine
-from incremental_assets.types import Type
 from tests.servers.oracle_stand_in.sql import refusals
 from tests.site import Site
 

@@ -10,10 +10,10 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from snowflake.connector import errors as driver
 
-from incremental_assets import errors
-from incremental_assets.engines import snowflake
+from incremental_assets.core import errors
+from incremental_assets.core.types import BIGINT
+from incremental_assets.engines.snowflake import warehouse as snowflake
 from incremental_assets.sensing.tick import sense
-from incremental_assets.types import BIGINT
 from tests.servers.snowflake import REAL
 from tests.site import counts, intercepted
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from incremental_assets.core.errors import RefusedFile
 from incremental_assets.declaration.files import Files
-from incremental_assets.errors import RefusedFile
-from incremental_assets.files import Reader
+from incremental_assets.sources.files import Reader
 
 
 @dataclass

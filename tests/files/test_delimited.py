@@ -167,8 +167,8 @@ def test_a_large_file_is_checked_to_its_end(bench, last, in_place):
 
 @pytest.mark.parametrize("shift", range(-3, 3))
 def test_an_empty_row_at_a_buffers_end_changes_no_value(bench, monkeypatch, shift):
-    monkeypatch.setattr("incremental_assets.files.sql.BUFFER", 1024)
-    monkeypatch.setattr("incremental_assets.files.delimited.LONGEST_ROW", 200)
+    monkeypatch.setattr("incremental_assets.sources.files.reading.sql.BUFFER", 1024)
+    monkeypatch.setattr("incremental_assets.sources.files.reading.csv.table.LONGEST_ROW", 200)
     rows = [("1", "x" * 96)] * 10 + [("2", "y" * (14 + shift))]
     table = bench.read("a,b\r\n" + "".join(f"{a},{b}\r\n" for a, b in rows) + "\r\n3,z\r\n")
     assert table.rows == [*rows, ("3", "z")]

@@ -6,14 +6,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from incremental_assets.files.limits import MAX_COLUMNS, MAX_DEPTH, MAX_RECORD, MIB
+from incremental_assets.sources.files.reading.limits import MAX_COLUMNS, MAX_DEPTH, MAX_RECORD, MIB
 
 UNDER_A_CAP = """
 import re, resource, sys
 from pathlib import Path
 from incremental_assets.declaration.files import Files
-from incremental_assets.errors import RefusedFile
-from incremental_assets.files import Reader
+from incremental_assets.core.errors import RefusedFile
+from incremental_assets.sources.files import Reader
 
 folder = Path(sys.argv[1])
 used = int(re.search(r"VmData:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) * 1024

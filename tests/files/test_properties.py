@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from incremental_assets.errors import RefusedFile
-from incremental_assets.files import regular
+from incremental_assets.core.errors import RefusedFile
+from incremental_assets.sources.files.reading.csv import regular
 
 seeded = settings(
     derandomize=True,
@@ -49,7 +49,7 @@ def test_reading_in_place_changes_nothing(bench, data, width, end):
     text = header(width) + end + "".join(",".join(fields) + end for fields, end in rows)
     options = {"delimiter": ",", "skip_rows": 0}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("incremental_assets.files.delimited.is_regular", lambda *_: False)
+        patch.setattr("incremental_assets.sources.files.reading.csv.table.is_regular", lambda *_: False)
         rewritten = bench.read(text, **options)
     table = bench.read(text, **options)
     assert (table.rows, table.malformed) == (rewritten.rows, rewritten.malformed)

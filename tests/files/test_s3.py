@@ -9,9 +9,9 @@ import boto3
 import pytest
 from moto.server import ThreadedMotoServer
 
+from incremental_assets.core.errors import DeclarationError, IncrementalError, RefusedFile
 from incremental_assets.declaration.files import Files
-from incremental_assets.errors import DeclarationError, IncrementalError, RefusedFile
-from incremental_assets.files import Landing
+from incremental_assets.sources.files import Landing
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import duckdb
 import pytest
 
 from incremental_assets import Pipeline
-from incremental_assets.bookkeeping import FORMAT_VERSION
+from incremental_assets.state.store import FORMAT_VERSION
 from tests.site import counts
 
 

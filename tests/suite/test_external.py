@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from incremental_assets import ConfirmationNeeded, DeclarationError
-from incremental_assets.errors import MissingObject
+from incremental_assets.core.errors import MissingObject
 from tests.site import counts
 
 AUDIT = {"audit__ingest_timestamp": "timestamptz", "audit__update_timestamp": "timestamptz"}

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from incremental_assets import ConfirmationNeeded, DeclarationError, IncrementalError
-from incremental_assets.temporary import temporary_folder
+from incremental_assets.core.temporary import temporary_folder
 from tests.site import counts, intercepted
 
 
@@ -106,7 +106,7 @@ def test_a_run_removes_the_scratch_folder_of_a_killed_one_and_no_other(site, mon
     (theirs := temporary / "incremental-assets-1.0").mkdir(parents=True)
     monkeypatch.setenv("TMPDIR", str(temporary))
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
-    die = "import os, incremental_assets.temporary as t\nwith t.temporary_folder(): os._exit(0)"
+    die = "import os, incremental_assets.core.temporary as t\nwith t.temporary_folder(): os._exit(0)"
     subprocess.run([sys.executable, "-c", die], check=True)
     with temporary_folder() as alive:
         for path in temporary.rglob("*"):

@@ -8,8 +8,9 @@ from unittest import mock
 
 import pytest
 
-from incremental_assets import DatabaseError, IncrementalError, LockError, RunFailed, runs
-from incremental_assets.errors import TransientError
+from incremental_assets import DatabaseError, IncrementalError, LockError, RunFailed
+from incremental_assets.core.errors import TransientError
+from incremental_assets.state import run as runs
 from tests.site import counts, intercepted
 
 RACE = """
@@ -29,7 +30,7 @@ print(*(os.waitstatus_to_exitcode(os.wait()[1]) for _ in range(4)))
 KILL_AT_EACH_STATEMENT = """
 import itertools, os, signal, sys
 import duckdb, psycopg, pyarrow.csv
-import incremental_assets.bronze.files, incremental_assets.silver.merge
+import incremental_assets.sources.files.load, incremental_assets.silver.merge
 from incremental_assets import Pipeline
 from incremental_assets.engines import Engine
 

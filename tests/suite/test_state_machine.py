@@ -11,8 +11,9 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
-from incremental_assets import DatabaseError, RunFailed, runs
-from incremental_assets.errors import TransientError
+from incremental_assets import DatabaseError, RunFailed
+from incremental_assets.core.errors import TransientError
+from incremental_assets.state import run as runs
 from tests.site import Site, counts, failing_at
 
 EXAMPLES = {"duckdb": 12, "postgres": 12, "snowflake": 2, "oracle": 2}

@@ -10,9 +10,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from incremental_assets import ConfirmationNeeded, DatabaseError, DeclarationError, runs
+from incremental_assets import ConfirmationNeeded, DatabaseError, DeclarationError
+from incremental_assets.core.errors import TransientError
 from incremental_assets.engines import Engine
-from incremental_assets.errors import TransientError
+from incremental_assets.state import run as runs
 from tests.site import Site, counts, intercepted
 
 LOCAL = [(name, None) for name in ("duckdb", "postgres", "snowflake", "oracle")]

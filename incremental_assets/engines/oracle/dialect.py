@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
-from incremental_assets import names, types
-from incremental_assets.engines.dialect import Dialect, Field, Table
-from incremental_assets.types import Schema, Type, utc
+from incremental_assets.core import names, types
+from incremental_assets.core.types import Schema, Type, utc
+from incremental_assets.sql.dialect import Dialect, Field, Table
 
 MAX_TEXT_BYTES = 4000  # of a VARCHAR2, a literal or a concatenation
 RAW = "RAW(2000)"

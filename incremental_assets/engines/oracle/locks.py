@@ -6,9 +6,9 @@ A session's own locks would end with its first commit or DDL.
 from collections.abc import Callable
 from contextlib import suppress
 
-from incremental_assets.engines.base import Engine
-from incremental_assets.engines.dialect import Table
-from incremental_assets.errors import DatabaseError, TransientError
+from incremental_assets.core.errors import DatabaseError, TransientError
+from incremental_assets.engines.warehouse import Engine
+from incremental_assets.sql.dialect import Table
 
 TRANSACTION_NAME = "incremental-assets lock"  # by which a window knows not to wait for it
 _BUSY = "ORA-00054"

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import oracledb
 
-from incremental_assets import types
-from incremental_assets.engines.dialect import Field, quoted
+from incremental_assets.core import types
+from incremental_assets.core.types import Type
 from incremental_assets.engines.oracle.dialect import RAW
-from incremental_assets.types import Type
+from incremental_assets.sql.dialect import Field, quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -1,0 +1,70 @@
+"""Errors. Each message names the cause and the remedy."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from incremental_assets.core.results import Result
+
+
+def redacted(message: str, secrets: Iterable[str]) -> str:
+    """`message` without the secrets. The longest go first, since one may hold another."""
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
+    return message
+
+
+class IncrementalError(Exception):
+    """The base of every error that this package raises on purpose."""
+
+
+class DeclarationError(IncrementalError):
+    """The declaration is invalid, or does not fit the tables that it names."""
+
+
+class RefusedFile(IncrementalError):
+    """A file cannot be loaded as it is. It stays pending."""
+
+    def __init__(self, path: str, reason: str) -> None:
+        super().__init__(f"{path}: {reason}")
+        self.path = path
+
+
+class ConfirmationNeeded(IncrementalError):
+    """The run would remove rows that it may not remove without `confirm`."""
+
+
+class LockError(IncrementalError):
+    """Another run holds the table, or took it over."""
+
+
+class DatabaseError(IncrementalError):
+    """A database refused a connection or a statement."""
+
+
+class TransientError(DatabaseError):
+    """A failure that a new attempt may not meet: a lost connection, a deadlock."""
+
+
+class MissingObject(DatabaseError):
+    """A table or schema does not exist, or is hidden from this user."""
+
+
+class DuplicateObject(DatabaseError):
+    """A table, schema, index or unique key exists already."""
+
+
+class AccessDenied(DatabaseError):
+    """A wrong password or a missing grant."""
+
+
+class RunFailed(IncrementalError):
+    """Some tables failed. `results` holds the tables that finished, `errors` the causes by asset key."""
+
+    def __init__(self, errors: Mapping[str, Exception], results: Mapping[str, Result]) -> None:
+        super().__init__("\n".join(f"{key}: {error}" for key, error in errors.items()))
+        self.errors = dict(errors)
+        self.results = dict(results)

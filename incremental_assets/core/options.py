@@ -1,0 +1,49 @@
+"""How one run differs from the usual."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import TYPE_CHECKING, Literal, Self, cast, get_args
+
+from incremental_assets.core.errors import DeclarationError
+from incremental_assets.core.types import utc
+
+if TYPE_CHECKING:
+    from incremental_assets.sources.files import Delivery
+
+Mode = Literal["incremental", "backfill", "replay_rejects", "rebuild"]
+Moment = datetime | date | str | None
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `Pipeline.run` and of the launchpad."""
+
+    mode: Mode | Literal["reconcile"] = "incremental"
+    since: datetime | None = None
+    until: datetime | None = None
+    dry_run: bool = False
+    confirm: bool = False
+    repair: bool | None = None  # of a reconciliation; None leaves it to the declaration
+    unsettled: "Callable[[str, Delivery], bool] | None" = None  # files, by Bronze's name, that a sensor's run leaves
+
+    @classmethod
+    def parse(cls, mode: str, since: Moment, until: Moment, dry_run: bool, confirm: bool) -> Self:
+        """Check a user's options. Times without a zone are UTC."""
+        if mode not in get_args(Mode):
+            raise DeclarationError(f"{mode!r} is not a mode; use one of {', '.join(get_args(Mode))}.")
+        start, end = _moment("since", since), _moment("until", until)
+        if mode == "backfill" and not (start or end):
+            raise DeclarationError("A backfill needs a range; give `since`, `until` or both.")
+        if mode != "backfill" and (start or end):
+            raise DeclarationError(f"`since` and `until` mean nothing in mode {mode}; use mode backfill.")
+        if start and end and start >= end:
+            raise DeclarationError(f"`since` ({start}) is not before `until` ({end}); swap or widen them.")
+        return cls(cast(Mode, mode), start, end, dry_run, confirm)
+
+
+def _moment(name: str, value: Moment) -> datetime | None:
+    try:
+        return utc(datetime.fromisoformat(str(value))) if value else None
+    except ValueError:
+        raise DeclarationError(f"`{name}`: {value!r} is not a time; write it like 2026-10-01T09:30.") from None

@@ -1,0 +1,3 @@
+"""Snowflake."""
+
+from incremental_assets.engines.snowflake.warehouse import ENGINE as ENGINE

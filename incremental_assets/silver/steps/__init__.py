@@ -1,0 +1,1 @@
+"""The steps of a merge that judge its rows, in this order: cast, rank, decide, count, guard."""

@@ -1,0 +1,85 @@
+"""Comparing a source with its Bronze, which finds what no window can: NULL cursors, silent updates, deletes."""
+
+from dataclasses import replace
+from typing import Any, cast
+
+from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError
+from incremental_assets.core.results import ReconcileResult
+from incremental_assets.declaration import Database
+from incremental_assets.sources.database.extract import RANK, Extract
+from incremental_assets.sql import ddl as layout
+from incremental_assets.state.run import Run
+
+SAMPLES = 10
+FINDING, PENDING, WANTED = "audit__finding", "audit__pending", "audit__wanted"
+
+
+def compare(run: Run, settings: Database) -> ReconcileResult:
+    """Compare by key and by values, in the warehouse. With `repair`, append the corrections to Bronze."""
+    db, d, q = run.db, run.db.dialect, run.db.dialect.quote
+    repair = settings.reconcile.repair if run.options.repair is None else run.options.repair
+    extract = Extract(run, settings)
+    target, cursors, key = extract.prepare(), extract.cursors, extract.key
+    if target.fields is None:
+        raise DeclarationError(f"{run.table.label} has not been loaded yet. Run incremental_load first.")
+    captured_at, stamp = extract.clock(), run.stamp()
+    flags = {
+        PENDING: cursors.within(run.state.watermark, captured_at + settings.overlap, floor=False),
+        WANTED: f"{cursors.within(extract.start, None)} OR ({cursors.all_null()})",
+    }
+    staged = extract.stage("1 = 1", flags)
+    live = db.work("live", f"SELECT DISTINCT {d.listed([*key, RANK])} FROM ({extract.newest(target)}) n")
+    finding = (
+        f"CASE WHEN u.{q(PENDING)} = 1 THEN 'pending' WHEN l.{q(RANK)} = 1 THEN 'different' "
+        f"WHEN u.{q(WANTED)} = 1 THEN 'missing' END"
+    )
+    differing = db.work(
+        "differing",
+        f"SELECT u.*, {finding} AS {q(FINDING)} FROM ({extract.unseen(target, staged)}) u "
+        f"LEFT JOIN {live} l ON {layout.same_key(d, key, 'u', 'l')}",
+    )
+    keyed = " AND ".join(f"l.{q(name)} IS NOT NULL" for name in key)
+    vanished = db.work(
+        "vanished",
+        f"SELECT l.* FROM {live} l LEFT JOIN {staged} s ON {layout.same_key(d, key, 'l', 's')} "
+        f"WHERE s.{q(WANTED)} IS NULL AND {keyed}",
+    )
+    found = {name: f"{differing} WHERE {q(FINDING)} = '{name}'" for name in ("missing", "different", "pending")}
+    found["vanished"] = str(vanished)
+    counts = {name: db.count(relation) for name, relation in found.items()}
+
+    deletes = repair and settings.reconcile.deletes and counts["vanished"]
+    if deletes and not run.options.confirm and deletes > settings.reconcile.max_delete_ratio * (keys := db.count(live)):
+        raise ConfirmationNeeded(
+            f"{deletes} of {keys} keys are gone from the source, which is past `reconcile.max_delete_ratio`. "
+            "Nothing was written. If the source is whole, run again with `confirm: true`."
+        )
+    repairs = []
+    if repair:
+        wrong = f"SELECT * FROM {differing} WHERE {q(FINDING)} IN ('missing', 'different')"
+        repairs.append(extract.append(target, wrong, captured_at, stamp))
+    if deletes:
+        repairs.append(extract.append(target, f"SELECT * FROM {vanished}", captured_at, stamp, deletes=True))
+
+    def samples(relation: str) -> list[dict[str, Any]]:
+        rows = db.rows(d.limit(f"SELECT {d.listed(key)} FROM {relation} ORDER BY {d.listed(key)}", SAMPLES))
+        return [{n: extract.schema[n].python(value) for n, value in zip(key, row, strict=True)} for row in rows]
+
+    shown = [name for name in found if counts[name] and name != "pending" and run.session.declaration.samples]
+    result = ReconcileResult(
+        status="",
+        watermark=run.state.watermark,
+        source_rows=db.count(staged),
+        missing_keys=counts["missing"],
+        different_keys=counts["different"],
+        vanished_keys=counts["vanished"],
+        pending_keys=counts["pending"],
+        sample_keys={name: samples(found[name]) for name in shown},
+        warnings=tuple(extract.warnings),
+    )
+    with run.transaction(target.ddl):
+        loaded = sum(db.execute(sql) for sql in repairs)
+        left = counts["missing"] + counts["different"] + counts["vanished"] - loaded
+        result = replace(result, loaded_rows=loaded, unrepaired_keys=left)
+        details = extract.details(captured_at, settled=repair or not counts["missing"] + counts["different"])
+        return cast(ReconcileResult, target.record(result, stamp, details=details))

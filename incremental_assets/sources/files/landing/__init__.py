@@ -1,0 +1,1 @@
+"""A landing folder: which files it holds, and what their paths say."""

@@ -1,0 +1,177 @@
+"""Where files land: a local folder, or anything that fsspec reaches. Both fail with OSError only."""
+
+import errno
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from incremental_assets.core.errors import DeclarationError, IncrementalError, redacted
+from incremental_assets.declaration.base import Env
+from incremental_assets.sources.files.landing.paths import passed_over
+from incremental_assets.sources.files.reading.scratch import new_file
+
+_EXTRAS = {"s3": "s3", "gs": "gcs", "gcs": "gcs", "az": "azure", "abfs": "azure", "abfss": "azure"}
+# Each backend has its own words for these.
+_VERSIONS = ("ETag", "etag", "generation")
+_TIMES = ("LastModified", "last_modified", "mtime", "updated", "created")
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """A file in a landing folder, as it was when the folder was listed."""
+
+    path: str
+    """POSIX, relative to the folder. Bytes that are not UTF-8 are written as `\\xNN`."""
+    size: int
+    modified: datetime
+    stamp: str
+    """Changes whenever the content may have."""
+
+
+class LocalStore:
+    """A folder on this machine."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.name = _printable(str(folder))
+
+    def walk(self, depth: int | None) -> Iterator[Delivery]:
+        """The files at most `depth` folders down."""
+        return self._walk(self._folder, "", depth, frozenset())
+
+    def describe(self, path: str) -> Delivery:
+        return _local_delivery(path, self._locate(path).stat())
+
+    def fetch(self, path: str, scratch: Path) -> Path:
+        return self._locate(path)
+
+    def _walk(
+        self, folder: Path, prefix: str, depth: int | None, above: frozenset[tuple[int, int]]
+    ) -> Iterator[Delivery]:
+        status = folder.stat()
+        identity = status.st_dev, status.st_ino
+        if identity in above:  # a link back to a parent
+            return
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if passed_over(entry.name):
+                    continue
+                path = prefix + _printable(entry.name)
+                try:
+                    if entry.is_file():
+                        yield _local_delivery(path, entry.stat())
+                    elif entry.is_dir() and (depth is None or prefix.count("/") < depth):
+                        yield from self._walk(folder / entry.name, f"{path}/", depth, above | {identity})
+                except OSError as error:
+                    if error.errno not in (errno.ENOENT, errno.ELOOP):  # just moved away, or a dead link
+                        raise
+
+    def _locate(self, path: str) -> Path:
+        """The reverse of `_printable`, in any locale."""
+        name = path.encode()
+        if b"\\x" in name and not (self._folder / os.fsdecode(name)).exists():
+            name = re.sub(rb"\\x([89a-f][0-9a-f])", lambda byte: bytes([int(byte[1], 16)]), name)
+        return self._folder / os.fsdecode(name)
+
+
+def _printable(name: str) -> str:
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _local_delivery(path: str, status: os.stat_result) -> Delivery:
+    # A rewrite can keep the size and restore the modification time, but not the change time.
+    stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return Delivery(path, status.st_size, datetime.fromtimestamp(status.st_mtime, UTC), stamp)
+
+
+class RemoteStore:
+    """A folder behind an fsspec URL. It connects on first use."""
+
+    def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+        self._url = url
+        self._options = options
+        self._secrets = re.findall(r"://[^/:]*:([^/]+)@", url) + re.findall(r"\?(.+=.+)", url)
+        self.name = redacted(url, self._secrets)
+
+    def walk(self, depth: int | None) -> Iterator[Delivery]:
+        """The files at most `depth` folders down."""
+        with self._plain_errors():
+            system, folder = self._connection
+            system.invalidate_cache()
+            # Unlike `find`, `ls` tells an empty folder from a missing or forbidden one.
+            system.ls(folder)
+            found = system.find(folder, maxdepth=None if depth is None else depth + 1, detail=True)
+        for name, details in found.items():
+            path = name.removeprefix(folder).lstrip("/")
+            parts = path.split("/")
+            if details["type"] == "file" and parts[-1] and not any(map(passed_over, parts)):
+                yield self._delivery(path, details)
+
+    def describe(self, path: str) -> Delivery:
+        with self._plain_errors():
+            system, folder = self._connection
+            system.invalidate_cache()
+            return self._delivery(path, system.info(f"{folder}/{path}"))
+
+    def fetch(self, path: str, scratch: Path) -> Path:
+        local = new_file(scratch)
+        with self._plain_errors():
+            system, folder = self._connection
+            system.get_file(f"{folder}/{path}", str(local))
+        return local
+
+    @cached_property
+    def _connection(self) -> tuple[Any, str]:
+        import fsspec
+
+        options = {key: self._resolve(value) for key, value in self._options.items()}
+        try:
+            system, folder = fsspec.url_to_fs(self._url, **{"skip_instance_cache": True, **options})
+        except ImportError as error:
+            extra = _EXTRAS.get(self._url.partition(":")[0])
+            remedy = f"Install incremental-assets[{extra}]." if extra else str(error)
+            raise DeclarationError(f"{self.name} needs a package that is missing. {remedy}") from None
+        return system, folder.rstrip("/")
+
+    def _resolve(self, value: Any) -> Any:
+        value = Env.substitute(value)
+        if isinstance(value, dict):
+            return {key: self._resolve(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._resolve(item) for item in value]
+        if isinstance(value, str) and value:
+            self._secrets.append(value)
+        return value
+
+    @contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        """Each backend has its own exceptions, and their messages may quote `storage_options`."""
+        try:
+            yield
+        except IncrementalError:
+            raise
+        except Exception as error:
+            kind = FileNotFoundError if isinstance(error, FileNotFoundError) else OSError
+            raise kind(redacted(f"{type(error).__name__}: {error}", self._secrets)) from None
+
+    def _delivery(self, path: str, details: Mapping[str, Any]) -> Delivery:
+        modified = _utc(next((details[key] for key in _TIMES if details.get(key)), 0))
+        # A listing and a single look-up may differ in their times' precision, so prefer a version.
+        version = next((details[key] for key in _VERSIONS if details.get(key)), modified)
+        digest = hashlib.sha256(str(version).strip('"').encode()).hexdigest()[:32]
+        return Delivery(path, details["size"], modified, f"{details['size']}:{digest}")
+
+
+def _utc(time: datetime | str | float) -> datetime:
+    if isinstance(time, str):
+        time = datetime.fromisoformat(time)
+    if not isinstance(time, datetime):
+        return datetime.fromtimestamp(time, UTC)
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)

@@ -1,0 +1,1 @@
+"""Turning one delivered file into a DuckDB SELECT. Start at `reader`."""

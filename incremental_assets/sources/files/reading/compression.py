@@ -1,0 +1,52 @@
+"""gzip and zstd, known by a file's first bytes whatever its name says."""
+
+import gzip
+import zlib
+from io import BufferedIOBase
+from pathlib import Path
+
+from incremental_assets.sources.files.reading import limits
+from incremental_assets.sources.files.reading.limits import MIB, Unreadable
+from incremental_assets.sources.files.reading.scratch import new_file
+
+_GZIP = b"\x1f\x8b"
+_ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # the second is a skippable frame, as pzstd writes
+_ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def unpack(path: Path, scratch: Path) -> Path:
+    """The file itself, or its decompressed copy."""
+    with path.open("rb", buffering=0) as file:
+        magic = file.read(4)
+    if magic in _ARCHIVES:
+        raise Unreadable("it is a workbook or a zip archive, whatever its name says. Save it as CSV.")
+    if not magic.startswith((_GZIP, *_ZSTD)):
+        return path
+
+    expanded = path.stat().st_size * limits.MAX_EXPANSION
+    limit = min(max(expanded, limits.FREE_EXPANSION), limits.MAX_UNPACKED)
+    copy = new_file(scratch)
+    with gzip.open(path) if magic.startswith(_GZIP) else _open_zstd(path) as packed, copy.open("wb") as file:
+        while chunk := _read(packed):
+            file.write(chunk)
+            if file.tell() > limit:
+                file.truncate(0)
+                raise Unreadable(
+                    f"it decompresses to more than {limit // MIB:,} MiB, the limit for a file of its size. "
+                    "Deliver it uncompressed or in parts."
+                )
+    return copy
+
+
+def _open_zstd(path: Path) -> BufferedIOBase:
+    import pyarrow
+
+    stream: BufferedIOBase = pyarrow.CompressedInputStream(path.open("rb"), "zstd")
+    return stream
+
+
+def _read(packed: BufferedIOBase) -> bytes:
+    try:
+        return packed.read(MIB)
+    except (OSError, EOFError, zlib.error) as error:
+        raise Unreadable(f"it is cut short or damaged ({error}). Deliver it again.") from None

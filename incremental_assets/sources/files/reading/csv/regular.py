@@ -1,0 +1,77 @@
+"""Whether a delimited file is so regular that DuckDB reads it exactly as `records` does.
+
+Even in strict mode DuckDB drops empty fields past the last column, joins `"a" "b"` and lets NUL through,
+so its errors alone do not prove a file clean. One pass of a regular expression over the bytes does.
+"""
+
+import codecs
+import re
+import struct
+from functools import lru_cache
+from pathlib import Path
+
+from incremental_assets.sources.files.reading import sql
+from incremental_assets.sources.files.reading.csv.records import BLANKS
+from incremental_assets.sources.files.reading.limits import MIB
+
+LONGEST_ROW = 2 * MIB
+_CHUNK = 4 * MIB
+
+
+def is_regular(path: Path, size: int, delimiter: str, width: int, line_end: str) -> bool:
+    """Whether every row is RFC 4180 with `width` fields and this line end, or is empty."""
+    # Where one of its buffers starts at an empty CRLF row, DuckDB adds the LF to the next row's value.
+    pattern = _rows(delimiter, width, line_end, empty_rows=line_end == "\n" or size <= sql.BUFFER)
+    # RE2 is three times as fast, which repays importing it only on a large file.
+    matches = _matches_in_re2 if size > _CHUNK else re.fullmatch
+    with path.open("rb") as file:
+        if file.read(3) != codecs.BOM_UTF8:
+            file.seek(0)
+        while chunk := file.read(min(size, _CHUNK)) + file.readline(LONGEST_ROW):
+            if not file.peek(1):
+                return bool(matches(pattern, _with_one_line_end(chunk, line_end.encode())))
+            if matches(pattern, chunk):
+                continue
+            # The chunk may have ended at a line break inside quotes.
+            extended, quotes = bytearray(chunk), chunk.count(b'"')
+            while quotes % 2 and len(extended) < _CHUNK + LONGEST_ROW and (line := file.readline(LONGEST_ROW)):
+                extended += line
+                quotes += line.count(b'"')
+            if not matches(pattern, bytes(extended)):
+                return False
+    return True
+
+
+def _with_one_line_end(chunk: bytes, line_end: bytes) -> bytes:
+    """A file may end without a line end, or with an empty row."""
+    return chunk.removesuffix(line_end).removesuffix(line_end) + line_end
+
+
+@lru_cache
+def _rows(delimiter: str, width: int, line_end: str, *, empty_rows: bool) -> bytes:
+    stop = f"[{delimiter}]"
+    blanks = BLANKS.replace(delimiter, "")
+    special = rf'{delimiter}"\r\n\x00'
+    quoted = r'"[^"\x00]*+(?:""[^"\x00]*+)*+"'
+    field = f"(?:{quoted}|[^{special}]*+)"
+    # A row of blanks is no record, but DuckDB would keep it. So some field must be more than blanks, or
+    # else all must be empty.
+    solid = f"(?:{quoted}|[{blanks}]*+[^{blanks}{special}][^{special}]*+)"
+    rows = [f"{solid}(?:{stop}{field}){{{width - 1}}}"]
+    if width > 1:
+        rows.append(f"(?:{stop}{solid}?){{{width - 1}}}")
+    if empty_rows:
+        rows.append("")
+    return f"(?:(?:{'|'.join(rows)}){line_end})*+".encode()
+
+
+def _matches_in_re2(pattern: bytes, chunk: bytes) -> bool:
+    import pyarrow
+    import pyarrow.compute
+
+    # Built from buffers, because `pyarrow.array` copies the bytes and imports pandas.
+    buffers = [None, pyarrow.py_buffer(struct.pack("ii", 0, len(chunk))), pyarrow.py_buffer(chunk)]
+    array = pyarrow.Array.from_buffers(pyarrow.binary(), 1, buffers)
+    # RE2 never backtracks, so it neither has nor needs possessive quantifiers.
+    anchored = "^" + pattern.decode().replace("*+", "*") + "$"
+    return bool(pyarrow.compute.match_substring_regex(array, anchored)[0].as_py())

@@ -1,0 +1,62 @@
+"""JSON records as rows, with a column for every key."""
+
+from collections import Counter
+from pathlib import Path
+
+from incremental_assets.core import names
+from incremental_assets.sources.files.reading.csv.records import open_text
+from incremental_assets.sources.files.reading.json.records import records
+from incremental_assets.sources.files.reading.json.values import Object, as_text
+from incremental_assets.sources.files.reading.limits import MAX_DEPTH, Unreadable, check_columns
+from incremental_assets.sources.files.reading.parsed import Parsed
+from incremental_assets.sources.files.reading.scratch import Rewrite
+
+
+def rewritten(path: Path, rewrite: Rewrite, *, declared_lines: bool) -> Parsed:
+    keys = _Keys()
+    try:
+        with open_text(path) as file:
+            for line, text, value, error in records(file, declared_lines=declared_lines):
+                if not isinstance(value, Object):
+                    rewrite.reject(line, text, error or "is not a JSON object")
+                elif len(members := dict(value)) < len(value):
+                    rewrite.reject(line, text, "has the same key twice")
+                else:
+                    keys.see(tuple(members))
+                    rewrite.add(line, text, [as_text(members.get(key)) for key in keys.folded])
+    except RecursionError:
+        raise Unreadable(f"its JSON is nested more than {MAX_DEPTH} deep, which is the limit.") from None
+    header, groups = keys.columns()
+    if not header and rewrite.mostly_malformed:
+        raise Unreadable("none of its records is a JSON object. Deliver one object per row, or set `format`.")
+    warnings = ("Its objects have no keys, so it gives no rows.",) if rewrite.rows and not header else ()
+    return rewrite.parsed(tuple(header), warnings, groups)
+
+
+class _Keys:
+    """The keys in order of appearance. Spellings of one name share a column, unless a record has both."""
+
+    def __init__(self) -> None:
+        self.folded: dict[str, str] = {}
+        self._clashing = {""}
+        self._last: tuple[str, ...] = ()
+
+    def see(self, keys: tuple[str, ...]) -> None:
+        if keys == self._last:
+            return
+        self._last = keys
+        for key in keys:
+            if key not in self.folded:
+                self.folded[key] = names.snake(key)
+                check_columns(len(self.folded))
+        counts = Counter(map(self.folded.__getitem__, keys))
+        self._clashing.update(name for name, count in counts.items() if count > 1)
+
+    def columns(self) -> tuple[list[str], list[list[int]]]:
+        """Each column's header, and the positions of its keys."""
+        first_spelling: dict[str, str] = {}
+        groups: dict[str, list[int]] = {}
+        for position, (key, name) in enumerate(self.folded.items()):
+            header = key if name in self._clashing else first_spelling.setdefault(name, key)
+            groups.setdefault(header, []).append(position)
+        return list(groups), list(groups.values())

@@ -1,0 +1,36 @@
+"""What reading a file gives."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from incremental_assets.core import names
+from incremental_assets.sources.files.reading.limits import check_columns
+
+LINE = "audit__line"
+TEXT = "audit__text"
+
+
+@dataclass(frozen=True, slots=True)
+class Parsed:
+    """A file as DuckDB SELECTs. They run on any connection whose TimeZone is UTC, while scratch lasts."""
+
+    columns: tuple[str, ...]
+    """Empty for a file with no header at all."""
+    select: str
+    """Returns `columns` as VARCHAR, and BIGINT `audit__row_number`, which grows in file order from 1."""
+    malformed_rows: int = 0
+    malformed: str | None = None
+    """Returns `audit__line`, `audit__text` and `audit__reason`. None when there are no malformed rows."""
+    warnings: tuple[str, ...] = ()
+    header: tuple[str, ...] = ()
+    """Each column's name as the file spells it."""
+
+
+EMPTY = Parsed((), f"SELECT 1::BIGINT AS {names.ROW_NUMBER} WHERE false")
+
+
+@lru_cache(maxsize=16)  # a folder's files mostly share their header
+def name_columns(header: tuple[str, ...]) -> tuple[str, ...]:
+    """A header's column names. Those that fold to one name are numbered from the left."""
+    check_columns(len(header))
+    return tuple(names.distinct(map(names.snake, header)))

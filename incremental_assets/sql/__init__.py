@@ -1,0 +1,1 @@
+"""Pure builders, from values to SQL text. Nothing here connects to anything."""

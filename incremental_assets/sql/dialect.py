@@ -1,0 +1,309 @@
+"""How SQL is written. The defaults are the common form; each engine overrides what differs there.
+
+Everything here is a pure function from names and SQL text to SQL text. Values become literals through
+`literal` alone: CREATE TABLE AS takes no bind variables on PostgreSQL or Oracle, and a dry run prints
+statements that can be run as they stand.
+"""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import ClassVar
+
+from incremental_assets.core import names
+from incremental_assets.core.types import TEXT, TIMESTAMP, Schema, Type
+
+
+def quoted(name: str) -> str:
+    """An identifier, exactly as it is spelled."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table's name as the engine spells it. `str` gives its SQL."""
+
+    parts: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return ".".join(map(quoted, self.parts))
+
+    @property
+    def label(self) -> str:
+        """The name as people write it, and as the bookkeeping knows it."""
+        return ".".join(self.parts).lower()
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column of a table or query, as the engine describes it."""
+
+    sql: str  # quoted as the engine spells it
+    type: Type
+    whole_seconds: bool = False  # an Oracle DATE, which is compared with DATE literals only
+    carried_as: Type | None = None  # for an `other`: the type that keeps its values in another system
+    variant: bool = False  # not stored as we would store its type, as Oracle's NVARCHAR2 or TIMESTAMP(9)
+
+
+class Dialect(ABC):
+    """One engine's SQL."""
+
+    upper_case: ClassVar[bool] = False  # what unquoted names fold to
+    type_names: ClassVar[Mapping[str, str]]  # by Type.kind
+    has_number: ClassVar[bool] = False  # a decimal without a precision keeps every digit
+    clock: ClassVar[str]  # the time now in UTC, without a zone, not frozen by a transaction
+    no_table: ClassVar[str] = ""  # the FROM clause of a SELECT that needs none
+    system_columns: ClassVar[tuple[str, ...]] = ()  # names that no table's column can have, even in quotes
+
+    # Names
+
+    def cased(self, name: str) -> str:
+        """A name in the engine's case, so that people can query it unquoted."""
+        if not self.upper_case:
+            return name.lower()
+        return "".join(c.upper() if c.upper().lower() == c else c for c in name.lower())  # ß stays
+
+    def quote(self, name: str) -> str:
+        """The identifier of a column of ours. A system column's name takes the other case, which folds back."""
+        return quoted(self.cased(name).swapcase() if name in self.system_columns else self.cased(name))
+
+    def listed(self, columns: Iterable[str], alias: str = "") -> str:
+        """Our columns, separated by commas."""
+        return ", ".join(f"{alias}{'.' if alias else ''}{self.quote(name)}" for name in columns)
+
+    def table(self, schema: str, name: str) -> Table:
+        """A table in one of our three schemas."""
+        return Table((self.cased(schema), self.cased(name)))
+
+    def parse_table(self, text: str) -> Table:
+        """A table that a user named."""
+        parts = re.findall(r'"[^"]+"|[^.]+', text)
+        return Table(tuple(part.strip('"') if part[0] == '"' else self.cased(part) for part in parts))
+
+    def beside(self, table: Table, suffix: str) -> Table:
+        """A companion, such as <table>__rejects."""
+        return Table((*table.parts[:-1], names.shorten(table.parts[-1] + self.cased(suffix))))
+
+    # Types and values
+
+    def type_name(self, type: Type) -> str:
+        """The type's name in DDL and casts."""
+        name = type.native or self.type_names[type.kind]
+        return f"{name}({type.precision},{type.scale})" if type.precision else name
+
+    def stored(self, type: Type) -> Type:
+        """The type that `Engine.describe` reports for a column that was created as `type`."""
+        return replace(type, large=False)
+
+    def literal(self, value: object) -> str:
+        """A Python value as SQL. A datetime with a zone becomes UTC without one."""
+        match value:
+            case None:
+                return "NULL"
+            case bool():
+                return str(value).upper()
+            case int() | float() | Decimal():
+                return str(value)
+            case datetime():
+                moment = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+                return f"TIMESTAMP '{moment.isoformat(' ', 'microseconds')}'"
+            case date():
+                return f"DATE '{value.isoformat()}'"
+            case str():
+                return self.string(value.replace("\0", "\ufffd").encode(errors="replace").decode())
+        raise TypeError(f"no SQL literal for {type(value).__name__}")
+
+    def string(self, text: str) -> str:
+        """A text literal."""
+        return "'" + text.replace("'", "''") + "'"
+
+    def bound(self, moment: datetime, field: Field) -> str:
+        """A literal of the field's own type, so that comparing the two can use an index."""
+        if field.type.kind == "date":
+            return self.literal(moment.date())
+        return self.from_utc(self.literal(moment)) if field.type.kind == "timestamptz" else self.literal(moment)
+
+    def value(self, field: Field, alias: str = "") -> str:
+        """A column of anyone's table, in a type that can be compared and mixed with ours."""
+        return f"{alias}.{field.sql}" if alias else field.sql
+
+    def uncollated(self, text: str) -> str:
+        """Text without its column's collation, under which a change of case could pass for no change."""
+        return text
+
+    def assigned(self, value: str, field: Field) -> str:
+        """A value of ours, in a type that a column of anyone's table accepts."""
+        return value
+
+    def cast(self, value: str, type: Type) -> str:
+        """A conversion that cannot fail or lose anything, as of NULL or to a wider type."""
+        return f"CAST({value} AS {self.type_name(type)})"
+
+    def parse(self, text: str, type: Type) -> str:
+        """A number, date or timestamp from text that a surrounding CASE has found valid.
+
+        Numbers may have a sign, a point and an exponent; the others are YYYY-MM-DD[ HH:MM:SS[.ffffff]].
+        """
+        return self.cast(text, type)
+
+    def narrow(self, number: str, type: Type) -> str:
+        """An exact number in a smaller type, which a surrounding CASE has found to hold it."""
+        return self.cast(number, type)
+
+    def to_text(self, value: str, type: Type) -> str:
+        """A value as text with every digit, whatever the session's settings.
+
+        Exact numbers have no trailing zeros, so that widening a column changes no hash. Booleans are
+        true and false, and zoned timestamps are in UTC.
+        """
+        if type.kind == "text":
+            return value
+        if type.kind == "timestamptz":
+            return self.to_text(self.to_utc(value), TIMESTAMP)
+        text = self.cast(value, TEXT)
+        return f"RTRIM(RTRIM({text}, '0'), '.')" if type.scale else text
+
+    def to_utc(self, zoned: str) -> str:
+        """A timestamptz as a timestamp in UTC. Sessions run in UTC."""
+        return self.cast(zoned, TIMESTAMP)
+
+    def from_utc(self, timestamp: str) -> str:
+        """A timestamp in UTC as a timestamptz."""
+        return self.cast(timestamp, Type("timestamptz"))
+
+    # Expressions
+
+    @abstractmethod
+    def matches(self, text: str, pattern: str) -> str:
+        """Whether all of `text` matches a POSIX pattern."""
+
+    def rewrite(self, text: str, pattern: str, replacement: str) -> str:
+        """`text`, rewritten if all of it matches `pattern`, which has no `|` outside its groups."""
+        return f"REGEXP_REPLACE({text}, {self.string(f'^{pattern}$')}, {self.string(replacement)})"
+
+    def trim(self, text: str, characters: str) -> str:
+        """`text` without any of `characters` at either end."""
+        return f"TRIM({text}, {self.string(characters)})"
+
+    def add_seconds(self, timestamp: str, seconds: str) -> str:
+        """A timestamp moved by a whole number of seconds."""
+        return f"({timestamp} + ({seconds}) * INTERVAL '1 second')"
+
+    def hour(self, timestamp: str) -> str:
+        """The start of a timestamp's hour."""
+        return f"DATE_TRUNC('hour', {timestamp})"
+
+    def differs(self, left: str, right: str, type: Type) -> str:
+        """Whether two values differ, NULL being a value like any other. Never NULL itself."""
+        return f"({left} IS DISTINCT FROM {right})"
+
+    def ordered(self, value: str, type: Type) -> str:
+        """A value that sorts alike on every engine: text by code point."""
+        return value
+
+    @abstractmethod
+    def sha256(self, text: str) -> str:
+        """The SHA-256 of UTF-8 text, in lower-case hex."""
+
+    def digest(self, texts: Sequence[str]) -> str:
+        """One SHA-256 of several texts. A length before each keeps NULL, '' and separators apart."""
+        parts = [f"COALESCE({self.cast(f'LENGTH({text})', TEXT)} || ':' || {text}, '-')" for text in texts]
+        return self.sha256(" || ".join(parts) or "''")
+
+    @abstractmethod
+    def checksum(self, values: Sequence[tuple[str, Type]]) -> str:
+        """A cheap whole-number hash of a row, of about 60 bits, whose SUM does not overflow."""
+
+    # Queries
+
+    def fence(self, select: str) -> str:
+        """A subquery whose columns are computed once, not copied into each place that uses them."""
+        return f"({select})"
+
+    def limit(self, select: str, rows: int) -> str:
+        """The first rows of a query."""
+        return f"{select} LIMIT {rows}"
+
+    # Statements
+
+    def create_schema(self, table: Table) -> list[str]:
+        """Create a table's schema unless it exists."""
+        return [f"CREATE SCHEMA IF NOT EXISTS {Table(table.parts[:-1])}"] if len(table.parts) > 1 else []
+
+    def create_table(self, table: Table, schema: Schema) -> list[str]:
+        """Create a table."""
+        return [f"CREATE TABLE {table} ({self.definitions(schema)})"]
+
+    def definitions(self, schema: Schema) -> str:
+        """The column list of a CREATE TABLE."""
+        return ", ".join(f"{self.quote(name)} {self.type_name(type)}" for name, type in schema.items())
+
+    def create_index(self, table: Table, role: str, columns: Sequence[str], unique: bool = False) -> list[str]:
+        """Create an index, on engines that gain by one. `role` names it among the table's indexes."""
+        return []
+
+    def drop_index(self, table: Table, role: str) -> list[str]:
+        """Drop what `create_index` made."""
+        return []
+
+    def add_columns(self, table: Table, schema: Schema) -> list[str]:
+        """Add columns to a table."""
+        return [f"ALTER TABLE {table} ADD COLUMN {self.definitions({n: t})}" for n, t in schema.items()]
+
+    def rename_column(self, table: Table, old: str, new: str) -> list[str]:
+        """Rename a column."""
+        return [f"ALTER TABLE {table} RENAME COLUMN {self.quote(old)} TO {self.quote(new)}"]
+
+    def widen(self, table: Table, fields: Mapping[str, Field], wider: Schema) -> list[str]:
+        """Give some of a table's `fields` types that hold all their values. Grants survive."""
+        return [
+            f"ALTER TABLE {table} ALTER COLUMN {fields[name].sql} TYPE {self.type_name(type)} "
+            f"USING {self.convert(fields[name].sql, fields[name].type, type)}"
+            for name, type in wider.items()
+        ]
+
+    def convert(self, value: str, old: Type, new: Type) -> str:
+        """A value in a type that holds it, or as text."""
+        if self.stored(old) == self.stored(new):
+            return value
+        return self.to_text(value, old) if new.kind == "text" and old.kind != "text" else self.cast(value, new)
+
+    def create_work(self, table: Table, select: str) -> list[str]:
+        """Keep a query's result for the rest of the run."""
+        return [f"CREATE TEMPORARY TABLE {table} AS {select}"]
+
+    def drop_work(self, table: Table) -> str:
+        """Drop what `create_work` made."""
+        return f"DROP TABLE IF EXISTS {table}"
+
+    def insert(self, table: Table, columns: Iterable[str], select: str) -> str:
+        """Append a query's rows."""
+        return f"INSERT INTO {table} ({self.listed(columns)}) {select}"
+
+    def insert_row(self, table: Table, row: Mapping[str, object]) -> str:
+        """Append one row."""
+        return self.insert(table, row, f"VALUES ({', '.join(map(self.literal, row.values()))})")
+
+    def delete(self, table: Table, key: Sequence[str], select: str) -> str:
+        """Delete the rows whose key a query returns."""
+        keys = f"SELECT {self.listed(key)} FROM ({select}) s"
+        return f"DELETE FROM {table} WHERE ({self.listed(key)}) IN ({keys})"
+
+    def upsert(
+        self, table: Table, key: Sequence[str], columns: Sequence[str], select: str, whole_rows: bool = True
+    ) -> list[str]:
+        """Write a query's rows, one per key, over those of the same key. `columns` include the key.
+
+        `whole_rows` says that the table has no other columns, whose values would have to be kept.
+        """
+        on = " AND ".join(f"t.{name} = s.{name}" for name in map(self.quote, key))
+        sets = ", ".join(f"{self.quote(name)} = s.{self.quote(name)}" for name in columns if name not in key)
+        return [
+            f"MERGE INTO {table} t USING ({select}) s ON ({on}) WHEN MATCHED THEN UPDATE SET {sets} "
+            f"WHEN NOT MATCHED THEN INSERT ({self.listed(columns)}) VALUES ({self.listed(columns, 's')})"
+        ]

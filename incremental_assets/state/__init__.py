@@ -1,0 +1,1 @@
+"""What the warehouse remembers of each table, and the protocol by which a run changes it."""
