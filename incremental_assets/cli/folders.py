@@ -11,7 +11,7 @@ T = TypeVar("T")
 _NUMBER = "[0-9]*"
 _DAYS = ("%Y%m%d", "%Y-%m-%d", "%Y_%m_%d")
 _TIMES = [f"{gap}{time}" for time in ("%H%M%S", "%H-%M-%S", "%H:%M:%S", "%H%M") for gap in ("T", "_", "-", " ", "")]
-_STAMPS = [f"*{day}{time}*" for time in (*_TIMES, "") for day in _DAYS] + ["%Y/%m/%d/*"]
+_CAPTURE_PATTERNS = [f"*{day}{time}*" for time in (*_TIMES, "") for day in _DAYS] + ["%Y/%m/%d/*"]
 
 
 def spread(items: Sequence[T], count: int) -> list[T]:
@@ -63,4 +63,4 @@ def captured_at(files: Sequence[str]) -> str | None:
         time = paths.capture_time(path, pattern)
         return time is not None and 1970 <= time.year < 2100
 
-    return next((pattern for pattern in _STAMPS if all(reads(pattern, path) for path in files)), None)
+    return next((pattern for pattern in _CAPTURE_PATTERNS if all(reads(pattern, path) for path in files)), None)

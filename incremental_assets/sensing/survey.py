@@ -45,7 +45,7 @@ class Finding:
 
 def listing_mark(listing: Listing) -> str:
     """A mark that changes whenever a file in the folder may have."""
-    return mark([(delivery.path, delivery.stamp) for delivery in listing.deliveries])
+    return mark([(delivery.path, delivery.fingerprint) for delivery in listing.deliveries])
 
 
 class Survey:
@@ -107,8 +107,8 @@ class Survey:
             pending = [delivery for delivery, _ in unseen]
         watch.loaded = "" if pending else situation
 
-        # A copy can keep an old modification time, so only a stamp that we saw stand still counts.
-        paths = {mark(delivery.path, delivery.stamp): delivery.path for delivery in pending}
+        # A copy can keep an old modification time, so only a fingerprint that we saw stand still counts.
+        paths = {mark(delivery.path, delivery.fingerprint): delivery.path for delivery in pending}
         watch.pending = {version: min(watch.pending.get(version, now), now) for version in paths}
         ready_at = {version: since + settings.settle.total_seconds() for version, since in watch.pending.items()}
         settled = [version for version, time in ready_at.items() if time <= now]

@@ -58,7 +58,7 @@ def test_objects_are_listed_fetched_and_watched(bucket, bench):
 
     bucket.put_object(Key=f"in/{name}", Body=b"a\n2\n")
     assert folder.changed(delivery)
-    assert folder.scan().deliveries[0].stamp != delivery.stamp
+    assert folder.scan().deliveries[0].fingerprint != delivery.fingerprint
 
     bucket.Object(f"in/{name}").delete()
     assert folder.changed(delivery)

@@ -50,7 +50,7 @@ class Arrival:
     def entry(self, table: Table, stamp: datetime, batch_id: str) -> tuple[object, ...]:
         """Its row in loaded_files, but for the count of loaded rows."""
         file, rejected = self.delivery, self.parsed.malformed_rows
-        return table.label, file.path, stamp, self.captured_at, batch_id, self.sha256, file.stamp, file.size, rejected
+        return table.label, file.path, stamp, self.captured_at, batch_id, self.sha256, file.fingerprint, file.size, rejected
 
     def warnings(self, now: datetime) -> tuple[str, ...]:
         """What its owner should know."""
@@ -203,7 +203,7 @@ class _Load:
                 refused_files=refused,
                 warnings=(*self.warnings, *(warning for file in files for warning in file.warnings(stamp))),
             )
-            details = {"spellings": self.reader.spellings.columns} if self.reader.spellings.columns else {}
+            details = {"spellings": self.reader.numbered_headers.columns} if self.reader.numbered_headers.columns else {}
             return target.record(result, stamp, details=details, error="\n".join(refused) or None)
 
     def _row_selects(

@@ -80,7 +80,7 @@ class Landing:
     def changed(self, delivery: Delivery) -> bool:
         """Whether the file may differ from the one that was listed, or is gone."""
         try:
-            return self._store.describe(delivery.path).stamp != delivery.stamp
+            return self._store.describe(delivery.path).fingerprint != delivery.fingerprint
         except OSError:
             return True
 

@@ -31,7 +31,7 @@ class Delivery:
     """POSIX, relative to the folder. Bytes that are not UTF-8 are written as `\\xNN`."""
     size: int
     modified: datetime
-    stamp: str
+    fingerprint: str
     """Changes whenever the content may have."""
 
 
@@ -87,8 +87,8 @@ def _printable(name: str) -> str:
 
 def _local_delivery(path: str, status: os.stat_result) -> Delivery:
     # A rewrite can keep the size and restore the modification time, but not the change time.
-    stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-    return Delivery(path, status.st_size, datetime.fromtimestamp(status.st_mtime, UTC), stamp)
+    fingerprint = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return Delivery(path, status.st_size, datetime.fromtimestamp(status.st_mtime, UTC), fingerprint)
 
 
 class RemoteStore:

@@ -9,7 +9,7 @@ from incremental_assets.sources.files.reading import sql
 from incremental_assets.sources.files.reading.parsed import Parsed
 
 
-class Spellings:
+class NumberedHeaders:
     """The first file that has such headers numbers them. In later files, their order does not matter."""
 
     def __init__(self, columns: Mapping[str, str]) -> None:

@@ -16,12 +16,12 @@ from incremental_assets.declaration.files import Files
 from incremental_assets.sources.files.landing import paths
 from incremental_assets.sources.files.reading.compression import unpack
 from incremental_assets.sources.files.reading.csv import table as delimited
-from incremental_assets.sources.files.reading.csv.layout import find_layout
-from incremental_assets.sources.files.reading.csv.records import open_text
+from incremental_assets.sources.files.reading.csv.structure import find_structure
 from incremental_assets.sources.files.reading.encodings import to_utf8
-from incremental_assets.sources.files.reading.headers import Spellings
+from incremental_assets.sources.files.reading.headers import NumberedHeaders
 from incremental_assets.sources.files.reading.json import table as json_table
 from incremental_assets.sources.files.reading.limits import Unreadable
+from incremental_assets.sources.files.reading.lines import open_text
 from incremental_assets.sources.files.reading.parquet import ParquetFile
 from incremental_assets.sources.files.reading.parsed import EMPTY, Parsed
 from incremental_assets.sources.files.reading.scratch import new_file, rewriting
@@ -38,7 +38,7 @@ class Reader:
         scratch: A folder for rewritten files. The caller removes it once the SELECTs have run.
         expected: The folded names that Silver wants, as a hint for finding the header and the delimiter.
         max_field_bytes: The warehouse's limit on a field. A row with a longer one is malformed.
-        spellings: What `spellings.columns` held after the folder's earlier files.
+        numbered_headers: What `numbered_headers.columns` held after the folder's earlier files.
     """
 
     def __init__(
@@ -47,9 +47,9 @@ class Reader:
         scratch: Path,
         expected: Collection[str] = (),
         max_field_bytes: int | None = None,
-        spellings: Mapping[str, str] | None = None,
+        numbered_headers: Mapping[str, str] | None = None,
     ) -> None:
-        self.spellings = Spellings(spellings or {})
+        self.numbered_headers = NumberedHeaders(numbered_headers or {})
         self._settings = settings
         self._scratch = scratch
         self._expected = expected
@@ -79,7 +79,7 @@ class Reader:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise IncrementalError(f"{self._scratch} has no room for a copy of {name}.") from None
             raise RefusedFile(name, f"it cannot be read ({error.strerror or error}).") from None
-        parsed = self.spellings.apply(parsed)
+        parsed = self.numbered_headers.apply(parsed)
         if not parsed.warnings:
             return parsed
         return replace(parsed, warnings=tuple(f"{name}: {warning}" for warning in parsed.warnings))
@@ -95,14 +95,14 @@ class Reader:
 
     def _delimited(self, path: Path, usual_delimiter: str, verify: bool) -> Parsed:
         with open_text(path) as file:
-            layout = find_layout(file, self._settings, self._expected, usual_delimiter)
-        if layout is None:
+            structure = find_structure(file, self._settings, self._expected, usual_delimiter)
+        if structure is None:
             return EMPTY
-        parsed = delimited.in_place(path, layout, self._max_bytes)
+        parsed = delimited.in_place(path, structure, self._max_bytes)
         if parsed and (not verify or self._runs(parsed.select)):
             return parsed
         with rewriting(self._scratch, self._max_bytes) as rewrite:
-            return delimited.rewritten(path, layout, rewrite)
+            return delimited.rewritten(path, structure, rewrite)
 
     def _parquet(self, path: Path, verify: bool) -> Parsed:
         if not path.stat().st_size:

@@ -4,55 +4,25 @@ The standard library's reader cannot tell `""` from a bare empty field, nor go o
 """
 
 import re
-from collections import deque
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from incremental_assets.sources.files.reading.limits import MAX_COLUMNS, MAX_RECORD, record_too_long
+from incremental_assets.sources.files.reading.lines import Lines
 
 BLANKS = " \t\x1a"  # the last is DOS's end-of-file mark
 _MAX_FIELDS = 20_000  # a spreadsheet may pad its rows to 16,384
 _CLOSING = re.compile(r'([^"]*+(?:""[^"]*+)*+)"')
 
 
-class Record(NamedTuple):
+class CsvRecord(NamedTuple):
     line: int
     text: str
     fields: list[str | None]
     """None stands for a bare empty field. There are no fields if the quotes are broken."""
 
 
-def open_text(path: Path) -> TextIO:
-    return path.open(encoding="utf-8-sig", newline="")
-
-
-class Lines:
-    """A file's lines with their ends, within the size limit. Lines that were read ahead can be put back."""
-
-    def __init__(self, file: TextIO) -> None:
-        file.seek(0)
-        self._file = file
-        self._returned = deque[str]()
-        self.number = 0
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.read, "")
-
-    def read(self) -> str:
-        """The next line, or "" at the end."""
-        line = self._returned.popleft() if self._returned else self._file.readline(MAX_RECORD + 1)
-        self.number += bool(line)
-        if len(line) > MAX_RECORD:
-            raise record_too_long(self.number, "Check `format` and the file's line ends.")
-        return line
-
-    def put_back(self, lines: list[str]) -> None:
-        self._returned.extendleft(reversed(lines))
-        self.number -= len(lines)
-
-
-def records(file: TextIO, delimiter: str, *, skip: int = 0, width: int = MAX_COLUMNS) -> Iterator[Record]:
+def records(file: TextIO, delimiter: str, *, skip: int = 0, width: int = MAX_COLUMNS) -> Iterator[CsvRecord]:
     """The records after `skip` lines. Empty rows and rows of bare separators are none."""
     lines = Lines(file)
     while lines.number < skip and lines.read():
@@ -64,7 +34,7 @@ def records(file: TextIO, delimiter: str, *, skip: int = 0, width: int = MAX_COL
             yield quoted.record(line)
         elif line.lstrip(filler):
             fields = line.rstrip("\r\n").split(delimiter, _MAX_FIELDS)
-            yield Record(lines.number, line, [field or None for field in fields])
+            yield CsvRecord(lines.number, line, [field or None for field in fields])
 
 
 class _QuotedSplitter:
@@ -81,14 +51,14 @@ class _QuotedSplitter:
         self._start = re.compile(f'{remark}{spaces}"|({bare})').match
         self._end = re.compile(rf"{spaces}(?:({stop})|[\r\n]|\Z)").match
 
-    def record(self, line: str) -> Record:
+    def record(self, line: str) -> CsvRecord:
         number, taken = self._lines.number, [line]
         fields = self._split(taken)
         if fields:
-            return Record(number, "".join(taken), fields)
+            return CsvRecord(number, "".join(taken), fields)
         # Blame the first line only, so that a stray quote does not swallow the rows after it.
         self._lines.put_back(taken[1:])
-        return Record(number, line, [])
+        return CsvRecord(number, line, [])
 
     def _split(self, taken: list[str]) -> list[str | None]:
         """The fields that start in the one line of `taken`, to which it adds the lines that they span."""

@@ -5,22 +5,22 @@ from collections.abc import Iterator
 from json import JSONDecodeError
 from typing import NamedTuple, TextIO
 
-from incremental_assets.sources.files.reading.csv.records import Lines
 from incremental_assets.sources.files.reading.json.values import DECODER, Value
 from incremental_assets.sources.files.reading.limits import MAX_RECORD, MIB, Unreadable, record_too_long
+from incremental_assets.sources.files.reading.lines import Lines
 
 _SPACE = " \t\r\n\ufeff\x1a"  # files that were joined have a BOM in the middle
 _SKIP_SPACE = re.compile(f"[{_SPACE}]*")
 
 
-class Record(NamedTuple):
+class JsonRecord(NamedTuple):
     line: int
     text: str
     value: Value
     error: str | None = None
 
 
-def records(file: TextIO, *, declared_lines: bool) -> Iterator[Record]:
+def records(file: TextIO, *, declared_lines: bool) -> Iterator[JsonRecord]:
     """The records, by what the file holds: either extension is used for either form."""
     first, _, rest = re.sub("\r\n?", "\n", file.read(MIB // 16)).lstrip(_SPACE).partition("\n")
     first, more = first.rstrip(_SPACE), bool(rest.strip(_SPACE))
@@ -32,17 +32,17 @@ def records(file: TextIO, *, declared_lines: bool) -> Iterator[Record]:
     return _lines(Lines(file)) if lines else _Document(file).records()
 
 
-def _lines(lines: Lines) -> Iterator[Record]:
+def _lines(lines: Lines) -> Iterator[JsonRecord]:
     for line in lines:
         if text := line.strip(_SPACE):
             yield _line(lines.number, text)
 
 
-def _line(number: int, text: str) -> Record:
+def _line(number: int, text: str) -> JsonRecord:
     try:
-        return Record(number, text, DECODER.decode(text))
+        return JsonRecord(number, text, DECODER.decode(text))
     except JSONDecodeError as error:
-        return Record(number, text, None, f"is not valid JSON ({_cause(error)} at character {error.pos + 1})")
+        return JsonRecord(number, text, None, f"is not valid JSON ({_cause(error)} at character {error.pos + 1})")
 
 
 def _cause(error: JSONDecodeError) -> str:
@@ -58,7 +58,7 @@ class _Document:
         self._position = 0
         self._line = 1
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[JsonRecord]:
         while self._peek():
             if not self._take("["):
                 yield self._record()
@@ -68,7 +68,7 @@ class _Document:
                 if not self._take(",") and self._peek() != "]":
                     raise self._invalid(self._line, "expecting ',' or ']'")
 
-    def _record(self) -> Record:
+    def _record(self) -> JsonRecord:
         self._peek()
         while True:
             try:
@@ -82,7 +82,7 @@ class _Document:
             else:
                 # So may a number that ends there.
                 if end < len(self._buffer) - 2 or not self._fill():
-                    return Record(self._line, self._advance(end), value)
+                    return JsonRecord(self._line, self._advance(end), value)
 
     def _peek(self) -> str:
         """The next character after any space, or "" at the end."""

@@ -4,10 +4,10 @@ from collections import Counter
 from pathlib import Path
 
 from incremental_assets.core import names
-from incremental_assets.sources.files.reading.csv.records import open_text
 from incremental_assets.sources.files.reading.json.records import records
 from incremental_assets.sources.files.reading.json.values import Object, as_text
 from incremental_assets.sources.files.reading.limits import MAX_DEPTH, Unreadable, check_columns
+from incremental_assets.sources.files.reading.lines import open_text
 from incremental_assets.sources.files.reading.parsed import Parsed
 from incremental_assets.sources.files.reading.scratch import Rewrite
 
@@ -34,7 +34,7 @@ def rewritten(path: Path, rewrite: Rewrite, *, declared_lines: bool) -> Parsed:
 
 
 class _Keys:
-    """The keys in order of appearance. Spellings of one name share a column, unless a record has both."""
+    """The keys in order of appearance. Keys that fold to one name share a column, unless a record has both."""
 
     def __init__(self) -> None:
         self.folded: dict[str, str] = {}
@@ -54,9 +54,9 @@ class _Keys:
 
     def columns(self) -> tuple[list[str], list[list[int]]]:
         """Each column's header, and the positions of its keys."""
-        first_spelling: dict[str, str] = {}
+        first_key: dict[str, str] = {}
         groups: dict[str, list[int]] = {}
         for position, (key, name) in enumerate(self.folded.items()):
-            header = key if name in self._clashing else first_spelling.setdefault(name, key)
+            header = key if name in self._clashing else first_key.setdefault(name, key)
             groups.setdefault(header, []).append(position)
         return list(groups), list(groups.values())

@@ -10,7 +10,7 @@ from typing import TextIO
 
 from incremental_assets.core import names
 from incremental_assets.declaration.files import Files
-from incremental_assets.sources.files.reading.csv.records import BLANKS, Record, records
+from incremental_assets.sources.files.reading.csv.records import BLANKS, CsvRecord, records
 from incremental_assets.sources.files.reading.limits import MIB, Unreadable
 
 DELIMITERS = ",;\t|"
@@ -20,11 +20,11 @@ _NUMERIC = re.compile(r"[\s$€£¥+-]*\d[\d\s.,:/TZ%+-]*")
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class Structure:
     delimiter: str
-    titles: list[Record]
+    titles: list[CsvRecord]
     """The records above the header that were passed over without being asked for."""
-    header: Record
+    header: CsvRecord
     width: int
     """The number of columns."""
     row_width: int
@@ -41,8 +41,8 @@ class Layout:
         return len(fields) in (self.row_width, len(self.header.fields)) and _used(fields) <= self.width
 
 
-def find_layout(file: TextIO, settings: Files, expected: Collection[str], usual: str) -> Layout | None:
-    """The layout that fits best, or None for a file with no records. `usual` is the extension's delimiter."""
+def find_structure(file: TextIO, settings: Files, expected: Collection[str], usual: str) -> Structure | None:
+    """The structure that fits best, or None for a file with no records. `usual` is the extension's delimiter."""
     head = file.read(8192)
     sep_line = _SEP_LINE.match(head)
     skip = max(settings.skip_rows or 0, bool(sep_line))
@@ -60,21 +60,21 @@ def find_layout(file: TextIO, settings: Files, expected: Collection[str], usual:
 
     best = max(found, key=lambda candidate: candidate.score)
     rivals = [c for c in found if c.score == best.score]
-    if len(rivals) > 1 and best.layout.width > 1 and best.layout.delimiter != "\t":
-        either = " and ".join(repr(rival.layout.delimiter) for rival in rivals)
+    if len(rivals) > 1 and best.structure.width > 1 and best.structure.delimiter != "\t":
+        either = " and ".join(repr(rival.structure.delimiter) for rival in rivals)
         raise Unreadable(f"{either} split it equally well. Set `delimiter`.")
     if best.in_doubt:
         raise Unreadable(
-            f"line {best.layout.header.line} has fewer fields than the rows below it, and may be a title or "
+            f"line {best.structure.header.line} has fewer fields than the rows below it, and may be a title or "
             "the header. Set `skip_rows` to the number of lines above the header, or set `delimiter`."
         )
-    return best.layout
+    return best.structure
 
 
 class _Candidate:
     """A file as one delimiter splits it. `at` is None if the header's place is in doubt."""
 
-    def __init__(self, delimiter: str, rows: list[Record], at: int | None, wanted: set[str]) -> None:
+    def __init__(self, delimiter: str, rows: list[CsvRecord], at: int | None, wanted: set[str]) -> None:
         self.in_doubt = at is None
         titles, (header, *body) = rows[: at or 0], rows[at or 0 :]
         # Unnamed columns at the end are columns only if they hold something.
@@ -82,14 +82,14 @@ class _Candidate:
         width = max(1, _used(header.fields), *map(_used, full))
         widths = Counter(len(r.fields) for r in body if len(r.fields) >= width >= _used(r.fields))
         row_width = min(widths, key=lambda count: (-widths[count], count), default=width)
-        self.layout = Layout(delimiter, titles, header, width, row_width)
-        fitting = sum(self.layout.fits(row.fields) for row in body) / len(body) if body else 1
+        self.structure = Structure(delimiter, titles, header, width, row_width)
+        fitting = sum(self.structure.fits(row.fields) for row in body) / len(body) if body else 1
         self.score = (_matches(header, wanted), len(header.fields) > 1, not self.in_doubt, fitting, width)
         alone = set(header.text) & set(DELIMITERS) == {delimiter}
         self.obvious = alone and at == 0 and fitting == 1 and width > 1
 
 
-def _sample(rows: Iterator[Record]) -> Iterator[Record]:
+def _sample(rows: Iterator[CsvRecord]) -> Iterator[CsvRecord]:
     size = 0
     for count, row in enumerate(rows, 1):
         yield row
@@ -98,7 +98,7 @@ def _sample(rows: Iterator[Record]) -> Iterator[Record]:
             return
 
 
-def _find_header(rows: list[Record], wanted: set[str]) -> int | None:
+def _find_header(rows: list[CsvRecord], wanted: set[str]) -> int | None:
     """The header's index: the row that names the expected columns, or else the first that is no title."""
     first = _matches(rows[0], wanted)
     if first and (first == len(wanted) or (first >= 2 and _filled(rows[0]) == max(map(_filled, rows)))):
@@ -112,7 +112,7 @@ def _find_header(rows: list[Record], wanted: set[str]) -> int | None:
     return _header_by_shape(rows)
 
 
-def _header_by_shape(rows: list[Record]) -> int | None:
+def _header_by_shape(rows: list[CsvRecord]) -> int | None:
     """Taking a header for a title would lose a row of data, so a title needs evidence."""
     at = _first_full_row(rows)
     if at == 0:
@@ -132,7 +132,7 @@ def _header_by_shape(rows: list[Record]) -> int | None:
     return at if _filled(header) > 2 and (_filled(title) == 1 or heads_numbers) else 0
 
 
-def _first_full_row(rows: list[Record]) -> int:
+def _first_full_row(rows: list[CsvRecord]) -> int:
     """The first row that is as wide as the table, and more than half filled."""
     filled = [_filled(row) for row in rows]
     widest = max(filled)
@@ -146,14 +146,14 @@ def _first_full_row(rows: list[Record]) -> int:
     return next((at for at in full if widest <= 3 and at and _set_apart(rows, at)), full[0])
 
 
-def _set_apart(rows: list[Record], at: int) -> bool:
+def _set_apart(rows: list[CsvRecord], at: int) -> bool:
     """Whether an empty line parts a row from narrower ones above it."""
     above, row = rows[at - 1], rows[at]
     gap = row.line - above.line > len(above.text.splitlines())
     return gap and all(_filled(title) < _filled(row) for title in rows[:at])
 
 
-def _matches(row: Record, wanted: set[str]) -> int:
+def _matches(row: CsvRecord, wanted: set[str]) -> int:
     if not wanted:
         return 0
     return len(wanted & {_letters(field) for field in row.fields if field and len(field) < 200})
@@ -168,7 +168,7 @@ def _is_numeric(field: str | None) -> bool:
     return bool(field and _NUMERIC.fullmatch(field))
 
 
-def _filled(row: Record) -> int:
+def _filled(row: CsvRecord) -> int:
     return len([field for field in row.fields if field and field.strip(BLANKS)])
 
 

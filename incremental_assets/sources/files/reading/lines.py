@@ -1,0 +1,37 @@
+"""Reading a UTF-8 file line by line, for CSV and JSON Lines."""
+
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from incremental_assets.sources.files.reading.limits import MAX_RECORD, record_too_long
+
+
+def open_text(path: Path) -> TextIO:
+    return path.open(encoding="utf-8-sig", newline="")
+
+
+class Lines:
+    """A file's lines with their ends, within the size limit. Lines that were read ahead can be put back."""
+
+    def __init__(self, file: TextIO) -> None:
+        file.seek(0)
+        self._file = file
+        self._returned = deque[str]()
+        self.number = 0
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.read, "")
+
+    def read(self) -> str:
+        """The next line, or "" at the end."""
+        line = self._returned.popleft() if self._returned else self._file.readline(MAX_RECORD + 1)
+        self.number += bool(line)
+        if len(line) > MAX_RECORD:
+            raise record_too_long(self.number, "Check `format` and the file's line ends.")
+        return line
+
+    def put_back(self, lines: list[str]) -> None:
+        self._returned.extendleft(reversed(lines))
+        self.number -= len(lines)
