@@ -18,6 +18,7 @@ from incremental_assets.core.errors import DeclarationError, RefusedFile
 from incremental_assets.declaration import DuckDB, Files
 from incremental_assets.engines import Engine, connect
 from incremental_assets.sources.files import Delivery, Landing, Parsed, Reader
+from incremental_assets.sources.files.reading.headers import match_headers
 from incremental_assets.sql import casts
 
 MAX_FILES = 200
@@ -145,10 +146,7 @@ def _sample(db: Engine, files: Sequence[Parsed]) -> tuple[str, dict[str, bool]]:
     """A table of the files' first rows, and for each of its columns whether all files have it."""
     q, counts, selects = db.dialect.quote, dict[str, int](), []
     for number, file in enumerate(files):
-        columns: dict[str, str] = {}
-        for header in file.columns:  # ORDERID goes to order_id, as in Bronze
-            name = names.find(header, counts) or header
-            columns[header if name in file.columns or name in columns else name] = header
+        columns = match_headers(file.columns, counts)
         counts |= {name: counts.get(name, 0) + 1 for name in columns}
         listed = ", ".join(f"{q(header)} AS {q(name)}" for name, header in columns.items())
         rows = MAX_ROWS // len(files)

@@ -1,7 +1,7 @@
-"""Headers that fold to one name, such as `Price $` and `Price €`, keep their columns from file to file."""
+"""Which column each header of a file goes to."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from incremental_assets.core import names
@@ -9,8 +9,22 @@ from incremental_assets.sources.files.reading import sql
 from incremental_assets.sources.files.reading.parsed import Parsed
 
 
+def match_headers(headers: Sequence[str], known: Iterable[str]) -> dict[str, str]:
+    """A file's folded headers, by the column that takes each: `orderid` goes to `order_id` if that is known."""
+    candidates = dict.fromkeys(known)
+    columns: dict[str, str] = {}
+    for header in headers:
+        name = names.find(header, candidates) or header
+        taken = name in headers or name in columns
+        columns[header if taken else name] = header
+    return columns
+
+
 class NumberedHeaders:
-    """The first file that has such headers numbers them. In later files, their order does not matter."""
+    """Headers that fold to one name, such as `Price $` and `Price €`, keep their columns from file to file.
+
+    The first file that has such headers numbers them. In later files, their order does not matter.
+    """
 
     def __init__(self, columns: Mapping[str, str]) -> None:
         self.columns = dict(columns)  # by header
