@@ -33,7 +33,7 @@ def propose(source: str, key: list[str], options: dict[str, Any]) -> Proposal:
     listing, families = landing.scan(), defaultdict[str, list[Delivery]](list)
     for delivery in listing.deliveries:
         families[folders.family(delivery.path)].append(delivery)
-    # Other files would be named in a warning at every run, and ours may come to lie among them.
+    # A pattern is needed if unsupported files would be warned of at every run, or if the warehouse will be in there.
     crowded = listing.warnings or Path.cwd().is_relative_to(Path(place).resolve())
 
     with (
@@ -128,7 +128,7 @@ def _silver(db: Engine, name: str, files: Sequence[Parsed], key: list[str]) -> d
         typed, q = _typed(db, sample, guesses), db.dialect.quote
 
         def passes(columns: list[str]) -> bool:
-            # A file may hold several versions of a row, but only a column named as its id is trusted to say so.
+            # A key may repeat in a file with different `order_by` values, but only if its name marks it as the id.
             versioned = order_by and len(columns) == 1 and roles.is_own_id(columns[0], name)
             versions = [f"COALESCE({q(order_by[0])}, '-infinity')"] if versioned else []
             return roles.identifies(db, typed, [names.SOURCE_FILE, *map(q, columns), *versions])

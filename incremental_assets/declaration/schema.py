@@ -46,7 +46,8 @@ def _or_env(setting: dict[str, Any]) -> dict[str, Any]:
 
 
 def _docstrings(model: type) -> Iterator[tuple[str, str]]:
-    """The text under each setting. pydantic can read it too, but would do so at every import."""
+    """The text under each setting."""
+    # Not pydantic's use_attribute_docstrings: it parses the source at every import, which adds 0.1 s to each run.
     for base in filter(lambda base: issubclass(base, Model), reversed(model.__mro__)):
         (definition,) = ast.parse(inspect.getsource(base)).body
         for pair in pairwise(ast.iter_child_nodes(definition)):

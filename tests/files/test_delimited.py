@@ -32,6 +32,7 @@ IRREGULAR = {
     "spaces around quotes": 'id,name,amount\n1,  "Ann" ,1.50\n2, "Bob",20\n',
     "gzip": gzip.compress(CLEAN.encode()),
     "gzip in two members": gzip.compress(CLEAN[:9].encode()) + gzip.compress(CLEAN[9:].encode()),
+    "gzip padded with NULs": gzip.compress(CLEAN.encode()) + bytes(512),
     "zstd": pyarrow.compress(CLEAN.encode(), "zstd", asbytes=True),
 }
 TITLES = {

@@ -30,6 +30,7 @@ def test_every_form_reads_under_either_extension(bench, form, name):
         ("12345678901234567890.123456789012345678900", "12345678901234567890.123456789012345678900"),
         ("-1E400", "-1E400"),
         pytest.param("9" * 5000, "9" * 5000, id="long integer"),
+        ("0.0000001", "0.0000001"),
         ("true", "true"),
         ("null", None),
         ('""', ""),
@@ -39,6 +40,7 @@ def test_every_form_reads_under_either_extension(bench, form, name):
 )
 def test_values_keep_every_digit(bench, value, text):
     assert bench.read(f'{{"a": {value}}}', "a.jsonl").rows == [(text,)]
+    assert bench.read(f'[{{"a": {value}}}]', "a.json").rows == [(text,)]
 
 
 def test_absent_keys_are_null(bench):

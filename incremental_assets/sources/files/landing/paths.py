@@ -54,6 +54,7 @@ def globs(patterns: Iterable[str]) -> re.Pattern[str]:
 
 
 def _glob(pattern: str) -> str:
+    # Not wcmatch: there `**.csv` stays out of subfolders, and `a [1].csv` does not match the file of that name.
     wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
     def translate(token: re.Match[str]) -> str:
@@ -91,7 +92,7 @@ def capture_time(path: str, pattern: str) -> datetime | None:
                 expression += r"(?<!\d)"  # a wildcard must not end in the middle of a number
             letters = token[1::2]
             groups = "".join(f"({_DIRECTIVES.get(letter, '[^/]+?')})" for letter in letters)
-            # Numbers that touch need their leading zeros: 2026111 is two different days.
+            # Numbers that touch need their leading zeros: 2026111 could be 11 January or 1 November.
             expression += groups.replace("{1,2}", "{2}") if len(letters) > 1 else groups
             directives += [f"%{letter}" for letter in letters]
         else:

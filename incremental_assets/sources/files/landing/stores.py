@@ -18,7 +18,7 @@ from incremental_assets.sources.files.landing.paths import passed_over
 from incremental_assets.sources.files.reading.scratch import new_file
 
 _EXTRAS = {"s3": "s3", "gs": "gcs", "gcs": "gcs", "az": "azure", "abfs": "azure", "abfss": "azure"}
-# Each backend has its own words for these.
+# The keys under which fsspec's backends give an object's version and its time, the preferred one first.
 _VERSIONS = ("ETag", "etag", "generation")
 _TIMES = ("LastModified", "last_modified", "mtime", "updated", "created")
 
@@ -37,6 +37,8 @@ class Delivery:
 
 class LocalStore:
     """A folder on this machine."""
+
+    # Not fsspec: its times are floats, which lose the fingerprint's nanoseconds, and it enters no linked folder.
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

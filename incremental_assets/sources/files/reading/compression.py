@@ -26,6 +26,7 @@ def unpack(path: Path, scratch: Path) -> Path:
     expanded = path.stat().st_size * limits.MAX_EXPANSION
     limit = min(max(expanded, limits.FREE_EXPANSION), limits.MAX_UNPACKED)
     copy = new_file(scratch)
+    # Not pyarrow for gzip: it refuses a file that is padded with NULs, which gzip itself accepts.
     with gzip.open(path) if magic.startswith(_GZIP) else _open_zstd(path) as packed, copy.open("wb") as file:
         while chunk := _read(packed):
             file.write(chunk)
@@ -41,7 +42,7 @@ def unpack(path: Path, scratch: Path) -> Path:
 def _open_zstd(path: Path) -> BufferedIOBase:
     import pyarrow
 
-    stream: BufferedIOBase = pyarrow.CompressedInputStream(path.open("rb"), "zstd")
+    stream: BufferedIOBase = pyarrow.input_stream(path.open("rb"), compression="zstd")
     return stream
 
 

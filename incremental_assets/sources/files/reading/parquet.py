@@ -38,7 +38,7 @@ class ParquetFile:
         types = connection.sql(f"FROM {source}").types
         self._values = sql.positions(len(header))
         texts = ", ".join(f"{_as_text(v, t.id, str(t))} AS {v}" for v, t in zip(self._values, types, strict=True))
-        # A column of the same name hides DuckDB's own, which unlike a window keeps the scan parallel.
+        # DuckDB's file_row_number keeps the scan parallel, but a column of that name in the file hides it.
         hidden = "file_row_number" in map(str.lower, header)
         number = "row_number() OVER ()" if hidden else "file_row_number + 1"
         self._rows = f"(SELECT {texts}, {number} AS n FROM {source} AS t({', '.join(self._values)}))"

@@ -73,7 +73,7 @@ class Reader:
             parsed = self._parquet(path, verify) if kind == "parquet" else self._text(path, kind, name, verify)
         except Unreadable as error:
             raise RefusedFile(name, str(error)) from None
-        except UnicodeDecodeError:  # it was valid a moment ago
+        except UnicodeDecodeError:  # it was checked to be UTF-8 just before
             raise RefusedFile(name, "it changed while it was being read.") from None
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -130,12 +130,14 @@ class Reader:
         alias = new_file(self._scratch).with_suffix(".link")
         try:
             alias.symlink_to(path.absolute())
-        except OSError:  # Windows asks for a privilege
+        except OSError:  # on Windows, making a link needs a privilege
             shutil.copyfile(path, alias)
         return alias
 
     @cached_property
     def _database(self) -> duckdb.DuckDBPyConnection:
-        database = duckdb.connect()
+        # Not `local_duckdb`: that lasts for one block, and opening it for each Parquet file would slow a load down.
+        spill = str(self._scratch / "spill")
+        database = duckdb.connect(config={"temp_directory": spill, "autoinstall_known_extensions": False})
         database.execute("SET GLOBAL TimeZone = 'UTC'")
         return database

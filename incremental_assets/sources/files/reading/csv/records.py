@@ -23,7 +23,7 @@ class CsvRecord(NamedTuple):
 
 
 def records(file: TextIO, delimiter: str, *, skip: int = 0, width: int = MAX_COLUMNS) -> Iterator[CsvRecord]:
-    """The records after `skip` lines. Empty rows and rows of bare separators are none."""
+    """The records after `skip` lines. Empty rows and rows of bare separators are left out."""
     lines = Lines(file)
     while lines.number < skip and lines.read():
         pass

@@ -23,7 +23,7 @@ _NUMERIC = re.compile(r"[\s$€£¥+-]*\d[\d\s.,:/TZ%+-]*")
 class Structure:
     delimiter: str
     titles: list[CsvRecord]
-    """The records above the header that were passed over without being asked for."""
+    """The records above the header that were detected as titles, and not skipped by `skip_rows`."""
     header: CsvRecord
     width: int
     """The number of columns."""
@@ -33,8 +33,8 @@ class Structure:
     def fits(self, fields: list[str | None]) -> bool:
         """Whether a record has one field per column.
 
-        An empty field too many counts only if it is the file's habit. In a single row, it is as likely to
-        come from an unquoted delimiter that moved the values to the right.
+        An extra empty field at the end is accepted only if the header or most rows have it. In a single row,
+        it may come from an unquoted delimiter that moved the values to the right.
         """
         if len(fields) == self.width:
             return self.row_width == self.width or fields[-1] is not None
@@ -106,7 +106,7 @@ def _find_header(rows: list[CsvRecord], wanted: set[str]) -> int | None:
     if wanted:
         matches = [_matches(row, wanted) for row in rows]
         at = matches.index(max(matches))
-        # One name may be chance: a value can equal a column's name.
+        # A value can equal a column's name, so one match counts only if the rows above are emptier.
         if matches[at] >= 2 or (matches[at] and all(_filled(row) < _filled(rows[at]) for row in rows[:at])):
             return at
     return _header_by_shape(rows)
@@ -142,7 +142,7 @@ def _first_full_row(rows: list[CsvRecord]) -> int:
         for at, row in enumerate(rows)
         if filled[at] == widest or (filled[at] > max(1, widest / 2) and len(row.fields) >= usual)
     ]
-    # A label and its value fill most of a narrow table's row, so there an empty line says more.
+    # In a narrow table, a title such as `Report,Orders` looks like a full row, so prefer the row after an empty line.
     return next((at for at in full if widest <= 3 and at and _set_apart(rows, at)), full[0])
 
 

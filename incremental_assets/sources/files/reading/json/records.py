@@ -50,7 +50,9 @@ def _cause(error: JSONDecodeError) -> str:
 
 
 class _Document:
-    """Arrays of records, or records one after another. Past an error nothing is sure, so it refuses."""
+    """Arrays of records, or records one after another. A syntax error refuses the file: no next record can be found."""
+
+    # Not ijson: it respells numbers (0.0000001 as 1E-7), refuses NaN and raw tabs, and gives no line numbers.
 
     def __init__(self, file: TextIO) -> None:
         self._file = file
@@ -80,7 +82,7 @@ class _Document:
                     line = self._line + self._buffer.count("\n", self._position, error.pos)
                     raise self._invalid(line, _cause(error)) from None
             else:
-                # So may a number that ends there.
+                # A number that ends near the buffer's end may go on beyond it.
                 if end < len(self._buffer) - 2 or not self._fill():
                     return JsonRecord(self._line, self._advance(end), value)
 
