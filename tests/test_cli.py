@@ -128,6 +128,23 @@ def test_a_decimal_comma_puts_the_points_of_other_columns_in_doubt(cli):
     assert (list(silver["price"]), list(silver["units"])) == ([Decimal("1234.5"), Decimal("2.25")], ["1.234", "17"])
 
 
+def test_a_guessed_encoding_is_written_for_the_table_that_needs_it(cli):
+    deliver({"people.csv": "id,name\n1,Müller\n"}, encoding="cp1252")
+    deliver({"cities.csv": "city_id,city\n1,東京\n"}, encoding="cp932")
+    deliver({"teas.csv": "tea_id,tea\n1,Thé\n"})
+    assert "`encoding`" in cli("init", "orders")
+    encodings = {name: table["files"].get("encoding") for name, table in proposed()["bronze"].items()}
+    assert encodings == {"people": "cp1252", "cities": "cp932", "teas": None}
+    assert not any(result.warnings for result in Pipeline.from_yaml(PIPELINE).run().values())
+
+
+def test_no_encoding_is_set_that_would_garble_some_files(cli):
+    deliver({"1.csv": "id,name\n1,Müller\n"}, encoding="cp1252")
+    deliver({"2.csv": "id,name\n2,東京\n"}, encoding="cp932")
+    assert "cp1252 or cp932 suits only some" in cli("init", "orders")
+    assert set(loaded().read("silver/orders")["name"]) == {"Müller", "東京"}
+
+
 # init: keys and tables
 
 

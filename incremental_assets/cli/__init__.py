@@ -43,7 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     files = start.add_argument_group("for files")
     files.add_argument("--pattern", action="append", metavar="GLOB", help="default: every supported file")
     files.add_argument("--format", choices=["csv", "jsonl", "json", "parquet"], help="default: by extension")
-    files.add_argument("--encoding", metavar="NAME", help="default: detected")
+    files.add_argument("--encoding", metavar="NAME", help="default: UTF-8, or a guess that is written down")
     files.add_argument("--delimiter", metavar="CHARACTER", help="default: detected")
     files.add_argument("--skip-rows", type=int, metavar="N", help="the lines above the header; default: detected")
     database = start.add_argument_group("for a database")

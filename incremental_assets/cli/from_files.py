@@ -3,11 +3,11 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -23,6 +23,14 @@ from incremental_assets.sql import casts
 
 MAX_FILES = 200
 MAX_ROWS = 200_000  # of one table, shared among its files
+_SUGGESTED = {"encoding": "a guess, so check the letters beyond ASCII"}
+
+
+class _SampledFile(NamedTuple):
+    path: str
+    local: Path
+    parsed: Parsed
+    suggestions: dict[str, str]
 
 
 def propose(source: str, key: list[str], options: dict[str, Any]) -> Proposal:
@@ -45,7 +53,7 @@ def propose(source: str, key: list[str], options: dict[str, Any]) -> Proposal:
             raise DeclarationError("\n".join(["Found no file with a header to read.", *problems, *listing.warnings]))
         proposal.warnings += problems + listing.warnings[:5]
         path = proposal.without_secret(place, "LANDING_URL")
-        groups = folders.tables({glob: files[-1].columns for glob, files in samples.items()})
+        groups = folders.tables({glob: files[-1].parsed.columns for glob, files in samples.items()})
         if len(groups) > 1 and len(families) > MAX_FILES:
             proposal.warnings.append("Not every kind of name was sampled. See that each `pattern` has all its files.")
         for globs in groups:
@@ -56,8 +64,11 @@ def propose(source: str, key: list[str], options: dict[str, Any]) -> Proposal:
             elif crowded and not settings.pattern:
                 files["pattern"] = folders.by_extension(paths)
             name = table_name(title, proposal.bronze)
-            silver = proposal.silver[name] = _silver(db, name, [file for glob in globs for file in samples[glob]], key)
-            proposal.bronze[name] = {"files": files | _capture(paths, ordered="order_by" in silver)}
+            sampled = [file for glob in globs for file in samples[glob]]
+            suggested, parsed = _follow_suggestions(sampled, settings, Path(scratch))
+            proposal.warnings += [f"{name}: `{setting}`: {line.comment}." for setting, line in suggested.items()]
+            silver = proposal.silver[name] = _silver(db, name, parsed, key)
+            proposal.bronze[name] = {"files": files | suggested | _capture(paths, ordered="order_by" in silver)}
     return proposal
 
 
@@ -89,22 +100,47 @@ def _title(place: str, options: dict[str, Any]) -> str:
 
 def _read(
     families: dict[str, list[Delivery]], landing: Landing, reader: Reader, scratch: Path
-) -> tuple[dict[str, list[Parsed]], list[str]]:
+) -> tuple[dict[str, list[_SampledFile]], list[str]]:
     """Some files of each family, and what is wrong with any of them."""
-    samples, problems = defaultdict[str, list[Parsed]](list), []
+    samples, problems = defaultdict[str, list[_SampledFile]](list), []
     globs = folders.spread(list(families), MAX_FILES)
     for glob in globs:
         for delivery in folders.spread(families[glob], MAX_FILES // len(globs)):
             try:
-                parsed = reader.verify(landing.fetch(delivery, scratch)[0], delivery.path)
+                local, _ = landing.fetch(delivery, scratch)
+                parsed = reader.verify(local, delivery.path)
             except RefusedFile as refusal:
                 problems.append(str(refusal))
                 continue
             if parsed.malformed_rows:
                 problems.append(f"{delivery.path}: Bronze will reject {parsed.malformed_rows:,} of its rows.")
             if parsed.columns:
-                samples[glob].append(parsed)
+                samples[glob].append(
+                    _SampledFile(delivery.path, local, parsed, reader.suggestions.get(delivery.path, {}))
+                )
     return samples, problems
+
+
+def _follow_suggestions(
+    files: Sequence[_SampledFile], settings: Files, scratch: Path
+) -> tuple[dict[str, Line], list[Parsed]]:
+    """The settings that one table's files ask for, and the files as read with them.
+
+    A setting that does not suit all of the files is commented out.
+    """
+    lines, parsed = {}, [file.parsed for file in files]
+    for setting, comment in _SUGGESTED.items():
+        values = sorted({file.suggestions[setting] for file in files if setting in file.suggestions})
+        if not values:
+            continue
+        lines[setting] = Line(values[0], f"{' or '.join(values)} suits only some of the data", active=False)
+        if len(values) == 1:
+            with suppress(RefusedFile):
+                changed = settings.model_copy(update={setting: values[0]})
+                reader = Reader(changed, scratch)
+                parsed = [reader.verify(file.local, file.path) for file in files]
+                settings, lines[setting] = changed, Line(values[0], comment)
+    return lines, parsed
 
 
 def _capture(paths: Sequence[str], ordered: bool) -> dict[str, Line]:

@@ -28,7 +28,7 @@ class Files(SourceSettings):
     format: Literal["csv", "jsonl", "json", "parquet"] | None = None
     """Default: by extension."""
     encoding: str | None = None
-    """Default: detected, where that is certain."""
+    """A Python codec name. Default: Unicode, or with a warning a guess at cp1252 or a Japanese encoding."""
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     """Default: detected among comma, semicolon, tab and pipe."""
     skip_rows: int | None = Field(default=None, ge=0)

@@ -24,8 +24,23 @@ def cells(table):
         pytest.param("id,name\n" + "1,plain\n" * 40_000 + "2,Café\n", "cp1252", id="late"),
     ],
 )
-def test_a_certain_encoding_is_detected(bench, text, encoding):
-    assert cells(bench.read(text.encode(encoding))) == text
+def test_unicode_is_read_quietly_and_a_code_page_is_guessed_with_a_warning(bench, text, encoding):
+    table = bench.read(text.encode(encoding))
+    assert cells(table) == text
+    assert ["`encoding`" in warning for warning in table.warnings] == ([] if "utf" in encoding else [True])
+    assert bench.read(text.encode(encoding), encoding=encoding).warnings == ()
+
+
+def test_a_wrong_guess_is_told(bench):
+    content = "id,name\n1,Kočka\n".encode("cp1250")
+    assert "read as cp1252, which is a guess" in bench.read(content).warnings[0]
+    assert bench.read(content, encoding="cp1250").rows == [("1", "Kočka")]
+
+
+def test_latin_1_reads_every_byte_and_windows_signs(bench):
+    content = b"a\n\x81\x8d\x8f\x90\x9d \x80\x93\xe9\n"
+    assert bench.read(content, encoding="latin-1").rows == [("\x81\x8d\x8f\x90\x9d €“é",)]
+    assert "line 2 is not valid cp1252" in bench.refusal(content, encoding="cp1252")
 
 
 @pytest.mark.parametrize(

@@ -1,44 +1,63 @@
-"""Brings text to UTF-8. An encoding is declared, marked or certain; otherwise the file is refused."""
+"""Brings a text file to UTF-8."""
 
 import codecs
-import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from incremental_assets.sources.files.reading import encoding_guess as legacy
+from incremental_assets.sources.files.reading import encoding_guess
 from incremental_assets.sources.files.reading.limits import MIB, Unreadable
 from incremental_assets.sources.files.reading.scratch import new_file
 
-_MARKS = {
+_BOMS = {
     codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's, with which it starts
     codecs.BOM_UTF32_BE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
-# What people call by the first name, Windows writes as the second.
-_SUPERSETS = {"shift_jis": "cp932", "iso8859-1": "cp1252", "gb2312": "gbk", "utf-8-sig": "utf-8"}
-_SAMPLE_BYTES = MIB // 4
+# Files that are said to be in the first encoding often hold characters that only the second has.
+_SUPERSETS = {"shift_jis": "cp932", "gb2312": "gbk", "utf-8-sig": "utf-8"}
+# Likewise Latin-1 is read as Windows-1252, except for the five bytes that only Latin-1 defines.
+_LATIN_1 = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
 
 
-def to_utf8(path: Path, declared: str | None, scratch: Path) -> tuple[Path, tuple[str, ...]]:
-    """The file or its copy in valid UTF-8, perhaps with a BOM, and any warnings."""
+class Decoded(NamedTuple):
+    path: Path
+    """The file or its copy, in valid UTF-8, perhaps with a BOM."""
+    warnings: tuple[str, ...] = ()
+    guessed: str | None = None
+    """The legacy code page that it was read in, if `encoding` did not name it."""
+
+
+def to_utf8(path: Path, declared: str | None, scratch: Path) -> Decoded:
+    """Decode a file by its BOM, or else by `declared` as far as `encoding_guess` agrees."""
     with path.open("rb", buffering=0) as file:
         head = file.read(4096)
     declared = _SUPERSETS.get(declared or "", declared)
-    marked = next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
-    valid = _decodes(path, "utf-8")
+    by_bom = next((name for bom, name in _BOMS.items() if head.startswith(bom)), None)
+    valid_utf8 = _is_utf8(path)
+    encoding = by_bom or encoding_guess.guess(path, head, declared, valid_utf8)
 
-    if declared and declared != "utf-8" and valid and not marked and b"\0" not in head and _sample(path):
-        # Legacy text is next to never valid UTF-8, while UTF-8 often is valid legacy text, and garbled.
-        return path, (f"It is UTF-8 and was read as such, although `encoding` is {declared}.",)
-    if declared in (None, "utf-16"):
-        declared = _unmarked_utf16(head, valid) or declared
-    encoding = marked or declared or _detect(path, head, valid)
-    if encoding == "utf-8" and valid:
-        return path, ()
+    if encoding == "utf-8" and valid_utf8:
+        if by_bom or declared in (None, "utf-8"):
+            return Decoded(path)
+        return Decoded(path, (f"It is UTF-8 and was read as such, although `encoding` is {declared}.",))
+    if declared or encoding not in encoding_guess.LEGACY:
+        return Decoded(_utf8_copy(path, encoding, scratch))
+    try:
+        copy = _utf8_copy(path, encoding, scratch)
+    except Unreadable:
+        raise Unreadable(encoding_guess.UNCERTAIN) from None
+    warning = (
+        f"It is not UTF-8, and was read as {encoding}, which is a guess. "
+        f"Check its text, and set `encoding` to {encoding} or to the right one."
+    )
+    return Decoded(copy, (warning,), encoding)
 
+
+def _utf8_copy(path: Path, encoding: str, scratch: Path) -> Path:
     copy, line = new_file(scratch), 1
     with copy.open("wb") as target:
         try:
@@ -51,62 +70,22 @@ def to_utf8(path: Path, declared: str | None, scratch: Path) -> tuple[Path, tupl
             raise Unreadable(
                 f"line {line} is not valid {encoding}. Correct the line, or set `encoding` to the file's."
             ) from None
-    return copy, ()
-
-
-def _detect(path: Path, head: bytes, valid_utf8: bool) -> str:
-    if valid_utf8:
-        return "iso2022_jp_ext" if b"\x1b$B" in head else "utf-8"
-    sample = _sample(path)
-    as_utf8 = sample.decode(errors="replace")
-    if len(re.findall("[^\0-\x7f\ufffd]", as_utf8)) >= as_utf8.count("\ufffd"):
-        return "utf-8"  # but damaged or mixed, which decoding reports with the line
-    encoding = legacy.recognise(sample)
-    if encoding is None or not _decodes(path, encoding):
-        raise Unreadable(
-            "it is not UTF-8, and its encoding is not certain. Set `encoding`, "
-            "such as cp932 for Japanese or cp1252 for Western European text."
-        )
-    return encoding
-
-
-def _unmarked_utf16(head: bytes, valid_utf8: bool) -> str | None:
-    """UTF-16 shows in the NUL beside each ASCII character. A stray NUL in a later row is no such sign."""
-    if b"\0" not in (re.split(b"[\r\n]", head, maxsplit=1)[0] if valid_utf8 else head):
-        return None
-    ascii_characters, encoding = max(
-        (len(re.findall("[\t\n\r -~]", head.decode(name, "ignore"))), name) for name in ("utf-16-le", "utf-16-be")
-    )
-    enough = max(2, len(head) / 20, head.count(0) * 2 / 3)
-    return encoding if ascii_characters >= enough else None
-
-
-def _chunks(path: Path) -> Iterator[bytes]:
-    with path.open("rb", buffering=0) as file:
-        yield from iter(partial(file.read, MIB // 4), b"")
+    return copy
 
 
 def _decode(path: Path, encoding: str) -> Iterator[str]:
-    return codecs.iterdecode(_chunks(path), encoding)
+    with path.open("rb", buffering=0) as file:
+        chunks = iter(partial(file.read, MIB // 4), b"")
+        if encoding == "iso8859-1":
+            yield from (codecs.charmap_decode(chunk, "strict", _LATIN_1)[0] for chunk in chunks)
+        else:
+            yield from codecs.iterdecode(chunks, encoding)
 
 
-def _decodes(path: Path, encoding: str) -> bool:
+def _is_utf8(path: Path) -> bool:
     try:
-        for _ in _decode(path, encoding):
+        for _ in _decode(path, "utf-8"):
             pass
     except UnicodeError:
         return False
     return True
-
-
-def _sample(path: Path) -> bytes:
-    """The first lines that are not ASCII, wherever in the file they are."""
-    sample = bytearray()
-    with path.open("rb") as file:
-        for line in iter(partial(file.readline, _SAMPLE_BYTES), b""):
-            if not line.isascii():
-                sample += line
-                if len(sample) >= _SAMPLE_BYTES:
-                    # No encoding has a byte under "0" inside a character, so this cuts between two.
-                    return bytes(sample.rstrip(bytes(range(ord("0"), 256))) or sample)
-    return bytes(sample)

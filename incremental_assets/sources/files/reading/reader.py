@@ -50,6 +50,8 @@ class Reader:
         numbered_headers: Mapping[str, str] | None = None,
     ) -> None:
         self.numbered_headers = NumberedHeaders(numbered_headers or {})
+        self.suggestions: dict[str, dict[str, str]] = {}
+        """By file name, the settings that its warnings ask for, with their likely values."""
         self._settings = settings
         self._scratch = scratch
         self._expected = expected
@@ -85,7 +87,9 @@ class Reader:
         return replace(parsed, warnings=tuple(f"{name}: {warning}" for warning in parsed.warnings))
 
     def _text(self, path: Path, kind: str, name: str, verify: bool) -> Parsed:
-        path, warnings = to_utf8(path, self._settings.encoding, self._scratch)
+        path, warnings, guessed = to_utf8(path, self._settings.encoding, self._scratch)
+        if guessed:
+            self.suggestions[name] = {"encoding": guessed}
         if kind == "csv":
             parsed = self._delimited(path, "\t" if paths.extension(name) == "tsv" else ",", verify)
         else:
