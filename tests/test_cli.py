@@ -12,6 +12,8 @@ from pathlib import Path
 import duckdb
 import jsonschema
 import psycopg
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import yaml
 
@@ -143,6 +145,15 @@ def test_no_encoding_is_set_that_would_garble_some_files(cli):
     deliver({"2.csv": "id,name\n2,東京\n"}, encoding="cp932")
     assert "cp1252 or cp932 suits only some" in cli("init", "orders")
     assert set(loaded().read("silver/orders")["name"]) == {"Müller", "東京"}
+
+
+@pytest.mark.parametrize(("other", "binary_as", "value"), [(b"a", "text", 42), (b"\xff", None, 3432)])
+def test_binary_that_looks_like_text_is_proposed_as_text_if_all_of_it_is(cli, other, binary_as, value):
+    Path("orders").mkdir()
+    pq.write_table(pa.table({"id": [1], "n": [b"42"], "other": [other]}), "orders/a.parquet")
+    assert "`binary_as`" in cli("init", "orders")
+    assert proposed()["bronze"]["orders"]["files"].get("binary_as") == binary_as
+    assert list(loaded().read("silver/orders")["n"]) == [value]
 
 
 # init: keys and tables

@@ -23,7 +23,10 @@ from incremental_assets.sql import casts
 
 MAX_FILES = 200
 MAX_ROWS = 200_000  # of one table, shared among its files
-_SUGGESTED = {"encoding": "a guess, so check the letters beyond ASCII"}
+_SUGGESTED = {
+    "encoding": "a guess, so check the letters beyond ASCII",
+    "binary_as": "the binary columns look like text",
+}
 
 
 class _SampledFile(NamedTuple):

@@ -33,6 +33,8 @@ class Files(SourceSettings):
     """Default: detected among comma, semicolon, tab and pipe."""
     skip_rows: int | None = Field(default=None, ge=0)
     """The lines above the header. Default: detected."""
+    binary_as: Literal["hex", "text"] | None = None
+    """Whether Parquet's bare binary is hex or UTF-8 text. Default: hex, with a warning if it looks like text."""
     storage_options: dict[str, Any] = Field(default={}, repr=False)
     """Passed to fsspec. Values may be {env: NAME}."""
 

@@ -31,6 +31,8 @@ def test_every_form_reads_under_either_extension(bench, form, name):
         ("-1E400", "-1E400"),
         pytest.param("9" * 5000, "9" * 5000, id="long integer"),
         ("0.0000001", "0.0000001"),
+        ("NaN", "NaN"),
+        ('[NaN, {"x": -Infinity}, Infinity]', '["NaN",{"x":"-Infinity"},"Infinity"]'),
         ("true", "true"),
         ("null", None),
         ('""', ""),

@@ -1,6 +1,9 @@
 import io
+import json
+import uuid
 from datetime import date, datetime
 from decimal import Decimal
+from math import inf, nan
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -65,3 +68,113 @@ def test_rows_that_cannot_be_stored_are_malformed(bench):
 @pytest.mark.parametrize("damage", [lambda data: data[:-20], lambda data: data[:4] + b"\xff" * 40 + data[44:]])
 def test_a_damaged_file_is_refused(bench, damage):
     assert "Parquet" in bench.refusal(damage(parquet({"a": list(range(100))})), "a.parquet")
+
+
+def listed(array):
+    return pa.ListArray.from_arrays([0, len(array)], array)
+
+
+SCALARS = [
+    # value, type, its text alone, and within JSON
+    (255, pa.uint8(), "255", "255"),
+    (2**64 - 1, pa.uint64(), "18446744073709551615", "18446744073709551615"),
+    (1.5, pa.float16(), "1.5", "1.5"),
+    (0.1, pa.float32(), "0.1", "0.10000000149011612"),
+    (nan, pa.float32(), "nan", '"NaN"'),
+    (-inf, pa.float64(), "-inf", '"-Infinity"'),
+    (1e-7, pa.float64(), "1e-07", "1e-7"),
+    (Decimal("4.500"), pa.decimal128(9, 3), "4.500", "4.5"),
+    (Decimal("1234567890123456.70"), pa.decimal128(18, 2), "1234567890123456.70", "1234567890123456.70"),
+    (True, pa.bool_(), "true", "true"),
+    ('NaN "inf" \\\x01é', pa.string(), 'NaN "inf" \\\x01é', r'"NaN \"inf\" \\\u0001é"'),
+    (b"\xff\\a", pa.binary(), "FF5C61", r'"\\xFF\\x5Ca"'),
+    (uuid.UUID(int=5).bytes, pa.uuid(), str(uuid.UUID(int=5)), f'"{uuid.UUID(int=5)}"'),
+    (date(9999, 12, 31), pa.date32(), "9999-12-31", '"9999-12-31"'),
+    (1500, pa.time32("ms"), "00:00:01.5", '"00:00:01.5"'),
+    (1, pa.time64("ns"), "00:00:00.000000001", '"00:00:00.000000001"'),
+    (90, pa.duration("s"), "90", "90"),
+    (1, pa.timestamp("us", "Asia/Tokyo"), "1970-01-01 00:00:00.000001+00", '"1970-01-01 00:00:00.000001+00"'),
+    (-1, pa.timestamp("ns"), "1969-12-31 23:59:59.999999999", '"1969-12-31 23:59:59.999999999"'),
+    (2**63 - 1, pa.timestamp("ns"), "2262-04-11 23:47:16.854775807", '"2262-04-11 23:47:16.854775807"'),
+    (1 - 2**63, pa.timestamp("ns", "UTC"), "1677-09-21 00:12:43.145224193+00", '"1677-09-21 00:12:43.145224193+00"'),
+    (None, pa.int8(), None, "null"),
+]
+
+
+@pytest.mark.parametrize(("value", "kind", "alone", "nested"), SCALARS, ids=lambda value: ascii(str(value)))
+def test_a_value_means_the_same_at_any_depth(bench, value, kind, alone, nested):
+    array = pa.array([value], kind)
+    struct = pa.StructArray.from_arrays([array, listed(array), pa.array([inf])], ["e", "E", "e_1"])
+    columns = {"a": array, "b": listed(array), "c": listed(pa.MapArray.from_arrays([0, 1], ["k"], struct))}
+    [row] = bench.read(parquet(columns), "a.parquet").rows
+    assert row == (alone, f"[{nested}]", f'[{{"k":{{"e":{nested},"E":[{nested}],"e_1":"Infinity"}}}}]')
+    json.loads(row[2], parse_constant=pytest.fail)
+
+
+@pytest.mark.parametrize(
+    ("value", "kind", "text"),
+    [
+        ({"": 1}, None, '{"":1}'),
+        ({"o'\"": {"x": {"e": 1, "E": None}}}, None, '{"o\'\\"":{"x":{"e":1,"E":null}}}'),
+        ([[{"e": 1, "E": 2}, None], [], None], None, '[[{"e":1,"E":2},null],[],null]'),
+        ([({"x": 1}, 2)], pa.map_(pa.struct({"x": pa.int8()}), pa.int8()), r'{"{\"x\":1}":2}'),
+        ([(1, 0), (2, None)], pa.map_(pa.int8(), pa.timestamp("ns")), '{"1":"1970-01-01 00:00:00","2":null}'),
+        ([], pa.map_(pa.int8(), pa.timestamp("ns")), "{}"),
+        (
+            {"date": 0, "time": 0},
+            pa.struct({"date": pa.date32(), "time": pa.time64("ns")}),
+            '{"date":"1970-01-01","time":"00:00:00"}',
+        ),
+    ],
+)
+def test_nested_values_keep_their_shape_and_names(bench, value, kind, text):
+    assert bench.read(parquet({"a": pa.array([value, None], kind)}), "a.parquet").rows == [(text,), (None,)]
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ("INTERVAL '14 months 3 days 1.5 seconds'", "1 year 2 months 3 days 00:00:01.5"),
+        ("[INTERVAL '3 days']", '["3 days"]'),
+        ("['[1.10, NaN]'::JSON, NULL, '0.12345678901234567891']", '[[1.1,"NaN"],null,0.12345678901234567891]'),
+        ("TIMETZ '10:00:00+02'", "08:00:00+00"),
+        ("{'a': 'nan'::DOUBLE}::VARIANT", '{"a":"NaN"}'),
+        ("'{\"a\": 1.10}'::JSON", '{"a": 1.10}'),
+    ],
+)
+def test_types_that_arrow_does_not_write(bench, value, text):
+    path = bench.folder / "written.parquet"
+    bench.database.execute(f"COPY (SELECT {value} AS a) TO '{path}'")
+    assert bench.read(path.read_bytes(), "a.parquet").rows == [(text,)]
+
+
+def test_spark_timestamps_are_timestamps_when_nested_or_beside_a_wide_decimal(bench):
+    last = datetime(9999, 12, 31)
+    columns = {"a": [last, None], "b": [[{"at": last}], None], "c": pa.array([None, 7], pa.decimal256(60, 1))}
+    table = bench.read(parquet(columns, use_deprecated_int96_timestamps=True, row_group_size=1), "a.parquet")
+    assert table.rows == [("9999-12-31 00:00:00", '[{"at":"9999-12-31 00:00:00"}]', None), (None, None, "7.0")]
+
+
+def test_binary_that_looks_like_text_is_told_until_the_setting_decides(bench):
+    content = parquet({"n": [b"42", b"", None], "names": [["é".encode()], [], None]})
+    table, as_hex = bench.read(content, "a.parquet"), bench.read(content, "a.parquet", binary_as="hex")
+    assert table.rows == as_hex.rows == [("3432", r'["\\xC3\\xA9"]'), ("", "[]"), (None, None)]
+    assert ("`binary_as`" in table.warnings[0], as_hex.warnings) == (True, ())
+    as_text = bench.read(content, "a.parquet", binary_as="text")
+    assert (as_text.rows, as_text.warnings) == ([("42", '["é"]'), ("", "[]"), (None, None)], ())
+
+
+@pytest.mark.parametrize("values", [[b"\xff\xd8\xff", b"ab"], [b"\0\0\0\x01"], [b"", None]])
+def test_true_binary_is_not_warned_of(bench, values):
+    assert bench.read(parquet({"a": values}), "a.parquet").warnings == ()
+
+
+@pytest.mark.parametrize("values", [[b"ok", b"\xff"], [[b"\xff"]]])
+def test_binary_that_is_not_the_text_it_was_declared_is_refused(bench, values):
+    refusal = bench.refusal(parquet({"Photo": values}), "a.parquet", binary_as="text")
+    assert "'Photo' holds binary that is not UTF-8" in refusal
+
+
+def test_binary_as_text_with_nul_is_a_malformed_row(bench):
+    table = bench.read(parquet({"a": [b"x\0", b"ok"]}), "a.parquet", binary_as="text")
+    assert (table.rows, table.malformed[0][2]) == ([("ok",)], "holds a NUL character")

@@ -22,7 +22,7 @@ from incremental_assets.sources.files.reading.headers import NumberedHeaders
 from incremental_assets.sources.files.reading.json import table as json_table
 from incremental_assets.sources.files.reading.limits import Unreadable
 from incremental_assets.sources.files.reading.lines import open_text
-from incremental_assets.sources.files.reading.parquet import ParquetFile
+from incremental_assets.sources.files.reading.parquet.table import ParquetFile
 from incremental_assets.sources.files.reading.parsed import EMPTY, Parsed
 from incremental_assets.sources.files.reading.scratch import new_file, rewriting
 
@@ -72,7 +72,7 @@ class Reader:
             if kind is None:
                 raise Unreadable("its extension names no supported format. Set `format`.")
             path = self._nameable(unpack(local, self._scratch))
-            parsed = self._parquet(path, verify) if kind == "parquet" else self._text(path, kind, name, verify)
+            parsed = self._parquet(path, name, verify) if kind == "parquet" else self._text(path, kind, name, verify)
         except Unreadable as error:
             raise RefusedFile(name, str(error)) from None
         except UnicodeDecodeError:  # it was checked to be UTF-8 just before
@@ -108,16 +108,28 @@ class Reader:
         with rewriting(self._scratch, self._max_bytes) as rewrite:
             return delimited.rewritten(path, structure, rewrite)
 
-    def _parquet(self, path: Path, verify: bool) -> Parsed:
+    def _parquet(self, path: Path, name: str, verify: bool) -> Parsed:
         if not path.stat().st_size:
             return EMPTY
+        binary_as = self._settings.binary_as
         try:
             with self._database.cursor() as connection:
-                file = ParquetFile(path, self._scratch, connection, self._max_bytes)
-                return file.sorted_out() if verify else file.in_place()
+                file = ParquetFile(path, self._scratch, connection, self._max_bytes, binary_as == "text")
+                parsed = file.sorted_out() if verify else file.in_place()
+                like_text = [] if binary_as else file.binary_that_looks_like_text()
+        except RecursionError:
+            raise Unreadable("its columns are nested too deeply. Deliver them as JSON text.") from None
         except duckdb.Error as error:
             cause = str(error).splitlines()[0].replace(str(path.absolute()), "")[:200]
             raise Unreadable(f"it cannot be read as Parquet ({cause}). Deliver it again, or set `format`.") from None
+        if not like_text:
+            return parsed
+        self.suggestions[name] = {"binary_as": "text"}
+        warning = (
+            f"The binary in {', '.join(repr(column[:80]) for column in like_text)} looks like text, but was loaded as "
+            "hex, in which 42 is 3432. Set `binary_as` to text, or to hex if that is right."
+        )
+        return replace(parsed, warnings=(warning,))
 
     def _runs(self, select: str) -> bool:
         try:

@@ -16,8 +16,9 @@ class Object(list[tuple[str, "Value"]]):
 
 Value: TypeAlias = "str | bool | Object | list[Value] | None"
 
+# NaN and Infinity are not JSON. They are read as strings, so that a nested value is written as valid JSON.
 DECODER = json.JSONDecoder(
-    object_pairs_hook=Object, parse_int=Number, parse_float=Number, parse_constant=Number, strict=False
+    object_pairs_hook=Object, parse_int=Number, parse_float=Number, parse_constant=str, strict=False
 )
 _quote = json.JSONEncoder(ensure_ascii=False).encode
 
