@@ -42,7 +42,7 @@ def test_files_beyond_the_limits_are_refused_under_a_memory_cap(bench):
         "deep.jsonl": (nested(MAX_DEPTH + 1), "nested more than 100 deep"),
         "field.csv": (f"a,b\n1,{too_long}\n", "line 2 is over the limit of 16 MiB"),
         "field.json": (f'[{{"a": "{too_long}"}}]', "line 1 is over the limit of 16 MiB"),
-        "quote.csv": ('a,b\n1,"2\n' + f"3,{'4' * 1022}\n" * 17_000, "quotes are closed"),
+        "quote.csv": ('a,b\n1,"2\n' + f"3,{'4' * 1022}\n" * 17_000 + '"\n', "quotes are closed"),
     }
     for name, (content, _) in files.items():
         bench.deliver(content, name)
@@ -51,6 +51,20 @@ def test_files_beyond_the_limits_are_refused_under_a_memory_cap(bench):
     for refusal, (name, (_, cause)) in zip(run.stdout.splitlines(), files.items(), strict=True):
         assert refusal.startswith(name)
         assert cause in refusal
+
+
+@pytest.mark.parametrize("last", ["z", '"z"'])
+def test_an_unclosed_quote_in_a_large_file_is_one_malformed_row(bench, last):
+    filler = "x" * 1022
+    table = bench.read('a,b\n1,"open\n' + f"2,{filler}\n" * 18_000 + f"3,{last}\n")
+    assert table.malformed == [(2, '1,"open', "has a stray or unclosed quote")]
+    assert table.rows == [("2", filler)] * 18_000 + [("3", "z")]
+
+
+def test_many_unclosed_quotes_take_linear_time(bench, monkeypatch):
+    monkeypatch.setattr("incremental_assets.sources.files.reading.csv.records.MAX_RECORD", 100)
+    table = bench.read("a,b\n" + ('1,"open\n' + '2,""\n' * 30) * 3000)  # minutes, if each quote read to the end
+    assert (len(table.rows), len(table.malformed)) == (90_000, 3000)
 
 
 def test_a_parquet_field_has_the_same_limit(bench):

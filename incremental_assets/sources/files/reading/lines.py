@@ -1,7 +1,10 @@
 """Reading a UTF-8 file line by line, for CSV and JSON Lines."""
 
+import re
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
@@ -30,6 +33,14 @@ class Lines:
         self.number += bool(line)
         if len(line) > MAX_RECORD:
             raise record_too_long(self.number, "Check `format` and the file's line ends.")
+        return line
+
+    def look_ahead(self, pattern: re.Pattern[str]) -> str:
+        """The next line whose start matches, or "". The lines are still to be read afterwards, and none is held."""
+        position = self._file.tell()
+        ahead = chain(self._returned, iter(partial(self._file.readline, MAX_RECORD + 1), ""))
+        line = next(filter(pattern.match, ahead), "")
+        self._file.seek(position)
         return line
 
     def put_back(self, lines: list[str]) -> None:

@@ -78,6 +78,8 @@ class _QuotedSplitter:
                     taken.append(line)
                     position, size = 0, size + len(line)
                     if size > MAX_RECORD:
+                        if not self._closes(line):
+                            return []
                         first = self._lines.number - len(taken) + 1
                         raise record_too_long(first, "Check that its quotes are closed.")
                 fields.append("".join([*value, closing[1]]).replace('""', '"'))
@@ -88,3 +90,10 @@ class _QuotedSplitter:
                 break
             position = end.end()
         return fields
+
+    def _closes(self, line: str) -> bool:
+        """Whether the quoted field that runs into this line ever ends properly: if so it is too long, not unclosed."""
+        if not _CLOSING.match(line):
+            line = self._lines.look_ahead(_CLOSING)
+        closing = _CLOSING.match(line)
+        return bool(closing and self._end(line, closing.end()))
