@@ -168,7 +168,10 @@ class RemoteStore:
         # A listing and a single look-up may differ in their times' precision, so prefer a version.
         version = next((details[key] for key in _VERSIONS if details.get(key)), modified)
         digest = hashlib.sha256(str(version).strip('"').encode()).hexdigest()[:32]
-        return Delivery(path, details["size"], modified, f"{details['size']}:{digest}")
+        # On GCS, a change of metadata or storage class moves `updated`, while new content is a new object with a new
+        # `timeCreated`. gcsfs also gives that as `ctime`, which means something else on other backends.
+        written = details.get("timeCreated") or ("generation" in details and details.get("ctime")) or modified
+        return Delivery(path, details["size"], _utc(written), f"{details['size']}:{digest}")
 
 
 def _utc(time: datetime | str | float) -> datetime:
