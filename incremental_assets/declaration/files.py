@@ -19,6 +19,8 @@ class Files(SourceSettings):
     """The landing folder, or an fsspec URL such as s3://bucket/orders."""
     pattern: Strings = ()
     """Globs that choose the files. Default: every supported file, in subfolders too."""
+    exclude: Strings = ()
+    """Globs of files and folders to pass over, such as archive/**."""
     captured_at: str | None = None
     """A strptime pattern that reads the capture time, in UTC, from the path. Default: modification time."""
     snapshot: bool = False

@@ -53,6 +53,39 @@ def test_unsupported_files_are_named(bench, settings, chosen, named):
     assert (paths(listing), [warning.split()[0] for warning in listing.warnings]) == (chosen, named)
 
 
+@pytest.mark.parametrize(
+    ("exclude", "chosen"),
+    [
+        *((glob, ["a.csv", "old.csv", "sub/old/c.csv"]) for glob in ("old/**", "./old/**/*", "old", "old/")),
+        ("**/old/**", ["a.csv", "old.csv"]),
+        (["old/**", "*.CSV"], ["sub/old/c.csv"]),
+    ],
+)
+def test_excluded_files_are_passed_over_without_a_warning(bench, exclude, chosen):
+    names = "a.csv", "old.csv", "old/b.csv", "old/deep/b.xlsx", "old/b.txt", "sub/old/c.csv"
+    listing = landing(bench, *names, exclude=exclude).scan()
+    assert (paths(listing), listing.warnings) == (chosen, [])
+
+
+def test_a_subfolder_that_cannot_be_listed_is_an_error_unless_it_is_excluded(bench, monkeypatch):
+    def scandir(folder, real=os.scandir):
+        if str(folder).endswith("locked"):
+            raise PermissionError(13, "Permission denied", str(folder))
+        return real(folder)
+
+    folder = landing(bench, "a.csv", "locked/b.csv")
+    monkeypatch.setattr(os, "scandir", scandir)
+    with pytest.raises(IncrementalError, match=r"locked.*`exclude`"):
+        folder.scan()
+    assert paths(landing(bench, exclude="locked/**").scan()) == ["a.csv"]
+
+
+def test_the_folders_with_a_success_marker_are_listed(bench):
+    names = "_SUCCESS", "a/b/_SUCCESS", "a/b/1.csv", "c/_SUCCESS.crc", "old/_SUCCESS", "_temporary/_SUCCESS"
+    listing = landing(bench, *names, pattern="**/*.csv", exclude=["old/**", "**/_*"]).scan()
+    assert (listing.markers, paths(listing), listing.warnings) == ({"", "a/b"}, ["a/b/1.csv"], [])
+
+
 def test_a_missing_folder_is_a_warning_and_an_unreadable_one_an_error(bench):
     assert "does not exist yet" in landing(bench).scan().warnings[0]
     bench.deliver("", "in")

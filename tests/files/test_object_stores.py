@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import fsspec
 import pytest
 
+from incremental_assets.core.errors import IncrementalError
 from incremental_assets.declaration.files import Files
 from incremental_assets.sources.files import Landing
 
@@ -48,3 +49,15 @@ def test_on_gcs_the_capture_time_is_when_the_object_was_written(store, tmp_path,
 def test_elsewhere_it_is_the_modification_time(store, tmp_path):
     store.objects["in/a.csv"] = {"mtime": 86400, "ctime": 1}
     assert landing(tmp_path).scan().deliveries[0].modified == datetime(1970, 1, 2, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("pattern", ["*/x.csv", "*/*/x.csv", "**"])
+def test_a_subfolder_that_cannot_be_listed_is_an_error_unless_it_is_excluded(store, tmp_path, pattern):
+    folder = "a/b" if pattern == "*/*/x.csv" else "a"
+    store.objects |= {f"in/{folder}{name}": {} for name in ("1/x.csv", "1/_SUCCESS", "2/x.csv", "3/x.csv")}
+    store.failures |= {f"in/{folder}2": PermissionError("denied"), f"in/{folder}3": FileNotFoundError("moved away")}
+    with pytest.raises(IncrementalError, match=f"cannot be listed .*{folder}2: denied"):
+        landing(tmp_path, pattern=pattern).scan()
+    listing = landing(tmp_path, pattern=pattern, exclude=f"{folder}2/**").scan()
+    assert [delivery.path for delivery in listing.deliveries] == [f"{folder}1/x.csv"]
+    assert (listing.markers, listing.warnings) == ({f"{folder}1"}, [])

@@ -35,10 +35,10 @@ def bucket(endpoint, monkeypatch):
     return s3.create_bucket(Bucket=uuid.uuid4().hex)
 
 
-def landing(bucket, root, folder="in", **options):
+def landing(bucket, root, folder="in", settings=None, **options):
     endpoint = {"endpoint_url": {"env": "S3_ENDPOINT"}}
     options = {"key": "fake", "secret": {"env": "S3_SECRET"}, "client_kwargs": endpoint} | options
-    return Landing(Files(path=f"s3://{bucket.name}/{folder}", storage_options=options), root)
+    return Landing(Files(path=f"s3://{bucket.name}/{folder}", storage_options=options, **settings or {}), root)
 
 
 def test_objects_are_listed_fetched_and_watched(bucket, bench):
@@ -64,6 +64,17 @@ def test_objects_are_listed_fetched_and_watched(bucket, bench):
     assert folder.changed(delivery)
     with pytest.raises(RefusedFile, match="vanished"):
         folder.fetch(delivery, bench.folder / "scratch")
+
+
+@pytest.mark.parametrize("pattern", ["**", "*/*.csv"])
+def test_exclusions_and_markers_hold_however_the_prefix_is_listed(bucket, tmp_path, pattern):
+    for key in "in/", "in/a/", "in/a/1.csv", "in/a/_SUCCESS", "in/old/2.csv", "in/old/_SUCCESS", "in/old/b/3.xlsx":
+        bucket.put_object(Key=key, Body=b"")
+    folder = landing(bucket, tmp_path, settings={"pattern": pattern, "exclude": "old"})
+    listing = folder.scan()
+    [delivery] = listing.deliveries
+    assert (delivery.path, listing.markers, listing.warnings) == ("a/1.csv", {"a"}, [])
+    assert not folder.changed(delivery)
 
 
 def test_a_prefix_that_does_not_exist_yet_is_a_warning(bucket, tmp_path):

@@ -1,7 +1,7 @@
 """A landing folder: which files it holds, and when each was captured."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from operator import attrgetter
 from pathlib import Path
@@ -18,6 +18,8 @@ class Listing:
 
     deliveries: list[Delivery]
     warnings: list[str]
+    markers: frozenset[str] = frozenset()
+    """The folders that hold a `_SUCCESS` file, as relative POSIX paths. The top one is the empty path."""
 
 
 class Landing:
@@ -36,20 +38,24 @@ class Landing:
         """List the folder, without opening any file."""
         patterns = self._settings.pattern or ("**",)
         chosen = paths.globs(patterns).fullmatch
-        depth = None if any("**" in p for p in patterns) else max(p.count("/") for p in patterns)
+        scope = paths.Scope(patterns, self._settings.exclude)
         try:
-            found = sorted(self._store.walk(depth), key=attrgetter("path"))
+            found = sorted(self._store.walk(scope), key=attrgetter("path"))
         except FileNotFoundError:
             return Listing([], [f"The landing folder {self._store.name} does not exist yet."])
         except OSError as error:
             raise IncrementalError(
                 f"The landing folder {self._store.name} cannot be listed ({error}). "
-                "Check `path` and the permission to read it."
+                "Check `path` and the permission to read it, or leave a subfolder out with `exclude`."
             ) from None
 
-        listing = Listing([], [])
+        listing, markers = Listing([], []), set()
         for delivery in found:
             path = delivery.path
+            folder, _, name = path.rpartition("/")
+            if name == paths.MARKER:
+                markers.add(folder)
+                continue
             extension = paths.extension(path)
             if extension in paths.WORKBOOKS:
                 # With `*.csv`, a workbook is most likely a delivery that was saved in the wrong format.
@@ -64,7 +70,7 @@ class Landing:
                     f"{path} is not a supported file and is not loaded. "
                     "Set `format` if it holds CSV, JSON or Parquet, or leave it out with `pattern`."
                 )
-        return listing
+        return replace(listing, markers=frozenset(markers))
 
     def fetch(self, delivery: Delivery, scratch: Path) -> tuple[Path, str]:
         """A local path to the file, downloaded into `scratch` if need be, and its content's SHA-256."""

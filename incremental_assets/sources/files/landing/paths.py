@@ -1,7 +1,7 @@
 """What a file's path says: whether it is a delivery, its format and its capture time."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 FORMATS = {
@@ -15,6 +15,8 @@ FORMATS = {
 }
 WORKBOOKS = frozenset({"xlsx", "xlsm", "xlsb", "xls", "ods", "numbers"})
 DOCUMENTS = frozenset({"zip", "7z", "tar", "pdf", "doc", "docx", "md"})
+
+MARKER = "_SUCCESS"  # Spark and Hadoop write it into a folder once that is complete
 
 _COMPRESSED = (".gz", ".gzip", ".zst", ".zstd")
 _ANY_COMPRESSION = rf"(?i:{'|'.join(map(re.escape, _COMPRESSED))})?"
@@ -37,6 +39,29 @@ _DIRECTIVES = {
 def passed_over(name: str) -> bool:
     """Whether a file or folder is hidden, temporary, a lock or a marker."""
     return name.startswith(_HIDDEN) or name.lower().endswith(_UNFINISHED)
+
+
+class Scope:
+    """The part of a landing folder that is listed. Paths are relative to it."""
+
+    def __init__(self, patterns: Sequence[str], exclude: Sequence[str]) -> None:
+        self.depth = None if any("**" in p for p in patterns) else max(p.count("/") for p in patterns)
+        """How many folders down a pattern can match. None if there is no limit."""
+        self._exclude = globs(exclude) if exclude else None
+
+    def enters(self, folder: str) -> bool:
+        """Whether to list a folder whose parent is listed."""
+        if self.depth is not None and folder.count("/") >= self.depth:
+            return False
+        return not (passed_over(folder.rpartition("/")[2]) or self._excludes(folder) or self._excludes(f"{folder}/"))
+
+    def keeps(self, file: str) -> bool:
+        """Whether a file in a listed folder is a marker or may be a delivery."""
+        name = file.rpartition("/")[2]
+        return name == MARKER or not (passed_over(name) or self._excludes(file))
+
+    def _excludes(self, path: str) -> bool:
+        return bool(self._exclude and self._exclude.fullmatch(path))
 
 
 def extension(path: str) -> str:

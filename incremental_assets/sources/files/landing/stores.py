@@ -5,19 +5,22 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from incremental_assets.core.errors import DeclarationError, IncrementalError, redacted
 from incremental_assets.declaration.base import Env
-from incremental_assets.sources.files.landing.paths import passed_over
+from incremental_assets.sources.files.landing.paths import Scope
 from incremental_assets.sources.files.reading.scratch import new_file
 
 _EXTRAS = {"s3": "s3", "gs": "gcs", "gcs": "gcs", "az": "azure", "abfs": "azure", "abfss": "azure"}
+# These list a whole prefix at once, where other backends take a request for each folder.
+_FLAT = {*_EXTRAS, "s3a"}
 # The keys under which fsspec's backends give an object's version and its time, the preferred one first.
 _VERSIONS = ("ETag", "etag", "generation")
 _TIMES = ("LastModified", "last_modified", "mtime", "updated", "created")
@@ -44,9 +47,9 @@ class LocalStore:
         self._folder = folder
         self.name = _printable(str(folder))
 
-    def walk(self, depth: int | None) -> Iterator[Delivery]:
-        """The files at most `depth` folders down."""
-        return self._walk(self._folder, "", depth, frozenset())
+    def walk(self, scope: Scope) -> Iterator[Delivery]:
+        """The files in scope."""
+        return self._walk(self._folder, "", scope, frozenset())
 
     def describe(self, path: str) -> Delivery:
         return _local_delivery(path, self._locate(path).stat())
@@ -54,23 +57,20 @@ class LocalStore:
     def fetch(self, path: str, scratch: Path) -> Path:
         return self._locate(path)
 
-    def _walk(
-        self, folder: Path, prefix: str, depth: int | None, above: frozenset[tuple[int, int]]
-    ) -> Iterator[Delivery]:
+    def _walk(self, folder: Path, prefix: str, scope: Scope, above: frozenset[tuple[int, int]]) -> Iterator[Delivery]:
         status = folder.stat()
         identity = status.st_dev, status.st_ino
         if identity in above:  # a link back to a parent
             return
         with os.scandir(folder) as entries:
             for entry in entries:
-                if passed_over(entry.name):
-                    continue
                 path = prefix + _printable(entry.name)
                 try:
-                    if entry.is_file():
+                    # The scope is asked first, since even looking at a link that it leaves out can fail.
+                    if scope.keeps(path) and entry.is_file():
                         yield _local_delivery(path, entry.stat())
-                    elif entry.is_dir() and (depth is None or prefix.count("/") < depth):
-                        yield from self._walk(folder / entry.name, f"{path}/", depth, above | {identity})
+                    elif scope.enters(path) and entry.is_dir():
+                        yield from self._walk(folder / entry.name, f"{path}/", scope, above | {identity})
                 except OSError as error:
                     if error.errno not in (errno.ENOENT, errno.ELOOP):  # just moved away, or a dead link
                         raise
@@ -102,18 +102,25 @@ class RemoteStore:
         self._secrets = re.findall(r"://[^/:]*:([^/]+)@", url) + re.findall(r"\?(.+=.+)", url)
         self.name = redacted(url, self._secrets)
 
-    def walk(self, depth: int | None) -> Iterator[Delivery]:
-        """The files at most `depth` folders down."""
+    def walk(self, scope: Scope) -> Iterator[Delivery]:
+        """The files in scope."""
         with self._plain_errors():
             system, folder = self._connection
             system.invalidate_cache()
             # Unlike `find`, `ls` tells an empty folder from a missing or forbidden one.
-            system.ls(folder)
-            found = system.find(folder, maxdepth=None if depth is None else depth + 1, detail=True)
-        for name, details in found.items():
-            path = name.removeprefix(folder).lstrip("/")
-            parts = path.split("/")
-            if details["type"] == "file" and parts[-1] and not any(map(passed_over, parts)):
+            top = system.ls(folder, detail=True)
+            found = None
+            if scope.depth is None and self._url.partition(":")[0] in _FLAT:
+                # If this fails, listing folder by folder shows whether one that is in scope is to blame.
+                with suppress(Exception):
+                    found = list(system.find(folder, detail=True).values())
+            if found is None:
+                found = list(self._descend("", top, scope))
+        for details in found:
+            path = self._relative(details)
+            *folders, name = path.split("/")
+            entered = all(map(scope.enters, accumulate(folders, "{}/{}".format)))
+            if details["type"] == "file" and name and entered and scope.keeps(path):
                 yield self._delivery(path, details)
 
     def describe(self, path: str) -> Delivery:
@@ -128,6 +135,26 @@ class RemoteStore:
             system, folder = self._connection
             system.get_file(f"{folder}/{path}", str(local))
         return local
+
+    def _descend(self, parent: str, entries: list[dict[str, Any]], scope: Scope) -> Iterator[dict[str, Any]]:
+        """The entries of a folder and of those under it. fsspec's own walk leaves out a folder that it cannot list."""
+        system, _ = self._connection
+        for details in entries:
+            path = self._relative(details).rstrip("/")
+            if details["type"] != "directory":
+                yield details
+            elif path != parent and scope.enters(path):  # some backends list a folder within itself
+                try:
+                    below = system.ls(details["name"], detail=True)
+                except FileNotFoundError:  # just moved away
+                    continue
+                except OSError as error:
+                    raise OSError(f"{path}: {error}") from None
+                yield from self._descend(path, below, scope)
+
+    def _relative(self, details: Mapping[str, Any]) -> str:
+        name: str = details["name"]
+        return name.removeprefix(self._connection[1]).lstrip("/")
 
     @cached_property
     def _connection(self) -> tuple[Any, str]:
