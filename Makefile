@@ -3,11 +3,12 @@ VENV ?= .venv
 PORT ?= 3000
 BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+PYTEST := $(BIN)/python -m pytest -n 3 --dist worksteal
 DEBIAN_PACKAGES := postgresql-15 postgresql-15-orafce chromium
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: run next ui test lint bench soak system-packages
+.PHONY: run next ui test test-all lint bench soak system-packages
 
 # Load what is new in the example shop, and print what changed.
 run: $(VENV)/.installed
@@ -24,13 +25,19 @@ ui: $(VENV)/.installed .dagster/dagster.yaml
 	@DAGSTER_HOME="$(CURDIR)/.dagster" PYTHONWARNINGS='ignore:Function `dev_command`' \
 		$(BIN)/dagster dev -w workspace.yaml -h 127.0.0.1 -p $(PORT)
 
+# Everything on DuckDB and PostgreSQL, and a part on the stand-ins for Snowflake and Oracle.
 test: $(VENV)/.installed-dev system-packages
-	$(BIN)/python -m pytest -n 3 --dist worksteal
+	$(PYTEST)
+
+# Everything on all four.
+test-all: $(VENV)/.installed-dev system-packages
+	$(PYTEST) --all
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: $(VENV)/.installed-dev .venv-peers/.installed system-packages
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -4,6 +4,6 @@ Loads the file that INCREMENTAL_ASSETS_PIPELINE names, else ./pipeline.yaml, els
 """
 
 from incremental_assets import Pipeline, build_definitions, example
-from incremental_assets.declaration.project import own_file
+from incremental_assets.declaration.yaml_file import own_file
 
 defs = build_definitions(Pipeline.from_yaml(own_file() or example.install()))

@@ -20,11 +20,14 @@ ENGINES = os.environ.get("TEST_ENGINES", ",".join(ALL_ENGINES)).split(",")
 
 def pytest_addoption(parser):
     parser.addoption("--histories", type=int, help="how many histories the state machine tries on each engine")
+    parser.addoption("--all", action="store_true", help="run the whole suite on the stand-ins too")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "engines(*names): run on these engines only")
     config.addinivalue_line("markers", "needs(*names): left out unless TEST_ENGINES names all of these")
+    config.addinivalue_line("markers", "stand_ins: run on Snowflake's and Oracle's stand-ins even without --all")
+    config.addinivalue_line("markers", "exhaustive: run only with --all")
 
 
 def pytest_generate_tests(metafunc):
@@ -34,14 +37,21 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("engine", [name for name in ALL_ENGINES if not only or name in only.args])
 
 
-def pytest_collection_modifyitems(items):
-    """Leave out the engines that TEST_ENGINES does not name."""
-    items[:] = [
-        item
-        for item in items
-        if (not hasattr(item, "callspec") or item.callspec.params.get("engine") in (None, *ENGINES))
-        and all(name in ENGINES for mark in item.iter_markers("needs") for name in mark.args)
-    ]
+def pytest_collection_modifyitems(config, items):
+    """Leave out the engines that TEST_ENGINES does not name, and without --all most of the slow stand-ins' tests."""
+    everything = config.getoption("all") or "duckdb" not in ENGINES  # whoever names a stand-in alone means it
+
+    def wanted(item):
+        engine = item.callspec.params.get("engine") if hasattr(item, "callspec") else None
+        engines = {engine, *(name for mark in item.iter_markers("needs") for name in mark.args)} - {None}
+        if not engines <= set(ENGINES):
+            return False
+        if everything:
+            return True
+        shared = item.path.parent.name == "suite" and engines & {"snowflake", "oracle"}
+        return not item.get_closest_marker("exhaustive") and (not shared or item.get_closest_marker("stand_ins"))
+
+    items[:] = filter(wanted, items)
 
 
 @pytest.fixture(scope="session")
@@ -63,10 +73,10 @@ def db(warehouse, tmp_path):
     """A session on an empty warehouse."""
     from pydantic import TypeAdapter
 
-    from incremental_assets.declaration.databases import Warehouse
+    from incremental_assets.declaration.databases import WarehouseSettings
     from incremental_assets.engines import connect
 
-    settings = TypeAdapter(Warehouse).validate_python(warehouse)
+    settings = TypeAdapter(WarehouseSettings).validate_python(warehouse)
     with closing(connect(settings, tmp_path, timedelta(seconds=5), "a test")) as session:
         yield session
 

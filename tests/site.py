@@ -9,11 +9,16 @@ import pytest
 import yaml
 
 from incremental_assets import Pipeline, RunFailed
+from incremental_assets.core.keys import TableKey
 from incremental_assets.core.types import Type
-from incremental_assets.engines import Engine
+from incremental_assets.engines import Reader
 from incremental_assets.state.session import Session
 
 OUTCOMES = ("rejected", "duplicate", "stale", "unchanged", "inserted", "updated", "deleted")
+
+
+def table_key(text):
+    return TableKey(*text.split("/"))
 
 
 def counts(result):
@@ -95,7 +100,7 @@ class Site:
 
     def state(self, key="silver/t"):
         with self.session() as session:
-            return session.books.state(session.table(key))
+            return session.store.state(session.table(table_key(key)))
 
     def everything(self, *tables):
         """The state and the rows of some tables, for seeing that nothing changed."""
@@ -108,7 +113,7 @@ class Site:
     def sql(self, statement):
         """Run a statement as another user would. {bronze} and {silver} stand for the two tables."""
         with self.session() as session:
-            tables = {layer: session.table(f"{layer}/t") for layer in ("bronze", "silver")}
+            tables = {layer: session.table(table_key(f"{layer}/t")) for layer in ("bronze", "silver")}
             return session.db.execute(statement.format(**tables))
 
     def other_user(self):
@@ -141,12 +146,12 @@ class Site:
 @contextmanager
 def intercepted(hook):
     """Call `hook(engine, sql, send)` in place of each statement. `send()` runs it."""
-    original = Engine.run
+    original = Reader.run
 
     def run(engine, sql, read):
         return hook(engine, sql, lambda: original(engine, sql, read))
 
-    with mock.patch.object(Engine, "run", run):
+    with mock.patch.object(Reader, "run", run):
         yield
 
 

@@ -1,10 +1,9 @@
 """What a declaration accepts, in YAML, in Python and in an editor; what it refuses; and how the package is layered."""
 
-import ast
+import pickle
 import subprocess
 import sys
 from datetime import timedelta
-from graphlib import TopologicalSorter
 from pathlib import Path
 
 import jsonschema
@@ -308,50 +307,7 @@ def test_a_syntax_error_does_not_quote_its_line(load):
     assert SECRET not in str(caught.value)
 
 
-# Layers
-
-# A module may import its own layer and those above it in this list.
-LAYERS = [
-    "errors names types dates results queries signals temporary",
-    "declaration",
-    "engines files",
-    "casts layout bookkeeping options session runs reports",
-    "bronze",
-    "silver",
-    "pipeline",
-    "sensing example",
-    "wiring cli",
-    "definitions",
-]
-DRIVERS = {"dagster": "wiring", "psycopg": "engines", "oracledb": "engines", "snowflake": "engines"}
-
-
-def imports(node):
-    """What some code imports when it runs, as dotted names."""
-    if isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        yield from (f"{node.module}.{alias.name}" for alias in node.names)
-    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
-        for child in ast.iter_child_nodes(node):
-            yield from imports(child)
-
-
-def test_imports_go_one_way():
-    depth = {part: number for number, layer in enumerate(LAYERS) for part in layer.split()}
-    parts = {path: path.relative_to(PACKAGE).parts[0].removesuffix(".py") for path in PACKAGE.rglob("*.py")}
-    del parts[PACKAGE / "__init__.py"]
-    assert set(parts.values()) <= set(depth), "give a new module its place in LAYERS"
-    needs = {}
-    for path, part in parts.items():
-        for name in imports(ast.parse(path.read_text(encoding="utf-8"))):
-            package, inner, *_ = f"{name}.".split(".")
-            assert DRIVERS.get(package, part) == part, f"{path} imports {name}"
-            if package == "incremental_assets":
-                other = "pipeline" if inner in ia.__all__ else inner
-                assert depth[other] <= depth[part], f"{path} imports {name}"
-                needs.setdefault(part, set()).update({other} - {part})
-    TopologicalSorter(needs).prepare()  # raises on a cycle within a layer
+# Imports
 
 
 def test_a_run_imports_neither_dagster_nor_another_engines_driver(tmp_path):
@@ -364,3 +320,84 @@ def test_a_run_imports_neither_dagster_nor_another_engines_driver(tmp_path):
     inserted, *modules = done.stdout.split()
     assert inserted == "5"
     assert [name for name in modules if name.startswith(("dagster", "psycopg", "oracledb", "snowflake."))] == []
+
+
+# One table, one declaration
+
+
+def two_silvers(target, warehouse=None, **first):
+    silver = {"source": "t", "key": "id"}
+    return {
+        "warehouse": warehouse or {"type": "duckdb"},
+        "bronze": {"t": {"files": {"path": "in"}}},
+        "silver": {"t": silver | first, "other": silver | {"target_table": target}},
+    }
+
+
+ORACLE = {"type": "oracle", "dsn": "db", "user": "app", "password": {"env": "UNSET"}}
+SNOWFLAKE = {"type": "snowflake", "account": "a", "user": "u", "database": "ours"}
+
+
+@pytest.mark.parametrize(
+    "declaration",
+    [
+        *map(two_silvers, ['"silver"."t"', "SILVER.T", "warehouse.silver.t", '"bronze".t']),
+        *map(two_silvers, ["silver.t__rejects", "bronze.t__rejects", "incremental.runs"]),
+        two_silvers("silver.t__changes", changes=True),
+        two_silvers("silver.t__deleted", deleted_when={"column": "op"}),
+        *(two_silvers(target, ORACLE) for target in ("silver_t", "APP.SILVER_T", "silver_t__new")),
+        two_silvers("OURS.silver.t", SNOWFLAKE),
+    ],
+    ids=lambda declaration: declaration["silver"]["other"]["target_table"],
+)
+def test_a_table_that_is_taken_is_refused_at_load(declaration):
+    with pytest.raises(ValueError, match=r"silver\.other .*the table .*`target_table`"):
+        Pipeline(**declaration)
+
+
+def test_a_table_that_only_looks_taken_is_accepted():
+    assert Pipeline(**two_silvers("silver.t__v2")).keys
+    assert Pipeline(**two_silvers("theirs.silver.t", SNOWFLAKE)).keys
+    feed = two_silvers("silver.other", changes=True)
+    feed["bronze"]["feed"] = {"external": {"table": "silver.t__changes"}}
+    assert Pipeline(**feed).keys
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"schedule": cron} for cron in ("99 99 * * *", "0 0 30 2 *", "0 0 * * funday", "*/0 * * * *")]
+    + [{"freshness": "30s"}],
+    ids=str,
+)
+@pytest.mark.parametrize("layer", ["bronze", "silver"])
+def test_what_dagster_would_refuse_is_refused_by_table_and_setting(load, layer, setting):
+    declaration = two_silvers("silver.other")
+    declaration[layer]["t"] |= setting
+    with pytest.raises(DeclarationError, match=rf"{layer}\.t.*{next(iter(setting))}"):
+        load(yaml.safe_dump(declaration))
+
+
+@pytest.mark.parametrize(
+    "cron", ["@daily", "0 6 * * MON-FRI", "*/5 1-3 L * *", "0 0 * * 7", "0 9 * * 1#2", "0 0 29 2 *"]
+)
+def test_a_schedule_that_dagster_takes_is_accepted(cron):
+    assert ia.build_definitions(Pipeline(**two_silvers("silver.other", schedule=cron))).schedules
+
+
+@pytest.mark.parametrize("mode", ["json", "python"])
+def test_a_dump_loads_again(mode, monkeypatch):
+    monkeypatch.setenv("ORDERS_TABLE", "raw.orders")
+    monkeypatch.setenv("SHOUTED_SQL", "SELECT * FROM raw.orders")
+    every_key = yaml.safe_load((Path(__file__).parent / "releases/1/pipeline.yaml").read_text())
+    snowflake = SNOWFLAKE | {"schema": "s", "password": {"env": "UNSET"}, "lease": "400d"}
+    for declaration in (every_key, every_key | {"warehouse": snowflake, "lock_timeout": "1500ms"}):
+        pipeline = Pipeline(**declaration)
+        assert Pipeline(**pipeline.model_dump(mode=mode)) == pipeline
+        assert pickle.loads(pickle.dumps(pipeline)) == pipeline
+
+
+def test_a_dump_masks_a_secret_and_says_so_when_it_is_loaded():
+    dump = Pipeline(**two_silvers("silver.other", ORACLE | {"password": SECRET})).model_dump(mode="json")
+    assert SECRET not in str(dump)
+    with pytest.raises(ValueError, match=r"mask.*env: NAME"):
+        Pipeline(**dump)

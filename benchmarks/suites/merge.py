@@ -1,25 +1,39 @@
 """Files through Bronze and Silver on DuckDB: beside the peers, and on ten times the keys."""
 
+import os
+import subprocess
 from functools import partial
 from pathlib import Path
 
 from benchmarks.entrant import Entrant, check_agreement, increments
-from benchmarks.measure import Sample, interleave
+from benchmarks.measure import ROOT, Sample, interleave
 from benchmarks.report import Report, seconds
 from benchmarks.suites import LONG_ROUNDS, OURS, ROUNDS, SQL
 from benchmarks.workload import Workload
 
 CONTENDERS = {OURS: "ours", SQL: "duckdb_sql", "dlt": "dlt_merge", "dbt-duckdb": "dbt", "deltalake": "delta"}
+RELEASE, LAST_RELEASE = "the last release", "9d18f97"
 
 
 def run(folder: Path, report: Report, scale: int) -> None:
-    small, large = _Field(folder / "small", scale), _Field(folder / "large", 10 * scale)
+    contenders = CONTENDERS | ({RELEASE: "release"} if _export_release(folder / "release") else {})
+    small, large = _Field(folder / "small", scale, contenders), _Field(folder / "large", 10 * scale, contenders)
     first, later = small.race(report, LONG_ROUNDS)
     for rival, target in ((SQL, 1.4), ("dlt", 1)):
         report.ratio(f"First load, against {rival}", first[OURS].seconds, first[rival].seconds, target)
     for rival, target in ((SQL, 1.6), ("dlt", 0.67), ("dbt-duckdb", 1), ("deltalake", 1)):
         report.ratio(f"Increment, against {rival}", later[OURS].seconds, later[rival].seconds, target)
-    large.race(report, 1)
+    large_first, large_later = large.race(report, 1)
+    if RELEASE in contenders:
+        quiet = interleave(ROUNDS, {name: partial(small.entrants[name].measure, "run") for name in (OURS, RELEASE)})
+        for what, samples in (
+            ("First load", first),
+            ("Increment", later),
+            ("Quiet run", quiet),
+            (f"First load of {large.size}", large_first),
+            (f"Increment on {large.size}", large_later),
+        ):
+            report.ratio(f"{what}, against {RELEASE}", samples[OURS].seconds, samples[RELEASE].seconds, None)
 
     def growth(what: str, small_sample: Sample, large_sample: Sample, target: float | None) -> None:
         report.ratio(f"{what}: {large.size} against {small.size}", large_sample.seconds, small_sample.seconds, target)
@@ -45,12 +59,22 @@ def run(folder: Path, report: Report, scale: int) -> None:
     report.table(f"First load, {large.size}, with `memory_limit: 1GB`", ["Whole process", "Peak memory"], [row])
 
 
+def _export_release(folder: Path) -> bool:
+    """Unpack the last release's package. False outside a clone that has it."""
+    archive = subprocess.run(["git", "archive", LAST_RELEASE, "incremental_assets"], cwd=ROOT, capture_output=True)
+    if not archive.returncode:
+        folder.mkdir()
+        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+        os.environ["BENCHMARK_RELEASE"] = str(folder)
+    return not archive.returncode
+
+
 class _Field:
     """Every contender, on one workload."""
 
-    def __init__(self, folder: Path, keys: int) -> None:
+    def __init__(self, folder: Path, keys: int, contenders: dict[str, str]) -> None:
         self.workload, self.size = Workload(folder / "files", keys), f"{keys / 1e6:g}M keys"
-        self.entrants = {name: Entrant(module, folder / module) for name, module in CONTENDERS.items()}
+        self.entrants = {name: Entrant(module, folder / module) for name, module in contenders.items()}
 
     def race(self, report: Report, first_loads: int) -> tuple[dict[str, Sample], dict[str, Sample]]:
         """The first load and an increment, in process."""

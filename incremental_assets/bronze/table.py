@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from incremental_assets.core import names
 from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError
 from incremental_assets.core.results import BronzeResult
-from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, Schema
-from incremental_assets.declaration import Silver
-from incremental_assets.engines import Table
-from incremental_assets.sql import ddl as layout
+from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, TIMESTAMPTZ, Schema
+from incremental_assets.sql import ddl
+from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.script import Script
+from incremental_assets.state.model import Details
 from incremental_assets.state.run import Run
+
+R = TypeVar("R", bound=BronzeResult)
 
 AUDIT_COLUMNS: Schema = {
     names.INGESTED: TIMESTAMP,
@@ -25,45 +28,79 @@ AUDIT_COLUMNS: Schema = {
 }
 
 
-@dataclass
-class Preview:
-    """The rows that a dry run would have appended, for Silver's dry run to read."""
+@dataclass(frozen=True)
+class Rows:
+    """A SELECT of rows to append, and the columns that it gives, audit columns included."""
 
-    table: Table
-    schema: Schema
-    files: list[dict[str, Any]] = field(default_factory=list)  # as they would stand in loaded_files
+    columns: Sequence[str]
+    select: str
 
 
 @dataclass(frozen=True)
-class Need:
-    """A column without which a Silver table would blank values."""
+class Batch:
+    """What one commit adds to a Bronze table."""
 
-    silver: str
-    spellings: Sequence[str]
-    optional: bool = False
-    for_deletes: bool = False  # needed even by rows that only delete
+    rows: Sequence[Rows]
+    written_at: datetime  # the update timestamp of every row
+    beside: Script = field(default_factory=Script)  # for other tables, such as the rejects
+    files: Sequence[Mapping[str, Any]] = ()  # the rows that `beside` adds to loaded_files
+    details: Details | None = None
+    error: str | None = None  # why some of the input was left out
+    last: bool = True  # false if the run has more batches
 
 
-class Target:
-    """The table, with the DDL that its next rows need. In a dry run they go to a work table."""
+@dataclass(frozen=True)
+class Preview:
+    """What a dry run would have appended, for Silver's dry run to read. It lasts as long as the connection."""
+
+    table: Table  # a work table
+    schema: Schema
+    files: Sequence[Mapping[str, Any]]
+    replaces: bool  # the table would be made anew, so nothing that was loaded before counts
+
+
+class BronzeTable:
+    """The table as a run finds it. A source calls `prepare` and then `append`, for each of its batches."""
 
     def __init__(self, run: Run) -> None:
         self.run, self.fields = run, run.db.find(run.table)
+        self.preview: Preview | None = None
+        self._rows, self._newest = run.state.row_count, run.state.last_written_at
         if self.fields is None:
-            # Snowflake and Oracle say the same of a table that is only hidden, which must not be loaded twice.
-            if run.state.watermark and not run.options.confirm:
-                raise ConfirmationNeeded(
-                    f"{run.table.label} has been loaded before, but is gone or hidden from this user. Restore the "
-                    "table or its grant, or run with `confirm: true` to load what the source still has."
-                )
-            run.start_over()
+            self._start_over()
         elif not AUDIT_COLUMNS.keys() <= self.fields.keys():
             raise DeclarationError(
                 f"{run.table.label} exists, and is not a Bronze table of ours. "
                 "Set another `target_table`, or declare it as `external`."
             )
-        self.schema: Schema = {name: field.type for name, field in (self.fields or {}).items()}
-        self.table, self.ddl, self.added = run.table, list[str](), list[str]()
+        elif not run.state.last_written_at:
+            self._take_over_rows()
+        self.schema: Schema = {name: column.type for name, column in (self.fields or {}).items()}
+        self._ddl, self._added = list[str](), list[str]()
+
+    def _start_over(self) -> None:
+        run = self.run
+        # Snowflake and Oracle say the same of a table that is only hidden, which must not be loaded twice.
+        if run.state.watermark and not run.options.confirm:
+            raise ConfirmationNeeded(
+                f"{run.table.label} has been loaded before, but is gone or hidden from this user. Restore the "
+                "table or its grant, or run with `confirm: true` to load what the source still has."
+            )
+        run.write([f"DELETE FROM {run.store.loaded_files} WHERE {run.store.rows_of(run.table)}"])
+        run.start_over()
+        self._rows = 0
+
+    def _take_over_rows(self) -> None:
+        """Rows of which the state knows nothing would be loaded a second time."""
+        run = self.run
+        rows, newest = run.db.row(f"SELECT COUNT(*), MAX({run.db.dialect.quote(names.UPDATED)}) FROM {run.table}")
+        if rows and not run.options.confirm:
+            raise ConfirmationNeeded(
+                f"{run.table.label} holds {rows} rows, but {run.store.job_state.label} has no record of loading them. "
+                "Nothing was written. If `schemas.incremental` was changed, change it back. Or run with "
+                "`confirm: true`, which keeps the rows and may load them a second time."
+            )
+        self._rows, self._newest = int(rows), TIMESTAMPTZ.python(newest)
 
     @property
     def columns(self) -> list[str]:
@@ -71,83 +108,70 @@ class Target:
         return [name for name in self.schema if not name.startswith(names.AUDIT)]
 
     def prepare(self, schema: Schema, key: Sequence[str] = ()) -> None:
-        """Plan for rows of `schema`. `key` is indexed when the table is made."""
-        run, d, fields = self.run, self.run.db.dialect, self.fields or {}
-        changed = {n: type for n, type in schema.items() if n in fields and not layout.fits(d, fields[n], type)}
-        as_text = {n: type for n, type in changed.items() if type.kind == "text" and fields[n].type.exact}
+        """Plan the DDL that rows of `schema` need. `key` is indexed when the table is made."""
+        table, d, fields = self.run.table, self.run.db.dialect, self.fields or {}
+        changed = {n: type for n, type in schema.items() if n in fields and not ddl.fits(d, fields[n], type)}
         for name, type in changed.items():
-            if name not in as_text and not layout.can_widen(d, fields[name], type):
+            number_as_text = type.kind == "text" and fields[name].type.exact
+            if not (number_as_text or ddl.can_widen(d, fields[name], type)):
                 raise DeclarationError(
-                    f"Column {name} is {type} in the source and {fields[name].type} in {run.table.label}. "
+                    f"Column {name} is {type} in the source and {fields[name].type} in {table.label}. "
                     "Cast it back in `query`, or load it there under a new name."
                 )
         added = {name: type for name, type in schema.items() if name not in fields}
-        self.added = [name for name in added if not name.startswith(names.AUDIT)]
-        self.schema = {n: field.type for n, field in fields.items()} | changed | added | AUDIT_COLUMNS
+        self._added = [name for name in added if not name.startswith(names.AUDIT)]
+        self.schema = {n: column.type for n, column in fields.items()} | changed | added | AUDIT_COLUMNS
         if self.fields is None:
-            self.ddl = layout.conform(run.db, run.table, None, self.schema, key)
-            self.ddl += d.create_index(run.table, "watermark", [names.UPDATED])
-            if not run.options.dry_run:
-                run.db.ensure_schema(run.table)
-        else:
-            self.ddl = (d.widen(run.table, fields, changed) if changed else []) + layout.conform(
-                run.db, run.table, fields, added
+            self._ddl = ddl.conform(d, table, None, self.schema, key) + d.create_index(
+                table, "watermark", [names.UPDATED]
             )
+        else:
+            self._ddl = (d.widen(table, fields, changed) if changed else []) + ddl.conform(d, table, fields, added)
+
+    def append(self, batch: Batch, report: Callable[[int], R]) -> R:
+        """Commit a batch with its counts and watermark. In a dry run its rows go to `preview`.
+
+        `report` is told how many rows were appended, just before the commit, and gives the result. If it raises,
+        nothing is written.
+        """
+        run, db, into = self.run, self.run.db, self.run.table
         if run.options.dry_run:
-            self.table = run.db.empty_work("preview", self.schema)
-            run.session.previews[run.table] = Preview(self.table, self.schema)
-
-    def record(self, result: BronzeResult, stamp: datetime, **others: Any) -> BronzeResult:
-        """Record a load, as the last act of its transaction."""
-        run = self.run
-        loaded = bool(result.loaded_rows or result.loaded_files)
-        recount = loaded and run.db.cheap_count and not run.options.dry_run  # it notices a purge
-        result = replace(
-            result,
-            status="SUCCESS" if loaded else "NO_NEW_DATA",
-            row_count=run.db.count(run.table) if recount else 0,
-            columns={name: str(type) for name, type in self.schema.items()},
-            added_columns=tuple(self.added) if len(self.added) < len(self.columns) else (),
-            sql=tuple(self.ddl) if run.options.dry_run else (),
-        )
-        return run.record(
-            result,
-            added_rows=result.loaded_rows,
-            changed=loaded,
-            written_at=stamp if loaded else None,
-            window=(result.window_from, result.window_to),
-            **others,
-        )
-
-
-def needs(readers: Mapping[str, Silver], known: Collection[str], dialect: str) -> Iterator[Need]:
-    """What the Silver tables that read a Bronze need of a delivery. `known` are Bronze's columns so far."""
-    for table, silver in readers.items():
-        if silver.sql:
-            from incremental_assets.declaration import queries
-
-            optional = {name for name, column in silver.columns.items() if column.optional}
-            used = queries.used_columns(silver.sql, dialect, known)
-            yield from (Need(table, [name], name in optional, name in silver.key) for name in used)
-            continue
-        telling = (*silver.key, *silver.order_by)
-        for name, column in silver.columns.items():
-            yield Need(table, column.source_column or [name], column.optional, name in telling)
-        if not silver.columns:
-            yield from (Need(table, [name], False, name in telling) for name in dict.fromkeys([*telling, *known]))
-        if silver.deleted_when:
-            yield Need(table, [silver.deleted_when.column], silver.deleted_when.optional, True)
+            into = db.empty_work("preview", self.schema)
+            self.preview = Preview(into, self.schema, batch.files, replaces=self.fields is None)
+        with run.transaction([*self._ddl, *batch.beside.ddl]):
+            appended = 0
+            for number, rows in enumerate(batch.rows, 1):
+                appended += db.execute(db.dialect.insert(into, rows.columns, rows.select))
+                run.log.info("%s: %d rows loaded, part %d of %d", run.key, appended, number, len(batch.rows))
+            written = run.write(batch.beside.statements)
+            result = report(appended)
+            loaded = bool(appended or result.loaded_files)
+            recount = loaded and written and db.cheap_count  # which notices a purge
+            return run.record(
+                replace(
+                    result,
+                    status="SUCCESS" if loaded else "NO_NEW_DATA",
+                    loaded_rows=appended,
+                    columns={name: str(type) for name, type in self.schema.items()},
+                    added_columns=tuple(self._added) if len(self._added) < len(self.columns) else (),
+                ),
+                row_count=db.count(run.table) if recount else self._rows + appended,
+                changed=loaded,
+                written_at=batch.written_at if loaded else self._newest,
+                details=batch.details,
+                window=(result.window_from, result.window_to),
+                error=batch.error,
+                last=batch.last,
+            )
 
 
-def unmet(wanted: Sequence[Need], columns: Collection[str]) -> list[Need]:
-    """The needs that a delivery with these columns does not meet."""
-    return [n for n in wanted if not n.optional and not any(names.find(name, columns) for name in n.spellings)]
-
-
-def explain(lacking: Sequence[Need], columns: Collection[str]) -> str:
-    """Why a delivery is refused, and what to do about it."""
-    wanted = ", ".join(dict.fromkeys(" or ".join(need.spellings) for need in lacking))
-    return (
-        f"it lacks {wanted}, which silver/{lacking[0].silver} needs (it has {', '.join(columns)}). In that table's "
-        "`columns`, add a new name to `source_column`, or mark the column `optional: true`."
+def total(results: Sequence[R]) -> R:
+    """The results of a run's batches as one."""
+    loaded = sum(result.loaded_rows for result in results)
+    return replace(
+        results[-1],
+        status="SUCCESS" if loaded else results[-1].status,
+        loaded_rows=loaded,
+        window_from=results[0].window_from,
+        added_columns=tuple(name for result in results for name in result.added_columns),
     )

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from incremental_assets.cli.proposal import Line
 from incremental_assets.core import dates
 from incremental_assets.core.types import BIGINT, BOOLEAN, DATE, DOUBLE, TEXT, TIMESTAMP, TIMESTAMPTZ, Type
-from incremental_assets.engines import Engine
+from incremental_assets.engines import Warehouse
 from incremental_assets.sql import casts
 from incremental_assets.sql.casts import Cast
 
@@ -43,7 +43,7 @@ class Guess:
         return Line({"type": str(cast.target)} | settings if settings else str(cast.target), comment)
 
 
-def propose(db: Engine, sample: str, columns: Sequence[str]) -> dict[str, Guess]:
+def propose(db: Warehouse, sample: str, columns: Sequence[str]) -> dict[str, Guess]:
     """A guess for each column of a table in DuckDB."""
     values = {name: _Values(db, sample, name) for name in columns}
     guesses = {name: _guess(column) for name, column in values.items()}
@@ -55,10 +55,10 @@ def propose(db: Engine, sample: str, columns: Sequence[str]) -> dict[str, Guess]
 class _Values:
     """A column's different values, trimmed and without the spellings of NULL."""
 
-    def __init__(self, db: Engine, sample: str, name: str) -> None:
+    def __init__(self, db: Warehouse, sample: str, name: str) -> None:
         self.db, self.name, d = db, name, db.dialect
         raw = d.quote(name)
-        present = casts.plan(d, raw, Cast(TEXT, BIGINT)).text
+        present = casts.to_sql(d, raw, Cast(TEXT, BIGINT)).text
         self.table = db.work(
             "values",
             f"SELECT {d.trim(raw, casts.WHITE_SPACE)} AS v, COUNT(*) AS n FROM {sample} "

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import closing
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -13,7 +12,7 @@ from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import TEXT, Schema
 from incremental_assets.declaration import Env, Oracle, Postgres
 from incremental_assets.declaration.base import TABLE_NAME
-from incremental_assets.engines import Engine, connect
+from incremental_assets.engines import Reader, connect_reader
 
 _ORACLE = re.compile("oracle://(?P<user>[^:/@]+)(?:[:/](?P<password>.*))?@(?P<dsn>[^@]+)", re.DOTALL)
 _ORACLE_PASSWORD = "ORACLE_PASSWORD"
@@ -28,8 +27,7 @@ def propose(url: str, table: str, key: list[str], cursor: list[str]) -> Proposal
     """Look at a table through a read-only session. `key` and `cursor` are proposed if empty."""
     proposal = Proposal()
     settings, proposal.connections["source"] = (_oracle if url.startswith("oracle") else _postgres)(url, proposal)
-    with closing(connect(settings, Path.cwd(), timedelta(0), "init")) as db:
-        db.read_only()
+    with closing(connect_reader(settings, Path.cwd())) as db:
         name, extraction = _extraction(db, table, key, cursor)
     proposal.bronze[name] = {"database": {"connection": "source", "table": table, **extraction}}
     proposal.silver[name] = {
@@ -55,7 +53,7 @@ def _oracle(url: str, proposal: Proposal) -> tuple[Oracle, dict[str, Any]]:
     return Oracle(**public, password=password), public | {"password": Line({"env": _ORACLE_PASSWORD})}
 
 
-def _extraction(db: Engine, table: str, key: list[str], cursor: list[str]) -> tuple[str, dict[str, Any]]:
+def _extraction(db: Reader, table: str, key: list[str], cursor: list[str]) -> tuple[str, dict[str, Any]]:
     """The table's name in the pipeline, and the settings that depend on its columns."""
     if not re.fullmatch(TABLE_NAME, table):
         raise DeclarationError(f"{table!r} is not a table name. Write schema.table, with double quotes if needed.")

@@ -16,9 +16,12 @@ from incremental_assets.cli.proposal import Line, Proposal, table_name
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError, RefusedFile
 from incremental_assets.declaration import DuckDB, Files
-from incremental_assets.engines import Engine, connect
-from incremental_assets.sources.files import Delivery, Landing, Parsed, Reader
+from incremental_assets.engines import Warehouse, connect
+from incremental_assets.sources.files.landing.folder import Landing
+from incremental_assets.sources.files.landing.stores import Delivery
 from incremental_assets.sources.files.reading.headers import match_headers
+from incremental_assets.sources.files.reading.parsed import Parsed
+from incremental_assets.sources.files.reading.reader import FileReader
 from incremental_assets.sql import casts
 
 MAX_FILES = 200
@@ -51,7 +54,7 @@ def propose(source: str, key: list[str], options: dict[str, Any]) -> Proposal:
         TemporaryDirectory(prefix="incremental-assets-") as scratch,
         closing(connect(DuckDB(), Path(scratch), timedelta(0), "init")) as db,
     ):
-        samples, problems = _read(families, landing, Reader(settings, Path(scratch)), Path(scratch))
+        samples, problems = _read(families, landing, FileReader(settings, Path(scratch)), Path(scratch))
         if not samples:
             raise DeclarationError("\n".join(["Found no file with a header to read.", *problems, *listing.warnings]))
         proposal.warnings += problems + listing.warnings[:5]
@@ -102,7 +105,7 @@ def _title(place: str, options: dict[str, Any]) -> str:
 
 
 def _read(
-    families: dict[str, list[Delivery]], landing: Landing, reader: Reader, scratch: Path
+    families: dict[str, list[Delivery]], landing: Landing, reader: FileReader, scratch: Path
 ) -> tuple[dict[str, list[_SampledFile]], list[str]]:
     """Some files of each family, and what is wrong with any of them."""
     samples, problems = defaultdict[str, list[_SampledFile]](list), []
@@ -140,7 +143,7 @@ def _follow_suggestions(
         if len(values) == 1:
             with suppress(RefusedFile):
                 changed = settings.model_copy(update={setting: values[0]})
-                reader = Reader(changed, scratch)
+                reader = FileReader(changed, scratch)
                 parsed = [reader.verify(file.local, file.path) for file in files]
                 settings, lines[setting] = changed, Line(values[0], comment)
     return lines, parsed
@@ -154,7 +157,7 @@ def _capture(paths: Sequence[str], ordered: bool) -> dict[str, Line]:
     return {"captured_at": found if pattern else hint, "snapshot": Line(True, snapshot, active=False)}
 
 
-def _silver(db: Engine, name: str, files: Sequence[Parsed], key: list[str]) -> dict[str, Any]:
+def _silver(db: Warehouse, name: str, files: Sequence[Parsed], key: list[str]) -> dict[str, Any]:
     sample, everywhere = _sample(db, files)
     guesses = column_types.propose(db, sample, list(everywhere))
     schema = {column: guess.cast.target for column, guess in guesses.items()}
@@ -181,7 +184,7 @@ def _silver(db: Engine, name: str, files: Sequence[Parsed], key: list[str]) -> d
     return silver | {"columns": {column: guess.line(not everywhere[column]) for column, guess in guesses.items()}}
 
 
-def _sample(db: Engine, files: Sequence[Parsed]) -> tuple[str, dict[str, bool]]:
+def _sample(db: Warehouse, files: Sequence[Parsed]) -> tuple[str, dict[str, bool]]:
     """A table of the files' first rows, and for each of its columns whether all files have it."""
     q, counts, selects = db.dialect.quote, dict[str, int](), []
     for number, file in enumerate(files):
@@ -194,7 +197,7 @@ def _sample(db: Engine, files: Sequence[Parsed]) -> tuple[str, dict[str, bool]]:
     return str(sample), {name: count == len(files) for name, count in counts.items()}
 
 
-def _typed(db: Engine, sample: str, guesses: dict[str, column_types.Guess]) -> str:
+def _typed(db: Warehouse, sample: str, guesses: dict[str, column_types.Guess]) -> str:
     """The sample's different rows as Silver would see them, with empty text as NULL, since it is no key."""
     d = db.dialect
     wanted = {name: (d.quote(name), guess.cast) for name, guess in guesses.items()}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import Schema
-from incremental_assets.engines import Engine
+from incremental_assets.engines import Reader
 
 MOMENTS = ("date", "timestamp", "timestamptz")
 CHANGED = re.compile("updat|modif|changed|last_?(edit|change)|更新")
@@ -28,7 +28,7 @@ def resolve(option: str, given: Sequence[str], known: Collection[str]) -> list[s
     return list(dict.fromkeys(filter(None, found.values())))
 
 
-def identifies(db: Engine, relation: str, columns: Sequence[str]) -> bool:
+def identifies(db: Reader, relation: str, columns: Sequence[str]) -> bool:
     """Whether some columns, given as SQL, are never NULL and tell all rows apart."""
     key, empty = ", ".join(columns), " OR ".join(f"{column} IS NULL" for column in columns)
     return not db.rows(

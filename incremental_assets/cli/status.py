@@ -7,10 +7,10 @@ from typing import Any
 
 from incremental_assets import example
 from incremental_assets.core.errors import DeclarationError, LockError
-from incremental_assets.declaration.project import own_file
+from incremental_assets.declaration.yaml_file import own_file
 from incremental_assets.pipeline import Pipeline, reports
 from incremental_assets.state.session import Session
-from incremental_assets.state.store import COUNTS
+from incremental_assets.state.tables import COUNTS
 
 _PATIENCE = timedelta(seconds=5)  # with a run that holds the whole warehouse, as one on DuckDB does
 _HEADER = ("TABLE", "STATUS", "ROWS", "WATERMARK (UTC)", "FINISHED (UTC)", "LAST COMMIT")
@@ -26,7 +26,7 @@ def status(path: Path | None) -> str:
         raise LockError(str(error).replace(", or raise `lock_timeout`", "")) from None
     states = frame.astype(object).where(frame.notna(), None).to_dict("records")
     notes = [note for state in states for note in _notes(state)]
-    return "\n".join([*_aligned([_HEADER, *map(_cells, states)]), *notes])
+    return "\n".join([*_table(list(map(_cells, states))), *notes])
 
 
 def _installed_example() -> Path:
@@ -51,8 +51,15 @@ def _notes(state: dict[Any, Any]) -> Iterator[str]:
         yield f"\n{state['asset']} failed: {state['last_error']}"
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    columns = (Column(title, justify="right" if title == "ROWS" else "left") for title in _HEADER)
+    table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
-        cells = zip(_HEADER, row, widths, strict=True)
-        yield "  ".join(cell.rjust(w) if title == "ROWS" else cell.ljust(w) for title, cell, w in cells).rstrip()
+        table.add_row(*row)
+    console = Console(width=10_000, color_system=None, markup=False, emoji=False)  # a line is never wrapped
+    with console.capture() as printed:
+        console.print(table)
+    return [line.rstrip() for line in printed.get().splitlines()]

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from incremental_assets.core.results import Result
+from incremental_assets.core.results import Result
 
 
 def redacted(message: str, secrets: Iterable[str]) -> str:
@@ -19,6 +18,10 @@ def redacted(message: str, secrets: Iterable[str]) -> str:
 
 class IncrementalError(Exception):
     """The base of every error that this package raises on purpose."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # By default pickle calls the class with the message alone, which not every subclass takes.
+        return type(self).__new__, (type(self),), vars(self) | {"args": self.args}
 
 
 class DeclarationError(IncrementalError):

@@ -1,15 +1,11 @@
 """How one run differs from the usual."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import TYPE_CHECKING, Literal, Self, cast, get_args
+from typing import Literal, Self, cast, get_args
 
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import utc
-
-if TYPE_CHECKING:
-    from incremental_assets.sources.files import Delivery
 
 Mode = Literal["incremental", "backfill", "replay_rejects", "rebuild"]
 Moment = datetime | date | str | None
@@ -25,7 +21,8 @@ class Options:
     dry_run: bool = False
     confirm: bool = False
     repair: bool | None = None  # of a reconciliation; None leaves it to the declaration
-    unsettled: "Callable[[str, Delivery], bool] | None" = None  # files, by Bronze's name, that a sensor's run leaves
+    # Set only in a run that the sensor asked for: the marks of the deliveries that it saw still changing.
+    unsettled: frozenset[str] | None = None
 
     @classmethod
     def parse(cls, mode: str, since: Moment, until: Moment, dry_run: bool, confirm: bool) -> Self:

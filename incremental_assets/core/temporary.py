@@ -1,11 +1,12 @@
 """Temporary folders. A killed process cannot remove its own, so a later one does."""
 
+import os
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkstemp
 
 _PREFIX = "incremental-assets-"
 _LOCK = "scratch.lock"  # it also marks the folder as one of these
@@ -24,3 +25,11 @@ def temporary_folder() -> Iterator[Path]:
                     with FileLock(lock, timeout=0):
                         shutil.rmtree(lock.parent)
         yield Path(name)
+
+
+def new_file(scratch: Path) -> Path:
+    """An empty file under a name of its own."""
+    scratch.mkdir(parents=True, exist_ok=True)
+    handle, path = mkstemp(dir=scratch)
+    os.close(handle)
+    return Path(path)

@@ -6,7 +6,15 @@ import re
 from datetime import timedelta
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    TypeAdapter,
+    WithJsonSchema,
+    model_validator,
+)
 
 from incremental_assets.core.errors import DeclarationError
 
@@ -52,7 +60,9 @@ class Model(BaseModel):
     def _prepare(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        known = [field.alias or name for name, field in cls.model_fields.items()]
+        aliases = {name: field.alias or name for name, field in cls.model_fields.items()}
+        data = {aliases.get(key, key): value for key, value in data.items()}  # `model_dump` writes `schema_`
+        known = list(aliases.values())
         for key in data:
             if key not in known and cls.model_config["extra"] == "forbid":
                 near = difflib.get_close_matches(str(key), known, n=1)
@@ -77,12 +87,25 @@ def _duration(value: Any) -> Any:
         return value
     if found := re.fullmatch(r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d|)", str(value)):
         return timedelta(seconds=float(found[1]) * units[found[2]])
+    if re.fullmatch(
+        r"P(?=.)(\d+Y)?(\d+D)?(T(?=.)(\d+H)?(\d+M)?(\d+(\.\d+)?S)?)?", str(value)
+    ):  # as `model_dump` writes it
+        return TypeAdapter(timedelta).validate_python(value)
     raise ValueError(f"{value!r} is not a duration; write it like 30s, 5m, 2h or 1d")
 
 
 def _cron(value: str) -> str:
+    from croniter import CroniterError, croniter  # few pipelines have a schedule
+
     if not re.fullmatch(r"@(hourly|daily|weekly|monthly)|([\w*,/#-]+ +){4}[\w*,/#-]+", value):
         raise ValueError(f"{value!r} is not a cron schedule; give five fields, such as '0 6 * * *'")
+    try:
+        croniter(value).get_next()
+    except CroniterError:
+        raise ValueError(
+            f"{value!r} is not a cron schedule that ever comes due; "
+            "give the minute (0-59), hour (0-23), day (1-31), month (1-12) and weekday (0-7)"
+        ) from None
     return value
 
 

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from incremental_assets.core.names import INGESTED, UPDATED
 from incremental_assets.declaration.base import Cron, Duration, Model, Select, Strings, TableName
 from incremental_assets.declaration.files import Files
+from incremental_assets.declaration.source import SourceSettings
 from incremental_assets.declaration.table import ColumnNames, DeclaredType, TableOptions
 
 
@@ -24,7 +25,7 @@ class Reconcile(Model):
     """A repair that would delete a larger share of the keys needs `confirm`."""
 
 
-class Database(Model):
+class Database(SourceSettings):
     """A Bronze table that is extracted from a database by time window."""
 
     connection: str | None = None
@@ -51,6 +52,12 @@ class Database(Model):
     """Warn when an open transaction has held the watermark for this long."""
     reconcile: Reconcile = Reconcile()
 
+    def connection_name(self) -> str | None:
+        return self.connection
+
+    def delete_key(self) -> tuple[str, ...]:
+        return self.key if self.reconcile.deletes else ()
+
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, name: str) -> str:
@@ -67,7 +74,7 @@ class Database(Model):
         return self
 
 
-class External(Model):
+class External(SourceSettings):
     """A Bronze table that something else appends to."""
 
     table: TableName
@@ -77,6 +84,9 @@ class External(Model):
     """The column that says when a row was captured."""
     update_timestamp: str = UPDATED
     """The column that says when a row was written."""
+
+    def own_table(self) -> str | None:
+        return self.table
 
 
 class Bronze(TableOptions):
@@ -90,18 +100,28 @@ class Bronze(TableOptions):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if sum(source is not None for source in (self.files, self.database, self.external)) != 1:
+        if sum(isinstance(value, SourceSettings) for _, value in self) != 1:
             raise ValueError("give exactly one of `files`, `database` and `external`")
-        if self.external and self.target_table:
+        if not self.source.own_table():
+            self._check_freshness()
+        elif self.target_table:
             raise ValueError("an external Bronze is named by `external.table`; remove `target_table`")
         return self
 
     @property
+    def source(self) -> SourceSettings:
+        """The block that says where its rows come from."""
+        return next(value for _, value in self if isinstance(value, SourceSettings))
+
+    def named_table(self) -> str | None:
+        return self.source.own_table() or self.target_table
+
+    @property
     def snapshot(self) -> bool:
         """Whether each delivery is the whole table."""
-        return bool(self.files and self.files.snapshot)
+        return self.source.gives_snapshots()
 
     @property
     def marks_deletes(self) -> bool:
         """Whether `reconcile` appends a marker row for each key that is gone."""
-        return bool(self.database and self.database.reconcile.deletes)
+        return bool(self.source.delete_key())

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import unquote
 
 from pydantic import BeforeValidator, Field, SecretStr
@@ -11,14 +11,23 @@ from pydantic import BeforeValidator, Field, SecretStr
 from incremental_assets.core.errors import redacted
 from incremental_assets.declaration.base import Duration, Env, Model, as_text
 
+
+def _unmasked(value: Any) -> Any:
+    if value == str(SecretStr("hidden")):
+        raise ValueError("this is the mask that a dump puts in place of a secret; give the secret, or {env: NAME}")
+    return as_text(value)
+
+
 Setting = Annotated[str | Env, BeforeValidator(as_text, str | int | Env)]
-Secret = Annotated[SecretStr | Env, BeforeValidator(as_text, str | int | Env)]
+Secret = Annotated[SecretStr | Env, BeforeValidator(_unmasked, str | int | Env)]
 
 _SENSITIVE = re.compile("password|passcode|token|secret|private_key$")
 
 
 class Connection(Model):
     """How to reach a database. `{env: NAME}` is read at each connection, never at load."""
+
+    bills_for_uptime: ClassVar[bool] = False  # so that frequent queries, which keep it awake, cost money
 
     @classmethod
     def _reads_env_at_load(cls, key: str) -> bool:
@@ -28,6 +37,10 @@ class Connection(Model):
     def resolved(self) -> dict[str, Any]:
         """The settings that have a value, in plain text."""
         return {key.rstrip("_"): _plain(value) for key, value in self if value is not None and key != "type"}
+
+    def known(self) -> dict[str, Any]:
+        """The settings that can be told without reading the environment."""
+        return {key.rstrip("_"): value for key, value in self if not isinstance(value, Env | SecretStr | None)}
 
     def public(self) -> dict[str, str]:
         """The settings as they may be shown: variables by name, secrets masked."""
@@ -100,6 +113,8 @@ class Oracle(Connection):
 class Snowflake(Connection):
     """Snowflake, with the fields of dagster-snowflake's `SnowflakeResource`."""
 
+    bills_for_uptime: ClassVar[bool] = True
+
     type: Literal["snowflake"] = "snowflake"
     account: Setting
     user: Setting
@@ -127,5 +142,5 @@ class Snowflake(Connection):
     """How long a run that stopped renewing its claim on a table keeps it."""
 
 
-Warehouse = Annotated[DuckDB | Postgres | Oracle | Snowflake, Field(discriminator="type")]
-Source = Annotated[Postgres | Oracle, Field(discriminator="type")]
+WarehouseSettings = Annotated[DuckDB | Postgres | Oracle | Snowflake, Field(discriminator="type")]
+SourceDatabase = Annotated[Postgres | Oracle, Field(discriminator="type")]

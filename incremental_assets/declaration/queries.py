@@ -7,6 +7,8 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.lineage import lineage
 
+from incremental_assets.core.digests import digest
+
 _BEYOND_ONE_ROW: dict[str, tuple[type[exp.Expr], ...]] = {
     "a join": (exp.Join,),
     "an aggregate": (exp.Group, exp.Distinct),
@@ -20,6 +22,25 @@ def _parse(sql: str, dialect: str) -> exp.Expr | None:
         return sqlglot.parse_one(sql, dialect=dialect)
     except SqlglotError:
         return None  # the warehouse is the judge of its own SQL
+
+
+def sql_digest(sql: str, dialect: str) -> str:
+    """A digest that stays the same when only comments or white space change. It is stored."""
+    return f"sql:{digest(_without_comments(sql, dialect))}"  # the prefix tells it from the digests of format 1
+
+
+def _without_comments(sql: str, dialect: str) -> str:
+    try:
+        tokens = sqlglot.tokenize(sql, dialect=dialect)
+    except SqlglotError:
+        return sql
+    parts, end = list[str](), 0
+    for token in tokens:
+        text = sql[token.start : token.end + 1]
+        quoted = any(mark in text for mark in "'\"$`")
+        parts += [" " * (token.start > end), text if quoted else " ".join(text.split())]  # GROUP BY is one token
+        end = token.end + 1
+    return "".join(parts).strip()
 
 
 def beyond_one_row(sql: str, dialect: str) -> list[str]:

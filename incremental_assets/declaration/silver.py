@@ -11,7 +11,7 @@ from incremental_assets.declaration.table import ColumnName, ColumnNames, Declar
 IDEMPOTENCY_KEY = "idempotency_key"
 
 
-def _spellings(value: Any) -> Any:
+def _texts(value: Any) -> Any:
     """YAML reads `[1, true]` as a number and a boolean; they are compared as text."""
     items = value if isinstance(value, list | tuple) else [value]
     if None in items:
@@ -25,7 +25,7 @@ def _formats(formats: tuple[str, ...]) -> tuple[str, ...]:
     return formats
 
 
-Spellings = Annotated[tuple[str, ...], BeforeValidator(_spellings, list[str | int | bool] | str | int | bool)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_texts, list[str | int | bool] | str | int | bool)]
 
 
 class Column(Model):
@@ -38,7 +38,7 @@ class Column(Model):
     """One or more strptime formats, for a date or timestamp."""
     optional: bool = False
     """A file may lack it."""
-    null_values: Spellings | None = None
+    null_values: Texts | None = None
     """Overrides the table's."""
     decimal_separator: Literal[".", ","] | None = None
     """Overrides the table's."""
@@ -54,7 +54,7 @@ class DeletedWhen(Model):
     """The Bronze column and values that make a row a delete."""
 
     column: str
-    values: Spellings = Field(default=("true", "t", "yes", "y", "1"), min_length=1)
+    values: Texts = Field(default=("true", "t", "yes", "y", "1"), min_length=1)
     """Compared without regard to case."""
     optional: bool = False
     """A file may lack the column."""
@@ -93,7 +93,7 @@ class Silver(TableOptions):
     """Keep a feed of the applied changes in <table>__changes."""
     adopt: bool = False
     """Take over a target table that exists already."""
-    null_values: Spellings = ()
+    null_values: Texts = ()
     """Spellings of NULL, in every column."""
     decimal_separator: Literal[".", ","] | None = None
     """Settles whether 1,234 is more than a thousand."""
@@ -108,14 +108,15 @@ class Silver(TableOptions):
     @classmethod
     def _no_column_twice(cls, given: Any, handler: Any) -> Any:
         columns = handler(given)
-        spellings: dict[str, str] = {}
+        written: dict[str, str] = {}
         for name in given:
-            if (first := spellings.setdefault(names.fold(name), name)) != name:
+            if (first := written.setdefault(names.fold(name), name)) != name:
                 raise ValueError(f"{first!r} and {name!r} differ only in case or word style; rename one")
         return columns
 
     @model_validator(mode="after")
-    def _columns_agree(self) -> Self:
+    def _settings_agree(self) -> Self:
+        self._check_freshness()
         roles = {"key": self.key, "order_by": self.order_by, "ignore_changes": self.ignore_changes}
         seen: dict[str, str] = {}
         for role, columns in roles.items():

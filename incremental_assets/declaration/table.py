@@ -1,5 +1,6 @@
 """What Bronze and Silver declarations share."""
 
+from datetime import timedelta
 from typing import Annotated
 
 from pydantic import AfterValidator, PlainSerializer, PlainValidator, WithJsonSchema
@@ -43,3 +44,11 @@ class TableOptions(Model):
     """A cron schedule, in UTC, that runs this table and what depends on it."""
     freshness: Duration | None = None
     """Dagster marks the asset overdue when it has not run for this long."""
+
+    def named_table(self) -> str | None:
+        """Its table in the warehouse, unless that has the default name."""
+        return self.target_table
+
+    def _check_freshness(self) -> None:
+        if self.freshness and self.freshness < timedelta(minutes=1):
+            raise ValueError("`freshness` is under a minute, which Dagster cannot track; make it 1m or more")

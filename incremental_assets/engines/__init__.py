@@ -1,17 +1,44 @@
-"""The databases. Each has a module named as its `type`, which alone imports its driver."""
+"""The databases. An adapter is imported when it is first used, and alone imports its driver."""
 
 from datetime import timedelta
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
-from incremental_assets.declaration.databases import Warehouse
-from incremental_assets.engines.warehouse import Engine
-from incremental_assets.sql.dialect import Dialect, Field, Table
+from incremental_assets.declaration.databases import SourceDatabase, WarehouseSettings
+from incremental_assets.engines.reader import Reader
+from incremental_assets.engines.warehouse import Warehouse
+from incremental_assets.sql.dialect import Dialect
 
-__all__ = ["Dialect", "Engine", "Field", "Table", "connect"]
+__all__ = ["Reader", "Warehouse", "connect", "connect_reader", "offline_dialect"]
+
+# By the `type` in their settings.
+READERS = {
+    "oracle": f"{__name__}.oracle.reader:OracleReader",
+    "postgres": f"{__name__}.postgres.reader:PostgresReader",
+}
+WAREHOUSES = {
+    "duckdb": (f"{__name__}.duckdb.warehouse:DuckDB", f"{__name__}.duckdb.dialect:DuckDBDialect"),
+    "oracle": (f"{__name__}.oracle.warehouse:Oracle", f"{__name__}.oracle.dialect:OracleDialect"),
+    "postgres": (f"{__name__}.postgres.warehouse:Postgres", f"{__name__}.postgres.dialect:PostgresDialect"),
+    "snowflake": (f"{__name__}.snowflake.warehouse:Snowflake", f"{__name__}.snowflake.dialect:SnowflakeDialect"),
+}
 
 
-def connect(settings: Warehouse, root: Path, lock_timeout: timedelta, owner: str) -> Engine:
-    """Open a session. `owner` is how others who wait for its locks are told who holds them."""
-    engine: type[Engine] = import_module(f"{__name__}.{settings.type}").ENGINE
+def connect(settings: WarehouseSettings, root: Path, lock_timeout: timedelta, owner: str) -> Warehouse:
+    """Connect to a warehouse. Relative paths in its settings start at `root`."""
+    engine: type[Warehouse] = resolve_name(WAREHOUSES[settings.type][0])
     return engine(settings, root, lock_timeout, owner)
+
+
+def connect_reader(settings: SourceDatabase, root: Path) -> Reader:
+    """Connect to a source database, for reading only."""
+    engine: type[Reader] = resolve_name(READERS[settings.type])
+    reader = engine(settings, root)
+    reader.read_only()
+    return reader
+
+
+def offline_dialect(settings: WarehouseSettings) -> Dialect:
+    """A warehouse's dialect, without its driver, a connection or the environment."""
+    dialect: type[Dialect] = resolve_name(WAREHOUSES[settings.type][1])
+    return dialect(settings.known())

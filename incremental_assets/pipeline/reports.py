@@ -1,4 +1,4 @@
-"""Tables and bookkeeping as DataFrames."""
+"""Tables and state as DataFrames."""
 
 from __future__ import annotations
 
@@ -7,10 +7,13 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from incremental_assets.core.errors import MissingObject
+from incremental_assets.core.keys import TableKey
 from incremental_assets.core.types import DOUBLE, TEXT, TIMESTAMP, TIMESTAMPTZ, Schema, Type
-from incremental_assets.sql import ddl as layout
+from incremental_assets.silver.memory import SilverDetails
+from incremental_assets.sql.expressions import readable
+from incremental_assets.state.model import State
 from incremental_assets.state.session import Session
-from incremental_assets.state.store import COUNTS, JOB_STATE, RUNS, State
+from incremental_assets.state.tables import COUNTS, JOB_STATE, RUNS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,16 +24,16 @@ _SHOWN = ["table_name", "status", "watermark", "row_count"]
 _SHOWN += ["last_started_at", "last_finished_at", "last_error", "owner"]
 
 
-def read(session: Session, key: str, companion: str) -> pd.DataFrame:
+def read(session: Session, key: TableKey, companion: str) -> pd.DataFrame:
     """A whole table. Silver comes in key order, and decimals keep every digit."""
     db, d, table = session.db, session.db.dialect, session.table(key)
-    signature = session.books.state(table).details.get("signature", {})
+    signature = session.store.state(table).recall(SilverDetails).signature
     table = d.beside(table, companion) if companion else table
     fields = db.find(table)
     if fields is None:
         raise MissingObject(f"{table.label} does not exist yet. Run the pipeline first.")
     # Not every engine has a boolean or a pure date, so Silver's types come from its declaration.
-    declared = {name: Type(*parts) for name, parts in signature.get("columns", {}).items() if companion != "__rejects"}
+    declared = signature.types if signature and companion != "__rejects" else {}
     # But a wider column, of an adopted table or an older feed, may hold values that the declared type would cut.
     schema = {
         name: declared[name] if name in declared and d.stored(declared[name]).holds(field.type) else field.type
@@ -39,10 +42,10 @@ def read(session: Session, key: str, companion: str) -> pd.DataFrame:
     columns = ", ".join(
         d.to_text(field.sql, field.type)  # such as an interval, which the driver may not read
         if field.type.kind == "other" and field.carried_as == TEXT
-        else layout.readable(d, d.value(field), field.type)
+        else readable(d, d.value(field), field.type)
         for field in fields.values()
     )
-    order = f" ORDER BY {d.listed(signature['identity']['key'], 't')}" if signature and not companion else ""
+    order = f" ORDER BY {d.listed(signature.identity.key, 't')}" if signature and not companion else ""
     return _frame(schema, db.rows(f"SELECT {columns} FROM {table} t{order}"))
 
 
@@ -50,32 +53,41 @@ def runs(session: Session) -> pd.DataFrame:
     """This pipeline's runs, oldest first."""
     keys = _keys(session)
     order = f"ORDER BY {session.db.dialect.listed(['finished_at', 'batch_id'])}"
-    found = session.books.read(session.books.runs, RUNS, "1 = 1", order)
-    rows = [(keys[run["table_name"]], *run.values()) for run in found if run["table_name"] in keys]
+    found = session.store.read(session.store.runs, RUNS, "1 = 1", order)
+    rows = [
+        (str(key), *(run | {"table_name": session.table(key).label}).values())
+        for run in found
+        if (key := keys.get(session.store.identity(run["table_name"])))
+    ]
     return _frame({"asset": TEXT} | _zoned(RUNS), rows)
 
 
 def status(session: Session) -> pd.DataFrame:
     """Each table's state, with the counts of its last commit."""
-    books, batch = session.books, session.db.dialect.quote("batch_id")
-    states = books.states()
+    store, batch = session.store, session.db.dialect.quote("batch_id")
+    states = store.states()
     last = {
         run["batch_id"]: run
-        for run in books.read(books.runs, RUNS, f"{batch} IN (SELECT {batch} FROM {books.job_state})")
+        for run in store.read(store.runs, RUNS, f"{batch} IN (SELECT {batch} FROM {store.job_state})")
     }
     schema = {"asset": TEXT} | {name: JOB_STATE[name] for name in _SHOWN} | {"lag_seconds": DOUBLE}
     schema |= {name: RUNS[name] for name in COUNTS}
     rows = []
-    for label, key in _keys(session).items():
-        state = states.get(label, State(label))
+    for identity, key in _keys(session).items():
+        state = states.get(identity, State(identity))
         lag = state.watermark and max((state.read_at - state.watermark).total_seconds(), 0)
-        row = last.get(state.batch_id, {}) | asdict(state) | {"asset": key, "lag_seconds": lag}
+        row = (
+            last.get(state.batch_id, {})
+            | asdict(state)
+            | {"asset": str(key), "table_name": session.table(key).label, "lag_seconds": lag}
+        )
         rows.append([row.get(name) for name in schema])
     return _frame(_zoned(schema), rows)
 
 
-def _keys(session: Session) -> dict[str, str]:
-    return {session.table(key).label: key for key in session.declaration.keys}
+def _keys(session: Session) -> dict[str, TableKey]:
+    """The pipeline's tables by identity."""
+    return {session.db.dialect.identity(session.table(key)): key for key in session.declaration.tables}
 
 
 def _zoned(schema: Schema) -> Schema:

@@ -1,14 +1,10 @@
 """What a sensor remembers between ticks. Losing it costs a second look, never a row."""
 
-import hashlib
 from typing import Self
 
 from pydantic import BaseModel, ValidationError
 
-
-def mark(*parts: object) -> str:
-    """A short digest, which keeps the cursor small and file names out of it."""
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
+from incremental_assets.sources.watching import Watch
 
 
 class Asked(BaseModel):
@@ -17,16 +13,6 @@ class Asked(BaseModel):
     causes: list[str]
     at: float
     attempt: int
-
-
-class Watch(BaseModel):
-    """The last look at a Bronze table."""
-
-    looked_at: float = 0.0
-    follow: bool = False  # look again at the next tick, whatever the interval
-    listing: str = ""  # the landing folder, as last seen
-    loaded: str = ""  # the folder and Bronze's last commit, when no file was pending
-    pending: dict[str, float] = {}  # since when each pending file has been as it is
 
 
 class Cursor(BaseModel):

@@ -1,17 +1,20 @@
 """One tick of the sensor: which tables to look at, and which of the work that is due to ask for."""
 
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from incremental_assets.core.digests import mark
 from incremental_assets.core.errors import LockError
+from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import Result
 from incremental_assets.pipeline import Pipeline
 from incremental_assets.sensing import pace
-from incremental_assets.sensing.cursor import Asked, Cursor, Watch, mark
-from incremental_assets.sensing.survey import Due, Finding, Survey, listing_mark
-from incremental_assets.sources.files import Delivery, Landing, Listing
+from incremental_assets.sensing.cursor import Asked, Cursor
+from incremental_assets.sensing.survey import Report, Survey
+from incremental_assets.sources import source_of
+from incremental_assets.sources.watching import Due, Glance, Watch
 from incremental_assets.state.session import Session
 
 PATIENCE = 5.0  # seconds that a tick waits for files to settle, rather than leave them to the next
@@ -23,34 +26,22 @@ class Tick:
     """What a tick decided."""
 
     cursor: str = ""
-    wanted: dict[str, str] = field(default_factory=dict)  # the tables to run, each with the reason
+    wanted: dict[TableKey, str] = field(default_factory=dict)  # the tables to run, each with the reason
     run_key: str = ""
     attempt: int = 0
-    unsettled: list[str] = field(default_factory=list)  # for `unsettled_files`
-    observed: dict[str, Result] = field(default_factory=dict)  # the external tables that changed
+    unsettled: list[str] = field(default_factory=list)  # for the run's `Options.unsettled`
+    observed: dict[TableKey, Result] = field(default_factory=dict)  # the external tables that changed
     seen: dict[str, str] = field(default_factory=dict)  # what was seen of each Bronze table
     broken: dict[str, str] = field(default_factory=dict)  # those that could not be looked at, each with the error
 
 
-def sense(pipeline: Pipeline, cursor: str | None, busy: Collection[str] = ()) -> Tick:
+def sense(pipeline: Pipeline, cursor: str | None, busy: Collection[TableKey] = ()) -> Tick:
     """Decide what to run. `busy` are the keys of the tables that have an unfinished run."""
     return _Sensing(pipeline, Cursor.read(cursor), busy).decide()
 
 
-def unsettled_files(pipeline: Pipeline, marks: Collection[str]) -> Callable[[str, Delivery], bool]:
-    """Picks the files that a sensor's run must leave: those that the tick saw changing, and those written since."""
-
-    def unsettled(name: str, delivery: Delivery) -> bool:
-        settings = pipeline.bronze[name].files
-        assert settings
-        fresh = abs(time.time() - delivery.modified.timestamp()) < settings.settle.total_seconds()
-        return fresh or mark(name, delivery.path) in marks
-
-    return unsettled
-
-
 class _Sensing:
-    def __init__(self, pipeline: Pipeline, cursor: Cursor, busy: Collection[str]) -> None:
+    def __init__(self, pipeline: Pipeline, cursor: Cursor, busy: Collection[TableKey]) -> None:
         self.pipeline, self.cursor, self.busy, self.tick = pipeline, cursor, busy, Tick()
         self.now, self.period = time.time(), pace.tick_seconds(pipeline)
         cursor.watches = {name: cursor.watches.get(name, Watch()) for name in pipeline.bronze}
@@ -59,15 +50,16 @@ class _Sensing:
     def decide(self) -> Tick:
         tick, cursor = self.tick, self.cursor
         # The longest unseen come first, so that every table has its turn even if time runs out.
-        findings = self._look(sorted(cursor.watches, key=lambda name: cursor.watches[name].looked_at))
-        soon = {n: f.settles_at for n, f in findings.items() if f.settles_at and f.settles_at <= time.time() + PATIENCE}
+        reports = self._look(sorted(cursor.watches, key=lambda name: cursor.watches[name].looked_at))
+        settling = {name: report.finding.settles_at for name, report in reports.items()}
+        soon = {name: at for name, at in settling.items() if at and at <= time.time() + PATIENCE}
         if soon:
             time.sleep(max(max(soon.values()) - time.time(), 0) + 0.01)
             for name in soon:
                 cursor.watches[name].follow = True
-            findings |= self._look(soon)
-        for name, finding in findings.items():
-            self._weigh(name, finding)
+            reports |= self._look(soon)
+        for name, report in reports.items():
+            self._weigh(name, report)
         if tick.wanted:
             cursor.requests += 1
             # A run key is spent even when its run fails.
@@ -75,39 +67,41 @@ class _Sensing:
         tick.cursor = cursor.write()
         return tick
 
-    def _look(self, names: Iterable[str]) -> dict[str, Finding]:
-        # Folders are listed first, since a session on DuckDB keeps every run waiting.
-        chosen: dict[str, Listing | None] = {}
+    def _look(self, names: Iterable[str]) -> dict[str, Report]:
+        # What needs no warehouse is seen first, since a session on DuckDB keeps every run waiting.
+        chosen: dict[str, Glance | None] = {}
         for name in names:
             try:
                 chosen |= self._choose(name)
             except Exception as error:
                 self._note_error(name, error)
-        findings: dict[str, Finding] = {}
+        reports: dict[str, Report] = {}
         if not chosen:
-            return findings
+            return reports
         with Session(self.pipeline, "Dagster sensor", lock_timeout=timedelta(0)) as session:
-            survey = Survey(self.pipeline, session)
+            survey = Survey(session)
             try:
                 _ = survey.states  # a warehouse that cannot be reached fails the tick, once for all tables
             except LockError as error:
                 for name in chosen:
                     self._note_error(name, error)
-                return findings
-            for name, listing in chosen.items():
-                if findings and time.time() - self.now > BUDGET + PATIENCE:
+                return reports
+            for name, glance in chosen.items():
+                if reports and time.time() - self.now > BUDGET + PATIENCE:
                     self._postpone(name, "left for the next tick")
                     continue
                 try:
-                    findings[name] = survey.look(name, self.cursor.watches[name], listing, time.time())
+                    reports[name] = survey.look(
+                        source_of(self.pipeline, name), self.cursor.watches[name], glance, time.time()
+                    )
                 except Exception as error:
                     self._note_error(name, error)
-        return findings
+        return reports
 
-    def _choose(self, name: str) -> dict[str, Listing | None]:
-        """The table with its folder's listing, if this is the time to look at it."""
-        bronze, watch = self.pipeline.bronze[name], self.cursor.watches[name]
-        if any(key in self.busy for key in self.pipeline.family(name)):
+    def _choose(self, name: str) -> dict[str, Glance | None]:
+        """The table with a glance at its source, if this is the time to look at it."""
+        watch = self.cursor.watches[name]
+        if any(key in self.busy for key in self.pipeline.with_readers(name)):
             self._postpone(name, "a run is under way")
             return {}
         if time.time() - self.now > BUDGET:
@@ -115,16 +109,14 @@ class _Sensing:
             return {}
         wait = self._until_next_look(name)
         on_time = watch.follow or not wait
-        listing = None
-        if bronze.files and (on_time or bronze.poll_interval is None):
-            listing = Landing(bronze.files, self.pipeline.root).scan()
-        if on_time or (listing and listing_mark(listing) != watch.listing):
-            return {name: listing}
-        self.tick.seen[name] = ("the folder is as it was; " if listing else "") + f"next look in {wait:.0f} s"
+        glance = source_of(self.pipeline, name).glance(on_time)
+        if on_time or (glance and glance.mark != watch.listing):
+            return {name: glance}
+        self.tick.seen[name] = ("the folder is as it was; " if glance else "") + f"next look in {wait:.0f} s"
         return {}
 
     def _until_next_look(self, name: str) -> float:
-        interval = pace.poll_seconds(self.pipeline, self.pipeline.bronze[name])
+        interval = pace.of(self.pipeline, name).look
         return 0 if interval <= self.period else self._left(self.cursor.watches[name].looked_at, interval)
 
     def _left(self, since: float, wait: float) -> float:
@@ -148,31 +140,33 @@ class _Sensing:
             self.tick.broken[name] = " ".join(str(error).split()) or type(error).__name__
             self._looked(name, follow=False)
 
-    def _weigh(self, name: str, finding: Finding) -> None:
+    def _weigh(self, name: str, report: Report) -> None:
         """Ask for what is due, unless the same was asked for too short a time ago."""
-        tick, family, seen = self.tick, self.pipeline.family(name), finding.seen
+        tick, family, finding = self.tick, self.pipeline.with_readers(name), report.finding
+        seen = finding.seen
         for due in finding.due:
             if waiting := self._ask(due):
                 seen.append(waiting)
-        if not finding.busy:
+        if not report.busy:
             for key in set(family) - {due.key for due in finding.due}:
-                self.cursor.asked.pop(key, None)
-        if finding.observed:
-            tick.observed[family[0]] = finding.observed
+                self.cursor.asked.pop(str(key), None)
+        if report.observed:
+            tick.observed[family[0]] = report.observed
         tick.unsettled += finding.unsettled
         tick.seen[name] = "; ".join(seen)
-        self._looked(name, follow=finding.busy or bool(finding.unsettled) or any(key in tick.wanted for key in family))
+        self._looked(name, follow=report.busy or bool(finding.unsettled) or any(key in tick.wanted for key in family))
 
     def _ask(self, due: Due) -> str | None:
         """Request a table, or else say why not yet."""
-        last, attempt = self.cursor.asked.get(due.key), 1
+        last, attempt = self.cursor.asked.get(str(due.key)), 1
         if last and set(due.causes) <= set(last.causes):
             attempt = last.attempt + 1
             if wait := self._left(last.at, max(pace.backoff_seconds(last.attempt), due.gap)):
                 return f"{due.key} is still due after attempt {last.attempt}: {due.why}; next attempt in {wait:.0f} s"
         elif last and (wait := self._left(last.at, due.gap)):
             return f"next poll in {wait:.0f} s"
-        self.cursor.asked[due.key] = Asked(causes=due.causes, at=self.now, attempt=attempt)
-        self.tick.wanted |= {due.key: due.why} | dict.fromkeys(due.followers, f"it reads {due.key}")
+        self.cursor.asked[str(due.key)] = Asked(causes=due.causes, at=self.now, attempt=attempt)
+        followers = self.pipeline.with_readers(due.key.name)[1:] if due.with_silvers else []
+        self.tick.wanted |= {due.key: due.why} | dict.fromkeys(followers, f"it reads {due.key}")
         self.tick.attempt = max(self.tick.attempt, attempt)
         return None

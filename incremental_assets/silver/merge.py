@@ -6,222 +6,229 @@ outcome, and a dry run is the same run without it. The modes differ in which row
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import TypeVar
 
 from incremental_assets.core import names
 from incremental_assets.core.results import SilverResult
 from incremental_assets.core.types import utc
 from incremental_assets.declaration import Silver
-from incremental_assets.engines import Table
-from incremental_assets.silver import change as shapes
-from incremental_assets.silver import plan as plans
-from incremental_assets.silver import progress
-from incremental_assets.silver.outputs import current as write
+from incremental_assets.silver import adoption, judge, memory
+from incremental_assets.silver.change import Alteration, Past, compare, current_rows
+from incremental_assets.silver.columns import (
+    POSITION,
+)
+from incremental_assets.silver.memory import SilverDetails
+from incremental_assets.silver.outputs import OUTPUTS, Judged, Output
 from incremental_assets.silver.outputs.rejects import Rejects
-from incremental_assets.silver.steps import count as tally
-from incremental_assets.silver.steps import decide, guard
-from incremental_assets.silver.steps import rank as stage
+from incremental_assets.silver.outputs.tombstones import Tombstones
+from incremental_assets.silver.plan import Input, Plan
+from incremental_assets.silver.progress import progress_of
+from incremental_assets.silver.resolve import resolve
+from incremental_assets.silver.scope import Reads, Scope
+from incremental_assets.silver.steps import count, guard, read, reject
+from incremental_assets.silver.steps.decide import Decision
 from incremental_assets.silver.steps.snapshots import Snapshots
-from incremental_assets.sql import casts
-from incremental_assets.sql import ddl as layout
-from incremental_assets.state.run import TICK, Run, log
+from incremental_assets.sources.base import Snapshot
+from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.script import Script
+from incremental_assets.state.run import TICK, Run
 
 SAMPLES = 5
+T = TypeVar("T", bound=Output)
 
 
-def merge(run: Run, silver: Silver) -> SilverResult:
-    """Merge what is due into a Silver table."""
-    if plan := plans.resolve(run, silver):
+def merge(run: Run, silver: Silver, bronze: Input, others: Mapping[str, Table]) -> SilverResult:
+    """Merge what is due into a Silver table. `others` are the pipeline's Bronze tables, by name."""
+    if plan := resolve(run.db, silver, run.table, bronze, others):
         return _Merge(run, plan).perform()
     with run.transaction():
-        return run.record(SilverResult(status="NO_DATA_TO_MERGE", watermark=run.state.watermark))
+        result = SilverResult(status="NO_DATA_TO_MERGE", watermark=run.state.watermark)
+        return run.record(result, row_count=run.state.row_count)
 
 
 class _Merge:
-    def __init__(self, run: Run, plan: plans.Plan) -> None:
-        self.run, self.plan, self.db, self.d = run, plan, run.db, plan.dialect
-        self.shape = shapes.inspect(run, plan)
-        self.progress = progress.assess(run, plan, everything=self.shape.remerge)
-        self.rejects = Rejects(run, plan)
-        self.rebuild = run.options.mode == "rebuild"
-        self.current = shapes.current(run, plan, self.shape)
-        self.now = run.stamp() + TICK  # which leaves a tick before it, for the feed of a changed key
-        self.snapshots: Snapshots | None = None
-        self.irregular: list[str] = [] if self.rebuild else run.state.details.get("irregular", [])
-        self.deleted_table = self.d.beside(run.table, "__deleted")
-        self.result = SilverResult(
-            status="NO_DATA_TO_MERGE",
-            watermark=self.progress.watermark(None),
-            max_update_timestamp=self._watermark(),
-            columns={name: str(type) for name, type in (plan.schema | shapes.AUDIT_COLUMNS).items()},
-            column_lineage=plans.lineage(plan, run.db.name),
-            warnings=self.shape.warnings,
+    def __init__(self, run: Run, plan: Plan) -> None:
+        self.run, self.plan, self.db = run, plan, run.db
+        asked, past = (
+            Scope.of(run.options),
+            Past(run.state.recall(SilverDetails), self._ever_had_rows, self._merged_any),
         )
+        self.change = compare(run.db, plan, past, key=str(run.key), rebuild=asked.rebuild, confirm=run.options.confirm)
+        if self.change.alteration is Alteration.CREATE:
+            run.start_over()
+        self.scope = asked.at_least(self.change.reads)
+        self.progress = progress_of(plan.bronze.source)(run.store, plan, run.state, self.scope)
+        self.outputs = [kind(run.db, plan) for kind in OUTPUTS]
+        self.current = current_rows(plan, self.change)
+        # The change feed dates what it owes from before this run one tick earlier, which must be a new time too.
+        self.now = run.write_time() + TICK
+        self.irregular = [] if self.scope.rebuild else run.state.recall(SilverDetails).irregular
+        self.watermark = self._watermark_before()
 
     def perform(self) -> SilverResult:
-        staged, ddl, statements = None, list[str](), list[str]()
-        written = None
-        if rows := self._read():
-            staged, tallied = self._stage(rows)
-            script = self._judge(staged, tallied)
-            ddl, statements, written = script.ddl, script.statements, script.puts
-        run, result = self.run, self.result
-        if run.options.dry_run:
-            result, statements = replace(result, sql=(*ddl, *statements)), []
-        elif self.shape.fields is None:
-            self.db.ensure_schema(run.table)
-        with run.transaction(ddl):
-            for statement in statements:
-                self.db.execute(statement)
-            added = result.inserted_rows - result.deleted_rows
-            if staged and not run.options.dry_run:
-                if written and self.shape.foreign:
-                    guard.check_stored(run, self.plan, self.shape, written)
-                if not self.db.enforces_keys:
-                    repeated = tally.repeated_keys(self.db, self.plan, run.table, staged if self.current else None)
-                    result = replace(result, duplicate_keys=max(repeated, result.duplicate_keys))
-                if self.shape.remerge or run.options.mode != "incremental":  # increments trust the kept count
-                    added = self.db.count(run.table) - run.state.row_count
-            return run.record(
-                result,
-                added_rows=added,
-                changed=bool(result.affected_rows or self.shape.added or self.shape.replaced),
-                written_at=self.now if staged else None,
-                details={
-                    "signature": shapes.signature(self.plan),
-                    "irregular": self.irregular,
-                    "adopted": self.shape.foreign,
-                    **self.progress.details,
-                },
-                window=(result.max_update_timestamp, result.watermark),
+        plan = self.plan
+        result = SilverResult(
+            status="NO_DATA_TO_MERGE",
+            watermark=self.progress.watermark(None),
+            max_update_timestamp=self.watermark,
+            columns={name: str(type) for name, type in plan.stored.items()},
+            column_lineage=plan.lineage(),
+        )
+        if self.change.recast and self.scope.reads is Reads.NEW:
+            warning = (
+                f"The way to read {', '.join(self.change.recast)} changed, and applies to new rows only. "
+                "Use mode replay_rejects for the rejected rows, or rebuild for all."
             )
-
-    def _watermark(self) -> datetime | None:
-        """The watermark before this run. An adopted table's is its old job's: its newest update timestamp."""
-        if not self.shape.adopted:
-            return self.run.state.watermark
-        (newest,) = self.db.row(f"SELECT MAX({self.d.quote(names.UPDATED)}) FROM ({self.current}) t")
-        return utc(newest) if newest else None
+            result = replace(result, warnings=(warning,))
+        rows = self._read()
+        if not rows:
+            return self._commit(result, None, Script())
+        result, batch = self._judge(rows, result)
+        scripts = (output.script(batch) for output in self.outputs if output.wanted)
+        return self._commit(result, batch, sum(scripts, self.progress.script(batch.staged)))
 
     def _read(self) -> str:
         """A SELECT of the rows to merge. Empty if there are none."""
-        run, remerge = self.run, self.shape.remerge
-        selects = list(filter(None, [stage.read(run, self.plan, self.progress)]))
-        if run.options.mode == "replay_rejects" and not remerge:
-            selects += self.rejects.replayed()
-        if selects and self.plan.bronze.snapshot:
-            everything = remerge or run.options.mode != "incremental"
-            self.snapshots = Snapshots(run, self.plan, self.result.watermark, everything)
-        return " UNION ALL ".join(selects)
+        selects = [read.due_rows(self.plan, self.progress, self.scope)]
+        if self.scope.reads is Reads.REJECTS:
+            selects += self._output(Rejects).replayed()
+        return " UNION ALL ".join(filter(None, selects))
 
-    def _stage(self, rows: str) -> tuple[Table, tally.Staged]:
-        """Cast and rank the rows.
-
-        The SQL for every spelling of a number or date is long, and slow to plan. So a column goes without it
-        until it shows an irregular value; the rows are then staged again, and the table remembers that.
-        """
-        plan, replay = self.plan, self.run.options.mode == "replay_rejects"
-        snapshots = self.snapshots.relation if self.snapshots else None
-        hopeful = [name for name, cast in plan.casts.items() if casts.has_plain_spelling(self.d, cast) and not replay]
-        while True:
-            plain = [name for name in hopeful if name not in self.irregular]
-            staged = self.db.work("staged", stage.rank(plan, rows, [*self.progress.columns], snapshots, plain))
-            tallied = tally.staged(self.db, staged, self.run.now(), plain)
-            if not tallied.irregular:
-                return staged, tallied
-            self.irregular = self.irregular + tallied.irregular
-
-    def _judge(self, staged: Table, rows: tally.Staged) -> write.Script:
-        """Decide what becomes of each staged row, complete the result, and return what is to be written."""
-        run, plan, shape, db = self.run, self.plan, self.shape, self.db
-        again = (self.progress.revisits or run.options.mode == "backfill") and not shape.remerge
-        reasons = self.rejects.collect(staged, skip_known=again) if rows.rejected else {}
-        if self.snapshots:
-            self.snapshots.spare(staged, rows.rejected > 0, self.rejects)
-        log.info("%s: %d keys to compare with Silver", run.key, rows.winners)
-
-        deleted_fields = db.find(self.deleted_table) if plan.marks_deletes else None
-        decision = self._decision(staged, deleted_fields)
-        decided, counts, repeated = self._decide(decision, rows.winners)
-        actions = counts.actions | {"stale": counts.actions["stale"] + rows.skipped}
-        if self.current and shape.rekeyed:  # every old row goes, and every new one is an insert
-            counts = replace(counts, unbacked=db.count(decision.unbacked_rows(self.current)))
-            actions["deleted"] = db.count(run.table)
-        guard.check(run, plan.silver, counts, self.snapshots.newest_fresh if self.snapshots else None)
-
-        rejected = sum(reasons.values())
-        rows_read = rejected + rows.duplicates + sum(actions.values())
-        warnings = shape.warnings + (self.snapshots.warnings if self.snapshots else ())
-        if rows.duplicates and plan.bronze.files and plan.position != list(plans.POSITION):
-            warnings += (
-                f"`sql` does not return {' and '.join(plans.POSITION)}, so of a key's rows in one file the last "
-                "need not win. Select them, and rebuild.",
+    def _judge(self, rows: str, result: SilverResult) -> tuple[SilverResult, Judged]:
+        """Find what becomes of each row, and complete the result."""
+        run, plan, change, db = self.run, self.plan, self.change, self.db
+        snapshots = self._snapshots(until=result.watermark) if plan.from_snapshots else None
+        staging = judge.stage(db, plan, rows, self.progress, snapshots, self.irregular, run.now)
+        staged, self.irregular = staging.counts, staging.irregular
+        rejected = self._set_rejects_apart(staging.table) if staged.rejected else None
+        reasons = reject.count_reasons(db, rejected) if rejected else {}
+        if snapshots:
+            snapshots.spare(
+                rejected and staging.table, self._output(Rejects).stored() if snapshots.any_merged else None
             )
-        shown = SAMPLES if run.session.declaration.samples else 0
-        self.result = replace(
-            self.result,
+        run.log.info("%s: %d keys to compare with Silver", run.key, staged.winners)
+
+        current = None if change.rekeys else self.current
+        decision = Decision(
+            plan,
+            change,
+            self.scope,
+            staging.table,
+            self.now,
+            self.watermark,
+            current=current,
+            tombstones=self._output(Tombstones).stored() if current else None,
+            versions=judge.bronze_versions(plan, change, self.scope, staging.table),
+            snapshots=snapshots,
+        )
+        decided, counts, repeated = judge.decide(db, decision, staged.winners)
+        actions = counts.actions | {"stale": counts.actions["stale"] + staged.skipped}
+        if self.current and change.rekeys:
+            counts = replace(counts, unbacked=db.count(decision.unbacked_rows(self.current)))
+            actions["deleted"] = db.count(plan.table)
+        if not run.options.confirm:
+            guard.check(db, plan, self.scope, counts, snapshots.newest_fresh if snapshots else None)
+
+        rejected_rows = sum(reasons.values())
+        rows_read = rejected_rows + staged.duplicates + sum(actions.values())
+        warnings = [*result.warnings, *(snapshots.warnings(not run.state.row_count) if snapshots else ())]
+        if staged.duplicates and plan.bronze.source.parses and plan.position != list(POSITION):
+            warnings.append(
+                f"`sql` does not return {' and '.join(POSITION)}, so of a key's rows in one file the last "
+                "need not win. Select them, and rebuild."
+            )
+        shown = run.session.declaration.samples
+        result = replace(
+            result,
             status="SUCCESS" if rows_read else "NO_DATA_TO_MERGE",
-            watermark=self.progress.watermark(rows.last_written),
-            min_ingest_timestamp=rows.first_captured,
+            watermark=self.progress.watermark(staged.last_written),
+            min_ingest_timestamp=staged.first_captured,
             rows_read=rows_read,
-            rejected_rows=rejected,
-            duplicate_rows=rows.duplicates,
+            rejected_rows=rejected_rows,
+            duplicate_rows=staged.duplicates,
             inserted_rows=actions["inserted"],
             updated_rows=actions["updated"],
             deleted_rows=actions["deleted"],
             unchanged_rows=actions["unchanged"],
             stale_rows=actions["stale"],
             recovered_rows=counts.recovered,
-            nulled_values=rows.nulled,
+            nulled_values=staged.nulled,
             duplicate_keys=repeated,
-            too_many_rejects=rejected > plan.silver.max_reject_ratio * rows_read,
+            too_many_rejects=rejected_rows > plan.silver.max_reject_ratio * rows_read,
             updates_per_column=counts.per_column,
             reject_reasons=reasons,
-            sample_changes=tally.samples(db, plan, decided, counts, shown) if shown else (),
-            sample_rejects=self.rejects.samples(shown) if shown else (),
-            warnings=warnings,
+            sample_changes=count.samples(db, plan, decided, counts, SAMPLES) if shown else (),
+            sample_rejects=reject.samples(db, plan, rejected, SAMPLES) if shown and rejected else (),
+            warnings=tuple(warnings),
         )
-        script = write.Script(run, plan, shape, decided, counts, self.now)
-        script.add(*self.rejects.write(staged, self.now, shape))
-        script.add(*self.progress.remember(staged))
-        if plan.marks_deletes:
-            script.deletes(self.deleted_table, deleted_fields)
-        if plan.silver.changes:
-            script.feed(self.current)
-        script.silver()
-        return script
+        times = self.now, run.batch_id, run.state.revision
+        return result, Judged(plan, change, self.scope, staging.table, rejected, decided, counts, self.current, *times)
 
-    def _decision(self, staged: Table, deleted_fields: layout.Fields | None) -> decide.Decision:
-        plan, shape, versions = self.plan, self.shape, None
-        if shape.remerge and self.current and (self.rebuild or not shape.adopted):
-            versions = (
-                (f"SELECT * FROM {staged}", plans.TIMESTAMPS) if shape.same_rows else plans.loads(plan, self.db.name)
+    def _set_rejects_apart(self, staged: Table) -> Table:
+        rejects = self._output(Rejects)
+        again = (self.progress.revisits or self.scope.reads is Reads.RANGE) and not self.scope.whole
+        known = rejects.table if again and rejects.fields else None
+        return self.db.work("rejected", reject.rejected_rows(self.plan, staged, known))
+
+    def _commit(self, result: SilverResult, batch: Judged | None, script: Script) -> SilverResult:
+        run, change = self.run, self.change
+        details = SilverDetails(signature=memory.signature(self.plan), irregular=self.irregular, adopted=change.foreign)
+        if self.progress.token:
+            details = details.model_copy(update={"token": self.progress.token})
+        row_count = run.state.row_count + result.inserted_rows - result.deleted_rows
+        with run.transaction(script.ddl):
+            if run.write(script.statements) and batch:
+                result = self._verify(result, batch)
+                if self.scope.reads is not Reads.NEW:  # increments trust the kept count
+                    row_count = self.db.count(run.table)
+            return run.record(
+                result,
+                row_count=row_count,
+                changed=bool(result.affected_rows or change.added or change.replaces),
+                written_at=self.now if batch else None,
+                details=details,
+                window=(result.max_update_timestamp, result.watermark),
             )
-        current, deleted = None if shape.rekeyed else self.current, None
-        if current and deleted_fields:
-            deleted = layout.viewed(self.d, self.deleted_table, deleted_fields, write.deleted_schema(plan))
-        watermark = self.result.max_update_timestamp
-        return decide.Decision(
-            plan, shape, staged, self.now, watermark, current, deleted, versions, self.rebuild, self.snapshots
-        )
 
-    def _decide(self, decision: decide.Decision, winners: int) -> tuple[str, tally.Decided, int]:
-        """The decisions as a relation, their counts, and the rows by which Silver repeats the keys."""
-        d, db = self.d, self.db
+    def _verify(self, result: SilverResult, batch: Judged) -> SilverResult:
+        """Look at Silver once it is written, and before that is committed."""
+        plan, db = self.plan, self.db
+        if self.change.foreign and self.current and batch.counts.upserts:
+            written = batch.select(plan.stored, batch.written(deletes=False))
+            adoption.check_stored(db, plan, self.change.fields, self.current, written)
+        if db.enforces_keys:
+            return result
+        repeated = count.repeated_keys(db, plan, plan.table, batch.staged if self.current else None)
+        return replace(result, duplicate_keys=max(repeated, result.duplicate_keys))
 
-        def evaluate(select: str) -> tuple[str, tally.Decided]:
-            # With nothing to compare with, the decisions cost less to repeat than to store.
-            relation = str(db.work("decided", select)) if decision.current else f"({select})"
-            return relation, tally.decided(db, self.plan, relation, decision.watermark)
+    # What earlier runs left
 
-        relation, counts = evaluate(decision.select())
-        repeated = sum(counts.actions.values()) - counts.inferred - winners
-        if repeated:  # someone else wrote to Silver, and the join has multiplied those keys
-            group = d.listed([*self.plan.key, decide.INFERRED])
-            number = f"ROW_NUMBER() OVER (PARTITION BY {group} ORDER BY {d.quote(decide.WRITE)} DESC)"
-            copy = d.quote("audit__copy")
-            relation, counts = evaluate(
-                f"SELECT * FROM (SELECT x.*, {number} AS {copy} FROM {relation} x) y WHERE {copy} = 1"
-            )
-        return relation, counts, repeated
+    def _output(self, kind: type[T]) -> T:
+        return next(output for output in self.outputs if isinstance(output, kind))
+
+    def _watermark_before(self) -> datetime | None:
+        """An adopted table's watermark is its old job's: its newest update timestamp."""
+        if self.change.alteration is not Alteration.ADOPT:
+            return self.run.state.watermark
+        (newest,) = self.db.row(f"SELECT MAX({self.db.dialect.quote(names.UPDATED)}) FROM ({self.current}) t")
+        return utc(newest) if newest else None
+
+    def _loaded_snapshots(self, until: datetime | None) -> list[Snapshot]:
+        bronze = self.plan.bronze
+        found = bronze.source.snapshots(self.run.store, bronze.table, bronze.preview) if until else []
+        return [snapshot for snapshot in found if until and snapshot.loaded_at <= until]
+
+    def _snapshots(self, until: datetime | None) -> Snapshots:
+        loaded, back = self._loaded_snapshots(until), self.scope.reads is not Reads.NEW
+        return Snapshots(self.db, self.plan, loaded, self.run.state.watermark, back)
+
+    def _merged_any(self, snapshots: Sequence[str]) -> bool:
+        return any(snapshot.is_among(snapshots) for snapshot in self._loaded_snapshots(self.run.state.watermark))
+
+    def _ever_had_rows(self) -> bool:
+        store, table = self.run.store, self.run.table
+        inserts = f"{store.runs} WHERE {store.rows_of(table)} AND {self.db.dialect.quote('inserted_rows')} > 0"
+        return bool(self.run.state.row_count or self.db.count(inserts) or self.db.count(table))

@@ -1,1 +1,23 @@
 """Where Bronze's rows come from. Nothing outside this folder asks which kind a source is."""
+
+from incremental_assets.declaration import Database, Declaration, External, Files
+from incremental_assets.declaration.source import SourceSettings
+from incremental_assets.sources.base import Source
+from incremental_assets.sources.database.source import DatabaseSource
+from incremental_assets.sources.external import ExternalSource
+from incremental_assets.sources.files.source import FileSource
+
+__all__ = ["SOURCES", "Source", "source_of"]
+
+SOURCES: dict[type[SourceSettings], type[Source]] = {
+    Files: FileSource,
+    Database: DatabaseSource,
+    External: ExternalSource,
+}
+
+
+def source_of(declaration: Declaration, name: str) -> Source:
+    """The source of a Bronze table. Making one connects to nothing."""
+    bronze = declaration.bronze[name]
+    kind = next(SOURCES[base] for base in type(bronze.source).__mro__ if base in SOURCES)
+    return kind(name, bronze, declaration.root)

@@ -11,8 +11,8 @@ from typing import Literal
 
 from incremental_assets.core import dates
 from incremental_assets.core.types import BIGINT, DATE, INTEGER, TEXT, TIMESTAMP, Type
-from incremental_assets.engines import Dialect
-from incremental_assets.sql.ddl import flag
+from incremental_assets.sql.dialect import Dialect
+from incremental_assets.sql.expressions import flag
 
 Step = Callable[[str], str]
 
@@ -42,7 +42,7 @@ class Cast:
 
 
 @dataclass(frozen=True)
-class Plan:
+class CastSQL:
     """A cast as SQL. Each step is computed in its own subquery, from the step before."""
 
     quick: str  # the value, if it is plainly spelled
@@ -50,7 +50,7 @@ class Plan:
     text: str = ""  # the cleaned text: NULL if it is a spelling of NULL
 
 
-def plan(d: Dialect, value: str, cast: Cast) -> Plan:
+def to_sql(d: Dialect, value: str, cast: Cast) -> CastSQL:
     """The SQL of a cast of `value`."""
     source, target = cast.source, cast.target
     if target.kind == "text":
@@ -58,12 +58,12 @@ def plan(d: Dialect, value: str, cast: Cast) -> Plan:
         if cast.trim and source.kind == "text":
             text = d.trim(text, WHITE_SPACE)
         head = d.cast(f"SUBSTR({text}, 1, 1000)", TEXT) if source.large else text  # a LOB cannot be compared
-        return Plan(_unless(d, head, text, cast.null_values))
+        return CastSQL(_unless(d, head, text, cast.null_values))
     if d.stored(target) == source if target.kind in ("binary", "other") else target.holds(source):
-        return Plan(_unless(d, d.to_text(value, source), d.convert(value, source, target), cast.null_values))
+        return CastSQL(_unless(d, d.to_text(value, source), d.convert(value, source, target), cast.null_values))
     if {source.kind, target.kind} == {"timestamp", "timestamptz"}:
         moment = d.to_utc(value) if target.kind == "timestamp" else d.from_utc(value)
-        return Plan(_unless(d, d.to_text(value, source), moment, cast.null_values))
+        return CastSQL(_unless(d, d.to_text(value, source), moment, cast.null_values))
 
     raw = d.to_text(value, source)
     trimmed = d.trim(raw, WHITE_SPACE)
@@ -79,16 +79,16 @@ def plan(d: Dialect, value: str, cast: Cast) -> Plan:
     def narrow(text: str) -> str:
         return f"TRANSLATE({text}, {d.string(_WIDE[0])}, {d.string(_WIDE[1])})"
 
-    return Plan(
+    return CastSQL(
         _unless(d, raw, quick, cast.null_values),
         [narrow, *steps],
         _unless(d, trimmed, cleaned, cast.null_values),
     )
 
 
-def has_plain_spelling(d: Dialect, cast: Cast) -> bool:
-    """Whether a cast can fail, and has a quick way with most values."""
-    found = plan(d, "value", cast)
+def has_fast_path(d: Dialect, cast: Cast) -> bool:
+    """Whether a cast can fail, and has one match and one cast that serve for plainly spelled values."""
+    found = to_sql(d, "value", cast)
     return bool(found.steps) and not cast.formats and cast.target.kind != "boolean"
 
 
@@ -97,26 +97,26 @@ def apply(
     relation: str,
     kept: Sequence[str],
     casts: Mapping[str, tuple[str, Cast]],
-    plain: Collection[str] = (),
+    fast: Collection[str] = (),
 ) -> tuple[str, dict[str, str]]:
     """Cast columns of `relation`, given by name as their SQL and Cast.
 
     Returns a relation of the `kept` identifiers and the typed columns, and for each cast that can fail
-    a condition on that relation which says that it did. The `plain` columns take only the plain spelling.
+    a condition on that relation which says that it did. The `fast` columns take only the plain spelling.
     """
-    plans = {name: plan(d, value, cast) for name, (value, cast) in casts.items()}
-    thorough = {name: p for name, p in plans.items() if p.steps and name not in plain}
+    compiled = {name: to_sql(d, value, cast) for name, (value, cast) in casts.items()}
+    thorough = {name: p for name, p in compiled.items() if p.steps and name not in fast}
     quick, text, step, failed = (
-        {name: d.quote(f"audit__{role}_{position}") for position, name in enumerate(plans)}
+        {name: d.quote(f"audit__{role}_{position}") for position, name in enumerate(compiled)}
         for role in ("quick", "text", "step", "failed")
     )
 
     def layer(inner: str, columns: Sequence[str]) -> str:
         return d.fence(f"SELECT {', '.join(columns)} FROM {inner} c")
 
-    relation = layer(relation, ["c.*", *(f"{p.quick} AS {quick[name]}" for name, p in plans.items())])
+    relation = layer(relation, ["c.*", *(f"{p.quick} AS {quick[name]}" for name, p in compiled.items())])
     values = dict(quick)
-    failures = {n: f"{quick[n]} IS NULL AND {casts[n][0]} IS NOT NULL" for n, p in plans.items() if p.steps}
+    failures = {n: f"{quick[n]} IS NULL AND {casts[n][0]} IS NOT NULL" for n, p in compiled.items() if p.steps}
     if thorough:
         cleaned = [f"CASE WHEN {quick[n]} IS NULL THEN {p.text} END AS {text[n]}" for n, p in thorough.items()]
         flags = {n: f"{flag(failure)} AS {failed[n]}" for n, failure in failures.items() if n not in thorough}

@@ -13,10 +13,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from incremental_assets.core import names
 from incremental_assets.core.types import TEXT, TIMESTAMP, Schema, Type
+
+NAME_PART = r'"[^"]+"|[^.]+'  # of a table's name as a user writes it
 
 
 def quoted(name: str) -> str:
@@ -35,7 +37,7 @@ class Table:
 
     @property
     def label(self) -> str:
-        """The name as people write it, and as the bookkeeping knows it."""
+        """The name as people write it, for messages. State goes by `Dialect.identity`."""
         return ".".join(self.parts).lower()
 
 
@@ -50,8 +52,11 @@ class Field:
     variant: bool = False  # not stored as we would store its type, as Oracle's NVARCHAR2 or TIMESTAMP(9)
 
 
+Fields = Mapping[str, Field]  # by folded name
+
+
 class Dialect(ABC):
-    """One engine's SQL."""
+    """One engine's SQL. `settings` are those of the connection, as far as they are known."""
 
     upper_case: ClassVar[bool] = False  # what unquoted names fold to
     type_names: ClassVar[Mapping[str, str]]  # by Type.kind
@@ -59,8 +64,23 @@ class Dialect(ABC):
     clock: ClassVar[str]  # the time now in UTC, without a zone, not frozen by a transaction
     no_table: ClassVar[str] = ""  # the FROM clause of a SELECT that needs none
     system_columns: ClassVar[tuple[str, ...]] = ()  # names that no table's column can have, even in quotes
+    spare_suffixes: ClassVar[tuple[str, ...]] = ()  # of the tables that replacing a table makes and drops beside it
+
+    def __init__(self, settings: Mapping[str, Any] | None = None) -> None:
+        self.settings = settings or {}
 
     # Names
+
+    def identity(self, table: Table) -> str:
+        """The one name of a table however it is spelled: in lower case, with its schema and without our database."""
+        default_schema = self.settings.get("schema") or ""
+        *database, schema, name = table.parts if len(table.parts) > 1 else (default_schema, *table.parts)
+        elsewhere = [part for part in database if not self.is_own_database(part)]
+        return ".".join(filter(None, [*elsewhere, schema, name])).lower()
+
+    def is_own_database(self, name: str) -> bool:
+        """Whether a database's name means the one that we are connected to. Most engines can reach no other."""
+        return True
 
     def cased(self, name: str) -> str:
         """A name in the engine's case, so that people can query it unquoted."""
@@ -82,7 +102,7 @@ class Dialect(ABC):
 
     def parse_table(self, text: str) -> Table:
         """A table that a user named."""
-        parts = re.findall(r'"[^"]+"|[^.]+', text)
+        parts = re.findall(NAME_PART, text)
         return Table(tuple(part.strip('"') if part[0] == '"' else self.cased(part) for part in parts))
 
     def beside(self, table: Table, suffix: str) -> Table:
@@ -97,7 +117,7 @@ class Dialect(ABC):
         return f"{name}({type.precision},{type.scale})" if type.precision else name
 
     def stored(self, type: Type) -> Type:
-        """The type that `Engine.describe` reports for a column that was created as `type`."""
+        """The type that `Reader.describe` reports for a column that was created as `type`."""
         return replace(type, large=False)
 
     def literal(self, value: object) -> str:
@@ -259,7 +279,7 @@ class Dialect(ABC):
         """Rename a column."""
         return [f"ALTER TABLE {table} RENAME COLUMN {self.quote(old)} TO {self.quote(new)}"]
 
-    def widen(self, table: Table, fields: Mapping[str, Field], wider: Schema) -> list[str]:
+    def widen(self, table: Table, fields: Fields, wider: Schema) -> list[str]:
         """Give some of a table's `fields` types that hold all their values. Grants survive."""
         return [
             f"ALTER TABLE {table} ALTER COLUMN {fields[name].sql} TYPE {self.type_name(type)} "

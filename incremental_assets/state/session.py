@@ -3,31 +3,41 @@
 from __future__ import annotations
 
 import getpass
+import logging
 import os
 import socket
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import timedelta
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from incremental_assets.core.errors import DatabaseError
+from incremental_assets.core.keys import TableKey
+from incremental_assets.core.log import log
 from incremental_assets.declaration import Declaration
-from incremental_assets.engines import Engine, Table, connect
-from incremental_assets.state.store import Bookkeeping
-
-if TYPE_CHECKING:
-    from incremental_assets.bronze.table import Preview
+from incremental_assets.engines import Reader, Warehouse, connect, connect_reader
+from incremental_assets.sql.dialect import Dialect, Table
+from incremental_assets.state.store import Store
 
 
 class Session:
-    """The warehouse and the source databases, for the length of a `with` block."""
+    """The warehouse and the source databases, for the length of a `with` block. It serves one table at a time.
 
-    def __init__(self, declaration: Declaration, caller: str = "", lock_timeout: timedelta | None = None) -> None:
-        self.declaration = declaration
+    Those who wait for its locks are told of `caller`. Its runs report their progress to `log`.
+    """
+
+    def __init__(
+        self,
+        declaration: Declaration,
+        caller: str = "",
+        lock_timeout: timedelta | None = None,
+        log: logging.Logger = log,
+    ) -> None:
+        self.declaration, self.log = declaration, log
         self.lock_timeout = declaration.lock_timeout if lock_timeout is None else lock_timeout
         self.owner = f"{_user()}@{socket.gethostname()} pid {os.getpid()} {caller}".strip()
-        self.previews: dict[Table, Preview] = {}  # what a dry run would have added to each Bronze
-        self._engines: dict[str | None, Engine] = {}
-        self._books: Bookkeeping | None = None
+        self._db: Warehouse | None = None
+        self._store: Store | None = None
+        self._readers: dict[str, Reader] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -36,44 +46,45 @@ class Session:
         self.close()
 
     @property
-    def db(self) -> Engine:
+    def db(self) -> Warehouse:
         """The warehouse."""
-        return self.source(None)
-
-    def source(self, connection: str | None) -> Engine:
-        """One of `connections`, read-only, or else the warehouse."""
-        if connection not in self._engines:
-            settings = self.declaration.connections[connection] if connection else self.declaration.warehouse
-            self._engines[connection] = connect(settings, self.declaration.root, self.lock_timeout, self.owner)
-            if connection:
-                self._engines[connection].read_only()
-        return self._engines[connection]
+        self._db = self._db or connect(self.declaration.warehouse, self.declaration.root, self.lock_timeout, self.owner)
+        return self._db
 
     @property
-    def books(self) -> Bookkeeping:
-        """The warehouse's bookkeeping."""
-        self._books = self._books or Bookkeeping(self.db, self.declaration.schemas.incremental)
-        return self._books
+    def store(self) -> Store:
+        """The warehouse's state."""
+        self._store = self._store or Store(self.db, self.declaration.schemas.incremental)
+        return self._store
 
-    def table(self, key: str) -> Table:
-        """The table of a key such as silver/orders."""
-        layer, name = key.split("/")
-        declared = getattr(self.declaration, layer)[name]
-        named = declared.external.table if getattr(declared, "external", None) else declared.target_table
-        d = self.db.dialect
-        return d.parse_table(named) if named else d.table(getattr(self.declaration.schemas, layer), name)
+    def reader(self, connection: str | None) -> Reader:
+        """One of `connections`, or else the warehouse."""
+        if connection is None:
+            return self.db
+        if connection not in self._readers:
+            self._readers[connection] = connect_reader(self.declaration.connections[connection], self.declaration.root)
+        return self._readers[connection]
+
+    def table(self, key: TableKey) -> Table:
+        """A declared table, as the warehouse names it."""
+        return locate(self.db.dialect, self.declaration, key)
 
     def close(self) -> None:
         """Disconnect. The next use connects again."""
-        self._books = None
-        self.previews.clear()
-        while self._engines:
-            _, engine = self._engines.popitem()
-            try:
+        db, readers = self._db, self._readers
+        self._db, self._store, self._readers = None, None, {}
+        with ExitStack() as closing:
+            for connection in filter(None, (db, *readers.values())):
+                closing.callback(connection.close)
+            if db:
                 with suppress(DatabaseError):  # a later run clears what outlives the connection
-                    engine.drop_work()
-            finally:
-                engine.close()
+                    db.drop_work()
+
+
+def locate(d: Dialect, declaration: Declaration, key: TableKey) -> Table:
+    """A declared table's name in a dialect."""
+    named = getattr(declaration, key.layer)[key.name].named_table()
+    return d.parse_table(named) if named else d.table(getattr(declaration.schemas, key.layer), key.name)
 
 
 def _user() -> str:

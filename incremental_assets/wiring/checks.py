@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import dagster as dg
 
+from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import BronzeResult, Result, SilverResult
 from incremental_assets.wiring import markdown
 from incremental_assets.wiring.metadata import Metadata, pick
@@ -19,22 +20,22 @@ _DESCRIPTIONS = {
 }
 
 
-def keys(naming: Naming, tables: Iterable[str]) -> list[dg.AssetCheckKey]:
+def keys(naming: Naming, tables: Iterable[TableKey]) -> list[dg.AssetCheckKey]:
     """The checks of some tables."""
 
-    def names(layer: str, name: str) -> list[str]:
-        if layer == "silver":
+    def names(key: TableKey) -> list[str]:
+        if key.layer == "silver":
             return [REJECTED_ROWS, UNIQUE_KEYS]
-        return [READABLE_FILES] if naming.pipeline.bronze[name].files else []
+        return [READABLE_FILES] if naming.sources[key].parses else []
 
-    return [dg.AssetCheckKey(naming.asset(key), name) for key in tables for name in names(*key.split("/"))]
+    return [dg.AssetCheckKey(naming.asset(key), name) for key in tables for name in names(key)]
 
 
 def specs(naming: Naming) -> list[dg.AssetCheckSpec]:
     """The checks of all tables."""
     return [
         dg.AssetCheckSpec(name, asset=asset, description=_DESCRIPTIONS[name], blocking=name != READABLE_FILES)
-        for asset, name in keys(naming, naming.pipeline.keys)
+        for asset, name in keys(naming, naming.pipeline.tables)
     ]
 
 

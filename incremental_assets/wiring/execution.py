@@ -1,32 +1,35 @@
 """Running tables inside a Dagster step: its log, its cancellation and its failure."""
 
 import logging
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Generator, Iterator
 from typing import TypeVar
 
 import dagster as dg
 
 from incremental_assets.core.errors import IncrementalError
+from incremental_assets.core.keys import TableKey
+from incremental_assets.core.log import log as package_log
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import Result
 from incremental_assets.core.signals import on_interrupt
+from incremental_assets.pipeline.table import run_tables
 from incremental_assets.wiring.resource import WarehouseResource
 
 T = TypeVar("T")
 
 
 def results(
-    warehouse: WarehouseResource, keys: Sequence[str], options: Options, run_id: str, log: logging.Logger
-) -> Generator[tuple[str, Result], None, None]:
+    warehouse: WarehouseResource, keys: Collection[TableKey], options: Options, run_id: str, log: logging.Logger
+) -> Generator[tuple[TableKey, Result], None, None]:
     """Each table's result as it commits. Fails only after all the tables that can finish have.
 
     Close it on the way out: until then it holds the connection.
     """
-    errors: dict[str, Exception] = {}
+    errors: dict[TableKey, Exception] = {}
+    ordered = [key for key in warehouse.pipeline.tables if key in keys]
     try:
-        with _forwarded_to(log), warehouse.session(f"Dagster run {run_id}") as session:
-            for key, outcome in _interruptible(warehouse.pipeline.stream(session, keys, options)):
+        with warehouse.session(f"Dagster run {run_id}", _run_log(log)) as session:
+            for key, outcome in _interruptible(run_tables(session, ordered, options)):
                 if isinstance(outcome, Exception):
                     errors[key] = outcome
                 else:
@@ -70,15 +73,9 @@ class _Forwarder(logging.Handler):
             self.handleError(record)
 
 
-@contextmanager
-def _forwarded_to(target: logging.Logger) -> Iterator[None]:
-    """Copy the package's log, from every thread, into the run's."""
-    logger, handler = logging.getLogger("incremental_assets"), _Forwarder(target)
-    level = logger.level
-    logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO) or level)
-    logger.addHandler(handler)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)
+def _run_log(target: logging.Logger) -> logging.Logger:
+    """A logger of this run's own, which writes to the run's log and on to the handlers of the package's."""
+    logger = logging.Logger(package_log.name, logging.INFO)
+    logger.parent = package_log
+    logger.addHandler(_Forwarder(target))
+    return logger

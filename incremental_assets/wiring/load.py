@@ -9,6 +9,7 @@ import dagster as dg
 from pydantic import Field
 
 from incremental_assets.core.errors import DeclarationError
+from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Mode, Options
 from incremental_assets.core.results import Result
 from incremental_assets.wiring import checks, execution, metadata, sensor, specs
@@ -66,15 +67,10 @@ def job(naming: Naming, tables: dg.AssetsDefinition) -> Any:
     )
 
 
-def _selected(naming: Naming, context: dg.AssetExecutionContext) -> list[str]:
+def _selected(naming: Naming, context: dg.AssetExecutionContext) -> list[TableKey]:
     """The selected tables, and the external ones that they read."""
     keys = [naming.tables[asset] for asset in context.selected_asset_keys]
-    return keys + [source for key in keys if (source := _source(naming, key)) in naming.external and source]
-
-
-def _source(naming: Naming, key: str) -> str | None:
-    layer, name = key.split("/")
-    return f"bronze/{naming.pipeline.silver[name].source}" if layer == "silver" else None
+    return keys + [source for source in map(naming.pipeline.upstream, keys) if source in naming.observed]
 
 
 def _options(naming: Naming, context: dg.AssetExecutionContext, config: LoadConfig) -> Options:
@@ -82,20 +78,20 @@ def _options(naming: Naming, context: dg.AssetExecutionContext, config: LoadConf
         options = Options.parse(config.mode, config.since, config.until, config.dry_run, config.confirm)
     except DeclarationError as error:
         raise execution.failure(str(error)) from None
-    return replace(options, unsettled=sensor.unsettled_files(naming, context.run))
+    return replace(options, unsettled=sensor.unsettled(context.run))
 
 
 def _report(
-    naming: Naming, context: dg.AssetExecutionContext, key: str, result: Result
+    naming: Naming, context: dg.AssetExecutionContext, key: TableKey, result: Result
 ) -> dg.MaterializeResult[Any] | dg.AssetObservation:
-    asset, source = naming.asset(key), _source(naming, key)
-    entries = metadata.of(result, naming.asset(source) if source else None)
+    asset, source = naming.asset(key), naming.pipeline.upstream(key)
+    entries = metadata.of(result, naming.asset(source) if source else None, context.log)
     if result.dry_run:
         entries = metadata.preview(entries)
         context.log.info(f"{key}: a real run would give\n" + "\n\n".join(str(e.value) for e in entries.values()))
         context.log.info(f"{key}: the SQL of this dry run\n" + "".join(f"{sql};\n" for sql in result.sql))
         return dg.AssetObservation(asset, "A dry run. Nothing was written.", entries)
-    if key in naming.external:
+    if key in naming.observed:
         # Without a data version: Dagster notes a step's inputs as it starts, and would find Silver outdated.
         return dg.AssetObservation(asset, metadata=entries)
     selected = {name for checked, name in context.selected_asset_check_keys if checked == asset}

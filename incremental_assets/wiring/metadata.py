@@ -9,12 +9,12 @@ from typing import Any
 import dagster as dg
 
 from incremental_assets.core import names
+from incremental_assets.core.log import log
 from incremental_assets.core.results import Change, Reject, Result, SilverResult
 from incremental_assets.core.types import utc
 from incremental_assets.wiring import markdown
 
 Metadata = dict[str, dg.MetadataValue[Any]]
-log = logging.getLogger("incremental_assets")
 
 _STANDARD_NAMES = {
     "table_name": "dagster/table_name",
@@ -42,7 +42,7 @@ _AUDIT_COLUMNS = {
 }
 
 
-def of(result: Result, source: dg.AssetKey | None = None) -> Metadata:
+def of(result: Result, source: dg.AssetKey | None = None, log: logging.Logger = log) -> Metadata:
     """Each field of a result under its own name. `source` is the Bronze that a Silver reads.
 
     Numbers are kept even when zero, so that plots have no gaps. Empty tables and missing times are left out.

@@ -2,7 +2,10 @@
 
 import dagster as dg
 
+from incremental_assets.core.keys import TableKey
 from incremental_assets.pipeline import Pipeline
+from incremental_assets.sources import source_of
+from incremental_assets.sources.base import Comparable
 
 
 class Naming:
@@ -13,14 +16,15 @@ class Naming:
         self.load_job = self.prefixed("incremental_load")
         self.reconcile_job = self.prefixed("reconcile")
         self.resource = self.prefixed("incremental_warehouse")
-        self.tables = {self.asset(key): key for key in pipeline.keys}
-        self.external = [f"bronze/{name}" for name, bronze in pipeline.bronze.items() if bronze.external]
-        self.extracted = [f"bronze/{name}" for name, bronze in pipeline.bronze.items() if bronze.database]
+        self.tables = {self.asset(key): key for key in pipeline.tables}
+        self.sources = {source.key: source for source in (source_of(pipeline, name) for name in pipeline.bronze)}
+        self.observed = [key for key, source in self.sources.items() if not source.managed]  # never materialized
+        self.compared = {key: source for key, source in self.sources.items() if isinstance(source, Comparable)}
 
     def prefixed(self, name: str) -> str:
         """The name of a job, op, sensor, schedule, group or resource."""
         return f"{self.pipeline.name}_{name}" if self.pipeline.name else name
 
-    def asset(self, key: str) -> dg.AssetKey:
+    def asset(self, key: TableKey) -> dg.AssetKey:
         """A table's asset key."""
-        return dg.AssetKey([*filter(None, [self.pipeline.name]), *key.split("/")])
+        return dg.AssetKey([*filter(None, [self.pipeline.name]), *key])

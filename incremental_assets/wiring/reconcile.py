@@ -24,14 +24,14 @@ class ReconcileConfig(dg.Config):
 
 def checks(naming: Naming) -> dg.AssetChecksDefinition | None:
     """One check for each database source. None if there is none."""
-    if not naming.extracted:
+    if not naming.compared:
         return None
     description = f"Compares the whole source with this table. The job `{naming.reconcile_job}` runs it."
 
     @dg.multi_asset_check(
         name=naming.prefixed("compare_sources"),
         description="Compares each selected source with its Bronze table, by key and by values.",
-        specs=[dg.AssetCheckSpec(CHECK, asset=naming.asset(key), description=description) for key in naming.extracted],
+        specs=[dg.AssetCheckSpec(CHECK, asset=naming.asset(key), description=description) for key in naming.compared],
         can_subset=True,
         required_resource_keys={naming.resource},
     )

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 
+from incremental_assets.core.keys import TableKey
 from incremental_assets.wiring import checks
 from incremental_assets.wiring.naming import Naming
 
@@ -16,16 +17,16 @@ _UNFINISHED = [_Status.QUEUED, _Status.NOT_STARTED, _Status.STARTING, _Status.ST
 
 
 def load(
-    naming: Naming, keys: Collection[str], run_key: str | None = None, tags: Mapping[str, str] | None = None
+    naming: Naming, keys: Collection[TableKey], run_key: str | None = None, tags: Mapping[str, str] | None = None
 ) -> dg.RunRequest:
     """A run of the load job for some tables, with their checks."""
     assets = [naming.asset(key) for key in keys]
     return dg.RunRequest(run_key, tags=tags, asset_selection=assets, asset_check_keys=checks.keys(naming, keys))
 
 
-def busy(naming: Naming, instance: dg.DagsterInstance) -> set[str]:
+def busy(naming: Naming, instance: dg.DagsterInstance) -> set[TableKey]:
     """The keys of the tables that have an unfinished run."""
-    keys: set[str] = set()
+    keys: set[TableKey] = set()
     oldest = datetime.now(UTC) - PRESUMED_DEAD
     for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
         run = record.dagster_run
@@ -35,7 +36,7 @@ def busy(naming: Naming, instance: dg.DagsterInstance) -> set[str]:
         if assets:
             keys.update(naming.tables[asset] for asset in assets if asset in naming.tables)
         elif run.job_name == naming.load_job:
-            keys.update(naming.pipeline.keys)
+            keys.update(naming.pipeline.tables)
         elif run.job_name == naming.reconcile_job:
-            keys.update(naming.extracted)
+            keys.update(naming.compared)
     return keys

@@ -1,5 +1,6 @@
 """The warehouse as a Dagster resource."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
@@ -7,6 +8,7 @@ from typing import Any, ClassVar
 import dagster as dg
 from pydantic import Field
 
+from incremental_assets.core.log import log
 from incremental_assets.pipeline import Pipeline
 from incremental_assets.state.session import Session
 
@@ -36,7 +38,7 @@ class WarehouseResource(dg.ConfigurableResource):  # type: ignore[type-arg]
 
         return Warehouse(settings=declared.warehouse.public())
 
-    def session(self, caller: str) -> Session:
+    def session(self, caller: str, log: logging.Logger = log) -> Session:
         """A session, which connects when first used. Those who wait for its locks are told of `caller`."""
         if self.settings != self.pipeline.warehouse.public():
             raise dg.Failure(
@@ -44,7 +46,7 @@ class WarehouseResource(dg.ConfigurableResource):  # type: ignore[type-arg]
                 "Remove them from the config, and make any change in the pipeline's `warehouse` block.",
                 allow_retries=False,
             )
-        return Session(self.pipeline, caller)
+        return Session(self.pipeline, caller, log=log)
 
     @contextmanager
     def get_connection(self) -> Iterator[Any]:

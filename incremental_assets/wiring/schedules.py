@@ -2,6 +2,7 @@
 
 import dagster as dg
 
+from incremental_assets.core.keys import TableKey
 from incremental_assets.wiring import reconcile, requests
 from incremental_assets.wiring.naming import Naming
 
@@ -10,27 +11,30 @@ def build(naming: Naming) -> list[dg.ScheduleDefinition]:
     """A schedule for each `schedule`: a table's runs what depends on it too."""
     pipeline, schedules = naming.pipeline, []
     for name, bronze in pipeline.bronze.items():
-        keys = [key for key in pipeline.family(name) if key not in naming.external]
+        keys = [key for key in pipeline.with_readers(name) if key not in naming.observed]
         if bronze.schedule and keys:
             schedules.append(_load(naming, f"bronze_{name}", bronze.schedule, keys))
-        if bronze.database and bronze.database.reconcile.schedule:
-            schedules.append(_reconcile(naming, name, bronze.database.reconcile.schedule))
+        compared = naming.compared.get(TableKey("bronze", name))
+        if compared and (cron := compared.compare_schedule()):
+            schedules.append(_reconcile(naming, compared.key, cron))
     for name, silver in pipeline.silver.items():
         if silver.schedule:
-            schedules.append(_load(naming, f"silver_{name}", silver.schedule, [f"silver/{name}"]))
+            schedules.append(_load(naming, f"silver_{name}", silver.schedule, [TableKey("silver", name)]))
     return schedules
 
 
-def _load(naming: Naming, name: str, cron: str, keys: list[str]) -> dg.ScheduleDefinition:
+def _load(naming: Naming, name: str, cron: str, keys: list[TableKey]) -> dg.ScheduleDefinition:
+    listed = ", ".join(map(str, keys))
+
     def evaluate(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         # A run of only some of the tables is no reason to leave the others until next time.
         if requests.busy(naming, context.instance).issuperset(keys):
-            return dg.SkipReason(f"A run of {', '.join(keys)} is under way.")
+            return dg.SkipReason(f"A run of {listed} is under way.")
         return requests.load(naming, keys)
 
     return dg.ScheduleDefinition(
         naming.prefixed(f"{name}_schedule"),
-        description=f"Runs {', '.join(keys)}.",
+        description=f"Runs {listed}.",
         cron_schedule=cron,
         execution_timezone="UTC",
         execution_fn=evaluate,
@@ -39,11 +43,11 @@ def _load(naming: Naming, name: str, cron: str, keys: list[str]) -> dg.ScheduleD
     )
 
 
-def _reconcile(naming: Naming, name: str, cron: str) -> dg.ScheduleDefinition:
-    check = dg.AssetCheckKey(naming.asset(f"bronze/{name}"), reconcile.CHECK)
+def _reconcile(naming: Naming, key: TableKey, cron: str) -> dg.ScheduleDefinition:
+    check = dg.AssetCheckKey(naming.asset(key), reconcile.CHECK)
     return dg.ScheduleDefinition(
-        naming.prefixed(f"reconcile_{name}_schedule"),
-        description=f"Compares bronze/{name} with its source.",
+        naming.prefixed(f"reconcile_{key.name}_schedule"),
+        description=f"Compares {key} with its source.",
         cron_schedule=cron,
         execution_timezone="UTC",
         execution_fn=lambda _: dg.RunRequest(asset_selection=[], asset_check_keys=[check]),

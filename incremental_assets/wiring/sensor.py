@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
-
 import dagster as dg
 
 from incremental_assets.sensing import pace
+from incremental_assets.sensing.tick import Tick, sense
 from incremental_assets.wiring import metadata, requests
 from incremental_assets.wiring.naming import Naming
-
-if TYPE_CHECKING:
-    from incremental_assets.sensing.tick import Tick
-    from incremental_assets.sources.files import Delivery
 
 ATTEMPT_TAG, UNSETTLED_TAG = "incremental_assets/attempt", "incremental_assets/unsettled"
 _MOST_UNSETTLED = 100  # marks in a tag, which Dagster's storage must be able to index
@@ -24,8 +18,6 @@ def build(naming: Naming, has_job: bool) -> dg.SensorDefinition:
     """One sensor for all the tables, since two would find each other holding a DuckDB file."""
 
     def evaluate(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        from incremental_assets.sensing.tick import sense  # so that loading the definitions does not pay for DuckDB
-
         tick = sense(naming.pipeline, context.cursor, requests.busy(naming, context.instance))
         for name, error in tick.broken.items():
             context.log.warning(f"bronze/{name} cannot be checked: {error}")
@@ -51,13 +43,9 @@ def build(naming: Naming, has_job: bool) -> dg.SensorDefinition:
     )
 
 
-def unsettled_files(naming: Naming, run: dg.DagsterRun) -> Callable[[str, Delivery], bool] | None:
-    """Picks the files that a run must leave. None unless the sensor asked for it: a person means all the files."""
-    if ATTEMPT_TAG not in run.tags:
-        return None
-    from incremental_assets.sensing import tick
-
-    return tick.unsettled_files(naming.pipeline, run.tags.get(UNSETTLED_TAG, "").split())
+def unsettled(run: dg.DagsterRun) -> frozenset[str] | None:
+    """For `Options.unsettled`. None unless the sensor asked for the run: a person means all the files."""
+    return frozenset(run.tags.get(UNSETTLED_TAG, "").split()) if ATTEMPT_TAG in run.tags else None
 
 
 def _request(naming: Naming, tick: Tick) -> dg.RunRequest:

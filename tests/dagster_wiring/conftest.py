@@ -31,4 +31,5 @@ def clock(monkeypatch):
     from tests.dagster_wiring.deployment import Clock
 
     monkeypatch.setattr("incremental_assets.sensing.tick.time", clock := Clock())
+    monkeypatch.setattr("incremental_assets.sources.files.load.time", clock)
     return clock

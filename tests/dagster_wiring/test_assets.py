@@ -1,7 +1,7 @@
 """What a run reports: metadata, checks, failures and its log."""
 
 import logging
-import threading
+import time
 from datetime import UTC, datetime
 
 import dagster as dg
@@ -165,24 +165,28 @@ def test_a_dry_run_is_only_observed(site, dagster):
     assert site.everything("bronze/t", "silver/t") == before
 
 
-def test_the_log_is_forwarded_from_any_thread_while_the_run_lasts(site, dagster):
+def test_a_run_logs_from_any_thread_and_takes_in_no_other_runs_log(site, dagster, monkeypatch, caplog):
+    monkeypatch.setattr("incremental_assets.state.claim.HEARTBEAT_SECONDS", 0.01)
     logger, owners = logging.getLogger("incremental_assets"), []
     before = list(logger.handlers), logger.level
 
     def hook(engine, sql, send):
-        if not owners:
+        if sql == "COMMIT" and not owners:
             owners.append(engine.owner)
-            thread = threading.Thread(target=logger.info, args=("%d%% from a thread", 100))
-            thread.start()
-            thread.join()
+            assert (logger.handlers, logger.level) == before
+            logger.warning("from another pipeline")
+            deadline = time.monotonic() + 60
+            while "still working" not in caplog.text and time.monotonic() < deadline:  # the heartbeat's thread logs it
+                time.sleep(0.01)
         return send()
 
     with intercepted(hook):
         run = dagster.execute()
-    assert "100% from a thread" in run.log
-    assert "SELECT" not in run.log
+    assert "bronze/t: still working" in run.log
+    assert "bronze/t: still working" in caplog.text
+    assert "from another pipeline" not in run.log
+    assert "\nSELECT" not in run.log
     assert f"Dagster run {run.run_id}" in owners[0]
-    assert (logger.handlers, logger.level) == before
 
 
 def test_an_external_bronze_is_observed_after_the_asset_that_fills_it(site, dagster):

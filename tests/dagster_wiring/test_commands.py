@@ -19,9 +19,9 @@ STALLING = """
 from pathlib import Path
 
 from incremental_assets.definitions import defs
-from incremental_assets.engines import Engine
+from incremental_assets.engines import Reader
 
-run = Engine.run
+run = Reader.run
 ENDLESS = {"duckdb": "SUM(hash(i)) FROM range(1000000000000000) t(i)", "postgres": "1 FROM pg_sleep(3600)"}
 
 def stalling(engine, sql, read):
@@ -31,7 +31,7 @@ def stalling(engine, sql, read):
         engine.execute(f"CREATE TEMP TABLE endless AS SELECT {ENDLESS[engine.name]}")
     return result
 
-Engine.run = stalling
+Reader.run = stalling
 """
 
 RUN_IN_PROCESS = (

@@ -8,7 +8,7 @@ import pytest
 
 from incremental_assets.sensing import pace
 from tests.dagster_wiring.deployment import add_table, asset, database, external, values
-from tests.site import intercepted
+from tests.site import intercepted, table_key
 
 pytestmark = [pytest.mark.engines("duckdb"), pytest.mark.usefixtures("clock")]
 
@@ -146,11 +146,11 @@ def test_a_run_outside_dagster_is_waited_for_while_it_lives(site, dagster):
     site.run()
     site.deliver("id,v", "1,a")
     with site.session() as session:
-        table = session.table("bronze/t")
-        assert session.db.try_lock(table.label, session.books.locks)
-        session.books.update(table, {"status": "RUNNING", "owner": "a script"})
+        table = session.table(table_key("bronze/t"))
+        assert session.db.locks.acquire(table.label, session.store.locks)
+        session.store.update(table, {"status": "RUNNING", "owner": "a script"})
         assert "a run is under way (a script)" in dagster.skipped()
-        session.db.unlock(table.label)
+        session.db.locks.release(table.label)
     dagster.requested(*BOTH)
 
 

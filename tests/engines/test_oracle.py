@@ -14,8 +14,8 @@ import pytest
 from incremental_assets.core import types
 from incremental_assets.core.errors import AccessDenied, DatabaseError, DeclarationError, LockError, TransientError
 from incremental_assets.core.types import BIGINT, BINARY, LARGE_TEXT, TEXT, TIMESTAMP, Type
-from incremental_assets.engines import Field
-from tests.site import counts, intercepted
+from incremental_assets.sql.dialect import Field
+from tests.site import counts, intercepted, table_key
 
 pytestmark = pytest.mark.engines("oracle")
 
@@ -24,15 +24,15 @@ NINE = datetime(2026, 10, 1, 9, 0, 0, 765432)
 DIE_AFTER_MERGE = """
 import os, signal, sys
 from incremental_assets import Pipeline
-from incremental_assets.engines import Engine
+from incremental_assets.engines import Reader
 
-def run(engine, sql, read, original=Engine.run):
+def run(engine, sql, read, original=Reader.run):
     result = original(engine, sql, read)
     if sql.startswith("MERGE"):
         os.kill(os.getpid(), signal.SIGKILL)
     return result
 
-Engine.run = run
+Reader.run = run
 Pipeline.from_yaml(sys.argv[1]).run()
 """
 
@@ -136,10 +136,10 @@ def test_tables_can_live_in_other_users_schemas(site, servers):
 
 def test_schemas_are_prefixes_unless_they_are_users(site):
     with site.session() as session:
-        assert str(session.table("silver/t")) == '"SILVER_T"'
+        assert str(session.table(table_key("silver/t"))) == '"SILVER_T"'
     site.config["warehouse"] = site.config["warehouse"] | {"schemas_are_users": True}
     with site.session() as session:
-        assert str(session.table("silver/t")) == '"SILVER"."T"'
+        assert str(session.table(table_key("silver/t"))) == '"SILVER"."T"'
 
 
 # Locks and leftovers
@@ -185,12 +185,12 @@ def locks(db):
 
 def test_a_lock_outlasts_commits_and_ddl(db, locks):
     with closing(db.another()) as other:
-        assert db.try_lock("a", locks)
+        assert db.locks.acquire("a", locks)
         with db.transaction(db.dialect.create_table(db.dialect.table("silver", "a"), {"id": BIGINT})):
             pass
-        assert (other.try_lock("a", locks), other.try_lock("b", locks)) == (False, True)
-        db.unlock("a")
-        assert other.try_lock("a", locks)
+        assert (other.locks.acquire("a", locks), other.locks.acquire("b", locks)) == (False, True)
+        db.locks.release("a")
+        assert other.locks.acquire("a", locks)
 
 
 def test_a_run_that_lost_its_lock_commits_nothing(site):
@@ -200,7 +200,7 @@ def test_a_run_that_lost_its_lock_commits_nothing(site):
 
     def hook(engine, sql, send):
         if sql.startswith('INSERT INTO "INCREMENTAL_RUNS"') and not robbed:
-            robbed.append(engine.unlock("bronze_t"))  # as when a DBA kills the idle holder
+            robbed.append(engine.locks.release("bronze_t"))  # as when a DBA kills the idle holder
             site.sql("UPDATE incremental_job_state SET owner = 'the next run' WHERE table_name = 'bronze_t'")
         return send()
 
@@ -214,7 +214,7 @@ def test_only_the_tables_of_dead_runs_are_cleared(db, locks):
     def leave(table, locked=True):
         with closing(db.another()) as session:
             session.label(table, "dead")
-            assert not locked or session.try_lock(table, locks)
+            assert not locked or session.locks.acquire(table, locks)
             return session.empty_work("rows", {"id": BIGINT}).parts[0]
 
     leave("a")
@@ -231,7 +231,7 @@ def test_the_oldest_transaction_is_dated_in_utc_and_our_locks_are_none(db, locks
     if db.open_transactions().blind:
         pytest.skip("needs SELECT on SYS.GV_$TRANSACTION")
     with closing(db.another()) as writer:
-        db.try_lock("a", locks)
+        db.locks.acquire("a", locks)
         assert db.open_transactions().oldest is None
         before = db.now().replace(microsecond=0)
         with writer.transaction():

@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from incremental_assets.engines import Engine
+from incremental_assets.engines import Reader
 
 pytestmark = pytest.mark.engines("oracle", "snowflake")
 
@@ -16,7 +16,7 @@ MOST = {
 
 def cost(site):
     """The sessions that a run of Bronze and Silver opens, and the statements that it sends."""
-    with mock.patch.object(Engine, "note", autospec=True, side_effect=Engine.note) as note:
+    with mock.patch.object(Reader, "note", autospec=True, side_effect=Reader.note) as note:
         site.run()
     engines, statements = zip(*(call.args for call in note.call_args_list), strict=True)
     return len(set(engines)), statements

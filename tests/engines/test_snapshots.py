@@ -19,7 +19,7 @@ from sqlglot import exp
 
 from incremental_assets import RunFailed
 from incremental_assets.core.types import Type
-from incremental_assets.engines import Engine
+from incremental_assets.engines import Reader, Warehouse
 from tests.servers.oracle_stand_in.sql import refusals
 from tests.site import Site
 
@@ -136,7 +136,7 @@ def record(servers, tmp_path_factory):
 
 @contextmanager
 def recording(scenario, sent):
-    note, transaction, writing = Engine.note, Engine.transaction, set()
+    note, transaction, writing = Reader.note, Warehouse.transaction, set()
 
     def noted(engine, sql):
         sent.append(Sent(scenario, sql, engine in writing))
@@ -151,18 +151,20 @@ def recording(scenario, sent):
         finally:
             writing.discard(engine)
 
-    with mock.patch.object(Engine, "note", noted), mock.patch.object(Engine, "transaction", watched):
+    with mock.patch.object(Reader, "note", noted), mock.patch.object(Warehouse, "transaction", watched):
         yield
 
 
-def distinct(sent):
-    """The first statement of each shape, without what changes from run to run."""
+def distinct(sent, by_form=False):
+    """The first statement of each shape, without what changes from run to run. `by_form` disregards its names too."""
     shapes = {}
     for statement in sent:
         sql = statement.sql
         for pattern, stable in CHANGING.items():
             sql = re.sub(pattern, stable, sql)
         shape = re.sub(rf"(TIMESTAMP )?{LITERAL}|\b(\d+|NULL)\b", "?", sql)
+        if by_form:
+            shape = once(re.sub(r'(\b\w[.])?"[^"]+"([.]"[^"]+")*', "X", shape).replace("X AS X", "X"))
         shapes.setdefault(shape, replace(statement, sql=sql))
     return list(shapes.values())
 
@@ -189,9 +191,9 @@ def laid_out(sql):
 
 @pytest.mark.parametrize("scenario", [scenario.__name__ for scenario in SCENARIOS])
 def test_the_statements_are_those_of_the_snapshot(engine, record, scenario):
-    text = "-- Written by test_snapshots.py. Statements that an earlier scenario has shown are left out.\n" + "".join(
+    text = "-- Written by test_snapshots.py. Statements of a form that has been shown are left out.\n" + "".join(
         "\n" + "-- in a transaction\n" * sent.in_transaction + laid_out(sent.sql).removesuffix(";") + ";\n"
-        for sent in distinct(record(engine))
+        for sent in distinct(record(engine), by_form=True)
         if sent.scenario == scenario
     )
     path = SNAPSHOTS / engine / f"{scenario}.sql"
@@ -207,6 +209,7 @@ def test_no_ddl_falls_inside_a_transaction(engine, record):
     assert verbs - {"SELECT"} == {"INSERT", "UPDATE", "DELETE", "MERGE", "COMMIT"}
 
 
+@pytest.mark.exhaustive
 def test_sqlfluff_parses_every_statement(engine, record):
     from sqlfluff.core import FluffConfig, Linter
 

@@ -1,5 +1,6 @@
 """What only Snowflake has: a lease in place of a lock, stages, and ways to log in."""
 
+import base64
 import time
 from contextlib import closing
 from datetime import datetime
@@ -13,9 +14,10 @@ from snowflake.connector import errors as driver
 from incremental_assets.core import errors
 from incremental_assets.core.types import BIGINT
 from incremental_assets.engines.snowflake import warehouse as snowflake
+from incremental_assets.engines.snowflake.login import connect_arguments
 from incremental_assets.sensing.tick import sense
 from tests.servers.snowflake import REAL
-from tests.site import counts, intercepted
+from tests.site import counts, intercepted, table_key
 
 pytestmark = pytest.mark.engines("snowflake")
 standin_only = pytest.mark.skipif(REAL, reason="logs in with made-up credentials")
@@ -110,13 +112,13 @@ def test_state_rows_that_were_seeded_twice_do_no_harm(site):
     site.load("id,v", "1,a")
     with site.session() as session:
         for key in ("bronze/t", "silver/t"):
-            session.books.seed(session.table(key))
+            session.store.seed(session.table(table_key(key)))
     site.deliver("id,v", "2,b")
     site.config["lock_timeout"] = 0
 
     def compete():
         with site.session() as session:
-            session.books.seed(session.table("silver/t"))  # free, while the others are claimed
+            session.store.seed(session.table(table_key("silver/t")))  # free, while the others are claimed
         site.fails(errors.LockError, "is held by", select="silver/t")
 
     with once_before('MERGE INTO "SILVER"', compete):
@@ -208,7 +210,7 @@ def test_a_quiet_poll_reads_no_bronze_rows_and_writes_nothing(site):
         """SELECT SYSTEM$LAST_CHANGE_COMMIT_TIME('"LANDED"."ORDERS"')""",
     ]
     site.insert(table, (2, "late", day, day))
-    assert list(sense(site.pipeline, None).wanted) == ["silver/t"]
+    assert list(map(str, sense(site.pipeline, None).wanted)) == ["silver/t"]
 
 
 # Timestamps
@@ -321,3 +323,19 @@ def test_a_file_that_never_reached_the_stage_is_noticed(db):
 
     with intercepted(hook), pytest.raises(errors.TransientError, match="loaded 0 of the 1 rows"):
         db.stage("lost", {"id": BIGINT}, [pa.record_batch({"id": [1]})])
+
+
+@standin_only
+@pytest.mark.exhaustive  # importing dagster-snowflake takes seconds
+@pytest.mark.parametrize("form", ["path", "pem", "base64"])
+def test_the_login_is_that_of_dagsters_resource(key_file, form):
+    from dagster_snowflake import SnowflakeResource
+
+    pem = key_file.read_bytes()
+    key = {"private_key": (pem if form == "pem" else base64.encodebytes(pem)).decode()}
+    settings = {"account": "a", "user": "u", "database": "d", "schema": "s", "role": "r", "login_timeout": 3}
+    settings |= {"private_key_password": "pass-Phrase-1", "additional_snowflake_connection_args": {"port": 1}}
+    settings |= {"private_key_path": str(key_file)} if form == "path" else key
+    ours = connect_arguments(settings, key_file.parent)
+    del ours["session_parameters"]
+    assert ours == SnowflakeResource(**settings, autocommit=True, timezone="UTC")._connection_args

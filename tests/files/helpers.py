@@ -6,7 +6,7 @@ import pytest
 
 from incremental_assets.core.errors import RefusedFile
 from incremental_assets.declaration.files import Files
-from incremental_assets.sources.files import Reader
+from incremental_assets.sources.files.reading.reader import FileReader
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Bench:
         return path
 
     def reader(self, expected=(), max_field_bytes=None, **settings):
-        return Reader(Files(path=".", **settings), self.folder / "scratch", expected, max_field_bytes)
+        return FileReader(Files(path=".", **settings), self.folder / "scratch", expected, max_field_bytes)
 
     def read(self, content, name="a.csv", **settings):
         path, reader = self.deliver(content, name), self.reader(**settings)

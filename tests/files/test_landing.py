@@ -7,7 +7,8 @@ import pytest
 
 from incremental_assets.core.errors import IncrementalError, RefusedFile
 from incremental_assets.declaration.files import Files
-from incremental_assets.sources.files import Delivery, Landing
+from incremental_assets.sources.files.landing.folder import Landing
+from incremental_assets.sources.files.landing.stores import Delivery
 
 DELIVERIES = ["a.csv", "b [1].CSV", "c.csv.gz", "d.parquet", "sub/deep/f.jsonl", "sub/e.csv"]
 PASSED_OVER = [".a.csv", "~$a.xlsx", "a.csv.part", "a.TMP", "_SUCCESS", ".git/a.csv", "sub/_temporary/0/a.csv"]

@@ -13,14 +13,14 @@ import re, resource, sys
 from pathlib import Path
 from incremental_assets.declaration.files import Files
 from incremental_assets.core.errors import RefusedFile
-from incremental_assets.sources.files import Reader
+from incremental_assets.sources.files.reading.reader import FileReader
 
 folder = Path(sys.argv[1])
 used = int(re.search(r"VmData:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) * 1024
 resource.setrlimit(resource.RLIMIT_DATA, (used + 200 * 2**20,) * 2)
 for path in sorted(folder.glob("*.*")):
     try:
-        Reader(Files(path="."), folder / "scratch").open(path, path.name)
+        FileReader(Files(path="."), folder / "scratch").open(path, path.name)
     except RefusedFile as refusal:
         print(refusal)
 assert not {"dagster", "fsspec", "pandas", "pyarrow"} & set(sys.modules)

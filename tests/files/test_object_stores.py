@@ -8,7 +8,7 @@ import pytest
 
 from incremental_assets.core.errors import IncrementalError
 from incremental_assets.declaration.files import Files
-from incremental_assets.sources.files import Landing
+from incremental_assets.sources.files.landing.folder import Landing
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from moto.server import ThreadedMotoServer
 
 from incremental_assets.core.errors import DeclarationError, IncrementalError, RefusedFile
 from incremental_assets.declaration.files import Files
-from incremental_assets.sources.files import Landing
+from incremental_assets.sources.files.landing.folder import Landing
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""What each released format stored still opens, whole. There is a folder here for each."""
+"""What each released format stored still opens, whole. There is a folder here for each before the present one."""
 
 import shutil
 from pathlib import Path
@@ -7,11 +7,11 @@ import duckdb
 import pytest
 
 from incremental_assets import Pipeline
-from incremental_assets.state.store import FORMAT_VERSION
+from incremental_assets.state.tables import FORMAT_VERSION
 from tests.site import counts
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=range(1, FORMAT_VERSION))
 def pipeline(request, tmp_path):
     shutil.copytree(Path(__file__).parent / str(request.param), tmp_path, dirs_exist_ok=True)
     with duckdb.connect(tmp_path / "warehouse.duckdb") as db:

@@ -5,7 +5,7 @@ from itertools import permutations
 import pytest
 
 from incremental_assets import ConfirmationNeeded
-from tests.site import counts
+from tests.site import counts, table_key
 
 
 @pytest.fixture
@@ -120,7 +120,9 @@ def test_a_feed_that_was_off_catches_up(flagged):
 def test_a_feed_that_its_consumer_emptied_is_not_filled_again(flagged):
     flagged.load("id,n,op", "1,1,I")
     with flagged.session() as session:
-        session.db.execute(f"DELETE FROM {session.db.dialect.beside(session.table('silver/t'), '__changes')}")
+        session.db.execute(
+            f"DELETE FROM {session.db.dialect.beside(session.table(table_key('silver/t')), '__changes')}"
+        )
     flagged.run(mode="rebuild")
     assert feed(flagged) == []
 

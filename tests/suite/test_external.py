@@ -7,7 +7,7 @@ import pytest
 
 from incremental_assets import ConfirmationNeeded, DeclarationError
 from incremental_assets.core.errors import MissingObject
-from tests.site import counts
+from tests.site import counts, table_key
 
 AUDIT = {"audit__ingest_timestamp": "timestamptz", "audit__update_timestamp": "timestamptz"}
 
@@ -127,7 +127,7 @@ def test_sql_is_traced_checked_and_guarded(site, table):
 
 def test_sql_over_files_keeps_the_order_of_rows(site):
     with site.session() as session:
-        bronze = session.table("bronze/t").label
+        bronze = session.table(table_key("bronze/t")).label
     site.silver["sql"] = f"SELECT id, UPPER(v) AS v, {', '.join(AUDIT)} FROM {bronze}"
     rows = ["id,v", "1,a", "1,b", "2,b", "2,a"]
     assert site.load(*rows, dry_run=True) == counts(site.run()) == {"inserted": 2, "duplicate": 2}
@@ -252,7 +252,7 @@ def test_rejects_of_a_retyped_column_are_not_replayed_as_null(site):
 
 
 def test_rejects_of_an_earlier_sql_are_not_replayed(site, table):
-    site.insert(table, ("x", "a", at(10), at(10)))
+    site.insert(table, ("x", "a", at(10), at(10)), ("1", "a", at(10), at(10)))
     site.silver["sql"] = f"SELECT id, v, {', '.join(AUDIT)} FROM {table} WHERE v <> 'a  b'"
     site.run()
     site.silver["sql"] = site.silver["sql"].replace("  ", " ")
@@ -264,7 +264,7 @@ def test_rejects_of_an_earlier_sql_are_not_replayed(site, table):
 
 def test_sql_over_files_must_keep_the_watermark_and_should_keep_the_position(site):
     with site.session() as session:
-        bronze = session.table("bronze/t").label
+        bronze = session.table(table_key("bronze/t")).label
     site.deliver("id,v", "1,a", "1,b")
     site.silver["sql"] = f"SELECT id, v, audit__ingest_timestamp, {' AS '.join(AUDIT)} FROM {bronze}"
     site.fails(DeclarationError, "`sql` computes audit__update_timestamp")

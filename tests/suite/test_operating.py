@@ -5,9 +5,10 @@ from datetime import date
 import pytest
 
 from incremental_assets import ConfirmationNeeded
-from tests.site import counts
+from tests.site import counts, table_key
 
 
+@pytest.mark.stand_ins
 def test_a_dry_run_gives_what_the_run_will_and_changes_nothing(site):
     site.silver["changes"] = True
     site.load("id,v", "1,a", "2,b")
@@ -29,8 +30,8 @@ def test_a_dry_run_on_an_empty_warehouse_creates_nothing(site, snapshot):
     site.declare(files={"snapshot": snapshot})
     assert site.load("id,v", "1,a", dry_run=True) == {"inserted": 1}
     with site.session() as session:
-        assert not session.books.exists
-        assert [session.db.find(session.table(key)) for key in ("bronze/t", "silver/t")] == [None, None]
+        assert not session.store.exists
+        assert [session.db.find(session.table(table_key(key))) for key in ("bronze/t", "silver/t")] == [None, None]
 
 
 def test_a_backfill_restores_a_range_and_overwrites_nothing_newer(site):

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from itertools import count
 from unittest import mock
@@ -10,7 +12,11 @@ import pytest
 
 from incremental_assets import DatabaseError, IncrementalError, LockError, RunFailed
 from incremental_assets.core.errors import TransientError
+from incremental_assets.core.options import Options
+from incremental_assets.pipeline.table import run_table
 from incremental_assets.state import run as runs
+from incremental_assets.state.session import Session
+from tests.kills import killer
 from tests.site import counts, intercepted
 
 RACE = """
@@ -19,34 +25,12 @@ from incremental_assets import Pipeline
 
 pipeline = Pipeline.from_yaml(sys.argv[1])
 if pipeline.warehouse.type == "snowflake":
-    import dagster_snowflake  # which takes seconds, so the racers share one import
+    import snowflake.connector  # which is slow, so the racers share one import
 for _ in range(4):
     if os.fork() == 0:
         pipeline.run()
         os._exit(0)
 print(*(os.waitstatus_to_exitcode(os.wait()[1]) for _ in range(4)))
-"""
-# Each child of a process that has done its imports is killed one statement later than the one before.
-KILL_AT_EACH_STATEMENT = """
-import itertools, os, signal, sys
-import duckdb, psycopg, pyarrow.csv
-import incremental_assets.sources.files.load, incremental_assets.silver.merge
-from incremental_assets import Pipeline
-from incremental_assets.engines import Engine
-
-original = Engine.run
-for line in sys.stdin:
-    path, statement = line.rsplit(maxsplit=1)
-    if os.fork() == 0:
-        numbers = itertools.count(1)
-        def run(*arguments):
-            if next(numbers) == int(statement):
-                os.kill(os.getpid(), signal.SIGKILL)
-            return original(*arguments)
-        Engine.run = run
-        Pipeline.from_yaml(path).run()
-        os._exit(0)
-    print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
 """
 
 
@@ -71,6 +55,7 @@ def test_status_and_runs(site):
     assert site.pipeline.runs()["status"].tolist() == ["SUCCESS", "SUCCESS", "NO_NEW_DATA", "NO_DATA_TO_MERGE"]
 
 
+@pytest.mark.stand_ins
 def test_a_failure_rolls_back_and_is_recorded(site):
     site.load("id,v", "1,a")
     site.deliver("id,v", "1,b", "x,c")
@@ -139,6 +124,7 @@ def test_retries_are_bounded(site):
     assert site.state("bronze/t").status == "FAILED"
 
 
+@pytest.mark.stand_ins
 def test_a_second_run_is_told_who_holds_the_table(site, engine):
     site.run()
     site.config["lock_timeout"] = 0
@@ -173,16 +159,14 @@ def test_processes_that_start_together_on_an_empty_warehouse_all_finish(site):
 def test_a_kill_between_any_two_statements_needs_no_repair(site):
     site.silver["changes"] = True
     site.load("id,v", "0,v0")
-    command = [sys.executable, "-c", KILL_AT_EACH_STATEMENT]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as killer:
+    with killer() as killed_at:
         for number in count(1):
             site.deliver("id,v", f"0,v{number}", f"{number},new", "x,bad")
-            print(site.path, number, file=killer.stdin, flush=True)
-            code = int(killer.stdout.readline())
+            killed = killed_at(site.path, number)
             site.run()
-            if code != -9:
+            if not killed:
                 break
-    assert (code, number > 25) == (0, True)
+    assert number > 25
     assert site.rows() == [(0, f"v{number}"), *((n, "new") for n in range(1, number + 1))]
     sizes = [len(site.rows(table=table)) for table in ("bronze/t", "silver/t__rejects", "silver/t__changes")]
     assert sizes == [1 + 3 * number, number, 1 + 2 * number]
@@ -207,7 +191,7 @@ def test_the_tables_that_can_finish_do(site):
 def test_a_newer_format_is_left_alone(site):
     site.run()
     with site.session() as session:
-        session.db.execute(session.db.dialect.insert_row(session.books.format, {"version": 99}))
+        session.db.execute(session.db.dialect.insert_row(session.store.format, {"version": 99}))
     site.fails(IncrementalError, "format 99.*Upgrade")
 
 
@@ -216,3 +200,25 @@ def test_schemas_and_targets_can_be_renamed(site):
     site.load("id,v", "1,a")
     assert [name.replace("_", ".") for name in site.pipeline.status()["table_name"]] == ["landing.t", "clean.t"]
     assert site.rows() == [(1, "a")]
+
+
+@pytest.mark.engines("postgres")  # a DuckDB file admits one session at a time
+def test_tables_run_side_by_side_on_sessions_of_their_own(site):
+    site.config["bronze"]["u"] = site.config["bronze"]["t"]
+    site.config["silver"]["u"] = site.silver | {"source": "u"}
+    site.load("id,v", "1,a")
+    site.deliver("id,v", "1,b", "2,c")
+    pipeline, both_at_commit = site.pipeline, threading.Barrier(2, timeout=60)
+
+    def in_step(engine, sql, send):
+        if sql == "COMMIT":
+            both_at_commit.wait()
+        return send()
+
+    def run(name):
+        with Session(pipeline) as session:
+            return [run_table(session, key, Options())[0] for key in pipeline.with_readers(name)]
+
+    with intercepted(in_step), ThreadPoolExecutor() as threads:
+        results = list(threads.map(run, "tu"))
+    assert [(b.loaded_rows, counts(s)) for b, s in results] == [(2, {"inserted": 1, "updated": 1})] * 2

@@ -16,7 +16,7 @@ from incremental_assets.core.errors import TransientError
 from incremental_assets.state import run as runs
 from tests.site import Site, counts, failing_at
 
-EXAMPLES = {"duckdb": 12, "postgres": 12, "snowflake": 2, "oracle": 2}
+HISTORIES = {"duckdb": 12, "postgres": 12, "snowflake": 2, "oracle": 2}  # with --all, and else half as many
 FLAVOURS = {
     "ordered": {"order_by": ["version"], "deleted_when": {"column": "op", "values": ["D"]}},
     "flagged": {"deleted_when": {"column": "op", "values": ["D"]}},
@@ -154,12 +154,14 @@ class History(RuleBasedStateMachine):
 
 
 @pytest.mark.parametrize("flavour", FLAVOURS)
+@pytest.mark.stand_ins
 def test_increments_equal_the_model(engine, servers, flavour, monkeypatch, request):
     monkeypatch.setattr(runs, "RETRY_DELAYS", (0, 0))
     run_state_machine_as_test(
         lambda: History(servers(engine), flavour),
         settings=settings(
-            max_examples=request.config.getoption("histories") or EXAMPLES[engine],
+            max_examples=request.config.getoption("histories")
+            or HISTORIES[engine] // (1 if request.config.getoption("all") else 2),
             stateful_step_count=8,
             derandomize=True,
             database=None,

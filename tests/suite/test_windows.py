@@ -12,7 +12,7 @@ import pytest
 
 from incremental_assets import ConfirmationNeeded, DatabaseError, DeclarationError
 from incremental_assets.core.errors import TransientError
-from incremental_assets.engines import Engine
+from incremental_assets.engines import Reader
 from incremental_assets.state import run as runs
 from tests.site import Site, counts, intercepted
 
@@ -68,11 +68,12 @@ def source(request, servers, tmp_path, monkeypatch):
         if remote:
             site.theirs, site.connection = stack.enter_context(servers(remote).database()), "erp"
             site.config["connections"] = {"erp": site.theirs}
-        monkeypatch.setattr(Engine, "now", lambda engine: site.clock)
+        monkeypatch.setattr(Reader, "now", lambda engine: site.clock)
         yield site
 
 
 @routes(LOCAL + ACROSS)
+@pytest.mark.stand_ins
 def test_windows_follow_the_clock_and_load_only_what_changed(source):
     source.extract(start="2025-03-04T09:00:00")
     source.add((0, "before the start", at(8)), (1, "a", at(11, 58)), (2, "on the end", at(12)))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from incremental_assets.core import names, types
 from incremental_assets.core.types import Schema, Type, utc
-from incremental_assets.sql.dialect import Dialect, Field, Table
+from incremental_assets.sql.dialect import Dialect, Field, Fields, Table
 
 MAX_TEXT_BYTES = 4000  # of a VARCHAR2, a literal or a concatenation
 RAW = "RAW(2000)"
@@ -41,12 +41,15 @@ class OracleDialect(Dialect):
     clock = "SYS_EXTRACT_UTC(SYSTIMESTAMP)"
     no_table = " FROM dual"
     system_columns = ("rowid",)
+    spare_suffixes = ("__new", "__old")
 
-    def __init__(self, schemas_are_users: bool = False) -> None:
-        self._schemas_are_users = schemas_are_users
+    def identity(self, table: Table) -> str:
+        # Our tables are in the user's own schema unless `schemas_are_users`, so that one goes without saying.
+        own = str(self.settings.get("user")).rpartition("[")[2].strip(']"')  # a proxy logs in as proxy[owner]
+        return table.label.removeprefix(f"{own.lower()}.")
 
     def table(self, schema: str, name: str) -> Table:
-        if self._schemas_are_users:
+        if self.settings.get("schemas_are_users"):
             return super().table(schema, name)
         return Table((self.cased(names.shorten(f"{schema}_{name}".lower())),))
 
@@ -204,7 +207,7 @@ class OracleDialect(Dialect):
     def add_columns(self, table: Table, schema: Schema) -> list[str]:
         return [f"ALTER TABLE {table} ADD ({self.definitions(schema)})"] if schema else []
 
-    def widen(self, table: Table, fields: Mapping[str, Field], wider: Schema) -> list[str]:
+    def widen(self, table: Table, fields: Fields, wider: Schema) -> list[str]:
         statements = []
         for name, new in wider.items():
             column, old = fields[name].sql, fields[name].type

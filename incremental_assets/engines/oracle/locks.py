@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from incremental_assets.core.errors import DatabaseError, TransientError
-from incremental_assets.engines.warehouse import Engine
+from incremental_assets.engines.warehouse import Warehouse
 from incremental_assets.sql.dialect import Table
 
 TRANSACTION_NAME = "incremental-assets lock"  # by which a window knows not to wait for it
@@ -17,22 +17,22 @@ _BUSY = "ORA-00054"
 class RowLocks:
     """One session's locks. A login is dear, so a holder that is done serves the next table."""
 
-    def __init__(self, connect: Callable[[], Engine]) -> None:
+    def __init__(self, connect: Callable[[], Warehouse]) -> None:
         self._connect = connect
-        self._holders: dict[str, Engine] = {}
-        self._idle: list[Engine] = []
+        self._holders: dict[str, Warehouse] = {}
+        self._idle: list[Warehouse] = []
 
     def __contains__(self, name: str) -> bool:
         return name in self._holders
 
-    def take(self, name: str, locks: Table) -> bool:
-        """Lock a name's row in `locks`. False if another session has it."""
+    def acquire(self, name: str, table: Table) -> bool:
+        """Lock a name's row in `table`. False if another session has it."""
         if name in self._holders:
             return True
         self._idle = self._idle or [self._connect()]
         holder = self._idle[-1]
         d = holder.dialect
-        row = f"SELECT 1 FROM {locks} WHERE {d.quote('table_name')} = {d.string(name)}"
+        row = f"SELECT 1 FROM {table} WHERE {d.quote('table_name')} = {d.string(name)}"
 
         def lock() -> bool:
             holder.begin()
@@ -42,7 +42,7 @@ class RowLocks:
         try:
             while not lock():  # the table's first run
                 seed = f"SELECT {d.string(name)} FROM dual WHERE NOT EXISTS ({row})"
-                holder.ensure([d.insert(locks, ["table_name"], seed)])
+                holder.ensure([d.insert(table, ["table_name"], seed)])
                 holder.end("COMMIT")
         except TransientError as error:
             if _BUSY not in str(error):

@@ -1,109 +1,49 @@
-"""A session on Oracle, where DDL commits and a work table outlives the session that made it."""
+"""Oracle as the warehouse, where DDL commits and a work table outlives the session that made it."""
 
 from __future__ import annotations
 
 import hashlib
 import re
-import socket
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import oracledb
-
 from incremental_assets.core import errors
-from incremental_assets.core.types import Schema, utc
+from incremental_assets.core.types import Schema
 from incremental_assets.engines.oracle import values
-from incremental_assets.engines.oracle.dialect import MAX_TEXT_BYTES, OracleDialect
-from incremental_assets.engines.oracle.locks import TRANSACTION_NAME, RowLocks
-from incremental_assets.engines.warehouse import Engine, OpenTransactions
-from incremental_assets.sql.dialect import Field, Table, quoted
+from incremental_assets.engines.oracle.dialect import MAX_TEXT_BYTES
+from incremental_assets.engines.oracle.locks import RowLocks
+from incremental_assets.engines.oracle.reader import OracleReader, rows_per_round_trip
+from incremental_assets.engines.warehouse import Warehouse
+from incremental_assets.sql.dialect import Fields, Table, quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_PROGRAM = "incremental-assets"
 _UNLOCKED = "IA_UNLOCKED_"
-_ROUND_TRIP_ROWS = 10_000
-_ROUND_TRIP_LOBS = 200
 
-_SESSION = {
-    "TIME_ZONE": "'+00:00'",
-    "NLS_SORT": "BINARY",  # which also decides what [A-Z] matches
-    "NLS_COMP": "BINARY",
-    "NLS_NUMERIC_CHARACTERS": "'.,'",
-    "NLS_CALENDAR": "GREGORIAN",
-    "NLS_LENGTH_SEMANTICS": "BYTE",
-    "CURSOR_SHARING": "EXACT",  # with its literals made binds, a GROUP BY no longer matches its select list
-    "DDL_LOCK_TIMEOUT": "30",  # by default, DDL fails at once on a table that someone is writing
-}
 
 _NO_SUCH_INDEX, _KEY_TOO_LONG = "ORA-01418", "ORA-01450"
-_ERRORS: dict[type[errors.DatabaseError], set[int]] = {
-    # password, privilege, CREATE SESSION, quota, locked and expired accounts
-    errors.AccessDenied: {1017, 1031, 41900, 1045, 1536, 1950, 28000, 28001},
-    # table, index, user
-    errors.MissingObject: {942, 1418, 1918},
-    # name, indexed columns, column, key
-    errors.DuplicateObject: {955, 1408, 1430, 1},
-    # busy, deadlock, snapshot too old, truncated while read; killed and lost sessions; a listener that is full
-    errors.TransientError: {54, 4021, 30006, 60, 4020, 1555, 8103, 28, 1089, 3113, 3114, 3135, 12516, 12519, 12520},
-}
-_WRAPPERS = (604, 12801)  # "in recursive SQL" and "in a parallel query server": the cause follows
-_LOST = ("DPY-1001", "DPY-4011", "DPY-6000", "DPY-6005")
 
 
-class Oracle(Engine):
-    name = "oracle"
-    dialect: OracleDialect
+class Oracle(OracleReader, Warehouse):
+    locks: RowLocks
     transactional_ddl = False
     max_field_bytes = MAX_TEXT_BYTES
 
     def _connect(self, settings: dict[str, Any]) -> None:
-        self.dialect = OracleDialect(settings.pop("schemas_are_users"))
-        self._in_transaction = self._describing = False
+        self.locks = RowLocks(self.another)
         self._labelled = self._character_set = ""
-        self._locks = RowLocks(self.another)
-        for folder in settings.keys() & {"config_dir", "wallet_location"}:
-            settings[folder] = str(self.root / Path(settings[folder]).expanduser())
-        if (wallet := settings.get("wallet_location")) and not Path(wallet, "ewallet.pem").is_file():
-            raise errors.AccessDenied(
-                f"oracle: {wallet} has no ewallet.pem, the only wallet that the thin driver reads. "
-                "Unzip the wallet there, or convert its ewallet.p12."
-            )
-        self._connection = oracledb.connect(
-            **settings,
-            program=_PROGRAM,
-            stmtcachesize=0,  # a cached statement keeps the types of its first fetch
-            expire_time=1,  # minutes between keepalives, lest a firewall drop the idle lock holder
-        )
-        self._connection.outputtypehandler = values.exact_numbers
-        self._connection.module = _PROGRAM
-        setup = self.dialect.together(
-            "ALTER SESSION SET " + " ".join(f"{k} = {v}" for k, v in _SESSION.items()),
-            # Autonomous Database enables it, and a transaction could then not read what it wrote (ORA-12838).
-            "ALTER SESSION DISABLE PARALLEL DML",
-        )
-        self.note(setup)
-        self._execute(setup)
+        super()._connect(settings)
 
     def close(self) -> None:
-        with suppress(oracledb.Error):  # lost already
-            self._connection.close()
-        self._locks.close()
+        super().close()
+        self.locks.close()
 
-    def _cursor(self) -> oracledb.Cursor:
-        self._connection.autocommit = not self._in_transaction
-        cursor = self._connection.cursor()
-        cursor.arraysize = _ROUND_TRIP_ROWS
-        return cursor
-
-    def _execute(self, sql: str) -> Any:
-        cursor = self._cursor()
-        cursor.execute(sql, fetch_lobs=self._describing)
-        return cursor
+    def label(self, table: str, batch_id: str) -> None:
+        self._labelled = table
+        super().label(table, batch_id)
 
     def begin(self) -> None:
         self._in_transaction = True
@@ -113,20 +53,6 @@ class Oracle(Engine):
             self.execute(statement)
         finally:
             self._in_transaction = False
-
-    def _classify(self, error: Exception) -> type[errors.DatabaseError] | None:
-        if isinstance(error, socket.gaierror):  # a failed look-up of the host, which the driver may not wrap
-            return errors.TransientError
-        if not isinstance(error, oracledb.Error):
-            return None
-        (cause,) = error.args
-        if cause.code == 904 and "DBMS_CRYPTO" in cause.message:  # without the grant, an unknown name
-            return errors.AccessDenied
-        if cause.isrecoverable or cause.full_code in _LOST:
-            return errors.TransientError
-        stack = map(int, re.findall(r"ORA-(\d{5})", cause.message))
-        code = next((code for code in stack if code not in _WRAPPERS), cause.code)
-        return next((kind for kind, codes in _ERRORS.items() if code in codes), errors.DatabaseError)
 
     def ensure(self, ddl: Iterable[str]) -> None:
         for statement in ddl:
@@ -140,17 +66,7 @@ class Oracle(Engine):
                 elif _NO_SUCH_INDEX not in str(error):
                     raise
 
-    # Rows in and out
-
-    def describe(self, relation: str | Table) -> dict[str, Field]:
-        self._describing = True  # a LOB that is fetched as a value is described as a LONG
-        try:
-            return super().describe(relation)
-        finally:
-            self._describing = False
-
-    def _field(self, description: Any) -> Field:
-        return values.field(description)
+    # Loading
 
     def _load(self, table: Table, schema: Schema, batches: Iterable[pa.RecordBatch]) -> None:
         if any(type.kind == "text" for type in schema.values()):
@@ -161,7 +77,7 @@ class Oracle(Engine):
         ]
         statement = self.dialect.insert(table, schema, f"VALUES ({', '.join(marks)})")
         self.note(statement)
-        size = _round_trip(schema)
+        size = rows_per_round_trip(schema)
         for batch in batches:
             for start in range(0, batch.num_rows, size):
                 columns = map(values.bindable, batch.slice(start, size).columns, schema.values())
@@ -179,23 +95,11 @@ class Oracle(Engine):
                 "characters that it lacks. Load files and other databases into one that uses AL32UTF8."
             )
 
-    def stream(self, select: str, schema: Schema) -> Iterator[pa.RecordBatch]:
-        import pyarrow as pa
-
-        wanted = pa.schema({name: type.arrow() for name, type in schema.items()})
-        found = self.describe(f"({select})").values()
-        wire = pa.schema(zip(schema, map(values.wire_type, found, schema.values()), strict=True))
-        self.note(select)
-        with self.translated():
-            size = _round_trip(schema)
-            for frame in self._connection.fetch_df_batches(select, size=size, requested_schema=wire):
-                yield from pa.table(frame).rename_columns(list(schema)).cast(wanted).to_batches()
-
     # Tables
 
     def replace_table(self, table: Table, schema: Schema, select: str) -> list[str]:
         d = self.dialect
-        new, old = d.beside(table, "__new"), d.beside(table, "__old")
+        new, old = (d.beside(table, suffix) for suffix in d.spare_suffixes)
         grants = self.rows(
             "SELECT privilege, grantee, grantable FROM all_tab_privs "
             f"WHERE {self._naming(table, 'table_schema')} ORDER BY grantee, privilege"
@@ -223,7 +127,7 @@ class Oracle(Engine):
         own = "SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA')"
         return f"{owner_column} = {owner[-1] if owner else own} AND table_name = {name}"
 
-    def change_token(self, table: Table, fields: Mapping[str, Field]) -> str:
+    def change_token(self, table: Table, fields: Fields) -> str:
         # Any commit raises the SCN of the blocks that it wrote. A view has none of its own.
         if self.count(f"all_tables WHERE {self._naming(table, 'owner')}"):
             try:
@@ -236,7 +140,7 @@ class Oracle(Engine):
 
     def work_name(self, role: str) -> Table:
         (name,) = super().work_name(role).parts
-        locked = self._labelled in self._locks
+        locked = self._labelled in self.locks
         prefix = _work_prefix(self._labelled) if locked else _unlocked_prefix(datetime.now(UTC))
         return Table((prefix + name.removeprefix("IA_"),))
 
@@ -263,38 +167,6 @@ class Oracle(Engine):
                 with suppress(errors.MissingObject):  # another table's run was quicker
                     self.execute(self.dialect.drop_work(leftover))
 
-    # Other sessions
-
-    def label(self, table: str, batch_id: str) -> None:
-        self._labelled = table
-        with self.translated():
-            self._connection.module = _cut(f"{_PROGRAM} {table}", 48)
-            self._connection.action = _cut(batch_id, 32)
-
-    def try_lock(self, name: str, locks: Table) -> bool:
-        return self._locks.take(name, locks)
-
-    def unlock(self, name: str) -> None:
-        self._locks.release(name)
-
-    def open_transactions(self) -> OpenTransactions:
-        role, user = self.row("SELECT SYS_CONTEXT('USERENV', 'DATABASE_ROLE'), USER FROM dual")
-        if role != "PRIMARY":
-            return OpenTransactions(blind="it is a standby, which cannot see the primary's; read from the primary")
-        try:
-            oldest, host_time, now = self.row(
-                f"SELECT MIN(start_date), CAST(SYSTIMESTAMP AS TIMESTAMP), {self.dialect.clock} "
-                f"FROM gv$transaction WHERE name IS NULL OR name <> '{TRANSACTION_NAME}'"
-            )
-        except (errors.MissingObject, errors.AccessDenied):
-            return OpenTransactions(blind=f"they are hidden; GRANT SELECT ON SYS.GV_$TRANSACTION TO {user}")
-        return OpenTransactions(oldest and utc(now - (host_time - oldest)))
-
-
-def _round_trip(schema: Schema) -> int:
-    has_lobs = any(type.large or type.kind == "binary" for type in schema.values())
-    return _ROUND_TRIP_LOBS if has_lobs else _ROUND_TRIP_ROWS
-
 
 def _work_prefix(table: str) -> str:
     return f"IA_{hashlib.sha256(table.encode()).hexdigest()[:8].upper()}_"
@@ -302,7 +174,3 @@ def _work_prefix(table: str) -> str:
 
 def _unlocked_prefix(day: datetime) -> str:
     return f"{_UNLOCKED}{day:%Y%m%d}_"
-
-
-def _cut(text: str, size: int) -> str:
-    return text.encode()[:size].decode(errors="ignore")

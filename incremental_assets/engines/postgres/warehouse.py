@@ -1,163 +1,40 @@
-"""PostgreSQL 15 and later, through psycopg 3. A session advisory lock shows that a run is alive."""
+"""PostgreSQL as the warehouse."""
 
 from __future__ import annotations
 
 import hashlib
-import re
-import selectors
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-import psycopg
-
-from incremental_assets.core import errors, types
-from incremental_assets.core.types import Schema, Type, utc
-from incremental_assets.engines.warehouse import Engine, OpenTransactions, plain_field
-from incremental_assets.sql.dialect import Dialect, Field, Table, quoted
+from incremental_assets.core.types import Schema
+from incremental_assets.engines.postgres.reader import PostgresReader
+from incremental_assets.engines.reader import Reader
+from incremental_assets.engines.warehouse import Warehouse
+from incremental_assets.sql.dialect import Fields, Table
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_TYPES = {
-    "text": types.TEXT,
-    "varchar": types.TEXT,
-    "bpchar": types.TEXT,
-    "int2": types.INTEGER,
-    "int4": types.INTEGER,
-    "int8": types.BIGINT,
-    "float8": types.DOUBLE,
-    "bool": types.BOOLEAN,
-    "date": types.DATE,
-    "timestamp": types.TIMESTAMP,
-    "timestamptz": types.TIMESTAMPTZ,
-    "bytea": types.BINARY,
-}
-_CARRIED = {"real": types.DOUBLE, "uuid": types.TEXT} | dict.fromkeys(("json", "jsonb", "xml"), types.LARGE_TEXT)
-_SESSION = {
-    "TimeZone": "UTC",
-    "DateStyle": "ISO",
-    "IntervalStyle": "iso_8601",
-    "extra_float_digits": "3",
-    "standard_conforming_strings": "on",
-    "default_transaction_isolation": "read committed",
-    "jit": "off",  # compiling the casts takes longer than running them
-    "random_page_cost": "1.1",  # at the default, 10,000 keys are found by scanning a million rows
-    "default_statistics_target": "5",  # enough for work tables, which are all that we analyze
-    "client_connection_check_interval": "1s",  # a killed run's statement ends, which frees its lock
-    "idle_session_timeout": "0",
-}
-_COPY_BYTES = 8 << 20  # in one Arrow batch
+
+class AdvisoryLocks:
+    """Locks that the server releases when the session ends."""
+
+    def __init__(self, db: Reader) -> None:
+        self._db = db
+
+    def acquire(self, name: str, table: Table) -> bool:
+        return bool(self._db.row(f"SELECT pg_try_advisory_lock({_lock_id(name)})")[0])
+
+    def release(self, name: str) -> None:
+        self._db.execute(f"SELECT pg_advisory_unlock({_lock_id(name)})")
 
 
-class PostgresDialect(Dialect):
-    type_names = {type.kind: name.upper() for name, type in _TYPES.items()} | {
-        "text": "TEXT",
-        "decimal": "NUMERIC",
-    }
-    has_number = True
-    clock = "(clock_timestamp() AT TIME ZONE 'UTC')"
-    system_columns = ("tableoid", "ctid", "xmin", "xmax", "cmin", "cmax")
-
-    def uncollated(self, text: str) -> str:
-        return f'{text} COLLATE "default"'
-
-    def to_text(self, value: str, type: Type) -> str:
-        if type.kind == "decimal":
-            return f"CAST(trim_scale({value}) AS TEXT)"
-        return f"encode({value}, 'hex')" if type.kind == "binary" else super().to_text(value, type)
-
-    def matches(self, text: str, pattern: str) -> str:
-        return f"({text} ~ {self.string(f'^(?:{pattern})$')})"
-
-    def trim(self, text: str, characters: str) -> str:
-        return f"btrim({text}, {self.string(characters)})"
-
-    def differs(self, left: str, right: str, type: Type) -> str:
-        if type.kind == "other":  # json, xml and others have no equality
-            left, right = self.to_text(left, type), self.to_text(right, type)
-        return super().differs(left, right, type)
-
-    def ordered(self, value: str, type: Type) -> str:
-        return f'{value} COLLATE "C"' if type.kind == "text" else value
-
-    def sha256(self, text: str) -> str:
-        return f"encode(sha256(convert_to({text}, 'UTF8')), 'hex')"
-
-    def checksum(self, values: Sequence[tuple[str, Type]]) -> str:
-        return f"hashtextextended(CAST(ROW({', '.join(value for value, _ in values)}) AS TEXT), 0)"
-
-    def fence(self, select: str) -> str:
-        return f"({select} OFFSET 0)"
-
-    def create_index(self, table: Table, role: str, columns: Sequence[str], unique: bool = False) -> list[str]:
-        name = quoted(self.beside(table, f"__{role}").parts[-1])
-        return [f"CREATE {'UNIQUE ' * unique}INDEX IF NOT EXISTS {name} ON {table} ({self.listed(columns)})"]
-
-    def drop_index(self, table: Table, role: str) -> list[str]:
-        return [f"DROP INDEX IF EXISTS {self.beside(table, f'__{role}')}"]
-
-    def create_work(self, table: Table, select: str) -> list[str]:
-        # Without statistics the planner scans Silver rather than looking up a few keys.
-        return [*super().create_work(table, select), f"ANALYZE {table}"]
-
-
-class Postgres(Engine):
-    name = "postgres"
-    dialect = PostgresDialect()
+class Postgres(PostgresReader, Warehouse):
     enforces_keys = True
 
     def _connect(self, settings: dict[str, Any]) -> None:
-        given = psycopg.conninfo.conninfo_to_dict(settings.pop("url")) | settings
-        self._connection = psycopg.connect(
-            psycopg.conninfo.make_conninfo("connect_timeout=30", **given),
-            autocommit=True,
-            prepare_threshold=None,
-            client_encoding="UTF8",
-            application_name="incremental-assets",
-        )
-        pins = [f"set_config('{name}', '{value}', false)" for name, value in _SESSION.items()]
-        self._connection.execute(f"SELECT {', '.join(pins)}")
-
-    def close(self) -> None:
-        self._connection.close()
-
-    def _execute(self, sql: str) -> Any:
-        return self._connection.execute(sql.encode())
-
-    def _classify(self, error: Exception) -> type[errors.DatabaseError] | None:
-        if not isinstance(error, psycopg.Error):
-            return None
-        state = error.sqlstate or ""
-        # A failed connection has no SQLSTATE, only the server's words.
-        refused = re.search("authentication failed|no password|pg_hba|permission denied|role .* not", str(error))
-        if state == "42501" or state.startswith("28") or (not state and refused):
-            return errors.AccessDenied
-        if state in ("42P01", "3F000") or (not state and "does not exist" in str(error)):
-            return errors.MissingObject
-        if state in ("42P06", "42P07", "42710", "23505"):
-            return errors.DuplicateObject
-        lost = not state and isinstance(error, psycopg.OperationalError)
-        if lost or state.startswith(("08", "40", "57P")) or state in ("53300", "55P03"):
-            return errors.TransientError
-        return errors.DatabaseError
-
-    def _field(self, description: Any) -> Field:
-        known = self._connection.adapters.types.get(description.type_code)
-        name = known.name if known and known.oid == description.type_code else None  # not an array of it
-        if name == "numeric":
-            precision, scale = description.precision, description.scale
-            fits = precision and precision <= 38 and 0 <= scale <= precision
-            return plain_field(description, Type("decimal", precision, scale) if fits else types.NUMBER)
-        if name in ("text", "varchar") and not 0 < (description.display_size or 0) <= 1000:
-            return Field(quoted(description[0]), types.TEXT, carried_as=types.LARGE_TEXT)
-        if name in _TYPES:
-            return plain_field(description, _TYPES[name])
-        native, category = self.row(
-            f"SELECT format_type(oid, -1), typcategory FROM pg_type WHERE oid = {description.type_code}"
-        )
-        # The categories whose text is their value: enums, addresses, strings, intervals and times.
-        carried = _CARRIED.get(native) or (types.TEXT if category in "EISTD" else None)
-        return Field(quoted(description[0]), Type("other", native=native), carried_as=carried)
+        super()._connect(settings)
+        self.locks = AdvisoryLocks(self)
 
     def _load(self, table: Table, schema: Schema, batches: Iterable[pa.RecordBatch]) -> None:
         import pyarrow as pa
@@ -176,13 +53,6 @@ class Postgres(Engine):
                 copy.write(memoryview(text.getvalue()).cast("B"))
         self.execute(f"ANALYZE {table}")
 
-    def stream(self, select: str, schema: Schema) -> Iterator[pa.RecordBatch]:
-        statement = f"COPY ({select}) TO STDOUT (FORMAT csv)"
-        self.note(statement)
-        with self.translated(), self._connection.cursor().copy(statement.encode()):
-            for text in _copied(self._connection.pgconn):
-                yield from _parse_copy(text, schema)
-
     def replace_table(self, table: Table, schema: Schema, select: str) -> list[str]:
         d, fields = self.dialect, self.describe(table)
         kept = {name: type for name, type in schema.items() if name in fields}
@@ -198,39 +68,7 @@ class Postgres(Engine):
             d.insert(table, schema, select),
         ]
 
-    def label(self, table: str, batch_id: str) -> None:
-        self.execute(f"SET application_name = {self.dialect.string(f'incremental-assets {batch_id} {table}')}")
-
-    def try_lock(self, name: str, locks: Table) -> bool:
-        return bool(self.row(f"SELECT pg_try_advisory_lock({_lock_id(name)})")[0])
-
-    def unlock(self, name: str) -> None:
-        self.execute(f"SELECT pg_advisory_unlock({_lock_id(name)})")
-
-    def read_only(self) -> None:
-        self.execute("SET default_transaction_read_only = on")
-
-    def open_transactions(self) -> OpenTransactions:
-        # Those that have not written yet count too, since their now() is fixed already. Activity is read
-        # first: a transaction that is prepared in between leaves one view and enters the other.
-        oldest, sees_all, standby, untracked = self.row(
-            "SELECT MIN(xact_start), pg_has_role('pg_read_all_stats', 'USAGE'), pg_is_in_recovery(), "
-            "bool_or(state = 'disabled') "
-            "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid() "
-            "AND backend_type NOT IN ('autovacuum worker', 'walsender')"
-        )
-        prepared = self.count("pg_prepared_xacts WHERE database = current_database()")
-        blind = None
-        if standby:
-            blind = "it is a standby, which cannot see the primary's; read from the primary"
-            oldest = self.row("SELECT pg_last_xact_replay_timestamp()")[0]  # what it has not replayed is open too
-        elif not sees_all:
-            blind = f"other roles' are hidden; GRANT pg_read_all_stats TO {self._connection.info.user}"
-        elif untracked:
-            blind = "some sessions do not show theirs; switch `track_activities` on"
-        return OpenTransactions(oldest and utc(oldest), blind, undated=prepared > 0)
-
-    def change_token(self, table: Table, fields: Mapping[str, Field]) -> str:
+    def change_token(self, table: Table, fields: Fields) -> str:
         kind = self.row(f"SELECT relkind FROM pg_class WHERE oid = {self.dialect.string(str(table))}::regclass")
         if kind[0] not in "rp":
             return super().change_token(table, fields)
@@ -240,67 +78,3 @@ class Postgres(Engine):
 
 def _lock_id(name: str) -> int:
     return int.from_bytes(hashlib.sha256(f"incremental-assets {name}".encode()).digest()[:7])
-
-
-def _copied(connection: psycopg.pq.abc.PGconn) -> Iterator[bytearray]:
-    """The output of a COPY, in runs of whole rows. psycopg's own loop costs much more for each row."""
-    text, take = bytearray(), connection.get_copy_data
-    with selectors.DefaultSelector() as waiting:
-        waiting.register(connection.socket, selectors.EVENT_READ)
-        while True:
-            size, row = take(1)
-            if size > 0:
-                text += row
-                continue
-            if size < 0:
-                break
-            if len(text) >= _COPY_BYTES:  # libpq has run dry, which it does every few kilobytes
-                yield text
-                text = bytearray()
-            waiting.select()
-            connection.consume_input()
-    # The rows end in the same way when the query fails halfway.
-    for result in list(iter(connection.get_result, None)):
-        if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
-            raise psycopg.errors.error_from_result(result)
-    if text:
-        yield text
-
-
-def _parse_copy(text: bytearray, schema: Schema) -> Iterator[pa.RecordBatch]:
-    import pyarrow as pa
-    from pyarrow import csv
-
-    wire = {name: pa.string() if type.kind == "binary" else type.arrow() for name, type in schema.items()}
-    try:
-        table = csv.read_csv(
-            pa.BufferReader(b"\n" + text if text.startswith(b"\xef\xbb\xbf") else text),
-            csv.ReadOptions(
-                column_names=list(schema),
-                block_size=len(text) + 2,
-                skip_rows=text.startswith(b"\xef\xbb\xbf"),
-            ),  # Arrow would take a value's leading U+FEFF for a byte order mark
-            csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
-            csv.ConvertOptions(
-                column_types=wire,
-                null_values=[""],
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=False,
-                true_values=["t"],
-                false_values=["f"],
-            ),
-        )
-    except pa.ArrowInvalid as error:
-        found = re.search(r"column #(\d+)", str(error))
-        raise errors.DeclarationError(
-            f"Column {list(schema)[int(found[1])] if found else '?'} holds a value that cannot be carried, "
-            "such as infinity or NaN. Replace it in `query`, for instance with NULLIF, or cast it to text there."
-        ) from None
-    for position, (name, type) in enumerate(schema.items()):
-        if type.kind == "binary":
-            values = [v if v is None else bytes.fromhex(v[2:]) for v in table[name].to_pylist()]
-            table = table.set_column(position, name, pa.array(values, pa.binary()))
-    yield from table.to_batches()
-
-
-ENGINE = Postgres

@@ -1,3 +1,1 @@
-"""Snowflake."""
-
-from incremental_assets.engines.snowflake.warehouse import ENGINE as ENGINE
+"""Snowflake, through its Python connector."""

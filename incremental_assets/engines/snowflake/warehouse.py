@@ -1,21 +1,26 @@
-"""Snowflake, through dagster-snowflake. It has no lock that ends with a process, so runs hold a lease."""
+"""Snowflake as the warehouse. It has no lock that ends with a process, so runs hold a lease."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
+from snowflake import connector
 from snowflake.connector import errors as driver
 from snowflake.connector.constants import FIELD_ID_TO_NAME
 
 from incremental_assets.core import errors, types
 from incremental_assets.core.temporary import temporary_folder
 from incremental_assets.core.types import Schema, Type, utc
-from incremental_assets.engines.warehouse import Engine, OpenTransactions, plain_field
-from incremental_assets.sql.dialect import Dialect, Field, Table, quoted
+from incremental_assets.engines.locks import Leases
+from incremental_assets.engines.reader import OpenTransactions, plain_field
+from incremental_assets.engines.snowflake.dialect import SnowflakeDialect, WithOffset
+from incremental_assets.engines.snowflake.login import connect_arguments
+from incremental_assets.engines.warehouse import Warehouse
+from incremental_assets.sql.dialect import Field, Fields, Table, quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -28,17 +33,6 @@ _TYPES = {
     "TIMESTAMP_NTZ": types.TIMESTAMP,
     "TIMESTAMP_LTZ": types.TIMESTAMPTZ,
     "BINARY": types.BINARY,
-}
-_SESSION = {
-    "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
-    "TIMESTAMP_TYPE_MAPPING": "TIMESTAMP_NTZ",
-    "TIMESTAMP_INPUT_FORMAT": "AUTO",
-    "DATE_INPUT_FORMAT": "AUTO",
-}
-_SESSION_DEFAULTS = {
-    "QUERY_TAG": "incremental-assets",
-    "LOCK_TIMEOUT": 60,  # seconds; Snowflake's own default is twelve hours
-    "ABORT_DETACHED_QUERY": True,  # a killed run's statement stops costing money
 }
 _ERRORS: dict[int, type[errors.DatabaseError]] = {
     606: errors.AccessDenied,  # no warehouse that this role may use
@@ -65,150 +59,34 @@ _UNREACHABLE = (
 _FILE_BYTES = 128 << 20  # Snowflake loads files of 100 to 250 MB best
 
 
-class _WithOffset(Field):
-    """A TIMESTAMP_TZ column. Our own zoned columns are TIMESTAMP_LTZ."""
-
-
-class SnowflakeDialect(Dialect):
-    upper_case = True
-    type_names: ClassVar = {
-        "text": "VARCHAR",
-        "decimal": "NUMBER",
-        "integer": "NUMBER(10,0)",
-        "bigint": "NUMBER(19,0)",
-        "double": "FLOAT",
-        "boolean": "BOOLEAN",
-        "date": "DATE",
-        "timestamp": "TIMESTAMP_NTZ(6)",
-        "timestamptz": "TIMESTAMP_LTZ(6)",
-        "binary": "BINARY",
-    }
-    clock = "SYSDATE()"
-
-    def stored(self, type: Type) -> Type:
-        # Someone else's NUMBER(19,0) can exceed 64 bits, so none is taken for a bigint.
-        if type.kind in ("integer", "bigint"):
-            return Type("decimal", type.whole_digits)
-        return super().stored(type)
-
-    def string(self, text: str) -> str:
-        return super().string(text.replace("\\", "\\\\"))
-
-    def value(self, field: Field, alias: str = "") -> str:
-        value = super().value(field, alias)
-        return self.cast(value, field.type) if field.variant else value
-
-    def assigned(self, value: str, field: Field) -> str:
-        # MERGE, INSERT and UNION refuse one kind of timestamp in place of another.
-        if isinstance(field, _WithOffset):
-            return f"CAST({value} AS TIMESTAMP_TZ(6))"
-        return self.cast(value, field.type) if field.type.kind == "timestamptz" else value
-
-    def parse(self, text: str, type: Type) -> str:
-        # Snowflake may compute a CASE's branch for rows that do not take it.
-        return f"TRY_CAST({text} AS {self.type_name(type)})"
-
-    def narrow(self, number: str, type: Type) -> str:
-        return self.parse(self.cast(number, types.TEXT), type)  # TRY_CAST takes only text
-
-    def convert(self, value: str, old: Type, new: Type) -> str:
-        if old.kind == new.kind and new.kind in ("timestamp", "timestamptz"):
-            return self.cast(value, new)  # others' columns hold nanoseconds, which ours could not compare
-        return super().convert(value, old, new)
-
-    def to_text(self, value: str, type: Type) -> str:
-        match type.native or type.kind:
-            case "double":
-                # The plain form has about ten digits. Take the first that reads back as the same number.
-                plain = f"TO_VARCHAR({value})"
-                *short, full = (f"TO_VARCHAR({value}, 'FM9.{'9' * digits}EE')" for digits in (14, 15, 16))
-                cases = (f"WHEN TRY_TO_DOUBLE({text}) = {value} THEN {text}" for text in (plain, *short))
-                return f"CASE {' '.join(cases)} ELSE {full} END"
-            case "date":
-                return f"TO_VARCHAR({value}, 'YYYY-MM-DD')"
-            case "timestamp":
-                return f"RTRIM(RTRIM(TO_VARCHAR({value}, 'YYYY-MM-DD HH24:MI:SS.FF9'), '0'), '.')"
-            case "TIME":
-                return f"RTRIM(RTRIM(TO_VARCHAR({value}, 'HH24:MI:SS.FF9'), '0'), '.')"
-            case "binary":
-                return f"LOWER(HEX_ENCODE({value}))"
-        return super().to_text(value, type)
-
-    def to_utc(self, zoned: str) -> str:
-        # Cast alone, a TIMESTAMP_TZ would drop its offset rather than apply it.
-        return super().to_utc(f"CONVERT_TIMEZONE('UTC', {zoned})")
-
-    def matches(self, text: str, pattern: str) -> str:
-        return f"REGEXP_LIKE({text}, {self.string(pattern)})"
-
-    def add_seconds(self, timestamp: str, seconds: str) -> str:
-        return f"DATEADD(SECOND, {seconds}, {timestamp})"
-
-    def sha256(self, text: str) -> str:
-        return f"SHA2({text}, 256)"
-
-    def checksum(self, values: Sequence[tuple[str, Type]]) -> str:
-        return f"HASH({', '.join(value for value, _ in values)})"
-
-    def widen(self, table: Table, fields: Mapping[str, Field], wider: Schema) -> list[str]:
-        # ALTER adds whole digits to a number and no more. Any other change takes a copy of the table.
-        if all(new.exact and fields[n].type.exact and new.scale == fields[n].type.scale for n, new in wider.items()):
-            return [
-                f"ALTER TABLE {table} ALTER COLUMN {fields[name].sql} SET DATA TYPE {self.type_name(type)}"
-                for name, type in wider.items()
-            ]
-        columns = [
-            f"{self.cast(self.convert(field.sql, field.type, wider[name]), wider[name])} AS {field.sql}"
-            if name in wider
-            else field.sql
-            for name, field in fields.items()
-        ]
-        return [f"CREATE OR REPLACE TABLE {table} COPY GRANTS AS SELECT {', '.join(columns)} FROM {table}"]
-
-
-class Snowflake(Engine):
+class Snowflake(Warehouse):
     name = "snowflake"
-    dialect = SnowflakeDialect()
     transactional_ddl = False
     cheap_count = True
     max_field_bytes = 16 << 20
 
     def _connect(self, settings: dict[str, Any]) -> None:
-        from dagster_snowflake import SnowflakeResource  # seconds of imports: Dagster and Snowpark
-
-        self.lease = settings.pop("lease")
-        secrets = settings.keys() & {"password", "private_key", "private_key_path"}
-        if len(secrets) > 1 or not (secrets or "authenticator" in settings):
-            raise errors.DeclarationError(
-                "snowflake: set one of `password`, `private_key` and `private_key_path`, or `authenticator`."
-            )
-        if "private_key_path" in settings:
-            settings["private_key_path"] = str(self.root / Path(settings["private_key_path"]).expanduser())
-        extra = settings.get("additional_snowflake_connection_args", {})
-        theirs = {name.upper(): value for name, value in extra.get("session_parameters", {}).items()}
-        pinned: dict[str, Any] = {"autocommit": True, "timezone": "UTC"}
-        settings["additional_snowflake_connection_args"] = (
-            extra | pinned | {"session_parameters": _SESSION_DEFAULTS | theirs | _SESSION}
-        )
-        resource = SnowflakeResource(**settings | pinned)
-        self._exit = ExitStack()
+        self.locks = Leases(settings.pop("lease"))
         try:
-            self._connection: Any = self._exit.enter_context(resource.get_connection())
-        except (FileNotFoundError, PermissionError, TypeError, ValueError) as error:
-            raise errors.AccessDenied(
-                f"snowflake: cannot log in: {self.settings.redact(str(error))}\n"
-                "Check the private key and `private_key_password`."
-            ) from None
+            self._connection: Any = connector.connect(**connect_arguments(settings, self.root))
+        except (
+            FileNotFoundError,
+            PermissionError,
+            TypeError,
+            ValueError,
+        ) as error:  # from a key or an option that was passed straight on
+            raise errors.AccessDenied(f"snowflake: cannot log in: {self.settings.redact(str(error))}") from None
         if not self._connection.database:  # logging in succeeds all the same
             self.close()
             raise errors.AccessDenied(
                 f"snowflake: database {settings['database']} does not exist, or this role lacks USAGE on it."
             )
         self._schema: str | None = self._connection.schema
+        self.dialect = SnowflakeDialect({"database": self._connection.database, "schema": self._schema})
 
     def close(self) -> None:
         with suppress(driver.Error):
-            self._exit.close()
+            self._connection.close()
 
     def _execute(self, sql: str) -> Any:
         return self._connection.cursor().execute(sql)
@@ -238,7 +116,7 @@ class Snowflake(Engine):
         if name == "FIXED":
             return plain_field(description, Type("decimal", description.precision, description.scale))
         if name == "TIMESTAMP_TZ":
-            return _WithOffset(quoted(description.name), types.TIMESTAMPTZ, variant=True)
+            return WithOffset(quoted(description.name), types.TIMESTAMPTZ, variant=True)
         nanoseconds = name.startswith("TIMESTAMP") and description.scale > 6
         return Field(quoted(description.name), _TYPES.get(name) or Type("other", native=name), variant=nanoseconds)
 
@@ -293,7 +171,7 @@ class Snowflake(Engine):
         blind = "other users' are shown only to ACCOUNTADMIN; make `overlap` longer than any of theirs"
         return OpenTransactions(min(starts, default=None), None if sees_all else blind)
 
-    def change_token(self, table: Table, fields: Mapping[str, Field]) -> str:
+    def change_token(self, table: Table, fields: Fields) -> str:
         # Read from metadata, so polling wakes no warehouse.
         (token,) = self.row(f"SELECT SYSTEM$LAST_CHANGE_COMMIT_TIME({self.dialect.string(str(table))})")
         return str(token) if token else super().change_token(table, fields)
@@ -319,6 +197,3 @@ def _parquet_files(schema: Schema, batches: Iterable[pa.RecordBatch]) -> Iterato
                 return
             yield file, rows
             file.unlink()
-
-
-ENGINE = Snowflake

@@ -1,1 +1,18 @@
-"""x"""
+"""The tables that a merge writes. Each output turns one judged batch into a script for one table."""
+
+from incremental_assets.silver.outputs.base import Judged, Output
+from incremental_assets.silver.outputs.changes import Changes
+from incremental_assets.silver.outputs.current import Current
+from incremental_assets.silver.outputs.rejects import Rejects
+from incremental_assets.silver.outputs.tombstones import Tombstones
+
+__all__ = ["OUTPUTS", "Judged", "Output"]
+
+# Current stays last. The others may read Silver as it was, and where DDL commits, a failure in their DDL must not
+# leave Silver replaced.
+OUTPUTS: list[type[Output]] = [
+    Rejects,
+    Tombstones,
+    Changes,
+    Current,
+]

@@ -1,1 +1,1 @@
-"""The steps of a merge that judge its rows, in this order: cast, rank, decide, count, guard."""
+"""The steps that judge a merge's rows. `merge` runs them: read, cast, rank, reject, decide, count, guard."""

@@ -1,4 +1,4 @@
-"""Step three of a merge: count what will happen to each row, before anything is written."""
+"""Counting what will happen to each row, before anything is written."""
 
 from __future__ import annotations
 
@@ -10,11 +10,24 @@ from typing import Any
 from incremental_assets.core import names
 from incremental_assets.core.results import Change
 from incremental_assets.core.types import TEXT, TIMESTAMP, TIMESTAMPTZ
-from incremental_assets.engines import Engine, Table
+from incremental_assets.engines import Warehouse
+from incremental_assets.silver.columns import (
+    ACTION,
+    COUNTED,
+    DIFFERS,
+    FAULT,
+    INFERRED,
+    IS_DELETE,
+    NULLED,
+    RANK,
+    UNBACKED,
+    WRITE,
+)
 from incremental_assets.silver.plan import Plan
-from incremental_assets.silver.steps.decide import ACTION, DIFFERS, INFERRED, UNBACKED, WRITE, before
-from incremental_assets.silver.steps.rank import COUNTED, FAULT, IS_DELETE, NULLED, RANK, irregular
-from incremental_assets.sql import ddl as layout
+from incremental_assets.silver.steps.cast import irregular
+from incremental_assets.silver.steps.decide import before
+from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.expressions import flag, readable, select_list
 
 CHANGES = ("inserted", "updated", "deleted")
 ACTIONS = (*CHANGES, "unchanged", "stale")
@@ -31,7 +44,7 @@ class Staged:
     nulled: int
     first_captured: datetime | None
     last_written: datetime | None  # but not in the future
-    irregular: list[str]  # the plain columns that have values in another spelling
+    irregular: list[str]  # the fast columns that have values in another spelling
 
 
 @dataclass(frozen=True)
@@ -40,20 +53,20 @@ class Decided:
 
     actions: dict[str, int]
     per_column: dict[str, int]
-    puts: int  # rows to write to Silver
-    burials: int  # deletes to remember
+    upserts: int  # rows to write to Silver
+    tombstones: int  # deletes to remember
     inferred: int
     unbacked: int
     recovered: int
 
 
-def _sums(db: Engine, relation: str | Table, conditions: list[str], *others: str) -> list[Any]:
-    sums = [f"COALESCE(SUM({layout.flag(condition)}), 0)" for condition in conditions]
+def _sums(db: Warehouse, relation: str | Table, conditions: list[str], *others: str) -> list[Any]:
+    sums = [f"COALESCE(SUM({flag(condition)}), 0)" for condition in conditions]
     row = db.row(f"SELECT {', '.join([*sums, *others])} FROM {relation}")
     return [*map(int, row[: len(sums)]), *row[len(sums) :]]
 
 
-def staged(db: Engine, table: Table, now: datetime, plain: Sequence[str]) -> Staged:
+def staged(db: Warehouse, table: Table, now: datetime, fast: Sequence[str]) -> Staged:
     """Count the staged rows."""
     d, q = db.dialect, db.dialect.quote
     rank, fault, updated = q(RANK), q(FAULT), q(names.UPDATED)
@@ -61,17 +74,17 @@ def staged(db: Engine, table: Table, now: datetime, plain: Sequence[str]) -> Sta
         db,
         f"{table} WHERE {q(COUNTED)} = 1",
         [f"{fault} IS NOT NULL", f"{fault} IS NULL AND {rank} IS NULL", f"{rank} = 1", f"{rank} > 1"]
-        + [f"{q(irregular(position))} = 1" for position in range(len(plain))],
+        + [f"{q(irregular(position))} = 1" for position in range(len(fast))],
         f"SUM(CASE WHEN {fault} IS NULL THEN {q(NULLED)} END)",
-        layout.readable(d, f"MIN({q(names.INGESTED)})", TIMESTAMP),
-        layout.readable(d, f"MAX(CASE WHEN {updated} <= {d.literal(now)} THEN {updated} END)", TIMESTAMP),
+        readable(d, f"MIN({q(names.INGESTED)})", TIMESTAMP),
+        readable(d, f"MAX(CASE WHEN {updated} <= {d.literal(now)} THEN {updated} END)", TIMESTAMP),
     )
     first, last = TIMESTAMPTZ.python(first), TIMESTAMPTZ.python(last)
-    columns = [name for name, count in zip(plain, odd, strict=True) if count]
+    columns = [name for name, count in zip(fast, odd, strict=True) if count]
     return Staged(rejected, skipped, winners, duplicates, int(nulled or 0), first, last, columns)
 
 
-def decided(db: Engine, plan: Plan, relation: str, watermark: datetime | None) -> Decided:
+def decided(db: Warehouse, plan: Plan, relation: str, watermark: datetime | None) -> Decided:
     """Count the decisions."""
     d, q = db.dialect, db.dialect.quote
     behind = f"{q(names.UPDATED)} <= {d.literal(watermark)}" if watermark else "1 = 0"
@@ -87,10 +100,10 @@ def decided(db: Engine, plan: Plan, relation: str, watermark: datetime | None) -
             for position, _ in enumerate(plan.hashed, 1)
         ),
     ]
-    puts, burials, inferred, unbacked, recovered, *counts = _sums(db, f"{relation} x", conditions)
+    upserts, tombstones, inferred, unbacked, recovered, *counts = _sums(db, f"{relation} x", conditions)
     actions = dict(zip(ACTIONS, counts, strict=False))
     per_column = {name: count for name, count in zip(plan.hashed, counts[len(ACTIONS) :], strict=True) if count}
-    return Decided(actions, per_column, puts, burials, inferred, unbacked, recovered)
+    return Decided(actions, per_column, upserts, tombstones, inferred, unbacked, recovered)
 
 
 def changes(plan: Plan) -> str:
@@ -98,18 +111,16 @@ def changes(plan: Plan) -> str:
     return f"{plan.dialect.quote(ACTION)} IN ({', '.join(map(plan.dialect.literal, CHANGES))})"
 
 
-def samples(db: Engine, plan: Plan, relation: str, counts: Decided, limit: int) -> tuple[Change, ...]:
+def samples(db: Warehouse, plan: Plan, relation: str, counts: Decided, limit: int) -> tuple[Change, ...]:
     """A few changes of each kind."""
     d = db.dialect
     types = plan.schema | {before(plan, name): type for name, type in plan.hashed.items()}
     # A value that the driver cannot read must not fail the merge.
     shown = {
-        name: d.cast(d.to_text(d.quote(name), type), TEXT)
-        if type.kind == "other"
-        else layout.readable(d, d.quote(name), type)
+        name: d.cast(d.to_text(d.quote(name), type), TEXT) if type.kind == "other" else readable(d, d.quote(name), type)
         for name, type in types.items()
     }
-    columns = f"{d.listed([ACTION, DIFFERS])}, {layout.select_list(d, shown)}"
+    columns = f"{d.listed([ACTION, DIFFERS])}, {select_list(d, shown)}"
     selects = [
         d.limit(f"SELECT {columns} FROM {relation} x WHERE {d.quote(ACTION)} = '{action}'", limit)
         for action in CHANGES
@@ -128,7 +139,7 @@ def samples(db: Engine, plan: Plan, relation: str, counts: Decided, limit: int) 
     return tuple(sorted(found, key=lambda change: (CHANGES.index(change.action), *change.key.values())))
 
 
-def repeated_keys(db: Engine, plan: Plan, table: Table, among: Table | None) -> int:
+def repeated_keys(db: Warehouse, plan: Plan, table: Table, among: Table | None) -> int:
     """How many keys Silver holds more than once, of those in a work table or of all."""
     key = db.dialect.listed(plan.key)
     touched = f" WHERE ({key}) IN (SELECT {key} FROM {among})" if among else ""

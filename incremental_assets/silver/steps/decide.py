@@ -1,6 +1,6 @@
-"""Step two of a merge: what each key's newest version does to Silver.
+"""Deciding what each key's newest version does to Silver.
 
-In the SQL, `w` is the winner among the staged rows, `t` Silver's row and `g` the key's remembered delete.
+In the SQL, `w` is the winner among the staged rows, `t` Silver's row and `g` the key's tombstone.
 """
 
 from __future__ import annotations
@@ -11,21 +11,27 @@ from datetime import datetime
 
 from incremental_assets.core import names
 from incremental_assets.core.types import TEXT, TIMESTAMP
-from incremental_assets.engines import Table
-from incremental_assets.silver.change import Shape
+from incremental_assets.silver.change import Change
+from incremental_assets.silver.columns import (
+    ACTION,
+    COUNTED,
+    DELETE_HASH,
+    DIFFERS,
+    INFERRED,
+    IS_DELETE,
+    RANK,
+    SNAPSHOT,
+    UNBACKED,
+    WRITE,
+)
 from incremental_assets.silver.plan import Plan
-from incremental_assets.silver.progress import NO_TIME
+from incremental_assets.silver.progress.checksums import NO_TIME
+from incremental_assets.silver.scope import Scope
 from incremental_assets.silver.steps import snapshots
-from incremental_assets.silver.steps.rank import COUNTED, DELETE_HASH, IS_DELETE, RANK, SNAPSHOT, version_hash
 from incremental_assets.silver.steps.snapshots import Snapshots
-from incremental_assets.sql import ddl as layout
-from incremental_assets.sql.ddl import flag
+from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.expressions import flag, same_key, select_list
 
-ACTION = "audit__action"  # inserted, updated, deleted, unchanged or stale
-WRITE = "audit__write"  # 1 if the version is to be stored
-INFERRED = "audit__inferred"  # 1 for a delete that has no row
-UNBACKED = "audit__unbacked"  # 1 if this overrides a version that Bronze no longer has
-DIFFERS = "audit__differs"  # of an updated row, a 1 or 0 for each hashed column
 _FOUND, _BACKED = "audit__found", "audit__backed"
 
 
@@ -39,15 +45,15 @@ class Decision:
     """The SELECT of one row per key that this run has something to say about."""
 
     plan: Plan
-    shape: Shape
+    change: Change
+    scope: Scope
     staged: Table
     now: datetime
     watermark: datetime | None
-    current: str | None  # SELECTs of Silver's rows and of the remembered deletes, if there are any
-    deleted: str | None
-    # In a re-merge, a SELECT of the versions that Bronze still has, and the timestamps that tell them apart.
+    current: str | None  # SELECTs of Silver's rows and of the tombstones, if there are any
+    tombstones: str | None
+    # When all of Bronze is read, a SELECT of the versions that it has, and the timestamps that tell them apart.
     versions: tuple[str, tuple[str, ...]] | None
-    rebuild: bool
     snapshots: Snapshots | None
 
     def select(self) -> str:
@@ -55,16 +61,16 @@ class Decision:
         return " UNION ALL ".join(filter(None, (self._winners(), self._vanished())))
 
     def _stored(self, select: str, alias: str) -> str:
-        """Silver's rows or its deletes, each marked by whether Bronze still has the version."""
+        """Silver's rows or its tombstones, each marked by whether Bronze still has the version."""
         d, q = self.plan.dialect, self.plan.dialect.quote
         join, backed = "", "0"
         if self.versions:
             select_versions, times = self.versions
             dated = {name: f"COALESCE({q(name)}, {d.literal(NO_TIME)})" for name in times}
-            key = self.plan.key if self.shape.same_rows else ()
-            columns = layout.select_list(d, {name: q(name) for name in key} | dated)
+            key = self.plan.key if self.change.same_keys else ()
+            columns = select_list(d, {name: q(name) for name in key} | dated)
             # In an adopted table, a row without timestamps did not come from Bronze.
-            missing = "NULL" if self.shape.foreign else d.literal(NO_TIME)
+            missing = "NULL" if self.change.foreign else d.literal(NO_TIME)
             on = [f"v.{q(name)} = s.{q(name)}" for name in key]
             on += [f"v.{q(name)} = COALESCE(s.{q(name)}, {missing})" for name in times]
             join = f" LEFT JOIN (SELECT DISTINCT {columns} FROM ({select_versions}) a) v ON {' AND '.join(on)}"
@@ -75,10 +81,10 @@ class Decision:
         """-1, 0 or 1 as the winner is older than, the same as or newer than a stored version."""
         plan, d, q = self.plan, self.plan.dialect, self.plan.dialect.quote
         # Rows of one load are always merged together, so where they have positions the ranking has settled a tie.
-        terms = plan.order | ({} if plan.position or self.shape.remerge else {names.ROW_HASH: TEXT})
+        terms = plan.order | ({} if plan.position or self.scope.whole else {names.ROW_HASH: TEXT})
         cases = []
         for name, type in terms.items():
-            new, old = version_hash(plan, "w") if name == names.ROW_HASH else f"w.{q(name)}", f"{alias}.{q(name)}"
+            new, old = plan.version_hash("w") if name == names.ROW_HASH else f"w.{q(name)}", f"{alias}.{q(name)}"
             older = f"{new} IS NULL OR {d.ordered(new, type)} < {d.ordered(old, type)}"
             cases.append(f"WHEN {d.differs(new, old, type)} THEN CASE WHEN {older} THEN -1 ELSE 1 END")
         return f"CASE {' '.join(cases)} ELSE 0 END"
@@ -87,7 +93,7 @@ class Decision:
         d, q, conditions = self.plan.dialect, self.plan.dialect.quote, []
         for name in columns:
             differs = d.differs(f"w.{q(name)}", f"t.{q(name)}", self.plan.schema[name])
-            if name in self.shape.added:  # filling a new column from old rows is no change
+            if name in self.change.added:  # filling a new column from old rows is no change
                 ours, theirs = f"w.{q(names.UPDATED)}", f"t.{q(names.UPDATED)}"
                 fresh = f" AND {ours} > {d.literal(self.watermark)}" if self.watermark else ""
                 # A row dated in the future stays past the watermark once it is merged.
@@ -98,13 +104,13 @@ class Decision:
     def _winners(self) -> str:
         plan, d, q = self.plan, self.plan.dialect, self.plan.dialect.quote
         joins, older = "", []
-        for alias, select in (("t", self.current), ("g", self.deleted)):
+        for alias, select in (("t", self.current), ("g", self.tombstones)):
             if select:
-                joins += f" LEFT JOIN {self._stored(select, alias)} ON {layout.same_key(d, plan.key, alias, 'w')}"
+                joins += f" LEFT JOIN {self._stored(select, alias)} ON {same_key(d, plan.key, alias, 'w')}"
                 # A version that Bronze still has is judged afresh: if it does not win now, it is no longer good.
                 older.append(f"({alias}.{q(_BACKED)} = 0 AND {self._age(alias)} < 0)")
         behind = f"({' OR '.join(older) or '1 = 0'})"
-        stale, settled, deleting = "1 = 0" if self.rebuild else behind, "1 = 0", f"w.{q(IS_DELETE)} = 1"
+        stale, settled, deleting = "1 = 0" if self.scope.rebuild else behind, "1 = 0", f"w.{q(IS_DELETE)} = 1"
         if self.snapshots:
             join, decider = self.snapshots.decider("w")
             joins, stale = joins + join, f"{stale} OR w.{q(SNAPSHOT)} < {decider}"
@@ -112,7 +118,7 @@ class Decision:
             settled = f"w.{q(SNAPSHOT)} = {decider}"
 
         columns = {name: f"w.{q(name)}" for name in [*plan.schema, names.INGESTED, names.UPDATED]}
-        columns[names.ROW_HASH] = version_hash(plan, "w")
+        columns[names.ROW_HASH] = plan.version_hash("w")
         columns |= dict.fromkeys((names.CREATED, names.CHANGED), d.literal(self.now))
         columns |= {before(plan, name): d.cast("NULL", type) for name, type in plan.hashed.items()}
         columns[DIFFERS] = d.cast("NULL", TEXT)
@@ -124,7 +130,7 @@ class Decision:
                 f"WHEN {live} AND {deleting} THEN 'deleted' WHEN {live} AND {changed} THEN 'updated' "
                 f"WHEN {live} THEN 'unchanged' {action}"
             )
-            if not self.shape.remerge:
+            if not self.scope.whole:
                 same = f"NOT {self._differs(plan.schema)} AND ({settled} OR {self._age('t')} = 0)"
                 idle = f"{live} AND NOT {deleting} AND {same}"
             columns[names.CREATED] = f"COALESCE(t.{q(names.CREATED)}, {d.literal(self.now)})"
@@ -144,11 +150,10 @@ class Decision:
             WRITE: f"CASE WHEN {stale} OR ({idle}) THEN 0 ELSE 1 END",
             IS_DELETE: f"w.{q(IS_DELETE)}",
             INFERRED: "0",
-            UNBACKED: flag(behind) if self.rebuild else "0",
+            UNBACKED: flag(behind) if self.scope.rebuild else "0",
         }
         return (
-            f"SELECT {layout.select_list(d, columns)} FROM {self.staged} w{joins} "
-            f"WHERE w.{q(RANK)} = 1 AND w.{q(COUNTED)} = 1"
+            f"SELECT {select_list(d, columns)} FROM {self.staged} w{joins} WHERE w.{q(RANK)} = 1 AND w.{q(COUNTED)} = 1"
         )
 
     def _vanished(self) -> str | None:
@@ -157,7 +162,7 @@ class Decision:
         if not self.current or not (self.versions or (self.snapshots and self.snapshots.newest_fresh)):
             return None
         winners = f"SELECT {d.listed([*plan.key, RANK, *([SNAPSHOT] if self.snapshots else [])])} FROM {self.staged}"
-        joins = f" LEFT JOIN ({winners} WHERE {q(RANK)} = 1) w ON {layout.same_key(d, plan.key, 'w', 't')}"
+        joins = f" LEFT JOIN ({winners} WHERE {q(RANK)} = 1) w ON {same_key(d, plan.key, 'w', 't')}"
         unsupported, absent = f"w.{q(RANK)} IS NULL", "1 = 0"
         columns = {name: f"t.{q(name)}" for name in [*plan.schema, names.INGESTED, names.UPDATED]}
         if self.snapshots:
@@ -186,8 +191,8 @@ class Decision:
             UNBACKED: f"1 - {flag(explained)}",
         }
         return (
-            f"SELECT {layout.select_list(d, columns)} FROM {self._stored(self.current, 't')}{joins} "
-            f"WHERE {unsupported}{'' if self.rebuild else f' AND {explained}'}"
+            f"SELECT {select_list(d, columns)} FROM {self._stored(self.current, 't')}{joins} "
+            f"WHERE {unsupported}{'' if self.scope.rebuild else f' AND {explained}'}"
         )
 
     def unbacked_rows(self, current: str) -> str:

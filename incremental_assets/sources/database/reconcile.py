@@ -1,47 +1,50 @@
 """Comparing a source with its Bronze, which finds what no window can: NULL cursors, silent updates, deletes."""
 
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
+from incremental_assets.bronze.table import Batch
 from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError
 from incremental_assets.core.results import ReconcileResult
-from incremental_assets.declaration import Database
-from incremental_assets.sources.database.extract import RANK, Extract
-from incremental_assets.sql import ddl as layout
+from incremental_assets.sources.base import Loaded
+from incremental_assets.sources.database import memory
+from incremental_assets.sources.database.extract import Extract
+from incremental_assets.sources.database.versions import RANK, Versions
+from incremental_assets.sources.needs import Needs
+from incremental_assets.sql.expressions import same_key
 from incremental_assets.state.run import Run
 
 SAMPLES = 10
 FINDING, PENDING, WANTED = "audit__finding", "audit__pending", "audit__wanted"
 
 
-def compare(run: Run, settings: Database) -> ReconcileResult:
+def compare(run: Run, extract: Extract, needs: Needs) -> Loaded:
     """Compare by key and by values, in the warehouse. With `repair`, append the corrections to Bronze."""
-    db, d, q = run.db, run.db.dialect, run.db.dialect.quote
+    db, d, q, settings = run.db, run.db.dialect, run.db.dialect.quote, extract.settings
     repair = settings.reconcile.repair if run.options.repair is None else run.options.repair
-    extract = Extract(run, settings)
-    target, cursors, key = extract.prepare(), extract.cursors, extract.key
-    if target.fields is None:
+    versions, cursors, key = Versions(run, extract, needs), extract.cursors, extract.key
+    if versions.bronze.fields is None:
         raise DeclarationError(f"{run.table.label} has not been loaded yet. Run incremental_load first.")
-    captured_at, stamp = extract.clock(), run.stamp()
+    captured_at, written_at = memory.capture_time(extract, run.state), run.write_time()
     flags = {
         PENDING: cursors.within(run.state.watermark, captured_at + settings.overlap, floor=False),
         WANTED: f"{cursors.within(extract.start, None)} OR ({cursors.all_null()})",
     }
     staged = extract.stage("1 = 1", flags)
-    live = db.work("live", f"SELECT DISTINCT {d.listed([*key, RANK])} FROM ({extract.newest(target)}) n")
+    live = db.work("live", f"SELECT DISTINCT {d.listed([*key, RANK])} FROM ({versions.newest()}) n")
     finding = (
         f"CASE WHEN u.{q(PENDING)} = 1 THEN 'pending' WHEN l.{q(RANK)} = 1 THEN 'different' "
         f"WHEN u.{q(WANTED)} = 1 THEN 'missing' END"
     )
     differing = db.work(
         "differing",
-        f"SELECT u.*, {finding} AS {q(FINDING)} FROM ({extract.unseen(target, staged)}) u "
-        f"LEFT JOIN {live} l ON {layout.same_key(d, key, 'u', 'l')}",
+        f"SELECT u.*, {finding} AS {q(FINDING)} FROM ({versions.unseen(staged)}) u "
+        f"LEFT JOIN {live} l ON {same_key(d, key, 'u', 'l')}",
     )
     keyed = " AND ".join(f"l.{q(name)} IS NOT NULL" for name in key)
     vanished = db.work(
         "vanished",
-        f"SELECT l.* FROM {live} l LEFT JOIN {staged} s ON {layout.same_key(d, key, 'l', 's')} "
+        f"SELECT l.* FROM {live} l LEFT JOIN {staged} s ON {same_key(d, key, 'l', 's')} "
         f"WHERE s.{q(WANTED)} IS NULL AND {keyed}",
     )
     found = {name: f"{differing} WHERE {q(FINDING)} = '{name}'" for name in ("missing", "different", "pending")}
@@ -57,9 +60,9 @@ def compare(run: Run, settings: Database) -> ReconcileResult:
     repairs = []
     if repair:
         wrong = f"SELECT * FROM {differing} WHERE {q(FINDING)} IN ('missing', 'different')"
-        repairs.append(extract.append(target, wrong, captured_at, stamp))
+        repairs.append(versions.rows(wrong, captured_at, written_at))
     if deletes:
-        repairs.append(extract.append(target, f"SELECT * FROM {vanished}", captured_at, stamp, deletes=True))
+        repairs.append(versions.rows(f"SELECT * FROM {vanished}", captured_at, written_at, deletes=True))
 
     def samples(relation: str) -> list[dict[str, Any]]:
         rows = db.rows(d.limit(f"SELECT {d.listed(key)} FROM {relation} ORDER BY {d.listed(key)}", SAMPLES))
@@ -75,11 +78,13 @@ def compare(run: Run, settings: Database) -> ReconcileResult:
         vanished_keys=counts["vanished"],
         pending_keys=counts["pending"],
         sample_keys={name: samples(found[name]) for name in shown},
-        warnings=tuple(extract.warnings),
+        warnings=tuple(versions.warnings),
     )
-    with run.transaction(target.ddl):
-        loaded = sum(db.execute(sql) for sql in repairs)
-        left = counts["missing"] + counts["different"] + counts["vanished"] - loaded
-        result = replace(result, loaded_rows=loaded, unrepaired_keys=left)
-        details = extract.details(captured_at, settled=repair or not counts["missing"] + counts["different"])
-        return cast(ReconcileResult, target.record(result, stamp, details=details))
+    wrong_keys = counts["missing"] + counts["different"]
+    details = memory.details(extract, run.state, captured_at, caught_up=repair or not wrong_keys)
+    return Loaded(
+        versions.bronze.append(
+            Batch(repairs, written_at, details=details),
+            lambda repaired: replace(result, unrepaired_keys=wrong_keys + counts["vanished"] - repaired),
+        )
+    )

@@ -6,10 +6,11 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from incremental_assets.core.results import Chunk
-from incremental_assets.engines import Dialect, Field
+from incremental_assets.sql.dialect import Dialect, Field
 
 SECOND, DAY = timedelta(seconds=1), timedelta(days=1)
-# Sources write year 1 for "never". Times before this one are all alike to us, so that no arithmetic overflows.
+# Earlier times are treated as this one. Some sources write the year 1 for "never", and subtracting a day or a zone's
+# offset from that would leave Python's calendar.
 EARLIEST = datetime(100, 1, 1, tzinfo=UTC)
 _EPOCH = datetime(1970, 1, 1)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -9,23 +10,33 @@ from pathlib import Path
 
 import duckdb
 
-from incremental_assets.bronze.table import AUDIT_COLUMNS, Need, Target, explain, needs, unmet
+from incremental_assets.bronze.table import AUDIT_COLUMNS, Batch, BronzeTable, Rows
 from incremental_assets.core import names
+from incremental_assets.core.digests import mark
 from incremental_assets.core.errors import DatabaseError, RefusedFile
 from incremental_assets.core.results import BronzeResult
 from incremental_assets.core.temporary import temporary_folder
 from incremental_assets.core.types import BIGINT, LARGE_TEXT, TEXT, TIMESTAMP, Schema
 from incremental_assets.declaration import Files
-from incremental_assets.engines import Table
-from incremental_assets.engines.duckdb import DuckDBDialect
-from incremental_assets.engines.warehouse import local_duckdb
-from incremental_assets.sources.files import Delivery, Landing, Parsed, Reader
-from incremental_assets.sources.files import ledger as file_ledger
-from incremental_assets.sql import ddl as layout
-from incremental_assets.state.run import Run, log
-from incremental_assets.state.store import LOADED_FILES
+from incremental_assets.engines.duckdb.dialect import DuckDBDialect
+from incremental_assets.engines.local import local_duckdb
+from incremental_assets.sources.base import Loaded
+from incremental_assets.sources.files import ledger
+from incremental_assets.sources.files.landing.folder import Landing
+from incremental_assets.sources.files.landing.stores import Delivery
+from incremental_assets.sources.files.reading.headers import match_headers
+from incremental_assets.sources.files.reading.parsed import Parsed
+from incremental_assets.sources.files.reading.reader import FileReader
+from incremental_assets.sources.needs import Need, Needs, explain, unmet
+from incremental_assets.sql import ddl
+from incremental_assets.sql.expressions import select_list
+from incremental_assets.sql.script import Script
+from incremental_assets.state.model import Details
+from incremental_assets.state.run import Run
+from incremental_assets.state.tables import LOADED_FILES
 
 FILES_PER_STATEMENT = 200
+
 REJECTS: Schema = {
     names.SOURCE_FILE: TEXT,
     "audit__line": BIGINT,
@@ -34,7 +45,12 @@ REJECTS: Schema = {
     names.BATCH: TEXT,
     names.UPDATED: TIMESTAMP,
 }
+
 _READER = DuckDBDialect()
+
+
+class FileDetails(Details):
+    spellings: dict[str, str] = {}  # the column of each header that had to be numbered
 
 
 @dataclass(frozen=True)
@@ -47,11 +63,6 @@ class Arrival:
     captured_at: datetime
     parsed: Parsed
 
-    def entry(self, table: Table, stamp: datetime, batch_id: str) -> tuple[object, ...]:
-        """Its row in loaded_files, but for the count of loaded rows."""
-        file, rejected = self.delivery, self.parsed.malformed_rows
-        return table.label, file.path, stamp, self.captured_at, batch_id, self.sha256, file.fingerprint, file.size, rejected
-
     def warnings(self, now: datetime) -> tuple[str, ...]:
         """What its owner should know."""
         if self.captured_at <= now + timedelta(days=1):  # a name may hold a local time
@@ -63,52 +74,58 @@ class Arrival:
         )
 
 
-class _StillChanging(Exception):
-    """A file changed while it was read."""
+@dataclass(frozen=True)
+class _Staged:
+    """Files whose rows are in the warehouse's work tables."""
+
+    files: Sequence[Arrival]
+    refused: Sequence[str]  # for lacking a column
+    columns: Schema
+    rows: Sequence[Rows]
+    malformed: Sequence[Rows]
 
 
-def load(run: Run, settings: Files) -> BronzeResult:
+def load(run: Run, settings: Files, landing: Landing, needs: Needs) -> Loaded:
     """Load the files that are new."""
     with temporary_folder() as scratch:
-        return _Load(run, settings, scratch).perform()
+        return _Load(run, settings, landing, needs, scratch).perform()
 
 
 class _Load:
-    def __init__(self, run: Run, settings: Files, scratch: Path) -> None:
-        declaration = run.session.declaration
-        self.run, self.scratch = run, scratch
-        self.landing, self.target = Landing(settings, declaration.root), Target(run)
-        self.known = self.target.columns
-        self.silvers = declaration.readers(run.name)
-        self.wanted = [names.snake(name) for need in self._needs(self.known) for name in need.spellings]
-        self.reader = Reader(settings, scratch, self.wanted, run.db.max_field_bytes, run.state.details.get("spellings"))
+    def __init__(self, run: Run, settings: Files, landing: Landing, needs: Needs, scratch: Path) -> None:
+        self.run, self.settings, self.landing, self.needs, self.scratch = run, settings, landing, needs, scratch
+        self.bronze, self.written_at = BronzeTable(run), run.write_time()
+        self.wanted = [names.snake(name) for need in needs(self.bronze.columns) for name in need.names]
+        numbered = run.state.recall(FileDetails).spellings
+        self.reader = FileReader(settings, scratch, self.wanted, run.db.max_field_bytes, numbered)
         self.refused: list[str] = []
         self.warnings: list[str] = []
 
-    def perform(self) -> BronzeResult:
-        arrivals, verified = self._arrivals(), False
+    def perform(self) -> Loaded:
+        arrivals, verified = self._read(), False
         while True:
-            try:
-                return self._write(arrivals)
-            except _StillChanging:
-                pass
-            except (DatabaseError, duckdb.Error) as error:
+            staged, failure = self._try_to_stage(arrivals)
+            steady = [arrival for arrival in arrivals if self._steady(arrival.delivery)]
+            if len(steady) < len(arrivals):
+                arrivals = steady
+            elif staged:
+                return Loaded(self._commit(staged), self.bronze.preview)
+            elif arrivals and not verified:
                 # Files are first read on trust, which is fast. Only a failure has each one looked at closely.
-                if not arrivals or type(error) in DatabaseError.__subclasses__():
-                    raise
-                if not verified:
-                    arrivals, verified = [a for arrival in arrivals for a in self._verified(arrival)], True
-                elif not any(self.landing.changed(arrival.delivery) for arrival in arrivals):
-                    raise
-            arrivals = [arrival for arrival in arrivals if self._steady(arrival.delivery)]
+                arrivals, verified = [a for arrival in arrivals for a in self._verified(arrival)], True
+            elif failure:
+                raise failure
 
-    def _arrivals(self) -> list[Arrival]:
+    # Read
+
+    def _read(self) -> list[Arrival]:
         run, listing = self.run, self.landing.scan()
         self.warnings += listing.warnings
         arrivals, touched = [], []
-        for delivery, last in file_ledger.unseen(run.books, run.table, listing.deliveries):
-            if run.options.unsettled and run.options.unsettled(run.name, delivery):
-                log.info("%s: %s may still be changing, and is left for the next run", run.key, delivery.path)
+        unseen: list[tuple[Delivery, ledger.LastLoad | None]] = [(delivery, None) for delivery in listing.deliveries]
+        for delivery, last in ledger.unseen(run.store, run.table, listing.deliveries) if self.bronze.fields else unseen:
+            if self._unsettled(delivery):
+                run.log.info("%s: %s may still be changing, and is left for the next run", run.key, delivery.path)
                 continue
             try:
                 local, sha256 = self.landing.fetch(delivery, self.scratch)
@@ -120,9 +137,15 @@ class _Load:
                 arrivals.append(Arrival(delivery, local, sha256, captured_at, self.reader.open(local, delivery.path)))
             except RefusedFile as refusal:
                 self._refuse(delivery, refusal)
-        if touched and not run.options.dry_run:
-            file_ledger.note_touched(run.books, run.table, touched)
+        if touched:
+            run.write(ledger.note_touched(run.store, run.table, touched))
         return arrivals
+
+    def _unsettled(self, delivery: Delivery) -> bool:
+        """Whether a sensor's run must leave a file: the sensor saw it changing, or it has been written since."""
+        marks = self.run.options.unsettled
+        recent = abs(time.time() - delivery.modified.timestamp()) < self.settings.settle.total_seconds()
+        return marks is not None and (recent or mark(self.run.key.name, delivery.path) in marks)
 
     def _verified(self, arrival: Arrival) -> list[Arrival]:
         try:
@@ -140,133 +163,131 @@ class _Load:
             self.warnings.append(f"{delivery.path} changed while it was read, and is left for the next run.")
         return not changed
 
-    def _needs(self, known: Sequence[str]) -> list[Need]:
-        return list(needs(self.silvers, known, self.run.db.name))
+    # Stage
+
+    def _try_to_stage(self, arrivals: Sequence[Arrival]) -> tuple[_Staged | None, Exception | None]:
+        """The staged files, or else an error that one of them may have caused."""
+        try:
+            return self._stage(arrivals), None
+        except (DatabaseError, duckdb.Error) as error:
+            if type(error) in DatabaseError.__subclasses__():  # a lost connection or a missing grant is no file's fault
+                raise
+            return None, error
+
+    def _stage(self, arrivals: Sequence[Arrival]) -> _Staged:
+        accepted, refused = self._accept(arrivals)
+        files = [arrival for arrival, _ in accepted]
+        schema = {name: TEXT for _, columns in accepted for name in columns}
+        rows = self._upload("files", schema | AUDIT_COLUMNS, [self._row_select(f, h, schema) for f, h in accepted if h])
+        malformed = [self._malformed_select(file) for file in files if file.parsed.malformed_rows]
+        return _Staged(files, refused, schema, rows, self._upload("malformed", REJECTS, malformed))
 
     def _accept(self, arrivals: Sequence[Arrival]) -> tuple[list[tuple[Arrival, dict[str, str]]], list[str]]:
         """The files that have the columns that Silver needs, each with its headers by Bronze column."""
-        known, accepted, refused = list(self.known), [], []
+        known, accepted, refused = self.bronze.columns, [], []
+        arriving = dict.fromkeys(name for arrival in arrivals for name in arrival.parsed.columns)
         verdicts: dict[tuple[tuple[str, ...], int], tuple[dict[str, str], list[Need]]] = {}
         for arrival in arrivals:
             headers = arrival.parsed.columns
             if (memo := (headers, len(known))) not in verdicts:
-                columns = _match(headers, [*known, *self.wanted])
-                verdicts[memo] = columns, unmet(self._needs(known), columns) if headers else []
+                columns = match_headers(headers, [*known, *self.wanted])
+                verdicts[memo] = columns, unmet(self.needs(known), columns, known, arriving) if headers else []
             columns, lacking = verdicts[memo]
-            if lacking and not self._only_deletes(arrival, lacking):
+            if lacking and not _only_deletes(arrival.parsed, lacking):
                 refused.append(f"{arrival.delivery.path}: {explain(lacking, columns)}")
                 continue
             known += [name for name in columns if name not in known]
             accepted.append((arrival, columns))
         return accepted, refused
 
-    def _only_deletes(self, arrival: Arrival, lacking: Sequence[Need]) -> bool:
-        """Whether the columns that a file lacks are ones that none of its rows needs."""
-        kept = []
-        for need in lacking:
-            marker = self.silvers[need.silver].deleted_when
-            column = marker and names.find(marker.column, arrival.parsed.columns)
-            if need.for_deletes or not marker or not column:
-                return False
-            values = ", ".join(_READER.literal(value.lower()) for value in marker.values)
-            kept.append(f"COALESCE(LOWER(TRIM({_READER.quote(column)})), '') NOT IN ({values})")
-        with local_duckdb() as reader:
-            return not reader.execute(f"FROM ({arrival.parsed.select}) WHERE {' OR '.join(kept)} LIMIT 1").fetchall()
+    def _row_select(self, file: Arrival, headers: dict[str, str], schema: Schema) -> str:
+        columns = {n: _READER.quote(headers[n]) if n in headers else _READER.cast("NULL", TEXT) for n in schema}
+        audit = [file.captured_at, self.written_at, self.run.batch_id, file.delivery.path]
+        columns |= zip(AUDIT_COLUMNS, [*map(_READER.literal, audit), names.ROW_NUMBER], strict=True)
+        return f"SELECT {select_list(_READER, columns)} FROM ({file.parsed.select})"
 
-    def _write(self, arrivals: Sequence[Arrival]) -> BronzeResult:
-        run, db, target, stamp = self.run, self.run.db, self.target, self.run.stamp()
-        accepted, lacking = self._accept(arrivals)
-        files = [arrival for arrival, _ in accepted]
-        schema = {name: TEXT for _, columns in accepted for name in columns}
-        target.prepare(schema)
-        rows = self._stage("files", schema | AUDIT_COLUMNS, self._row_selects(accepted, schema, stamp), target.table)
-        rejects, rejects_ddl = self._stage_rejects(files, stamp)
-        ledger = self._stage_ledger(files, stamp)
-        refused = (*self.refused, *lacking)
-        with run.transaction(target.ddl + rejects_ddl):
-            loaded = 0
-            for number, sql in enumerate(rows, 1):
-                loaded += db.execute(sql)
-                log.info("%s: %d rows loaded, part %d of %d", run.key, loaded, number, len(rows))
-            for sql in rejects + ledger:
-                db.execute(sql)
-            if any(self.landing.changed(file.delivery) for file in files):
-                raise _StillChanging
-            result = BronzeResult(
-                status="",
-                loaded_rows=loaded,
-                loaded_files=len(files),
-                rejected_rows=sum(file.parsed.malformed_rows for file in files),
-                watermark=stamp if files else run.state.watermark,
-                window_from=min((file.captured_at for file in files), default=None),
-                window_to=max((file.captured_at for file in files), default=None),
-                refused_files=refused,
-                warnings=(*self.warnings, *(warning for file in files for warning in file.warnings(stamp))),
-            )
-            details = {"spellings": self.reader.numbered_headers.columns} if self.reader.numbered_headers.columns else {}
-            return target.record(result, stamp, details=details, error="\n".join(refused) or None)
+    def _malformed_select(self, file: Arrival) -> str:
+        origin = {names.SOURCE_FILE: file.delivery.path, names.BATCH: self.run.batch_id, names.UPDATED: self.written_at}
+        columns = {name: _READER.literal(origin[name]) if name in origin else _READER.quote(name) for name in REJECTS}
+        return f"SELECT {select_list(_READER, columns)} FROM ({file.parsed.malformed})"
 
-    def _row_selects(
-        self, accepted: Sequence[tuple[Arrival, dict[str, str]]], schema: Schema, stamp: datetime
-    ) -> list[str]:
-        selects = []
-        for file, headers in accepted:
-            columns = {n: _READER.quote(headers[n]) if n in headers else _READER.cast("NULL", TEXT) for n in schema}
-            audit = [file.captured_at, stamp, self.run.batch_id, file.delivery.path]
-            columns |= zip(AUDIT_COLUMNS, [*map(_READER.literal, audit), names.ROW_NUMBER], strict=True)
-            if headers:
-                selects.append(f"SELECT {layout.select_list(_READER, columns)} FROM ({file.parsed.select})")
-        return selects
-
-    def _stage(self, role: str, schema: Schema, selects: Sequence[str], table: Table) -> list[str]:
-        """The statements that append what DuckDB reads from the files."""
-        db, starts = self.run.db, range(0, len(selects), FILES_PER_STATEMENT)
+    def _upload(self, role: str, schema: Schema, selects: Sequence[str]) -> list[Rows]:
+        """Put what DuckDB reads from the files into work tables."""
+        starts = range(0, len(selects), FILES_PER_STATEMENT)
         unions = [" UNION ALL ".join(selects[start : start + FILES_PER_STATEMENT]) for start in starts]
-        relations = db.stage_files(role, schema, unions) if unions else []
-        return [db.dialect.insert(table, schema, f"SELECT * FROM {relation} f") for relation in relations]
+        relations = self.run.db.stage_files(role, schema, unions) if unions else []
+        return [Rows(list(schema), f"SELECT * FROM {relation} f") for relation in relations]
 
-    def _stage_rejects(self, files: Sequence[Arrival], stamp: datetime) -> tuple[list[str], list[str]]:
-        """The statements that keep the malformed rows, and the DDL of their table."""
-        run, table = self.run, self.run.db.dialect.beside(self.run.table, "__rejects")
-        selects = [
-            f"SELECT {_READER.literal(file.delivery.path)} AS {names.SOURCE_FILE}, audit__line, audit__text, "
-            f"{names.REASON}, {_READER.literal(run.batch_id)} AS {names.BATCH}, "
-            f"{_READER.literal(stamp)} AS {names.UPDATED} FROM ({file.parsed.malformed})"
-            for file in files
-            if file.parsed.malformed_rows
-        ]
-        if run.options.dry_run or not (selects or self.target.fields is None):
-            return [], []
-        return self._stage("malformed", REJECTS, selects, table), layout.conform(
-            run.db, table, run.db.find(table), REJECTS
+    # Commit
+
+    def _commit(self, staged: _Staged) -> BronzeResult:
+        run, files, now = self.run, staged.files, self.written_at
+        self.bronze.prepare(staged.columns)
+        refused = (*self.refused, *staged.refused)
+        result = BronzeResult(
+            status="",
+            loaded_files=len(files),
+            rejected_rows=sum(file.parsed.malformed_rows for file in files),
+            watermark=now if files else run.state.watermark,
+            window_from=min((file.captured_at for file in files), default=None),
+            window_to=max((file.captured_at for file in files), default=None),
+            refused_files=refused,
+            warnings=(*self.warnings, *(warning for file in files for warning in file.warnings(now))),
         )
+        entries = [self._entry(file) for file in files]
+        beside = self._keep_malformed(staged.malformed) + self._enter(entries)
+        numbered = self.reader.numbered_headers.columns
+        details = FileDetails(spellings=numbered) if numbered else None
+        batch = Batch(staged.rows, now, beside, entries, details, error="\n".join(refused) or None)
+        return self.bronze.append(batch, lambda _: result)
 
-    def _stage_ledger(self, files: Sequence[Arrival], stamp: datetime) -> list[str]:
-        """The statement that enters the files in loaded_files, each with the rows that Bronze now has of it."""
+    def _keep_malformed(self, malformed: Sequence[Rows]) -> Script:
+        db, table = self.run.db, self.run.db.dialect.beside(self.run.table, "__rejects")
+        if self.bronze.fields and not malformed:
+            return Script()
+        inserts = [db.dialect.insert(table, rows.columns, rows.select) for rows in malformed]
+        return Script(ddl.conform(db.dialect, table, db.find(table), REJECTS), inserts)
+
+    def _entry(self, file: Arrival) -> dict[str, object]:
+        """A file's row in loaded_files, but for the count of loaded rows."""
+        return {
+            "table_name": self.run.db.dialect.identity(self.run.table),
+            "path": file.delivery.path,
+            "loaded_at": self.written_at,
+            "captured_at": file.captured_at,
+            "batch_id": self.run.batch_id,
+            "sha256": file.sha256,
+            "file_stamp": file.delivery.fingerprint,
+            "size_bytes": file.delivery.size,
+            "rejected_rows": file.parsed.malformed_rows,
+        }
+
+    def _enter(self, entries: Sequence[dict[str, object]]) -> Script:
+        """Enter the files in loaded_files, each with the rows that Bronze then has of it."""
+        if not entries:
+            return Script()
         run, d = self.run, self.run.db.dialect
-        schema = {name: type for name, type in LOADED_FILES.items() if name != "loaded_rows"}
-        rows = [file.entry(run.table, stamp, run.batch_id) for file in files]
-        if run.options.dry_run:
-            run.session.previews[run.table].files = [dict(zip(schema, row, strict=True)) for row in rows]
-        if run.options.dry_run or not rows:
-            return []
+        schema = {name: LOADED_FILES[name] for name in entries[0]}
         path, count = d.quote(names.SOURCE_FILE), d.quote("loaded_rows")
         counts = (
             f"SELECT {path}, COUNT(*) AS {count} FROM {run.table} "
-            f"WHERE {d.quote(names.UPDATED)} = {d.literal(stamp)} GROUP BY {path}"
+            f"WHERE {d.quote(names.UPDATED)} = {d.literal(self.written_at)} GROUP BY {path}"
         )
-        entries = run.db.stage_rows("ledger", schema, rows)
+        rows = run.db.stage_rows("ledger", schema, [list(entry.values()) for entry in entries])
         select = (
-            f"SELECT {d.listed(schema, 'f')}, COALESCE(c.{count}, 0) FROM {entries} f "
+            f"SELECT {d.listed(schema, 'f')}, COALESCE(c.{count}, 0) FROM {rows} f "
             f"LEFT JOIN ({counts}) c ON c.{path} = f.{d.quote('path')}"
         )
-        return [d.insert(run.books.loaded_files, LOADED_FILES, select)]
+        return Script(statements=[d.insert(run.store.loaded_files, [*schema, "loaded_rows"], select)])
 
 
-def _match(headers: Sequence[str], known: Sequence[str]) -> dict[str, str]:
-    """Headers by the Bronze column that takes them: ORDERID goes to order_id if that is known."""
-    columns: dict[str, str] = {}
-    for header in headers:
-        name = names.find(header, dict.fromkeys(known)) or header
-        columns[header if name in headers or name in columns else name] = header
-    return columns
+def _only_deletes(parsed: Parsed, lacking: Sequence[Need]) -> bool:
+    """Whether the columns that a file lacks are ones that none of its rows needs."""
+    kept = []
+    for marker in (need.unless for need in lacking):
+        if not marker or not (column := names.find(marker.column, parsed.columns)):
+            return False
+        values = ", ".join(_READER.literal(value.lower()) for value in marker.values)
+        kept.append(f"COALESCE(LOWER(TRIM({_READER.quote(column)})), '') NOT IN ({values})")
+    with local_duckdb() as reader:
+        return not reader.execute(f"FROM ({parsed.select}) WHERE {' OR '.join(kept)} LIMIT 1").fetchall()

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from incremental_assets.core.errors import DeclarationError, IncrementalError, redacted
+from incremental_assets.core.temporary import new_file
 from incremental_assets.declaration.base import Env
 from incremental_assets.sources.files.landing.paths import Scope
-from incremental_assets.sources.files.reading.scratch import new_file
 
 _EXTRAS = {"s3": "s3", "gs": "gcs", "gcs": "gcs", "az": "azure", "abfs": "azure", "abfss": "azure"}
 # These list a whole prefix at once, where other backends take a request for each folder.

@@ -5,9 +5,9 @@ import zlib
 from io import BufferedIOBase
 from pathlib import Path
 
+from incremental_assets.core.temporary import new_file
 from incremental_assets.sources.files.reading import limits
 from incremental_assets.sources.files.reading.limits import MIB, Unreadable
-from incremental_assets.sources.files.reading.scratch import new_file
 
 _GZIP = b"\x1f\x8b"
 _ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # the second is a skippable frame, as pzstd writes

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from incremental_assets.core.temporary import new_file
 from incremental_assets.sources.files.reading import encoding_guess
 from incremental_assets.sources.files.reading.limits import MIB, Unreadable
-from incremental_assets.sources.files.reading.scratch import new_file
 
 _BOMS = {
     codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's, with which it starts

@@ -11,7 +11,7 @@ FREE_EXPANSION = 128 * MIB
 
 
 class Unreadable(Exception):
-    """Why a file is refused. `Reader` adds the file's name."""
+    """Why a file is refused. `FileReader` adds the file's name."""
 
 
 def check_columns(count: int) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 import duckdb
 
 from incremental_assets.core.errors import IncrementalError, RefusedFile
+from incremental_assets.core.temporary import new_file
 from incremental_assets.declaration.files import Files
 from incremental_assets.sources.files.landing import paths
 from incremental_assets.sources.files.reading.compression import unpack
@@ -24,13 +25,13 @@ from incremental_assets.sources.files.reading.limits import Unreadable
 from incremental_assets.sources.files.reading.lines import open_text
 from incremental_assets.sources.files.reading.parquet.table import ParquetFile
 from incremental_assets.sources.files.reading.parsed import EMPTY, Parsed
-from incremental_assets.sources.files.reading.scratch import new_file, rewriting
+from incremental_assets.sources.files.reading.scratch import rewriting
 
 # DuckDB would take these for a glob, or could not be given them at all.
 _AWKWARD = re.compile(r"[*?[\ud800-\udfff]" + ("" if os.name == "nt" else r"|\\"))
 
 
-class Reader:
+class FileReader:
     """Reads the files of one landing folder.
 
     Args:

@@ -1,25 +1,16 @@
 """Scratch files: the rows of a file that DuckDB cannot read as it is, rewritten so that it can."""
 
-import os
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from incremental_assets.core.names import REASON
+from incremental_assets.core.temporary import new_file
 from incremental_assets.sources.files.reading import sql
 from incremental_assets.sources.files.reading.parsed import LINE, TEXT, Parsed, name_columns
 
 HOLDS_NUL = "holds a NUL character"
-
-
-def new_file(scratch: Path) -> Path:
-    """An empty file under a name of its own."""
-    scratch.mkdir(parents=True, exist_ok=True)
-    handle, path = tempfile.mkstemp(dir=scratch)
-    os.close(handle)
-    return Path(path)
 
 
 def too_wide(max_field_bytes: int) -> str:

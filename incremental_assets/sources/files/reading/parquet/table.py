@@ -6,12 +6,13 @@ from pathlib import Path
 import duckdb
 
 from incremental_assets.core.names import REASON
+from incremental_assets.core.temporary import new_file
 from incremental_assets.sources.files.reading import sql
 from incremental_assets.sources.files.reading.limits import MAX_RECORD, MIB, Unreadable
 from incremental_assets.sources.files.reading.parquet.schema import WIDEST_DECIMAL, Node, read_columns
 from incremental_assets.sources.files.reading.parquet.values import NESTED, as_text
 from incremental_assets.sources.files.reading.parsed import LINE, TEXT, Parsed, name_columns
-from incremental_assets.sources.files.reading.scratch import HOLDS_NUL, new_file, too_wide
+from incremental_assets.sources.files.reading.scratch import HOLDS_NUL, too_wide
 
 _SAMPLE_ROWS = 1000
 _PRINTABLE = r"[\PC\t\r\n]+"

@@ -10,89 +10,30 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 from filelock import FileLock, Timeout
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
-from incremental_assets.core import types
 from incremental_assets.core.errors import DatabaseError, DuplicateObject, LockError, MissingObject
 from incremental_assets.core.signals import on_interrupt
 from incremental_assets.core.types import Schema, Type
-from incremental_assets.engines.warehouse import Engine, T, plain_field
-from incremental_assets.sql.dialect import Dialect, Field, Table
+from incremental_assets.engines.duckdb.dialect import TYPES, DuckDBDialect
+from incremental_assets.engines.locks import WholeDatabase
+from incremental_assets.engines.reader import T, plain_field
+from incremental_assets.engines.warehouse import Warehouse
+from incremental_assets.sql.dialect import Field, Table
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_TYPES = {
-    "VARCHAR": types.TEXT,
-    "INTEGER": types.INTEGER,
-    "BIGINT": types.BIGINT,
-    "DOUBLE": types.DOUBLE,
-    "BOOLEAN": types.BOOLEAN,
-    "DATE": types.DATE,
-    "TIMESTAMP": types.TIMESTAMP,
-    "TIMESTAMP WITH TIME ZONE": types.TIMESTAMPTZ,
-    "BLOB": types.BINARY,
-}
 
-
-class DuckDBDialect(Dialect):
-    type_names = {type.kind: name for name, type in _TYPES.items()} | {"decimal": "DECIMAL"}
-    clock = "CAST(now() AS TIMESTAMP)"
-
-    def __init__(self, catalog: str = "") -> None:
-        self._catalog = catalog
-
-    def table(self, schema: str, name: str) -> Table:
-        # In bronze.duckdb, a bare "bronze" could mean the file or the schema.
-        table = super().table(schema, name)
-        return Table((schema, *table.parts)) if schema == self._catalog else table
-
-    def to_text(self, value: str, type: Type) -> str:
-        if type.kind == "binary":
-            return f"LOWER(HEX({value}))"
-        text, plain = super().to_text(value, type), self.cast(value, types.TEXT)
-        # RTRIM is slow, and few decimals need it.
-        return f"CASE WHEN suffix({plain}, '0') THEN {text} ELSE {plain} END" if type.scale else text
-
-    def uncollated(self, text: str) -> str:
-        return f"{text} COLLATE C"
-
-    def matches(self, text: str, pattern: str) -> str:
-        return f"regexp_full_match({text}, {self.string(pattern)})"
-
-    def trim(self, text: str, characters: str) -> str:
-        # TRIM with a set of characters is slow, and few values need it. An IN would become a join for each column.
-        codes = [ord(character) for character in characters]
-        padded = f"list_contains({codes}, unicode({text})) OR list_contains({codes}, unicode(right({text}, 1)))"
-        return f"CASE WHEN {padded} THEN {super().trim(text, characters)} ELSE {text} END"
-
-    def digest(self, texts: Sequence[str]) -> str:
-        # One concat, which passes over NULL, builds no strings on the way.
-        return self.sha256(f"""concat({", ".join(f"strlen({text}), ':', {text}" for text in texts) or "''"})""")
-
-    def sha256(self, text: str) -> str:
-        return f"sha256({text})"
-
-    def checksum(self, values: Sequence[tuple[str, Type]]) -> str:
-        # Hashed again, since hash(a, b) combines its parts too plainly for a sum.
-        return f"hash(hash({', '.join(value for value, _ in values)}))"
-
-    def upsert(
-        self, table: Table, key: Sequence[str], columns: Sequence[str], select: str, whole_rows: bool = True
-    ) -> list[str]:
-        if not whole_rows:
-            return super().upsert(table, key, columns, select)
-        # Five times as fast as MERGE on scattered keys.
-        return [self.delete(table, key, select), self.insert(table, columns, f"{select} ORDER BY {self.listed(key)}")]
-
-
-class DuckDB(Engine):
+class DuckDB(Warehouse):
     name = "duckdb"
+    locks = WholeDatabase()
     cheap_count = True
 
     def _connect(self, settings: dict[str, Any]) -> None:
         path = (self.root / Path(settings["path"]).expanduser()).resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
-        self.dialect = DuckDBDialect(path.stem.lower())
+        self.dialect = DuckDBDialect({"database": path.stem.lower()})
         self._lock = FileLock(f"{path}.lock", thread_local=False)
         holder = Path(f"{path}.holder")
         deadline = time.monotonic() + self.lock_timeout.total_seconds()
@@ -104,7 +45,7 @@ class DuckDB(Engine):
             holder.write_text(self.owner)
             if not path.exists():
                 _create(path)
-            self._connection = self._open(path, deadline)
+            self._connection = self._open(path, deadline - time.monotonic())
             pinned = {"TimeZone": "UTC", "enable_progress_bar": False}
             for name, value in (pinned | {k: v for k, v in settings.items() if k != "path"}).items():
                 self._connection.execute(f"SET {name} = {self.dialect.literal(value)}")
@@ -112,17 +53,17 @@ class DuckDB(Engine):
             self.close()
             raise
 
-    def _open(self, path: Path, deadline: float) -> duckdb.DuckDBPyConnection:
+    def _open(self, path: Path, patience: float) -> duckdb.DuckDBPyConnection:
         """Wait for programs that know nothing of our lock, such as a user's shell."""
-        while True:
-            try:
-                return duckdb.connect(path)
-            except duckdb.IOException as error:
-                if "lock" not in str(error).lower():
-                    raise
-                if time.monotonic() >= deadline:
-                    raise self._busy(path, f"another program ({error})") from None
-                time.sleep(0.1)
+        retrying = Retrying(
+            retry=retry_if_exception(_is_locked), wait=wait_fixed(0.1), stop=stop_after_delay(patience), reraise=True
+        )
+        try:
+            return retrying(duckdb.connect, path)
+        except duckdb.IOException as error:
+            if _is_locked(error):
+                raise self._busy(path, f"another program ({error})") from None
+            raise
 
     def _busy(self, path: Path, holder: str) -> LockError:
         return LockError(f"{path} is held by {holder}. Run again when it is done, or raise `lock_timeout`.")
@@ -156,7 +97,7 @@ class DuckDB(Engine):
         name = str(description[1])
         if name.startswith("DECIMAL") and name.endswith(")"):
             return plain_field(description, Type.parse(name))
-        return plain_field(description, _TYPES.get(name) or Type("other", native=name))
+        return plain_field(description, TYPES.get(name) or Type("other", native=name))
 
     def _load(self, table: Table, schema: Schema, batches: Iterable[pa.RecordBatch]) -> None:
         for batch in batches:
@@ -175,6 +116,10 @@ class DuckDB(Engine):
         ]
 
 
+def _is_locked(error: BaseException) -> bool:
+    return isinstance(error, duckdb.IOException) and "lock" in str(error).lower()
+
+
 def _create(path: Path) -> None:
     """Make the file appear whole. Cut short by a kill or a full disk, DuckDB leaves one that it never opens again."""
     draft = Path(f"{path}.new")
@@ -182,6 +127,3 @@ def _create(path: Path) -> None:
         leftover.unlink(missing_ok=True)
     duckdb.connect(draft).close()
     draft.rename(path)
-
-
-ENGINE = DuckDB

@@ -1,0 +1,73 @@
+"""DuckDB's SQL."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from incremental_assets.core import types
+from incremental_assets.core.types import Type
+from incremental_assets.sql.dialect import Dialect, Table
+
+TYPES = {
+    "VARCHAR": types.TEXT,
+    "INTEGER": types.INTEGER,
+    "BIGINT": types.BIGINT,
+    "DOUBLE": types.DOUBLE,
+    "BOOLEAN": types.BOOLEAN,
+    "DATE": types.DATE,
+    "TIMESTAMP": types.TIMESTAMP,
+    "TIMESTAMP WITH TIME ZONE": types.TIMESTAMPTZ,
+    "BLOB": types.BINARY,
+}
+
+
+class DuckDBDialect(Dialect):
+    type_names = {type.kind: name for name, type in TYPES.items()} | {"decimal": "DECIMAL"}
+    clock = "CAST(now() AS TIMESTAMP)"
+
+    def __init__(self, settings: Mapping[str, Any] | None = None) -> None:
+        super().__init__({"schema": "main", **(settings or {})})
+
+    def table(self, schema: str, name: str) -> Table:
+        # In the file bronze.duckdb, a bare "bronze" could mean the file or the schema.
+        table = super().table(schema, name)
+        return Table((schema, *table.parts)) if schema == self.settings.get("database") else table
+
+    def to_text(self, value: str, type: Type) -> str:
+        if type.kind == "binary":
+            return f"LOWER(HEX({value}))"
+        text, plain = super().to_text(value, type), self.cast(value, types.TEXT)
+        # RTRIM is slow, and few decimals need it.
+        return f"CASE WHEN suffix({plain}, '0') THEN {text} ELSE {plain} END" if type.scale else text
+
+    def uncollated(self, text: str) -> str:
+        return f"{text} COLLATE C"
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"regexp_full_match({text}, {self.string(pattern)})"
+
+    def trim(self, text: str, characters: str) -> str:
+        # TRIM with a set of characters is slow, and few values need it. An IN would become a join for each column.
+        codes = [ord(character) for character in characters]
+        padded = f"list_contains({codes}, unicode({text})) OR list_contains({codes}, unicode(right({text}, 1)))"
+        return f"CASE WHEN {padded} THEN {super().trim(text, characters)} ELSE {text} END"
+
+    def digest(self, texts: Sequence[str]) -> str:
+        # One concat, which passes over NULL, builds no strings on the way.
+        return self.sha256(f"""concat({", ".join(f"strlen({text}), ':', {text}" for text in texts) or "''"})""")
+
+    def sha256(self, text: str) -> str:
+        return f"sha256({text})"
+
+    def checksum(self, values: Sequence[tuple[str, Type]]) -> str:
+        # Hashed again, since hash(a, b) combines its parts too plainly for a sum.
+        return f"hash(hash({', '.join(value for value, _ in values)}))"
+
+    def upsert(
+        self, table: Table, key: Sequence[str], columns: Sequence[str], select: str, whole_rows: bool = True
+    ) -> list[str]:
+        if not whole_rows:
+            return super().upsert(table, key, columns, select)
+        # Five times as fast as MERGE on scattered keys.
+        return [self.delete(table, key, select), self.insert(table, columns, f"{select} ORDER BY {self.listed(key)}")]

@@ -1,0 +1,164 @@
+"""Reading from Oracle."""
+
+from __future__ import annotations
+
+import re
+import socket
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import oracledb
+
+from incremental_assets.core import errors
+from incremental_assets.core.types import Schema, utc
+from incremental_assets.engines.oracle import values
+from incremental_assets.engines.oracle.dialect import OracleDialect
+from incremental_assets.engines.oracle.locks import TRANSACTION_NAME
+from incremental_assets.engines.reader import OpenTransactions, Reader
+from incremental_assets.sql.dialect import Field, Table
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_PROGRAM = "incremental-assets"
+
+_ROUND_TRIP_ROWS = 10_000
+
+_ROUND_TRIP_LOBS = 200
+
+_SESSION = {
+    "TIME_ZONE": "'+00:00'",
+    "NLS_SORT": "BINARY",  # which also decides what [A-Z] matches
+    "NLS_COMP": "BINARY",
+    "NLS_NUMERIC_CHARACTERS": "'.,'",
+    "NLS_CALENDAR": "GREGORIAN",
+    "NLS_LENGTH_SEMANTICS": "BYTE",
+    "CURSOR_SHARING": "EXACT",  # with its literals made binds, a GROUP BY no longer matches its select list
+    "DDL_LOCK_TIMEOUT": "30",  # by default, DDL fails at once on a table that someone is writing
+}
+
+_ERRORS: dict[type[errors.DatabaseError], set[int]] = {
+    # password, privilege, CREATE SESSION, quota, locked and expired accounts
+    errors.AccessDenied: {1017, 1031, 41900, 1045, 1536, 1950, 28000, 28001},
+    # table, index, user
+    errors.MissingObject: {942, 1418, 1918},
+    # name, indexed columns, column, key
+    errors.DuplicateObject: {955, 1408, 1430, 1},
+    # busy, deadlock, snapshot too old, truncated while read; killed and lost sessions; a listener that is full
+    errors.TransientError: {54, 4021, 30006, 60, 4020, 1555, 8103, 28, 1089, 3113, 3114, 3135, 12516, 12519, 12520},
+}
+
+_WRAPPERS = (604, 12801)  # "in recursive SQL" and "in a parallel query server": the cause follows
+
+_LOST = ("DPY-1001", "DPY-4011", "DPY-6000", "DPY-6005")
+
+
+class OracleReader(Reader):
+    name = "oracle"
+    dialect: OracleDialect
+
+    def _connect(self, settings: dict[str, Any]) -> None:
+        self.dialect = OracleDialect({"schemas_are_users": settings.pop("schemas_are_users"), "user": settings["user"]})
+        self._in_transaction = self._describing = False
+        for folder in settings.keys() & {"config_dir", "wallet_location"}:
+            settings[folder] = str(self.root / Path(settings[folder]).expanduser())
+        if (wallet := settings.get("wallet_location")) and not Path(wallet, "ewallet.pem").is_file():
+            raise errors.AccessDenied(
+                f"oracle: {wallet} has no ewallet.pem, the only wallet that the thin driver reads. "
+                "Unzip the wallet there, or convert its ewallet.p12."
+            )
+        self._connection = oracledb.connect(
+            **settings,
+            program=_PROGRAM,
+            stmtcachesize=0,  # a cached statement keeps the types of its first fetch
+            expire_time=1,  # minutes between keepalives, lest a firewall drop the idle lock holder
+        )
+        self._connection.outputtypehandler = values.exact_numbers
+        self._connection.module = _PROGRAM
+        setup = self.dialect.together(
+            "ALTER SESSION SET " + " ".join(f"{k} = {v}" for k, v in _SESSION.items()),
+            # Autonomous Database enables it, and a transaction could then not read what it wrote (ORA-12838).
+            "ALTER SESSION DISABLE PARALLEL DML",
+        )
+        self.note(setup)
+        self._execute(setup)
+
+    def close(self) -> None:
+        with suppress(oracledb.Error):  # lost already
+            self._connection.close()
+
+    def _cursor(self) -> oracledb.Cursor:
+        self._connection.autocommit = not self._in_transaction
+        cursor = self._connection.cursor()
+        cursor.arraysize = _ROUND_TRIP_ROWS
+        return cursor
+
+    def _execute(self, sql: str) -> Any:
+        cursor = self._cursor()
+        cursor.execute(sql, fetch_lobs=self._describing)
+        return cursor
+
+    def _classify(self, error: Exception) -> type[errors.DatabaseError] | None:
+        if isinstance(error, socket.gaierror):  # a failed look-up of the host, which the driver may not wrap
+            return errors.TransientError
+        if not isinstance(error, oracledb.Error):
+            return None
+        (cause,) = error.args
+        if cause.code == 904 and "DBMS_CRYPTO" in cause.message:  # without the grant, an unknown name
+            return errors.AccessDenied
+        if cause.isrecoverable or cause.full_code in _LOST:
+            return errors.TransientError
+        stack = map(int, re.findall(r"ORA-(\d{5})", cause.message))
+        code = next((code for code in stack if code not in _WRAPPERS), cause.code)
+        return next((kind for kind, codes in _ERRORS.items() if code in codes), errors.DatabaseError)
+
+    def describe(self, relation: str | Table) -> dict[str, Field]:
+        self._describing = True  # a LOB that is fetched as a value is described as a LONG
+        try:
+            return super().describe(relation)
+        finally:
+            self._describing = False
+
+    def _field(self, description: Any) -> Field:
+        return values.field(description)
+
+    def stream(self, select: str, schema: Schema) -> Iterator[pa.RecordBatch]:
+        import pyarrow as pa
+
+        wanted = pa.schema({name: type.arrow() for name, type in schema.items()})
+        found = self.describe(f"({select})").values()
+        wire = pa.schema(zip(schema, map(values.wire_type, found, schema.values()), strict=True))
+        self.note(select)
+        with self.translated():
+            size = rows_per_round_trip(schema)
+            for frame in self._connection.fetch_df_batches(select, size=size, requested_schema=wire):
+                yield from pa.table(frame).rename_columns(list(schema)).cast(wanted).to_batches()
+
+    def label(self, table: str, batch_id: str) -> None:
+        with self.translated():
+            self._connection.module = _cut(f"{_PROGRAM} {table}", 48)
+            self._connection.action = _cut(batch_id, 32)
+
+    def open_transactions(self) -> OpenTransactions:
+        role, user = self.row("SELECT SYS_CONTEXT('USERENV', 'DATABASE_ROLE'), USER FROM dual")
+        if role != "PRIMARY":
+            return OpenTransactions(blind="it is a standby, which cannot see the primary's; read from the primary")
+        try:
+            oldest, host_time, now = self.row(
+                f"SELECT MIN(start_date), CAST(SYSTIMESTAMP AS TIMESTAMP), {self.dialect.clock} "
+                f"FROM gv$transaction WHERE name IS NULL OR name <> '{TRANSACTION_NAME}'"
+            )
+        except (errors.MissingObject, errors.AccessDenied):
+            return OpenTransactions(blind=f"they are hidden; GRANT SELECT ON SYS.GV_$TRANSACTION TO {user}")
+        return OpenTransactions(oldest and utc(now - (host_time - oldest)))
+
+
+def rows_per_round_trip(schema: Schema) -> int:
+    has_lobs = any(type.large or type.kind == "binary" for type in schema.values())
+    return _ROUND_TRIP_LOBS if has_lobs else _ROUND_TRIP_ROWS
+
+
+def _cut(text: str, size: int) -> str:
+    return text.encode()[:size].decode(errors="ignore")

@@ -1,0 +1,79 @@
+"""PostgreSQL's SQL."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from incremental_assets.core import types
+from incremental_assets.core.types import Type
+from incremental_assets.sql.dialect import Dialect, Table, quoted
+
+TYPES = {
+    "text": types.TEXT,
+    "varchar": types.TEXT,
+    "bpchar": types.TEXT,
+    "int2": types.INTEGER,
+    "int4": types.INTEGER,
+    "int8": types.BIGINT,
+    "float8": types.DOUBLE,
+    "bool": types.BOOLEAN,
+    "date": types.DATE,
+    "timestamp": types.TIMESTAMP,
+    "timestamptz": types.TIMESTAMPTZ,
+    "bytea": types.BINARY,
+}
+
+
+class PostgresDialect(Dialect):
+    type_names = {type.kind: name.upper() for name, type in TYPES.items()} | {
+        "text": "TEXT",
+        "decimal": "NUMERIC",
+    }
+    has_number = True
+    clock = "(clock_timestamp() AT TIME ZONE 'UTC')"
+    system_columns = ("tableoid", "ctid", "xmin", "xmax", "cmin", "cmax")
+
+    def uncollated(self, text: str) -> str:
+        return f'{text} COLLATE "default"'
+
+    def to_text(self, value: str, type: Type) -> str:
+        if type.kind == "decimal":
+            return f"CAST(trim_scale({value}) AS TEXT)"
+        return f"encode({value}, 'hex')" if type.kind == "binary" else super().to_text(value, type)
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"({text} ~ {self.string(f'^(?:{pattern})$')})"
+
+    def trim(self, text: str, characters: str) -> str:
+        return f"btrim({text}, {self.string(characters)})"
+
+    def differs(self, left: str, right: str, type: Type) -> str:
+        if type.kind == "other":  # json, xml and others have no equality
+            left, right = self.to_text(left, type), self.to_text(right, type)
+        return super().differs(left, right, type)
+
+    def ordered(self, value: str, type: Type) -> str:
+        return f'{value} COLLATE "C"' if type.kind == "text" else value
+
+    def sha256(self, text: str) -> str:
+        return f"encode(sha256(convert_to({text}, 'UTF8')), 'hex')"
+
+    def checksum(self, values: Sequence[tuple[str, Type]]) -> str:
+        return f"hashtextextended(CAST(ROW({', '.join(value for value, _ in values)}) AS TEXT), 0)"
+
+    def fence(self, select: str) -> str:
+        return f"({select} OFFSET 0)"
+
+    def create_schema(self, table: Table) -> list[str]:
+        return super().create_schema(Table(table.parts[-2:]))  # CREATE SCHEMA takes no database's name
+
+    def create_index(self, table: Table, role: str, columns: Sequence[str], unique: bool = False) -> list[str]:
+        name = quoted(self.beside(table, f"__{role}").parts[-1])
+        return [f"CREATE {'UNIQUE ' * unique}INDEX IF NOT EXISTS {name} ON {table} ({self.listed(columns)})"]
+
+    def drop_index(self, table: Table, role: str) -> list[str]:
+        return [f"DROP INDEX IF EXISTS {self.beside(table, f'__{role}')}"]
+
+    def create_work(self, table: Table, select: str) -> list[str]:
+        # Without statistics the planner scans Silver rather than looking up a few keys.
+        return [*super().create_work(table, select), f"ANALYZE {table}"]

@@ -1,0 +1,170 @@
+"""A connection that reads: all that a source database needs."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from incremental_assets.core import names
+from incremental_assets.core.errors import AccessDenied, DatabaseError, IncrementalError, MissingObject
+from incremental_assets.core.log import log
+from incremental_assets.core.types import Schema, Type, utc
+from incremental_assets.declaration import Connection
+from incremental_assets.sql.dialect import Dialect, Field, Table, quoted
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+T = TypeVar("T")
+
+BATCH_ROWS = 50_000  # in one Arrow batch
+
+_REMEDIES: dict[type[DatabaseError], str] = {
+    AccessDenied: "Check the user, the password and the grants that docs/{engine}.md lists.",
+    MissingObject: "Check the name, create the object, or grant this user access to it.",
+}
+
+
+@dataclass(frozen=True)
+class OpenTransactions:
+    """What a source database says of the transactions that may still commit rows."""
+
+    oldest: datetime | None = None  # the start of the oldest, in UTC
+    blind: str | None = None  # why some may be hidden, with the remedy
+    undated: bool = False  # one is open whose start is not known
+
+
+class Reader(ABC):
+    """One connection, in UTC, that commits each statement."""
+
+    dialect: Dialect
+    name: ClassVar[str]  # the `type` in its settings, and sqlglot's name for its SQL
+
+    def __init__(self, settings: Connection, root: Path) -> None:
+        self.settings, self.root = settings, root
+        self.statements: list[str] = []
+        with self.translated():
+            self._connect(settings.resolved())
+
+    @property
+    def connection(self) -> Any:
+        """The driver's own connection, for a user's assets."""
+        return self._connection  # type: ignore[attr-defined]  # each engine's `_connect` sets it
+
+    # What each engine states
+
+    @abstractmethod
+    def _connect(self, settings: dict[str, Any]) -> None:
+        """Connect, and pin every session setting on which our SQL depends."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Disconnect. Never raises."""
+
+    @abstractmethod
+    def _execute(self, sql: str) -> Any:
+        """Send a statement, and return a DB-API cursor."""
+
+    @abstractmethod
+    def _classify(self, error: Exception) -> type[DatabaseError] | None:
+        """The kind of a driver's error. None for any other exception."""
+
+    @abstractmethod
+    def _field(self, description: Any) -> Field:
+        """An entry of `cursor.description` as a Field."""
+
+    def label(self, table: str, batch_id: str) -> None:
+        """Show the table and the run to whoever looks at the server's sessions."""
+
+    def open_transactions(self) -> OpenTransactions:
+        """The other sessions' open transactions."""
+        return OpenTransactions()
+
+    def read_only(self) -> None:
+        """Have the server refuse writes from this session, where it can."""
+
+    def stream(self, select: str, schema: Schema) -> Iterator[pa.RecordBatch]:
+        """A query's rows in bounded memory, for another system. Most drivers have a faster way than this."""
+        cursor = self.run(select, lambda cursor: cursor)
+        with self.translated():
+            while rows := cursor.fetchmany(BATCH_ROWS):
+                yield record_batch(schema, rows)
+
+    # Statements
+
+    @contextmanager
+    def translated(self) -> Iterator[None]:
+        """Turn the driver's errors into ours, without secrets and with a remedy."""
+        try:
+            yield
+        except IncrementalError:
+            raise
+        except Exception as error:
+            kind = self._classify(error)
+            if kind is None:
+                raise
+            remedy = _REMEDIES.get(kind, "").format(engine=self.name)
+            # The cause is dropped because its text may hold a secret.
+            raise kind(f"{self.name}: {self.settings.redact(str(error)).strip()}\n{remedy}".strip()) from None
+
+    def run(self, sql: str, read: Callable[[Any], T]) -> T:
+        """Run a statement and read its cursor. Every statement passes through here."""
+        self.note(sql)
+        with self.translated():
+            return read(self._execute(sql))
+
+    def note(self, sql: str) -> None:
+        """Log a statement. Bulk paths, which have no cursor to give `run`, call this themselves."""
+        log.debug("%s", sql)
+        self.statements.append(sql)
+
+    def execute(self, sql: str) -> int:
+        """Run a statement. Returns the rows that an INSERT, UPDATE or DELETE wrote."""
+        return self.run(sql, lambda cursor: int(cursor.rowcount or 0))
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        """All the rows of a query, with every digit."""
+        return self.run(sql, lambda cursor: list(cursor.fetchall()))
+
+    def row(self, sql: str) -> tuple[Any, ...]:
+        """The only row of a query."""
+        return self.rows(sql)[0]
+
+    def count(self, relation: str | Table) -> int:
+        """The rows of a table, or of any FROM clause."""
+        return int(self.row(f"SELECT COUNT(*) FROM {relation}")[0])
+
+    def now(self) -> datetime:
+        """The server's clock."""
+        return utc(self.row(f"SELECT {self.dialect.clock}{self.dialect.no_table}")[0])
+
+    def describe(self, relation: str | Table) -> dict[str, Field]:
+        """The columns of a table or a parenthesised query, by folded name."""
+        found = self.run(f"SELECT * FROM {relation} d WHERE 1 = 0", lambda cursor: list(cursor.description))
+        folded = names.distinct(names.fold(column[0]) for column in found)
+        return dict(zip(folded, map(self._field, found), strict=True))
+
+    def find(self, table: Table) -> dict[str, Field] | None:
+        """The columns of a table, or None if there is no such table."""
+        try:
+            return self.describe(table)
+        except MissingObject:
+            return None
+
+
+def plain_field(description: Any, type: Type) -> Field:
+    """The Field of a DB-API column description."""
+    return Field(quoted(description[0]), type)
+
+
+def record_batch(schema: Schema, rows: Sequence[Sequence[object]]) -> pa.RecordBatch:
+    """Python rows as Arrow."""
+    import pyarrow as pa
+
+    arrays = [pa.array([row[i] for row in rows], type.arrow()) for i, type in enumerate(schema.values())]
+    return pa.record_batch(arrays, names=list(schema))

@@ -1,0 +1,114 @@
+"""Snowflake's SQL."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from incremental_assets.core import types
+from incremental_assets.core.types import Schema, Type
+from incremental_assets.sql.dialect import Dialect, Field, Fields, Table
+
+
+class WithOffset(Field):
+    """A TIMESTAMP_TZ column. Our own zoned columns are TIMESTAMP_LTZ."""
+
+
+class SnowflakeDialect(Dialect):
+    upper_case = True
+    type_names: ClassVar = {
+        "text": "VARCHAR",
+        "decimal": "NUMBER",
+        "integer": "NUMBER(10,0)",
+        "bigint": "NUMBER(19,0)",
+        "double": "FLOAT",
+        "boolean": "BOOLEAN",
+        "date": "DATE",
+        "timestamp": "TIMESTAMP_NTZ(6)",
+        "timestamptz": "TIMESTAMP_LTZ(6)",
+        "binary": "BINARY",
+    }
+    clock = "SYSDATE()"
+
+    def is_own_database(self, name: str) -> bool:
+        return name.lower() == str(self.settings.get("database")).lower()
+
+    def stored(self, type: Type) -> Type:
+        # Someone else's NUMBER(19,0) can exceed 64 bits, so none is taken for a bigint.
+        if type.kind in ("integer", "bigint"):
+            return Type("decimal", type.whole_digits)
+        return super().stored(type)
+
+    def string(self, text: str) -> str:
+        return super().string(text.replace("\\", "\\\\"))
+
+    def value(self, field: Field, alias: str = "") -> str:
+        value = super().value(field, alias)
+        return self.cast(value, field.type) if field.variant else value
+
+    def assigned(self, value: str, field: Field) -> str:
+        # MERGE, INSERT and UNION refuse one kind of timestamp in place of another.
+        if isinstance(field, WithOffset):
+            return f"CAST({value} AS TIMESTAMP_TZ(6))"
+        return self.cast(value, field.type) if field.type.kind == "timestamptz" else value
+
+    def parse(self, text: str, type: Type) -> str:
+        # Snowflake may compute a CASE's branch for rows that do not take it.
+        return f"TRY_CAST({text} AS {self.type_name(type)})"
+
+    def narrow(self, number: str, type: Type) -> str:
+        return self.parse(self.cast(number, types.TEXT), type)  # TRY_CAST takes only text
+
+    def convert(self, value: str, old: Type, new: Type) -> str:
+        if old.kind == new.kind and new.kind in ("timestamp", "timestamptz"):
+            return self.cast(value, new)  # others' columns hold nanoseconds, which ours could not compare
+        return super().convert(value, old, new)
+
+    def to_text(self, value: str, type: Type) -> str:
+        match type.native or type.kind:
+            case "double":
+                # The plain form has about ten digits. Take the first that reads back as the same number.
+                plain = f"TO_VARCHAR({value})"
+                *short, full = (f"TO_VARCHAR({value}, 'FM9.{'9' * digits}EE')" for digits in (14, 15, 16))
+                cases = (f"WHEN TRY_TO_DOUBLE({text}) = {value} THEN {text}" for text in (plain, *short))
+                return f"CASE {' '.join(cases)} ELSE {full} END"
+            case "date":
+                return f"TO_VARCHAR({value}, 'YYYY-MM-DD')"
+            case "timestamp":
+                return f"RTRIM(RTRIM(TO_VARCHAR({value}, 'YYYY-MM-DD HH24:MI:SS.FF9'), '0'), '.')"
+            case "TIME":
+                return f"RTRIM(RTRIM(TO_VARCHAR({value}, 'HH24:MI:SS.FF9'), '0'), '.')"
+            case "binary":
+                return f"LOWER(HEX_ENCODE({value}))"
+        return super().to_text(value, type)
+
+    def to_utc(self, zoned: str) -> str:
+        # Cast alone, a TIMESTAMP_TZ would drop its offset rather than apply it.
+        return super().to_utc(f"CONVERT_TIMEZONE('UTC', {zoned})")
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"REGEXP_LIKE({text}, {self.string(pattern)})"
+
+    def add_seconds(self, timestamp: str, seconds: str) -> str:
+        return f"DATEADD(SECOND, {seconds}, {timestamp})"
+
+    def sha256(self, text: str) -> str:
+        return f"SHA2({text}, 256)"
+
+    def checksum(self, values: Sequence[tuple[str, Type]]) -> str:
+        return f"HASH({', '.join(value for value, _ in values)})"
+
+    def widen(self, table: Table, fields: Fields, wider: Schema) -> list[str]:
+        # ALTER adds whole digits to a number and no more. Any other change takes a copy of the table.
+        if all(new.exact and fields[n].type.exact and new.scale == fields[n].type.scale for n, new in wider.items()):
+            return [
+                f"ALTER TABLE {table} ALTER COLUMN {fields[name].sql} SET DATA TYPE {self.type_name(type)}"
+                for name, type in wider.items()
+            ]
+        columns = [
+            f"{self.cast(self.convert(field.sql, field.type, wider[name]), wider[name])} AS {field.sql}"
+            if name in wider
+            else field.sql
+            for name, field in fields.items()
+        ]
+        return [f"CREATE OR REPLACE TABLE {table} COPY GRANTS AS SELECT {', '.join(columns)} FROM {table}"]

@@ -1,0 +1,42 @@
+"""Refusing two declarations of one table, which would share its rows and its state."""
+
+from collections.abc import Iterator
+
+from incremental_assets.declaration import Bronze, Declaration
+from incremental_assets.silver.outputs import OUTPUTS
+from incremental_assets.silver.progress import progress_of
+from incremental_assets.sources import source_of
+from incremental_assets.sql.dialect import Dialect, Table
+from incremental_assets.state.session import locate
+from incremental_assets.state.tables import TABLE_NAMES
+
+
+def find_clash(d: Dialect, declaration: Declaration) -> str | None:
+    """What is wrong, if two tables are one. A dialect that is connected knows more of what names mean."""
+    owners: dict[str, str] = {}
+    written = set[str]()
+    for key, table in declaration.tables.items():
+        identity, place = d.identity(locate(d, declaration, key)), f"{key.layer}.{key.name}"
+        if owners.setdefault(identity, place) != place:
+            return f"{place} and {owners[identity]} are both the table {identity}; give one another `target_table`"
+        if not (isinstance(table, Bronze) and table.source.own_table()):  # a change feed may be read as a Bronze
+            written.add(identity)
+    for kept, purpose in _kept_tables(d, declaration):
+        if (identity := d.identity(kept)) in written:
+            return f"{owners[identity]} is the table {identity}, which is kept for {purpose}; change `target_table`"
+    return None
+
+
+def _kept_tables(d: Dialect, declaration: Declaration) -> Iterator[tuple[Table, str]]:
+    """The tables that the pipeline writes without their being declared."""
+    yield from ((d.table(declaration.schemas.incremental, name), "the pipeline's state") for name in TABLE_NAMES)
+    for key in declaration.tables:
+        source = source_of(declaration, (declaration.upstream(key) or key).name)
+        suffixes: list[str | None] = ["__rejects"] if source.parses else []
+        if key.layer == "silver":
+            suffixes = [
+                output.suffix for output in OUTPUTS if output.is_declared(declaration.silver[key.name], source.bronze)
+            ]
+            suffixes += [progress_of(source).suffix, *d.spare_suffixes]
+        table = locate(d, declaration, key)
+        yield from ((d.beside(table, suffix), f"{key.layer}.{key.name}") for suffix in suffixes if suffix)

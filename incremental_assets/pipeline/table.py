@@ -1,0 +1,80 @@
+"""Running one table, and a selection of them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import cast
+
+from incremental_assets.bronze.table import Preview, total
+from incremental_assets.core.errors import DeclarationError, IncrementalError
+from incremental_assets.core.keys import TableKey
+from incremental_assets.core.options import Options
+from incremental_assets.core.results import BronzeResult, Result
+from incremental_assets.pipeline.clashes import find_clash
+from incremental_assets.silver.merge import merge
+from incremental_assets.silver.needs import needs
+from incremental_assets.silver.plan import Input
+from incremental_assets.sources import source_of
+from incremental_assets.sources.base import Comparable
+from incremental_assets.sql.dialect import NAME_PART
+from incremental_assets.state.run import Run
+from incremental_assets.state.session import Session
+
+
+def run_table(
+    session: Session, key: TableKey, options: Options, preview: Preview | None = None, may_reconnect: bool = True
+) -> tuple[Result, Preview | None]:
+    """Load, compare or merge one table. It shares nothing with another table's run on another session.
+
+    A dry run of Bronze also returns the rows that it would have added, which that of a Silver takes as `preview`.
+    """
+    declaration, run = session.declaration, Run(session, key, options, may_reconnect)
+    # Only a connection can tell which schema a bare name means, or which database is its own.
+    named = getattr(declaration, key.layer)[key.name].named_table()
+    if named and len(re.findall(NAME_PART, named)) != 2 and (clash := find_clash(session.db.dialect, declaration)):
+        raise DeclarationError(clash)
+    if upstream := declaration.upstream(key):
+
+        def merge_silver() -> Result:
+            silver = declaration.silver[key.name]
+            bronze = Input(source_of(declaration, upstream.name), session.table(upstream), preview)
+            others = {name: session.table(TableKey("bronze", name)) for name in declaration.bronze if silver.sql}
+            return merge(run, silver, bronze, others)
+
+        return run.perform(merge_silver), None
+
+    source, loaded = source_of(declaration, key.name), []
+    step = source.compare if options.mode == "reconcile" and isinstance(source, Comparable) else source.load
+
+    def load_bronze() -> BronzeResult:
+        loaded.append(step(run, partial(needs, declaration.readers(key.name), run.db.name)))
+        return loaded[-1].result
+
+    last = run.perform(load_bronze)
+    return total(cast(list[BronzeResult], run.committed) or [last]), loaded[-1].preview if loaded else None
+
+
+def run_tables(
+    session: Session, keys: Sequence[TableKey], options: Options
+) -> Iterator[tuple[TableKey, Result | Exception]]:
+    """Each table's result or error as it finishes. A table that fails holds up only those that read it."""
+    failed, previews = set[TableKey | None](), dict[TableKey | None, Preview]()
+    for key in keys:
+        upstream = session.declaration.upstream(key)
+        if upstream in failed:
+            session.log.warning("%s: not run, because %s failed", key, upstream)
+            continue
+        try:
+            result, preview = run_table(session, key, options, previews.get(upstream), may_reconnect=not previews)
+        except Exception as error:
+            failed.add(key)
+            yield key, error
+            continue
+        if preview:
+            previews[key] = preview
+        for warning in result.warnings:
+            session.log.warning("%s: %s", key, warning)
+        yield key, result
+        if isinstance(result, BronzeResult) and result.refused_files:
+            refused = "\n".join(result.refused_files)
+            yield key, IncrementalError(f"Files were refused, and stay pending:\n{refused}")

@@ -1,0 +1,27 @@
+"""The columns that the merge adds to Silver, and those of its work tables."""
+
+from incremental_assets.core import names
+from incremental_assets.core.types import TEXT, TIMESTAMP, Schema
+
+TIMESTAMPS = (names.INGESTED, names.UPDATED)
+POSITION = (names.SOURCE_FILE, names.ROW_NUMBER)  # orders the rows of one load
+
+OWN_COLUMNS: Schema = {names.ROW_HASH: TEXT, names.CREATED: TIMESTAMP, names.CHANGED: TIMESTAMP}
+AUDIT_COLUMNS: Schema = dict.fromkeys(TIMESTAMPS, TIMESTAMP) | OWN_COLUMNS
+
+# Of a staged row
+COUNTED = "audit__counted"  # 0 for a row that is read only so that others rank rightly
+FAULT = "audit__column"  # the column for which a row is rejected
+IS_DELETE = "audit__is_delete"
+NULLED = "audit__nulled"  # how many of its values `on_bad_value` replaced
+RANK = "audit__rank"  # 1 for a key's newest version, NULL for a row that takes no part
+SNAPSHOT = "audit__snapshot"  # the number of its snapshot, in order of capture
+
+# Of a decision
+ACTION = "audit__action"  # inserted, updated, deleted, unchanged or stale
+WRITE = "audit__write"  # 1 if the version is to be stored
+INFERRED = "audit__inferred"  # 1 for a delete that has no row
+UNBACKED = "audit__unbacked"  # 1 if this overrides a version that Bronze no longer has
+DIFFERS = "audit__differs"  # of an updated row, a 1 or 0 for each hashed column
+
+DELETE_HASH = "f" * 64  # a delete's row hash: where nothing else orders two versions, the delete is the later

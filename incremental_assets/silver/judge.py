@@ -1,0 +1,84 @@
+"""Judging a merge's rows: the steps in their order, each into a work table. Nothing is written here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from incremental_assets.engines import Warehouse
+from incremental_assets.silver.change import Alteration, Change
+from incremental_assets.silver.columns import (
+    INFERRED,
+    TIMESTAMPS,
+    WRITE,
+)
+from incremental_assets.silver.plan import Plan
+from incremental_assets.silver.progress import Progress
+from incremental_assets.silver.scope import Scope
+from incremental_assets.silver.steps import cast, count, rank, read
+from incremental_assets.silver.steps.decide import Decision
+from incremental_assets.silver.steps.snapshots import Snapshots
+from incremental_assets.sql import casts
+from incremental_assets.sql.dialect import Table
+
+
+@dataclass(frozen=True)
+class Staging:
+    """The rows that were read, cast and ranked."""
+
+    table: Table
+    counts: count.Staged
+    irregular: list[str]  # the columns that need the whole cast
+
+
+def stage(
+    db: Warehouse,
+    plan: Plan,
+    rows: str,
+    progress: Progress,
+    snapshots: Snapshots | None,
+    irregular: Sequence[str],
+    now: Callable[[], datetime],
+) -> Staging:
+    """Cast and rank the rows.
+
+    The SQL for every spelling of a number or date is long, and slow to plan. So a column gets the fast cast until
+    it shows an irregular value. The rows are then staged again, and the table remembers that column.
+    """
+    irregular = list(irregular)
+    while True:
+        fast = [n for n, c in plan.casts.items() if casts.has_fast_path(plan.dialect, c) and n not in irregular]
+        table = db.work("staged", rank.rank(plan, cast.cast(plan, rows, list(progress.columns), fast), snapshots))
+        counts = count.staged(db, table, now(), fast)
+        if not counts.irregular:
+            return Staging(table, counts, irregular)
+        irregular += counts.irregular
+
+
+def bronze_versions(plan: Plan, change: Change, scope: Scope, staged: Table) -> tuple[str, tuple[str, ...]] | None:
+    """For `Decision.versions`. An adopted table's rows are not Bronze's, so only a rebuild looks for them there."""
+    if not (scope.whole and change.fields) or (change.alteration is Alteration.ADOPT and not scope.rebuild):
+        return None
+    return (f"SELECT * FROM {staged}", TIMESTAMPS) if change.same_keys else read.load_times(plan)
+
+
+def decide(db: Warehouse, decision: Decision, winners: int) -> tuple[str, count.Decided, int]:
+    """The decisions as a relation, their counts, and the rows by which Silver repeats the keys."""
+    d, plan = db.dialect, decision.plan
+
+    def evaluate(select: str) -> tuple[str, count.Decided]:
+        # With nothing to compare with, the decisions cost less to repeat than to store.
+        relation = str(db.work("decided", select)) if decision.current else f"({select})"
+        return relation, count.decided(db, plan, relation, decision.watermark)
+
+    relation, counts = evaluate(decision.select())
+    repeated = sum(counts.actions.values()) - counts.inferred - winners
+    if repeated:  # someone else wrote to Silver, and the join has multiplied those keys
+        group = d.listed([*plan.key, INFERRED])
+        number = f"ROW_NUMBER() OVER (PARTITION BY {group} ORDER BY {d.quote(WRITE)} DESC)"
+        copy = d.quote("audit__copy")
+        relation, counts = evaluate(
+            f"SELECT * FROM (SELECT x.*, {number} AS {copy} FROM {relation} x) y WHERE {copy} = 1"
+        )
+    return relation, counts, repeated

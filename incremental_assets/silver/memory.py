@@ -1,0 +1,98 @@
+"""What a Silver table remembers between runs.
+
+It is stored, so each part is spelled out: a field that a class elsewhere gains must not look like an edit.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+from incremental_assets.core import names
+from incremental_assets.core.digests import digest
+from incremental_assets.core.types import Schema, Type
+from incremental_assets.declaration import Silver
+from incremental_assets.silver.plan import Plan
+from incremental_assets.sql.dialect import Table
+from incremental_assets.state.model import Details
+
+
+class Definition(Details):
+    """What decides which row of Bronze is which key's newest. A change to any of it takes a rebuild."""
+
+    source: str
+    key: list[str]
+    order_by: list[str]
+    sql: str | None  # a digest
+    deleted_when: list[str] | None  # the column, then the values
+    snapshot: bool
+
+
+class Signature(Details):
+    """The declaration that built the table."""
+
+    declared: str
+    identity: Definition
+    columns: dict[str, tuple[Any, int | None, int, bool, str]]  # the fields of each Type
+    hashed: list[str]
+    changes: bool
+    skipped: list[str] = []
+    casts: dict[str, str]  # a digest of how each column is read
+
+    @property
+    def types(self) -> Schema:
+        """The declared columns."""
+        return {name: Type(*parts) for name, parts in self.columns.items()}
+
+
+class SilverDetails(Details):
+    signature: Signature | None = None
+    irregular: list[str] = []  # the columns that have shown a value which the fast cast does not take
+    adopted: bool = False  # someone else defined the table's columns
+    token: str | None = None  # an external Bronze's change token, when it was last merged
+
+
+def signature(plan: Plan) -> Signature:
+    """The signature of a table that is built by this plan."""
+    silver, sql = plan.silver, None
+    if silver.sql:
+        from incremental_assets.declaration import queries
+
+        sql = queries.sql_digest(silver.sql, plan.engine)
+    when = silver.deleted_when
+    return Signature(
+        declared=declared(silver),
+        identity=Definition(
+            source=plan.dialect.identity(plan.bronze.table),
+            key=list(plan.key),
+            order_by=list(silver.order_by),
+            sql=sql,
+            deleted_when=[names.fold(when.column), *sorted(when.values)] if when else None,
+            snapshot=plan.from_snapshots,
+        ),
+        columns={name: (t.kind, t.precision, t.scale, t.large, t.native) for name, t in plan.schema.items()},
+        hashed=list(plan.hashed),
+        changes=silver.changes,
+        skipped=sorted(silver.skip_snapshots),
+        casts={
+            name: digest(json.dumps([cast.formats, cast.null_values, cast.decimal_separator, cast.trim]))
+            for name, cast in plan.casts.items()
+        },
+    )
+
+
+def declared(silver: Silver) -> str:
+    """A digest of a declaration, by which a sensor sees that it was edited."""
+    return digest(silver.model_dump_json(exclude_defaults=True))
+
+
+def redefined(plan: Plan, old: Definition, new: Definition) -> list[str]:
+    """The parts of the definition that have changed."""
+    # Format 1 stored the source as it was spelled, and a digest of `sql` with its comments.
+    sql = plan.silver.sql and re.sub(r"('[^']*')|\s+", lambda found: found[1] or " ", plan.silver.sql.strip())
+    same = {
+        "source": plan.dialect.identity(Table(tuple(old.source.split(".")))) == new.source,
+        "sql": bool(sql and old.sql == digest(sql)),
+    }
+    return [part for part, value in new if value != getattr(old, part) and not same.get(part)]

@@ -1,0 +1,30 @@
+"""What Silver tables need of the deliveries to their Bronze."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from incremental_assets.declaration import Silver
+from incremental_assets.sources.needs import Need
+
+
+def needs(readers: Mapping[str, Silver], engine: str, known: Sequence[str]) -> list[Need]:
+    """The columns that some Silver tables read. `known` are Bronze's so far."""
+    return [need for name, silver in readers.items() for need in _needs(name, silver, engine, known)]
+
+
+def _needs(table: str, silver: Silver, engine: str, known: Sequence[str]) -> Iterator[Need]:
+    def need(name: str, wanted: Sequence[str], optional: bool) -> Need:
+        even_to_delete = name in silver.key or (name in silver.order_by and not silver.sql)
+        return Need(table, wanted, optional, unless=None if even_to_delete else silver.deleted_when)
+
+    if silver.sql:
+        from incremental_assets.declaration import queries
+
+        optional = {name for name, column in silver.columns.items() if column.optional}
+        yield from (need(name, [name], name in optional) for name in queries.used_columns(silver.sql, engine, known))
+        return
+    for name, column in silver.columns.items():
+        yield need(name, column.source_column or [name], column.optional)
+    if not silver.columns:
+        yield from (need(name, [name], False) for name in dict.fromkeys([*silver.key, *silver.order_by, *known]))
+    if silver.deleted_when:
+        yield Need(table, [silver.deleted_when.column], silver.deleted_when.optional)

@@ -1,0 +1,109 @@
+"""Progress through an external Bronze, which can commit rows with any timestamp at any time.
+
+For each hour of update time, <table>__merged keeps the count, checksum and newest timestamp of the rows that were
+merged. Newer rows of that hour are simply due. If the others no longer add up, one came late or was purged, and the
+whole hour is due again.
+"""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import ClassVar
+
+from incremental_assets.core import names
+from incremental_assets.core.types import BIGINT, INTEGER, TIMESTAMP, TIMESTAMPTZ, Schema, Type
+from incremental_assets.engines import Warehouse
+from incremental_assets.silver.columns import TIMESTAMPS
+from incremental_assets.silver.memory import SilverDetails
+from incremental_assets.silver.plan import Input, Plan
+from incremental_assets.silver.progress.base import Progress
+from incremental_assets.silver.scope import Reads, Scope
+from incremental_assets.sql import ddl
+from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.expressions import flag, in_utc
+from incremental_assets.sql.script import Script
+from incremental_assets.state.model import State
+from incremental_assets.state.store import Store
+
+NO_TIME = datetime(1900, 1, 1, tzinfo=UTC)  # stands for an update timestamp that is missing or infinite
+_END = datetime(9999, 1, 1, tzinfo=UTC)
+_HOUR, _CHECKSUM, _DUE = "audit__hour", "audit__checksum", "audit__due"
+# The stored name of the hour is `stretch`.
+_MERGED: Schema = {"stretch": TIMESTAMP, "merged_rows": BIGINT, "checksum": Type("decimal", 38, 0), "newest": TIMESTAMP}
+
+
+class HourlyChecksums(Progress):
+    suffix: ClassVar[str] = "__merged"
+
+    def __init__(self, store: Store, plan: Plan, state: State, scope: Scope) -> None:
+        db, d, q = store.db, plan.dialect, plan.dialect.quote
+        self._db, self._plan, self._before = db, plan, state.watermark
+        # Taken before the rows are read, so that a row which lands in between wakes the sensor again.
+        token = db.change_token(plan.bronze.table, plan.bronze_fields)
+        self._table = d.beside(plan.table, self.suffix)
+        self._fields = db.find(self._table)
+        self._afresh, self._hours = scope.whole or self._fields is None, None
+        if scope.reads is Reads.REJECTS:  # an hour that is read again would hold the rejects a second time
+            return
+        self._updated = self._finite(in_utc(d, plan.fields[names.UPDATED], "b"))
+        summed = [*TIMESTAMPS, *(source for sources in plan.sources.values() for source in sources), plan.marker]
+        fields = [plan.fields[name] for name in sorted(set(filter(None, summed)))]
+        self.token = token
+        self.columns = {_HOUR: d.hour(self._updated), _CHECKSUM: d.checksum([(f"b.{f.sql}", f.type) for f in fields])}
+        if self._afresh:
+            self.due, self.revisits = "1 = 1", True
+        elif hours := self._due_hours():
+            self._hours = db.stage_rows("due", {_HOUR: TIMESTAMP, "after": TIMESTAMP, _DUE: INTEGER}, hours)
+            self.joins = f"LEFT JOIN {self._hours} u ON u.{q(_HOUR)} = {self.columns[_HOUR]}"
+            self.due = f"u.{q(_DUE)} = 1 AND (u.{q('after')} IS NULL OR {self._updated} > u.{q('after')})"
+            self.revisits = any(after is None for _, after, _ in hours)
+            first, field = min(hour for hour, _, _ in hours), plan.fields[names.UPDATED]
+            if first > NO_TIME:  # a plain range, by which the engine can skip the rest
+                self.due += f" AND b.{field.sql} >= {d.bound(first, field)}"
+        self.columns[_DUE] = flag(self.due or "1 = 0")
+
+    @staticmethod
+    def is_behind(db: Warehouse, bronze: Input, bronze_state: State, token: str | None, state: State) -> bool:
+        return token != state.recall(SilverDetails).token
+
+    def watermark(self, newest: datetime | None) -> datetime | None:
+        return max(filter(None, (self._before, newest)), default=None)
+
+    def script(self, staged: Table) -> Script:
+        d, q = self._plan.dialect, self._plan.dialect.quote
+        if not self.due:
+            return Script()
+        statements = [f"DELETE FROM {self._table}"] if self._afresh else []
+        if self._hours and self.revisits:
+            again = f"SELECT {q(_HOUR)} AS {q('stretch')} FROM {self._hours} u WHERE {q('after')} IS NULL"
+            statements.append(d.delete(self._table, ["stretch"], again))
+        # From the very rows that were merged: a second look at Bronze could count a row that they lack.
+        newest = f"MAX({self._finite(q(names.UPDATED))})"
+        totals = (
+            f"SELECT {q(_HOUR)}, COUNT(*), SUM({q(_CHECKSUM)}), {newest} "
+            f"FROM {staged} WHERE {q(_DUE)} = 1 GROUP BY {q(_HOUR)}"
+        )
+        statements.append(d.insert(self._table, _MERGED, totals))
+        return Script(ddl.conform(d, self._table, self._fields, _MERGED), statements)
+
+    def _finite(self, updated: str) -> str:
+        first, last = map(self._plan.dialect.literal, (NO_TIME, _END))
+        return f"CASE WHEN {updated} BETWEEN {first} AND {last} THEN {updated} ELSE {first} END"
+
+    def _due_hours(self) -> list[tuple[datetime, datetime | None, int]]:
+        """The hours with rows that are due, each with the time after which they are, or None for all."""
+        d = self._plan.dialect
+        hour, rows, checksum, newest = map(d.quote, _MERGED)
+        updated = d.quote(names.UPDATED)
+        old = f"s.{updated} <= m.{newest}"
+        intact = f"SUM({flag(old)}) = m.{rows} AND SUM(CASE WHEN {old} THEN s.{checksum} END) = m.{checksum}"
+        found = self._db.rows(
+            f"SELECT s.{hour}, CASE WHEN {intact} THEN m.{newest} END FROM ("
+            f"SELECT {self.columns[_HOUR]} AS {hour}, {self._updated} AS {updated}, "
+            f"{self.columns[_CHECKSUM]} AS {checksum} FROM {self._plan.relation} b) s LEFT JOIN ("
+            f"SELECT {hour}, SUM({rows}) AS {rows}, SUM({checksum}) AS {checksum}, MAX({newest}) AS {newest} "
+            f"FROM {self._table} GROUP BY {hour}) m ON m.{hour} = s.{hour} "
+            f"GROUP BY s.{hour}, m.{rows}, m.{checksum}, m.{newest} "
+            f"HAVING {flag(f'{intact} AND COUNT(*) = m.{rows}')} = 0"
+        )
+        return [(TIMESTAMPTZ.python(start), TIMESTAMPTZ.python(after), 1) for start, after in found]

@@ -1,0 +1,74 @@
+"""Setting the rejected rows apart, each with its column, value and reason."""
+
+from __future__ import annotations
+
+from incremental_assets.core import names
+from incremental_assets.core.results import Reject
+from incremental_assets.core.types import BIGINT, TEXT, Schema
+from incremental_assets.engines import Warehouse
+from incremental_assets.silver.columns import (
+    COUNTED,
+    FAULT,
+    TIMESTAMPS,
+)
+from incremental_assets.silver.plan import Plan
+from incremental_assets.sql import casts
+from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.expressions import same_key, select_list
+
+VALUE, REJECT_ID = "audit__value", "audit__reject_id"
+ADDED_COLUMNS: Schema = {FAULT: TEXT, VALUE: TEXT, names.REASON: TEXT, REJECT_ID: TEXT}  # after the delivered ones
+_VALUE_LENGTH = 200  # the whole value stands in its own column
+
+
+def rejected_rows(plan: Plan, staged: Table, known: Table | None) -> str:
+    """A SELECT of the staged rejects, but for those that the table `known` has already."""
+    d, q = plan.dialect, plan.dialect.quote
+    values = {name: d.to_text(plan.value(name), cast.source) for name, cast in plan.casts.items()}
+    reasons = {
+        name: casts.reason(d, plan.value(name), cast) for name, cast in plan.casts.items() if cast.target.kind != "text"
+    }
+    for name in plan.key:
+        present = casts.to_sql(d, plan.value(name), plan.casts[name]).text or "NULL"
+        reasons[name] = f"CASE WHEN {present} IS NULL THEN 'the key is empty' ELSE {reasons.get(name, 'NULL')} END"
+
+    def by_column(cases: dict[str, str]) -> str:
+        return f"CASE {q(FAULT)} {' '.join(f'WHEN {d.literal(n)} THEN {sql}' for n, sql in cases.items())} END"
+
+    value = by_column({name: d.cast(f"SUBSTR({values[name]}, 1, {_VALUE_LENGTH})", TEXT) for name in reasons})
+    origin = [d.to_text(q(name), plan.delivered[name]) for name in (*TIMESTAMPS, *plan.position)]
+    columns = {name: q(plan.raw(name)) for name in plan.fields} | {
+        FAULT: q(FAULT),
+        VALUE: value,
+        names.REASON: by_column(reasons),
+        REJECT_ID: d.digest([*origin, *(values[name] for name in plan.key), q(FAULT), value]),
+    }
+    rows = f"SELECT {select_list(d, columns)} FROM {staged} WHERE {q(FAULT)} IS NOT NULL AND {q(COUNTED)} = 1"
+    # An external Bronze may hold the same row twice.
+    copy = d.to_text(f"ROW_NUMBER() OVER (PARTITION BY {q(REJECT_ID)} ORDER BY {q(FAULT)})", BIGINT)
+    numbered = {name: q(name) for name in columns} | {REJECT_ID: f"{q(REJECT_ID)} || '-' || {copy}"}
+    rows = f"SELECT {select_list(d, numbered)} FROM {d.fence(rows)} r"
+    if not known:
+        return rows
+    on = same_key(d, [REJECT_ID], "k", "r")
+    return f"SELECT r.* FROM ({rows}) r LEFT JOIN {known} k ON {on} WHERE k.{q(REJECT_ID)} IS NULL"
+
+
+def count_reasons(db: Warehouse, rejected: Table) -> dict[str, int]:
+    """The rejects by column and reason, the commonest first."""
+    group = db.dialect.listed([FAULT, names.REASON])
+    counts = db.rows(f"SELECT {group}, COUNT(*) FROM {rejected} GROUP BY {group} ORDER BY 3 DESC, 1, 2")
+    return {f"{column}: {reason}": int(count) for column, reason, count in counts}
+
+
+def samples(db: Warehouse, plan: Plan, rejected: Table, limit: int) -> tuple[Reject, ...]:
+    """The first few of this run's rejects."""
+    d, origin = plan.dialect, [names.UPDATED, *plan.position]
+    select = f"SELECT {d.listed([FAULT, VALUE, names.REASON, *origin])} FROM {rejected} ORDER BY {d.listed(origin)}"
+    samples = []
+    for column, value, reason, *place in db.rows(d.limit(select, limit)):
+        found = dict(zip(origin, place, strict=True))
+        where = found.get(names.SOURCE_FILE) or found[names.UPDATED]
+        row = f", row {found[names.ROW_NUMBER]}" if found.get(names.ROW_NUMBER) else ""
+        samples.append(Reject(f"{where}{row}", column, value, reason))
+    return tuple(samples)

@@ -1,0 +1,95 @@
+"""Bronze as the versions of a source's rows: telling which staged rows it lacks, and appending them."""
+
+from datetime import datetime
+
+from incremental_assets.bronze.table import BronzeTable, Rows
+from incremental_assets.core import names
+from incremental_assets.core.errors import DeclarationError
+from incremental_assets.core.types import BOOLEAN, TIMESTAMP, Schema
+from incremental_assets.sources.database.extract import Extract
+from incremental_assets.sources.needs import Needs, explain, unmet
+from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.expressions import any_null, flag, same_key, select_as, select_list
+from incremental_assets.state.run import Run
+
+RANK = "audit__rank"
+
+
+class Versions:
+    """A Bronze table, prepared for one batch of a source's rows."""
+
+    def __init__(self, run: Run, extract: Extract, needs: Needs) -> None:
+        self.run, self.key, self.schema, self.order = run, extract.key, extract.schema, extract.order
+        self.bronze = BronzeTable(run)
+        self.warnings: list[str] = []
+        known = self.bronze.columns
+        if lacking := unmet(needs(known), self.schema, known, self.schema):
+            raise DeclarationError(f"The source cannot be loaded: {explain(lacking, self.schema)}")
+        self.bronze.prepare(
+            self.schema | ({names.DELETED: BOOLEAN} if extract.settings.reconcile.deletes else {}), self.key
+        )
+
+    def newest(self, among: Table | None = None) -> str:
+        """A SELECT of each live key's newest version in Bronze, for the keys of a work table or for all."""
+        d = self.run.db.dialect
+        key, schema = d.listed(self.key), self.schema | {names.INGESTED: TIMESTAMP, names.DELETED: BOOLEAN}
+        bronze = select_as(d, self.run.table, self.bronze.fields or {}, schema)
+        narrowed = f" WHERE ({key}) IN (SELECT {key} FROM {among})" if among else ""
+        rank = f"RANK() OVER (PARTITION BY {key} ORDER BY {d.quote(names.INGESTED)} DESC) AS {d.quote(RANK)}"
+        return (
+            f"SELECT * FROM (SELECT b.*, {rank} FROM ({bronze}) b{narrowed}) n "
+            f"WHERE {d.quote(RANK)} = 1 AND {d.quote(names.DELETED)} IS NULL"
+        )
+
+    def unseen(self, staged: Table, first_load: bool = False) -> str:
+        """A SELECT of the staged rows that differ from their key's newest version in Bronze."""
+        db, d = self.run.db, self.run.db.dialect
+        if self.bronze.fields is None:
+            return f"SELECT s.* FROM {staged} s"
+        key, keyless = d.listed(self.key), any_null(d, self.key)
+        marked = d.quote("audit__keyless")
+        # A first load reads no overlap, so it is spared the search for repeated keys.
+        which = f"WHERE {keyless}" if first_load else f"GROUP BY {key} HAVING COUNT(*) > 1 OR {keyless}"
+        odd = f"SELECT {flag(keyless)} AS {marked} FROM {staged} {which}"
+        any_keyless, all_keyless = db.row(f"SELECT MAX({marked}), MIN({marked}) FROM ({odd}) o")
+        if repeated := all_keyless == 0:
+            self.warnings.append(
+                f"The source has several rows for one key ({', '.join(self.key)}). Bronze takes them all, and Silver "
+                "keeps one per key. Add the columns that tell them apart to Bronze's `key`."
+            )
+
+        def equal(alias: str, columns: Schema) -> list[str]:
+            return [f"NOT {d.differs(f's.{d.quote(n)}', f'{alias}.{d.quote(n)}', t)}" for n, t in columns.items()]
+
+        values = {name: type for name, type in self.schema.items() if name not in self.key}
+        on = " AND ".join([same_key(d, self.key, "s", "b"), *equal("b", values)])
+        joins, absent = f"LEFT JOIN ({self.newest(staged)}) b ON {on}", f"b.{d.quote(RANK)} IS NULL"
+        if any_keyless:  # these have no versions, so any equal row stands for them
+            bronze = select_as(d, self.run.table, self.bronze.fields, self.schema | {names.INGESTED: TIMESTAMP})
+            joins += (
+                f" LEFT JOIN (SELECT * FROM ({bronze}) v WHERE {keyless}) k ON {' AND '.join(equal('k', self.schema))}"
+            )
+            absent += f" AND k.{d.quote(names.INGESTED)} IS NULL"
+        new = f"SELECT s.* FROM {staged} s {joins} WHERE {absent}"
+        if not repeated:
+            return new
+        # A key's rows enter together. Otherwise each would differ from the newest in turn, and Silver would flip.
+        return (
+            f"SELECT s.* FROM {staged} s WHERE ({key}) IN (SELECT {key} FROM ({new}) w) "
+            f"UNION ALL SELECT w.* FROM ({new}) w WHERE {keyless}"
+        )
+
+    def rows(self, select: str, captured_at: datetime, written_at: datetime, deletes: bool = False) -> Rows:
+        """A query's rows as Bronze takes them, or with `deletes` a marker for each key."""
+        d = self.run.db.dialect
+        order = ", ".join([d.listed(self.key), *(f"{d.quote(name)} NULLS FIRST" for name in self.order if not deletes)])
+        columns = {name: d.quote(name) for name in (self.key if deletes else self.schema)} | {
+            names.INGESTED: d.literal(captured_at),
+            names.UPDATED: d.literal(written_at),
+            names.BATCH: d.literal(self.run.batch_id),
+            names.ROW_NUMBER: f"ROW_NUMBER() OVER (ORDER BY {order})",
+            **({names.DELETED: d.literal(True)} if deletes else {}),
+        }
+        # The rows are in that order already. Saying so lets DuckDB write them on all its threads.
+        rows = f"SELECT {select_list(d, columns)} FROM ({select}) u ORDER BY {d.listed(self.key)}"
+        return Rows(list(columns), rows)

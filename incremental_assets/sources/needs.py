@@ -1,0 +1,49 @@
+"""The columns that a delivery must have, so that no Silver table blanks its values."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from incremental_assets.core import names
+from incremental_assets.declaration import DeletedWhen
+
+
+@dataclass(frozen=True)
+class Need:
+    """A column that a Silver table reads, under any of several names."""
+
+    silver: str
+    names: Sequence[str]
+    optional: bool = False
+    unless: DeletedWhen | None = None  # rows that this marks as deletes do without it
+
+    def is_met(self, columns: Collection[str]) -> bool:
+        """Whether a delivery with these columns will do."""
+        return self.optional or any(names.find(name, columns) for name in self.names)
+
+
+Needs = Callable[[Sequence[str]], list[Need]]  # given the columns that Bronze has so far
+
+
+def unmet(
+    needs: Sequence[Need], columns: Collection[str], known: Collection[str], arriving: Collection[str]
+) -> list[Need]:
+    """The needs for which a delivery is refused. Bronze has the `known` columns, and this run brings the `arriving`.
+
+    A column that no delivery has ever had is likely a typo, which must fail only its own Silver. Only if Bronze
+    is new and no Silver could use what arrives is the delivery itself the likelier fault.
+    """
+    ever = dict.fromkeys([*known, *arriving])
+    lacking = [need for need in needs if not need.is_met(columns)]
+    never_met = [need for need in lacking if not need.is_met(ever)]
+    if not known and {need.silver for need in never_met} == {need.silver for need in needs}:
+        return lacking
+    return [need for need in lacking if need not in never_met]
+
+
+def explain(lacking: Sequence[Need], columns: Collection[str]) -> str:
+    """Why a delivery is refused, and what to do about it."""
+    wanted = ", ".join(dict.fromkeys(" or ".join(need.names) for need in lacking))
+    return (
+        f"it lacks {wanted}, which silver/{lacking[0].silver} needs (it has {', '.join(columns)}). In that table's "
+        "`columns`, add a new name to `source_column`, or mark the column `optional: true`."
+    )
