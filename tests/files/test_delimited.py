@@ -30,9 +30,9 @@ IRREGULAR = {
     "trailing separator in the header": "id,name,amount,\n1,Ann,1.50\n2,Bob,20\n",
     "trailing separator in the rows": "id,name,amount\n1,Ann,1.50,\n2,Bob,20,\n",
     "spaces around quotes": 'id,name,amount\n1,  "Ann" ,1.50\n2, "Bob",20\n',
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "gzip in two members": gzip.compress(CLEAN[:9].encode()) + gzip.compress(CLEAN[9:].encode()),
-    "gzip padded with NULs": gzip.compress(CLEAN.encode()) + bytes(512),
+    "gzip padded with NULs": gzip.compress(CLEAN.encode(), mtime=0) + bytes(512),
     "zstd": pyarrow.compress(CLEAN.encode(), "zstd", asbytes=True),
 }
 TITLES = {
