@@ -1,6 +1,7 @@
 """Each delivery reaches Bronze exactly once."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -144,7 +145,11 @@ def test_a_file_that_grows_while_it_is_read_waits_for_the_next_run(site):
 
     def grow_once(engine, sql, send):
         result = send()
-        if sql.startswith("CREATE") and "_files_" in sql.lower() and "2,b" not in growing.read_text():
+        if (
+            sql.startswith("CREATE")
+            and re.search("_files_[0-9a-f]{8}", sql.lower())
+            and "2,b" not in growing.read_text()
+        ):
             growing.write_text("id,v\n1,a\n2,b\n")
         return result
 
