@@ -110,10 +110,11 @@ class Site:
     def session(self):
         return Session(self.pipeline)
 
-    def sql(self, statement):
-        """Run a statement as another user would. {bronze} and {silver} stand for the two tables."""
+    def sql(self, statement, suffix=""):
+        """Run a statement as another user would. {bronze} and {silver} are the two tables, with `suffix`."""
         with self.session() as session:
             tables = {layer: session.table(table_key(f"{layer}/t")) for layer in ("bronze", "silver")}
+            tables = {layer: session.db.dialect.beside(table, suffix) for layer, table in tables.items()}
             return session.db.execute(statement.format(**tables))
 
     def other_user(self):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, TIMESTAMPTZ, 
 from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.script import Script
+from incremental_assets.state.counts import Count, CountDetails, recount
 from incremental_assets.state.model import Details
 from incremental_assets.state.run import Run
 
@@ -41,9 +42,9 @@ class Batch:
     """What one commit adds to a Bronze table."""
 
     rows: Sequence[Rows]
-    written_at: datetime  # the update timestamp of every row
+    written_at: datetime  # the update timestamp of its rows, or the latest of them
     beside: Script = field(default_factory=Script)  # for other tables, such as the rejects
-    files: Sequence[Mapping[str, Any]] = ()  # the rows that `beside` adds to loaded_files
+    loads: Sequence[Any] = ()  # the source's own record of what `beside` enters or changes, for a dry run
     details: Details | None = None
     error: str | None = None  # why some of the input was left out
     last: bool = True  # false if the run has more batches
@@ -55,7 +56,7 @@ class Preview:
 
     table: Table  # a work table
     schema: Schema
-    files: Sequence[Mapping[str, Any]]
+    loads: Sequence[Any]
     replaces: bool  # the table would be made anew, so nothing that was loaded before counts
 
 
@@ -65,7 +66,7 @@ class BronzeTable:
     def __init__(self, run: Run) -> None:
         self.run, self.fields = run, run.db.find(run.table)
         self.preview: Preview | None = None
-        self._rows, self._newest = run.state.row_count, run.state.last_written_at
+        self._count, self._newest, self._warnings = Count(rows=0), run.state.last_written_at, list[str]()
         if self.fields is None:
             self._start_over()
         elif not AUDIT_COLUMNS.keys() <= self.fields.keys():
@@ -75,6 +76,8 @@ class BronzeTable:
             )
         elif not run.state.last_written_at:
             self._take_over_rows()
+        else:
+            self._notice_edits()
         self.schema: Schema = {name: column.type for name, column in (self.fields or {}).items()}
         self._ddl, self._added = list[str](), list[str]()
 
@@ -88,7 +91,6 @@ class BronzeTable:
             )
         run.write([f"DELETE FROM {run.store.loaded_files} WHERE {run.store.rows_of(run.table)}"])
         run.start_over()
-        self._rows = 0
 
     def _take_over_rows(self) -> None:
         """Rows of which the state knows nothing would be loaded a second time."""
@@ -100,7 +102,18 @@ class BronzeTable:
                 "Nothing was written. If `schemas.incremental` was changed, change it back. Or run with "
                 "`confirm: true`, which keeps the rows and may load them a second time."
             )
-        self._rows, self._newest = int(rows), TIMESTAMPTZ.python(newest)
+        self._count, self._newest = Count(rows=int(rows)), TIMESTAMPTZ.python(newest)
+
+    def _notice_edits(self) -> None:
+        """Purging merged rows is allowed, so this is said once."""
+        counted = recount(self.run.db, self.run.table, self.run.state)[""]
+        self._count = counted.found or self._count
+        if counted.edited:
+            self._warnings.append(
+                f"{counted}, so someone else has changed it. Silver keeps what it has merged, but a rebuild has only "
+                "the rows that are there. If that was not meant, a backfill with `confirm: true` loads again what "
+                "the source still has."
+            )
 
     @property
     def columns(self) -> list[str]:
@@ -137,28 +150,29 @@ class BronzeTable:
         run, db, into = self.run, self.run.db, self.run.table
         if run.options.dry_run:
             into = db.empty_work("preview", self.schema)
-            self.preview = Preview(into, self.schema, batch.files, replaces=self.fields is None)
+            self.preview = Preview(into, self.schema, batch.loads, replaces=self.fields is None)
         with run.transaction([*self._ddl, *batch.beside.ddl]):
             appended = 0
             for number, rows in enumerate(batch.rows, 1):
                 appended += db.execute(db.dialect.insert(into, rows.columns, rows.select))
                 run.log.info("%s: %d rows loaded, part %d of %d", run.key, appended, number, len(batch.rows))
-            written = run.write(batch.beside.statements)
+            run.write(batch.beside.statements)
             result = report(appended)
             loaded = bool(appended or result.loaded_files)
-            recount = loaded and written and db.cheap_count  # which notices a purge
+            count = self._count.after(appended, 0)
             return run.record(
                 replace(
                     result,
                     status="SUCCESS" if loaded else "NO_NEW_DATA",
                     loaded_rows=appended,
+                    warnings=(*self._warnings, *result.warnings),
                     columns={name: str(type) for name, type in self.schema.items()},
                     added_columns=tuple(self._added) if len(self._added) < len(self.columns) else (),
                 ),
-                row_count=db.count(run.table) if recount else self._rows + appended,
+                row_count=count.rows,
                 changed=loaded,
                 written_at=batch.written_at if loaded else self._newest,
-                details=batch.details,
+                details=[batch.details, CountDetails(counts={"": count})],
                 window=(result.window_from, result.window_to),
                 error=batch.error,
                 last=batch.last,
@@ -173,5 +187,6 @@ def total(results: Sequence[R]) -> R:
         status="SUCCESS" if loaded else results[-1].status,
         loaded_rows=loaded,
         window_from=results[0].window_from,
+        warnings=tuple(dict.fromkeys(warning for result in results for warning in result.warnings)),
         added_columns=tuple(name for result in results for name in result.added_columns),
     )

@@ -113,7 +113,7 @@ def _read(
     for glob in globs:
         for delivery in folders.spread(families[glob], MAX_FILES // len(globs)):
             try:
-                local, _ = landing.fetch(delivery, scratch)
+                local = landing.fetch(delivery, scratch)
                 parsed = reader.verify(local, delivery.path)
             except RefusedFile as refusal:
                 problems.append(str(refusal))

@@ -12,6 +12,7 @@ BATCH = "audit__batch_id"
 SOURCE_FILE = "audit__source_file"
 ROW_NUMBER = "audit__row_number"
 DELETED = "audit__deleted"
+NUMBERS = "audit__numbers"  # the columns in which a row of JSON or Parquet held a number with a decimal point
 ROW_HASH = "audit__row_hash"
 CREATED = "audit__created_at"
 CHANGED = "audit__changed_at"
@@ -57,12 +58,17 @@ def distinct(names: Iterable[str]) -> list[str]:
     return list(taken)
 
 
+def letters(name: str) -> str:
+    """A folded name as it is in every word style."""
+    return name.replace("_", "")
+
+
 def find(name: str, among: Iterable[str]) -> str | None:
     """The column that `name` means: the same name, or else the only one that differs in word style."""
     names = list(among)
     for exact in (fold(name), snake(name)):
         if exact in names:
             return exact
-    letters = snake(name).replace("_", "")
-    alike = [other for other in names if other.replace("_", "") == letters]
+    wanted = letters(snake(name))
+    alike = [other for other in names if letters(other) == wanted]
     return alike[0] if len(alike) == 1 else None

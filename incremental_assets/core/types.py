@@ -55,6 +55,11 @@ class Type:
         return self.kind in ("integer", "bigint", "decimal")
 
     @property
+    def is_number(self) -> bool:
+        """Whether this is a number, exact or not."""
+        return self.exact or self.kind == "double"
+
+    @property
     def whole_digits(self) -> int:
         """The digits before the point, of an exact number with a precision."""
         return {"integer": 10, "bigint": 19}.get(self.kind) or (self.precision or 0) - self.scale

@@ -119,7 +119,7 @@ class Bronze(TableOptions):
     @property
     def snapshot(self) -> bool:
         """Whether each delivery is the whole table."""
-        return self.source.gives_snapshots()
+        return bool(self.source.gives_snapshots())
 
     @property
     def marks_deletes(self) -> bool:

@@ -4,9 +4,9 @@ import codecs
 import re
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from incremental_assets.declaration.base import Duration, Strings, as_text
 from incremental_assets.declaration.source import SourceSettings
@@ -23,8 +23,10 @@ class Files(SourceSettings):
     """Globs of files and folders to pass over, such as archive/**."""
     captured_at: str | None = None
     """A strptime pattern that reads the capture time, in UTC, from the path. Default: modification time."""
-    snapshot: bool = False
-    """Each file is the whole table, so a key that it lacks is deleted."""
+    snapshot: bool | Literal["folder"] = False
+    """Each file, or with `folder` each folder's files, are the whole table, so a key that they lack is deleted."""
+    growing: bool = False
+    """Files are appended to, so a last line without a line end waits."""
     settle: Duration = timedelta(seconds=5)
     """How long a file must stay unchanged before the sensor starts a run for it."""
     format: Literal["csv", "jsonl", "json", "parquet"] | None = None
@@ -40,13 +42,21 @@ class Files(SourceSettings):
     storage_options: dict[str, Any] = Field(default={}, repr=False)
     """Passed to fsspec. Values may be {env: NAME}."""
 
-    def gives_snapshots(self) -> bool:
+    def gives_snapshots(self) -> bool | str:
         return self.snapshot
 
     def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
         """A URL may hold a password or a signature."""
         for name, value in super().__repr_args__():
             yield name, re.sub(r"(?<=://).*(?=@)|(?<=\?).*=.*", "***", value) if name == "path" else value
+
+    @model_validator(mode="after")
+    def _snapshots_do_not_grow(self) -> Self:
+        if self.snapshot and self.growing:
+            raise ValueError(
+                "a snapshot that is still growing would delete the keys that are yet to come; remove `growing`"
+            )
+        return self
 
     @field_validator("encoding")
     @classmethod

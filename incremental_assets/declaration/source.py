@@ -14,8 +14,8 @@ class SourceSettings(Model):
         """The table that holds its rows already, if the pipeline does not write them."""
         return None
 
-    def gives_snapshots(self) -> bool:
-        """Whether each delivery is the whole table, so that a key which it lacks is deleted."""
+    def gives_snapshots(self) -> bool | str:
+        """Whether each delivery is the whole table, so that a key which it lacks is deleted. Text says in what unit."""
         return False
 
     def delete_key(self) -> tuple[str, ...]:

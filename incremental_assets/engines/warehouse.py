@@ -55,6 +55,13 @@ class Warehouse(Reader):
         checksum = self.dialect.checksum([(field.sql, field.type) for field in fields.values()])
         return "{}:{}".format(*self.row(f"SELECT COUNT(*), SUM({checksum}) FROM {table}"))
 
+    def removal_counter(self, table: Table) -> str | None:
+        """SQL for a number that rises by one for each row deleted from a table, and jumps when it is truncated.
+
+        None where the engine keeps no such statistic.
+        """
+        return None
+
     # Writing
 
     def ensure(self, ddl: Iterable[str]) -> None:

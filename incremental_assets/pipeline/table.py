@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import cast
 
 from incremental_assets.bronze.table import Preview, total
@@ -47,7 +46,7 @@ def run_table(
     step = source.compare if options.mode == "reconcile" and isinstance(source, Comparable) else source.load
 
     def load_bronze() -> BronzeResult:
-        loaded.append(step(run, partial(needs, declaration.readers(key.name), run.db.name)))
+        loaded.append(step(run, needs(declaration.readers(key.name), run.db.name)))
         return loaded[-1].result
 
     last = run.perform(load_bronze)

@@ -9,7 +9,9 @@ from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import Result
 from incremental_assets.pipeline.table import run_table
+from incremental_assets.silver import sizes
 from incremental_assets.silver.memory import SilverDetails, declared
+from incremental_assets.silver.outputs import OUTPUTS
 from incremental_assets.silver.plan import Input
 from incremental_assets.silver.progress import progress_of
 from incremental_assets.sources import Source
@@ -47,6 +49,8 @@ class Survey:
         readers, state, observed = self.declaration.readers(key.name), self._state(key), None
         found = source.due(Look(session.store, session.table(key), state, watch, glance, now, mark(readers)))
         watch.listing = glance.mark if glance else ""
+        if source.managed and not found.due and (edit := self._edit(key)):
+            found.due.append(Due(key, edit, [mark(edit)]))
         if found.token and found.token == state.data_version:
             found.seen.append(f"unchanged, at {state.row_count} rows")
         elif found.token:
@@ -68,6 +72,17 @@ class Survey:
         held = state.status == "RUNNING" and lock_on(self.session.store, self.session.table(key)).is_held(state)
         return state.owner if held else None
 
+    def _edit(self, key: TableKey) -> str | None:
+        """What someone else has done to a table of ours, or to one beside it, which a run should mend or report."""
+        db, table, state = self.session.db, self.session.table(key), self._state(key)
+        if not state.last_written_at:
+            return None
+        if self.declaration.warehouse.bills_for_uptime:  # where a count may wake it, and a look at the columns does not
+            return None if db.find(table) else f"{table.label} was dropped"
+        silver = self.declaration.silver[key.name] if key.layer == "silver" else None
+        beside = [o.suffix for o in OUTPUTS if silver and o.is_declared(silver, self.declaration.bronze[silver.source])]
+        return next((str(found) for found in sizes.before(db, table, state, beside).values() if found.edited), None)
+
     def _silvers(self, source: Source, token: str | None) -> Iterator[Due]:
         bronze, bronze_state = Input(source, self.session.table(source.key)), self._state(source.key)
         for name, silver in self.declaration.readers(source.key.name).items():
@@ -75,7 +90,9 @@ class Survey:
             state = self._state(key)
             built_from = state.recall(SilverDetails).signature
             causes = [mark(declared(silver), token or bronze_state.last_written_at)]
-            if progress_of(source).is_behind(self.session.db, bronze, bronze_state, token, state):
+            if edit := self._edit(key):
+                yield Due(key, edit, [*causes, mark(edit)])
+            elif progress_of(source).is_behind(self.session.store, bronze, bronze_state, token, state):
                 yield Due(key, f"{source.key} has changed since the last merge", causes)
             elif built_from and built_from.declared != declared(silver):
                 yield Due(key, "its declaration was edited", causes)

@@ -10,13 +10,16 @@ from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver import adoption, memory
-from incremental_assets.silver.columns import AUDIT_COLUMNS
+from incremental_assets.silver.columns import AUDIT_COLUMNS, TIMESTAMPS
 from incremental_assets.silver.memory import Signature, SilverDetails
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.scope import Reads
-from incremental_assets.sql import ddl
+from incremental_assets.silver.steps import read
+from incremental_assets.sql import casts, ddl
 from incremental_assets.sql.dialect import Field, Fields
-from incremental_assets.sql.expressions import select_as, select_list
+from incremental_assets.sql.expressions import same_key, select_as, select_list
+
+KEY_READING = "key reading"  # among the parts that are redefined: the same rows now give other keys
 
 
 class Alteration(Enum):
@@ -60,7 +63,7 @@ class Change:
     @property
     def same_keys(self) -> bool:
         """Whether each of Bronze's rows has the key that it had."""
-        return not (self.rekeys or self.other_source)
+        return not (self.rekeys or self.other_source or KEY_READING in self.redefined)
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,9 @@ def compare(db: Warehouse, plan: Plan, past: Past, *, key: str, rebuild: bool, c
     redefined = memory.redefined(plan, old.identity, new.identity)
     dropped = [name for name in types if name not in plan.schema]
     retyped = [name for name in plan.schema if name in types and not _widens(plan, name, types[name], fields[name])]
+    recast = memory.recast(old, new)
+    if set(recast) & set(plan.key) and not (redefined or retyped) and _gives_other_keys(db, plan, old, new):
+        redefined.append(KEY_READING)
     breaks = [
         *(_describe(part, old, new) for part in redefined),
         *(f"{name} changed from {types[name]} to {plan.schema[name]}, which is not wider" for name in retyped),
@@ -118,7 +124,7 @@ def compare(db: Warehouse, plan: Plan, past: Past, *, key: str, rebuild: bool, c
         added=added,
         redefined=frozenset(redefined),
         foreign=past.details.adopted and alteration is Alteration.IN_PLACE,
-        recast=tuple(name for name, cast in new.casts.items() if old.casts.get(name, cast) != cast),
+        recast=tuple(recast),
     )
 
 
@@ -133,6 +139,24 @@ def _adopted_columns(plan: Plan, fields: Fields, known: Schema) -> Schema:
     return taken
 
 
+def _gives_other_keys(db: Warehouse, plan: Plan, old: Signature, new: Signature) -> bool:
+    """Whether a new way to read the key changes any that Silver has.
+
+    Often it does not, as when `decimal_separator` is set for the sake of another column.
+    """
+    if any(not {*old.source_columns.get(name, ())} <= {*new.source_columns.get(name, ())} for name in plan.key):
+        return True
+    d, q = plan.dialect, plan.dialect.quote
+    times, keys = [*map(q, TIMESTAMPS)], {name: (plan.value(name), plan.casts[name]) for name in plan.key}
+    typed, _ = casts.apply(d, f"({read.source_rows(plan, '', {})})", times, keys, inputs=plan.inputs)
+    versions = db.work("keys", f"SELECT DISTINCT {d.listed([*TIMESTAMPS, *plan.key])} FROM {typed} c")
+    stored = select_as(d, plan.table, db.describe(plan.table), plan.version)
+    # Rows of a load that Bronze no longer has cannot be judged.
+    loads = f"(SELECT DISTINCT {d.listed(TIMESTAMPS)} FROM {versions}) l ON {same_key(d, TIMESTAMPS, 'l', 't')}"
+    same = f"{versions} v ON {same_key(d, [*TIMESTAMPS, *plan.key], 'v', 't')}"
+    return db.count(f"({stored}) t JOIN {loads} LEFT JOIN {same} WHERE v.{q(plan.key[0])} IS NULL") > 0
+
+
 def _widens(plan: Plan, name: str, old: Type, field: Field) -> bool:
     """Whether a column can have its declared type in place, and lose no value."""
     d, new = plan.dialect, plan.schema[name]
@@ -140,6 +164,10 @@ def _widens(plan: Plan, name: str, old: Type, field: Field) -> bool:
 
 
 def _describe(part: str, old: Signature, new: Signature) -> str:
+    if part == KEY_READING:
+        return "the way to read the key changed, so that its rows would get other keys"
+    if part == "timestamps":
+        return "`ingest_timestamp` or `update_timestamp` of its source changed"
     values = f" from {getattr(old.identity, part)} to {getattr(new.identity, part)}"
     return f"`{part}` changed{'' if part == 'sql' else values}"
 

@@ -14,6 +14,7 @@ COUNTED = "audit__counted"  # 0 for a row that is read only so that others rank 
 FAULT = "audit__column"  # the column for which a row is rejected
 IS_DELETE = "audit__is_delete"
 NULLED = "audit__nulled"  # how many of its values `on_bad_value` replaced
+OUTRANKED = "audit__outranked"  # of a reject: 1 if a good row of its key came later in the same load
 RANK = "audit__rank"  # 1 for a key's newest version, NULL for a row that takes no part
 SNAPSHOT = "audit__snapshot"  # the number of its snapshot, in order of capture
 

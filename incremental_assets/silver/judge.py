@@ -14,13 +14,22 @@ from incremental_assets.silver.columns import (
     WRITE,
 )
 from incremental_assets.silver.plan import Plan
-from incremental_assets.silver.progress import Progress
 from incremental_assets.silver.scope import Scope
 from incremental_assets.silver.steps import cast, count, rank, read
 from incremental_assets.silver.steps.decide import Decision
 from incremental_assets.silver.steps.snapshots import Snapshots
 from incremental_assets.sql import casts
 from incremental_assets.sql.dialect import Table
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The rows that a merge reads, and what puts some of them out of the running."""
+
+    rows: str  # a SELECT
+    carried: Sequence[str]  # its columns beside the source's
+    snapshots: Snapshots | None
+    withdrawn: str | None  # a relation of the loads that have been read again
 
 
 @dataclass(frozen=True)
@@ -35,9 +44,7 @@ class Staging:
 def stage(
     db: Warehouse,
     plan: Plan,
-    rows: str,
-    progress: Progress,
-    snapshots: Snapshots | None,
+    reading: Reading,
     irregular: Sequence[str],
     now: Callable[[], datetime],
 ) -> Staging:
@@ -49,7 +56,8 @@ def stage(
     irregular = list(irregular)
     while True:
         fast = [n for n, c in plan.casts.items() if casts.has_fast_path(plan.dialect, c) and n not in irregular]
-        table = db.work("staged", rank.rank(plan, cast.cast(plan, rows, list(progress.columns), fast), snapshots))
+        typed = cast.cast(plan, reading.rows, reading.carried, fast)
+        table = db.work("staged", rank.rank(plan, typed, reading.snapshots, reading.withdrawn))
         counts = count.staged(db, table, now(), fast)
         if not counts.irregular:
             return Staging(table, counts, irregular)
@@ -60,7 +68,8 @@ def bronze_versions(plan: Plan, change: Change, scope: Scope, staged: Table) -> 
     """For `Decision.versions`. An adopted table's rows are not Bronze's, so only a rebuild looks for them there."""
     if not (scope.whole and change.fields) or (change.alteration is Alteration.ADOPT and not scope.rebuild):
         return None
-    return (f"SELECT * FROM {staged}", TIMESTAMPS) if change.same_keys else read.load_times(plan)
+    select, times = (f"SELECT * FROM {staged}", TIMESTAMPS) if change.same_keys else read.load_times(plan)
+    return select, () if "timestamps" in change.redefined else times  # Silver's rows have those of other columns
 
 
 def decide(db: Warehouse, decision: Decision, winners: int) -> tuple[str, count.Decided, int]:

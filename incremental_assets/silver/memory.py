@@ -13,6 +13,7 @@ from incremental_assets.core import names
 from incremental_assets.core.digests import digest
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.declaration import Silver
+from incremental_assets.silver.columns import TIMESTAMPS
 from incremental_assets.silver.plan import Plan
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.model import Details
@@ -26,7 +27,8 @@ class Definition(Details):
     order_by: list[str]
     sql: str | None  # a digest
     deleted_when: list[str] | None  # the column, then the values
-    snapshot: bool
+    snapshot: bool | str
+    timestamps: list[str] | None = None  # the columns that serve as the audit timestamps. None in format 1.
 
 
 class Signature(Details):
@@ -39,6 +41,8 @@ class Signature(Details):
     changes: bool
     skipped: list[str] = []
     casts: dict[str, str]  # a digest of how each column is read
+    source_columns: dict[str, list[str]] = {}  # as they are declared. Empty in format 1.
+    on_bad_value: str | None = None
 
     @property
     def types(self) -> Schema:
@@ -51,6 +55,9 @@ class SilverDetails(Details):
     irregular: list[str] = []  # the columns that have shown a value which the fast cast does not take
     adopted: bool = False  # someone else defined the table's columns
     token: str | None = None  # an external Bronze's change token, when it was last merged
+    standing: dict[str, str] = {}  # warnings that are repeated until their cause is gone, by topic
+    recast: list[str] = []  # the columns whose older rows were read in another way
+    incomplete: list[str] = []  # the snapshots that decide nothing, since Bronze had lost rows of them
 
 
 def signature(plan: Plan) -> Signature:
@@ -69,12 +76,15 @@ def signature(plan: Plan) -> Signature:
             order_by=list(silver.order_by),
             sql=sql,
             deleted_when=[names.fold(when.column), *sorted(when.values)] if when else None,
-            snapshot=plan.from_snapshots,
+            snapshot=plan.bronze.source.bronze.source.gives_snapshots(),
+            timestamps=[plan.bronze_fields[name].sql for name in TIMESTAMPS],
         ),
         columns={name: (t.kind, t.precision, t.scale, t.large, t.native) for name, t in plan.schema.items()},
         hashed=list(plan.hashed),
         changes=silver.changes,
         skipped=sorted(silver.skip_snapshots),
+        source_columns={name: list(map(names.snake, c.source_column or [name])) for name, c in silver.columns.items()},
+        on_bad_value=silver.on_bad_value,
         casts={
             name: digest(json.dumps([cast.formats, cast.null_values, cast.decimal_separator, cast.trim]))
             for name, cast in plan.casts.items()
@@ -94,5 +104,15 @@ def redefined(plan: Plan, old: Definition, new: Definition) -> list[str]:
     same = {
         "source": plan.dialect.identity(Table(tuple(old.source.split(".")))) == new.source,
         "sql": bool(sql and old.sql == digest(sql)),
+        "timestamps": old.timestamps is None,
     }
     return [part for part, value in new if value != getattr(old, part) and not same.get(part)]
+
+
+def recast(old: Signature, new: Signature) -> list[str]:
+    """The columns that are read in another way than they were."""
+    changed = {name for name, cast in new.casts.items() if old.casts.get(name) != cast}
+    changed |= {name for name, now in new.source_columns.items() if old.source_columns.get(name, now) != now}
+    if old.on_bad_value not in (None, new.on_bad_value):
+        changed |= {name for name, type in new.types.items() if type.kind != "text" and name not in new.identity.key}
+    return [name for name in new.casts if name in changed and name in old.casts]

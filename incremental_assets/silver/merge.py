@@ -12,10 +12,11 @@ from datetime import datetime
 from typing import TypeVar
 
 from incremental_assets.core import names
+from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.results import SilverResult
-from incremental_assets.core.types import utc
+from incremental_assets.core.types import TEXT, TIMESTAMP, utc
 from incremental_assets.declaration import Silver
-from incremental_assets.silver import adoption, judge, memory
+from incremental_assets.silver import adoption, judge, memory, sizes
 from incremental_assets.silver.change import Alteration, Past, compare, current_rows
 from incremental_assets.silver.columns import (
     POSITION,
@@ -28,12 +29,14 @@ from incremental_assets.silver.plan import Input, Plan
 from incremental_assets.silver.progress import progress_of
 from incremental_assets.silver.resolve import resolve
 from incremental_assets.silver.scope import Reads, Scope
+from incremental_assets.silver.standing import Standing
 from incremental_assets.silver.steps import count, guard, read, reject
 from incremental_assets.silver.steps.decide import Decision
 from incremental_assets.silver.steps.snapshots import Snapshots
-from incremental_assets.sources.base import Snapshot
+from incremental_assets.sources.loads import Snapshot
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.script import Script
+from incremental_assets.state.counts import Count, CountDetails, Recount
 from incremental_assets.state.run import TICK, Run
 
 SAMPLES = 5
@@ -57,15 +60,21 @@ class _Merge:
             Past(run.state.recall(SilverDetails), self._ever_had_rows, self._merged_any),
         )
         self.change = compare(run.db, plan, past, key=str(run.key), rebuild=asked.rebuild, confirm=run.options.confirm)
+        self.outputs = [kind(run.db, plan) for kind in OUTPUTS]
+        self.standing, self.recounts = Standing(past.details), self._recount()
+        to_mend = self.standing.note_counts(self.recounts, self.outputs)
         if self.change.alteration is Alteration.CREATE:
             run.start_over()
-        self.scope = asked.at_least(self.change.reads)
-        self.progress = progress_of(plan.bronze.source)(run.store, plan, run.state, self.scope)
-        self.outputs = [kind(run.db, plan) for kind in OUTPUTS]
+            self.standing.accept()
+        scope = asked.at_least(self.change.reads).at_least(to_mend)
+        self.progress = progress_of(plan.bronze.source)(run.store, plan, run.state, scope)
+        self.scope, self.edited = self.progress.scope, self.standing.silver_was_edited
+        self.standing.note_merge(self.scope, self.change.recast, self.progress.news)
         self.current = current_rows(plan, self.change)
         # The change feed dates what it owes from before this run one tick earlier, which must be a new time too.
         self.now = run.write_time() + TICK
-        self.irregular = [] if self.scope.rebuild else run.state.recall(SilverDetails).irregular
+        self.details = run.state.recall(SilverDetails)
+        self.irregular, self.incomplete = [] if self.scope.rebuild else self.details.irregular, self.details.incomplete
         self.watermark = self._watermark_before()
 
     def perform(self) -> SilverResult:
@@ -77,18 +86,13 @@ class _Merge:
             columns={name: str(type) for name, type in plan.stored.items()},
             column_lineage=plan.lineage(),
         )
-        if self.change.recast and self.scope.reads is Reads.NEW:
-            warning = (
-                f"The way to read {', '.join(self.change.recast)} changed, and applies to new rows only. "
-                "Use mode replay_rejects for the rejected rows, or rebuild for all."
-            )
-            result = replace(result, warnings=(warning,))
         rows = self._read()
-        if not rows:
-            return self._commit(result, None, Script())
-        result, batch = self._judge(rows, result)
-        scripts = (output.script(batch) for output in self.outputs if output.wanted)
-        return self._commit(result, batch, sum(scripts, self.progress.script(batch.staged)))
+        result, batch = self._judge(rows, result) if rows else (result, None)
+        if self.run.options.confirm and self.run.options.mode == "incremental":
+            self.standing.accept()
+        return self._commit(
+            replace(result, warnings=(*plan.warnings, *self.standing.warnings(), *result.warnings)), batch
+        )
 
     def _read(self) -> str:
         """A SELECT of the rows to merge. Empty if there are none."""
@@ -101,7 +105,8 @@ class _Merge:
         """Find what becomes of each row, and complete the result."""
         run, plan, change, db = self.run, self.plan, self.change, self.db
         snapshots = self._snapshots(until=result.watermark) if plan.from_snapshots else None
-        staging = judge.stage(db, plan, rows, self.progress, snapshots, self.irregular, run.now)
+        reading = judge.Reading(rows, read.carried(self.progress, self.scope), snapshots, self._withdrawn())
+        staging = judge.stage(db, plan, reading, self.irregular, run.now)
         staged, self.irregular = staging.counts, staging.irregular
         rejected = self._set_rejects_apart(staging.table) if staged.rejected else None
         reasons = reject.count_reasons(db, rejected) if rejected else {}
@@ -130,11 +135,18 @@ class _Merge:
             counts = replace(counts, unbacked=db.count(decision.unbacked_rows(self.current)))
             actions["deleted"] = db.count(plan.table)
         if not run.options.confirm:
-            guard.check(db, plan, self.scope, counts, snapshots.newest_fresh if snapshots else None)
+            guard.check(
+                db,
+                plan,
+                change,
+                self.scope,
+                replace(counts, actions=actions),
+                snapshots.newest_fresh if snapshots else None,
+            )
 
         rejected_rows = sum(reasons.values())
         rows_read = rejected_rows + staged.duplicates + sum(actions.values())
-        warnings = [*result.warnings, *(snapshots.warnings(not run.state.row_count) if snapshots else ())]
+        warnings = self._snapshot_warnings(snapshots, staged, counts, reasons) if snapshots else []
         if staged.duplicates and plan.bronze.source.parses and plan.position != list(POSITION):
             warnings.append(
                 f"`sql` does not return {' and '.join(POSITION)}, so of a key's rows in one file the last "
@@ -164,8 +176,25 @@ class _Merge:
             sample_rejects=reject.samples(db, plan, rejected, SAMPLES) if shown and rejected else (),
             warnings=tuple(warnings),
         )
-        times = self.now, run.batch_id, run.state.revision
+        times = self.now, run.batch_id, run.state.revision, self.edited
         return result, Judged(plan, change, self.scope, staging.table, rejected, decided, counts, self.current, *times)
+
+    def _snapshot_warnings(
+        self, snapshots: Snapshots, staged: count.Staged, counts: count.Decided, reasons: Mapping[str, int]
+    ) -> list[str]:
+        parts = snapshots.look_like_parts(no_key_twice=not staged.duplicates)
+        self.standing.note_parts(
+            parts, replace=bool(snapshots.newest_fresh or self.change.redefined or self.change.reads is Reads.ALL)
+        )
+        warnings = snapshots.warnings(silver_is_empty=not self.run.state.row_count)
+        keyless = sum(rows for reason, rows in reasons.items() if reason.partition(":")[0] in self.plan.key)
+        if keyless and (missed := counts.inferred or counts.actions["stale"] * self.scope.whole):
+            warnings.append(
+                f"{missed} keys are absent from the snapshot, while {keyless} rows were rejected for their key. If "
+                "those rows are among them, mend the way that the key is read and use mode replay_rejects, which "
+                "brings them back."
+            )
+        return warnings
 
     def _set_rejects_apart(self, staged: Table) -> Table:
         rejects = self._output(Rejects)
@@ -173,23 +202,39 @@ class _Merge:
         known = rejects.table if again and rejects.fields else None
         return self.db.work("rejected", reject.rejected_rows(self.plan, staged, known))
 
-    def _commit(self, result: SilverResult, batch: Judged | None, script: Script) -> SilverResult:
+    def _commit(self, result: SilverResult, batch: Judged | None) -> SilverResult:
         run, change = self.run, self.change
-        details = SilverDetails(signature=memory.signature(self.plan), irregular=self.irregular, adopted=change.foreign)
-        if self.progress.token:
-            details = details.model_copy(update={"token": self.progress.token})
-        row_count = run.state.row_count + result.inserted_rows - result.deleted_rows
-        with run.transaction(script.ddl):
-            if run.write(script.statements) and batch:
+        scripts = {output: output.script(batch) for output in self.outputs if output.wanted} if batch else {}
+        progress = self.progress.script(batch.staged) if batch else Script()
+        with run.transaction(sum(scripts.values(), progress).ddl):
+            run.write(progress.statements)
+            written = {output: run.write(script.statements) for output, script in scripts.items()}
+            counts = {suffix: counted.found for suffix, counted in self.recounts.items() if counted.found}
+            counts[""] = counts.get("", Count(rows=run.state.row_count)).after(
+                result.inserted_rows, result.deleted_rows
+            )
+            if batch and not run.options.dry_run:
                 result = self._verify(result, batch)
                 if self.scope.reads is not Reads.NEW:  # increments trust the kept count
-                    row_count = self.db.count(run.table)
+                    counts[""] = Count(rows=self.db.count(run.table), removals=counts[""].removals)
+                for output in (output for output in scripts if output.suffix):
+                    size = sizes.after(output, counts.get(output.suffix), scripts[output], written[output])
+                    counts |= {output.suffix: size} if size else {}
+            details = SilverDetails(
+                signature=memory.signature(self.plan),
+                irregular=self.irregular,
+                adopted=change.foreign,
+                token=self.progress.token or self.details.token,
+                standing=self.standing.by_topic,
+                recast=self.standing.recast,
+                incomplete=self.incomplete,
+            )
             return run.record(
                 result,
-                row_count=row_count,
+                row_count=counts[""].rows,
                 changed=bool(result.affected_rows or change.added or change.replaces),
                 written_at=self.now if batch else None,
-                details=details,
+                details=[details, CountDetails(counts=counts)],
                 window=(result.max_update_timestamp, result.watermark),
             )
 
@@ -219,11 +264,38 @@ class _Merge:
     def _loaded_snapshots(self, until: datetime | None) -> list[Snapshot]:
         bronze = self.plan.bronze
         found = bronze.source.snapshots(self.run.store, bronze.table, bronze.preview) if until else []
-        return [snapshot for snapshot in found if until and snapshot.loaded_at <= until]
+        return [snapshot for snapshot in found if until and snapshot.parts[0].loaded_at <= until]
 
     def _snapshots(self, until: datetime | None) -> Snapshots:
-        loaded, back = self._loaded_snapshots(until), self.scope.reads is not Reads.NEW
-        return Snapshots(self.db, self.plan, loaded, self.run.state.watermark, back)
+        loaded = self._loaded_snapshots(until)
+        snapshots = Snapshots(self.db, self.plan, loaded, self.run.state.watermark, self.scope, self.incomplete)
+        self.incomplete = snapshots.incomplete
+        return snapshots
+
+    def _withdrawn(self) -> str | None:
+        """A relation of the loads that have been read again. New rows are never among them."""
+        plan, bronze = self.plan, self.plan.bronze
+        loads = (
+            []
+            if self.scope.reads is Reads.NEW
+            else bronze.source.withdrawn(self.run.store, bronze.table, bronze.preview)
+        )
+        if loads and names.SOURCE_FILE not in plan.fields:
+            raise DeclarationError(
+                f"A file has been read again, and its old rows are known by {names.SOURCE_FILE}. Select it in `sql`."
+            )
+        return (
+            self.db.stage_rows("withdrawn", {names.SOURCE_FILE: TEXT, names.UPDATED: TIMESTAMP}, loads)
+            if loads
+            else None
+        )
+
+    def _recount(self) -> dict[str, Recount]:
+        """The sizes of Silver and the tables beside it, if it has been written before."""
+        state, table = self.run.state, self.run.table
+        if self.change.before:
+            return sizes.before(self.db, table, state, [output.suffix for output in self.outputs if output.wanted])
+        return {"": Recount(table, state.row_count, None)} if state.row_count and not self.change.fields else {}
 
     def _merged_any(self, snapshots: Sequence[str]) -> bool:
         return any(snapshot.is_among(snapshots) for snapshot in self._loaded_snapshots(self.run.state.watermark))

@@ -3,12 +3,22 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from incremental_assets.declaration import Silver
-from incremental_assets.sources.needs import Need
+from incremental_assets.sources.needs import Need, Needs
 
 
-def needs(readers: Mapping[str, Silver], engine: str, known: Sequence[str]) -> list[Need]:
-    """The columns that some Silver tables read. `known` are Bronze's so far."""
-    return [need for name, silver in readers.items() for need in _needs(name, silver, engine, known)]
+def needs(readers: Mapping[str, Silver], engine: str) -> Needs:
+    """The needs of some Silver tables."""
+
+    def columns(known: Sequence[str]) -> list[Need]:
+        return [need for name, silver in readers.items() for need in _needs(name, silver, engine, known)]
+
+    return Needs(list(readers), columns, decimal_comma=any(map(reads_decimal_comma, readers.values())))
+
+
+def reads_decimal_comma(silver: Silver) -> bool:
+    """Whether any of a table's numbers is read with a comma for its point."""
+    numbers = [column for column in silver.columns.values() if column.type.is_number]
+    return any((column.decimal_separator or silver.decimal_separator) == "," for column in numbers)
 
 
 def _needs(table: str, silver: Silver, engine: str, known: Sequence[str]) -> Iterator[Need]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from incremental_assets.bronze.table import Preview
 from incremental_assets.core import names
@@ -38,8 +39,9 @@ class Plan:
     sources: dict[str, list[str]]  # for each of Silver's columns, the fields that it is taken from
     casts: dict[str, Cast]
     marker: str | None  # the field of `deleted_when`
+    warnings: tuple[str, ...] = ()  # about the declaration
 
-    @property
+    @cached_property
     def schema(self) -> Schema:
         """Silver's columns, without the audit columns."""
         return {name: cast.target for name, cast in self.casts.items()}
@@ -59,7 +61,7 @@ class Plan:
         """The columns that order the rows of one load, where the source has them."""
         return [name for name in POSITION if name in self.fields]
 
-    @property
+    @cached_property
     def hashed(self) -> Schema:
         """The columns whose changes are updates. Sorted, so that their order in the declaration is free."""
         apart = {*self.key, *self.silver.order_by, *self.silver.ignore_changes}
@@ -77,13 +79,53 @@ class Plan:
 
     def raw(self, name: str) -> str:
         """The work tables' name for a source column, which no column of Silver can have."""
-        return name if name.startswith(names.AUDIT) else f"audit__raw_{list(self.fields).index(name)}"
+        return name if name.startswith(names.AUDIT) else f"audit__raw_{self._positions[name]}"
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.fields)}
 
     def value(self, name: str) -> str:
         """SQL for the delivered value of one of Silver's columns, in a work table."""
-        d, type = self.dialect, self.casts[name].source
-        values = [d.convert(d.quote(self.raw(source)), self.fields[source].type, type) for source in self.sources[name]]
-        return f"COALESCE({', '.join(values)})" if len(values) > 1 else values[0] if values else d.cast("NULL", type)
+        d, cast = self.dialect, self.casts[name]
+        values = [self._source_value(source, cast) for source in self.sources[name]]
+        return (
+            f"COALESCE({', '.join(values)})"
+            if len(values) > 1
+            else values[0]
+            if values
+            else d.cast("NULL", cast.source)
+        )
+
+    def _source_value(self, source: str, cast: Cast) -> str:
+        d, field = self.dialect, self.fields[source]
+        value = d.convert(d.quote(self.raw(source)), field.type, cast.source)
+        if not (cast.decimal_separator == "," and cast.target.is_number and cast.source.kind == "text"):
+            return value
+        # Where it was a number and not text, its point is a decimal point, whatever the separator of text is.
+        with_comma = f"REPLACE({value}, '.', ',')"
+        if field.type.is_number:
+            return with_comma
+        if names.NUMBERS not in self.fields:
+            return value
+        marks = [f"%,{names.letters(column)},%" for column in self._made_of.get(source) or [source]]
+        was_number = " OR ".join(f"{d.quote(names.NUMBERS)} LIKE {d.literal(mark)}" for mark in marks)
+        return f"CASE WHEN {was_number} THEN {with_comma} ELSE {value} END"
+
+    @cached_property
+    def _made_of(self) -> dict[str, list[str]]:
+        """For each field that Silver uses, Bronze's columns."""
+        used = {name for sources in self.sources.values() for name in sources}
+        if not self.silver.sql:
+            return {name: [name] for name in used}
+        from incremental_assets.declaration import queries
+
+        return queries.column_sources(self.silver.sql, self.engine, used)
+
+    @property
+    def inputs(self) -> list[str]:
+        """The work tables' identifiers of all the source's columns."""
+        return [self.dialect.quote(self.raw(name)) for name in self.fields]
 
     def row_hash(self, alias: str = "") -> str:
         """SQL for the hash of a row of typed columns."""
@@ -116,11 +158,7 @@ class Plan:
         """For each of Silver's columns, the Bronze columns that it is made of."""
         if not self.silver.sql:
             return self.sources
-        from incremental_assets.declaration import queries
-
-        used = {name for sources in self.sources.values() for name in sources}
-        traced = queries.column_sources(self.silver.sql, self.engine, used)
         return {
-            name: sorted({column for source in sources for column in traced.get(source, ())})
+            name: sorted({column for source in sources for column in self._made_of.get(source, ())})
             for name, sources in self.sources.items()
         }

@@ -12,12 +12,18 @@ from incremental_assets.declaration import Column, Silver
 from incremental_assets.declaration.silver import IDEMPOTENCY_KEY
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import POSITION, TIMESTAMPS
+from incremental_assets.silver.needs import reads_decimal_comma
 from incremental_assets.silver.plan import Input, Plan
 from incremental_assets.sql.casts import Cast
 from incremental_assets.sql.dialect import Field, Fields, Table
 from incremental_assets.sql.expressions import select_as
 
-_AUDIT_INPUTS = (*TIMESTAMPS, *POSITION, names.DELETED)  # those of Bronze's audit columns that a merge reads
+_AUDIT_INPUTS = (
+    *TIMESTAMPS,
+    *POSITION,
+    names.DELETED,
+    names.NUMBERS,
+)  # those of Bronze's audit columns that a merge reads
 
 
 def resolve(db: Warehouse, silver: Silver, table: Table, bronze: Input, others: Mapping[str, Table]) -> Plan | None:
@@ -29,10 +35,10 @@ def resolve(db: Warehouse, silver: Silver, table: Table, bronze: Input, others: 
     undelivered = all(name.startswith(names.AUDIT) for name in found)
     if not found or (undelivered and (silver.sql or not silver.columns)):
         return None
-    fields, where = found, bronze.table.label
+    fields, where, warnings = found, bronze.table.label, tuple[str, ...]()
     if silver.sql:
-        _check_tables(db, silver.sql, silver.source, others)
-        (relation, fields), where = _query(db, silver.sql, bronze, found, relation), "the result of `sql`"
+        warnings = _check_tables(db, silver.sql, silver.source, others)
+        (relation, fields), where = _query(db, silver, silver.sql, bronze, found, relation), "the result of `sql`"
     fields = _usable(silver, fields)
     delivered = [name for name in fields if name not in _AUDIT_INPUTS]
 
@@ -64,7 +70,7 @@ def resolve(db: Warehouse, silver: Silver, table: Table, bronze: Input, others: 
     }
     when = silver.deleted_when
     marker = next(iter(locate([when.column], when.optional)), None) if when else None
-    return Plan(db.dialect, db.name, silver, table, bronze, found, relation, fields, sources, typed, marker)
+    return Plan(db.dialect, db.name, silver, table, bronze, found, relation, fields, sources, typed, marker, warnings)
 
 
 def _bronze(db: Warehouse, bronze: Input) -> tuple[str, dict[str, Field]]:
@@ -103,16 +109,24 @@ def _cast(silver: Silver, name: str, column: Column, found: set[Type], trim: boo
     )
 
 
-def _check_tables(db: Warehouse, sql: str, source: str, tables: Mapping[str, Table]) -> None:
-    """Refuse a SELECT from another Bronze, whose rows would be looked for by the wrong watermark."""
+def _check_tables(db: Warehouse, sql: str, source: str, tables: Mapping[str, Table]) -> tuple[str, ...]:
+    """Refuse a SELECT from another Bronze, and warn of one that reads another too: new rows are looked for in one."""
     from incremental_assets.declaration import queries
 
     read = queries.tables_read(sql, db.name, {name: table.parts for name, table in tables.items()})
     if read and source not in read:
         raise DeclarationError(f"`sql` reads bronze/{read[0]}, but `source` is {source}. Make them agree.")
+    return tuple(
+        f"`sql` also reads bronze/{name}, but only loads of bronze/{source} start a merge, so its rows and changes may "
+        "be missing here. Give it a Silver of its own, and combine the two in an asset downstream."
+        for name in read
+        if name != source
+    )
 
 
-def _query(db: Warehouse, sql: str, bronze: Input, found: Fields, rows: str) -> tuple[str, dict[str, Field]]:
+def _query(
+    db: Warehouse, silver: Silver, sql: str, bronze: Input, found: Fields, rows: str
+) -> tuple[str, dict[str, Field]]:
     """The user's SELECT as a relation, and its columns. `rows` is Bronze, with the columns `found`."""
     from incremental_assets.declaration import queries
 
@@ -130,10 +144,12 @@ def _query(db: Warehouse, sql: str, bronze: Input, found: Fields, rows: str) -> 
             "it is, and order the versions with `order_by`."
         )
     # Without its position, the later of two rows in one file would not win.
-    if lacking := [name for name in (*POSITION, names.DELETED) if name in found and name not in fields]:
+    if lacking := [name for name in (*POSITION, names.DELETED, names.NUMBERS) if name in found and name not in fields]:
         sql = queries.also_select(sql, db.name, table.parts, ", ".join(found[name].sql for name in lacking))
         fields = db.describe(relation(sql))
     for name, needed in ((names.SOURCE_FILE, source.bronze.snapshot), (names.DELETED, names.DELETED in found)):
         if needed and name not in fields:
             raise DeclarationError(f"Deletes are inferred by {name}, which `sql` does not return. Select it.")
+    if names.NUMBERS in found and names.NUMBERS not in fields and reads_decimal_comma(silver):
+        raise DeclarationError(f"`decimal_separator` tells numbers from text by {names.NUMBERS}. Select it in `sql`.")
     return relation(sql), source.with_timestamps(fields, "The result of `sql`")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -15,8 +14,10 @@ from incremental_assets.core.digests import mark
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import BronzeResult
+from incremental_assets.core.types import TIMESTAMPTZ
 from incremental_assets.declaration import Bronze
 from incremental_assets.engines import Warehouse
+from incremental_assets.sources.loads import Load, News, Snapshot
 from incremental_assets.sources.needs import Needs
 from incremental_assets.sources.watching import OFTEN, SELDOM, Due, Finding, Glance, Look, Pace
 from incremental_assets.sql.dialect import Field, Fields, Table
@@ -29,27 +30,6 @@ class Loaded(NamedTuple):
 
     result: BronzeResult
     preview: Preview | None = None  # of a dry run
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """One delivery of the whole table. Its rows have its `path` and, as their update timestamp, its `loaded_at`."""
-
-    path: str
-    batch_id: str
-    captured_at: datetime
-    loaded_at: datetime
-    whole: bool  # no row of it was malformed, so a key that it lacks is known to be gone
-    rows: int | None  # None in a dry run
-
-    @property
-    def name(self) -> str:
-        """What tells it from other loads of the same path."""
-        return f"{self.path}@{self.batch_id}"
-
-    def is_among(self, names: Sequence[str]) -> bool:
-        """Whether a list such as `skip_snapshots` means it."""
-        return self.path in names or self.name in names
 
 
 class Source(ABC):
@@ -87,6 +67,20 @@ class Source(ABC):
         return dict(fields) | {
             name: timestamp(fields, [name], where, "Select it.") for name in (names.INGESTED, names.UPDATED)
         }
+
+    def news(self, store: Store, table: Table, after: datetime | None, preview: Preview | None) -> News:
+        """What has been loaded with a later update timestamp than `after`. It takes one statement."""
+        d, tables = store.db.dialect, [preview.table] if preview else []
+        tables += [] if preview and preview.replaces else [table]
+        later = f" WHERE {d.quote(names.UPDATED)} > {d.literal(after)}" if after else ""
+        found = store.db.rows(
+            " UNION ALL ".join(f"SELECT MAX({d.quote(names.UPDATED)}) FROM {t}{later}" for t in tables)
+        )
+        return News(max((TIMESTAMPTZ.python(time) for (time,) in found if time), default=None))
+
+    def withdrawn(self, store: Store, table: Table, preview: Preview | None) -> list[Load]:
+        """The loads whose rows no longer count, since what they were read from has been read again."""
+        return []
 
     def snapshots(self, store: Store, table: Table, preview: Preview | None) -> list[Snapshot]:
         """Every snapshot that has been loaded, if the source gives snapshots."""

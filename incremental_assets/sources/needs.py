@@ -21,23 +21,26 @@ class Need:
         return self.optional or any(names.find(name, columns) for name in self.names)
 
 
-Needs = Callable[[Sequence[str]], list[Need]]  # given the columns that Bronze has so far
+@dataclass(frozen=True)
+class Needs:
+    """What the Silver tables that read a Bronze need of its deliveries."""
 
+    silvers: Collection[str]
+    columns: Callable[[Sequence[str]], list[Need]]  # given the columns that Bronze has so far
+    decimal_comma: bool  # some read 1.125 as over a thousand, so they must be told where it was a number, not text
 
-def unmet(
-    needs: Sequence[Need], columns: Collection[str], known: Collection[str], arriving: Collection[str]
-) -> list[Need]:
-    """The needs for which a delivery is refused. Bronze has the `known` columns, and this run brings the `arriving`.
+    def unmet(self, columns: Collection[str], known: Sequence[str], arriving: Collection[str]) -> list[Need]:
+        """The needs for which a delivery is refused. Bronze has the `known` columns, and this run brings `arriving`.
 
-    A column that no delivery has ever had is likely a typo, which must fail only its own Silver. Only if Bronze
-    is new and no Silver could use what arrives is the delivery itself the likelier fault.
-    """
-    ever = dict.fromkeys([*known, *arriving])
-    lacking = [need for need in needs if not need.is_met(columns)]
-    never_met = [need for need in lacking if not need.is_met(ever)]
-    if not known and {need.silver for need in never_met} == {need.silver for need in needs}:
-        return lacking
-    return [need for need in lacking if need not in never_met]
+        A column that no delivery has ever had is likely a typo, which must fail only its own Silver. Only if Bronze
+        is new and no Silver could use what arrives is the delivery itself the likelier fault.
+        """
+        ever = dict.fromkeys([*known, *arriving])
+        lacking = [need for need in self.columns(known) if not need.is_met(columns)]
+        never_met = [need for need in lacking if not need.is_met(ever)]
+        if not known and {need.silver for need in never_met} == set(self.silvers):
+            return lacking
+        return [need for need in lacking if need not in never_met]
 
 
 def explain(lacking: Sequence[Need], columns: Collection[str]) -> str:

@@ -5,7 +5,7 @@ checked by pattern before it is converted. The plain spelling of a value takes o
 only the others go through the steps that rewrite them to it.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -98,17 +98,22 @@ def apply(
     kept: Sequence[str],
     casts: Mapping[str, tuple[str, Cast]],
     fast: Collection[str] = (),
+    inputs: Iterable[str] | None = None,
 ) -> tuple[str, dict[str, str]]:
     """Cast columns of `relation`, given by name as their SQL and Cast.
 
     Returns a relation of the `kept` identifiers and the typed columns, and for each cast that can fail
     a condition on that relation which says that it did. The `fast` columns take only the plain spelling.
+    `inputs` are the identifiers that the casts read, unless each reads just one.
+
+    A query's columns are limited, to 1,000 on Oracle. So a subquery adds at most two for each cast.
     """
     compiled = {name: to_sql(d, value, cast) for name, (value, cast) in casts.items()}
     thorough = {name: p for name, p in compiled.items() if p.steps and name not in fast}
-    quick, text, step, failed = (
+    inputs = [value for value, _ in casts.values()] if inputs is None else inputs
+    quick, step, failed = (
         {name: d.quote(f"audit__{role}_{position}") for position, name in enumerate(compiled)}
-        for role in ("quick", "text", "step", "failed")
+        for role in ("quick", "step", "failed")
     )
 
     def layer(inner: str, columns: Sequence[str]) -> str:
@@ -118,21 +123,19 @@ def apply(
     values = dict(quick)
     failures = {n: f"{quick[n]} IS NULL AND {casts[n][0]} IS NOT NULL" for n, p in compiled.items() if p.steps}
     if thorough:
-        cleaned = [f"CASE WHEN {quick[n]} IS NULL THEN {p.text} END AS {text[n]}" for n, p in thorough.items()]
-        flags = {n: f"{flag(failure)} AS {failed[n]}" for n, failure in failures.items() if n not in thorough}
-        relation = layer(relation, [*kept, *quick.values(), *flags.values(), *cleaned])
-        carried = [*kept, *quick.values(), *(failed[name] for name in flags), *(text[name] for name in thorough)]
+        carried = [*dict.fromkeys([*kept, *inputs]), *quick.values()]
+        cleaned = [f"CASE WHEN {quick[n]} IS NULL THEN {p.text} END AS {step[n]}" for n, p in thorough.items()]
+        relation = layer(relation, carried + cleaned)
         for depth in range(max(len(p.steps) for p in thorough.values())):
             computed = [
-                f"CASE WHEN {text[n]} IS NOT NULL THEN {p.steps[depth]((step if depth else text)[n])} END AS {step[n]}"
+                f"CASE WHEN {step[n]} IS NOT NULL THEN {p.steps[depth](step[n])} END AS {step[n]}"
                 if depth < len(p.steps)
                 else step[n]
                 for n, p in thorough.items()
             ]
             relation = layer(relation, carried + computed)
         values |= {name: f"COALESCE({quick[name]}, {step[name]})" for name in thorough}
-        failures |= {name: f"{failed[name]} = 1" for name in flags}
-        failures |= {name: f"{text[name]} IS NOT NULL AND {step[name]} IS NULL" for name in thorough}
+        failures |= {name: f"{values[name]} IS NULL AND {p.text} IS NOT NULL" for name, p in thorough.items()}
     columns = [
         *kept,
         *(f"{value} AS {d.quote(name)}" for name, value in values.items()),

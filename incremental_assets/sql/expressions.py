@@ -67,3 +67,11 @@ def in_utc(d: Dialect, field: Field, alias: str) -> str:
     """Anyone's date or timestamp column as a timestamp in UTC, to the microsecond."""
     value = d.value(field, alias)
     return d.cast(d.to_utc(value) if field.type.kind == "timestamptz" else value, TIMESTAMP)
+
+
+def is_any_of(d: Dialect, text: str, values: Sequence[str]) -> str:
+    """The condition that a flag is one of `values`, in any case. A whole number may be written as 1.0 too."""
+    condition = f"LOWER({text}) IN ({', '.join(d.literal(value.lower()) for value in values)})"
+    if pointed := [f"{value}{point}" for value in values if value.removeprefix("-").isdigit() for point in ".,"]:
+        condition += f" OR RTRIM({text}, '0') IN ({', '.join(map(d.literal, pointed))})"
+    return f"({condition})"

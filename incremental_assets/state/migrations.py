@@ -9,11 +9,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from incremental_assets.core.errors import DatabaseError
+from incremental_assets.sql import ddl
 from incremental_assets.sql.script import Script
 from incremental_assets.state.claim import Claim
 from incremental_assets.state.session import Session
 from incremental_assets.state.store import Store
-from incremental_assets.state.tables import FORMAT_VERSION
+from incremental_assets.state.tables import FORMAT_VERSION, LOADED_FILES_SINCE_2
 
 Step = Callable[[Store], Script]
 
@@ -34,9 +35,15 @@ def _name_tables_by_identity(store: Store) -> Script:
     return Script(statements=statements)
 
 
+def _describe_loaded_files_further(store: Store) -> Script:
+    """Format 1 knew a file only by its path, and loaded it whole."""
+    fields = store.db.describe(store.loaded_files)
+    return Script(ddl.conform(store.db.dialect, store.loaded_files, fields, LOADED_FILES_SINCE_2))
+
+
 # The steps that lead to each format, from the one before it.
 MIGRATIONS: dict[int, Sequence[Step]] = {
-    2: [_name_tables_by_identity],
+    2: [_name_tables_by_identity, _describe_loaded_files_further],
 }
 
 

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import reduce
 from typing import Any, TypeVar, cast
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
 
-from incremental_assets.core.errors import DatabaseError, LockError, TransientError
+from incremental_assets.core.errors import DatabaseError, LockError, MissingObject, TransientError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import Result
@@ -85,10 +86,21 @@ class Run:
             reraise=True,
         )
         try:
-            return retrying(lambda: self._attempt(step))
+            return retrying(lambda: self._attempt_with_state(step))
         except BaseException as error:
             self._abandon(error)
             raise
+
+    def _attempt_with_state(self, step: Callable[[], R]) -> R:
+        try:
+            return self._attempt(step)
+        except MissingObject:
+            if self.options.dry_run or not self.store.exists or not (dropped := self.store.restore()):
+                raise
+        # The tables that they spoke of then notice that their state is missing, and say what to do.
+        raise TransientError(
+            f"{', '.join(table.label for table in dropped)} had been dropped, and was made again, empty."
+        )
 
     def _attempt(self, step: Callable[[], R]) -> R:
         self.table = self.session.table(self.key)
@@ -157,14 +169,12 @@ class Run:
             yield
         self._accept()
 
-    def write(self, statements: Iterable[str]) -> bool:
-        """Run statements that change our tables. False in a dry run, which only notes them."""
-        for statement in statements:
-            if self.options.dry_run:
-                self._unwritten.append(statement)
-            else:
-                self.db.execute(statement)
-        return not self.options.dry_run
+    def write(self, statements: Iterable[str]) -> list[int]:
+        """Run statements that change our tables, and return the rows that each wrote. A dry run only notes them."""
+        if self.options.dry_run:
+            self._unwritten += statements
+            return []
+        return [self.db.execute(statement) for statement in statements]
 
     def record(
         self,
@@ -173,7 +183,7 @@ class Run:
         row_count: int,
         changed: bool = False,
         written_at: datetime | None = None,
-        details: Details | None = None,
+        details: Iterable[Details | None] = (),
         window: Window = (None, None),
         error: str | None = None,
         last: bool = True,
@@ -202,7 +212,7 @@ class Run:
             "data_version": result.data_version,
             "revision": old.revision + 1,
             "last_written_at": written_at or old.last_written_at,
-            "details": (details or Details()).over(old.details),
+            "details": reduce(lambda stored, part: part.over(stored), filter(None, details), old.details or "{}"),
         }
         if last:
             values |= self._outcome(error)

@@ -13,7 +13,14 @@ from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, TIMESTAMPTZ, 
 from incremental_assets.engines import Warehouse
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.model import State
-from incremental_assets.state.tables import FORMAT_VERSION, JOB_STATE, LOADED_FILES, RUNS, TABLE_NAMES
+from incremental_assets.state.tables import (
+    FORMAT_VERSION,
+    JOB_STATE,
+    LOADED_FILES,
+    LOADED_FILES_SINCE_2,
+    RUNS,
+    TABLE_NAMES,
+)
 
 
 class Store:
@@ -48,7 +55,7 @@ class Store:
         """Create the tables. The version comes last, so a creation that is cut short is taken up again."""
         db, d = self.db, self.db.dialect
         # Tables without a version may be any release's, so they go through every migration.
-        version = 1 if db.find(self.job_state) else FORMAT_VERSION
+        version = 1 if db.find(self.job_state) or db.find(self.loaded_files) else FORMAT_VERSION
         db.ensure_schema(self.job_state)
         db.ensure(
             [
@@ -62,8 +69,18 @@ class Store:
                 *d.create_table(self.format, {"version": BIGINT}),
             ]
         )
-        db.execute(d.insert_row(self.format, {"version": version}))
-        self.version = version
+        if not self.exists:
+            db.execute(d.insert_row(self.format, {"version": version}))
+            self.version = version
+
+    def restore(self) -> list[Table]:
+        """Make those of the tables again that someone has dropped, and return them."""
+        dropped = [
+            table for table in (self.job_state, self.runs, self.loaded_files, self.locks) if not self.db.find(table)
+        ]
+        if dropped:
+            self.create()
+        return dropped
 
     # Which rows are a table's
 
@@ -92,11 +109,19 @@ class Store:
 
     # Reading
 
+    def column(self, name: str) -> str:
+        """SQL for a column of these tables, which is NULL if the warehouse's format lacks it."""
+        d = self.db.dialect
+        lacking = self.version == 1 and name in LOADED_FILES_SINCE_2
+        return d.cast("NULL", LOADED_FILES_SINCE_2[name]) if lacking else d.quote(name)
+
     def read(self, table: Table, schema: Schema, condition: str, suffix: str = "") -> list[dict[str, Any]]:
         """Rows of one of these tables, with timestamps in UTC."""
         if not self.exists:
             return []
-        rows = self.db.rows(f"SELECT {self.db.dialect.listed(schema)} FROM {table} WHERE {condition} {suffix}".strip())
+        rows = self.db.rows(
+            f"SELECT {', '.join(map(self.column, schema))} FROM {table} WHERE {condition} {suffix}".strip()
+        )
         return [_record(schema, row) for row in rows]
 
     def states(self, condition: str = "1 = 1", clock: bool = True) -> dict[str, State]:

@@ -43,6 +43,14 @@ RUNS: Schema = {
     "owner": TEXT,
 }
 
+LOADED_FILES_SINCE_2: Schema = {  # `sources.files.ledger` says what these mean
+    "first_line": BIGINT,
+    "reading": TEXT,
+    "moved_to": TEXT,
+    "snapshot_name": TEXT,
+    "revises": TEXT,
+    "withdrawn_at": TIMESTAMP,
+}
 LOADED_FILES: Schema = {
     "table_name": TEXT,
     "path": TEXT,
@@ -54,4 +62,5 @@ LOADED_FILES: Schema = {
     "size_bytes": BIGINT,
     "rejected_rows": BIGINT,
     "loaded_rows": BIGINT,
+    **LOADED_FILES_SINCE_2,
 }

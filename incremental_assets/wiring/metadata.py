@@ -36,6 +36,7 @@ _AUDIT_COLUMNS = {
     names.SOURCE_FILE: "The file that delivered the row.",
     names.ROW_NUMBER: "The row's position in its delivery.",
     names.DELETED: "Marks a key that is gone from the source.",
+    names.NUMBERS: "The columns in which the file held a number, whose point is a decimal point.",
     names.ROW_HASH: "SHA-256 of the values whose changes count.",
     names.CREATED: "When the key was inserted.",
     names.CHANGED: "When its values last changed.",

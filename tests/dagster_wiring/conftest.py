@@ -31,5 +31,5 @@ def clock(monkeypatch):
     from tests.dagster_wiring.deployment import Clock
 
     monkeypatch.setattr("incremental_assets.sensing.tick.time", clock := Clock())
-    monkeypatch.setattr("incremental_assets.sources.files.load.time", clock)
+    monkeypatch.setattr("incremental_assets.sources.files.choosing.time", clock)
     return clock

@@ -107,7 +107,7 @@ def test_links_are_followed_but_not_in_circles(bench):
 def test_a_name_that_is_not_utf8_is_loaded(bench):
     folder = landing(bench, os.fsdecode(b"caf\xe9.csv"))
     [delivery] = folder.scan().deliveries
-    local, _ = folder.fetch(delivery, bench.folder)
+    local = folder.fetch(delivery, bench.folder)
     assert (delivery.path, folder.changed(delivery)) == ("caf\\xe9.csv", False)
     assert bench.run(bench.reader().open(local, delivery.path), local).rows == [("1",)]
 
@@ -115,7 +115,10 @@ def test_a_name_that_is_not_utf8_is_loaded(bench):
 def test_a_rewrite_that_keeps_size_and_time_is_seen(bench):
     folder, path = landing(bench, "a.csv"), bench.folder / "in/a.csv"
     [delivery], before = folder.scan().deliveries, path.stat()
-    assert folder.fetch(delivery, bench.folder) == (path, hashlib.sha256(b"a\n1\n").hexdigest())
+    assert (folder.fetch(delivery, bench.folder), folder.sha256(delivery, path)) == (
+        path,
+        hashlib.sha256(b"a\n1\n").hexdigest(),
+    )
     assert not folder.changed(delivery)
     while path.stat().st_ctime_ns == before.st_ctime_ns:  # file times move in ticks
         path.write_text("a\n2\n")
@@ -129,7 +132,7 @@ def test_a_file_that_vanished_is_refused(bench):
     (bench.folder / "in/a.csv").unlink()
     assert folder.changed(delivery)
     with pytest.raises(RefusedFile, match=r"a\.csv: it vanished"):
-        folder.fetch(delivery, bench.folder)
+        folder.sha256(delivery, folder.fetch(delivery, bench.folder))
 
 
 @pytest.mark.parametrize(

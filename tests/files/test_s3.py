@@ -51,7 +51,8 @@ def test_objects_are_listed_fetched_and_watched(bucket, bench):
     assert (delivery.path, delivery.size, len(listing.warnings)) == (name, 4, 1)
     assert folder.captured_at(delivery) == bucket.Object(f"in/{name}").last_modified
 
-    local, digest = folder.fetch(delivery, bench.folder / "scratch")
+    local = folder.fetch(delivery, bench.folder / "scratch")
+    digest = folder.sha256(delivery, local)
     assert digest == hashlib.sha256(b"a\n1\n").hexdigest()
     assert bench.run(bench.reader().open(local, name), local).rows == [("1",)]
     assert not folder.changed(delivery)

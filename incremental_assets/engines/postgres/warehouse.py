@@ -75,6 +75,13 @@ class Postgres(PostgresReader, Warehouse):
         # Each row carries its transaction's number, which costs far less to sum than a hash of its values.
         return "{}:{}".format(*self.row(f"SELECT COUNT(*), SUM(hashint8extended(xmin::text::int8, 0)) FROM {table}"))
 
+    def removal_counter(self, table: Table) -> str:
+        # TRUNCATE gives the table a new file.
+        oid = f"{self.dialect.string(str(table))}::regclass"
+        return (
+            f"COALESCE(pg_relation_filenode({oid})::int8, 0) * 4294967296::numeric + pg_stat_get_tuples_deleted({oid})"
+        )
+
 
 def _lock_id(name: str) -> int:
     return int.from_bytes(hashlib.sha256(f"incremental-assets {name}".encode()).digest()[:7])

@@ -38,6 +38,7 @@ class Judged:
     now: datetime
     batch_id: str
     revision: int  # how many commits the table has had
+    edited: bool  # someone else has changed Silver since it was last merged whole
 
     def select(self, columns: Iterable[str], condition: str) -> str:
         """A SELECT of some of the decisions."""
@@ -53,6 +54,9 @@ class Output(ABC):
     """One table, for the length of one merge. It may read, and make work tables, but leaves writing to the merge."""
 
     suffix: ClassVar[str]  # what its table's name adds to Silver's
+    # Only the merge may remove its rows, so a change in their number is reported. Its script then has only INSERTs
+    # and DELETEs, all on its own table.
+    counted: ClassVar[bool] = False
 
     def __init__(self, db: Warehouse, plan: Plan) -> None:
         self.db, self.plan = db, plan
@@ -67,6 +71,11 @@ class Output(ABC):
     def wanted(self) -> bool:
         """Whether this merge writes it."""
         return self.is_declared(self.plan.silver, self.plan.bronze.source.bronze)
+
+    @property
+    def consulted(self) -> bool:
+        """Whether later merges decide by its rows, so that it must be mended at once if some are removed."""
+        return False
 
     @cached_property
     def fields(self) -> Fields | None:

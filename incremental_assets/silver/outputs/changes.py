@@ -99,10 +99,12 @@ class Changes(Output):
             return f"{self._row('t', d.literal('delete'), old_key)} FROM ({current}) t" if self.fields else None
         if not self.fields:  # a new feed starts with the rows that Silver has
             return current and f"{self._row('t', d.literal('insert'))} FROM ({current}) t"
-        return None if change.before and change.before.changes else self._missed(batch, self.fields)
+        return (
+            None if change.before and change.before.changes and not batch.edited else self._missed(batch, self.fields)
+        )
 
     def _missed(self, batch: Judged, fields: Fields) -> str:
-        """The feed was switched off for a time, or Silver was dropped: compare with its last row for each key."""
+        """Compare Silver with the feed's last row for each key, after it was off or Silver was dropped or edited."""
         key, d, q, current = self.plan.key, self.plan.dialect, self.plan.dialect.quote, batch.current
         fed = select_as(d, self.table, fields, self._values | {OPERATION: TEXT, names.CHANGED: TIMESTAMP})
         number = f"ROW_NUMBER() OVER (PARTITION BY {d.listed(key)} ORDER BY {q(names.CHANGED)} DESC)"

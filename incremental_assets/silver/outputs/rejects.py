@@ -6,9 +6,10 @@ import re
 
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
-from incremental_assets.core.types import TEXT, TIMESTAMP
+from incremental_assets.core.types import INTEGER, TEXT, TIMESTAMP
 from incremental_assets.silver.columns import (
     COUNTED,
+    OUTRANKED,
     TIMESTAMPS,
 )
 from incremental_assets.silver.outputs.base import Judged, Output
@@ -23,11 +24,18 @@ REJECTED_AT = "audit__rejected_at"
 
 class Rejects(Output):
     suffix = "__rejects"
+    counted = True
+
+    @property
+    def consulted(self) -> bool:
+        return self.plan.from_snapshots  # a key that a snapshot holds as a reject is not absent from it
 
     def script(self, batch: Judged) -> Script:
         plan, d, statements = self.plan, self.plan.dialect, []
         # A replay has judged them all again. Those of another source or `sql` must go, or a replay would merge them.
-        if (batch.scope.reads is Reads.REJECTS or batch.change.other_source) and self.fields:
+        if (
+            batch.scope.reads is Reads.REJECTS or batch.change.redefined & {"source", "sql", "timestamps"}
+        ) and self.fields:
             statements.append(f"DELETE FROM {self.table}")
         elif batch.scope.whole and self.fields:  # those whose Bronze is gone were not judged again, so they stay
             origin = self._origin([name for name in (*TIMESTAMPS, *plan.position) if name in self.fields])
@@ -49,8 +57,9 @@ class Rejects(Output):
         plan, d = self.plan, self.plan.dialect
         if self.fields is None:
             return None
-        columns = {plan.raw(name): f"r.{d.quote(name)}" for name in plan.fields} | {COUNTED: "1"}
-        rows = select_as(d, self.table, self.fields, plan.delivered)
+        columns = {plan.raw(name): f"r.{d.quote(name)}" for name in plan.fields}
+        columns |= {OUTRANKED: f"r.{d.quote(OUTRANKED)}", COUNTED: "1"}
+        rows = select_as(d, self.table, self.fields, plan.delivered | {OUTRANKED: INTEGER})
         return f"SELECT {select_list(d, columns)} FROM ({rows}) r"
 
     def replayed(self) -> list[str]:
@@ -60,7 +69,11 @@ class Rejects(Output):
             return []
         self._check_replayable()
         loads = f"{in_utc(d, plan.fields[names.UPDATED], 'b')} IN (SELECT {d.quote(names.UPDATED)} FROM {self.table})"
-        return [stored, read.source_rows(plan, f"WHERE {loads}", {COUNTED: "0"})] if plan.position else [stored]
+        return (
+            [stored, read.source_rows(plan, f"WHERE {loads}", {OUTRANKED: "0", COUNTED: "0"})]
+            if plan.position
+            else [stored]
+        )
 
     def _check_replayable(self) -> None:
         """Refuse values that were kept in a type that their column no longer has: they would replay as NULL."""

@@ -16,6 +16,7 @@ from incremental_assets.sql.script import Script
 
 class Tombstones(Output):
     suffix = "__deleted"
+    counted = True
 
     @staticmethod
     def is_declared(silver: Silver, bronze: Bronze) -> bool:
@@ -24,6 +25,10 @@ class Tombstones(Output):
     @property
     def wanted(self) -> bool:
         return self.plan.marks_deletes  # Bronze may hold markers that are no longer declared
+
+    @property
+    def consulted(self) -> bool:
+        return True
 
     def stored(self) -> str | None:
         """A SELECT of the tombstones, if there can be any."""

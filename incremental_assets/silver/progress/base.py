@@ -6,9 +6,9 @@ from abc import ABC, abstractmethod
 from datetime import datetime
 from typing import ClassVar
 
-from incremental_assets.engines import Warehouse
 from incremental_assets.silver.plan import Input, Plan
 from incremental_assets.silver.scope import Scope
+from incremental_assets.sources.loads import News
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.script import Script
 from incremental_assets.state.model import State
@@ -23,6 +23,8 @@ class Progress(ABC):
 
     suffix: ClassVar[str | None] = None  # of the table beside Silver in which it is kept, if it needs one
 
+    scope: Scope  # as it was given, or wider if Bronze's new loads call for that
+    news = News()
     due: str | None = None  # None if no row is
     visible = "1 = 1"  # the rows that this run may read at all
     joins = ""  # that `due` needs
@@ -36,7 +38,7 @@ class Progress(ABC):
 
     @staticmethod
     @abstractmethod
-    def is_behind(db: Warehouse, bronze: Input, bronze_state: State, token: str | None, state: State) -> bool:
+    def is_behind(store: Store, bronze: Input, bronze_state: State, token: str | None, state: State) -> bool:
         """Whether a merge would find rows, at less cost than finding them. `token` is Bronze's change token."""
 
     @abstractmethod

@@ -12,7 +12,6 @@ from typing import ClassVar
 
 from incremental_assets.core import names
 from incremental_assets.core.types import BIGINT, INTEGER, TIMESTAMP, TIMESTAMPTZ, Schema, Type
-from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import TIMESTAMPS
 from incremental_assets.silver.memory import SilverDetails
 from incremental_assets.silver.plan import Input, Plan
@@ -37,7 +36,7 @@ class HourlyChecksums(Progress):
 
     def __init__(self, store: Store, plan: Plan, state: State, scope: Scope) -> None:
         db, d, q = store.db, plan.dialect, plan.dialect.quote
-        self._db, self._plan, self._before = db, plan, state.watermark
+        self._db, self._plan, self._before, self.scope = db, plan, state.watermark, scope
         # Taken before the rows are read, so that a row which lands in between wakes the sensor again.
         token = db.change_token(plan.bronze.table, plan.bronze_fields)
         self._table = d.beside(plan.table, self.suffix)
@@ -63,7 +62,7 @@ class HourlyChecksums(Progress):
         self.columns[_DUE] = flag(self.due or "1 = 0")
 
     @staticmethod
-    def is_behind(db: Warehouse, bronze: Input, bronze_state: State, token: str | None, state: State) -> bool:
+    def is_behind(store: Store, bronze: Input, bronze_state: State, token: str | None, state: State) -> bool:
         return token != state.recall(SilverDetails).token
 
     def watermark(self, newest: datetime | None) -> datetime | None:

@@ -14,7 +14,7 @@ from incremental_assets.silver.columns import (
 )
 from incremental_assets.silver.plan import Plan
 from incremental_assets.sql import casts
-from incremental_assets.sql.expressions import flag, select_list
+from incremental_assets.sql.expressions import flag, is_any_of, select_list
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def cast(plan: Plan, rows: str, carried: Sequence[str], fast: Sequence[str]) -> 
     d, q, silver = plan.dialect, plan.dialect.quote, plan.silver
     kept = [*map(plan.raw, plan.fields), *carried, COUNTED]
     wanted = {name: (plan.value(name), cast) for name, cast in plan.casts.items()}
-    typed, failed = casts.apply(d, f"({rows})", [*map(q, kept)], wanted, fast)
+    typed, failed = casts.apply(d, f"({rows})", [*map(q, kept)], wanted, fast, plan.inputs)
     is_delete = _is_delete(plan)
     # A delete need carry nothing but its key and order.
     ordering = {name: fault for name, fault in failed.items() if name in silver.order_by}
@@ -66,8 +66,8 @@ def _is_delete(plan: Plan) -> str:
     deletes = [f"{q(names.DELETED)} = {d.literal(True)}"] if names.DELETED in plan.fields else []
     if silver.deleted_when and plan.marker:
         type = plan.fields[plan.marker].type
-        marker = f"LOWER({d.trim(d.to_text(q(plan.raw(plan.marker)), type), casts.WHITE_SPACE)})"
-        deletes.append(f"{marker} IN ({', '.join(d.literal(value.lower()) for value in silver.deleted_when.values)})")
+        marker = d.trim(d.to_text(q(plan.raw(plan.marker)), type), casts.WHITE_SPACE)
+        deletes.append(is_any_of(d, marker, silver.deleted_when.values))
     return " OR ".join(deletes) or "1 = 0"
 
 

@@ -19,6 +19,7 @@ from incremental_assets.silver.columns import (
     DIFFERS,
     INFERRED,
     IS_DELETE,
+    OUTRANKED,
     RANK,
     SNAPSHOT,
     UNBACKED,
@@ -26,7 +27,7 @@ from incremental_assets.silver.columns import (
 )
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.progress.checksums import NO_TIME
-from incremental_assets.silver.scope import Scope
+from incremental_assets.silver.scope import Reads, Scope
 from incremental_assets.silver.steps import snapshots
 from incremental_assets.silver.steps.snapshots import Snapshots
 from incremental_assets.sql.dialect import Table
@@ -68,13 +69,15 @@ class Decision:
             select_versions, times = self.versions
             dated = {name: f"COALESCE({q(name)}, {d.literal(NO_TIME)})" for name in times}
             key = self.plan.key if self.change.same_keys else ()
-            columns = select_list(d, {name: q(name) for name in key} | dated)
+            columns = select_list(d, {name: q(name) for name in key} | dated | {_FOUND: "1"})
             # In an adopted table, a row without timestamps did not come from Bronze.
             missing = "NULL" if self.change.foreign else d.literal(NO_TIME)
             on = [f"v.{q(name)} = s.{q(name)}" for name in key]
             on += [f"v.{q(name)} = COALESCE(s.{q(name)}, {missing})" for name in times]
-            join = f" LEFT JOIN (SELECT DISTINCT {columns} FROM ({select_versions}) a) v ON {' AND '.join(on)}"
-            backed = flag(f"v.{q(names.UPDATED)} IS NOT NULL")
+            join = (
+                f" LEFT JOIN (SELECT DISTINCT {columns} FROM ({select_versions}) a) v ON {' AND '.join(on) or '1 = 1'}"
+            )
+            backed = flag(f"v.{q(_FOUND)} = 1")
         return f"(SELECT s.*, 1 AS {q(_FOUND)}, {backed} AS {q(_BACKED)} FROM ({select}) s{join}) {alias}"
 
     def _age(self, alias: str) -> str:
@@ -111,6 +114,10 @@ class Decision:
                 older.append(f"({alias}.{q(_BACKED)} = 0 AND {self._age(alias)} < 0)")
         behind = f"({' OR '.join(older) or '1 = 0'})"
         stale, settled, deleting = "1 = 0" if self.scope.rebuild else behind, "1 = 0", f"w.{q(IS_DELETE)} = 1"
+        if self.scope.reads is Reads.REJECTS and self.current:
+            # The later row that a replayed one lost to may be gone from Bronze, where the ranking would have met it.
+            tied = f" AND {self._age('t')} = 0" if plan.silver.order_by else ""
+            stale = f"{stale} OR (w.{q(OUTRANKED)} = 1{tied})"
         if self.snapshots:
             join, decider = self.snapshots.decider("w")
             joins, stale = joins + join, f"{stale} OR w.{q(SNAPSHOT)} < {decider}"
@@ -167,8 +174,10 @@ class Decision:
         columns = {name: f"t.{q(name)}" for name in [*plan.schema, names.INGESTED, names.UPDATED]}
         if self.snapshots:
             join, decider = self.snapshots.decider("t")
-            joins += f"{join} LEFT JOIN {self.snapshots.relation} n ON n.{q(SNAPSHOT)} = {decider}"
+            joins += f"{join} LEFT JOIN {self.snapshots.each} n ON n.{q(SNAPSHOT)} = {decider}"
             unsupported = f"({unsupported} OR w.{q(SNAPSHOT)} < {decider})"
+            if purged := self.snapshots.purged:  # that a key is not among the rows that are left of it says nothing
+                unsupported += f" AND {decider} NOT IN ({', '.join(map(str, purged))})"
             captured, loaded = f"n.{q(snapshots.CAPTURED)}", f"n.{q(snapshots.LOADED)}"
             ingested, updated = columns[names.INGESTED], columns[names.UPDATED]
             later = (

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from incremental_assets.core.errors import ConfirmationNeeded
 from incremental_assets.engines import Warehouse
+from incremental_assets.silver.change import Change
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.scope import Scope
 from incremental_assets.silver.steps.count import Decided
 
 
-def check(db: Warehouse, plan: Plan, scope: Scope, counts: Decided, snapshot: str | None) -> None:
+def check(db: Warehouse, plan: Plan, change: Change, scope: Scope, counts: Decided, snapshot: str | None) -> None:
     """Raise ConfirmationNeeded unless the decisions are safe. `snapshot` is the newest new one."""
     if counts.unbacked:
         raise ConfirmationNeeded(
@@ -17,16 +18,16 @@ def check(db: Warehouse, plan: Plan, scope: Scope, counts: Decided, snapshot: st
             "rebuild would drop them or set them back. Nothing was written. Restore Bronze, or run with "
             "`confirm: true`."
         )
-    if not counts.inferred or (scope.rebuild and not snapshot):
+    removed = counts.inferred  # a delete that has a row is what the source says, unless a rebuild reads it anew
+    if scope.rebuild:
+        removed = counts.actions["deleted"] - (0 if change.same_keys else counts.actions["inserted"])
+    if removed <= 0 or removed <= plan.silver.max_delete_ratio * (rows := db.count(plan.table)):
         return
-    rows = db.count(plan.table)
-    if counts.inferred <= plan.silver.max_delete_ratio * rows:
-        return
-    cause, remedy = "Merging Bronze again as it is now declared", "A dry run with `confirm` shows the rejects."
-    if snapshot:
+    cause, remedy = "Merging Bronze again as it is now declared", "A dry run with `confirm` shows what would go."
+    if snapshot and not change.redefined:
         cause = f"The snapshot {snapshot}"
         remedy = f'If it is truncated, pass over it with `skip_snapshots: ["{snapshot}"]`.'
     raise ConfirmationNeeded(
-        f"{cause} would delete {counts.inferred} of the {rows} rows of {plan.table.label}, which is past "
+        f"{cause} would delete {removed} of the {rows} rows of {plan.table.label}, which is past "
         f"`max_delete_ratio`. Nothing was written. {remedy} If it is right, run with `confirm: true`."
     )

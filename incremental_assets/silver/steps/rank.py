@@ -13,13 +13,21 @@ from incremental_assets.silver.columns import (
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.steps.cast import Typed
 from incremental_assets.silver.steps.snapshots import Snapshots
-from incremental_assets.sql.expressions import flag, select_list
+from incremental_assets.sql.expressions import flag, same_key, select_list
+
+_WITHDRAWN = "audit__withdrawn"
 
 
-def rank(plan: Plan, typed: Typed, snapshots: Snapshots | None) -> str:
-    """A SELECT of the typed rows with their rank. A rejected row, or one of a skipped snapshot, has none."""
+def rank(plan: Plan, typed: Typed, snapshots: Snapshots | None, withdrawn: str | None) -> str:
+    """A SELECT of the typed rows with their rank. A row that is rejected, withdrawn or skipped has none."""
     d, q = plan.dialect, plan.dialect.quote
     rows, out, kept = typed.select, f"{q(FAULT)} IS NOT NULL", typed.columns
+    if withdrawn:  # such a row is no reject either
+        gone = f"x.{q(names.UPDATED)} IS NOT NULL"
+        values = {name: f"r.{q(name)}" for name in kept}
+        values |= {FAULT: f"CASE WHEN {gone} THEN NULL ELSE {values[FAULT]} END", _WITHDRAWN: flag(gone)}
+        join = f"LEFT JOIN {withdrawn} x ON {same_key(d, [names.SOURCE_FILE, names.UPDATED], 'x', 'r')}"
+        rows, out = f"SELECT {select_list(d, values)} FROM ({rows}) r {join}", f"{out} OR {q(_WITHDRAWN)} = 1"
     if snapshots:
         join = f"LEFT JOIN {snapshots.relation} n ON {snapshots.holds('r', 'n')}"
         rows = f"SELECT r.*, n.{q(SNAPSHOT)} FROM ({rows}) r {join}"
@@ -29,7 +37,8 @@ def rank(plan: Plan, typed: Typed, snapshots: Snapshots | None) -> str:
     columns = {name: q(name) for name in kept}
     columns |= {name: f"CASE WHEN {q(FAULT)} IS NOT NULL THEN {q(name)} END" for name in delivered}
 
-    newest_first = ", ".join([flag(out), *(f"{term} DESC NULLS LAST" for term in [*_order(plan), q(COUNTED)])])
+    terms = [*([q(SNAPSHOT)] if snapshots else []), *_order(plan), q(COUNTED)]
+    newest_first = ", ".join([flag(out), *(f"{term} DESC NULLS LAST" for term in terms)])
     number = f"ROW_NUMBER() OVER (PARTITION BY {d.listed(plan.key)} ORDER BY {newest_first})"
     columns |= {RANK: f"CASE WHEN {out} THEN NULL ELSE {number} END"}
     return f"SELECT {select_list(d, columns)} FROM {d.fence(rows)} m"

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from incremental_assets.core import names
 from incremental_assets.silver.columns import (
     COUNTED,
+    OUTRANKED,
     TIMESTAMPS,
 )
 from incremental_assets.silver.plan import Plan
@@ -26,9 +27,13 @@ def due_rows(plan: Plan, progress: Progress, scope: Scope) -> str | None:
     if not conditions:
         return None
     either = " OR ".join(f"({condition})" for condition in conditions)
-    return source_rows(
-        plan, f"{progress.joins} WHERE {progress.visible} AND ({either})", progress.columns | {COUNTED: "1"}
-    )
+    extra = dict.fromkeys(carried(progress, scope), "0") | progress.columns | {COUNTED: "1"}
+    return source_rows(plan, f"{progress.joins} WHERE {progress.visible} AND ({either})", extra)
+
+
+def carried(progress: Progress, scope: Scope) -> list[str]:
+    """The columns that the rows have beside the source's and COUNTED."""
+    return [*progress.columns, *[OUTRANKED] * (scope.reads is Reads.REJECTS)]
 
 
 def source_rows(plan: Plan, tail: str, extra: Mapping[str, str]) -> str:

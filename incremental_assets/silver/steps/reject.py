@@ -4,20 +4,27 @@ from __future__ import annotations
 
 from incremental_assets.core import names
 from incremental_assets.core.results import Reject
-from incremental_assets.core.types import BIGINT, TEXT, Schema
+from incremental_assets.core.types import BIGINT, INTEGER, TEXT, Schema
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import (
     COUNTED,
     FAULT,
+    OUTRANKED,
     TIMESTAMPS,
 )
 from incremental_assets.silver.plan import Plan
 from incremental_assets.sql import casts
 from incremental_assets.sql.dialect import Table
-from incremental_assets.sql.expressions import same_key, select_list
+from incremental_assets.sql.expressions import flag, same_key, select_list
 
 VALUE, REJECT_ID = "audit__value", "audit__reject_id"
-ADDED_COLUMNS: Schema = {FAULT: TEXT, VALUE: TEXT, names.REASON: TEXT, REJECT_ID: TEXT}  # after the delivered ones
+ADDED_COLUMNS: Schema = {
+    FAULT: TEXT,
+    VALUE: TEXT,
+    names.REASON: TEXT,
+    REJECT_ID: TEXT,
+    OUTRANKED: INTEGER,
+}  # after the delivered ones
 _VALUE_LENGTH = 200  # the whole value stands in its own column
 
 
@@ -42,8 +49,10 @@ def rejected_rows(plan: Plan, staged: Table, known: Table | None) -> str:
         VALUE: value,
         names.REASON: by_column(reasons),
         REJECT_ID: d.digest([*origin, *(values[name] for name in plan.key), q(FAULT), value]),
+        OUTRANKED: q(OUTRANKED),
     }
-    rows = f"SELECT {select_list(d, columns)} FROM {staged} WHERE {q(FAULT)} IS NOT NULL AND {q(COUNTED)} = 1"
+    marked = _with_outranked(plan, staged)
+    rows = f"SELECT {select_list(d, columns)} FROM {marked} WHERE {q(FAULT)} IS NOT NULL AND {q(COUNTED)} = 1"
     # An external Bronze may hold the same row twice.
     copy = d.to_text(f"ROW_NUMBER() OVER (PARTITION BY {q(REJECT_ID)} ORDER BY {q(FAULT)})", BIGINT)
     numbered = {name: q(name) for name in columns} | {REJECT_ID: f"{q(REJECT_ID)} || '-' || {copy}"}
@@ -52,6 +61,21 @@ def rejected_rows(plan: Plan, staged: Table, known: Table | None) -> str:
         return rows
     on = same_key(d, [REJECT_ID], "k", "r")
     return f"SELECT r.* FROM ({rows}) r LEFT JOIN {known} k ON {on} WHERE k.{q(REJECT_ID)} IS NULL"
+
+
+def _with_outranked(plan: Plan, staged: Table) -> str:
+    """The staged rows of the rejects' keys, each marked by whether a good row of its key came later in its load."""
+    d, q = plan.dialect, plan.dialect.quote
+    columns, key = d.listed([*map(plan.raw, plan.fields), FAULT, COUNTED]), d.listed(plan.key)
+    if not plan.position:
+        return f"(SELECT {columns}, 0 AS {q(OUTRANKED)} FROM {staged} s) o"
+    backwards = ", ".join(f"{d.ordered(q(name), plan.fields[name].type)} DESC" for name in plan.position)
+    window = f"PARTITION BY {key}, {d.listed(TIMESTAMPS)} ORDER BY {backwards}"
+    later = f"MAX({flag(f'{q(FAULT)} IS NULL')}) OVER ({window})"
+    rejected_keys = f"(SELECT DISTINCT {key} FROM {staged} WHERE {q(FAULT)} IS NOT NULL) k"
+    rows = f"SELECT s.* FROM {staged} s LEFT JOIN {rejected_keys} ON {same_key(d, plan.key, 'k', 's')}"
+    rows += f" WHERE s.{q(FAULT)} IS NOT NULL OR k.{q(plan.key[0])} IS NOT NULL"
+    return f"(SELECT {columns}, {later} AS {q(OUTRANKED)} FROM ({rows}) s) o"
 
 
 def count_reasons(db: Warehouse, rejected: Table) -> dict[str, int]:

@@ -7,9 +7,10 @@ in which snapshots arrive. A snapshot with malformed rows decides nothing, since
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from itertools import dropwhile
+from posixpath import dirname
 
 from incremental_assets.core import names
 from incremental_assets.core.types import INTEGER, TEXT, TIMESTAMP, Schema
@@ -19,13 +20,14 @@ from incremental_assets.silver.columns import (
     SNAPSHOT,
 )
 from incremental_assets.silver.plan import Plan
-from incremental_assets.sources.base import Snapshot
+from incremental_assets.silver.scope import Reads, Scope
+from incremental_assets.sources.loads import Snapshot, count_rows
 from incremental_assets.sql import casts
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import same_key
 
 CAPTURED, LOADED, FRESH = "audit__captured_at", "audit__loaded_at", "audit__fresh"
-_PATH, _WHOLE, _DECIDER = "audit__path", "audit__whole", "audit__decider"
+_PATH, _WHOLE, _LAST, _DECIDER = "audit__path", "audit__whole", "audit__last", "audit__decider"
 _SCHEMA: Schema = {
     SNAPSHOT: INTEGER,
     CAPTURED: TIMESTAMP,
@@ -33,34 +35,71 @@ _SCHEMA: Schema = {
     _PATH: TEXT,
     _WHOLE: INTEGER,
     FRESH: INTEGER,
+    _LAST: INTEGER,
 }
 
 
 class Snapshots:
     """The snapshots that bear on one merge, numbered from 1 in order of capture.
 
-    Those that were loaded after the watermark `after` are fresh. Unless the merge goes `back` over rows that it
-    has merged, any before the oldest fresh one are left out: they are outranked wherever it matters.
+    Those that were loaded after the watermark `after` are fresh. Unless the merge goes back over rows that it has
+    merged, any before the oldest fresh one are left out: they are outranked wherever it matters. `incomplete` names
+    those that Bronze had lost rows of when they were last judged.
     """
 
     def __init__(
-        self, db: Warehouse, plan: Plan, loaded: Iterable[Snapshot], after: datetime | None, back: bool
+        self,
+        db: Warehouse,
+        plan: Plan,
+        loaded: Iterable[Snapshot],
+        after: datetime | None,
+        scope: Scope,
+        incomplete: Collection[str],
     ) -> None:
         self._db, self._plan, self._after = db, plan, after
         found = [snapshot for snapshot in loaded if not snapshot.is_among(plan.silver.skip_snapshots)]
-        found.sort(key=lambda snapshot: (snapshot.captured_at, snapshot.loaded_at, snapshot.path))
-        self._all = found if back else list(dropwhile(lambda snapshot: not self._is_fresh(snapshot), found))
-        self._whole = [snapshot for snapshot in self._all if snapshot.whole]
-        self._newest = max((number for number, s in enumerate(self._all, 1) if s.whole), default=0)
+        found.sort(key=lambda snapshot: (snapshot.captured_at, snapshot.parts[0].loaded_at, snapshot.path))
+        self._last_two = found[-2:]
+        self._all = (
+            list(dropwhile(lambda snapshot: not self._is_fresh(snapshot), found)) if scope.reads is Reads.NEW else found
+        )
+        short = self._short_of_rows([s for s in self._all if scope.whole or self._is_fresh(s)])
+        # One that was merged while it had its rows still keeps older ones out, unless this is a rebuild.
+        self.incomplete = sorted(
+            {s.name for s in short if scope.rebuild or self._is_fresh(s)}
+            | ({*incomplete} if not scope.whole else {s.name for s in short} & {*incomplete})
+        )
+        self._whole = [snapshot for snapshot in self._all if snapshot.whole and snapshot.name not in self.incomplete]
+        numbers = {snapshot.name: number for number, snapshot in enumerate(self._all, 1)}
+        self.purged = [numbers[snapshot.name] for snapshot in short if snapshot.name not in self.incomplete]
+        self._newest = numbers[self._whole[-1].name] if self._whole else 0
         self._spared: Table | None = None
+        whole = {snapshot.name for snapshot in self._whole}
         rows = [
-            (number, s.captured_at, s.loaded_at, s.path, int(s.whole), int(self._is_fresh(s)))
-            for number, s in enumerate(self._all, 1)
+            (
+                numbers[s.name],
+                s.captured_at,
+                part.loaded_at,
+                part.path,
+                int(s.name in whole),
+                int(self._is_fresh(s)),
+                int(part == s.parts[-1]),
+            )
+            for s in self._all
+            for part in s.parts
         ]
-        self.relation = db.stage_rows("snapshots", _SCHEMA, rows)
+        self.relation = db.stage_rows("snapshots", _SCHEMA, rows)  # a row for each part
+        self.each = f"(SELECT * FROM {self.relation} e WHERE {db.dialect.quote(_LAST)} = 1)"
+
+    def _short_of_rows(self, snapshots: Sequence[Snapshot]) -> list[Snapshot]:
+        """Those of which Bronze has fewer rows than were loaded."""
+        filled = [snapshot for snapshot in snapshots if snapshot.rows]
+        since = min((snapshot.parts[0].loaded_at for snapshot in filled), default=None)
+        rows = count_rows(self._db, self._plan.bronze.table, since) if since else {}
+        return [s for s in filled if sum(rows.get(part, 0) for part in s.parts) < (s.rows or 0)]
 
     def _is_fresh(self, snapshot: Snapshot) -> bool:
-        return self._after is None or snapshot.loaded_at > self._after
+        return self._after is None or snapshot.parts[-1].loaded_at > self._after
 
     @property
     def newest_fresh(self) -> str | None:
@@ -79,6 +118,11 @@ class Snapshots:
             for snapshot in self._all
             if self._is_fresh(snapshot) and not snapshot.whole
         ]
+        warnings += [
+            f"Bronze has lost rows of {snapshot.path}, so no key is deleted for being absent from it."
+            for snapshot in self._all
+            if snapshot.name in self.incomplete
+        ][-3:]
         sizes = [snapshot.rows for snapshot in self._whole[-2:] if snapshot.rows is not None]
         # With no rows in Silver there are no deletes for `max_delete_ratio` to stop.
         if silver_is_empty and len(sizes) == 2 and sizes[0] - sizes[1] > self._plan.silver.max_delete_ratio * sizes[0]:
@@ -87,6 +131,22 @@ class Snapshots:
                 f'over it with `skip_snapshots: ["{self._whole[-1].name}"]`.'
             )
         return warnings
+
+    def look_like_parts(self, no_key_twice: bool) -> str | None:
+        """A warning if the newest snapshots seem to be parts of one. `no_key_twice` is said of the staged rows."""
+        if len(self._last_two) < 2 or self._plan.bronze.source.bronze.source.gives_snapshots() == "folder":
+            return None
+        before, last = self._last_two
+        same_place = before.path != last.path and dirname(before.path) == dirname(last.path)
+        together = before.parts[0].loaded_at == last.parts[0].loaded_at
+        disjoint = no_key_twice and together and before.rows and last.rows and before in self._all
+        if not (same_place and (before.captured_at == last.captured_at or disjoint)):
+            return None
+        return (
+            f"{before.path} and {last.path} {'share no key' if disjoint else 'have one capture time'}, and only the "
+            "latter counts as the whole table. If they are parts of one snapshot, set `snapshot: folder` and rebuild. "
+            "If not, run with `confirm: true`."
+        )
 
     def holds(self, row: str, snapshot: str) -> str:
         """The condition that a row came in a snapshot of `relation`."""
@@ -104,7 +164,7 @@ class Snapshots:
         held = [f"SELECT {key}, {number} FROM {staged} WHERE {q(FAULT)} IS NOT NULL"] if staged else []
         if stored:
             keys = {name: (plan.value(name), plan.casts[name]) for name in plan.key}
-            typed, _ = casts.apply(d, f"({stored})", [q(names.UPDATED), q(names.SOURCE_FILE)], keys)
+            typed, _ = casts.apply(d, f"({stored})", [q(names.UPDATED), q(names.SOURCE_FILE)], keys, inputs=plan.inputs)
             held.append(
                 f"SELECT {d.listed(plan.key, 'r')}, n.{number} FROM {typed} r "
                 f"JOIN {self.relation} n ON {self.holds('r', 'n')}"
@@ -115,7 +175,7 @@ class Snapshots:
             self._spared = self._db.work(
                 "spared",
                 f"SELECT {d.listed(plan.key, 'k')}, {decider} AS {q(_DECIDER)} "
-                f"FROM (SELECT DISTINCT {key} FROM {table}) k CROSS JOIN {self.relation} n "
+                f"FROM (SELECT DISTINCT {key} FROM {table}) k CROSS JOIN {self.each} n "
                 f"LEFT JOIN {table} h ON {same_key(d, plan.key, 'h', 'k')} AND h.{number} = n.{number} "
                 f"GROUP BY {d.listed(plan.key, 'k')}",
             )

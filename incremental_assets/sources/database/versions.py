@@ -7,7 +7,7 @@ from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import BOOLEAN, TIMESTAMP, Schema
 from incremental_assets.sources.database.extract import Extract
-from incremental_assets.sources.needs import Needs, explain, unmet
+from incremental_assets.sources.needs import Needs, explain
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import any_null, flag, same_key, select_as, select_list
 from incremental_assets.state.run import Run
@@ -23,7 +23,7 @@ class Versions:
         self.bronze = BronzeTable(run)
         self.warnings: list[str] = []
         known = self.bronze.columns
-        if lacking := unmet(needs(known), self.schema, known, self.schema):
+        if lacking := needs.unmet(self.schema, known, self.schema):
             raise DeclarationError(f"The source cannot be loaded: {explain(lacking, self.schema)}")
         self.bronze.prepare(
             self.schema | ({names.DELETED: BOOLEAN} if extract.settings.reconcile.deletes else {}), self.key

@@ -2,13 +2,20 @@
 
 import re
 from collections.abc import Callable
+from datetime import datetime
+from posixpath import dirname
 
 from incremental_assets.bronze.table import Preview
+from incremental_assets.core import names
 from incremental_assets.core.digests import mark
+from incremental_assets.core.types import utc
 from incremental_assets.declaration import Files
-from incremental_assets.sources.base import Loaded, Snapshot, Source
-from incremental_assets.sources.files import ledger
+from incremental_assets.sources.base import Loaded, Source
+from incremental_assets.sources.files import snapshots
 from incremental_assets.sources.files.landing.folder import Landing, Listing
+from incremental_assets.sources.files.landing.stores import Delivery
+from incremental_assets.sources.files.ledger import FileDetails, Ledger
+from incremental_assets.sources.loads import Load, News, Snapshot
 from incremental_assets.sources.needs import Needs
 from incremental_assets.sources.watching import OFTEN, Due, Finding, Glance, Look, Pace
 from incremental_assets.sql.dialect import Table
@@ -24,14 +31,40 @@ class FileSource(Source):
         folder = re.sub(r"(?<=://)[^/:]*:[^/]*@|\?.*", "", self.settings.path)  # a URL may carry a secret
         return f"Every row delivered to {text(folder)}."
 
-    def snapshots(self, store: Store, table: Table, preview: Preview | None) -> list[Snapshot]:
-        files = [] if preview and preview.replaces else ledger.entries(store, table)
-        return [
-            Snapshot(
-                f["path"], f["batch_id"], f["captured_at"], f["loaded_at"], not f["rejected_rows"], f.get("loaded_rows")
+    def news(self, store: Store, table: Table, after: datetime | None, preview: Preview | None) -> News:
+        d, q, entries = store.db.dialect, store.db.dialect.quote, preview.loads if preview else ()
+        newest_row, rows, newest_file, loaded, revisions = None, 0, None, 0, 0
+        if store.exists and not (preview and preview.replaces):
+            in_bronze, in_ledger = (
+                f"{q(n)} > {d.literal(after)}" if after else "1 = 1" for n in (names.UPDATED, "loaded_at")
             )
-            for f in [*files, *(preview.files if preview else ())]
-        ]
+            newest_row, rows, newest_file, loaded, revisions = store.db.row(
+                f"SELECT * FROM (SELECT MAX({q(names.UPDATED)}) AS a, COUNT(*) AS b FROM {table} WHERE {in_bronze}) r "
+                f"CROSS JOIN (SELECT MAX({q('loaded_at')}) AS c, SUM({q('loaded_rows')}) AS d, "
+                f"COUNT({store.column('revises')}) AS e FROM {store.loaded_files} WHERE {store.rows_of(table)} AND "
+                f"{in_ledger}) f"
+            )
+        previewed = [entry for entry in entries if entry.loaded_rows is None]
+        revised, lost = (
+            bool(revisions or any(entry.revises for entry in previewed)),
+            max(int(loaded or 0) - int(rows), 0),
+        )
+        times = [newest_row, super().news(store, table, after, preview).newest if preview else None]
+        if self.settings.snapshot or revised or lost:  # then a file without rows matters too
+            times += [newest_file, *(entry.loaded_at for entry in previewed)]
+        return News(max((utc(time) for time in times if time), default=None), revised, lost)
+
+    def withdrawn(self, store: Store, table: Table, preview: Preview | None) -> list[Load]:
+        entries = [*self._ledger(store, table, preview).entries, *(preview.loads if preview else ())]
+        return [entry.load for entry in entries if entry.withdrawn_at]
+
+    def snapshots(self, store: Store, table: Table, preview: Preview | None) -> list[Snapshot]:
+        entries = self._ledger(store, table, preview).amended(preview.loads if preview else ())
+        return snapshots.of(entries, by_folder=self.settings.snapshot == "folder")
+
+    @staticmethod
+    def _ledger(store: Store, table: Table, preview: Preview | None) -> Ledger:
+        return Ledger(store, table, blank=bool(preview and preview.replaces))
 
     def load(self, run: Run, needs: Needs) -> Loaded:
         from incremental_assets.sources.files.load import load  # which imports DuckDB
@@ -46,20 +79,31 @@ class FileSource(Source):
         if not on_time and self.bronze.poll_interval is not None:
             return None
         listing = Landing(self.settings, self.root).scan()
-        return Glance(mark([(delivery.path, delivery.fingerprint) for delivery in listing.deliveries]), listing)
+        return Glance(mark([(d.path, d.fingerprint) for d in listing.deliveries], *sorted(listing.markers)), listing)
 
     def due(self, look: Look) -> Finding:
         assert look.glance
         listing: Listing = look.glance.seen
         watch, found = look.watch, Finding()
-        situation = mark(look.glance.mark, look.state.batch_id)
-        pending = [] if situation == watch.loaded else ledger.unseen(look.store, look.table, listing.deliveries)
+        situation = mark(look.glance.mark, look.state.batch_id, self.settings.growing)
+        pending: list[Delivery] = []
+        if situation != watch.loaded and listing.deliveries:
+            pending = Ledger(look.store, look.table).pending(listing.deliveries, self.settings.growing)
         watch.loaded = "" if pending else situation
+        if not pending:
+            found.seen.append(f"no new file among {len(listing.deliveries)}")
+        if self.settings.snapshot == "folder":
+            unmarked = snapshots.unmarked(
+                listing, pending, bool(listing.markers) or look.state.recall(FileDetails).markers
+            )
+            found.seen += [f"{folder or '.'} waits for its _SUCCESS" for folder in sorted(unmarked)[:3]]
+            pending = [delivery for delivery in pending if dirname(delivery.path) not in unmarked]
 
         # A copy can keep an old modification time, so only a fingerprint that we saw stand still counts.
-        paths = {mark(delivery.path, delivery.fingerprint): delivery.path for delivery, _ in pending}
+        paths = {mark(delivery.path, delivery.fingerprint): delivery.path for delivery in pending}
         watch.pending = {version: min(watch.pending.get(version, look.now), look.now) for version in paths}
-        ready_at = {version: since + self.settings.settle.total_seconds() for version, since in watch.pending.items()}
+        settle = 0 if self.settings.growing else self.settings.settle.total_seconds()  # a log may never stand still
+        ready_at = {version: since + settle for version, since in watch.pending.items()}
         settled = [version for version, time in ready_at.items() if time <= look.now]
         changing = [version for version, time in ready_at.items() if time > look.now]
         if settled:
@@ -70,8 +114,6 @@ class FileSource(Source):
             found.seen.append(_some_files("still settling", [paths[version] for version in changing]))
             found.unsettled = [mark(self.key.name, paths[version]) for version in changing]
             found.settles_at = min(ready_at[version] for version in changing)
-        if not pending:
-            found.seen.append(f"no new file among {len(listing.deliveries)}")
         found.seen += [warning.rstrip(".") for warning in listing.warnings[:3]]
         return found
 

@@ -1,6 +1,8 @@
 """A landing folder: which files it holds, and when each was captured."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from operator import attrgetter
@@ -72,12 +74,21 @@ class Landing:
                 )
         return replace(listing, markers=frozenset(markers))
 
-    def fetch(self, delivery: Delivery, scratch: Path) -> tuple[Path, str]:
-        """A local path to the file, downloaded into `scratch` if need be, and its content's SHA-256."""
+    def fetch(self, delivery: Delivery, scratch: Path) -> Path:
+        """A local path to the file, downloaded into `scratch` if need be."""
+        with self.reading(delivery):
+            return self._store.fetch(delivery.path, scratch)
+
+    def sha256(self, delivery: Delivery, local: Path) -> str:
+        """The SHA-256 of what `fetch` gave."""
+        with self.reading(delivery), local.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    @contextmanager
+    def reading(self, delivery: Delivery) -> Iterator[None]:
+        """Refuse a file that cannot be read."""
         try:
-            local = self._store.fetch(delivery.path, scratch)
-            with local.open("rb") as file:
-                return local, hashlib.file_digest(file, "sha256").hexdigest()
+            yield
         except FileNotFoundError:
             raise RefusedFile(delivery.path, "it vanished after the folder was listed.") from None
         except OSError as error:

@@ -64,6 +64,21 @@ class Scope:
         return bool(self._exclude and self._exclude.fullmatch(path))
 
 
+def format_of(path: str, declared: str | None) -> str | None:
+    """The format in which a file is read."""
+    return declared or FORMATS.get(extension(path))
+
+
+def is_compressed(path: str) -> bool:
+    """Whether its name says that a file is compressed."""
+    return path.lower().endswith(_COMPRESSED)
+
+
+def partitions(path: str) -> list[str]:
+    """The folders in a path that are named like `region=eu`."""
+    return sorted(part for part in path.split("/")[:-1] if "=" in part)
+
+
 def extension(path: str) -> str:
     """The extension in lower case, under any compression suffix: `csv` for `a.CSV.gz`."""
     name = path.lower()

@@ -37,6 +37,10 @@ class Delivery:
     fingerprint: str
     """Changes whenever the content may have."""
 
+    def has_time_of(self, fingerprint: str) -> bool:
+        """Whether it has the size and modification time of a local file that had this fingerprint, as after a move."""
+        return fingerprint.count(":") == 2 and fingerprint.split(":")[:2] == self.fingerprint.split(":")[:2]
+
 
 class LocalStore:
     """A folder on this machine."""

@@ -37,7 +37,14 @@ class NumberedHeaders:
         columns, warnings = self._placed[parsed.header]
         select = parsed.select
         if columns != parsed.columns:
-            select = sql.select((f'f."{name}"' for name in parsed.columns), columns, names.ROW_NUMBER, f"({select}) f")
+            values = [f'f."{name}"' for name in parsed.columns]
+            if parsed.marks_numbers:
+                marks = "".join(
+                    f" || if(contains({names.NUMBERS}, ',{names.letters(old)},'), '{names.letters(new)},', '')"
+                    for old, new in zip(parsed.columns, columns, strict=True)
+                )
+                values.append(f"','{marks}")
+            select = sql.select(values, [*columns, names.NUMBERS][: len(values)], names.ROW_NUMBER, f"({select}) f")
         return replace(parsed, columns=columns, select=select, warnings=parsed.warnings + warnings)
 
     def _place(self, header: list[str], by_position: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -1,6 +1,7 @@
 """What reading a file gives."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from incremental_assets.core import names
@@ -24,6 +25,10 @@ class Parsed:
     warnings: tuple[str, ...] = ()
     header: tuple[str, ...] = ()
     """Each column's name as the file spells it."""
+    marks_numbers: bool = False
+    """Whether `select` also returns `audit__numbers`: between commas, the letters of each column that held a number."""
+    found: Mapping[str, object] = field(default_factory=dict)
+    """The values under which `encoding`, `delimiter` and `skip_rows` would read it the same, where they apply."""
 
 
 EMPTY = Parsed((), f"SELECT 1::BIGINT AS {names.ROW_NUMBER} WHERE false")

@@ -4,7 +4,8 @@ import errno
 import os
 import re
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -15,17 +16,21 @@ from incremental_assets.core.errors import IncrementalError, RefusedFile
 from incremental_assets.core.temporary import new_file
 from incremental_assets.declaration.files import Files
 from incremental_assets.sources.files.landing import paths
+from incremental_assets.sources.files.reading import growth
 from incremental_assets.sources.files.reading.compression import unpack
 from incremental_assets.sources.files.reading.csv import table as delimited
-from incremental_assets.sources.files.reading.csv.structure import find_structure
-from incremental_assets.sources.files.reading.encodings import to_utf8
+from incremental_assets.sources.files.reading.csv.structure import Structure, find_structure
+from incremental_assets.sources.files.reading.encodings import Decoded, to_utf8, utf8_size
+from incremental_assets.sources.files.reading.growth import LastLoad, Resumption
 from incremental_assets.sources.files.reading.headers import NumberedHeaders
 from incremental_assets.sources.files.reading.json import table as json_table
+from incremental_assets.sources.files.reading.json.records import holds_lines
 from incremental_assets.sources.files.reading.limits import Unreadable
 from incremental_assets.sources.files.reading.lines import open_text
 from incremental_assets.sources.files.reading.parquet.table import ParquetFile
 from incremental_assets.sources.files.reading.parsed import EMPTY, Parsed
 from incremental_assets.sources.files.reading.scratch import rewriting
+from incremental_assets.sources.files.reading.spans import WHOLE, Span, copy_bytes, excerpt, with_lines_of_the_file
 
 # DuckDB would take these for a glob, or could not be given them at all.
 _AWKWARD = re.compile(r"[*?[\ud800-\udfff]" + ("" if os.name == "nt" else r"|\\"))
@@ -40,6 +45,7 @@ class FileReader:
         expected: The folded names that Silver wants, as a hint for finding the header and the delimiter.
         max_field_bytes: The warehouse's limit on a field. A row with a longer one is malformed.
         numbered_headers: What `numbered_headers.columns` held after the folder's earlier files.
+        mark_numbers: Say of each row of JSON and Parquet which of its values were numbers.
     """
 
     def __init__(
@@ -49,6 +55,7 @@ class FileReader:
         expected: Collection[str] = (),
         max_field_bytes: int | None = None,
         numbered_headers: Mapping[str, str] | None = None,
+        mark_numbers: bool = False,
     ) -> None:
         self.numbered_headers = NumberedHeaders(numbered_headers or {})
         self.suggestions: dict[str, dict[str, str]] = {}
@@ -57,23 +64,49 @@ class FileReader:
         self._scratch = scratch
         self._expected = expected
         self._max_bytes = max_field_bytes
+        self._mark_numbers = mark_numbers
+        self._decoded: tuple[Path, Decoded] | None = None  # the last file, since its parts are read one after another
 
-    def open(self, local: Path, name: str) -> Parsed:
+    def open(self, local: Path, name: str, span: Span = WHOLE) -> Parsed:
         """Read optimistically: the SELECT gives the rows that `verify` would, or raises a duckdb.Error."""
-        return self._read(local, name, verify=False)
+        return self._read(local, name, span, verify=False)
 
-    def verify(self, local: Path, name: str) -> Parsed:
+    def verify(self, local: Path, name: str, span: Span = WHOLE) -> Parsed:
         """Read so that the SELECT is known to run."""
-        return self._read(local, name, verify=True)
+        return self._read(local, name, span, verify=True)
 
-    def _read(self, local: Path, name: str, *, verify: bool) -> Parsed:
-        extension = paths.extension(name)
-        kind = self._settings.format or paths.FORMATS.get(extension)
-        try:
+    def resume(self, local: Path, name: str, loaded: LastLoad) -> Resumption:
+        """Where to go on in a file that starts with the bytes that were `loaded`."""
+        kind = paths.format_of(name, self._settings.format)
+        if kind == "parquet":
+            return Resumption(1)
+        with self._refusing(name):
+            decoded = self._decode(local)
+            if decoded.path != local:
+                start = unpack(copy_bytes(local, self._scratch, (0, loaded.size)), self._scratch)
+                loaded = loaded._replace(size=utf8_size(start, decoded.encoding))
+            structure = self._structure(decoded.path, name) if kind == "csv" else None
+            return growth.resume(decoded.path, loaded, structure, self._scratch)
+
+    def _read(self, local: Path, name: str, span: Span, *, verify: bool) -> Parsed:
+        kind = paths.format_of(name, self._settings.format)
+        with self._refusing(name):
             if kind is None:
                 raise Unreadable("its extension names no supported format. Set `format`.")
-            path = self._nameable(unpack(local, self._scratch))
-            parsed = self._parquet(path, name, verify) if kind == "parquet" else self._text(path, kind, name, verify)
+            if kind == "parquet":
+                parsed = self._parquet(self._nameable(unpack(local, self._scratch)), name, verify)
+            else:
+                parsed = self._text(self._decode(local), kind, name, span, verify)
+        parsed = self.numbered_headers.apply(parsed)
+        if not parsed.warnings:
+            return parsed
+        return replace(parsed, warnings=tuple(f"{name}: {warning}" for warning in parsed.warnings))
+
+    @contextmanager
+    def _refusing(self, name: str) -> Iterator[None]:
+        """Turn whatever is wrong with a file into its refusal."""
+        try:
+            yield
         except Unreadable as error:
             raise RefusedFile(name, str(error)) from None
         except UnicodeDecodeError:  # it was checked to be UTF-8 just before
@@ -82,32 +115,48 @@ class FileReader:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise IncrementalError(f"{self._scratch} has no room for a copy of {name}.") from None
             raise RefusedFile(name, f"it cannot be read ({error.strerror or error}).") from None
-        parsed = self.numbered_headers.apply(parsed)
-        if not parsed.warnings:
-            return parsed
-        return replace(parsed, warnings=tuple(f"{name}: {warning}" for warning in parsed.warnings))
 
-    def _text(self, path: Path, kind: str, name: str, verify: bool) -> Parsed:
-        path, warnings, guessed = to_utf8(path, self._settings.encoding, self._scratch)
-        if guessed:
-            self.suggestions[name] = {"encoding": guessed}
-        if kind == "csv":
-            parsed = self._delimited(path, "\t" if paths.extension(name) == "tsv" else ",", verify)
-        else:
-            with rewriting(self._scratch, self._max_bytes) as rewrite:
-                parsed = json_table.rewritten(path, rewrite, declared_lines=kind == "jsonl")
-        return replace(parsed, warnings=warnings + parsed.warnings)
+    def _decode(self, local: Path) -> Decoded:
+        if not self._decoded or self._decoded[0] != local:
+            self._decoded = (
+                local,
+                to_utf8(self._nameable(unpack(local, self._scratch)), self._settings.encoding, self._scratch),
+            )
+        return self._decoded[1]
 
-    def _delimited(self, path: Path, usual_delimiter: str, verify: bool) -> Parsed:
+    def _text(self, decoded: Decoded, kind: str, name: str, span: Span, verify: bool) -> Parsed:
+        if decoded.guessed:
+            self.suggestions[name] = {"encoding": decoded.guessed}
+        parsed = (
+            self._delimited(decoded.path, name, span, verify) if kind == "csv" else self._json(decoded.path, kind, span)
+        )
+        found = {"encoding": decoded.encoding, **parsed.found}
+        return replace(parsed, warnings=decoded.warnings + parsed.warnings, found=found)
+
+    def _json(self, path: Path, kind: str, span: Span) -> Parsed:
         with open_text(path) as file:
-            structure = find_structure(file, self._settings, self._expected, usual_delimiter)
-        if structure is None:
-            return EMPTY
-        parsed = delimited.in_place(path, structure, self._max_bytes)
-        if parsed and (not verify or self._runs(parsed.select)):
-            return parsed
+            by_line = holds_lines(file, declared_lines=kind == "jsonl")
         with rewriting(self._scratch, self._max_bytes) as rewrite:
-            return delimited.rewritten(path, structure, rewrite)
+            path = excerpt(path, 0, span, self._scratch)
+            parsed = json_table.rewritten(
+                path, rewrite, by_line=by_line, whole=span == WHOLE, mark_numbers=self._mark_numbers
+            )
+        return with_lines_of_the_file(parsed, 0, span)
+
+    def _structure(self, path: Path, name: str) -> Structure | None:
+        with open_text(path) as file:
+            return find_structure(file, self._settings, self._expected, "\t" if paths.extension(name) == "tsv" else ",")
+
+    def _delimited(self, path: Path, name: str, span: Span, verify: bool) -> Parsed:
+        if (structure := self._structure(path, name)) is None:
+            return EMPTY
+        path = excerpt(path, structure.header_lines, span, self._scratch)
+        parsed = delimited.in_place(path, structure, self._max_bytes)
+        if not parsed or (verify and not self._runs(parsed.select)):
+            with rewriting(self._scratch, self._max_bytes) as rewrite:
+                parsed = delimited.rewritten(path, structure, rewrite)
+        found = {"delimiter": structure.delimiter, "skip_rows": structure.header.line - 1}
+        return replace(with_lines_of_the_file(parsed, structure.header_lines, span), found=found)
 
     def _parquet(self, path: Path, name: str, verify: bool) -> Parsed:
         if not path.stat().st_size:
@@ -117,6 +166,7 @@ class FileReader:
             with self._database.cursor() as connection:
                 file = ParquetFile(path, self._scratch, connection, self._max_bytes, binary_as == "text")
                 parsed = file.sorted_out() if verify else file.in_place()
+                parsed = file.with_numbers_marked(parsed) if self._mark_numbers else parsed
                 like_text = [] if binary_as else file.binary_that_looks_like_text()
         except RecursionError:
             raise Unreadable("its columns are nested too deeply. Deliver them as JSON text.") from None

@@ -1,11 +1,11 @@
 """Scratch files: the rows of a file that DuckDB cannot read as it is, rewritten so that it can."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from incremental_assets.core.names import REASON
+from incremental_assets.core.names import NUMBERS, REASON
 from incremental_assets.core.temporary import new_file
 from incremental_assets.sources.files.reading import sql
 from incremental_assets.sources.files.reading.parsed import LINE, TEXT, Parsed, name_columns
@@ -78,16 +78,27 @@ class Rewrite:
         self._bad.add(line, (text, reason))
 
     def parsed(
-        self, header: tuple[str, ...], warnings: tuple[str, ...], groups: Sequence[Sequence[int]] = ()
+        self,
+        header: tuple[str, ...],
+        warnings: tuple[str, ...],
+        groups: Sequence[Sequence[int]] = (),
+        marks: Callable[[str], str] | None = None,
     ) -> Parsed:
-        """The result. `groups` gives the positions that make up each column; by default, its own."""
-        columns = name_columns(header)
+        """The result. `groups` gives the positions that make up each column; by default, its own.
+
+        With `marks`, each row starts with one more value, which that function turns into `audit__numbers`.
+        """
+        columns, first = name_columns(header), int(marks is not None)
         groups = groups or [[position] for position in range(len(columns))]
-        values = (f"coalesce({', '.join(f'c{position}' for position in group)})" for group in groups)
-        source = self._good.source("n", sql.positions(sum(map(len, groups))))
-        select = sql.select(values, columns, "n", source)
+        values = [f"coalesce({', '.join(f'c{first + position}' for position in group)})" for group in groups]
+        source = self._good.source("n", sql.positions(first + sum(map(len, groups))))
+        select = (
+            sql.select([*values, marks("c0")], [*columns, NUMBERS], "n", source)
+            if marks
+            else sql.select(values, columns, "n", source)
+        )
         malformed = f"SELECT * FROM {self._bad.source(LINE, (TEXT, REASON))}" if self._bad.rows else None
-        return Parsed(columns, select, self._bad.rows, malformed, warnings, header)
+        return Parsed(columns, select, self._bad.rows, malformed, warnings, header, marks_numbers=bool(marks))
 
 
 @contextmanager

@@ -30,6 +30,11 @@ class Structure:
     row_width: int
     """The number of fields in a row, which is more where the rows end in a separator."""
 
+    @property
+    def header_lines(self) -> int:
+        """The lines up to the end of the header."""
+        return self.header.line - 1 + len(self.header.text.encode().splitlines())
+
     def fits(self, fields: list[str | None]) -> bool:
         """Whether a record has one field per column.
 

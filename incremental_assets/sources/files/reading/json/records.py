@@ -20,16 +20,18 @@ class JsonRecord(NamedTuple):
     error: str | None = None
 
 
-def records(file: TextIO, *, declared_lines: bool) -> Iterator[JsonRecord]:
-    """The records, by what the file holds: either extension is used for either form."""
+def records(file: TextIO, *, by_line: bool) -> Iterator[JsonRecord]:
+    """The records of JSON Lines, or else of a document."""
+    return _lines(Lines(file)) if by_line else _Document(file).records()
+
+
+def holds_lines(file: TextIO, *, declared_lines: bool) -> bool:
+    """Whether a file is JSON Lines, by what it holds: either extension is used for either form."""
     first, _, rest = re.sub("\r\n?", "\n", file.read(MIB // 16)).lstrip(_SPACE).partition("\n")
     first, more = first.rstrip(_SPACE), bool(rest.strip(_SPACE))
     if more and _line(1, first).error is None:
-        lines = declared_lines or first.startswith("{")
-    else:
-        lines = declared_lines and first != "{" and not re.match(r"\[\s*(\{|]?$)", first)
-    file.seek(0)
-    return _lines(Lines(file)) if lines else _Document(file).records()
+        return declared_lines or first.startswith("{")
+    return declared_lines and first != "{" and not re.match(r"\[\s*(\{|]?$)", first)
 
 
 def _lines(lines: Lines) -> Iterator[JsonRecord]:

@@ -1,11 +1,12 @@
 """Parquet, read in place, with every value as text."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
 
-from incremental_assets.core.names import REASON
+from incremental_assets.core.names import NUMBERS, REASON, letters
 from incremental_assets.core.temporary import new_file
 from incremental_assets.sources.files.reading import sql
 from incremental_assets.sources.files.reading.limits import MAX_RECORD, MIB, Unreadable
@@ -14,6 +15,7 @@ from incremental_assets.sources.files.reading.parquet.values import NESTED, as_t
 from incremental_assets.sources.files.reading.parsed import LINE, TEXT, Parsed, name_columns
 from incremental_assets.sources.files.reading.scratch import HOLDS_NUL, too_wide
 
+_FRACTIONS = ("float", "double", "decimal")
 _SAMPLE_ROWS = 1000
 _PRINTABLE = r"[\PC\t\r\n]+"
 
@@ -54,6 +56,7 @@ class ParquetFile:
         self._rows = f"(SELECT {', '.join(f'{text} AS {v}' for v, text in texts.items())}, {number} AS n FROM {source})"
 
         named = list(zip(self._values, nodes, strict=True))
+        self._fractions = [c for c, kind in zip(self._columns, kinds.values(), strict=True) if kind.id in _FRACTIONS]
         self._binary = {v: node.name for v, node in named if node.is_bare_binary and kinds[v].id == "blob"}
         self._decoded = {v: node.name for v, node in named if binary_as_text and "BLOB" in str(kinds[v])}
         strings = [v for v, kind in kinds.items() if kind.id == "varchar" or v in self._decoded]
@@ -73,6 +76,11 @@ class ParquetFile:
             if share and share >= 0.9:
                 found.append(name)
         return found
+
+    def with_numbers_marked(self, parsed: Parsed) -> Parsed:
+        """The rows, with `audit__numbers`."""
+        marks = sql.literal("".join(f",{letters(name)}" for name in self._fractions) + ",")
+        return replace(parsed, select=f"SELECT *, {marks} AS {NUMBERS} FROM ({parsed.select})", marks_numbers=True)
 
     def in_place(self) -> Parsed:
         """A SELECT of every row. It fails on one that a warehouse could not store."""

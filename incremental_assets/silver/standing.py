@@ -1,0 +1,73 @@
+"""What is wrong with a Silver table beyond one run: each warning is repeated until its cause is gone or accepted."""
+
+from collections.abc import Mapping, Sequence
+
+from incremental_assets.silver.memory import SilverDetails
+from incremental_assets.silver.outputs import Output
+from incremental_assets.silver.scope import Reads, Scope
+from incremental_assets.sources.loads import News
+from incremental_assets.state.counts import Recount
+
+_ACCEPT = "To keep it as it is, run with `confirm: true`."
+_EDITED, _LOST, _PARTS = "edited", "lost", "parts"  # the topics; the first is followed by a table's suffix
+
+
+class Standing:
+    """The warnings that stand, as one merge finds and leaves them."""
+
+    def __init__(self, details: SilverDetails) -> None:
+        self.by_topic, self.recast = dict(details.standing), list(details.recast)
+        self._mended: list[str] = []
+
+    @property
+    def silver_was_edited(self) -> bool:
+        """Whether someone else has added or removed rows since the last rebuild."""
+        return _EDITED in self.by_topic
+
+    def note_counts(self, recounts: Mapping[str, Recount], outputs: Sequence[Output]) -> Reads:
+        """Note what was done by hand. Returns what must be read to mend the tables that cannot wait for a rebuild."""
+        reads = Reads.NEW
+        for output in outputs:
+            if not (counted := recounts.get(output.suffix)):
+                continue
+            rows_matter = counted.edited and (output.counted or not output.suffix)
+            if counted.found is None or (rows_matter and output.consulted):
+                reads = Reads.ALL
+                if counted.edited:
+                    self._mended.append(f"{counted}, and has been made again from the rows that Bronze still has.")
+            elif rows_matter:
+                self.by_topic[_EDITED + output.suffix] = (
+                    f"{counted}, so someone else has changed it. A rebuild makes it what Bronze gives. {_ACCEPT}"
+                )
+        return reads
+
+    def note_merge(self, scope: Scope, recast: Sequence[str], news: News) -> None:
+        """Note what this merge brings, and drop what it mends."""
+        self.recast = [] if scope.whole else list(dict.fromkeys([*self.recast, *recast]))
+        for topic in list(self.by_topic):
+            beside = topic.startswith(_EDITED) and topic != _EDITED
+            if (scope.whole and beside) or (scope.rebuild and topic == _EDITED) or (news.revised and topic == _LOST):
+                del self.by_topic[topic]
+        if news.lost_rows and not news.revised:
+            self.by_topic[_LOST] = (
+                f"{news.lost_rows} rows were deleted from Bronze before they were merged here. A backfill with "
+                f"`confirm: true` loads again those whose files are still in the folder. {_ACCEPT}"
+            )
+
+    def note_parts(self, warning: str | None, replace: bool) -> None:
+        """Note whether the newest snapshots look like parts of one. Only new ones `replace` an earlier verdict."""
+        if replace:
+            self.by_topic.pop(_PARTS, None)
+            self.by_topic |= {_PARTS: warning} if warning else {}
+
+    def accept(self) -> None:
+        """The user has said that the table is right as it is."""
+        self.by_topic, self.recast = {}, []
+
+    def warnings(self) -> list[str]:
+        """All that the user should be told now."""
+        recast = (
+            f"The way to read {', '.join(self.recast)} changed, and applies to new rows only. "
+            f"Use mode replay_rejects for the rejected rows, and rebuild for all. {_ACCEPT}"
+        )
+        return [*[recast] * bool(self.recast), *self._mended, *self.by_topic.values()]

@@ -1,0 +1,48 @@
+"""A file that has something to load, as values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from incremental_assets.sources.files.landing.stores import Delivery
+from incremental_assets.sources.files.ledger import Entry
+from incremental_assets.sources.files.reading.spans import WHOLE, Span
+
+
+@dataclass(frozen=True)
+class Content:
+    """A listed file's bytes, on this machine."""
+
+    delivery: Delivery
+    local: Path
+    sha256: str
+    size: int  # less than the delivery's while a last line waits
+
+    @property
+    def path(self) -> str:
+        """Where it lies in the landing folder."""
+        return self.delivery.path
+
+
+@dataclass(frozen=True)
+class Part:
+    """The lines of a file that become one entry of the ledger."""
+
+    captured_at: datetime
+    span: Span = WHOLE
+    rows_before: int = 0  # so that row numbers go on where they were
+    replaces: Entry | None = None  # if these lines are read again
+    snapshot_name: str | None = None
+    joins: str | None = None  # the batch of the snapshot that it is a late part of
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A file with something to load. It loads with all its parts, or not at all."""
+
+    content: Content
+    parts: Sequence[Part]
+    chain: Sequence[Entry] = ()  # what was loaded of it before, if it has only grown
+    amendments: Sequence[Entry] = ()  # to the ledger, if it loads
+    warnings: Sequence[str] = ()

@@ -1,0 +1,56 @@
+"""What a source tells Silver of the loads in its Bronze."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from incremental_assets.core import names
+from incremental_assets.core.types import TIMESTAMPTZ
+from incremental_assets.engines import Warehouse
+from incremental_assets.sql.dialect import Table
+
+
+class Load(NamedTuple):
+    """The rows of Bronze that have one `audit__source_file` and one update timestamp."""
+
+    path: str
+    loaded_at: datetime
+
+
+@dataclass(frozen=True)
+class News:
+    """What has happened in Bronze since a Silver's watermark."""
+
+    newest: datetime | None = None  # the update timestamp of the latest load
+    revised: bool = False  # a load changes what earlier ones mean, so that all must be merged again
+    lost_rows: int = 0  # that were loaded, and have been deleted since
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One delivery of the whole table."""
+
+    name: str  # as `path@batch_id`, which tells it from other loads of the same path
+    aliases: Collection[str]  # all that `skip_snapshots` may call it
+    captured_at: datetime
+    parts: Sequence[Load]  # in the order of loading
+    whole: bool  # no row of it was malformed, so a key that it lacks is known to be gone
+    rows: int | None  # None in a dry run
+
+    @property
+    def path(self) -> str:
+        """Its file or folder."""
+        return self.name.rpartition("@")[0]
+
+    def is_among(self, names: Collection[str]) -> bool:
+        """Whether a list such as `skip_snapshots` means it."""
+        return any(alias in names for alias in self.aliases)
+
+
+def count_rows(db: Warehouse, table: Table, since: datetime | None = None) -> dict[Load, int]:
+    """How many rows Bronze has of each load."""
+    d = db.dialect
+    load, later = d.listed([names.SOURCE_FILE, names.UPDATED]), f"{d.quote(names.UPDATED)} >= {d.literal(since)}"
+    rows = db.rows(f"SELECT {load}, COUNT(*) FROM {table} WHERE {later if since else '1 = 1'} GROUP BY {load}")
+    return {Load(path, TIMESTAMPTZ.python(loaded_at)): int(count) for path, loaded_at, count in rows}
