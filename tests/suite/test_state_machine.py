@@ -153,16 +153,14 @@ class History(RuleBasedStateMachine):
         assert max(Counter(row[-1] for row in feed).values(), default=1) == 1
 
 
-@pytest.mark.parametrize("flavour", FLAVOURS)
-@pytest.mark.stand_ins
-def test_increments_equal_the_model(engine, servers, flavour, monkeypatch, request):
+def try_histories(machine, histories, steps, monkeypatch, request):
     monkeypatch.setattr(runs, "RETRY_DELAYS", (0, 0))
     run_state_machine_as_test(
-        lambda: History(servers(engine), flavour),
+        machine,
         settings=settings(
             max_examples=request.config.getoption("histories")
-            or HISTORIES[engine] // (1 if request.config.getoption("all") else 2),
-            stateful_step_count=8,
+            or histories // (1 if request.config.getoption("all") else 2),
+            stateful_step_count=steps,
             derandomize=True,
             database=None,
             deadline=None,
@@ -170,3 +168,9 @@ def test_increments_equal_the_model(engine, servers, flavour, monkeypatch, reque
             suppress_health_check=list(HealthCheck),
         ),
     )
+
+
+@pytest.mark.parametrize("flavour", FLAVOURS)
+@pytest.mark.stand_ins
+def test_increments_equal_the_model(engine, servers, flavour, monkeypatch, request):
+    try_histories(lambda: History(servers(engine), flavour), HISTORIES[engine], 8, monkeypatch, request)

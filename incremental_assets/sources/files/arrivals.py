@@ -76,7 +76,7 @@ class Arrivals:
             in_place.add(delivery.path)
 
         # Content that is no longer where it was may turn up under another path.
-        left = {location: seen.sha256 for location, seen in self._ledger.last_seen.items() if location not in in_place}
+        left = dict.fromkeys(location for location in self._ledger.last_seen if location not in in_place)
         for content in changed:
             try:
                 self._place(found, content, left)
@@ -84,9 +84,9 @@ class Arrivals:
                 found.refusals.append((content.delivery, refusal))
         found.arrivals.sort(key=lambda arrival: arrival.content.path)
 
-    def _place(self, found: Sorted, content: Content, left: dict[str, str]) -> None:
+    def _place(self, found: Sorted, content: Content, left: dict[str, None]) -> None:
         """Sort out a file whose content is new at its path."""
-        same = [self._ledger.chain(location) for location, sha256 in left.items() if sha256 == content.sha256]
+        same = [self._ledger.chain(at) for at in self._ledger.locations_of.get(content.sha256, ()) if at in left]
         chain: Sequence[Entry] | None = next((chain for chain in same if self._same_delivery(content, chain[-1])), None)
         if moved := chain:
             self._recognise(found, content, moved, self._displaced(moved, content.path))
@@ -159,19 +159,22 @@ class Arrivals:
         return longest
 
     def _copy_warnings(self, content: Content, captured_at: datetime) -> list[str]:
-        """A copy cannot be told from a file that is sent again, but can undo what came between the two."""
-        if content.sha256 not in self._ledger.hashes:
+        """A copy cannot be told from a file that is sent again, but can undo what came after the original."""
+        ledger = self._ledger
+        same = map(ledger.chain, ledger.locations_of.get(content.sha256, ()))
+        original = next((chain for chain in same if self._same_delivery(content, chain[-1])), None)
+        if not original or original[-1].location == content.path:
             return []
-        tied = [entry for entry in self._ledger.entries if entry.captured_at == captured_at and not entry.withdrawn_at]
-        same = [entry for entry in tied if entry.sha256 == content.sha256 and entry.location != content.path]
-        between = [
-            e.location for e in tied if same and e.loaded_at >= same[-1].loaded_at and e.sha256 != content.sha256
+        undone = [
+            entry.location
+            for entry in ledger.amended([])
+            if original[0].order < entry.order and entry.captured_at <= captured_at and entry not in original
         ]
-        if not between:
+        if not undone:
             return []
         return [
-            f"{content.path} has the content and the capture time of {same[-1].location}, and is loaded as a new "
-            f"delivery. Unless `order_by` decides, its rows now win over those of {between[-1]}. If it is only a copy, "
+            f"{content.path} has the content and the capture time of {original[-1].location}, and is loaded as a new "
+            f"delivery. Unless `order_by` decides, its rows now win over those of {undone[-1]}. If it is only a copy, "
             "deliver the later files again under new names, and keep copies out with `exclude`."
         ]
 

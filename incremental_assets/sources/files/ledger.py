@@ -46,6 +46,11 @@ class Entry:
         return self.moved_to or self.path
 
     @property
+    def order(self) -> tuple[datetime, datetime, str]:
+        """Its place in the merge's order, where no `order_by` decides."""
+        return self.captured_at, self.loaded_at, self.path
+
+    @property
     def load(self) -> Load:
         """What identifies it, and its rows in Bronze."""
         return Load(self.path, self.loaded_at)
@@ -100,9 +105,12 @@ class Ledger:
         return {seen.location: seen for seen in self.seen if not seen.withdrawn and seen.location != NOWHERE}
 
     @cached_property
-    def hashes(self) -> set[str]:
-        """The SHA-256 of everything that was loaded."""
-        return {seen.sha256 for seen in self.seen}
+    def locations_of(self) -> dict[str, list[str]]:
+        """Where each content was last seen, by its SHA-256."""
+        found = defaultdict[str, list[str]](list)
+        for location, seen in self.last_seen.items():
+            found[seen.sha256].append(location)
+        return dict(found)
 
     @cached_property
     def entries(self) -> list[Entry]:

@@ -1,0 +1,55 @@
+"""What an edit of each setting does to the rows that were loaded before it.
+
+The tests hold this table against the models, against what runs really do, and against the runbook.
+"""
+
+from enum import Enum
+
+from incremental_assets.declaration.base import Model
+from incremental_assets.declaration.bronze import Bronze, Database, External, Reconcile
+from incremental_assets.declaration.files import Files
+from incremental_assets.declaration.project import Declaration, Schemas
+from incremental_assets.declaration.silver import Column, DeletedWhen, Silver
+
+
+class Effect(Enum):
+    """What the next run does."""
+
+    NONE = "Nothing: it applies from now on"
+    WARN = "Applies it to new rows, and warns"
+    MERGE = "Merges Bronze again, by itself"
+    REBUILD = "Stops before any write, and asks for a rebuild"
+
+
+NONE, WARN, MERGE, REBUILD = Effect
+
+# A setting that is a block of further settings has its effect when it is added, removed or leads somewhere else.
+EFFECTS: dict[type[Model], dict[Effect, str]] = {
+    Declaration: {NONE: "name warehouse schemas lock_timeout samples bronze silver", WARN: "connections"},
+    Schemas: {WARN: "incremental", MERGE: "silver", REBUILD: "bronze"},
+    Bronze: {NONE: "description schedule freshness poll_interval files database", REBUILD: "target_table external"},
+    Files: {
+        NONE: "path pattern exclude growing settle storage_options",
+        WARN: "captured_at format encoding delimiter skip_rows binary_as",
+        REBUILD: "snapshot",
+    },
+    Database: {
+        NONE: "column_types overlap granularity chunk_rows warn_held_after reconcile",
+        WARN: "connection table query columns where key cursor timezone start",
+    },
+    Reconcile: {NONE: "schedule repair deletes max_delete_ratio"},
+    External: {NONE: "deps", REBUILD: "table ingest_timestamp update_timestamp"},
+    Silver: {
+        NONE: "description schedule freshness max_reject_ratio max_delete_ratio adopt",
+        WARN: "on_bad_value null_values decimal_separator trim",
+        MERGE: "target_table columns ignore_changes changes skip_snapshots",
+        REBUILD: "source key order_by sql deleted_when",
+    },
+    Column: {NONE: "optional", WARN: "source_column format null_values decimal_separator", MERGE: "type"},
+    DeletedWhen: {NONE: "optional", REBUILD: "column values"},
+}
+
+
+def settings_with(model: type[Model], effect: Effect) -> list[str]:
+    """The settings of a block that have an effect."""
+    return EFFECTS[model].get(effect, "").split()

@@ -1,0 +1,215 @@
+"""Every setting has one stated effect, which is what a run does after it is edited, and what the runbook says."""
+
+import copy
+import shutil
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import incremental_assets as ia
+from incremental_assets import DeclarationError, RunFailed
+from incremental_assets.declaration import Connection, Declaration
+from incremental_assets.declaration.base import Model
+from incremental_assets.declaration.effects import EFFECTS, Effect, settings_with
+from tests.site import Site, counts
+
+TITLES = {
+    Declaration: "At the top",
+    ia.Schemas: "In `schemas`",
+    ia.Bronze: "Of a Bronze",
+    ia.Files: "In `files`",
+    ia.Database: "In `database`",
+    ia.Reconcile: "In `reconcile`",
+    ia.External: "In `external`",
+    ia.Silver: "Of a Silver",
+    ia.Column: "Of a column",
+    ia.DeletedWhen: "In `deleted_when`",
+}
+COLUMNS = {"id": "bigint", "n": {"type": "integer"}, "day": {"type": "date"}, "v": "text"}
+SOURCE = {"table": "landed.rows", "key": "id", "cursor": "at", "start": "2020-01-01T00:00:00"}
+EXTERNAL = {"table": "landed.rows", "ingest_timestamp": "at", "update_timestamp": "at"}
+# By model: the Bronze to start from, where its block is in the declaration, and a new value for each setting.
+EDITS = {
+    Declaration: ("files", "", {"name": "shop", "lock_timeout": "5s", "samples": False, "schemas": {}}),
+    ia.Schemas: ("files", "schemas", {"incremental": "etl", "silver": "clean", "bronze": "raw"}),
+    ia.Bronze: (
+        "files",
+        "bronze.t",
+        {"description": "x", "schedule": "@daily", "freshness": "1h", "poll_interval": "1m", "target_table": "raw.t"}
+        | {"external": EXTERNAL | {"table": "landed.other"}},
+    ),
+    ia.Files: (
+        "files",
+        "bronze.t.files",
+        {
+            "path": "./landing",
+            "pattern": "*",
+            "exclude": "x",
+            "growing": True,
+            "settle": "1s",
+            "storage_options": {"a": 1},
+        }
+        | {"captured_at": None, "format": "json", "encoding": "cp1250", "delimiter": ";", "skip_rows": 1}
+        | {"binary_as": "text", "snapshot": True},
+    ),
+    ia.Database: (
+        "database",
+        "bronze.t.database",
+        {"column_types": {"id": "decimal(30,0)"}, "overlap": "1m", "granularity": "1d", "chunk_rows": 5}
+        | {"warn_held_after": "1m", "reconcile": {}, "table": "landed.other", "query": "SELECT * FROM landed.rows"}
+        | {"columns": ["n", "day", "v", "op"], "where": "id > 0", "key": ["id", "n"], "cursor": "later"}
+        | {"timezone": "Asia/Tokyo", "start": "2019-01-01T00:00:00"},
+    ),
+    ia.Reconcile: (
+        "database",
+        "bronze.t.database.reconcile",
+        {"schedule": "@daily", "repair": True, "deletes": True, "max_delete_ratio": 1},
+    ),
+    ia.External: (
+        "external",
+        "bronze.t.external",
+        {"deps": "raw/t", "table": "landed.other", "ingest_timestamp": "later", "update_timestamp": "later"},
+    ),
+    ia.Silver: (
+        "snapshots",
+        "silver.t",
+        {"description": "x", "schedule": "@daily", "freshness": "1h", "max_reject_ratio": 1, "max_delete_ratio": 1}
+        | {"adopt": True, "on_bad_value": "set_null", "null_values": "-", "decimal_separator": ",", "trim": False}
+        | {"target_table": "silver.new", "columns": COLUMNS | {"op": "text"}, "ignore_changes": "v", "changes": True}
+        | {"skip_snapshots": "20261002T0001_0001.csv", "source": "other", "key": ["id", "n"], "order_by": "day"}
+        | {"sql": "SELECT * FROM bronze.t", "deleted_when": None},
+    ),
+    ia.Column: (
+        "files",
+        "silver.t.columns.n",
+        {"optional": True, "source_column": "id", "null_values": "-", "decimal_separator": ",", "type": "bigint"}
+        | {"format": "%d/%m/%Y"},
+    ),
+    ia.DeletedWhen: ("files", "silver.t.deleted_when", {"optional": True, "column": "v", "values": "X"}),
+}
+# These add or remove whole tables, or need a server: test_doubts.py edits the latter.
+ELSEWHERE = {
+    Declaration: {"warehouse", "bronze", "silver", "connections"},
+    ia.Bronze: {"files", "database"},
+    ia.Database: {"connection"},
+}
+
+
+def stated(model):
+    return {name: effect for effect in Effect for name in settings_with(model, effect)}
+
+
+def test_every_setting_has_one_effect_and_a_test_of_it():
+    exported = [getattr(ia, name) for name in ia.__all__]
+    models = {m for m in exported if isinstance(m, type) and issubclass(m, Model) and not issubclass(m, Connection)}
+    assert set(EFFECTS) == models - {ia.Pipeline} | {Declaration}
+    for model, effects in EFFECTS.items():
+        assert sorted(" ".join(effects.values()).split()) == sorted(model.model_fields), model
+        assert set(stated(model)) == set(EDITS[model][2]) | ELSEWHERE.get(model, set()), model
+
+
+def test_the_runbook_states_the_same():
+    def cell(model, effect):
+        return ", ".join(f"`{name}`" for name in settings_with(model, effect))
+
+    shown = [effect for effect in Effect if effect is not Effect.NONE]
+    rows = [["Setting", *(effect.value for effect in shown)], ["---"] * 4]
+    rows += [
+        [TITLES[model], *(cell(model, effect) for effect in shown)] for model in EFFECTS if len(EFFECTS[model]) > 1
+    ]
+    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    assert table in (Path(__file__).parents[2] / "docs/runbook.md").read_text(encoding="utf-8"), table
+
+
+@pytest.fixture(scope="module")
+def loaded(tmp_path_factory):
+    """Makes a copy of a site that has run, on one kind of Bronze."""
+    originals = {}
+
+    def start(kind):
+        site = Site({"type": "duckdb", "path": "warehouse.duckdb"}, tmp_path_factory.mktemp(kind))
+        for name in ("rows", "other"):
+            site.sql(
+                f"CREATE SCHEMA IF NOT EXISTS landed; CREATE TABLE landed.{name} AS SELECT 1 AS id, 2 AS n, 'a' AS v, "
+                """'2026-01-01' AS day, '' AS op, TIMESTAMP '2026-01-01' AS "at", TIMESTAMP '2026-01-02' AS later"""
+            )
+        bronze = {"database": {"database": SOURCE | {"reconcile": {}}}, "external": {"external": EXTERNAL}}.get(kind)
+        files = {"snapshot": kind == "snapshots", "encoding": "cp1252", "binary_as": "hex"}
+        site.declare(COLUMNS, bronze=bronze, files=files, deleted_when={"column": "op"})
+        site.config["schemas"], site.config["bronze"]["other"] = {}, {"files": {"path": "landing", **files}}
+        site.deliver().write_bytes("id,n,day,v,op\n1,2,2026-01-01,é,\n".encode("cp1252"))
+        row = {"id": [1], "n": [2], "day": ["2026-01-01"], "v": ["a"], "op": [None]}
+        pq.write_table(pa.table(row), site.deliver(suffix=".parquet"))
+        site.run()
+        return site
+
+    def copy_of(kind, folder):
+        original = originals[kind] = originals.get(kind) or start(kind)
+        site = Site({}, folder)
+        site.config = copy.deepcopy(original.config)
+        shutil.copytree(original.folder, folder, dirs_exist_ok=True)
+        return site
+
+    return copy_of
+
+
+@pytest.mark.parametrize(
+    ("model", "setting"),
+    [pytest.param(m, s, id=f"{m.__name__}.{s}") for m, (_, _, edits) in EDITS.items() for s in edits],
+)
+def test_a_run_does_what_is_stated(loaded, tmp_path, model, setting):
+    kind, place, edits = EDITS[model]
+    site = loaded("files" if setting == "order_by" else kind, tmp_path)
+    block = site.config
+    for part in filter(None, place.replace(".n", ".day" if setting == "format" else ".n").split(".")):
+        block = block[part]
+    block.pop({"query": "table", "external": "files"}.get(setting), None)
+    block[setting] = edits[setting]
+
+    effect = stated(model)[setting]
+    if effect is Effect.REBUILD:
+        site.fails(DeclarationError, "rebuild it")
+        assert site.run(mode="rebuild", confirm=setting in ("source", "external")).row_count == 1
+        effect = Effect.NONE
+    assert [observe(site), observe(site)] == [effect, effect if effect is Effect.WARN else Effect.NONE]
+    if effect is Effect.WARN:
+        site.run(confirm=True)
+        assert observe(site) is Effect.NONE
+
+
+def observe(site):
+    try:
+        merged = site.run(select=["bronze/t", "silver/t"])
+    except RunFailed as failure:
+        assert "`confirm: true`" in str(failure)
+        return Effect.WARN
+    return Effect.WARN if site.loaded.warnings or merged.warnings else Effect.MERGE if counts(merged) else Effect.NONE
+
+
+@pytest.mark.parametrize(
+    ("edit", "keys"),
+    [
+        ({"columns": {"id": {"type": "text", "source_column": "code"}, "v": "text"}}, ["1", "x"]),
+        ({"trim": False}, [" x", "1"]),
+        ({"null_values": "x"}, ["1"]),
+    ],
+    ids=["source_column", "trim", "null_values"],
+)
+def test_an_edit_that_gives_rows_other_keys_takes_a_rebuild(site, edit, keys):
+    site.declare({"id": "text", "v": "text"}, changes=True)
+    site.load("id,code,v", "1,x,a", " x,1,b")
+    site.silver.update(edit)
+    site.fails(DeclarationError, "the way to read the key changed.*rebuild")
+    assert site.run(mode="rebuild").warnings == ()
+    assert site.rows("id") == [(key,) for key in keys]
+
+
+@pytest.mark.engines("duckdb")
+def test_sql_that_reads_a_second_bronze_is_named(site):
+    site.config["bronze"]["b"] = site.config["bronze"]["t"]
+    site.silver["sql"] = "SELECT * FROM bronze.t UNION ALL SELECT * FROM bronze.b"
+    site.deliver("id,v", "1,a")
+    for _ in range(2):
+        assert "`sql` also reads bronze/b" in site.run().warnings[0]
