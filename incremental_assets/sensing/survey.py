@@ -45,7 +45,8 @@ class Survey:
         if holder := next(filter(None, map(self._holder, self.declaration.with_readers(key.name))), None):
             return Report(Finding(seen=[f"a run is under way ({holder})"]), busy=True)
         readers, state, observed = self.declaration.readers(key.name), self._state(key), None
-        found = source.due(Look(session.store, session.table(key), state, watch, glance, now, mark(readers)))
+        look = Look(session.store, session.table(key), state, watch, glance, now, mark(readers), session.reader)
+        found = source.due(look)
         watch.listing = glance.mark if glance else ""
         if found.token and found.token == state.data_version:
             found.seen.append(f"unchanged, at {state.row_count} rows")

@@ -1,11 +1,13 @@
 """What the sensor gives a source when it asks what is due, and what it gets back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from incremental_assets.core.keys import TableKey
+from incremental_assets.engines import Reader
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.model import State
 from incremental_assets.state.store import Store
@@ -48,6 +50,7 @@ class Look:
     glance: Glance | None
     now: float
     silvers: str  # a mark of the declarations of the Silver tables that read it
+    reader: Callable[[str | None], Reader]  # connects to one of `connections`
 
 
 @dataclass(frozen=True)
