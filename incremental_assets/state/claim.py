@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 
 from tenacity import RetryCallState, Retrying, retry_if_result, stop_after_delay, wait_exponential
 
-from incremental_assets.core.errors import DatabaseError, LockError
+from incremental_assets.core.errors import DatabaseError, LockError, TransientError
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.locks import Lock, lock_on
 from incremental_assets.state.session import Session
@@ -76,6 +76,15 @@ class Claim:
                 f"Another run took {self._table.label} over, because this one seemed dead. This one wrote nothing "
                 "more. If that happens to healthy runs, lengthen the warehouse's `lease`."
             )
+
+    def advance(self, values: Mapping[str, object], revision: int) -> None:
+        """`update`, for a commit that builds on the state that was read at `revision`."""
+        latest = self._lock.no_commit_after(revision)
+        if not latest:
+            self.update(values)
+        elif not self._session.store.update(self._table, values, f"{self._is_ours()} AND {latest}"):
+            self.update({})  # which raises if the claim is what was lost
+            raise TransientError(f"The state of {self._table.label} was read before its last commit could be seen.")
 
     def confirm(self) -> None:
         """Make sure of the claim, before a step that no rollback will undo."""

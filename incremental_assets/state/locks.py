@@ -27,6 +27,10 @@ class Lock(ABC):
     def free_for(self, owner: str) -> str:
         """The condition under which `owner` may put its name in the table's state."""
 
+    def no_commit_after(self, revision: int) -> str | None:
+        """The condition that the state which a run read was the latest, where taking the lock does not ensure it."""
+        return None
+
     @abstractmethod
     def expiry(self) -> str:
         """SQL for `lease_until`."""
@@ -81,6 +85,11 @@ class _Lease(Lock):
             f"NOT EXISTS (SELECT 1 FROM {store.job_state} WHERE {store.rows_of(self._table)} "
             f"AND {d.quote('owner')} <> {d.literal(owner)} AND {d.quote('lease_until')} > {d.clock})"
         )
+
+    def no_commit_after(self, revision: int) -> str:
+        # A Snowflake session need not see at once what another has committed.
+        store, later = self._store, f"{self._store.db.dialect.quote('revision')} > {revision}"
+        return f"NOT EXISTS (SELECT 1 FROM {store.job_state} WHERE {store.rows_of(self._table)} AND {later})"
 
     def expiry(self) -> str:
         d = self._store.db.dialect

@@ -16,6 +16,7 @@ from incremental_assets.core.errors import DatabaseError, LockError, TransientEr
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import Result
+from incremental_assets.core.types import TEXT
 from incremental_assets.engines import Warehouse
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state import migrations
@@ -52,6 +53,8 @@ class Run:
         self._began = self._clock_read = time.monotonic()
         self._claimed = self._finished = False
         self._in_doubt: tuple[Result, State] | None = None  # recorded, and COMMIT has not answered
+        # It does not do an ordinary run's work, so its success says nothing of another run's failure.
+        self.is_aside = options.mode == "reconcile"
         self._first_statement = 0
         self._unwritten: list[str] = []  # by a dry run
 
@@ -205,9 +208,9 @@ class Run:
             "details": (details or Details()).over(old.details),
         }
         if last:
-            values |= self._outcome(error)
+            values |= self._outcome(error or self._standing_error())
         self._log_run(result.status, error, window, {name: getattr(result, name, None) for name in COUNTS})
-        self._claim.update(values)
+        self._claim.advance(values, old.revision)
         self._in_doubt = result, replace(old, **values)
         return result
 
@@ -229,6 +232,21 @@ class Run:
             self._accept()
         self._in_doubt, self.state = None, read
         return self._finished
+
+    def _standing_error(self) -> str | None:
+        """The failure that this run does not mend: the last of another mode, if no ordinary run has ended it."""
+        if not (self.is_aside and self.state.last_error):
+            return None
+        store, q = self.store, self.db.dialect.quote
+        ours, finished = store.rows_of(self.table), q("finished_at")
+        mended = (
+            f"SELECT MAX({finished}) FROM {store.runs} WHERE {ours} AND {q('error')} IS NULL "
+            f"AND {q('run_mode')} NOT IN ('reconcile', 'backfill')"
+        )
+        since = f"{ours} AND {finished} > COALESCE(({mended}), {self.db.dialect.literal(datetime(1970, 1, 1))})"
+        runs = store.read(store.runs, {"run_mode": TEXT, "error": TEXT}, since, f"ORDER BY {finished}")
+        errors = {run["run_mode"]: run["error"] for run in runs}
+        return next((error for mode, error in errors.items() if error and mode != self.options.mode), None)
 
     def _outcome(self, error: str | None) -> dict[str, Any]:
         return {
