@@ -32,7 +32,7 @@ class Connection(Model):
     @classmethod
     def _reads_env_at_load(cls, key: str) -> bool:
         """Only for what no driver is given, so that definitions load without secrets."""
-        return key in ("lease", "schemas_are_users", "autocommit", "timezone")
+        return key in ("lease", "schemas_are_users", "autocommit", "timezone", "thick")
 
     def resolved(self) -> dict[str, Any]:
         """The settings that have a value, in plain text."""
@@ -49,6 +49,11 @@ class Connection(Model):
             for key, value in self
             if value is not None and not isinstance(value, dict)
         }
+
+    def address(self) -> str:
+        """Where it leads: by default all its settings that can hold no secret."""
+        values = self.resolved().items()
+        return " ".join(f"{key}={value}" for key, value in values if not any(_secrets({key: value})))
 
     def redact(self, message: str) -> str:
         """`message` without this connection's secrets."""
@@ -96,7 +101,7 @@ class Postgres(Connection):
 
 
 class Oracle(Connection):
-    """Oracle 19c or later, through python-oracledb in thin mode."""
+    """Oracle 19c or later, through python-oracledb."""
 
     type: Literal["oracle"] = "oracle"
     dsn: Setting
@@ -108,6 +113,11 @@ class Oracle(Connection):
     wallet_password: Secret | None = None
     schemas_are_users: bool = False
     """Keep tables in the schemas of other users. Default: as name prefixes in this user's own."""
+    thick: bool = False
+    """Connect through an installed Oracle Client, as Native Network Encryption requires."""
+
+    def address(self) -> str:
+        return "".join(self.resolved()["dsn"].rpartition("@")[2].lower().split())
 
 
 class Snowflake(Connection):

@@ -33,9 +33,7 @@ def connect(settings: WarehouseSettings, root: Path, lock_timeout: timedelta, ow
 def connect_reader(settings: SourceDatabase, root: Path) -> Reader:
     """Connect to a source database, for reading only."""
     engine: type[Reader] = resolve_name(READERS[settings.type])
-    reader = engine(settings, root)
-    reader.read_only()
-    return reader
+    return engine(settings, root)
 
 
 def offline_dialect(settings: WarehouseSettings) -> Dialect:

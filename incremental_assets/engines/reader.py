@@ -32,11 +32,14 @@ _REMEDIES: dict[type[DatabaseError], str] = {
 
 @dataclass(frozen=True)
 class OpenTransactions:
-    """What a source database says of the transactions that may still commit rows."""
+    """What a source database says of the transactions that may still bring rows. Times are in UTC."""
 
-    oldest: datetime | None = None  # the start of the oldest, in UTC
+    oldest: datetime | None = None  # the start of the oldest
     blind: str | None = None  # why some may be hidden, with the remedy
-    undated: bool = False  # one is open whose start is not known
+    stopped: str | None = None  # why nothing says how old their rows may be, with the remedy
+    received: datetime | None = None  # a replica lacks what was committed after this
+    is_copy: bool = False  # it follows other tables, and only its newest row shows how far it has come
+    refreshed: str | None = None  # a materialized view that it reads
 
 
 class Reader(ABC):
@@ -81,12 +84,17 @@ class Reader(ABC):
     def label(self, table: str, batch_id: str) -> None:
         """Show the table and the run to whoever looks at the server's sessions."""
 
-    def open_transactions(self) -> OpenTransactions:
-        """The other sessions' open transactions."""
+    def address(self) -> str:
+        """Where the connection leads, without any secret."""
+        return self.settings.address()
+
+    def open_transactions(self, select: str | None = None) -> OpenTransactions:
+        """The other sessions' open transactions, and how far the tables that `select` reads may lag."""
         return OpenTransactions()
 
-    def read_only(self) -> None:
-        """Have the server refuse writes from this session, where it can."""
+    def ignores_case(self, relation: str, field: Field) -> bool:
+        """Whether a column takes two texts that differ only in case for equal."""
+        return False
 
     def stream(self, select: str, schema: Schema) -> Iterator[pa.RecordBatch]:
         """A query's rows in bounded memory, for another system. Most drivers have a faster way than this."""

@@ -139,6 +139,12 @@ def test_text_keeps_every_digit_of_a_double(db):
     assert sorted(float(text) for (text,) in texts) == values
 
 
+def test_neighbouring_doubles_differ(db):
+    d, schema = db.dialect, {"a": types.DOUBLE, "b": types.DOUBLE}
+    table = db.stage("doubles", schema, [pa.record_batch({"a": [0.3, 0.3], "b": [0.3, 0.1 + 0.2]})])
+    assert db.count(f"{table} WHERE {d.differs(d.quote('a'), d.quote('b'), types.DOUBLE)}") == 1
+
+
 def test_a_change_token_moves_only_with_the_rows(db):
     table = create(db, PAIR, [(1, "a")])
     fields = db.describe(table)

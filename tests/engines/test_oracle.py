@@ -3,13 +3,17 @@
 import socket
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from unittest import mock
 
+import oracledb
 import pyarrow as pa
 import pytest
+from oracledb.errors import _Error
 
 from incremental_assets.core import types
 from incremental_assets.core.errors import AccessDenied, DatabaseError, DeclarationError, LockError, TransientError
@@ -91,6 +95,32 @@ def test_a_host_that_cannot_be_looked_up_is_tried_again(db, monkeypatch):
     monkeypatch.setattr("oracledb.connect", mock.Mock(side_effect=socket.gaierror(-3, "no answer")))
     with pytest.raises(TransientError, match="no answer"):
         db.another()
+
+
+@pytest.mark.parametrize(
+    ("cause", "kind", "text"),
+    [
+        ("DPY-3001: Native Network Encryption is only supported in thick mode", DeclarationError, "`thick: true`"),
+        ("DPY-2029: a setting that needs another", DatabaseError, "DPY-2029"),
+        ("ORA-01017: invalid credential", AccessDenied, "Check the user"),
+        ("[Errno 111] Connection refused", TransientError, "refused"),
+    ],
+)
+def test_a_failed_login_is_judged_by_its_cause(db, monkeypatch, cause, kind, text):
+    error = oracledb.OperationalError(_Error(f"DPY-6005: cannot connect to database.\n{cause}"))
+    monkeypatch.setattr("oracledb.connect", mock.Mock(side_effect=error))
+    with pytest.raises(kind, match=text) as caught:
+        db.another()
+    assert caught.type is kind
+
+
+def test_thick_starts_the_client_or_says_what_it_needs(site, monkeypatch):
+    absent = oracledb.DatabaseError(_Error("DPI-1047: Cannot locate a 64-bit Oracle Client library"))
+    monkeypatch.setattr("oracledb.init_oracle_client", start := mock.Mock(side_effect=[absent, None]))
+    site.config["warehouse"] = site.config["warehouse"] | {"thick": True}
+    site.fails(DeclarationError, "(?s)DPI-1047.*library path")
+    with site.session() as session:
+        assert (session.db.count("dual"), start.call_count) == (1, 2)
 
 
 def test_text_is_not_uploaded_to_a_database_that_would_change_it(site):
@@ -247,8 +277,40 @@ def test_without_the_grant_a_load_warns_and_names_it(site, db, fault):
     assert "GRANT SELECT ON SYS.GV_$TRANSACTION TO APP" in site.loaded.warnings[0]
 
 
+@pytest.mark.parametrize("hours", [9, -11])
+def test_a_transaction_is_dated_by_the_hosts_zone_whatever_the_databases(db, locks, fault, hours):
+    db.execute(f"INSERT INTO time_at_dbtimezone VALUES ({hours})")
+    with closing(db.another()) as writer, writer.transaction():
+        writer.execute(db.dialect.insert_row(locks, {"table_name": "b"}))
+        found = db.open_transactions()
+        assert (found.blind, timedelta(0) <= db.now() - found.oldest < timedelta(minutes=1)) == (None, True)
+        fault("gv[$]session", 942)
+        assert "GRANT SELECT ON SYS.GV_$SESSION TO APP" in db.open_transactions().blind
+
+
+def test_sessions_need_no_grant_where_nothing_suggests_two_zones(db, fault):
+    fault("gv[$]session", 942)
+    assert db.open_transactions().blind is None
+
+
+def test_a_statement_that_has_not_written_yet_counts_as_open(db, locks, fault):
+    with closing(db.another()) as writer, ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(writer.execute, f"INSERT INTO {locks} SELECT 'a' FROM pg_sleep(0.5) WHERE random() > 1")
+        while not (seen := db.open_transactions().oldest) and not slow.done():
+            time.sleep(0.01)
+        assert seen
+
+
+def test_a_materialized_view_is_named(db, fault):
+    db.execute("CREATE MATERIALIZED VIEW nightly AS SELECT 1 AS id FROM dual")
+    assert db.open_transactions('SELECT 1 FROM "NIGHTLY" s').refreshed == "NIGHTLY"
+    assert db.open_transactions("SELECT 1 FROM nightly_orders s").refreshed is None
+
+
 def test_a_standby_says_that_it_is_blind(db):
-    with intercepted(lambda engine, sql, send: [("PHYSICAL STANDBY", "APP")] if "DATABASE_ROLE" in sql else send()):
+    with intercepted(
+        lambda engine, sql, send: [("PHYSICAL STANDBY", "APP", "+00:00")] if "DATABASE_ROLE" in sql else send()
+    ):
         assert "standby" in db.open_transactions().blind
 
 
@@ -307,6 +369,22 @@ def test_a_stream_keeps_every_digit_microsecond_and_lob(db):
 def test_a_stream_of_lobs_comes_in_small_batches(db):
     table = db.stage("rows", {"v": LARGE_TEXT}, [pa.record_batch([pa.array(["x"] * 450)], names=["v"])])
     assert [len(batch) for batch in db.stream(f"SELECT * FROM {table}", {"v": LARGE_TEXT})] == [200, 200, 50]
+
+
+def test_a_long_text_can_follow_a_lob(db):
+    row = {"essay": ESSAY, "photo": b"\x00", "title": "t" * 1001}
+    table = db.stage(
+        "rows", {"essay": LARGE_TEXT, "photo": BINARY, "title": TEXT}, pa.Table.from_pylist([row]).to_batches()
+    )
+    assert db.row(f"SELECT * FROM {table}") == tuple(row.values())
+
+
+def test_json_is_compared_as_its_text(db, fault):
+    db.execute("CREATE TABLE things (a JSON, b JSON)")
+    db.execute(
+        "INSERT INTO things SELECT JSON '[1]', JSON '[1]' FROM dual UNION ALL SELECT JSON '[1]', JSON '[2]' FROM dual"
+    )
+    assert db.count(f"things WHERE {db.dialect.differs('a', 'b', Type('other', native='JSON'))}") == 1
 
 
 def test_a_long_literal_fills_a_clob(db):

@@ -4,6 +4,7 @@ import base64
 import time
 from contextlib import closing
 from datetime import datetime
+from unittest import mock
 
 import pyarrow as pa
 import pytest
@@ -12,10 +13,12 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from snowflake.connector import errors as driver
 
 from incremental_assets.core import errors
-from incremental_assets.core.types import BIGINT
+from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP
+from incremental_assets.engines.snowflake import fences
 from incremental_assets.engines.snowflake import warehouse as snowflake
 from incremental_assets.engines.snowflake.login import connect_arguments
 from incremental_assets.sensing.tick import sense
+from incremental_assets.sql import casts
 from tests.servers.snowflake import REAL
 from tests.site import counts, intercepted, table_key
 
@@ -127,7 +130,26 @@ def test_state_rows_that_were_seeded_twice_do_no_harm(site):
     assert list(site.pipeline.status().row_count) == [2, 2]
 
 
+def test_a_run_that_read_an_old_state_starts_again(site, caplog):
+    site.load("id,v", "1,a")
+    site.deliver("id,v", "2,b")
+    unseen = "UPDATE incremental.job_state SET revision = revision + 1"  # as if committed before the state was read
+    with once_before("BEGIN", lambda: site.sql(unseen)):
+        assert counts(site.run()) == {"inserted": 1}
+    assert "before its last commit could be seen" in caplog.text
+    assert site.rows(table="bronze/t") == [("1", "a"), ("2", "b")]
+
+
 # Sessions
+
+
+def test_the_network_timeout_cancels_no_statement(site, monkeypatch):
+    timer = mock.Mock()
+    monkeypatch.setattr("snowflake.connector.cursor._TrackedQueryCancellationTimer", timer)
+    site.config["warehouse"]["network_timeout"] = 5
+    with site.session() as session:
+        session.db.now()
+    assert timer.call_args.args[0] == 7 * 24 * 3600
 
 
 def test_statements_are_tagged_with_their_table_and_run(site):
@@ -211,6 +233,26 @@ def test_a_quiet_poll_reads_no_bronze_rows_and_writes_nothing(site):
     ]
     site.insert(table, (2, "late", day, day))
     assert list(map(str, sense(site.pipeline, None).wanted)) == ["silver/t"]
+
+
+def test_a_change_token_sees_a_new_column_and_has_a_fallback(db):
+    db.execute("CREATE TABLE t (id NUMBER)")
+    table = db.dialect.parse_table("t")
+    fields = db.describe(table)
+    assert db.change_token(table, fields) != db.change_token(table, fields | {"more": fields["id"]})
+    with intercepted(lambda engine, sql, send: engine.rows("SELECT no_such()") if "SYSTEM$" in sql else send()):
+        assert db.change_token(table, fields) == "0:None"
+
+
+# Long casts
+
+
+def test_a_chain_of_fences_is_cut_into_work_tables(db):
+    d, stored = db.dialect, []
+    relation, _ = casts.apply(d, "t", [], {"at": ("v", casts.Cast(TEXT, TIMESTAMP))})
+    rest = fences.cut(f"SELECT * FROM {relation} c", lambda select: stored.append(select) or "t")
+    assert [select.count(" FROM ") for select in (*stored, rest)] == [3, 3, 5]
+    assert fences.cut(f"SELECT '(' FROM {d.fence('SELECT 1')} f", stored.append) == "SELECT '(' FROM (SELECT 1) f"
 
 
 # Timestamps

@@ -65,6 +65,7 @@ class Session:
     def __init__(self, shared, duck, parameters):
         self.shared, self.duck, self.parameters = shared, duck, parameters
         self.database, self.schema = shared.name, None
+        self.statement_parameters = {}  # those that came with the statement in hand
         self.began = None
         self.seen = Counter()  # the commits that the open transaction's snapshot holds
         self.writes, self.locks, self.aborted = [], set(), False
@@ -170,7 +171,7 @@ class Session:
         return _DONE
 
     def show_parameter(self, name):
-        return pa.table({"key": [name], "value": [str(self.parameters.get(name, ""))]})
+        return pa.table({"key": [name], "value": [str((self.parameters | self.statement_parameters).get(name, ""))]})
 
     def use_schema(self, name):
         self.duck.execute(f"SET schema = '{self.database}.{name}'")
@@ -362,6 +363,11 @@ class StandIn:
         data = {"token": token, "masterToken": token, "parameters": parameters, "sessionInfo": info}
         return JSONResponse({"success": True, "data": data})
 
+    async def query(self, request):
+        if session := fakesnow.server.sessions.get(fakesnow.server.to_token(request)):
+            session.statement_parameters = json.loads(gzip.decompress(await request.body())).get("parameters") or {}
+        return await fakesnow.server.query_request(request)
+
     def logout(self, request):
         if session := fakesnow.server.sessions.pop(fakesnow.server.to_token(request), None):
             session.close()
@@ -373,6 +379,7 @@ def serve():
     standin = StandIn()
     routes = [
         Route("/session/v1/login-request", standin.login, methods=["POST"]),
+        Route("/queries/v1/query-request", standin.query, methods=["POST"]),
         Route("/session", standin.logout, methods=["POST"]),
         *fakesnow.server.routes,
     ]

@@ -12,6 +12,8 @@ from incremental_assets.sql.dialect import Dialect, Field, Fields, Table
 MAX_TEXT_BYTES = 4000  # of a VARCHAR2, a literal or a concatenation
 RAW = "RAW(2000)"
 
+# Types of later releases that can be neither compared nor cast, with the function that gives their text.
+_SERIALIZERS = {"JSON": "JSON_SERIALIZE", "VECTOR": "VECTOR_SERIALIZE"}
 _DAY = "YYYY-MM-DD"
 _SECOND = f"{_DAY} HH24:MI:SS"
 _HASHES_PER_TEXT = MAX_TEXT_BYTES // 64
@@ -100,7 +102,7 @@ class OracleDialect(Dialect):
         return super().convert(value, old, new)
 
     def cast(self, value: str, type: Type) -> str:
-        return f"TO_{self.type_name(type)}({value})" if _is_lob(type) else super().cast(value, type)
+        return f"TO_{self.type_name(type)}({value})" if is_lob(type) else super().cast(value, type)
 
     def parse(self, text: str, type: Type) -> str:
         if type.kind == "date":
@@ -119,8 +121,8 @@ class OracleDialect(Dialect):
                 return f"TO_CHAR({value})"
             case "double":
                 return _double_text(value)
-            case "boolean":
-                return f"CASE {value} WHEN 1 THEN 'true' WHEN 0 THEN 'false' END"
+            case "boolean":  # 23ai's own is converted to a number by =, but not by a simple CASE
+                return f"CASE WHEN {value} = 1 THEN 'true' WHEN {value} = 0 THEN 'false' END"
             case "date":
                 return f"TO_CHAR({value}, '{_DAY}')"
             case "timestamp":  # perhaps a DATE, which refuses FF
@@ -128,6 +130,8 @@ class OracleDialect(Dialect):
                 return f"RTRIM(RTRIM({text}, '0'), '.')"
             case "other" if type.native == RAW:
                 return f"LOWER(RAWTOHEX({value}))"
+            case "other" if type.native in _SERIALIZERS:
+                return self.cast(f"{_SERIALIZERS[type.native]}({value} RETURNING CLOB)", types.LARGE_TEXT)
             case "binary":  # the hex of more would not fit a text, so its hash stands for it
                 size = MAX_TEXT_BYTES // 2
                 return (
@@ -163,7 +167,9 @@ class OracleDialect(Dialect):
         return self.cast(f"TRUNC({timestamp}, 'HH24')", types.TIMESTAMP)
 
     def differs(self, left: str, right: str, type: Type) -> str:
-        if _is_lob(type):
+        if type.native in _SERIALIZERS:
+            return self.differs(self.to_text(left, type), self.to_text(right, type), types.LARGE_TEXT)
+        if is_lob(type):
             one_is_null = f"CASE WHEN {left} IS NULL AND {right} IS NULL THEN 0 ELSE 1 END"
             return f"(COALESCE(DBMS_LOB.COMPARE({left}, {right}), {one_is_null}) <> 0)"
         return f"(DECODE({left}, {right}, 0, 1) = 1)"
@@ -242,7 +248,8 @@ class OracleDialect(Dialect):
         return f"DROP TABLE {table} PURGE"
 
 
-def _is_lob(type: Type) -> bool:
+def is_lob(type: Type) -> bool:
+    """Whether a type is stored as a CLOB or a BLOB."""
     return type.large or type.kind == "binary"
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import socket
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,10 +13,9 @@ from typing import TYPE_CHECKING, Any
 import oracledb
 
 from incremental_assets.core import errors
-from incremental_assets.core.types import Schema, utc
-from incremental_assets.engines.oracle import values
-from incremental_assets.engines.oracle.dialect import OracleDialect
-from incremental_assets.engines.oracle.locks import TRANSACTION_NAME
+from incremental_assets.core.types import Schema
+from incremental_assets.engines.oracle import activity, values
+from incremental_assets.engines.oracle.dialect import OracleDialect, is_lob
 from incremental_assets.engines.reader import OpenTransactions, Reader
 from incremental_assets.sql.dialect import Field, Table
 
@@ -54,6 +54,10 @@ _WRAPPERS = (604, 12801)  # "in recursive SQL" and "in a parallel query server":
 
 _LOST = ("DPY-1001", "DPY-4011", "DPY-6000", "DPY-6005")
 
+# The driver wraps whatever stops a login in DPY-6005. These causes are its own limits, or a wrong setting.
+_LASTING = re.compile(r"DPY-[23]\d{3}|ORA-12660")
+_NEEDS_THICK = re.compile("DPY-3001|DPY-3010|DPY-3015|ORA-12660")  # encryption, an old server, an old password
+
 
 class OracleReader(Reader):
     name = "oracle"
@@ -64,19 +68,12 @@ class OracleReader(Reader):
         self._in_transaction = self._describing = False
         for folder in settings.keys() & {"config_dir", "wallet_location"}:
             settings[folder] = str(self.root / Path(settings[folder]).expanduser())
-        if (wallet := settings.get("wallet_location")) and not Path(wallet, "ewallet.pem").is_file():
-            raise errors.AccessDenied(
-                f"oracle: {wallet} has no ewallet.pem, the only wallet that the thin driver reads. "
-                "Unzip the wallet there, or convert its ewallet.p12."
-            )
-        self._connection = oracledb.connect(
-            **settings,
-            program=_PROGRAM,
-            stmtcachesize=0,  # a cached statement keeps the types of its first fetch
-            expire_time=1,  # minutes between keepalives, lest a firewall drop the idle lock holder
-        )
+        self._connection, self._logged_in = _log_in(settings), time.monotonic()
         self._connection.outputtypehandler = values.exact_numbers
         self._connection.module = _PROGRAM
+        self._pin_settings()
+
+    def _pin_settings(self) -> None:
         setup = self.dialect.together(
             "ALTER SESSION SET " + " ".join(f"{k} = {v}" for k, v in _SESSION.items()),
             # Autonomous Database enables it, and a transaction could then not read what it wrote (ORA-12838).
@@ -108,10 +105,11 @@ class OracleReader(Reader):
         (cause,) = error.args
         if cause.code == 904 and "DBMS_CRYPTO" in cause.message:  # without the grant, an unknown name
             return errors.AccessDenied
-        if cause.isrecoverable or cause.full_code in _LOST:
-            return errors.TransientError
         stack = map(int, re.findall(r"ORA-(\d{5})", cause.message))
         code = next((code for code in stack if code not in _WRAPPERS), cause.code)
+        lasting = _LASTING.search(cause.message) or code in _ERRORS[errors.AccessDenied]
+        if not lasting and (cause.isrecoverable or cause.full_code in _LOST):
+            return errors.TransientError
         return next((kind for kind, codes in _ERRORS.items() if code in codes), errors.DatabaseError)
 
     def describe(self, relation: str | Table) -> dict[str, Field]:
@@ -141,23 +139,43 @@ class OracleReader(Reader):
             self._connection.module = _cut(f"{_PROGRAM} {table}", 48)
             self._connection.action = _cut(batch_id, 32)
 
-    def open_transactions(self) -> OpenTransactions:
-        role, user = self.row("SELECT SYS_CONTEXT('USERENV', 'DATABASE_ROLE'), USER FROM dual")
-        if role != "PRIMARY":
-            return OpenTransactions(blind="it is a standby, which cannot see the primary's; read from the primary")
+    def open_transactions(self, select: str | None = None) -> OpenTransactions:
+        return activity.open_transactions(self, select, self._logged_in)
+
+
+def _log_in(settings: dict[str, Any]) -> oracledb.Connection:
+    thick, wallet = settings.pop("thick"), settings.get("wallet_location")
+    if thick and oracledb.is_thin_mode():
         try:
-            oldest, host_time, now = self.row(
-                f"SELECT MIN(start_date), CAST(SYSTIMESTAMP AS TIMESTAMP), {self.dialect.clock} "
-                f"FROM gv$transaction WHERE name IS NULL OR name <> '{TRANSACTION_NAME}'"
-            )
-        except (errors.MissingObject, errors.AccessDenied):
-            return OpenTransactions(blind=f"they are hidden; GRANT SELECT ON SYS.GV_$TRANSACTION TO {user}")
-        return OpenTransactions(oldest and utc(now - (host_time - oldest)))
+            oracledb.init_oracle_client(config_dir=settings.get("config_dir"))
+        except oracledb.Error as error:
+            raise errors.DeclarationError(
+                f"oracle: {error}\n`thick` needs Oracle Client on the library path. A process has one mode, so set "
+                "it on every Oracle connection."
+            ) from None
+    if wallet and not thick and not Path(wallet, "ewallet.pem").is_file():
+        raise errors.AccessDenied(
+            f"oracle: {wallet} has no ewallet.pem, the only wallet that the thin driver reads. "
+            "Unzip the wallet there, or convert its ewallet.p12."
+        )
+    try:
+        return oracledb.connect(
+            **settings,
+            program=_PROGRAM,
+            stmtcachesize=0,  # a cached statement keeps the types of its first fetch
+            expire_time=1,  # minutes between keepalives, lest a firewall drop the idle lock holder
+        )
+    except oracledb.Error as error:
+        if thick or not (cause := _NEEDS_THICK.search(str(error))):
+            raise
+        raise errors.DeclarationError(
+            f"oracle: {cause[0]}: this server needs what the thin driver lacks, such as Native Network Encryption. "
+            "Install Oracle Client, and set `thick: true` on every Oracle connection."
+        ) from None
 
 
 def rows_per_round_trip(schema: Schema) -> int:
-    has_lobs = any(type.large or type.kind == "binary" for type in schema.values())
-    return _ROUND_TRIP_LOBS if has_lobs else _ROUND_TRIP_ROWS
+    return _ROUND_TRIP_LOBS if any(map(is_lob, schema.values())) else _ROUND_TRIP_ROWS
 
 
 def _cut(text: str, size: int) -> str:

@@ -24,7 +24,7 @@ _TYPES = {
     "BINARY_DOUBLE": types.DOUBLE,
     "BOOLEAN": types.BOOLEAN,
 }
-_VARIANTS = ("NVARCHAR", "NCHAR", "NCLOB", "DATE", "TIMESTAMP_TZ", "TIMESTAMP_LTZ")
+_VARIANTS = ("NVARCHAR", "NCHAR", "NCLOB", "DATE", "TIMESTAMP_TZ", "TIMESTAMP_LTZ", "BOOLEAN")
 _CARRIED = {  # the name in DDL, and the type in another system
     "RAW": (RAW, types.BINARY),  # often a key, which a BLOB cannot be
     "BINARY_FLOAT": ("BINARY_FLOAT", types.DOUBLE),
@@ -32,6 +32,8 @@ _CARRIED = {  # the name in DDL, and the type in another system
     "INTERVAL_YM": ("INTERVAL YEAR(9) TO MONTH", types.TEXT),
     "ROWID": ("ROWID", types.TEXT),
     "UROWID": ("UROWID", types.TEXT),
+    "JSON": ("JSON", types.LARGE_TEXT),
+    "VECTOR": ("VECTOR", types.LARGE_TEXT),
 }
 _BINDS = {  # left to itself the driver binds a datetime as a DATE, which drops the microseconds
     "text": None,  # sized by its values: at the type's default size it would be sent as a LONG

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from incremental_assets.core import errors
 from incremental_assets.core.types import Schema
 from incremental_assets.engines.oracle import values
-from incremental_assets.engines.oracle.dialect import MAX_TEXT_BYTES
+from incremental_assets.engines.oracle.dialect import MAX_TEXT_BYTES, is_lob
 from incremental_assets.engines.oracle.locks import RowLocks
 from incremental_assets.engines.oracle.reader import OracleReader, rows_per_round_trip
 from incremental_assets.engines.warehouse import Warehouse
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _UNLOCKED = "IA_UNLOCKED_"
-
+_WORK_TABLES = "WHERE INSTR(table_name, 'IA_') = 1"
 
 _NO_SUCH_INDEX, _KEY_TOO_LONG = "ORA-01418", "ORA-01450"
 
@@ -33,7 +33,8 @@ class Oracle(OracleReader, Warehouse):
     max_field_bytes = MAX_TEXT_BYTES
 
     def _connect(self, settings: dict[str, Any]) -> None:
-        self.locks = RowLocks(self.another)
+        self.locks = RowLocks(lambda: _LockHolder(self.settings, self.root, self.lock_timeout, self.owner))
+        self._leftovers: set[str] | None = None
         self._labelled = self._character_set = ""
         super()._connect(settings)
 
@@ -71,6 +72,9 @@ class Oracle(OracleReader, Warehouse):
     def _load(self, table: Table, schema: Schema, batches: Iterable[pa.RecordBatch]) -> None:
         if any(type.kind == "text" for type in schema.values()):
             self._check_character_set()
+        # After a LOB, a bind that may pass 4,000 bytes is ORA-24816, and the driver counts four for a character.
+        order = sorted(range(len(schema)), key=[is_lob(type) for type in schema.values()].__getitem__)
+        schema = dict(sorted(schema.items(), key=lambda column: is_lob(column[1])))
         marks = [
             self.dialect.from_utc(f":{position}") if type.kind == "timestamptz" else f":{position}"
             for position, type in enumerate(schema.values(), 1)
@@ -80,7 +84,7 @@ class Oracle(OracleReader, Warehouse):
         size = rows_per_round_trip(schema)
         for batch in batches:
             for start in range(0, batch.num_rows, size):
-                columns = map(values.bindable, batch.slice(start, size).columns, schema.values())
+                columns = map(values.bindable, batch.select(order).slice(start, size).columns, schema.values())
                 with self._cursor() as cursor:
                     cursor.setinputsizes(*map(values.bind_type, schema.values()))
                     cursor.executemany(statement, list(zip(*columns, strict=True)))
@@ -158,14 +162,21 @@ class Oracle(OracleReader, Warehouse):
     def clear_leftovers(self, table: str) -> None:
         # No lock tells whether a dry run is alive, so its tables are left for a day or two.
         expired = _unlocked_prefix(datetime.now(UTC) - timedelta(days=1))
-        found = self.rows(
-            f"SELECT table_name FROM user_tables WHERE INSTR(table_name, '{_work_prefix(table)}') = 1 "
-            f"OR (INSTR(table_name, '{_UNLOCKED}') = 1 AND table_name < '{expired}')"
-        )
-        for leftover in map(Table, found):
-            if leftover not in self._work:
-                with suppress(errors.MissingObject):  # another table's run was quicker
-                    self.execute(self.dialect.drop_work(leftover))
+        if self._leftovers is None:  # once for all the session's tables; what a run leaves later waits for the next
+            self._leftovers = {name for (name,) in self.rows("SELECT table_name FROM user_tables " + _WORK_TABLES)}
+        for name in sorted(self._leftovers):
+            dead = name.startswith(_work_prefix(table)) or (name.startswith(_UNLOCKED) and name < expired)
+            if dead and Table((name,)) not in self._work:
+                with suppress(errors.MissingObject):  # its own run, or another table's, was quicker
+                    self.execute(self.dialect.drop_work(Table((name,))))
+                self._leftovers.remove(name)
+
+
+class _LockHolder(Oracle):
+    """The second session, which only locks rows."""
+
+    def _pin_settings(self) -> None:
+        pass  # none bears on its statements
 
 
 def _work_prefix(table: str) -> str:

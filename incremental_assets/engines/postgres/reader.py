@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 import selectors
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import psycopg
 
 from incremental_assets.core import errors, types
-from incremental_assets.core.types import Schema, Type, utc
+from incremental_assets.core.types import Schema, Type
+from incremental_assets.engines.postgres import activity, sessions
 from incremental_assets.engines.postgres.dialect import TYPES, PostgresDialect
-from incremental_assets.engines.reader import OpenTransactions, Reader, plain_field
+from incremental_assets.engines.reader import OpenTransactions, Reader, T, plain_field
 from incremental_assets.sql.dialect import Field, quoted
 
 if TYPE_CHECKING:
@@ -20,38 +22,41 @@ if TYPE_CHECKING:
 
 _CARRIED = {"real": types.DOUBLE, "uuid": types.TEXT} | dict.fromkeys(("json", "jsonb", "xml"), types.LARGE_TEXT)
 
-_SESSION = {
-    "TimeZone": "UTC",
-    "DateStyle": "ISO",
-    "IntervalStyle": "iso_8601",
-    "extra_float_digits": "3",
-    "standard_conforming_strings": "on",
-    "default_transaction_isolation": "read committed",
-    "jit": "off",  # compiling the casts takes longer than running them
-    "random_page_cost": "1.1",  # at the default, 10,000 keys are found by scanning a million rows
-    "default_statistics_target": "5",  # enough for work tables, which are all that we analyze
-    "client_connection_check_interval": "1s",  # a killed run's statement ends, which frees its lock
-    "idle_session_timeout": "0",
-}
-
 _COPY_BYTES = 8 << 20  # in one Arrow batch
 
 
 class PostgresReader(Reader):
+    """Each statement is a read-only transaction of its own, so nothing is left on a session or held between reads."""
+
     name = "postgres"
 
     def _connect(self, settings: dict[str, Any]) -> None:
         given = psycopg.conninfo.conninfo_to_dict(settings.pop("url")) | settings
-        self._connection = psycopg.connect(
-            psycopg.conninfo.make_conninfo("connect_timeout=30", **given),
-            autocommit=True,
-            prepare_threshold=None,
-            client_encoding="UTF8",
-            application_name="incremental-assets",
-        )
-        pins = [f"set_config('{name}', '{value}', false)" for name, value in _SESSION.items()]
-        schema, *_ = self._connection.execute(f"SELECT current_schema(), {', '.join(pins)}").fetchall()[0]
+        self._conninfo = psycopg.conninfo.make_conninfo("connect_timeout=30", **given)
+        self._connection, self._label = sessions.connect(self._conninfo), sessions.PROGRAM
+        (schema,) = self._connection.execute("SELECT current_schema()").fetchall()[0]
         self.dialect = PostgresDialect({"schema": schema})
+
+    @contextmanager
+    def _statement(self) -> Iterator[None]:
+        """What surrounds each statement."""
+        try:
+            try:
+                sessions.begin_reading(self._connection, self._label)
+            except psycopg.OperationalError:
+                if not self._connection.broken:
+                    raise
+                # The server or a pooler may end a session that idles while the warehouse works. It held nothing.
+                self._connection = sessions.connect(self._conninfo)
+                sessions.begin_reading(self._connection, self._label)
+            yield
+        finally:
+            with suppress(psycopg.Error):  # a lost connection has rolled back already
+                self._connection.execute("ROLLBACK")
+
+    def run(self, sql: str, read: Callable[[Any], T]) -> T:
+        with self.translated(), self._statement():
+            return super().run(sql, read)
 
     def close(self) -> None:
         self._connection.close()
@@ -97,35 +102,27 @@ class PostgresReader(Reader):
     def stream(self, select: str, schema: Schema) -> Iterator[pa.RecordBatch]:
         statement = f"COPY ({select}) TO STDOUT (FORMAT csv)"
         self.note(statement)
-        with self.translated(), self._connection.cursor().copy(statement.encode()):
+        with self.translated(), self._statement(), self._connection.cursor().copy(statement.encode()):
             for text in _copied(self._connection.pgconn):
                 yield from _parse_copy(text, schema)
 
     def label(self, table: str, batch_id: str) -> None:
-        self.execute(f"SET application_name = {self.dialect.string(f'incremental-assets {batch_id} {table}')}")
+        self._label = f"{sessions.PROGRAM} {batch_id} {table}"
 
-    def read_only(self) -> None:
-        self.execute("SET default_transaction_read_only = on")
+    def address(self) -> str:
+        given, info = psycopg.conninfo.conninfo_to_dict(self._conninfo), self._connection.info
+        if "," in str(given.get("host")):  # whichever of them answers
+            return f"{given['host']}:{given.get('port')}/{info.dbname}"
+        return f"{info.host}:{info.port}/{info.dbname}"
 
-    def open_transactions(self) -> OpenTransactions:
-        # Those that have not written yet count too, since their now() is fixed already. Activity is read
-        # first: a transaction that is prepared in between leaves one view and enters the other.
-        oldest, sees_all, standby, untracked = self.row(
-            "SELECT MIN(xact_start), pg_has_role('pg_read_all_stats', 'USAGE'), pg_is_in_recovery(), "
-            "bool_or(state = 'disabled') "
-            "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid() "
-            "AND backend_type NOT IN ('autovacuum worker', 'walsender')"
-        )
-        prepared = self.count("pg_prepared_xacts WHERE database = current_database()")
-        blind = None
-        if standby:
-            blind = "it is a standby, which cannot see the primary's; read from the primary"
-            oldest = self.row("SELECT pg_last_xact_replay_timestamp()")[0]  # what it has not replayed is open too
-        elif not sees_all:
-            blind = f"other roles' are hidden; GRANT pg_read_all_stats TO {self._connection.info.user}"
-        elif untracked:
-            blind = "some sessions do not show theirs; switch `track_activities` on"
-        return OpenTransactions(oldest and utc(oldest), blind, undated=prepared > 0)
+    def open_transactions(self, select: str | None = None) -> OpenTransactions:
+        return activity.open_transactions(self, select)
+
+    def ignores_case(self, relation: str, field: Field) -> bool:
+        if field.type.kind != "text" and not field.type.native.endswith("citext"):
+            return False
+        like_it = f"SELECT {field.sql} AS v FROM {relation} s WHERE 1 = 0 UNION ALL SELECT 'a'"  # by type and collation
+        return bool(self.row(f"SELECT v = 'A' FROM ({like_it}) u")[0])
 
 
 def _copied(connection: psycopg.pq.abc.PGconn) -> Iterator[bytearray]:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from incremental_assets.core.types import Schema
+from incremental_assets.engines.postgres import sessions
 from incremental_assets.engines.postgres.reader import PostgresReader
 from incremental_assets.engines.reader import Reader
 from incremental_assets.engines.warehouse import Warehouse
@@ -34,7 +36,16 @@ class Postgres(PostgresReader, Warehouse):
 
     def _connect(self, settings: dict[str, Any]) -> None:
         super()._connect(settings)
+        sessions.take_over(self._connection, self._conninfo)
         self.locks = AdvisoryLocks(self)
+
+    @contextmanager
+    def _statement(self) -> Iterator[None]:
+        yield  # the session is ours, and has its settings already
+
+    def label(self, table: str, batch_id: str) -> None:
+        super().label(table, batch_id)
+        self.execute(f"SET application_name = {self.dialect.string(self._label)}")
 
     def _load(self, table: Table, schema: Schema, batches: Iterable[pa.RecordBatch]) -> None:
         import pyarrow as pa

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from incremental_assets.core import types
 from incremental_assets.core.types import Schema, Type
+from incremental_assets.engines.snowflake import fences
 from incremental_assets.sql.dialect import Dialect, Field, Fields, Table
 
 
@@ -97,6 +98,9 @@ class SnowflakeDialect(Dialect):
 
     def checksum(self, values: Sequence[tuple[str, Type]]) -> str:
         return f"HASH({', '.join(value for value, _ in values)})"
+
+    def fence(self, select: str) -> str:
+        return fences.mark(select)
 
     def widen(self, table: Table, fields: Fields, wider: Schema) -> list[str]:
         # ALTER adds whole digits to a number and no more. Any other change takes a copy of the table.

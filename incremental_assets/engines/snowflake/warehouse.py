@@ -13,10 +13,12 @@ from snowflake.connector import errors as driver
 from snowflake.connector.constants import FIELD_ID_TO_NAME
 
 from incremental_assets.core import errors, types
+from incremental_assets.core.digests import digest
 from incremental_assets.core.temporary import temporary_folder
 from incremental_assets.core.types import Schema, Type, utc
 from incremental_assets.engines.locks import Leases
 from incremental_assets.engines.reader import OpenTransactions, plain_field
+from incremental_assets.engines.snowflake import fences
 from incremental_assets.engines.snowflake.dialect import SnowflakeDialect, WithOffset
 from incremental_assets.engines.snowflake.login import connect_arguments
 from incremental_assets.engines.warehouse import Warehouse
@@ -57,6 +59,7 @@ _UNREACHABLE = (
     driver.TooManyRequests,
 )
 _FILE_BYTES = 128 << 20  # Snowflake loads files of 100 to 250 MB best
+_LONGEST_STATEMENT = 7 * 24 * 3600  # seconds; the most that STATEMENT_TIMEOUT_IN_SECONDS allows
 
 
 class Snowflake(Warehouse):
@@ -67,6 +70,7 @@ class Snowflake(Warehouse):
 
     def _connect(self, settings: dict[str, Any]) -> None:
         self.locks = Leases(settings.pop("lease"))
+        self._tag: dict[str, str] = {}
         try:
             self._connection: Any = connector.connect(**connect_arguments(settings, self.root))
         except (
@@ -89,7 +93,9 @@ class Snowflake(Warehouse):
             self._connection.close()
 
     def _execute(self, sql: str) -> Any:
-        return self._connection.cursor().execute(sql)
+        # Given no timeout, the connector cancels any statement that runs for longer than `network_timeout`.
+        timeout = _LONGEST_STATEMENT if self._connection.network_timeout else None
+        return self._connection.cursor().execute(sql, timeout=timeout, _statement_params=dict(self._tag))
 
     def execute(self, sql: str) -> int:
         written = super().execute(sql)
@@ -132,6 +138,10 @@ class Snowflake(Warehouse):
             self._use(schemas[0])
         return super().work_name(role)
 
+    def work(self, role: str, select: str) -> Table:
+        store = super().work
+        return store(role, fences.cut(select, lambda inner: store("step", inner)))
+
     def empty_work(self, role: str, schema: Schema) -> Table:
         table = self.work_name(role)  # without a query, it takes no warehouse
         self.execute(f"CREATE TEMPORARY TABLE {table} ({self.dialect.definitions(schema)})")
@@ -162,19 +172,25 @@ class Snowflake(Warehouse):
         return [f"CREATE OR REPLACE TABLE {table} ({self.dialect.definitions(schema)}) COPY GRANTS AS {select}"]
 
     def label(self, table: str, batch_id: str) -> None:
-        tag = self.dialect.string(f"incremental-assets {batch_id} {table}")
-        self.execute(f"ALTER SESSION SET QUERY_TAG = {tag}")
+        self._tag = {"QUERY_TAG": f"incremental-assets {batch_id} {table}"}  # sent with each statement
 
-    def open_transactions(self) -> OpenTransactions:
+    def open_transactions(self, select: str | None = None) -> OpenTransactions:
         sees_all = self._connection.role == "ACCOUNTADMIN"
         starts = [utc(row[4]) for row in self.rows("SHOW TRANSACTIONS" + " IN ACCOUNT" * sees_all)]
         blind = "other users' are shown only to ACCOUNTADMIN; make `overlap` longer than any of theirs"
         return OpenTransactions(min(starts, default=None), None if sees_all else blind)
 
     def change_token(self, table: Table, fields: Fields) -> str:
-        # Read from metadata, so polling wakes no warehouse.
-        (token,) = self.row(f"SELECT SYSTEM$LAST_CHANGE_COMMIT_TIME({self.dialect.string(str(table))})")
-        return str(token) if token else super().change_token(table, fields)
+        try:  # read from metadata, so polling wakes no warehouse
+            (token,) = self.row(f"SELECT SYSTEM$LAST_CHANGE_COMMIT_TIME({self.dialect.string(str(table))})")
+        except errors.TransientError:
+            raise
+        except errors.DatabaseError:  # not every kind of table has one
+            token = None
+        if not token:
+            return super().change_token(table, fields)
+        # Only DML is sure to move it, and a new column with a default changes every row.
+        return f"{token}:{digest(' '.join(f'{field.sql} {field.type}' for field in fields.values()))}"
 
 
 def _parquet_files(schema: Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Path, int]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from incremental_assets.core import names
@@ -12,10 +13,11 @@ from incremental_assets.engines import Reader, Warehouse
 from incremental_assets.sources.database.windows import EARLIEST, Cursors
 from incremental_assets.sql import casts
 from incremental_assets.sql.dialect import Field, Table
-from incremental_assets.sql.expressions import flag, select_list
+from incremental_assets.sql.expressions import flag, readable, select_list
 
 # For a number of any size, in a warehouse that has no such type. It holds every bigint.
 WIDEST_DECIMAL = Type("decimal", 38, 18)
+_LATEST = datetime(9999, 1, 1)  # later times could leave Python's calendar on their way to UTC
 
 
 class Extract:
@@ -54,6 +56,12 @@ class Extract:
                 )
         self.schema = {name: declared.get(name) or self._kept_type(name, f) for name, f in self.columns.items()}
 
+    @cached_property
+    def caseless_key(self) -> list[str]:
+        """The key's columns whose case matters in Bronze, and not in the source."""
+        texts = [name for name in self.key if name in self.schema and self.schema[name].kind == "text"]
+        return [name for name in texts if self.source.ignores_case(self.relation, self._fields[name])]
+
     def _name(self, setting: str, name: str) -> str:
         found = names.find(name, self._fields)
         if found is None:
@@ -75,11 +83,30 @@ class Extract:
             return WIDEST_DECIMAL
         return TEXT if type.large and name in self.key else type
 
+    def select(self, columns: str, condition: str = "1 = 1") -> str:
+        """A query on the source's rows."""
+        return f"SELECT {columns} FROM {self.relation} s WHERE {self.where} AND ({condition})"
+
+    def resume_at(self, watermark: datetime | None) -> datetime | None:
+        """Where the window after a watermark starts."""
+        return max(filter(None, (self.start, watermark and watermark - self.settings.overlap)), default=None)
+
+    def extreme(self, function: str, cursor: Field, condition: str) -> datetime | None:
+        """The MIN or MAX of a cursor."""
+        d = self.source.dialect
+        value = readable(d, f"{function}({self._plain_time(cursor)})", TIMESTAMP)
+        (found,) = self.source.row(self.select(value, condition))
+        return self.cursors.moment(cursor, min(found, _LATEST)) if found else None
+
+    def _plain_time(self, cursor: Field) -> str:
+        d = self.source.dialect
+        return d.to_utc(cursor.sql) if cursor.type.kind == "timestamptz" else d.cast(cursor.sql, TIMESTAMP)
+
     def count_by_hour(self, start: datetime | None, end: datetime) -> dict[datetime, int]:
         """About how many rows each hour of a window has. A row is counted once, though it has several cursors."""
         d, hours = self.source.dialect, dict[datetime, int]()
         for field in self.cursors.fields:
-            hour = d.hour(d.to_utc(field.sql) if field.type.kind == "timestamptz" else d.cast(field.sql, TIMESTAMP))
+            hour = d.hour(self._plain_time(field))
             condition = f"{self.where} AND {self.cursors.range(field, start, end)}"
             condition += f" AND {field.sql} >= {d.bound(datetime(1, 1, 2), field)}" if start is None else ""
             for value, rows in self.source.rows(
@@ -95,7 +122,7 @@ class Extract:
         sent = {name: self._sent(field, self.schema[name]) for name, field in self.columns.items()}
         sent |= {name: (flag(sql), INTEGER) for name, sql in (flags or {}).items()}
         columns = select_list(d, {name: sql for name, (sql, _) in sent.items()})
-        select = f"SELECT {columns} FROM {self.relation} s WHERE {self.where} AND ({condition})"
+        select = self.select(columns, condition)
         wire = {name: type for name, (_, type) in sent.items()}
         table = db.stage("source", wire, self.source.stream(select, wire)) if self.remote else db.work("source", select)
         return self._typed(table, wire)

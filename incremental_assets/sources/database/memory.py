@@ -11,13 +11,19 @@ from incremental_assets.sources.database.windows import EARLIEST
 from incremental_assets.state.model import Details, State
 from incremental_assets.state.run import TICK
 
-_SELECTING = ("table", "query", "where", "columns", "cursor", "timezone")  # the settings that choose what is read
+# The settings that choose what is read.
+_SELECTING = ("connection", "table", "query", "where", "columns", "key", "cursor", "timezone")
 
 
 class WindowDetails(Details):
     captured_at: datetime | None = None  # of the last read
     selection: dict[str, str | None] = {}  # a digest of each selecting setting, and `start`
     edited: list[str] = []  # the settings whose edits Bronze has not caught up with
+    columns: list[str] = []  # that the source gave
+    unfilled: list[str] = []  # columns that it gained, with values in rows that had been loaded
+    moving: list[str] = []  # cursors that give the time at which they are read
+    respelled: bool = False  # Bronze has two spellings of what is one key to the source
+    fingerprint: str | None = None  # see `probe`
 
 
 def capture_time(extract: Extract, state: State) -> datetime:
@@ -30,33 +36,29 @@ def edits(extract: Extract, state: State) -> list[str]:
     """The settings that have changed since the rows behind the watermark were read, so that some may be missing."""
     if not state.watermark:
         return []
-    details, now = state.recall(WindowDetails), _selection(extract)
+    details, now = state.recall(WindowDetails), selection(extract)
     before = details.selection
-    edited = [
-        name for name in _SELECTING if before.get(name) not in (now[name], _format_1_digest(extract.settings, name))
-    ]
+    stored = [name for name in _SELECTING if name in before]  # an earlier release stored fewer
+    edited = [name for name in stored if before[name] not in (now[name], _format_1_digest(extract.settings, name))]
     if (start := before.get("start")) and (extract.start or EARLIEST) < datetime.fromisoformat(start):
         edited.append("start")
     return sorted({*edited, *details.edited})
 
 
-def details(extract: Extract, state: State, captured_at: datetime, caught_up: bool) -> WindowDetails:
-    """What the next run must know. `caught_up` says that Bronze has the rows that any edits added."""
-    edited = [] if caught_up else edits(extract, state)
-    return WindowDetails(captured_at=captured_at, selection=_selection(extract), edited=edited)
-
-
-def _selection(extract: Extract) -> dict[str, str | None]:
+def selection(extract: Extract) -> dict[str, str | None]:
+    """A digest of each selecting setting, and `start`."""
     settings, source = extract.settings, extract.source
-    selection = {name: _format_1_digest(settings, name) for name in _SELECTING}
+    digests = {name: _format_1_digest(settings, name) for name in _SELECTING}
+    # By where it leads, which a variable can change and a new name does not.
+    digests["connection"] = digest(source.address(), 16) if extract.remote else None
     if settings.table:
-        selection["table"] = digest(source.dialect.identity(source.dialect.parse_table(settings.table)), 16)
+        digests["table"] = digest(source.dialect.identity(source.dialect.parse_table(settings.table)), 16)
     for name in ("query", "where"):
         if sql := getattr(settings, name):
             from incremental_assets.declaration import queries
 
-            selection[name] = queries.sql_digest(sql, source.name)
-    return selection | {"start": extract.start.isoformat() if extract.start else None}
+            digests[name] = queries.sql_digest(sql, source.name)
+    return digests | {"start": extract.start.isoformat() if extract.start else None}
 
 
 def _format_1_digest(settings: Database, name: str) -> str | None:

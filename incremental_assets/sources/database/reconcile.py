@@ -7,7 +7,8 @@ from incremental_assets.bronze.table import Batch
 from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError
 from incremental_assets.core.results import ReconcileResult
 from incremental_assets.sources.base import Loaded
-from incremental_assets.sources.database import memory
+from incremental_assets.sources.database import memory, purges
+from incremental_assets.sources.database.doubts import Doubts
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.database.versions import RANK, Versions
 from incremental_assets.sources.needs import Needs
@@ -26,12 +27,20 @@ def compare(run: Run, extract: Extract, needs: Needs) -> Loaded:
     if versions.bronze.fields is None:
         raise DeclarationError(f"{run.table.label} has not been loaded yet. Run incremental_load first.")
     captured_at, written_at = memory.capture_time(extract, run.state), run.write_time()
+    doubts = Doubts.find(extract, run.state, versions.known, thorough=True)
+    # No run will take the rows of a cursor that moves, so none of them is left to one.
+    awaited = replace(
+        cursors, fields=[f for n, f in zip(settings.cursor, cursors.fields, strict=True) if n not in doubts.moving]
+    )
     flags = {
-        PENDING: cursors.within(run.state.watermark, captured_at + settings.overlap, floor=False),
+        PENDING: awaited.within(run.state.watermark, captured_at + settings.overlap, floor=False) or "1 = 0",
         WANTED: f"{cursors.within(extract.start, None)} OR ({cursors.all_null()})",
     }
     staged = extract.stage("1 = 1", flags)
-    live = db.work("live", f"SELECT DISTINCT {d.listed([*key, RANK])} FROM ({versions.newest()}) n")
+    forgotten, warnings = purges.forgotten_keys(run, extract, versions.bronze.fields)
+    selects = [f"SELECT DISTINCT {d.listed([*key, RANK])} FROM ({versions.newest()}) n"]
+    selects += [f"SELECT f.*, 0 FROM ({select}) f" for select in forgotten]
+    live = db.work("live", " UNION ".join(selects))
     finding = (
         f"CASE WHEN u.{q(PENDING)} = 1 THEN 'pending' WHEN l.{q(RANK)} = 1 THEN 'different' "
         f"WHEN u.{q(WANTED)} = 1 THEN 'missing' END"
@@ -69,6 +78,11 @@ def compare(run: Run, extract: Extract, needs: Needs) -> Loaded:
         return [{n: extract.schema[n].python(value) for n, value in zip(key, row, strict=True)} for row in rows]
 
     shown = [name for name in found if counts[name] and name != "pending" and run.session.declaration.samples]
+    wrong_keys = counts["missing"] + counts["different"]
+    if repair or not wrong_keys:
+        doubts = doubts.caught_up()
+    if deletes or not counts["vanished"]:
+        doubts = replace(doubts, respelled=False)
     result = ReconcileResult(
         status="",
         watermark=run.state.watermark,
@@ -78,13 +92,11 @@ def compare(run: Run, extract: Extract, needs: Needs) -> Loaded:
         vanished_keys=counts["vanished"],
         pending_keys=counts["pending"],
         sample_keys={name: samples(found[name]) for name in shown},
-        warnings=tuple(versions.warnings),
+        warnings=(*versions.warnings, *warnings, *doubts.warnings()),
     )
-    wrong_keys = counts["missing"] + counts["different"]
-    details = memory.details(extract, run.state, captured_at, caught_up=repair or not wrong_keys)
     return Loaded(
         versions.bronze.append(
-            Batch(repairs, written_at, details=details),
+            Batch(repairs, written_at, details=doubts.details(extract, captured_at)),
             lambda repaired: replace(result, unrepaired_keys=wrong_keys + counts["vanished"] - repaired),
         )
     )

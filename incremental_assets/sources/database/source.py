@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 
+from incremental_assets.core.errors import IncrementalError
 from incremental_assets.declaration import Database
 from incremental_assets.sources.base import Comparable, Loaded
-from incremental_assets.sources.database import load, reconcile
+from incremental_assets.sources.database import load, probe, reconcile
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.needs import Needs
+from incremental_assets.sources.watching import Finding, Look
 from incremental_assets.state.run import Run
 
 
@@ -25,6 +27,24 @@ class DatabaseSource(Comparable):
 
     def compare_schedule(self) -> str | None:
         return self.settings.reconcile.schedule
+
+    def due(self, look: Look) -> Finding:
+        found = super().due(look)
+        return Finding(seen=["the source is unchanged"]) if found.due and self._can_rest(look) else found
+
+    def _can_rest(self, look: Look) -> bool:
+        """Whether a poll may be left out. That is only asked where even a quiet run costs money."""
+        db, state, freshness = look.store.db, look.state, self.bronze.freshness
+        if not (db.settings.bills_for_uptime and state.status == "IDLE" and state.last_finished_at):
+            return False
+        rest = min(probe.LONGEST_REST, freshness / 2) if freshness else probe.LONGEST_REST  # only a run shows freshness
+        if look.now - state.last_finished_at.timestamp() >= rest.total_seconds():
+            return False
+        try:
+            extract = Extract(look.reader(self.settings.connection), db, self.settings)
+            return probe.is_unchanged(extract, state) and db.find(look.table) is not None
+        except IncrementalError:  # a run reports it on the asset
+            return False
 
     def _extract(self, run: Run) -> Extract:
         reader = run.session.reader(self.settings.connection)

@@ -1,5 +1,6 @@
 """Bronze as the versions of a source's rows: telling which staged rows it lacks, and appending them."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from incremental_assets.bronze.table import BronzeTable, Rows
@@ -22,7 +23,7 @@ class Versions:
         self.run, self.key, self.schema, self.order = run, extract.key, extract.schema, extract.order
         self.bronze = BronzeTable(run)
         self.warnings: list[str] = []
-        known = self.bronze.columns
+        self.known = known = self.bronze.columns  # before this batch
         if lacking := unmet(needs(known), self.schema, known, self.schema):
             raise DeclarationError(f"The source cannot be loaded: {explain(lacking, self.schema)}")
         self.bronze.prepare(
@@ -78,6 +79,20 @@ class Versions:
             f"SELECT s.* FROM {staged} s WHERE ({key}) IN (SELECT {key} FROM ({new}) w) "
             f"UNION ALL SELECT w.* FROM ({new}) w WHERE {keyless}"
         )
+
+    def respells(self, staged: Table, unseen: str, caseless: Sequence[str]) -> bool:
+        """Whether an `unseen` row's key is live in Bronze in another case, which is not among the staged ones."""
+        if not (caseless and self.bronze.fields):
+            return False
+        db, d = self.run.db, self.run.db.dialect
+        folded = ", ".join(f"LOWER({d.quote(name)})" if name in caseless else d.quote(name) for name in self.key)
+        bronze = select_as(d, self.run.table, self.bronze.fields, {name: self.schema[name] for name in self.key})
+        others = db.work(
+            "spellings",
+            f"SELECT b.* FROM ({bronze}) b WHERE ({folded}) IN (SELECT {folded} FROM ({unseen}) u) "
+            f"AND NOT EXISTS (SELECT 1 FROM {staged} s WHERE {same_key(d, self.key, 's', 'b')})",
+        )
+        return bool(db.count(others) and db.count(f"({self.newest(others)}) l"))
 
     def rows(self, select: str, captured_at: datetime, written_at: datetime, deletes: bool = False) -> Rows:
         """A query's rows as Bronze takes them, or with `deletes` a marker for each key."""

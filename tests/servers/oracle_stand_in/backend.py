@@ -30,6 +30,10 @@ _INDEX_KEY_BYTES = """
     SELECT SUM(CASE WHEN atttypid = 'varchar'::regtype THEN atttypmod - 4 ELSE 22 END) FROM pg_attribute
     WHERE attrelid = to_regclass($1) AND '"' || attname || '"' = ANY($2)
 """
+_LOBS = """
+    SELECT '"' || attname || '"' FROM pg_attribute
+    WHERE attrelid = to_regclass($1) AND atttypid IN ('clob'::regtype, 'blob'::regtype)
+"""
 _types = {}  # the same in every copy of the template
 
 
@@ -97,6 +101,7 @@ class Backend:
         elif verb in ("SELECT", "WITH") and "FOR UPDATE" not in sql and not self._in_transaction:
             return _result(self._send(oracle_sql.translate(sql)))  # only a write starts a transaction
         else:
+            self._check_binds(oracle_sql.translate(sql), rows)
             return self._write(oracle_sql.translate(sql), rows)
         return Result()
 
@@ -140,6 +145,19 @@ class Backend:
             with suppress(BackendError):
                 self._send("ROLLBACK" if first else "ROLLBACK TO statement")
             raise
+
+    def _check_binds(self, sql, rows):
+        """No text that may pass 4,000 bytes, at four to a character, can be bound after a LOB."""
+        if not (insert := rows and re.match(r"INSERT INTO (\S+) \((.*?)\) VALUES", sql)):
+            return
+        lobs, after_a_lob = {name for (name,) in self._send(_LOBS, [insert[1]])}, False
+        for name, values in zip(insert[2].split(", "), zip(*rows, strict=True), strict=False):
+            if name in lobs:
+                after_a_lob = True
+            elif after_a_lob and any(isinstance(value, str) and len(value) > 1000 for value in values):
+                raise BackendError(
+                    "Expanded non LONG bind data supplied after actual LONG or LOB column", ora_code=24816
+                )
 
     def _define(self, ddl):
         if ddl.startswith("ALTER SESSION"):

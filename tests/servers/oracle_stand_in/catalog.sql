@@ -37,6 +37,9 @@ CREATE FUNCTION dbms_lob.substr(blob, int, int) RETURNS bytea RETURN pg_catalog.
 CREATE FUNCTION dbms_crypto.hash(clob, int) RETURNS bytea RETURN sha256(convert_to($1::text, 'UTF8'));
 CREATE FUNCTION dbms_crypto.hash(blob, int) RETURNS bytea RETURN sha256($1::bytea);
 
+-- Like 23ai's JSON, PostgreSQL's json has no equality.
+CREATE FUNCTION json_serialize(json) RETURNS clob RETURN $1::text::clob;
+
 -- Empty text is NULL.
 CREATE FUNCTION ltrim(text, text) RETURNS text RETURN NULLIF(pg_catalog.ltrim($1, $2), '');
 CREATE FUNCTION rtrim(text, text) RETURNS text RETURN NULLIF(pg_catalog.rtrim($1, $2), '');
@@ -65,12 +68,24 @@ CREATE FUNCTION sys_extract_utc(timestamptz) RETURNS timestamp RETURN $1 AT TIME
 -- The host is seven hours behind UTC, which shows any confusion of the two.
 CREATE FUNCTION host_time(timestamptz) RETURNS ora_date
     RETURN date_trunc('second', $1 AT TIME ZONE 'UTC') - INTERVAL '7 hours';
-CREATE FUNCTION systimestamp() RETURNS ora_tstz STABLE RETURN ROW(statement_timestamp(), -7 * 3600)::ora_tstz;
+-- A test imitates TIME_AT_DBTIMEZONE by giving this table the database's offset.
+CREATE TABLE time_at_dbtimezone (hours int);
+CREATE FUNCTION database_zone() RETURNS text STABLE
+    RETURN pg_catalog.to_char(COALESCE((SELECT hours FROM time_at_dbtimezone), 0), 'SG00') || ':00';
+CREATE FUNCTION systimestamp() RETURNS ora_tstz STABLE
+    RETURN ROW(statement_timestamp(), COALESCE((SELECT hours FROM time_at_dbtimezone), -7) * 3600)::ora_tstz;
 CREATE FUNCTION sysdate() RETURNS ora_date STABLE RETURN host_time(statement_timestamp());
 
 CREATE FUNCTION "user"() RETURNS text RETURN 'APP';
 CREATE FUNCTION sys_context(text, text) RETURNS text
-    RETURN NULLIF(current_setting('userenv.' || pg_catalog.lower($2), true), '');
+    RETURN CASE $2 WHEN 'SID' THEN pg_backend_pid()::text WHEN 'INSTANCE' THEN '1'
+        ELSE NULLIF(current_setting('userenv.' || pg_catalog.lower($2), true), '') END;
+CREATE VIEW "gv$session" AS
+    SELECT '1' AS inst_id, pid::text AS sid, 'USER' AS type, upper(state) AS status,
+        host_time(backend_start) AS logon_time, host_time(query_start) AS sql_exec_start,
+        CASE split_part(query, ' ', 1) WHEN 'INSERT' THEN 2 WHEN 'UPDATE' THEN 6 WHEN 'MERGE' THEN 189 END AS command
+    FROM pg_stat_activity WHERE datname = current_database();
+CREATE VIEW all_mviews AS SELECT upper(matviewname) AS mview_name, 'DEMAND' AS refresh_mode FROM pg_matviews;
 CREATE VIEW "gv$transaction" AS
     SELECT host_time(xact_start) AS start_date, NULLIF(application_name, '') AS name
     FROM pg_stat_activity WHERE backend_xid IS NOT NULL AND datname = current_database();

@@ -44,6 +44,8 @@ _REWRITES = {
     r"\bDATE\b": "ora_date",
     r"\bINTERVAL (DAY|YEAR)(\(\d\))? TO (SECOND|MONTH)(\(\d\))?": "interval",
     r"\b(SYSTIMESTAMP|SYSDATE|USER)\b": r"bridge.\1()",
+    r"\bTZ_OFFSET\(DBTIMEZONE\)": "bridge.database_zone()",
+    r" RETURNING CLOB\)": ")",
     r"\bORA_ROWSCN\b": "xmin::text::numeric",
     r"\bDECODE\(": "bridge.decode(",
     r"\bMINUS\b": "EXCEPT",

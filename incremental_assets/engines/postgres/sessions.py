@@ -1,0 +1,101 @@
+"""A source's session may be shared through a pooler, so it is never changed. A warehouse's must be ours alone."""
+
+from __future__ import annotations
+
+import selectors
+import time
+from contextlib import closing, suppress
+from typing import Any
+
+import psycopg
+
+from incremental_assets.core.errors import DeclarationError
+
+PROGRAM = "incremental-assets"
+
+_PINNED = {
+    "TimeZone": "UTC",
+    "DateStyle": "ISO",
+    "IntervalStyle": "iso_8601",
+    "extra_float_digits": "3",
+    "standard_conforming_strings": "on",
+    "jit": "off",  # compiling the casts takes longer than running them
+    "random_page_cost": "1.1",  # at the default, 10,000 keys are found by scanning a million rows
+}
+_OWN_SESSION = _PINNED | {
+    "application_name": PROGRAM,
+    "default_transaction_isolation": "read committed",
+    "default_statistics_target": "5",  # enough for work tables, which are all that we analyze
+    "idle_session_timeout": "0",
+}
+_WAIT_SECONDS = 1.0  # for a pooler to serve a second client
+
+
+def connect(conninfo: str) -> psycopg.Connection[Any]:
+    """Log in. A pooler would SET any further start-up parameter, such as application_name, on a shared session."""
+    return psycopg.connect(conninfo, autocommit=True, prepare_threshold=None, client_encoding="UTF8")
+
+
+def begin_reading(connection: psycopg.Connection[Any], name: str) -> None:
+    """Open a read-only transaction, with settings that end with it."""
+    # The last rows of a COPY are stored before its transaction ends.
+    settings = _PINNED | {"application_name": name, "idle_in_transaction_session_timeout": "0"}
+    connection.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; SELECT {_set(connection, settings, True)}")
+
+
+def take_over(connection: psycopg.Connection[Any], conninfo: str) -> None:
+    """Pin a session's settings for good, once it is seen to be ours alone."""
+    pid = _backend(connection)
+    # A pooler makes up the process id that it gives at login.
+    shared = pid != connection.info.backend_pid and _is_shared(connection, conninfo, pid)
+    pin = f"SELECT {_set(connection, _OWN_SESSION, False)} WHERE pg_backend_pid() = {pid}"
+    if shared or not connection.execute(pin).fetchall():
+        connection.close()
+        raise DeclarationError(
+            "postgres: the warehouse is behind a pooler that shares its sessions, as PgBouncer does in transaction "
+            "mode. A run needs temporary tables and a session lock. Nothing was changed. Connect directly, or "
+            "through a pool in session mode."
+        )
+    # A killed run's statement then ends, which frees its lock. A server on Windows cannot do that.
+    with suppress(psycopg.errors.InvalidParameterValue):
+        connection.execute("SET client_connection_check_interval = '1s'")
+
+
+def _set(connection: psycopg.Connection[Any], settings: dict[str, str], local: bool) -> str:
+    return ", ".join(
+        f"set_config('{name}', {psycopg.sql.quote(value, connection)}, {local})" for name, value in settings.items()
+    )
+
+
+def _backend(connection: psycopg.Connection[Any]) -> int:
+    return int(connection.execute("SELECT pg_backend_pid()").fetchall()[0][0])
+
+
+def _is_shared(connection: psycopg.Connection[Any], conninfo: str, pid: int) -> bool:
+    """Whether we are ever given another session, or a second client is given ours.
+
+    A pool that takes its sessions in turn shows the first. One that reuses the last shows the second.
+    """
+
+    def moves() -> bool:
+        return any(_backend(connection) != pid for _ in range(2))
+
+    with suppress(psycopg.OperationalError, TimeoutError), closing(connect(conninfo)) as other:  # the pool may be full
+        for _ in range(3):
+            if moves() or _backend_in_time(other.pgconn) == pid:
+                return True
+    return moves()
+
+
+def _backend_in_time(connection: psycopg.pq.abc.PGconn) -> int | None:
+    """A full pool in session mode would keep this client waiting for as long as we hold our own session."""
+    connection.send_query(b"SELECT pg_backend_pid()")
+    deadline = time.monotonic() + _WAIT_SECONDS
+    with selectors.DefaultSelector() as waiting:
+        waiting.register(connection.socket, selectors.EVENT_READ)
+        while connection.is_busy():
+            if not waiting.select(deadline - time.monotonic()):
+                raise TimeoutError
+            connection.consume_input()
+    first, *_ = iter(connection.get_result, None)
+    return int(first.get_value(0, 0) or 0) if first.ntuples else None
