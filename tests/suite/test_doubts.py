@@ -157,7 +157,6 @@ def test_a_purge_is_named_where_silvers_keys_cannot_be_traced(source):
 
 
 @routes([("snowflake", None), ("snowflake", "postgres"), ("snowflake", "oracle")])
-@pytest.mark.stand_ins
 def test_a_quiet_poll_lets_snowflake_sleep_and_misses_nothing(source, monkeypatch):
     def polls():
         sent = []
