@@ -3,6 +3,7 @@
 After each run, either Silver equals the model, or the user was told and the remedy that was named makes it so.
 """
 
+import os
 import posixpath
 import shutil
 from contextlib import ExitStack, suppress
