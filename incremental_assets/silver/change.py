@@ -10,14 +10,13 @@ from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver import adoption, memory
-from incremental_assets.silver.columns import AUDIT_COLUMNS, TIMESTAMPS
+from incremental_assets.silver.columns import AUDIT_COLUMNS
 from incremental_assets.silver.memory import Signature, SilverDetails
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.scope import Reads
-from incremental_assets.silver.steps import read
-from incremental_assets.sql import casts, ddl
+from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import Field, Fields
-from incremental_assets.sql.expressions import same_key, select_as, select_list
+from incremental_assets.sql.expressions import select_as, select_list
 
 KEY_READING = "key reading"  # among the parts that are redefined: the same rows now give other keys
 
@@ -73,6 +72,7 @@ class Past:
     details: SilverDetails
     ever_had_rows: Callable[[], bool]
     merged_any: Callable[[Sequence[str]], bool]  # of some snapshots, which are named as in `skip_snapshots`
+    has_other_keys: Callable[[Signature, Signature], bool]  # than the rows would get, if read in the second way
 
 
 def compare(db: Warehouse, plan: Plan, past: Past, *, key: str, rebuild: bool, confirm: bool) -> Change:
@@ -91,7 +91,7 @@ def compare(db: Warehouse, plan: Plan, past: Past, *, key: str, rebuild: bool, c
     dropped = [name for name in types if name not in plan.schema]
     retyped = [name for name in plan.schema if name in types and not _widens(plan, name, types[name], fields[name])]
     recast = memory.recast(old, new)
-    if set(recast) & set(plan.key) and not (redefined or retyped) and _gives_other_keys(db, plan, old, new):
+    if set(recast) & set(plan.key) and not (redefined or retyped) and past.has_other_keys(old, new):
         redefined.append(KEY_READING)
     breaks = [
         *(_describe(part, old, new) for part in redefined),
@@ -137,24 +137,6 @@ def _adopted_columns(plan: Plan, fields: Fields, known: Schema) -> Schema:
             "Change the table or the declaration so that they agree."
         )
     return taken
-
-
-def _gives_other_keys(db: Warehouse, plan: Plan, old: Signature, new: Signature) -> bool:
-    """Whether a new way to read the key changes any that Silver has.
-
-    Often it does not, as when `decimal_separator` is set for the sake of another column.
-    """
-    if any(not {*old.source_columns.get(name, ())} <= {*new.source_columns.get(name, ())} for name in plan.key):
-        return True
-    d, q = plan.dialect, plan.dialect.quote
-    times, keys = [*map(q, TIMESTAMPS)], {name: (plan.value(name), plan.casts[name]) for name in plan.key}
-    typed, _ = casts.apply(d, f"({read.source_rows(plan, '', {})})", times, keys, inputs=plan.inputs)
-    versions = db.work("keys", f"SELECT DISTINCT {d.listed([*TIMESTAMPS, *plan.key])} FROM {typed} c")
-    stored = select_as(d, plan.table, db.describe(plan.table), plan.version)
-    # Rows of a load that Bronze no longer has cannot be judged.
-    loads = f"(SELECT DISTINCT {d.listed(TIMESTAMPS)} FROM {versions}) l ON {same_key(d, TIMESTAMPS, 'l', 't')}"
-    same = f"{versions} v ON {same_key(d, [*TIMESTAMPS, *plan.key], 'v', 't')}"
-    return db.count(f"({stored}) t JOIN {loads} LEFT JOIN {same} WHERE v.{q(plan.key[0])} IS NULL") > 0
 
 
 def _widens(plan: Plan, name: str, old: Type, field: Field) -> bool:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 
 from incremental_assets.core import names
@@ -18,9 +19,7 @@ from incremental_assets.core.types import TEXT, TIMESTAMP, utc
 from incremental_assets.declaration import Silver
 from incremental_assets.silver import adoption, judge, memory, sizes
 from incremental_assets.silver.change import Alteration, Past, compare, current_rows
-from incremental_assets.silver.columns import (
-    POSITION,
-)
+from incremental_assets.silver.columns import POSITION
 from incremental_assets.silver.memory import SilverDetails
 from incremental_assets.silver.outputs import OUTPUTS, Judged, Output
 from incremental_assets.silver.outputs.rejects import Rejects
@@ -30,7 +29,7 @@ from incremental_assets.silver.progress import progress_of
 from incremental_assets.silver.resolve import resolve
 from incremental_assets.silver.scope import Reads, Scope
 from incremental_assets.silver.standing import Standing
-from incremental_assets.silver.steps import count, guard, read, reject
+from incremental_assets.silver.steps import count, guard, keys, read, reject
 from incremental_assets.silver.steps.decide import Decision
 from incremental_assets.silver.steps.snapshots import Snapshots
 from incremental_assets.sources.loads import Snapshot
@@ -55,10 +54,8 @@ def merge(run: Run, silver: Silver, bronze: Input, others: Mapping[str, Table]) 
 class _Merge:
     def __init__(self, run: Run, plan: Plan) -> None:
         self.run, self.plan, self.db = run, plan, run.db
-        asked, past = (
-            Scope.of(run.options),
-            Past(run.state.recall(SilverDetails), self._ever_had_rows, self._merged_any),
-        )
+        asked, details = Scope.of(run.options), run.state.recall(SilverDetails)
+        past = Past(details, self._ever_had_rows, self._merged_any, partial(keys.would_change, run.db, plan))
         self.change = compare(run.db, plan, past, key=str(run.key), rebuild=asked.rebuild, confirm=run.options.confirm)
         self.outputs = [kind(run.db, plan) for kind in OUTPUTS]
         self.standing, self.recounts = Standing(past.details), self._recount()

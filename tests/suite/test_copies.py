@@ -7,7 +7,6 @@ import pytest
 
 from tests.servers.postgres import PASSWORD
 from tests.site import counts, intercepted
-from tests.suite.test_open_transactions import erp  # noqa: F401
 
 pytestmark = pytest.mark.engines("postgres")
 

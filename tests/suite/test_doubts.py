@@ -8,7 +8,7 @@ import pytest
 from incremental_assets import DatabaseError, RunFailed
 from incremental_assets.sensing.tick import sense
 from tests.site import intercepted
-from tests.suite.test_windows import ACROSS, LOCAL, at, routes, source  # noqa: F401
+from tests.suite.routes import ACROSS, LOCAL, at, routes
 
 FROM_POSTGRES = [("duckdb", "postgres")]
 

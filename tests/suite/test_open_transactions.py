@@ -10,20 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from tests.site import Site, counts
-
-
-@pytest.fixture
-def erp(engine, warehouse, servers, tmp_path):
-    """A project on DuckDB whose source is the engine under test, with no overlap to hide behind."""
-    with servers("duckdb").database() as block:
-        site = Site(block, tmp_path)
-        site.theirs, site.config["connections"] = warehouse, {"erp": warehouse}
-        site.table = site.create("orders", id="bigint", v="integer", updated_at="timestamptz")
-        site.database = {"connection": "erp", "table": site.table, "key": "id", "cursor": "updated_at"}
-        site.database |= {"overlap": 0, "granularity": "1ms"}
-        site.declare({}, bronze={"database": site.database})
-        yield site
+from tests.site import counts
 
 
 @pytest.mark.engines("postgres", "oracle")

@@ -2,7 +2,6 @@
 
 import re
 import time
-from contextlib import ExitStack
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from itertools import count
@@ -12,64 +11,9 @@ import pytest
 
 from incremental_assets import ConfirmationNeeded, DatabaseError, DeclarationError
 from incremental_assets.core.errors import TransientError
-from incremental_assets.engines import Reader
 from incremental_assets.state import run as runs
-from tests.site import Site, counts, intercepted
-
-LOCAL = [(name, None) for name in ("duckdb", "postgres", "snowflake", "oracle")]
-ACROSS = [("duckdb", "postgres"), ("duckdb", "oracle")]
-EVERY_PAIR = [(warehouse, source) for warehouse, _ in LOCAL for source in ("postgres", "oracle")]
-
-
-def routes(pairs):
-    """Run a test for each warehouse and source. No source means a table in the warehouse."""
-    pairs = [pytest.param(pair, marks=pytest.mark.needs(*filter(None, pair))) for pair in pairs]
-    return pytest.mark.parametrize(
-        "source", pairs, indirect=True, ids=lambda pair: f"{pair[1] or 'itself'}-to-{pair[0]}"
-    )
-
-
-def at(hour, minute=0, day=4):
-    return datetime(2025, 3, day, hour, minute, tzinfo=UTC)
-
-
-class Source(Site):
-    """A project with a source table, whose clock the test sets."""
-
-    connection = None
-    clock = at(12)
-
-    def extract(self, columns=None, silver=None, **database):
-        self.table = self.create("orders", **columns or {"id": "bigint", "v": "text", "updated_at": "timestamp"})
-        database = {"connection": self.connection, "table": self.table, "key": "id", "cursor": "updated_at", **database}
-        self.declare({}, bronze={"database": database}, **silver or {})
-        self.database = database
-
-    def add(self, *rows):
-        self.insert(self.table, *rows)
-
-    def tick(self, clock=None, **options):
-        """Run at a time, by default a minute later. Returns the rows loaded."""
-        self.clock = clock or self.clock + timedelta(minutes=1)
-        self.merged = counts(self.run(**options))
-        return self.loaded.loaded_rows
-
-    def reconcile(self, **options):
-        self.clock += timedelta(minutes=1)
-        return self.pipeline.reconcile(**options)["bronze/t"]
-
-
-@pytest.fixture
-def source(request, servers, tmp_path, monkeypatch):
-    warehouse, remote = request.param
-    with ExitStack() as stack:
-        site = Source(stack.enter_context(servers(warehouse).database()), tmp_path)
-        site.engine = remote or warehouse
-        if remote:
-            site.theirs, site.connection = stack.enter_context(servers(remote).database()), "erp"
-            site.config["connections"] = {"erp": site.theirs}
-        monkeypatch.setattr(Reader, "now", lambda engine: site.clock)
-        yield site
+from tests.site import intercepted
+from tests.suite.routes import ACROSS, EVERY_PAIR, LOCAL, at, routes
 
 
 @routes(LOCAL + ACROSS)

@@ -40,13 +40,19 @@ FROM (
           "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER", "AUDIT__COUNTED", "AUDIT__QUICK_0" AS "ID",
           "AUDIT__QUICK_1" AS "AMOUNT", "AUDIT__QUICK_2" AS "RATIO", COALESCE("AUDIT__QUICK_3",
             "AUDIT__STEP_3") AS "PAID", COALESCE("AUDIT__QUICK_4", "AUDIT__STEP_4") AS "DAY",
-          "AUDIT__QUICK_5" AS "SEEN", CASE WHEN "AUDIT__FAILED_0" = 1 THEN 1 ELSE 0 END AS
-          "AUDIT__FAILED_0", CASE WHEN "AUDIT__FAILED_1" = 1 THEN 1 ELSE 0 END AS "AUDIT__FAILED_1",
-          CASE WHEN "AUDIT__FAILED_2" = 1 THEN 1 ELSE 0 END AS "AUDIT__FAILED_2", CASE WHEN
-          "AUDIT__TEXT_3" IS NOT NULL AND "AUDIT__STEP_3" IS NULL THEN 1 ELSE 0 END AS
-          "AUDIT__FAILED_3", CASE WHEN "AUDIT__TEXT_4" IS NOT NULL AND "AUDIT__STEP_4" IS NULL THEN
-          1 ELSE 0 END AS "AUDIT__FAILED_4", CASE WHEN "AUDIT__FAILED_5" = 1 THEN 1 ELSE 0 END AS
-          "AUDIT__FAILED_5"
+          "AUDIT__QUICK_5" AS "SEEN", CASE WHEN "AUDIT__QUICK_0" IS NULL AND "AUDIT__RAW_0" IS NOT
+          NULL THEN 1 ELSE 0 END AS "AUDIT__FAILED_0", CASE WHEN "AUDIT__QUICK_1" IS NULL AND
+          "AUDIT__RAW_1" IS NOT NULL THEN 1 ELSE 0 END AS "AUDIT__FAILED_1", CASE WHEN
+          "AUDIT__QUICK_2" IS NULL AND "AUDIT__RAW_2" IS NOT NULL THEN 1 ELSE 0 END AS
+          "AUDIT__FAILED_2", CASE WHEN COALESCE("AUDIT__QUICK_3", "AUDIT__STEP_3") IS NULL AND CASE
+          WHEN UPPER(LTRIM(RTRIM("AUDIT__RAW_3", '<white space>'), '<white space>')) IN ('NULL',
+            '\N') THEN NULL ELSE NULLIF(UPPER(LTRIM(RTRIM("AUDIT__RAW_3", '<white space>'),
+                '<white space>')), '') END IS NOT NULL THEN 1 ELSE 0 END AS "AUDIT__FAILED_3", CASE
+          WHEN COALESCE("AUDIT__QUICK_4", "AUDIT__STEP_4") IS NULL AND CASE WHEN UPPER(LTRIM(RTRIM("AUDIT__RAW_4",
+                '<white space>'), '<white space>')) IN ('NULL', '\N') THEN NULL ELSE NULLIF(UPPER(LTRIM(RTRIM("AUDIT__RAW_4",
+                  '<white space>'), '<white space>')), '') END IS NOT NULL THEN 1 ELSE 0 END AS
+          "AUDIT__FAILED_4", CASE WHEN "AUDIT__QUICK_5" IS NULL AND "AUDIT__RAW_5" IS NOT NULL THEN
+          1 ELSE 0 END AS "AUDIT__FAILED_5"
       FROM (
         SELECT *
         FROM (
@@ -54,9 +60,8 @@ FROM (
               "AUDIT__RAW_5", "AUDIT__INGEST_TIMESTAMP", "AUDIT__UPDATE_TIMESTAMP",
               "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER", "AUDIT__COUNTED", "AUDIT__QUICK_0",
               "AUDIT__QUICK_1", "AUDIT__QUICK_2", "AUDIT__QUICK_3", "AUDIT__QUICK_4",
-              "AUDIT__QUICK_5", "AUDIT__FAILED_0", "AUDIT__FAILED_1", "AUDIT__FAILED_2",
-              "AUDIT__FAILED_5", "AUDIT__TEXT_3", "AUDIT__TEXT_4", "AUDIT__STEP_3", CASE WHEN
-              "AUDIT__TEXT_4" IS NOT NULL THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_4",
+              "AUDIT__QUICK_5", "AUDIT__STEP_3", CASE WHEN "AUDIT__STEP_4" IS NOT NULL THEN CASE
+              WHEN REGEXP_LIKE("AUDIT__STEP_4",
                 '^((([1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|(0[48]|[2468][048]|[13579][26])00)-02-29) ([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9][.][0-9]{6}[|](AM|PM)?[|]([+-](0[0-9]|1[0-5])(:?[0-5][0-9])?)?)\z',
                 'cn') AND (SUBSTR("AUDIT__STEP_4", 28, 1) = '|' OR SUBSTR("AUDIT__STEP_4", 12, 2)
                 BETWEEN '01' AND '12') AND REGEXP_LIKE("AUDIT__STEP_4",
@@ -69,10 +74,9 @@ FROM (
                   "AUDIT__RAW_5", "AUDIT__INGEST_TIMESTAMP", "AUDIT__UPDATE_TIMESTAMP",
                   "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER", "AUDIT__COUNTED", "AUDIT__QUICK_0",
                   "AUDIT__QUICK_1", "AUDIT__QUICK_2", "AUDIT__QUICK_3", "AUDIT__QUICK_4",
-                  "AUDIT__QUICK_5", "AUDIT__FAILED_0", "AUDIT__FAILED_1", "AUDIT__FAILED_2",
-                  "AUDIT__FAILED_5", "AUDIT__TEXT_3", "AUDIT__TEXT_4", "AUDIT__STEP_3", CASE WHEN
-                  "AUDIT__TEXT_4" IS NOT NULL THEN REGEXP_REPLACE(REGEXP_REPLACE("AUDIT__STEP_4",
-                      '^([0-9]+)[|]([0-9]+)[|](.*)\z', '\1|0\2|0\3', 1, 1, 'cn'),
+                  "AUDIT__QUICK_5", "AUDIT__STEP_3", CASE WHEN "AUDIT__STEP_4" IS NOT NULL THEN
+                  REGEXP_REPLACE(REGEXP_REPLACE("AUDIT__STEP_4", '^([0-9]+)[|]([0-9]+)[|](.*)\z',
+                      '\1|0\2|0\3', 1, 1, 'cn'),
                     '^([0-9]{4})[|]0*([0-9]{2})[|]0*([0-9]{2})[|]0*([0-9]{2})[|]0*([0-9]{2})[|]0*([0-9]{2})[|]([0-9]{6})0*([|].*)\z',
                     '\1-\2-\3 \4:\5:\6.\7\8', 1, 1, 'cn') END AS "AUDIT__STEP_4"
               FROM (
@@ -82,10 +86,8 @@ FROM (
                       "AUDIT__RAW_4", "AUDIT__RAW_5", "AUDIT__INGEST_TIMESTAMP",
                       "AUDIT__UPDATE_TIMESTAMP", "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER",
                       "AUDIT__COUNTED", "AUDIT__QUICK_0", "AUDIT__QUICK_1", "AUDIT__QUICK_2",
-                      "AUDIT__QUICK_3", "AUDIT__QUICK_4", "AUDIT__QUICK_5", "AUDIT__FAILED_0",
-                      "AUDIT__FAILED_1", "AUDIT__FAILED_2", "AUDIT__FAILED_5", "AUDIT__TEXT_3",
-                      "AUDIT__TEXT_4", "AUDIT__STEP_3", CASE WHEN "AUDIT__TEXT_4" IS NOT NULL THEN
-                      REPLACE(CASE WHEN REGEXP_LIKE("AUDIT__STEP_4",
+                      "AUDIT__QUICK_3", "AUDIT__QUICK_4", "AUDIT__QUICK_5", "AUDIT__STEP_3", CASE
+                      WHEN "AUDIT__STEP_4" IS NOT NULL THEN REPLACE(CASE WHEN REGEXP_LIKE("AUDIT__STEP_4",
                           '^([^:]*:([0-9]{3}|[0-9]{1,2}[.,]).*)\z', 'cn') THEN NULL WHEN REGEXP_LIKE("AUDIT__STEP_4",
                           '^(([0-9]+[|][0-9]+[|][0-9]+)[|][ T]*([0-9]{1,2})[:時]([0-9]{1,2})[分:]?([0-9]{2})?秒?([.,]([0-9]+))? *(AM|PM)? *(Z|UTC|GMT)?([+-][0-9:]+)?)\z',
                           'cn') THEN REGEXP_REPLACE("AUDIT__STEP_4",
@@ -101,17 +103,15 @@ FROM (
                           "AUDIT__RAW_4", "AUDIT__RAW_5", "AUDIT__INGEST_TIMESTAMP",
                           "AUDIT__UPDATE_TIMESTAMP", "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER",
                           "AUDIT__COUNTED", "AUDIT__QUICK_0", "AUDIT__QUICK_1", "AUDIT__QUICK_2",
-                          "AUDIT__QUICK_3", "AUDIT__QUICK_4", "AUDIT__QUICK_5", "AUDIT__FAILED_0",
-                          "AUDIT__FAILED_1", "AUDIT__FAILED_2", "AUDIT__FAILED_5", "AUDIT__TEXT_3",
-                          "AUDIT__TEXT_4", "AUDIT__STEP_3", CASE WHEN "AUDIT__TEXT_4" IS NOT NULL
-                          THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_4", '^([0-9]+[|][A-Z].*)\z', 'cn')
-                          THEN SUBSTR("AUDIT__STEP_4", 1, 5) || CASE SUBSTR("AUDIT__STEP_4", 6, 3)
-                          WHEN 'JAN' THEN '1' WHEN 'FEB' THEN '2' WHEN 'MAR' THEN '3' WHEN 'APR'
-                          THEN '4' WHEN 'MAY' THEN '5' WHEN 'JUN' THEN '6' WHEN 'JUL' THEN '7' WHEN
-                          'AUG' THEN '8' WHEN 'SEP' THEN '9' WHEN 'OCT' THEN '10' WHEN 'NOV' THEN
-                          '11' WHEN 'DEC' THEN '12' END || REGEXP_REPLACE("AUDIT__STEP_4",
-                            '^[0-9]+[|][A-Z]+(.*)\z', '\1', 1, 1, 'cn') ELSE "AUDIT__STEP_4" END END
-                          AS "AUDIT__STEP_4"
+                          "AUDIT__QUICK_3", "AUDIT__QUICK_4", "AUDIT__QUICK_5", "AUDIT__STEP_3",
+                          CASE WHEN "AUDIT__STEP_4" IS NOT NULL THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_4",
+                            '^([0-9]+[|][A-Z].*)\z', 'cn') THEN SUBSTR("AUDIT__STEP_4", 1, 5) ||
+                          CASE SUBSTR("AUDIT__STEP_4", 6, 3) WHEN 'JAN' THEN '1' WHEN 'FEB' THEN '2'
+                          WHEN 'MAR' THEN '3' WHEN 'APR' THEN '4' WHEN 'MAY' THEN '5' WHEN 'JUN'
+                          THEN '6' WHEN 'JUL' THEN '7' WHEN 'AUG' THEN '8' WHEN 'SEP' THEN '9' WHEN
+                          'OCT' THEN '10' WHEN 'NOV' THEN '11' WHEN 'DEC' THEN '12' END ||
+                          REGEXP_REPLACE("AUDIT__STEP_4", '^[0-9]+[|][A-Z]+(.*)\z', '\1', 1, 1, 'cn')
+                          ELSE "AUDIT__STEP_4" END END AS "AUDIT__STEP_4"
                       FROM (
                         SELECT *
                         FROM (
@@ -120,9 +120,7 @@ FROM (
                               "AUDIT__UPDATE_TIMESTAMP", "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER",
                               "AUDIT__COUNTED", "AUDIT__QUICK_0", "AUDIT__QUICK_1",
                               "AUDIT__QUICK_2", "AUDIT__QUICK_3", "AUDIT__QUICK_4",
-                              "AUDIT__QUICK_5", "AUDIT__FAILED_0", "AUDIT__FAILED_1",
-                              "AUDIT__FAILED_2", "AUDIT__FAILED_5", "AUDIT__TEXT_3",
-                              "AUDIT__TEXT_4", "AUDIT__STEP_3", CASE WHEN "AUDIT__TEXT_4" IS NOT
+                              "AUDIT__QUICK_5", "AUDIT__STEP_3", CASE WHEN "AUDIT__STEP_4" IS NOT
                               NULL THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_4",
                                 '^((69|[7-9][0-9])[|].*)\z', 'cn') THEN '19' || "AUDIT__STEP_4" WHEN
                               REGEXP_LIKE("AUDIT__STEP_4", '^([0-9]{2}[|].*)\z', 'cn') THEN '20' ||
@@ -135,13 +133,11 @@ FROM (
                                   "AUDIT__UPDATE_TIMESTAMP", "AUDIT__SOURCE_FILE",
                                   "AUDIT__ROW_NUMBER", "AUDIT__COUNTED", "AUDIT__QUICK_0",
                                   "AUDIT__QUICK_1", "AUDIT__QUICK_2", "AUDIT__QUICK_3",
-                                  "AUDIT__QUICK_4", "AUDIT__QUICK_5", "AUDIT__FAILED_0",
-                                  "AUDIT__FAILED_1", "AUDIT__FAILED_2", "AUDIT__FAILED_5",
-                                  "AUDIT__TEXT_3", "AUDIT__TEXT_4", CASE WHEN "AUDIT__TEXT_3" IS NOT
-                                  NULL THEN CASE WHEN "AUDIT__STEP_3" IN ('TRUE', 'T', 'YES', 'Y',
-                                    'ON', '1') THEN 1 WHEN "AUDIT__STEP_3" IN ('FALSE', 'F', 'NO',
-                                    'N', 'OFF', '0') THEN 0 END END AS "AUDIT__STEP_3", CASE WHEN
-                                  "AUDIT__TEXT_4" IS NOT NULL THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_4",
+                                  "AUDIT__QUICK_4", "AUDIT__QUICK_5", CASE WHEN "AUDIT__STEP_3" IS
+                                  NOT NULL THEN CASE WHEN "AUDIT__STEP_3" IN ('TRUE', 'T', 'YES',
+                                    'Y', 'ON', '1') THEN 1 WHEN "AUDIT__STEP_3" IN ('FALSE', 'F',
+                                    'NO', 'N', 'OFF', '0') THEN 0 END END AS "AUDIT__STEP_3", CASE
+                                  WHEN "AUDIT__STEP_4" IS NOT NULL THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_4",
                                     '^(([0-9]{1,2}) (JANUARY|FEBRUARY|MARCH|APRIL|MAY|JUNE|JULY|AUGUST|SEPTEMBER|OCTOBER|NOVEMBER|DECEMBER|SEPT|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC) ([0-9]{4}))\z',
                                     'cn') THEN REGEXP_REPLACE("AUDIT__STEP_4",
                                     '^([0-9]{1,2}) (JANUARY|FEBRUARY|MARCH|APRIL|MAY|JUNE|JULY|AUGUST|SEPTEMBER|OCTOBER|NOVEMBER|DECEMBER|SEPT|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC) ([0-9]{4})\z',
@@ -178,13 +174,11 @@ FROM (
                                       "AUDIT__INGEST_TIMESTAMP", "AUDIT__UPDATE_TIMESTAMP",
                                       "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER", "AUDIT__COUNTED",
                                       "AUDIT__QUICK_0", "AUDIT__QUICK_1", "AUDIT__QUICK_2",
-                                      "AUDIT__QUICK_3", "AUDIT__QUICK_4", "AUDIT__QUICK_5",
-                                      "AUDIT__FAILED_0", "AUDIT__FAILED_1", "AUDIT__FAILED_2",
-                                      "AUDIT__FAILED_5", "AUDIT__TEXT_3", "AUDIT__TEXT_4", CASE WHEN
-                                      "AUDIT__TEXT_3" IS NOT NULL THEN TRANSLATE("AUDIT__TEXT_3",
+                                      "AUDIT__QUICK_3", "AUDIT__QUICK_4", "AUDIT__QUICK_5", CASE
+                                      WHEN "AUDIT__STEP_3" IS NOT NULL THEN TRANSLATE("AUDIT__STEP_3",
                                         '０１２３４５６７８９＋－−．，／：　  ’', '0123456789+--.,/:   ''') END AS
-                                      "AUDIT__STEP_3", CASE WHEN "AUDIT__TEXT_4" IS NOT NULL THEN
-                                      TRANSLATE("AUDIT__TEXT_4", '０１２３４５６７８９＋－−．，／：　  ’',
+                                      "AUDIT__STEP_3", CASE WHEN "AUDIT__STEP_4" IS NOT NULL THEN
+                                      TRANSLATE("AUDIT__STEP_4", '０１２３４５６７８９＋－−．，／：　  ’',
                                         '0123456789+--.,/:   ''') END AS "AUDIT__STEP_4"
                                   FROM (
                                     SELECT *
@@ -195,25 +189,17 @@ FROM (
                                           "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER",
                                           "AUDIT__COUNTED", "AUDIT__QUICK_0", "AUDIT__QUICK_1",
                                           "AUDIT__QUICK_2", "AUDIT__QUICK_3", "AUDIT__QUICK_4",
-                                          "AUDIT__QUICK_5", CASE WHEN "AUDIT__QUICK_0" IS NULL AND
-                                          "AUDIT__RAW_0" IS NOT NULL THEN 1 ELSE 0 END AS
-                                          "AUDIT__FAILED_0", CASE WHEN "AUDIT__QUICK_1" IS NULL AND
-                                          "AUDIT__RAW_1" IS NOT NULL THEN 1 ELSE 0 END AS
-                                          "AUDIT__FAILED_1", CASE WHEN "AUDIT__QUICK_2" IS NULL AND
-                                          "AUDIT__RAW_2" IS NOT NULL THEN 1 ELSE 0 END AS
-                                          "AUDIT__FAILED_2", CASE WHEN "AUDIT__QUICK_5" IS NULL AND
-                                          "AUDIT__RAW_5" IS NOT NULL THEN 1 ELSE 0 END AS
-                                          "AUDIT__FAILED_5", CASE WHEN "AUDIT__QUICK_3" IS NULL THEN
+                                          "AUDIT__QUICK_5", CASE WHEN "AUDIT__QUICK_3" IS NULL THEN
                                           CASE WHEN UPPER(LTRIM(RTRIM("AUDIT__RAW_3",
                                                 '<white space>'), '<white space>')) IN ('NULL', '\N')
                                           THEN NULL ELSE NULLIF(UPPER(LTRIM(RTRIM("AUDIT__RAW_3",
                                                   '<white space>'), '<white space>')), '') END END
-                                          AS "AUDIT__TEXT_3", CASE WHEN "AUDIT__QUICK_4" IS NULL
+                                          AS "AUDIT__STEP_3", CASE WHEN "AUDIT__QUICK_4" IS NULL
                                           THEN CASE WHEN UPPER(LTRIM(RTRIM("AUDIT__RAW_4",
                                                 '<white space>'), '<white space>')) IN ('NULL', '\N')
                                           THEN NULL ELSE NULLIF(UPPER(LTRIM(RTRIM("AUDIT__RAW_4",
                                                   '<white space>'), '<white space>')), '') END END
-                                          AS "AUDIT__TEXT_4"
+                                          AS "AUDIT__STEP_4"
                                       FROM (
                                         SELECT *
                                         FROM (
@@ -309,13 +295,21 @@ FROM (
           "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER", "AUDIT__COUNTED", "AUDIT__QUICK_0" AS "ID",
           "AUDIT__QUICK_1" AS "AMOUNT", "AUDIT__QUICK_2" AS "RATIO", COALESCE("AUDIT__QUICK_3",
             "AUDIT__STEP_3") AS "PAID", COALESCE("AUDIT__QUICK_4", "AUDIT__STEP_4") AS "DAY",
-          COALESCE("AUDIT__QUICK_5", "AUDIT__STEP_5") AS "SEEN", CASE WHEN "AUDIT__FAILED_0" = 1
-          THEN 1 ELSE 0 END AS "AUDIT__FAILED_0", CASE WHEN "AUDIT__FAILED_1" = 1 THEN 1 ELSE 0 END
-          AS "AUDIT__FAILED_1", CASE WHEN "AUDIT__FAILED_2" = 1 THEN 1 ELSE 0 END AS
-          "AUDIT__FAILED_2", CASE WHEN "AUDIT__TEXT_3" IS NOT NULL AND "AUDIT__STEP_3" IS NULL THEN
-          1 ELSE 0 END AS "AUDIT__FAILED_3", CASE WHEN "AUDIT__TEXT_4" IS NOT NULL AND
-          "AUDIT__STEP_4" IS NULL THEN 1 ELSE 0 END AS "AUDIT__FAILED_4", CASE WHEN "AUDIT__TEXT_5"
-          IS NOT NULL AND "AUDIT__STEP_5" IS NULL THEN 1 ELSE 0 END AS "AUDIT__FAILED_5"
+          COALESCE("AUDIT__QUICK_5", "AUDIT__STEP_5") AS "SEEN", CASE WHEN "AUDIT__QUICK_0" IS NULL
+          AND "AUDIT__RAW_0" IS NOT NULL THEN 1 ELSE 0 END AS "AUDIT__FAILED_0", CASE WHEN
+          "AUDIT__QUICK_1" IS NULL AND "AUDIT__RAW_1" IS NOT NULL THEN 1 ELSE 0 END AS
+          "AUDIT__FAILED_1", CASE WHEN "AUDIT__QUICK_2" IS NULL AND "AUDIT__RAW_2" IS NOT NULL THEN
+          1 ELSE 0 END AS "AUDIT__FAILED_2", CASE WHEN COALESCE("AUDIT__QUICK_3", "AUDIT__STEP_3")
+          IS NULL AND CASE WHEN UPPER(LTRIM(RTRIM("AUDIT__RAW_3", '<white space>'), '<white space>'))
+          IN ('NULL', '\N') THEN NULL ELSE NULLIF(UPPER(LTRIM(RTRIM("AUDIT__RAW_3", '<white space>'),
+                '<white space>')), '') END IS NOT NULL THEN 1 ELSE 0 END AS "AUDIT__FAILED_3", CASE
+          WHEN COALESCE("AUDIT__QUICK_4", "AUDIT__STEP_4") IS NULL AND CASE WHEN UPPER(LTRIM(RTRIM("AUDIT__RAW_4",
+                '<white space>'), '<white space>')) IN ('NULL', '\N') THEN NULL ELSE NULLIF(UPPER(LTRIM(RTRIM("AUDIT__RAW_4",
+                  '<white space>'), '<white space>')), '') END IS NOT NULL THEN 1 ELSE 0 END AS
+          "AUDIT__FAILED_4", CASE WHEN COALESCE("AUDIT__QUICK_5", "AUDIT__STEP_5") IS NULL AND CASE
+          WHEN UPPER(LTRIM(RTRIM("AUDIT__RAW_5", '<white space>'), '<white space>')) IN ('NULL',
+            '\N') THEN NULL ELSE NULLIF(UPPER(LTRIM(RTRIM("AUDIT__RAW_5", '<white space>'),
+                '<white space>')), '') END IS NOT NULL THEN 1 ELSE 0 END AS "AUDIT__FAILED_5"
       FROM (
         SELECT *
         FROM (
@@ -323,14 +317,13 @@ FROM (
               "AUDIT__RAW_5", "AUDIT__INGEST_TIMESTAMP", "AUDIT__UPDATE_TIMESTAMP",
               "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER", "AUDIT__COUNTED", "AUDIT__QUICK_0",
               "AUDIT__QUICK_1", "AUDIT__QUICK_2", "AUDIT__QUICK_3", "AUDIT__QUICK_4",
-              "AUDIT__QUICK_5", "AUDIT__FAILED_0", "AUDIT__FAILED_1", "AUDIT__FAILED_2",
-              "AUDIT__TEXT_3", "AUDIT__TEXT_4", "AUDIT__TEXT_5", "AUDIT__STEP_3", CASE WHEN
-              "AUDIT__TEXT_4" IS NOT NULL THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_4",
+              "AUDIT__QUICK_5", "AUDIT__STEP_3", CASE WHEN "AUDIT__STEP_4" IS NOT NULL THEN CASE
+              WHEN REGEXP_LIKE("AUDIT__STEP_4",
                 '^((([1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|(0[48]|[2468][048]|[13579][26])00)-02-29) ([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9][.][0-9]{6}[|](AM|PM)?[|]([+-](0[0-9]|1[0-5])(:?[0-5][0-9])?)?)\z',
                 'cn') AND (SUBSTR("AUDIT__STEP_4", 28, 1) = '|' OR SUBSTR("AUDIT__STEP_4", 12, 2)
                 BETWEEN '01' AND '12') AND REGEXP_LIKE("AUDIT__STEP_4",
                 '^(.{11}(00:00:00[.]0{6}[|][|]|12:00:00[.]0{6}[|]AM[|]).*)\z', 'cn') THEN TO_DATE(SUBSTR("AUDIT__STEP_4",
-                  1, 10), 'YYYY-MM-DD') END END AS "AUDIT__STEP_4", CASE WHEN "AUDIT__TEXT_5" IS NOT
+                  1, 10), 'YYYY-MM-DD') END END AS "AUDIT__STEP_4", CASE WHEN "AUDIT__STEP_5" IS NOT
               NULL THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_5",
                 '^((([1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|(0[48]|[2468][048]|[13579][26])00)-02-29) ([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9][.][0-9]{6}[|](AM|PM)?[|]([+-](0[0-9]|1[0-5])(:?[0-5][0-9])?)?)\z',
                 'cn') AND (SUBSTR("AUDIT__STEP_5", 28, 1) = '|' OR SUBSTR("AUDIT__STEP_5", 12, 2)
@@ -355,13 +348,12 @@ FROM (
                   "AUDIT__RAW_5", "AUDIT__INGEST_TIMESTAMP", "AUDIT__UPDATE_TIMESTAMP",
                   "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER", "AUDIT__COUNTED", "AUDIT__QUICK_0",
                   "AUDIT__QUICK_1", "AUDIT__QUICK_2", "AUDIT__QUICK_3", "AUDIT__QUICK_4",
-                  "AUDIT__QUICK_5", "AUDIT__FAILED_0", "AUDIT__FAILED_1", "AUDIT__FAILED_2",
-                  "AUDIT__TEXT_3", "AUDIT__TEXT_4", "AUDIT__TEXT_5", "AUDIT__STEP_3", CASE WHEN
-                  "AUDIT__TEXT_4" IS NOT NULL THEN REGEXP_REPLACE(REGEXP_REPLACE("AUDIT__STEP_4",
-                      '^([0-9]+)[|]([0-9]+)[|](.*)\z', '\1|0\2|0\3', 1, 1, 'cn'),
+                  "AUDIT__QUICK_5", "AUDIT__STEP_3", CASE WHEN "AUDIT__STEP_4" IS NOT NULL THEN
+                  REGEXP_REPLACE(REGEXP_REPLACE("AUDIT__STEP_4", '^([0-9]+)[|]([0-9]+)[|](.*)\z',
+                      '\1|0\2|0\3', 1, 1, 'cn'),
                     '^([0-9]{4})[|]0*([0-9]{2})[|]0*([0-9]{2})[|]0*([0-9]{2})[|]0*([0-9]{2})[|]0*([0-9]{2})[|]([0-9]{6})0*([|].*)\z',
                     '\1-\2-\3 \4:\5:\6.\7\8', 1, 1, 'cn') END AS "AUDIT__STEP_4", CASE WHEN
-                  "AUDIT__TEXT_5" IS NOT NULL THEN REGEXP_REPLACE(REGEXP_REPLACE("AUDIT__STEP_5",
+                  "AUDIT__STEP_5" IS NOT NULL THEN REGEXP_REPLACE(REGEXP_REPLACE("AUDIT__STEP_5",
                       '^([0-9]+)[|]([0-9]+)[|](.*)\z', '\1|0\2|0\3', 1, 1, 'cn'),
                     '^([0-9]{4})[|]0*([0-9]{2})[|]0*([0-9]{2})[|]0*([0-9]{2})[|]0*([0-9]{2})[|]0*([0-9]{2})[|]([0-9]{6})0*([|].*)\z',
                     '\1-\2-\3 \4:\5:\6.\7\8', 1, 1, 'cn') END AS "AUDIT__STEP_5"
@@ -372,10 +364,8 @@ FROM (
                       "AUDIT__RAW_4", "AUDIT__RAW_5", "AUDIT__INGEST_TIMESTAMP",
                       "AUDIT__UPDATE_TIMESTAMP", "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER",
                       "AUDIT__COUNTED", "AUDIT__QUICK_0", "AUDIT__QUICK_1", "AUDIT__QUICK_2",
-                      "AUDIT__QUICK_3", "AUDIT__QUICK_4", "AUDIT__QUICK_5", "AUDIT__FAILED_0",
-                      "AUDIT__FAILED_1", "AUDIT__FAILED_2", "AUDIT__TEXT_3", "AUDIT__TEXT_4",
-                      "AUDIT__TEXT_5", "AUDIT__STEP_3", CASE WHEN "AUDIT__TEXT_4" IS NOT NULL THEN
-                      REPLACE(CASE WHEN REGEXP_LIKE("AUDIT__STEP_4",
+                      "AUDIT__QUICK_3", "AUDIT__QUICK_4", "AUDIT__QUICK_5", "AUDIT__STEP_3", CASE
+                      WHEN "AUDIT__STEP_4" IS NOT NULL THEN REPLACE(CASE WHEN REGEXP_LIKE("AUDIT__STEP_4",
                           '^([^:]*:([0-9]{3}|[0-9]{1,2}[.,]).*)\z', 'cn') THEN NULL WHEN REGEXP_LIKE("AUDIT__STEP_4",
                           '^(([0-9]+[|][0-9]+[|][0-9]+)[|][ T]*([0-9]{1,2})[:時]([0-9]{1,2})[分:]?([0-9]{2})?秒?([.,]([0-9]+))? *(AM|PM)? *(Z|UTC|GMT)?([+-][0-9:]+)?)\z',
                           'cn') THEN REGEXP_REPLACE("AUDIT__STEP_4",
@@ -383,7 +373,7 @@ FROM (
                           '\1|0\2|0\3|00\4|\6#|\7|\9', 1, 1, 'cn') WHEN REGEXP_LIKE("AUDIT__STEP_4",
                           '^(([0-9]+[|][0-9]+[|][0-9]+)[|])\z', 'cn') THEN REGEXP_REPLACE("AUDIT__STEP_4",
                           '^([0-9]+[|][0-9]+[|][0-9]+)[|]\z', '\1|00|00|00|#||', 1, 1, 'cn') END,
-                        '#', '000000') END AS "AUDIT__STEP_4", CASE WHEN "AUDIT__TEXT_5" IS NOT NULL
+                        '#', '000000') END AS "AUDIT__STEP_4", CASE WHEN "AUDIT__STEP_5" IS NOT NULL
                       THEN REPLACE(CASE WHEN REGEXP_LIKE("AUDIT__STEP_5",
                           '^([^:]*:([0-9]{3}|[0-9]{1,2}[.,]).*)\z', 'cn') THEN NULL WHEN REGEXP_LIKE("AUDIT__STEP_5",
                           '^(([0-9]+[|][0-9]+[|][0-9]+)[|][ T]*([0-9]{1,2})[:時]([0-9]{1,2})[分:]?([0-9]{2})?秒?([.,]([0-9]+))? *(AM|PM)? *(Z|UTC|GMT)?([+-][0-9:]+)?)\z',
@@ -400,24 +390,23 @@ FROM (
                           "AUDIT__RAW_4", "AUDIT__RAW_5", "AUDIT__INGEST_TIMESTAMP",
                           "AUDIT__UPDATE_TIMESTAMP", "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER",
                           "AUDIT__COUNTED", "AUDIT__QUICK_0", "AUDIT__QUICK_1", "AUDIT__QUICK_2",
-                          "AUDIT__QUICK_3", "AUDIT__QUICK_4", "AUDIT__QUICK_5", "AUDIT__FAILED_0",
-                          "AUDIT__FAILED_1", "AUDIT__FAILED_2", "AUDIT__TEXT_3", "AUDIT__TEXT_4",
-                          "AUDIT__TEXT_5", "AUDIT__STEP_3", CASE WHEN "AUDIT__TEXT_4" IS NOT NULL
-                          THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_4", '^([0-9]+[|][A-Z].*)\z', 'cn')
-                          THEN SUBSTR("AUDIT__STEP_4", 1, 5) || CASE SUBSTR("AUDIT__STEP_4", 6, 3)
-                          WHEN 'JAN' THEN '1' WHEN 'FEB' THEN '2' WHEN 'MAR' THEN '3' WHEN 'APR'
-                          THEN '4' WHEN 'MAY' THEN '5' WHEN 'JUN' THEN '6' WHEN 'JUL' THEN '7' WHEN
-                          'AUG' THEN '8' WHEN 'SEP' THEN '9' WHEN 'OCT' THEN '10' WHEN 'NOV' THEN
-                          '11' WHEN 'DEC' THEN '12' END || REGEXP_REPLACE("AUDIT__STEP_4",
-                            '^[0-9]+[|][A-Z]+(.*)\z', '\1', 1, 1, 'cn') ELSE "AUDIT__STEP_4" END END
-                          AS "AUDIT__STEP_4", CASE WHEN "AUDIT__TEXT_5" IS NOT NULL THEN CASE WHEN
-                          REGEXP_LIKE("AUDIT__STEP_5", '^([0-9]+[|][A-Z].*)\z', 'cn') THEN SUBSTR("AUDIT__STEP_5",
-                            1, 5) || CASE SUBSTR("AUDIT__STEP_5", 6, 3) WHEN 'JAN' THEN '1' WHEN
-                          'FEB' THEN '2' WHEN 'MAR' THEN '3' WHEN 'APR' THEN '4' WHEN 'MAY' THEN '5'
-                          WHEN 'JUN' THEN '6' WHEN 'JUL' THEN '7' WHEN 'AUG' THEN '8' WHEN 'SEP'
-                          THEN '9' WHEN 'OCT' THEN '10' WHEN 'NOV' THEN '11' WHEN 'DEC' THEN '12'
-                          END || REGEXP_REPLACE("AUDIT__STEP_5", '^[0-9]+[|][A-Z]+(.*)\z', '\1', 1,
-                            1, 'cn') ELSE "AUDIT__STEP_5" END END AS "AUDIT__STEP_5"
+                          "AUDIT__QUICK_3", "AUDIT__QUICK_4", "AUDIT__QUICK_5", "AUDIT__STEP_3",
+                          CASE WHEN "AUDIT__STEP_4" IS NOT NULL THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_4",
+                            '^([0-9]+[|][A-Z].*)\z', 'cn') THEN SUBSTR("AUDIT__STEP_4", 1, 5) ||
+                          CASE SUBSTR("AUDIT__STEP_4", 6, 3) WHEN 'JAN' THEN '1' WHEN 'FEB' THEN '2'
+                          WHEN 'MAR' THEN '3' WHEN 'APR' THEN '4' WHEN 'MAY' THEN '5' WHEN 'JUN'
+                          THEN '6' WHEN 'JUL' THEN '7' WHEN 'AUG' THEN '8' WHEN 'SEP' THEN '9' WHEN
+                          'OCT' THEN '10' WHEN 'NOV' THEN '11' WHEN 'DEC' THEN '12' END ||
+                          REGEXP_REPLACE("AUDIT__STEP_4", '^[0-9]+[|][A-Z]+(.*)\z', '\1', 1, 1, 'cn')
+                          ELSE "AUDIT__STEP_4" END END AS "AUDIT__STEP_4", CASE WHEN "AUDIT__STEP_5"
+                          IS NOT NULL THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_5",
+                            '^([0-9]+[|][A-Z].*)\z', 'cn') THEN SUBSTR("AUDIT__STEP_5", 1, 5) ||
+                          CASE SUBSTR("AUDIT__STEP_5", 6, 3) WHEN 'JAN' THEN '1' WHEN 'FEB' THEN '2'
+                          WHEN 'MAR' THEN '3' WHEN 'APR' THEN '4' WHEN 'MAY' THEN '5' WHEN 'JUN'
+                          THEN '6' WHEN 'JUL' THEN '7' WHEN 'AUG' THEN '8' WHEN 'SEP' THEN '9' WHEN
+                          'OCT' THEN '10' WHEN 'NOV' THEN '11' WHEN 'DEC' THEN '12' END ||
+                          REGEXP_REPLACE("AUDIT__STEP_5", '^[0-9]+[|][A-Z]+(.*)\z', '\1', 1, 1, 'cn')
+                          ELSE "AUDIT__STEP_5" END END AS "AUDIT__STEP_5"
                       FROM (
                         SELECT *
                         FROM (
@@ -426,14 +415,12 @@ FROM (
                               "AUDIT__UPDATE_TIMESTAMP", "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER",
                               "AUDIT__COUNTED", "AUDIT__QUICK_0", "AUDIT__QUICK_1",
                               "AUDIT__QUICK_2", "AUDIT__QUICK_3", "AUDIT__QUICK_4",
-                              "AUDIT__QUICK_5", "AUDIT__FAILED_0", "AUDIT__FAILED_1",
-                              "AUDIT__FAILED_2", "AUDIT__TEXT_3", "AUDIT__TEXT_4", "AUDIT__TEXT_5",
-                              "AUDIT__STEP_3", CASE WHEN "AUDIT__TEXT_4" IS NOT NULL THEN CASE WHEN
-                              REGEXP_LIKE("AUDIT__STEP_4", '^((69|[7-9][0-9])[|].*)\z', 'cn') THEN
-                              '19' || "AUDIT__STEP_4" WHEN REGEXP_LIKE("AUDIT__STEP_4",
-                                '^([0-9]{2}[|].*)\z', 'cn') THEN '20' || "AUDIT__STEP_4" ELSE
-                              "AUDIT__STEP_4" END END AS "AUDIT__STEP_4", CASE WHEN "AUDIT__TEXT_5"
-                              IS NOT NULL THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_5",
+                              "AUDIT__QUICK_5", "AUDIT__STEP_3", CASE WHEN "AUDIT__STEP_4" IS NOT
+                              NULL THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_4",
+                                '^((69|[7-9][0-9])[|].*)\z', 'cn') THEN '19' || "AUDIT__STEP_4" WHEN
+                              REGEXP_LIKE("AUDIT__STEP_4", '^([0-9]{2}[|].*)\z', 'cn') THEN '20' ||
+                              "AUDIT__STEP_4" ELSE "AUDIT__STEP_4" END END AS "AUDIT__STEP_4", CASE
+                              WHEN "AUDIT__STEP_5" IS NOT NULL THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_5",
                                 '^((69|[7-9][0-9])[|].*)\z', 'cn') THEN '19' || "AUDIT__STEP_5" WHEN
                               REGEXP_LIKE("AUDIT__STEP_5", '^([0-9]{2}[|].*)\z', 'cn') THEN '20' ||
                               "AUDIT__STEP_5" ELSE "AUDIT__STEP_5" END END AS "AUDIT__STEP_5"
@@ -445,13 +432,11 @@ FROM (
                                   "AUDIT__UPDATE_TIMESTAMP", "AUDIT__SOURCE_FILE",
                                   "AUDIT__ROW_NUMBER", "AUDIT__COUNTED", "AUDIT__QUICK_0",
                                   "AUDIT__QUICK_1", "AUDIT__QUICK_2", "AUDIT__QUICK_3",
-                                  "AUDIT__QUICK_4", "AUDIT__QUICK_5", "AUDIT__FAILED_0",
-                                  "AUDIT__FAILED_1", "AUDIT__FAILED_2", "AUDIT__TEXT_3",
-                                  "AUDIT__TEXT_4", "AUDIT__TEXT_5", CASE WHEN "AUDIT__TEXT_3" IS NOT
-                                  NULL THEN CASE WHEN "AUDIT__STEP_3" IN ('TRUE', 'T', 'YES', 'Y',
-                                    'ON', '1') THEN 1 WHEN "AUDIT__STEP_3" IN ('FALSE', 'F', 'NO',
-                                    'N', 'OFF', '0') THEN 0 END END AS "AUDIT__STEP_3", CASE WHEN
-                                  "AUDIT__TEXT_4" IS NOT NULL THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_4",
+                                  "AUDIT__QUICK_4", "AUDIT__QUICK_5", CASE WHEN "AUDIT__STEP_3" IS
+                                  NOT NULL THEN CASE WHEN "AUDIT__STEP_3" IN ('TRUE', 'T', 'YES',
+                                    'Y', 'ON', '1') THEN 1 WHEN "AUDIT__STEP_3" IN ('FALSE', 'F',
+                                    'NO', 'N', 'OFF', '0') THEN 0 END END AS "AUDIT__STEP_3", CASE
+                                  WHEN "AUDIT__STEP_4" IS NOT NULL THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_4",
                                     '^(([0-9]{1,2}) (JANUARY|FEBRUARY|MARCH|APRIL|MAY|JUNE|JULY|AUGUST|SEPTEMBER|OCTOBER|NOVEMBER|DECEMBER|SEPT|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC) ([0-9]{4}))\z',
                                     'cn') THEN REGEXP_REPLACE("AUDIT__STEP_4",
                                     '^([0-9]{1,2}) (JANUARY|FEBRUARY|MARCH|APRIL|MAY|JUNE|JULY|AUGUST|SEPTEMBER|OCTOBER|NOVEMBER|DECEMBER|SEPT|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC) ([0-9]{4})\z',
@@ -480,7 +465,7 @@ FROM (
                                     'cn') THEN REGEXP_REPLACE("AUDIT__STEP_4",
                                     '^((MON|TUE|WED|THU|FRI|SAT|SUN)[ADEINRSUY]{0,6},? )?(JANUARY|FEBRUARY|MARCH|APRIL|MAY|JUNE|JULY|AUGUST|SEPTEMBER|OCTOBER|NOVEMBER|DECEMBER|SEPT|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[-/ .]+([0-9]{1,2})[-/ ,]+([0-9]{4}),?([ T].*)?\z',
                                     '\5|\3|\4|\6', 1, 1, 'cn') END END AS "AUDIT__STEP_4", CASE WHEN
-                                  "AUDIT__TEXT_5" IS NOT NULL THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_5",
+                                  "AUDIT__STEP_5" IS NOT NULL THEN CASE WHEN REGEXP_LIKE("AUDIT__STEP_5",
                                     '^(([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})([ T].*)?)\z',
                                     'cn') THEN REGEXP_REPLACE("AUDIT__STEP_5",
                                     '^([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})([ T].*)?\z',
@@ -513,15 +498,13 @@ FROM (
                                       "AUDIT__INGEST_TIMESTAMP", "AUDIT__UPDATE_TIMESTAMP",
                                       "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER", "AUDIT__COUNTED",
                                       "AUDIT__QUICK_0", "AUDIT__QUICK_1", "AUDIT__QUICK_2",
-                                      "AUDIT__QUICK_3", "AUDIT__QUICK_4", "AUDIT__QUICK_5",
-                                      "AUDIT__FAILED_0", "AUDIT__FAILED_1", "AUDIT__FAILED_2",
-                                      "AUDIT__TEXT_3", "AUDIT__TEXT_4", "AUDIT__TEXT_5", CASE WHEN
-                                      "AUDIT__TEXT_3" IS NOT NULL THEN TRANSLATE("AUDIT__TEXT_3",
+                                      "AUDIT__QUICK_3", "AUDIT__QUICK_4", "AUDIT__QUICK_5", CASE
+                                      WHEN "AUDIT__STEP_3" IS NOT NULL THEN TRANSLATE("AUDIT__STEP_3",
                                         '０１２３４５６７８９＋－−．，／：　  ’', '0123456789+--.,/:   ''') END AS
-                                      "AUDIT__STEP_3", CASE WHEN "AUDIT__TEXT_4" IS NOT NULL THEN
-                                      TRANSLATE("AUDIT__TEXT_4", '０１２３４５６７８９＋－−．，／：　  ’',
+                                      "AUDIT__STEP_3", CASE WHEN "AUDIT__STEP_4" IS NOT NULL THEN
+                                      TRANSLATE("AUDIT__STEP_4", '０１２３４５６７８９＋－−．，／：　  ’',
                                         '0123456789+--.,/:   ''') END AS "AUDIT__STEP_4", CASE WHEN
-                                      "AUDIT__TEXT_5" IS NOT NULL THEN TRANSLATE("AUDIT__TEXT_5",
+                                      "AUDIT__STEP_5" IS NOT NULL THEN TRANSLATE("AUDIT__STEP_5",
                                         '０１２３４５６７８９＋－−．，／：　  ’', '0123456789+--.,/:   ''') END AS
                                       "AUDIT__STEP_5"
                                   FROM (
@@ -533,28 +516,22 @@ FROM (
                                           "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER",
                                           "AUDIT__COUNTED", "AUDIT__QUICK_0", "AUDIT__QUICK_1",
                                           "AUDIT__QUICK_2", "AUDIT__QUICK_3", "AUDIT__QUICK_4",
-                                          "AUDIT__QUICK_5", CASE WHEN "AUDIT__QUICK_0" IS NULL AND
-                                          "AUDIT__RAW_0" IS NOT NULL THEN 1 ELSE 0 END AS
-                                          "AUDIT__FAILED_0", CASE WHEN "AUDIT__QUICK_1" IS NULL AND
-                                          "AUDIT__RAW_1" IS NOT NULL THEN 1 ELSE 0 END AS
-                                          "AUDIT__FAILED_1", CASE WHEN "AUDIT__QUICK_2" IS NULL AND
-                                          "AUDIT__RAW_2" IS NOT NULL THEN 1 ELSE 0 END AS
-                                          "AUDIT__FAILED_2", CASE WHEN "AUDIT__QUICK_3" IS NULL THEN
+                                          "AUDIT__QUICK_5", CASE WHEN "AUDIT__QUICK_3" IS NULL THEN
                                           CASE WHEN UPPER(LTRIM(RTRIM("AUDIT__RAW_3",
                                                 '<white space>'), '<white space>')) IN ('NULL', '\N')
                                           THEN NULL ELSE NULLIF(UPPER(LTRIM(RTRIM("AUDIT__RAW_3",
                                                   '<white space>'), '<white space>')), '') END END
-                                          AS "AUDIT__TEXT_3", CASE WHEN "AUDIT__QUICK_4" IS NULL
+                                          AS "AUDIT__STEP_3", CASE WHEN "AUDIT__QUICK_4" IS NULL
                                           THEN CASE WHEN UPPER(LTRIM(RTRIM("AUDIT__RAW_4",
                                                 '<white space>'), '<white space>')) IN ('NULL', '\N')
                                           THEN NULL ELSE NULLIF(UPPER(LTRIM(RTRIM("AUDIT__RAW_4",
                                                   '<white space>'), '<white space>')), '') END END
-                                          AS "AUDIT__TEXT_4", CASE WHEN "AUDIT__QUICK_5" IS NULL
+                                          AS "AUDIT__STEP_4", CASE WHEN "AUDIT__QUICK_5" IS NULL
                                           THEN CASE WHEN UPPER(LTRIM(RTRIM("AUDIT__RAW_5",
                                                 '<white space>'), '<white space>')) IN ('NULL', '\N')
                                           THEN NULL ELSE NULLIF(UPPER(LTRIM(RTRIM("AUDIT__RAW_5",
                                                   '<white space>'), '<white space>')), '') END END
-                                          AS "AUDIT__TEXT_5"
+                                          AS "AUDIT__STEP_5"
                                       FROM (
                                         SELECT *
                                         FROM (
@@ -637,16 +614,17 @@ FROM (
                   'TM9', 'NLS_NUMERIC_CHARACTERS=''.,'''), '^(-?)[.]', '\10.')) > 0 THEN RAWTOHEX(STANDARD_HASH(REGEXP_REPLACE(TO_CHAR(w."AMOUNT",
                     'TM9', 'NLS_NUMERIC_CHARACTERS=''.,'''), '^(-?)[.]', '\10.'), 'SHA256')) ELSE
             '-' END || CASE WHEN LENGTH(TO_CHAR(w."DAY", 'YYYY-MM-DD')) > 0 THEN RAWTOHEX(STANDARD_HASH(TO_CHAR(w."DAY",
-                  'YYYY-MM-DD'), 'SHA256')) ELSE '-' END || CASE WHEN LENGTH(CASE w."PAID" WHEN 1
-              THEN 'true' WHEN 0 THEN 'false' END) > 0 THEN RAWTOHEX(STANDARD_HASH(CASE w."PAID"
-                WHEN 1 THEN 'true' WHEN 0 THEN 'false' END, 'SHA256')) ELSE '-' END || CASE WHEN
-            LENGTH(CASE WHEN w."RATIO" = 0 THEN '0' WHEN ABS(w."RATIO") BETWEEN 1e-40 AND 1e40 THEN
-              REGEXP_REPLACE(TO_CHAR(TO_NUMBER(CASE w."RATIO" WHEN TO_BINARY_DOUBLE(TO_CHAR(w."RATIO",
-                        '9.99999999999999EEEE')) THEN TO_CHAR(w."RATIO", '9.99999999999999EEEE')
-                    WHEN TO_BINARY_DOUBLE(TO_CHAR(w."RATIO", '9.999999999999999EEEE')) THEN TO_CHAR(w."RATIO",
-                      '9.999999999999999EEEE') ELSE TO_CHAR(w."RATIO", '9.9999999999999999EEEE') END),
-                  'TM9', 'NLS_NUMERIC_CHARACTERS=''.,'''), '^(-?)[.]', '\10.') ELSE TO_CHAR(w."RATIO")
-              END) > 0 THEN RAWTOHEX(STANDARD_HASH(CASE WHEN w."RATIO" = 0 THEN '0' WHEN ABS(w."RATIO")
+                  'YYYY-MM-DD'), 'SHA256')) ELSE '-' END || CASE WHEN LENGTH(CASE WHEN w."PAID" = 1
+              THEN 'true' WHEN w."PAID" = 0 THEN 'false' END) > 0 THEN RAWTOHEX(STANDARD_HASH(CASE
+                WHEN w."PAID" = 1 THEN 'true' WHEN w."PAID" = 0 THEN 'false' END, 'SHA256')) ELSE
+            '-' END || CASE WHEN LENGTH(CASE WHEN w."RATIO" = 0 THEN '0' WHEN ABS(w."RATIO") BETWEEN
+              1e-40 AND 1e40 THEN REGEXP_REPLACE(TO_CHAR(TO_NUMBER(CASE w."RATIO" WHEN
+                    TO_BINARY_DOUBLE(TO_CHAR(w."RATIO", '9.99999999999999EEEE')) THEN TO_CHAR(w."RATIO",
+                      '9.99999999999999EEEE') WHEN TO_BINARY_DOUBLE(TO_CHAR(w."RATIO",
+                        '9.999999999999999EEEE')) THEN TO_CHAR(w."RATIO", '9.999999999999999EEEE')
+                    ELSE TO_CHAR(w."RATIO", '9.9999999999999999EEEE') END), 'TM9',
+                  'NLS_NUMERIC_CHARACTERS=''.,'''), '^(-?)[.]', '\10.') ELSE TO_CHAR(w."RATIO") END)
+            > 0 THEN RAWTOHEX(STANDARD_HASH(CASE WHEN w."RATIO" = 0 THEN '0' WHEN ABS(w."RATIO")
                 BETWEEN 1e-40 AND 1e40 THEN REGEXP_REPLACE(TO_CHAR(TO_NUMBER(CASE w."RATIO" WHEN
                       TO_BINARY_DOUBLE(TO_CHAR(w."RATIO", '9.99999999999999EEEE')) THEN TO_CHAR(w."RATIO",
                         '9.99999999999999EEEE') WHEN TO_BINARY_DOUBLE(TO_CHAR(w."RATIO",
@@ -687,35 +665,35 @@ FROM (
                     'TM9', 'NLS_NUMERIC_CHARACTERS=''.,'''), '^(-?)[.]', '\10.')) > 0 THEN RAWTOHEX(STANDARD_HASH(REGEXP_REPLACE(TO_CHAR(w."AMOUNT",
                       'TM9', 'NLS_NUMERIC_CHARACTERS=''.,'''), '^(-?)[.]', '\10.'), 'SHA256')) ELSE
               '-' END || CASE WHEN LENGTH(TO_CHAR(w."DAY", 'YYYY-MM-DD')) > 0 THEN RAWTOHEX(STANDARD_HASH(TO_CHAR(w."DAY",
-                    'YYYY-MM-DD'), 'SHA256')) ELSE '-' END || CASE WHEN LENGTH(CASE w."PAID" WHEN 1
-                THEN 'true' WHEN 0 THEN 'false' END) > 0 THEN RAWTOHEX(STANDARD_HASH(CASE w."PAID"
-                  WHEN 1 THEN 'true' WHEN 0 THEN 'false' END, 'SHA256')) ELSE '-' END || CASE WHEN
-              LENGTH(CASE WHEN w."RATIO" = 0 THEN '0' WHEN ABS(w."RATIO") BETWEEN 1e-40 AND 1e40
-                THEN REGEXP_REPLACE(TO_CHAR(TO_NUMBER(CASE w."RATIO" WHEN TO_BINARY_DOUBLE(TO_CHAR(w."RATIO",
-                          '9.99999999999999EEEE')) THEN TO_CHAR(w."RATIO", '9.99999999999999EEEE')
-                      WHEN TO_BINARY_DOUBLE(TO_CHAR(w."RATIO", '9.999999999999999EEEE')) THEN
-                      TO_CHAR(w."RATIO", '9.999999999999999EEEE') ELSE TO_CHAR(w."RATIO",
-                        '9.9999999999999999EEEE') END), 'TM9', 'NLS_NUMERIC_CHARACTERS=''.,'''),
-                  '^(-?)[.]', '\10.') ELSE TO_CHAR(w."RATIO") END) > 0 THEN RAWTOHEX(STANDARD_HASH(CASE
-                  WHEN w."RATIO" = 0 THEN '0' WHEN ABS(w."RATIO") BETWEEN 1e-40 AND 1e40 THEN
-                  REGEXP_REPLACE(TO_CHAR(TO_NUMBER(CASE w."RATIO" WHEN TO_BINARY_DOUBLE(TO_CHAR(w."RATIO",
-                            '9.99999999999999EEEE')) THEN TO_CHAR(w."RATIO", '9.99999999999999EEEE')
-                        WHEN TO_BINARY_DOUBLE(TO_CHAR(w."RATIO", '9.999999999999999EEEE')) THEN
-                        TO_CHAR(w."RATIO", '9.999999999999999EEEE') ELSE TO_CHAR(w."RATIO",
-                          '9.9999999999999999EEEE') END), 'TM9', 'NLS_NUMERIC_CHARACTERS=''.,'''),
-                    '^(-?)[.]', '\10.') ELSE TO_CHAR(w."RATIO") END, 'SHA256')) ELSE '-' END || CASE
-              WHEN LENGTH(RTRIM(RTRIM(TO_CHAR(CAST(SYS_EXTRACT_UTC(w."SEEN") AS TIMESTAMP(9)),
-                      'YYYY-MM-DD HH24:MI:SS.FF6'), '0'), '.')) > 0 THEN RAWTOHEX(STANDARD_HASH(RTRIM(RTRIM(TO_CHAR(CAST(SYS_EXTRACT_UTC(w."SEEN")
-                          AS TIMESTAMP(9)), 'YYYY-MM-DD HH24:MI:SS.FF6'), '0'), '.'), 'SHA256'))
-              ELSE '-' END, 'SHA256'))) AS "AUDIT__ROW_HASH", TIMESTAMP '2026-01-01 00:00:00' AS
-        "AUDIT__CREATED_AT", TIMESTAMP '2026-01-01 00:00:00' AS "AUDIT__CHANGED_AT", CAST(NULL AS
-          NUMBER(9,2)) AS "AUDIT__BEFORE_0", CAST(NULL AS DATE) AS "AUDIT__BEFORE_1", CAST(NULL AS
-          NUMBER(1)) AS "AUDIT__BEFORE_2", CAST(NULL AS BINARY_DOUBLE) AS "AUDIT__BEFORE_3", CAST(NULL
-          AS TIMESTAMP(6) WITH TIME ZONE) AS "AUDIT__BEFORE_4", CAST(NULL AS VARCHAR2(4000)) AS
-        "AUDIT__DIFFERS", CASE WHEN (1 = 0) THEN 'stale' WHEN w."AUDIT__IS_DELETE" = 1 THEN
-        'unchanged' ELSE 'inserted' END AS "AUDIT__ACTION", CASE WHEN (1 = 0) OR (1 = 0) THEN 0 ELSE
-        1 END AS "AUDIT__WRITE", w."AUDIT__IS_DELETE", 0 AS "AUDIT__INFERRED", 0 AS
-        "AUDIT__UNBACKED"
+                    'YYYY-MM-DD'), 'SHA256')) ELSE '-' END || CASE WHEN LENGTH(CASE WHEN w."PAID" =
+                1 THEN 'true' WHEN w."PAID" = 0 THEN 'false' END) > 0 THEN RAWTOHEX(STANDARD_HASH(CASE
+                  WHEN w."PAID" = 1 THEN 'true' WHEN w."PAID" = 0 THEN 'false' END, 'SHA256')) ELSE
+              '-' END || CASE WHEN LENGTH(CASE WHEN w."RATIO" = 0 THEN '0' WHEN ABS(w."RATIO")
+                BETWEEN 1e-40 AND 1e40 THEN REGEXP_REPLACE(TO_CHAR(TO_NUMBER(CASE w."RATIO" WHEN
+                      TO_BINARY_DOUBLE(TO_CHAR(w."RATIO", '9.99999999999999EEEE')) THEN TO_CHAR(w."RATIO",
+                        '9.99999999999999EEEE') WHEN TO_BINARY_DOUBLE(TO_CHAR(w."RATIO",
+                          '9.999999999999999EEEE')) THEN TO_CHAR(w."RATIO", '9.999999999999999EEEE')
+                      ELSE TO_CHAR(w."RATIO", '9.9999999999999999EEEE') END), 'TM9',
+                    'NLS_NUMERIC_CHARACTERS=''.,'''), '^(-?)[.]', '\10.') ELSE TO_CHAR(w."RATIO")
+                END) > 0 THEN RAWTOHEX(STANDARD_HASH(CASE WHEN w."RATIO" = 0 THEN '0' WHEN ABS(w."RATIO")
+                  BETWEEN 1e-40 AND 1e40 THEN REGEXP_REPLACE(TO_CHAR(TO_NUMBER(CASE w."RATIO" WHEN
+                        TO_BINARY_DOUBLE(TO_CHAR(w."RATIO", '9.99999999999999EEEE')) THEN TO_CHAR(w."RATIO",
+                          '9.99999999999999EEEE') WHEN TO_BINARY_DOUBLE(TO_CHAR(w."RATIO",
+                            '9.999999999999999EEEE')) THEN TO_CHAR(w."RATIO",
+                          '9.999999999999999EEEE') ELSE TO_CHAR(w."RATIO", '9.9999999999999999EEEE')
+                        END), 'TM9', 'NLS_NUMERIC_CHARACTERS=''.,'''), '^(-?)[.]', '\10.') ELSE
+                  TO_CHAR(w."RATIO") END, 'SHA256')) ELSE '-' END || CASE WHEN LENGTH(RTRIM(RTRIM(TO_CHAR(CAST(SYS_EXTRACT_UTC(w."SEEN")
+                        AS TIMESTAMP(9)), 'YYYY-MM-DD HH24:MI:SS.FF6'), '0'), '.')) > 0 THEN
+              RAWTOHEX(STANDARD_HASH(RTRIM(RTRIM(TO_CHAR(CAST(SYS_EXTRACT_UTC(w."SEEN") AS TIMESTAMP(9)),
+                        'YYYY-MM-DD HH24:MI:SS.FF6'), '0'), '.'), 'SHA256')) ELSE '-' END, 'SHA256')))
+        AS "AUDIT__ROW_HASH", TIMESTAMP '2026-01-01 00:00:00' AS "AUDIT__CREATED_AT", TIMESTAMP
+        '2026-01-01 00:00:00' AS "AUDIT__CHANGED_AT", CAST(NULL AS NUMBER(9,2)) AS
+        "AUDIT__BEFORE_0", CAST(NULL AS DATE) AS "AUDIT__BEFORE_1", CAST(NULL AS NUMBER(1)) AS
+        "AUDIT__BEFORE_2", CAST(NULL AS BINARY_DOUBLE) AS "AUDIT__BEFORE_3", CAST(NULL AS TIMESTAMP(6)
+          WITH TIME ZONE) AS "AUDIT__BEFORE_4", CAST(NULL AS VARCHAR2(4000)) AS "AUDIT__DIFFERS",
+        CASE WHEN (1 = 0) THEN 'stale' WHEN w."AUDIT__IS_DELETE" = 1 THEN 'unchanged' ELSE
+        'inserted' END AS "AUDIT__ACTION", CASE WHEN (1 = 0) OR (1 = 0) THEN 0 ELSE 1 END AS
+        "AUDIT__WRITE", w."AUDIT__IS_DELETE", 0 AS "AUDIT__INFERRED", 0 AS "AUDIT__UNBACKED"
     FROM "IA_STAGED" w
     WHERE w."AUDIT__RANK" = 1 AND w."AUDIT__COUNTED" = 1) x
   WHERE "AUDIT__ACTION" = 'inserted' FETCH FIRST 5 ROWS ONLY) s;
@@ -724,8 +702,8 @@ CREATE TABLE "SILVER_T__REJECTS" ("ID" VARCHAR2(4000), "AMOUNT" VARCHAR2(4000), 
       "PAID" VARCHAR2(4000), "DAY" VARCHAR2(4000), "SEEN" VARCHAR2(4000), "AUDIT__INGEST_TIMESTAMP"
       TIMESTAMP(6), "AUDIT__UPDATE_TIMESTAMP" TIMESTAMP(6), "AUDIT__SOURCE_FILE" VARCHAR2(4000),
       "AUDIT__ROW_NUMBER" NUMBER(19,0), "AUDIT__COLUMN" VARCHAR2(4000), "AUDIT__VALUE" VARCHAR2(4000),
-      "AUDIT__REASON" VARCHAR2(4000), "AUDIT__REJECT_ID" VARCHAR2(4000), "AUDIT__BATCH_ID" VARCHAR2(4000),
-      "AUDIT__REJECTED_AT" TIMESTAMP(6));
+      "AUDIT__REASON" VARCHAR2(4000), "AUDIT__REJECT_ID" VARCHAR2(4000), "AUDIT__OUTRANKED" NUMBER(10),
+      "AUDIT__BATCH_ID" VARCHAR2(4000), "AUDIT__REJECTED_AT" TIMESTAMP(6));
 
 CREATE TABLE "SILVER_T" ("ID" NUMBER(10), "AMOUNT" NUMBER(9,2), "RATIO" BINARY_DOUBLE, "PAID" NUMBER(1),
       "DAY" DATE, "SEEN" TIMESTAMP(6) WITH TIME ZONE, "AUDIT__INGEST_TIMESTAMP" TIMESTAMP(6),
@@ -743,16 +721,17 @@ FROM (
                   'TM9', 'NLS_NUMERIC_CHARACTERS=''.,'''), '^(-?)[.]', '\10.')) > 0 THEN RAWTOHEX(STANDARD_HASH(REGEXP_REPLACE(TO_CHAR(w."AMOUNT",
                     'TM9', 'NLS_NUMERIC_CHARACTERS=''.,'''), '^(-?)[.]', '\10.'), 'SHA256')) ELSE
             '-' END || CASE WHEN LENGTH(TO_CHAR(w."DAY", 'YYYY-MM-DD')) > 0 THEN RAWTOHEX(STANDARD_HASH(TO_CHAR(w."DAY",
-                  'YYYY-MM-DD'), 'SHA256')) ELSE '-' END || CASE WHEN LENGTH(CASE w."PAID" WHEN 1
-              THEN 'true' WHEN 0 THEN 'false' END) > 0 THEN RAWTOHEX(STANDARD_HASH(CASE w."PAID"
-                WHEN 1 THEN 'true' WHEN 0 THEN 'false' END, 'SHA256')) ELSE '-' END || CASE WHEN
-            LENGTH(CASE WHEN w."RATIO" = 0 THEN '0' WHEN ABS(w."RATIO") BETWEEN 1e-40 AND 1e40 THEN
-              REGEXP_REPLACE(TO_CHAR(TO_NUMBER(CASE w."RATIO" WHEN TO_BINARY_DOUBLE(TO_CHAR(w."RATIO",
-                        '9.99999999999999EEEE')) THEN TO_CHAR(w."RATIO", '9.99999999999999EEEE')
-                    WHEN TO_BINARY_DOUBLE(TO_CHAR(w."RATIO", '9.999999999999999EEEE')) THEN TO_CHAR(w."RATIO",
-                      '9.999999999999999EEEE') ELSE TO_CHAR(w."RATIO", '9.9999999999999999EEEE') END),
-                  'TM9', 'NLS_NUMERIC_CHARACTERS=''.,'''), '^(-?)[.]', '\10.') ELSE TO_CHAR(w."RATIO")
-              END) > 0 THEN RAWTOHEX(STANDARD_HASH(CASE WHEN w."RATIO" = 0 THEN '0' WHEN ABS(w."RATIO")
+                  'YYYY-MM-DD'), 'SHA256')) ELSE '-' END || CASE WHEN LENGTH(CASE WHEN w."PAID" = 1
+              THEN 'true' WHEN w."PAID" = 0 THEN 'false' END) > 0 THEN RAWTOHEX(STANDARD_HASH(CASE
+                WHEN w."PAID" = 1 THEN 'true' WHEN w."PAID" = 0 THEN 'false' END, 'SHA256')) ELSE
+            '-' END || CASE WHEN LENGTH(CASE WHEN w."RATIO" = 0 THEN '0' WHEN ABS(w."RATIO") BETWEEN
+              1e-40 AND 1e40 THEN REGEXP_REPLACE(TO_CHAR(TO_NUMBER(CASE w."RATIO" WHEN
+                    TO_BINARY_DOUBLE(TO_CHAR(w."RATIO", '9.99999999999999EEEE')) THEN TO_CHAR(w."RATIO",
+                      '9.99999999999999EEEE') WHEN TO_BINARY_DOUBLE(TO_CHAR(w."RATIO",
+                        '9.999999999999999EEEE')) THEN TO_CHAR(w."RATIO", '9.999999999999999EEEE')
+                    ELSE TO_CHAR(w."RATIO", '9.9999999999999999EEEE') END), 'TM9',
+                  'NLS_NUMERIC_CHARACTERS=''.,'''), '^(-?)[.]', '\10.') ELSE TO_CHAR(w."RATIO") END)
+            > 0 THEN RAWTOHEX(STANDARD_HASH(CASE WHEN w."RATIO" = 0 THEN '0' WHEN ABS(w."RATIO")
                 BETWEEN 1e-40 AND 1e40 THEN REGEXP_REPLACE(TO_CHAR(TO_NUMBER(CASE w."RATIO" WHEN
                       TO_BINARY_DOUBLE(TO_CHAR(w."RATIO", '9.99999999999999EEEE')) THEN TO_CHAR(w."RATIO",
                         '9.99999999999999EEEE') WHEN TO_BINARY_DOUBLE(TO_CHAR(w."RATIO",
