@@ -30,7 +30,8 @@ EFFECTS: dict[type[Model], dict[Effect, str]] = {
     Bronze: {NONE: "description schedule freshness poll_interval files database", REBUILD: "target_table external"},
     Files: {
         NONE: "path pattern exclude growing settle storage_options",
-        WARN: "captured_at format encoding delimiter skip_rows binary_as",
+        WARN: "captured_at format encoding delimiter skip_rows column_names quote escape partitions records flatten "
+        "sheet binary_as",
         REBUILD: "snapshot",
     },
     Database: {

@@ -11,6 +11,23 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from incremental_assets.declaration.base import Duration, Strings, as_text
 from incremental_assets.declaration.source import SourceSettings
 
+Names = Annotated[tuple[str, ...], Field(min_length=1)]
+
+NO_QUOTE = "none"
+# The settings that say how a file is parsed, and the formats that each applies to.
+PARSING = {
+    "encoding": ("csv", "jsonl", "json"),
+    "delimiter": ("csv",),
+    "skip_rows": ("csv", "xlsx"),
+    "column_names": ("csv", "xlsx"),
+    "quote": ("csv",),
+    "escape": ("csv",),
+    "records": ("jsonl", "json"),
+    "flatten": ("jsonl", "json", "parquet"),
+    "sheet": ("xlsx",),
+    "binary_as": ("parquet",),
+}
+
 
 class Files(SourceSettings):
     """A Bronze table that is loaded from the files in a folder."""
@@ -21,15 +38,15 @@ class Files(SourceSettings):
     """Globs that choose the files. Default: every supported file, in subfolders too."""
     exclude: Strings = ()
     """Globs of files and folders to pass over, such as archive/**."""
-    captured_at: str | None = None
-    """A strptime pattern that reads the capture time, in UTC, from the path. Default: modification time."""
+    captured_at: str | Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    """A strptime pattern, or several, to read the capture time, in UTC, from the path. Default: modification time."""
     snapshot: bool | Literal["folder"] = False
     """Each file, or with `folder` each folder's files, are the whole table, so a key that they lack is deleted."""
     growing: bool = False
     """Files are appended to, so a last line without a line end waits."""
     settle: Duration = timedelta(seconds=5)
     """How long a file must stay unchanged before the sensor starts a run for it."""
-    format: Literal["csv", "jsonl", "json", "parquet"] | None = None
+    format: Literal["csv", "jsonl", "json", "parquet", "xlsx"] | None = None
     """Default: by extension."""
     encoding: str | None = None
     """A Python codec name. Default: Unicode, or with a warning a guess at cp1252 or a Japanese encoding."""
@@ -37,6 +54,20 @@ class Files(SourceSettings):
     """Default: detected among comma, semicolon, tab and pipe."""
     skip_rows: int | None = Field(default=None, ge=0)
     """The lines above the header. Default: detected."""
+    column_names: Names | dict[str, Names] | None = None
+    """The columns of files that have no header. Where files differ, give them by glob: the longest match counts."""
+    quote: str | None = None
+    """The character around a field, or `none` if quotes are plain text. Default: the double quote."""
+    escape: str | None = Field(default=None, min_length=1, max_length=1)
+    """The character before a quote that is text, such as a backslash. Default: the quote is doubled."""
+    partitions: bool = False
+    """Folders named like region=eu give columns. A file's own column wins."""
+    records: str | None = Field(default=None, pattern=r"^[^.]+(\.[^.]+)*$")
+    """Where in a JSON document the records are, such as data.items. Default: at the top."""
+    flatten: bool = False
+    """Nested objects of JSON and Parquet become columns: after.id is after_id. Lists stay JSON text."""
+    sheet: Annotated[str, BeforeValidator(as_text, str | int)] | None = None
+    """The name of the sheet to read in a workbook. Default: the first."""
     binary_as: Literal["hex", "text"] | None = None
     """Whether Parquet's bare binary is hex or UTF-8 text. Default: hex, with a warning if it looks like text."""
     storage_options: dict[str, Any] = Field(default={}, repr=False)
@@ -57,6 +88,32 @@ class Files(SourceSettings):
                 "a snapshot that is still growing would delete the keys that are yet to come; remove `growing`"
             )
         return self
+
+    @model_validator(mode="after")
+    def _settings_fit_the_format(self) -> Self:
+        for name in ("column_names", "quote", "escape", "records", "flatten", "sheet"):
+            if self.format and getattr(self, name) and self.format not in PARSING[name]:
+                raise ValueError(f"`{name}` is for {' and '.join(PARSING[name])}, not for {self.format}; remove it")
+        if self.delimiter and self.delimiter in (self.quote, self.escape):
+            raise ValueError(f"{self.delimiter!r} is the delimiter, so it cannot be `quote` or `escape` too")
+        return self
+
+    @field_validator("column_names", mode="before")
+    @classmethod
+    def _listed_names(cls, given: Any) -> Any:
+        for names in given.values() if isinstance(given, dict) and given else [given] * (given is not None):
+            if not (isinstance(names, list | tuple) and names and all(isinstance(n, str) and n for n in names)):
+                raise ValueError("give a list of names, such as [id, name], with quotes around one like 2026 or no")
+            if len(set(names)) < len(names):
+                raise ValueError("a name is there twice; give each column its own")
+        return given
+
+    @field_validator("quote", "escape")
+    @classmethod
+    def _usable_mark(cls, mark: str | None) -> str | None:
+        if mark not in (None, NO_QUOTE) and not re.fullmatch(r"[^\w\s\0]|þ", mark or ""):
+            raise ValueError(f"{mark!r} will not do; give one sign such as ' or \\, or for `quote` the word none")
+        return mark
 
     @field_validator("encoding")
     @classmethod

@@ -15,6 +15,7 @@ class Need:
     names: Sequence[str]
     optional: bool = False
     unless: DeletedWhen | None = None  # rows that this marks as deletes do without it
+    key: bool = False  # it is a part of that table's key
 
     def is_met(self, columns: Collection[str]) -> bool:
         """Whether a delivery with these columns will do."""
@@ -43,10 +44,11 @@ class Needs:
         return [need for need in lacking if need not in never_met]
 
 
-def explain(lacking: Sequence[Need], columns: Collection[str]) -> str:
-    """Why a delivery is refused, and what to do about it."""
+def explain(lacking: Sequence[Need], columns: Collection[str], advice: str = "") -> str:
+    """Why a delivery is refused, and what to do about it. `advice` names a likelier remedy."""
     wanted = ", ".join(dict.fromkeys(" or ".join(need.names) for need in lacking))
+    where = f"{advice} Or, in" if advice else "In"
     return (
-        f"it lacks {wanted}, which silver/{lacking[0].silver} needs (it has {', '.join(columns)}). In that table's "
-        "`columns`, add a new name to `source_column`, or mark the column `optional: true`."
+        f"it lacks {wanted}, which silver/{lacking[0].silver} needs (it has {', '.join(columns)}). {where} that "
+        "table's `columns`, add a new name to `source_column`, or mark the column `optional: true`."
     )

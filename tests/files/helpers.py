@@ -1,7 +1,12 @@
+import io
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from incremental_assets.core.errors import RefusedFile
@@ -67,3 +72,33 @@ class Bench:
         assert len(malformed) == parsed.malformed_rows
         in_place = str(path) in parsed.select
         return Table(parsed.columns, [row[:-1] for row in rows], malformed, parsed.warnings, in_place)
+
+
+def workbook(*rows, edit=None, **sheets):
+    """The bytes of a workbook whose first sheet, Orders, has these rows. `edit` is given that sheet."""
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for title, content in {"Orders": rows, **sheets}.items():
+        sheet = book.create_sheet(title)
+        for row in content:
+            sheet.append(row)
+    if edit:
+        edit(book["Orders"])
+    book.save(file)
+    return file.getvalue()
+
+
+def archive(members, compression=zipfile.ZIP_DEFLATED):
+    """The bytes of a zip file."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", compression) as packed:
+        for name, content in members.items():
+            packed.writestr(name, content)
+    return file.getvalue()
+
+
+def parquet(table, **options):
+    """The bytes of a Parquet file."""
+    file = io.BytesIO()
+    pq.write_table(pa.table(table), file, **options)
+    return file.getvalue()

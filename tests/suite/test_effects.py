@@ -1,6 +1,8 @@
 """Every setting has one stated effect, which is what a run does after it is edited, and what the runbook says."""
 
 import copy
+import json
+import os
 import shutil
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from incremental_assets import DeclarationError, RunFailed
 from incremental_assets.declaration import Connection, Declaration
 from incremental_assets.declaration.base import Model
 from incremental_assets.declaration.effects import EFFECTS, Effect, settings_with
+from tests.files.helpers import workbook
 from tests.site import Site, counts
 
 TITLES = {
@@ -52,7 +55,8 @@ EDITS = {
             "storage_options": {"a": 1},
         }
         | {"captured_at": None, "format": "json", "encoding": "cp1250", "delimiter": ";", "skip_rows": 1}
-        | {"binary_as": "text", "snapshot": True},
+        | {"binary_as": "text", "snapshot": True, "column_names": ["a"], "quote": "none", "escape": "\\"}
+        | {"partitions": True, "records": "data", "flatten": True, "sheet": "Other"},
     ),
     ia.Database: (
         "database",
@@ -137,11 +141,15 @@ def loaded(tmp_path_factory):
             )
         bronze = {"database": {"database": SOURCE | {"reconcile": {}}}, "external": {"external": EXTERNAL}}.get(kind)
         files = {"snapshot": kind == "snapshots", "encoding": "cp1252", "binary_as": "hex"}
+        files["pattern"] = ["**", "*.xlsx"]
         site.declare(COLUMNS, bronze=bronze, files=files, deleted_when={"column": "op"})
         site.config["schemas"], site.config["bronze"]["other"] = {}, {"files": {"path": "landing", **files}}
         site.deliver().write_bytes("id,n,day,v,op\n1,2,2026-01-01,é,\n".encode("cp1252"))
         row = {"id": [1], "n": [2], "day": ["2026-01-01"], "v": ["a"], "op": [None]}
         pq.write_table(pa.table(row), site.deliver(suffix=".parquet"))
+        site.deliver(suffix=".xlsx").write_bytes(workbook(list(row), [value for (value,) in row.values()]))
+        line = site.deliver(json.dumps({name: value for name, (value,) in row.items()}), suffix=".jsonl")
+        os.renames(line, site.landing / "region=eu" / line.name)
         site.run()
         return site
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from incremental_assets.core.errors import RefusedFile
 from incremental_assets.declaration import Files
-from incremental_assets.sources.files.landing import paths
+from incremental_assets.sources.files import paths
 from incremental_assets.sources.files.landing.folder import Landing
 from incremental_assets.sources.files.landing.stores import Delivery
 from incremental_assets.sources.files.ledger import NOWHERE, Entry, Ledger
@@ -49,9 +49,8 @@ class Arrivals:
             by_line = paths.format_of(delivery.path, self._settings.format) in ("csv", "jsonl")
             with self._landing.reading(delivery):
                 local = copy_bytes(local, self._scratch, (0, size))
-                size = (
-                    finished_size(local) if by_line and not paths.is_compressed(delivery.path) else local.stat().st_size
-                )
+                packed = paths.is_compressed(delivery.path) or delivery.archive
+                size = finished_size(local) if by_line and not packed else local.stat().st_size
                 os.truncate(local, size)
         return Content(delivery, local, self._landing.sha256(delivery, local), size)
 

@@ -60,6 +60,7 @@ class FileDetails(Details):
     spellings: dict[str, str] = {}  # the column of each header that had to be numbered
     entries: int = 0  # in the ledger
     markers: bool = False  # the landing folder has had a `_SUCCESS`
+    awaited: list[str] = []  # the columns that Bronze has only because a Silver reads them
 
 
 class Seen(NamedTuple):

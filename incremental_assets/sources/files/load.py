@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from itertools import chain
 from pathlib import Path
 from posixpath import dirname
 
 from incremental_assets.bronze.table import Batch, BronzeTable, Rows
+from incremental_assets.core import names
 from incremental_assets.core.results import BronzeResult
 from incremental_assets.core.temporary import temporary_folder
+from incremental_assets.core.types import TEXT
 from incremental_assets.declaration import Files
 from incremental_assets.sources.base import Loaded
-from incremental_assets.sources.files import rereading
+from incremental_assets.sources.files import lacking, paths, rereading
 from incremental_assets.sources.files.arrivals import Arrivals
 from incremental_assets.sources.files.choosing import Choice, Chooser
 from incremental_assets.sources.files.landing.folder import Landing
@@ -38,7 +41,8 @@ def load(run: Run, settings: Files, landing: Landing, needs: Needs) -> Loaded:
 class _Load:
     def __init__(self, run: Run, settings: Files, landing: Landing, needs: Needs, scratch: Path) -> None:
         self.run, self.settings, self.landing, self.bronze = run, settings, landing, BronzeTable(run)
-        self.before, known = run.state.recall(FileDetails), self.bronze.columns
+        self.before, self.needs = run.state.recall(FileDetails), needs
+        self.known = known = [name for name in self.bronze.columns if name not in self.before.awaited]
         self.ledger = Ledger(run.store, run.table, blank=self.bronze.fields is None)
         self.readings = Readings(settings, needs.decimal_comma)
         self.reader = FileReader(
@@ -83,8 +87,10 @@ class _Load:
 
         # Half of a file is not a bad file.
         refused = tuple(message for path, message in self.staging.refused.items() if path not in self.changed)
+        awaited = self._awaited(staged)
         warnings = [
             *choice.warnings,
+            *awaited.values(),
             *(f"{path} changed while it was read, and is left for the next run." for path in sorted(self.changed)),
             *(warning for piece in pieces for warning in _warnings(piece)),
             *rereading.warnings(counting, self.readings),
@@ -100,18 +106,32 @@ class _Load:
             refused_files=refused,
             warnings=tuple(dict.fromkeys(warnings)),
         )
-        self.bronze.prepare(staged.columns)
+        self.bronze.prepare({**staged.columns, **dict.fromkeys(awaited, TEXT)})
         noted = [*ledger.enter(entries), *ledger.amend(amendments), *ledger.assume_reading(self.readings.assumed())]
         details = FileDetails(
             spellings=self.reader.numbered_headers.columns,
             entries=len(ledger.seen) + len(entries),
             markers=choice.uses_markers,
+            awaited=sorted({*self.before.awaited, *awaited} - staged.columns.keys()),
         )
         beside = self._keep_malformed(staged.malformed) + Script(statements=noted)
         batch = Batch(
             staged.rows, written_at, beside, [*amendments, *entries], details, error="\n".join(refused) or None
         )
         return self.bronze.append(batch, lambda _: result)
+
+    def _awaited(self, staged: Staged) -> dict[str, str]:
+        """A warning by column, for those that Silver reads and no JSON has had. Bronze gets them, for Silver's sake."""
+        delivered = [*self.known, *staged.columns]
+        unmet = [need for need in self.needs.columns(self.known) if not (need.key or need.is_met(delivered))]
+        files = chain((piece.path for piece in staged.pieces), (seen.path for seen in self.ledger.seen))
+        if not (delivered and unmet and any(paths.format_of(f, self.settings.format) in lacking.SPARSE for f in files)):
+            return {}
+        warnings = {}
+        for need in unmet:
+            remedies = (lacking.advice([need], piece.parsed, None) for piece in staged.pieces)
+            warnings[names.snake(need.names[0])] = lacking.never_delivered(need, next(filter(None, remedies), ""))
+        return warnings
 
     def _entry(self, piece: Piece) -> Entry:
         content, part, old = piece.arrival.content, piece.part, piece.part.replaces

@@ -5,18 +5,12 @@ from collections.abc import Mapping
 from functools import cache
 
 from incremental_assets.declaration import Files
-from incremental_assets.sources.files.landing import paths
+from incremental_assets.declaration.files import PARSING
+from incremental_assets.sources.files import paths
 from incremental_assets.sources.files.reading.encodings import ANY
 
 # The settings of `files` that decide what becomes of a file, and the formats that each applies to.
-SETTINGS = {
-    "format": ("csv", "jsonl", "json", "parquet"),
-    "captured_at": ("csv", "jsonl", "json", "parquet"),
-    "encoding": ("csv", "jsonl", "json"),
-    "delimiter": ("csv",),
-    "skip_rows": ("csv",),
-    "binary_as": ("parquet",),
-}
+SETTINGS = dict.fromkeys(("format", "captured_at", "partitions"), tuple(paths.FORMATS.values())) | PARSING
 CUT = "cut"  # among the reasons for reading a file again: a record that was cut short was loaded as a row
 
 
@@ -24,7 +18,7 @@ class Readings:
     """Writes and judges the ledger's `reading`, which is JSON. `decimal_comma` is that of `Needs`."""
 
     def __init__(self, settings: Files, decimal_comma: bool) -> None:
-        self._declared = {name: value for name in SETTINGS if (value := getattr(settings, name)) is not None}
+        self._declared = settings.model_dump(mode="json", include=set(SETTINGS), exclude_defaults=True)
         self._decimal_comma = decimal_comma
         self._outdated = cache(self._compare)  # most of a folder's files were read alike
 
@@ -48,17 +42,17 @@ class Readings:
 
     def outdated(self, path: str, reading: str | None) -> tuple[str, ...]:
         """The reasons why a file would be read otherwise now: names of settings, and CUT."""
-        return self._outdated(paths.extension(path), reading)
+        return self._outdated(paths.extension(path), bool(paths.partitions(path)), reading)
 
-    def _compare(self, extension: str, reading: str | None) -> tuple[str, ...]:
+    def _compare(self, extension: str, partitioned: bool, reading: str | None) -> tuple[str, ...]:
         then, usual = json.loads(reading or self.assumed()), paths.FORMATS.get(extension)
-        defaults = {"format": usual, "binary_as": "hex"}
+        defaults = {"format": usual, "binary_as": "hex", "quote": '"', "escape": '"'}
         before, now = defaults | then["declared"], defaults | self._declared
 
         def changed(name: str) -> bool:
             found = then["found"].get(name)
             same = found == ANY or (name in now and now[name] == found)  # it only declares what was detected
-            return before.get(name) != now.get(name) and not same
+            return before.get(name) != now.get(name) and not same and (partitioned or name != "partitions")
 
         reasons = [name for name, formats in SETTINGS.items() if before["format"] in formats and changed(name)]
         if self._decimal_comma and not then["numbers"] and before["format"] != "csv":

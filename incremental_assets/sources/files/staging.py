@@ -15,15 +15,15 @@ from incremental_assets.core.types import BIGINT, LARGE_TEXT, TEXT, TIMESTAMP, S
 from incremental_assets.declaration import Files
 from incremental_assets.engines import Warehouse
 from incremental_assets.engines.duckdb.dialect import DuckDBDialect
-from incremental_assets.engines.local import local_duckdb
-from incremental_assets.sources.files.landing import paths
+from incremental_assets.sources.files import paths
+from incremental_assets.sources.files.lacking import advice, refuses
 from incremental_assets.sources.files.parts import Arrival, Part
 from incremental_assets.sources.files.reading.headers import match_headers
 from incremental_assets.sources.files.reading.parsed import Parsed
 from incremental_assets.sources.files.reading.reader import FileReader
 from incremental_assets.sources.files.reading.spans import WHOLE
 from incremental_assets.sources.needs import Need, Needs, explain
-from incremental_assets.sql.expressions import is_any_of, select_list
+from incremental_assets.sql.expressions import select_list
 from incremental_assets.state.run import TICK
 
 FILES_PER_STATEMENT = 200
@@ -153,10 +153,11 @@ class Staging:
                 verdicts[memo] = columns, self._needs.unmet(columns, known, arriving) if headers and check_needs else []
             columns, lacking = verdicts[memo]
             matched.append(columns)
+            format = paths.format_of(path, self._settings.format)
             # Some lines of JSON need not have every key that the file has.
-            has_all_columns = piece.part.span == WHOLE or paths.format_of(path, self._settings.format) == "csv"
-            if lacking and has_all_columns and not _only_deletes(piece.parsed, lacking):
-                self.refused[path] = f"{path}: {explain(lacking, columns)}"
+            has_all_columns = piece.part.span == WHOLE or format == "csv"
+            if lacking and has_all_columns and refuses(lacking, piece.parsed, format, [*known, *arriving]):
+                self.refused[path] = f"{path}: {explain(lacking, columns, advice(lacking, piece.parsed, format))}"
             else:
                 known += [name for name in columns if name not in known]
         return matched
@@ -208,15 +209,3 @@ def _load_times(arrivals: Sequence[Arrival], start: datetime) -> dict[datetime |
     """An update timestamp for each earlier load that is read again, in their order, and then one for the rest."""
     earlier = sorted({part.replaces.loaded_at for arrival in arrivals for part in arrival.parts if part.replaces})
     return {loaded_at: start + number * TICK for number, loaded_at in enumerate([*earlier, None])}
-
-
-def _only_deletes(parsed: Parsed, lacking: Sequence[Need]) -> bool:
-    """Whether the columns that a file lacks are ones that none of its rows needs."""
-    kept = []
-    for marker in (need.unless for need in lacking):
-        if not marker or not (column := names.find(marker.column, parsed.columns)):
-            return False
-        text = f"COALESCE(TRIM({_READER.quote(column)}), '')"
-        kept.append(f"NOT {is_any_of(_READER, text, marker.values)}")
-    with local_duckdb() as reader:
-        return not reader.execute(f"FROM ({parsed.select}) WHERE {' OR '.join(kept)} LIMIT 1").fetchall()

@@ -3,14 +3,16 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import product
 from operator import attrgetter
 from pathlib import Path
 
 from incremental_assets.core.errors import IncrementalError, RefusedFile
 from incremental_assets.declaration.files import Files
-from incremental_assets.sources.files.landing import paths
+from incremental_assets.sources.files import paths
+from incremental_assets.sources.files.landing.archives import Archives
 from incremental_assets.sources.files.landing.stores import Delivery, LocalStore, RemoteStore
 
 
@@ -22,6 +24,8 @@ class Listing:
     warnings: list[str]
     markers: frozenset[str] = frozenset()
     """The folders that hold a `_SUCCESS` file, as relative POSIX paths. The top one is the empty path."""
+    unchosen: list[str] = field(default_factory=list)
+    """The workbooks and zip archives that would load if a pattern named their extension."""
 
 
 class Landing:
@@ -35,9 +39,10 @@ class Landing:
             if "://" in place
             else LocalStore((root / Path(place).expanduser()).absolute())
         )
+        self._archives = Archives(self._store, settings.pattern)
 
     def scan(self) -> Listing:
-        """List the folder, without opening any file."""
+        """List the folder, opening no file but the zip archives that are chosen."""
         patterns = self._settings.pattern or ("**",)
         chosen = paths.globs(patterns).fullmatch
         scope = paths.Scope(patterns, self._settings.exclude)
@@ -52,31 +57,52 @@ class Landing:
             ) from None
 
         listing, markers = Listing([], []), set()
-        for delivery in found:
-            path = delivery.path
-            folder, _, name = path.rpartition("/")
-            if name == paths.MARKER:
-                markers.add(folder)
-                continue
-            extension = paths.extension(path)
-            if extension in paths.WORKBOOKS:
-                # With `*.csv`, a workbook is most likely a delivery that was saved in the wrong format.
-                if chosen(path) or chosen(f"{path.rpartition('.')[0]}.csv"):
-                    listing.warnings.append(f"{path} is a workbook and is not loaded. Save it as CSV.")
-            elif not chosen(path):
-                continue
-            elif extension in paths.FORMATS or (self._settings.format and extension not in paths.DOCUMENTS):
-                listing.deliveries.append(delivery)
-            else:
-                listing.warnings.append(
-                    f"{path} is not a supported file and is not loaded. "
-                    "Set `format` if it holds CSV, JSON or Parquet, or leave it out with `pattern`."
-                )
+        for file in found:
+            deliveries = self._archives.members(file, scope) if self._archives.chooses(file.path) else [file]
+            for delivery in deliveries:
+                path = delivery.path
+                folder, _, name = path.rpartition("/")
+                if name == paths.MARKER:
+                    markers.add(folder)
+                elif delivery.archive or chosen(path):
+                    self._sort(delivery, listing)
+                elif paths.extension(path) in paths.WORKBOOKS and chosen(f"{path.rpartition('.')[0]}.csv"):
+                    # With `*.csv`, a workbook is most likely a delivery that was saved in the wrong format.
+                    listing.warnings.append(self._of_workbook(path))
+        listing.deliveries.sort(key=attrgetter("path"))
         return replace(listing, markers=frozenset(markers))
+
+    def _sort(self, delivery: Delivery, listing: Listing) -> None:
+        """Add a file that a pattern matches to the deliveries, or say why it is none."""
+        path, declared = delivery.path, self._settings.format
+        extension = paths.extension(path)
+        if extension in paths.WORKBOOKS:
+            readable = extension in paths.FORMATS and declared in (None, "xlsx")
+            named = [pattern for pattern in self._settings.pattern if paths.extension(pattern).startswith("xls")]
+            if readable and (declared or (named and paths.globs(named).fullmatch(path))):
+                return listing.deliveries.append(delivery)
+            listing.unchosen.extend([path] * readable)
+            return listing.warnings.append(self._of_workbook(path))
+        if extension in paths.FORMATS or (declared and extension not in paths.DOCUMENTS) or path == delivery.archive:
+            return listing.deliveries.append(delivery)
+        remedy = "Set `format` if it holds CSV, JSON or Parquet, or leave it out with `pattern`."
+        if extension == "zip" and not delivery.archive:
+            listing.unchosen.append(path)
+            remedy = "To load its members, name it in `pattern`, as `*.zip` does. Or leave it out with `exclude`."
+        return listing.warnings.append(f"{path} is not a supported file and is not loaded. {remedy}")
+
+    @staticmethod
+    def _of_workbook(path: str) -> str:
+        remedy = "Save it as CSV or .xlsx."
+        if paths.extension(path) in paths.FORMATS:
+            remedy = "Name it in `pattern`, as `*.xlsx` does, set `format: xlsx`, or save it as CSV."
+        return f"{path} is a workbook and is not loaded. {remedy}"
 
     def fetch(self, delivery: Delivery, scratch: Path) -> Path:
         """A local path to the file, downloaded into `scratch` if need be."""
         with self.reading(delivery):
+            if delivery.archive:
+                return self._archives.fetch(delivery, scratch)
             return self._store.fetch(delivery.path, scratch)
 
     def sha256(self, delivery: Delivery, local: Path) -> str:
@@ -97,7 +123,7 @@ class Landing:
     def changed(self, delivery: Delivery) -> bool:
         """Whether the file may differ from the one that was listed, or is gone."""
         try:
-            return self._store.describe(delivery.path).fingerprint != delivery.fingerprint
+            return self._store.describe(delivery.archive or delivery.path).fingerprint != delivery.fingerprint
         except OSError:
             return True
 
@@ -106,10 +132,12 @@ class Landing:
         pattern = self._settings.captured_at
         if pattern is None:
             return delivery.modified
-        if time := paths.capture_time(f"{self._store.name.rstrip('/')}/{delivery.path}", pattern):
-            return time
+        patterns = [pattern] if isinstance(pattern, str) else pattern
+        for one, path in product(patterns, filter(None, [delivery.path, delivery.archive])):
+            if time := paths.capture_time(f"{self._store.name.rstrip('/')}/{path}", one):
+                return time
         raise RefusedFile(
             delivery.path,
-            f"its path holds no time in the form of `captured_at`, {pattern!r}. "
+            f"its path holds no time in the form of `captured_at`, {' or '.join(map(repr, patterns))}. "
             "Rename the file, change `captured_at`, or leave the file out with `pattern`.",
         )

@@ -11,12 +11,12 @@ from datetime import UTC, datetime
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from incremental_assets.core.errors import DeclarationError, IncrementalError, redacted
 from incremental_assets.core.temporary import new_file
 from incremental_assets.declaration.base import Env
-from incremental_assets.sources.files.landing.paths import Scope
+from incremental_assets.sources.files.paths import Scope
 
 _EXTRAS = {"s3": "s3", "gs": "gcs", "gcs": "gcs", "az": "azure", "abfs": "azure", "abfss": "azure"}
 # These list a whole prefix at once, where other backends take a request for each folder.
@@ -36,6 +36,8 @@ class Delivery:
     modified: datetime
     fingerprint: str
     """Changes whenever the content may have."""
+    archive: str | None = None
+    """The path of the zip file that it is a member of. It has that file's time and fingerprint."""
 
     def has_time_of(self, fingerprint: str) -> bool:
         """Whether it has the size and modification time of a local file that had this fingerprint, as after a move."""
@@ -60,6 +62,9 @@ class LocalStore:
 
     def fetch(self, path: str, scratch: Path) -> Path:
         return self._locate(path)
+
+    def open(self, path: str) -> IO[bytes]:
+        return self._locate(path).open("rb")
 
     def _walk(self, folder: Path, prefix: str, scope: Scope, above: frozenset[tuple[int, int]]) -> Iterator[Delivery]:
         status = folder.stat()
@@ -139,6 +144,14 @@ class RemoteStore:
             system, folder = self._connection
             system.get_file(f"{folder}/{path}", str(local))
         return local
+
+    @contextmanager
+    def open(self, path: str) -> Iterator[IO[bytes]]:
+        """The file, for reading a small part of it."""
+        with self._plain_errors():
+            system, folder = self._connection
+            with system.open(f"{folder}/{path}", "rb") as file:
+                yield file
 
     def _descend(self, parent: str, entries: list[dict[str, Any]], scope: Scope) -> Iterator[dict[str, Any]]:
         """The entries of a folder and of those under it. fsspec's own walk leaves out a folder that it cannot list."""

@@ -19,5 +19,15 @@ def check_columns(count: int) -> None:
         raise Unreadable(f"it has more than {MAX_COLUMNS:,} columns, which is the limit.")
 
 
+def check_unpacked(size: int, packed_size: int) -> None:
+    """Refuse what decompresses to far more than its own size."""
+    limit = min(max(packed_size * MAX_EXPANSION, FREE_EXPANSION), MAX_UNPACKED)
+    if size > limit:
+        raise Unreadable(
+            f"it decompresses to more than {limit // MIB:,} MiB, the limit for a file of its size. "
+            "Deliver it uncompressed or in parts."
+        )
+
+
 def record_too_long(line: int, remedy: str) -> Unreadable:
     return Unreadable(f"the row at line {line} is over the limit of {MAX_RECORD // MIB} MiB. {remedy}")

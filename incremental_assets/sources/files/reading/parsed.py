@@ -3,12 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import NamedTuple
 
 from incremental_assets.core import names
 from incremental_assets.sources.files.reading.limits import check_columns
 
 LINE = "audit__line"
 TEXT = "audit__text"
+
+
+class Offer(NamedTuple):
+    """A setting under which a file would have other columns."""
+
+    setting: str
+    value: str | bool
+    columns: tuple[str, ...]
+    many: bool = False  # it would make several rows of one
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +39,9 @@ class Parsed:
     """Whether `select` also returns `audit__numbers`: between commas, the letters of each column that held a number."""
     found: Mapping[str, object] = field(default_factory=dict)
     """The values under which `encoding`, `delimiter` and `skip_rows` would read it the same, where they apply."""
+    offers: tuple[Offer, ...] = ()
+    suggestions: Mapping[str, str] = field(default_factory=dict)
+    """The settings that its warnings ask for, with their likely values."""
 
 
 EMPTY = Parsed((), f"SELECT 1::BIGINT AS {names.ROW_NUMBER} WHERE false")

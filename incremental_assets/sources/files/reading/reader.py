@@ -15,10 +15,11 @@ import duckdb
 from incremental_assets.core.errors import IncrementalError, RefusedFile
 from incremental_assets.core.temporary import new_file
 from incremental_assets.declaration.files import Files
-from incremental_assets.sources.files.landing import paths
-from incremental_assets.sources.files.reading import growth
+from incremental_assets.sources.files import paths
+from incremental_assets.sources.files.reading import growth, partitions
 from incremental_assets.sources.files.reading.compression import unpack
 from incremental_assets.sources.files.reading.csv import table as delimited
+from incremental_assets.sources.files.reading.csv.header import declared_names
 from incremental_assets.sources.files.reading.csv.structure import Structure, find_structure
 from incremental_assets.sources.files.reading.encodings import Decoded, to_utf8, utf8_size
 from incremental_assets.sources.files.reading.growth import LastLoad, Resumption
@@ -27,7 +28,7 @@ from incremental_assets.sources.files.reading.json import table as json_table
 from incremental_assets.sources.files.reading.json.records import holds_lines
 from incremental_assets.sources.files.reading.limits import Unreadable
 from incremental_assets.sources.files.reading.lines import open_text
-from incremental_assets.sources.files.reading.parquet.table import ParquetFile
+from incremental_assets.sources.files.reading.parquet import file as parquet
 from incremental_assets.sources.files.reading.parsed import EMPTY, Parsed
 from incremental_assets.sources.files.reading.scratch import rewriting
 from incremental_assets.sources.files.reading.spans import WHOLE, Span, copy_bytes, excerpt, with_lines_of_the_file
@@ -45,7 +46,7 @@ class FileReader:
         expected: The folded names that Silver wants, as a hint for finding the header and the delimiter.
         max_field_bytes: The warehouse's limit on a field. A row with a longer one is malformed.
         numbered_headers: What `numbered_headers.columns` held after the folder's earlier files.
-        mark_numbers: Say of each row of JSON and Parquet which of its values were numbers.
+        mark_numbers: Say of each row of JSON, Parquet and workbooks which of its values were numbers.
     """
 
     def __init__(
@@ -78,7 +79,7 @@ class FileReader:
     def resume(self, local: Path, name: str, loaded: LastLoad) -> Resumption:
         """Where to go on in a file that starts with the bytes that were `loaded`."""
         kind = paths.format_of(name, self._settings.format)
-        if kind == "parquet":
+        if kind in ("parquet", "xlsx"):
             return Resumption(1)
         with self._refusing(name):
             decoded = self._decode(local)
@@ -94,10 +95,14 @@ class FileReader:
             if kind is None:
                 raise Unreadable("its extension names no supported format. Set `format`.")
             if kind == "parquet":
-                parsed = self._parquet(self._nameable(unpack(local, self._scratch)), name, verify)
+                parsed = self._parquet(local, verify)
+            elif kind == "xlsx":
+                parsed = self._workbook(local, name)
             else:
                 parsed = self._text(self._decode(local), kind, name, span, verify)
-        parsed = self.numbered_headers.apply(parsed)
+            parsed = partitions.apply(self.numbered_headers.apply(parsed), name, self._settings.partitions)
+        if parsed.suggestions:
+            self.suggestions[name] = dict(parsed.suggestions)
         if not parsed.warnings:
             return parsed
         return replace(parsed, warnings=tuple(f"{name}: {warning}" for warning in parsed.warnings))
@@ -125,27 +130,25 @@ class FileReader:
         return self._decoded[1]
 
     def _text(self, decoded: Decoded, kind: str, name: str, span: Span, verify: bool) -> Parsed:
-        if decoded.guessed:
-            self.suggestions[name] = {"encoding": decoded.guessed}
         parsed = (
             self._delimited(decoded.path, name, span, verify) if kind == "csv" else self._json(decoded.path, kind, span)
         )
         found = {"encoding": decoded.encoding, **parsed.found}
-        return replace(parsed, warnings=decoded.warnings + parsed.warnings, found=found)
+        suggestions = {"encoding": decoded.guessed, **parsed.suggestions} if decoded.guessed else parsed.suggestions
+        return replace(parsed, warnings=decoded.warnings + parsed.warnings, found=found, suggestions=suggestions)
 
     def _json(self, path: Path, kind: str, span: Span) -> Parsed:
         with open_text(path) as file:
             by_line = holds_lines(file, declared_lines=kind == "jsonl")
-        with rewriting(self._scratch, self._max_bytes) as rewrite:
+        with rewriting(self._scratch, self._max_bytes, self._mark_numbers) as rewrite:
             path = excerpt(path, 0, span, self._scratch)
-            parsed = json_table.rewritten(
-                path, rewrite, by_line=by_line, whole=span == WHOLE, mark_numbers=self._mark_numbers
-            )
+            parsed = json_table.rewritten(path, rewrite, self._settings, by_line=by_line, whole=span == WHOLE)
         return with_lines_of_the_file(parsed, 0, span)
 
     def _structure(self, path: Path, name: str) -> Structure | None:
+        usual = "\t" if paths.extension(name) == "tsv" else ","
         with open_text(path) as file:
-            return find_structure(file, self._settings, self._expected, "\t" if paths.extension(name) == "tsv" else ",")
+            return find_structure(file, self._settings, self._expected, usual, declared_names(self._settings, name))
 
     def _delimited(self, path: Path, name: str, span: Span, verify: bool) -> Parsed:
         if (structure := self._structure(path, name)) is None:
@@ -154,33 +157,29 @@ class FileReader:
         parsed = delimited.in_place(path, structure, self._max_bytes)
         if not parsed or (verify and not self._runs(parsed.select)):
             with rewriting(self._scratch, self._max_bytes) as rewrite:
-                parsed = delimited.rewritten(path, structure, rewrite)
+                parsed = delimited.rewritten(path, structure, rewrite, self._settings)
         found = {"delimiter": structure.delimiter, "skip_rows": structure.header.line - 1}
         return replace(with_lines_of_the_file(parsed, structure.header_lines, span), found=found)
 
-    def _parquet(self, path: Path, name: str, verify: bool) -> Parsed:
+    def _parquet(self, local: Path, verify: bool) -> Parsed:
+        return parquet.read(
+            self._nameable(unpack(local, self._scratch)),
+            self._settings,
+            self._scratch,
+            self._database,
+            max_field_bytes=self._max_bytes,
+            mark_numbers=self._mark_numbers,
+            verify=verify,
+        )
+
+    def _workbook(self, local: Path, name: str) -> Parsed:
+        from incremental_assets.sources.files.reading.workbook import table  # openpyxl is slow to import
+
+        path, declared = unpack(local, self._scratch, workbook=True), declared_names(self._settings, name)
         if not path.stat().st_size:
             return EMPTY
-        binary_as = self._settings.binary_as
-        try:
-            with self._database.cursor() as connection:
-                file = ParquetFile(path, self._scratch, connection, self._max_bytes, binary_as == "text")
-                parsed = file.sorted_out() if verify else file.in_place()
-                parsed = file.with_numbers_marked(parsed) if self._mark_numbers else parsed
-                like_text = [] if binary_as else file.binary_that_looks_like_text()
-        except RecursionError:
-            raise Unreadable("its columns are nested too deeply. Deliver them as JSON text.") from None
-        except duckdb.Error as error:
-            cause = str(error).splitlines()[0].replace(str(path.absolute()), "")[:200]
-            raise Unreadable(f"it cannot be read as Parquet ({cause}). Deliver it again, or set `format`.") from None
-        if not like_text:
-            return parsed
-        self.suggestions[name] = {"binary_as": "text"}
-        warning = (
-            f"The binary in {', '.join(repr(column[:80]) for column in like_text)} looks like text, but was loaded as "
-            "hex, in which 42 is 3432. Set `binary_as` to text, or to hex if that is right."
-        )
-        return replace(parsed, warnings=(warning,))
+        with rewriting(self._scratch, self._max_bytes, self._mark_numbers) as rewrite:
+            return table.rewritten(path, rewrite, self._settings, self._expected, declared)
 
     def _runs(self, select: str) -> bool:
         try:

@@ -1,16 +1,20 @@
 """Scratch files: the rows of a file that DuckDB cannot read as it is, rewritten so that it can."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from incremental_assets.core.names import NUMBERS, REASON
+from incremental_assets.core.names import NUMBERS, REASON, letters
 from incremental_assets.core.temporary import new_file
 from incremental_assets.sources.files.reading import sql
 from incremental_assets.sources.files.reading.parsed import LINE, TEXT, Parsed, name_columns
 
 HOLDS_NUL = "holds a NUL character"
+
+
+class Number(str):
+    """A value that its file holds as a number, not as text."""
 
 
 def too_wide(max_field_bytes: int) -> str:
@@ -42,9 +46,10 @@ class _Table:
 
 
 class Rewrite:
-    """Sorts a file's records into rows and malformed rows."""
+    """Sorts a file's records into rows and malformed rows. `mark_numbers` adds `audit__numbers` to the rows."""
 
-    def __init__(self, good: _Table, bad: _Table, max_field_bytes: int | None) -> None:
+    def __init__(self, good: _Table, bad: _Table, max_field_bytes: int | None, mark_numbers: bool) -> None:
+        self._mark_numbers = mark_numbers
         self._good = good
         self._bad = bad
         self._max_bytes = max_field_bytes
@@ -69,6 +74,9 @@ class Rewrite:
             return self.reject(line, text, HOLDS_NUL)
         if limit and size > limit and any(len(value.encode()) > limit for value in values if value):
             return self.reject(line, text, too_wide(limit))
+        if self._mark_numbers:  # by position, since the names are known only at the end
+            fractions = (at for at, value in enumerate(values) if isinstance(value, Number) and "." in value)
+            values = ["".join(f",{at}" for at in fractions) + ",", *values]
         return self._good.add(self._good.rows + 1, values)
 
     def reject(self, line: int, text: str, reason: str) -> None:
@@ -78,31 +86,30 @@ class Rewrite:
         self._bad.add(line, (text, reason))
 
     def parsed(
-        self,
-        header: tuple[str, ...],
-        warnings: tuple[str, ...],
-        groups: Sequence[Sequence[int]] = (),
-        marks: Callable[[str], str] | None = None,
+        self, header: tuple[str, ...], warnings: tuple[str, ...], groups: Sequence[Sequence[int]] = (), width: int = 0
     ) -> Parsed:
         """The result. `groups` gives the positions that make up each column; by default, its own.
 
-        With `marks`, each row starts with one more value, which that function turns into `audit__numbers`.
+        `width` is that of the longest row, if some positions belong to no column.
         """
-        columns, first = name_columns(header), int(marks is not None)
+        columns, first = name_columns(header), int(self._mark_numbers)
         groups = groups or [[position] for position in range(len(columns))]
         values = [f"coalesce({', '.join(f'c{first + position}' for position in group)})" for group in groups]
-        source = self._good.source("n", sql.positions(first + sum(map(len, groups))))
-        select = (
-            sql.select([*values, marks("c0")], [*columns, NUMBERS], "n", source)
-            if marks
-            else sql.select(values, columns, "n", source)
-        )
+        source = self._good.source("n", sql.positions(first + (width or sum(map(len, groups)))))
+        if self._mark_numbers:
+            marks = "".join(
+                f", if(contains(c0, ',{at},'), '{letters(name)},', '')"
+                for name, group in zip(columns, groups, strict=True)
+                for at in group
+            )
+            values.append(f"concat(','{marks})")
+        select = sql.select(values, [*columns, NUMBERS][: len(values)], "n", source)
         malformed = f"SELECT * FROM {self._bad.source(LINE, (TEXT, REASON))}" if self._bad.rows else None
-        return Parsed(columns, select, self._bad.rows, malformed, warnings, header, marks_numbers=bool(marks))
+        return Parsed(columns, select, self._bad.rows, malformed, warnings, header, self._mark_numbers)
 
 
 @contextmanager
-def rewriting(scratch: Path, max_field_bytes: int | None) -> Iterator[Rewrite]:
+def rewriting(scratch: Path, max_field_bytes: int | None, mark_numbers: bool = False) -> Iterator[Rewrite]:
     good, bad = new_file(scratch), new_file(scratch)
     with good.open("wb") as good_file, bad.open("wb") as bad_file:
-        yield Rewrite(_Table(good, good_file), _Table(bad, bad_file), max_field_bytes)
+        yield Rewrite(_Table(good, good_file), _Table(bad, bad_file), max_field_bytes, mark_numbers)

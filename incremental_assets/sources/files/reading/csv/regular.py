@@ -7,7 +7,7 @@ so its errors alone do not prove a file clean. One pass of a regular expression 
 import codecs
 import re
 import struct
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from incremental_assets.sources.files.reading import sql
@@ -16,30 +16,45 @@ from incremental_assets.sources.files.reading.limits import MIB
 
 LONGEST_ROW = 2 * MIB
 _CHUNK = 4 * MIB
+_NEXT_WITH_LINE_BREAK = re.compile(rb'(?:[^"]*+"[^"\n]*+")*+[^"]*+(?:"([^"]*+)"|\Z)')
 
 
 def is_regular(path: Path, size: int, delimiter: str, width: int, line_end: str) -> bool:
     """Whether every row is RFC 4180 with `width` fields and this line end, or is empty."""
     # Where one of its buffers starts at an empty CRLF row, DuckDB adds the LF to the next row's value.
-    pattern = _rows(delimiter, width, line_end, empty_rows=line_end == "\n" or size <= sql.BUFFER)
+    rows = partial(_rows, delimiter, width, line_end, empty_rows=line_end == "\n" or size <= sql.BUFFER)
     # RE2 is three times as fast, which repays importing it only on a large file.
     matches = _matches_in_re2 if size > _CHUNK else re.fullmatch
+
+    def regular(chunk: bytes) -> bool:
+        if matches(rows(line_breaks=False), chunk):
+            return True
+        return bool(matches(rows(), chunk)) and not _may_swallow_rows(chunk, delimiter.encode(), width)
+
     with path.open("rb") as file:
         if file.read(3) != codecs.BOM_UTF8:
             file.seek(0)
         while chunk := file.read(min(size, _CHUNK)) + file.readline(LONGEST_ROW):
             if not file.peek(1):
-                return bool(matches(pattern, _with_one_line_end(chunk, line_end.encode())))
-            if matches(pattern, chunk):
+                return regular(_with_one_line_end(chunk, line_end.encode()))
+            if regular(chunk):
                 continue
             # The chunk may have ended at a line break inside quotes.
             extended, quotes = bytearray(chunk), chunk.count(b'"')
             while quotes % 2 and len(extended) < _CHUNK + LONGEST_ROW and (line := file.readline(LONGEST_ROW)):
                 extended += line
                 quotes += line.count(b'"')
-            if not matches(pattern, bytes(extended)):
+            if not regular(bytes(extended)):
                 return False
     return True
+
+
+def _may_swallow_rows(chunk: bytes, delimiter: bytes, width: int) -> bool:
+    """Whether a quoted field ends one row and starts another, as the text between two stray quotes does."""
+    return width > 1 and any(
+        field.partition(b"\n")[0].count(delimiter) + field.rpartition(b"\n")[2].count(delimiter) == width - 1
+        for field in _NEXT_WITH_LINE_BREAK.findall(chunk)
+    )
 
 
 def _with_one_line_end(chunk: bytes, line_end: bytes) -> bytes:
@@ -48,11 +63,12 @@ def _with_one_line_end(chunk: bytes, line_end: bytes) -> bytes:
 
 
 @lru_cache
-def _rows(delimiter: str, width: int, line_end: str, *, empty_rows: bool) -> bytes:
+def _rows(delimiter: str, width: int, line_end: str, *, empty_rows: bool, line_breaks: bool = True) -> bytes:
     stop = f"[{delimiter}]"
     blanks = BLANKS.replace(delimiter, "")
     special = rf'{delimiter}"\r\n\x00'
-    quoted = r'"[^"\x00]*+(?:""[^"\x00]*+)*+"'
+    text = r'[^"\x00]*+' if line_breaks else r'[^"\n\x00]*+'
+    quoted = f'"{text}(?:""{text})*+"'
     field = f"(?:{quoted}|[^{special}]*+)"
     # A row of blanks is no record, but DuckDB would keep it. So some field must be more than blanks, or
     # else all must be empty.

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from statistics import multimode
@@ -10,7 +10,7 @@ from typing import TextIO
 
 from incremental_assets.core import names
 from incremental_assets.declaration.files import Files
-from incremental_assets.sources.files.reading.csv.records import BLANKS, CsvRecord, records
+from incremental_assets.sources.files.reading.csv.records import BLANKS, CsvRecord, Quoting, records
 from incremental_assets.sources.files.reading.limits import MIB, Unreadable
 
 DELIMITERS = ",;\t|"
@@ -22,9 +22,13 @@ _NUMERIC = re.compile(r"[\s$€£¥+-]*\d[\d\s.,:/TZ%+-]*")
 @dataclass(frozen=True, slots=True)
 class Structure:
     delimiter: str
+    quoting: Quoting
     titles: list[CsvRecord]
     """The records above the header that were detected as titles, and not skipped by `skip_rows`."""
     header: CsvRecord
+    """It has no text if the names are declared."""
+    first_row: CsvRecord
+    """The record below the header, or else the header."""
     width: int
     """The number of columns."""
     row_width: int
@@ -46,32 +50,40 @@ class Structure:
         return len(fields) in (self.row_width, len(self.header.fields)) and _used(fields) <= self.width
 
 
-def find_structure(file: TextIO, settings: Files, expected: Collection[str], usual: str) -> Structure | None:
-    """The structure that fits best, or None for a file with no records. `usual` is the extension's delimiter."""
+def find_structure(
+    file: TextIO, settings: Files, expected: Collection[str], usual: str, declared: Sequence[str]
+) -> Structure | None:
+    """The structure that fits best, or None for a file with no records.
+
+    `usual` is the extension's delimiter, and `declared` has the names of a file that has no header.
+    """
     head = file.read(8192)
     sep_line = _SEP_LINE.match(head)
     skip = max(settings.skip_rows or 0, bool(sep_line))
     given = settings.delimiter or (sep_line and sep_line[2])
-    wanted = {name.replace("_", "") for name in expected}
+    wanted, quoting = set(map(names.letters, expected)), Quoting.of(settings)
 
     found = []
     for delimiter in given or usual + "".join(d for d in DELIMITERS if d != usual and (skip or d in head)):
-        if not (rows := list(_sample(records(file, delimiter, skip=skip)))):
+        if not (rows := list(sample(records(file, delimiter, quoting, skip=skip)))):
             return None
-        at = 0 if settings.skip_rows is not None else _find_header(rows, wanted)
-        found.append(_Candidate(delimiter, rows, at, wanted))
+        if declared:
+            rows.insert(0, CsvRecord(skip + 1, "", list(declared)))
+        at = 0 if declared or settings.skip_rows is not None else find_header(rows, wanted)
+        found.append(_Candidate(delimiter, quoting, rows, at, wanted))
         if found[-1].obvious:
             break
 
     best = max(found, key=lambda candidate: candidate.score)
     rivals = [c for c in found if c.score == best.score]
-    if len(rivals) > 1 and best.structure.width > 1 and best.structure.delimiter != "\t":
+    if len(rivals) > 1 and best.splits and best.structure.delimiter != "\t":
         either = " and ".join(repr(rival.structure.delimiter) for rival in rivals)
         raise Unreadable(f"{either} split it equally well. Set `delimiter`.")
     if best.in_doubt:
         raise Unreadable(
             f"line {best.structure.header.line} has fewer fields than the rows below it, and may be a title or "
-            "the header. Set `skip_rows` to the number of lines above the header, or set `delimiter`."
+            "the header. Set `skip_rows` to the number of lines above the header, or set `delimiter`. "
+            "If it has no header, set `column_names`."
         )
     return best.structure
 
@@ -79,7 +91,9 @@ def find_structure(file: TextIO, settings: Files, expected: Collection[str], usu
 class _Candidate:
     """A file as one delimiter splits it. `at` is None if the header's place is in doubt."""
 
-    def __init__(self, delimiter: str, rows: list[CsvRecord], at: int | None, wanted: set[str]) -> None:
+    def __init__(
+        self, delimiter: str, quoting: Quoting, rows: list[CsvRecord], at: int | None, wanted: set[str]
+    ) -> None:
         self.in_doubt = at is None
         titles, (header, *body) = rows[: at or 0], rows[at or 0 :]
         # Unnamed columns at the end are columns only if they hold something.
@@ -87,14 +101,18 @@ class _Candidate:
         width = max(1, _used(header.fields), *map(_used, full))
         widths = Counter(len(r.fields) for r in body if len(r.fields) >= width >= _used(r.fields))
         row_width = min(widths, key=lambda count: (-widths[count], count), default=width)
-        self.structure = Structure(delimiter, titles, header, width, row_width)
+        self.structure = Structure(delimiter, quoting, titles, header, [*body, header][0], width, row_width)
         fitting = sum(self.structure.fits(row.fields) for row in body) / len(body) if body else 1
-        self.score = (_matches(header, wanted), len(header.fields) > 1, not self.in_doubt, fitting, width)
+        self.splits = width > 1 and bool(header.text or fitting)
+        # Declared names say nothing of the delimiter, so where no row fits them the first row must.
+        several = len((header if header.text or fitting else body[0]).fields) > 1
+        self.score = (_matches(header, wanted), several, not self.in_doubt, fitting, width)
         alone = set(header.text) & set(DELIMITERS) == {delimiter}
         self.obvious = alone and at == 0 and fitting == 1 and width > 1
 
 
-def _sample(rows: Iterator[CsvRecord]) -> Iterator[CsvRecord]:
+def sample(rows: Iterator[CsvRecord]) -> Iterator[CsvRecord]:
+    """The first records, by which a structure is judged."""
     size = 0
     for count, row in enumerate(rows, 1):
         yield row
@@ -103,7 +121,7 @@ def _sample(rows: Iterator[CsvRecord]) -> Iterator[CsvRecord]:
             return
 
 
-def _find_header(rows: list[CsvRecord], wanted: set[str]) -> int | None:
+def find_header(rows: list[CsvRecord], wanted: set[str]) -> int | None:
     """The header's index: the row that names the expected columns, or else the first that is no title."""
     first = _matches(rows[0], wanted)
     if first and (first == len(wanted) or (first >= 2 and _filled(rows[0]) == max(map(_filled, rows)))):
@@ -124,12 +142,12 @@ def _header_by_shape(rows: list[CsvRecord]) -> int | None:
         return 0
     title, header, body = rows[0], rows[at], rows[at + 1 :]
     alike = [row.fields for row in body if len(row.fields) >= _used(header.fields)]
-    if any(map(_is_numeric, header.fields)) or len(alike) < len(body) / 2 or not title.fields:
+    if any(map(is_numeric, header.fields)) or len(alike) < len(body) / 2 or not title.fields:
         return 0
     if _set_apart(rows, at):
         return at
     heads_numbers = any(
-        any(column) and all(_is_numeric(field) for field in column if field) for column in zip(*alike, strict=False)
+        any(column) and all(is_numeric(field) for field in column if field) for column in zip(*alike, strict=False)
     )
     if len(title.fields) < len(header.fields):
         return at if heads_numbers else None if len(alike) >= at else 0
@@ -169,7 +187,8 @@ def _letters(field: str) -> str:
     return names.snake(field).replace("_", "")
 
 
-def _is_numeric(field: str | None) -> bool:
+def is_numeric(field: str | None) -> bool:
+    """Whether a field looks like a number, a date or a time."""
     return bool(field and _NUMERIC.fullmatch(field))
 
 

@@ -1,11 +1,12 @@
 """Streams the records of JSON Lines and of JSON documents, holding one at a time."""
 
 import re
-from collections.abc import Iterator
+import reprlib
+from collections.abc import Iterator, Sequence
 from json import JSONDecodeError
 from typing import NamedTuple, TextIO
 
-from incremental_assets.sources.files.reading.json.values import DECODER, Value
+from incremental_assets.sources.files.reading.json.values import DECODER, Object, Value, as_text
 from incremental_assets.sources.files.reading.limits import MAX_RECORD, MIB, Unreadable, record_too_long
 from incremental_assets.sources.files.reading.lines import Lines
 
@@ -20,9 +21,13 @@ class JsonRecord(NamedTuple):
     error: str | None = None
 
 
-def records(file: TextIO, *, by_line: bool) -> Iterator[JsonRecord]:
-    """The records of JSON Lines, or else of a document."""
-    return _lines(Lines(file)) if by_line else _Document(file).records()
+def records(file: TextIO, *, by_line: bool, path: str | None = None) -> Iterator[JsonRecord]:
+    """The records of JSON Lines, or else of a document. With a `path`, those at that place in each line or document."""
+    keys = path.split(".") if path else []
+    if not by_line:
+        return _Document(file).records(keys)
+    lines = _lines(Lines(file))
+    return (record for line in lines for record in _within(line, line.value, keys)) if keys else lines
 
 
 def holds_lines(file: TextIO, *, declared_lines: bool) -> bool:
@@ -47,6 +52,25 @@ def _line(number: int, text: str) -> JsonRecord:
         return JsonRecord(number, text, None, f"is not valid JSON ({_cause(error)} at character {error.pos + 1})")
 
 
+def _within(line: JsonRecord, value: Value, keys: Sequence[str]) -> Iterator[JsonRecord]:
+    """The records under some keys of a value that is part of a line."""
+    if isinstance(value, Object) and keys:
+        if not (found := [item for key, item in value if key == keys[0]]):
+            yield line._replace(value=None, error=_lacks(keys[0], [key for key, _ in value]))
+        for item in found:
+            yield from _within(line, item, keys[1:])
+    elif isinstance(value, list) and not isinstance(value, Object):
+        for item in value:
+            own = JsonRecord(line.line, as_text(item) or "", item)
+            yield from _within(own, item, keys) if keys else [own]
+    else:
+        yield line._replace(value=value)
+
+
+def _lacks(key: str, others: Sequence[str]) -> str:
+    return f"has no key {key!r}, which `records` names, but {reprlib.repr(others)}"
+
+
 def _cause(error: JSONDecodeError) -> str:
     return error.msg.removesuffix(" at").lower()
 
@@ -62,15 +86,37 @@ class _Document:
         self._position = 0
         self._line = 1
 
-    def records(self) -> Iterator[JsonRecord]:
+    def records(self, keys: Sequence[str]) -> Iterator[JsonRecord]:
         while self._peek():
-            if not self._take("["):
-                yield self._record()
-                continue
-            while not self._take("]"):
-                yield self._record()
-                if not self._take(",") and self._peek() != "]":
-                    raise self._invalid(self._line, "expecting ',' or ']'")
+            yield from self._within(keys)
+
+    def _within(self, keys: Sequence[str]) -> Iterator[JsonRecord]:
+        """The records under some keys of the next value. What wraps them is never held whole."""
+        if self._take("["):
+            for _ in self._items("]"):
+                yield from self._within(keys) if keys else [self._record()]
+        elif keys and self._take("{"):
+            line, seen, others = self._line, list[str](), ""
+            for _ in self._items("}"):
+                key = self._record()
+                if type(key.value) is not str or not self._take(":"):
+                    raise self._invalid(self._line, "expecting a key and ':'")
+                seen.append(key.value)
+                if key.value == keys[0]:
+                    yield from self._within(keys[1:])
+                elif len(others := f"{others},{key.text}:{self._record().text}") > MAX_RECORD:
+                    raise record_too_long(line, "Check that `records` names where the records are.")
+            if keys[0] not in seen:
+                yield JsonRecord(line, f"{{{others[1:]}}}", None, _lacks(keys[0], seen))
+        else:
+            yield self._record()
+
+    def _items(self, end: str) -> Iterator[None]:
+        """Stops before each item of an array or object, for the caller to take it."""
+        while not self._take(end):
+            yield
+            if not self._take(",") and self._peek() != end:
+                raise self._invalid(self._line, f"expecting ',' or '{end}'")
 
     def _record(self) -> JsonRecord:
         self._peek()
@@ -111,7 +157,7 @@ class _Document:
         """Read on, doubling what is held so that a long record is parsed only a few times."""
         held = len(self._buffer) - self._position
         if held > MAX_RECORD:
-            raise record_too_long(self._line, "Deliver the records as one array, or one per line.")
+            raise record_too_long(self._line, "If it wraps the records, set `records` to where they are.")
         if more := self._file.read(min(max(held, MIB), MAX_RECORD + 1 - held)):
             self._buffer, self._position = self._buffer[self._position :] + more, 0
         return bool(more)

@@ -4,10 +4,7 @@ import json
 from typing import TypeAlias
 
 from incremental_assets.sources.files.reading.limits import MAX_DEPTH
-
-
-class Number(str):
-    """A number as it was written."""
+from incremental_assets.sources.files.reading.scratch import Number
 
 
 class Object(list[tuple[str, "Value"]]):

@@ -1,23 +1,41 @@
 """Parquet, read in place, with every value as text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
+from duckdb.sqltypes import DuckDBPyType
 
-from incremental_assets.core.names import NUMBERS, REASON, letters
+from incremental_assets.core.names import NUMBERS, REASON, letters, snake
 from incremental_assets.core.temporary import new_file
 from incremental_assets.sources.files.reading import sql
 from incremental_assets.sources.files.reading.limits import MAX_RECORD, MIB, Unreadable
 from incremental_assets.sources.files.reading.parquet.schema import WIDEST_DECIMAL, Node, read_columns
-from incremental_assets.sources.files.reading.parquet.values import NESTED, as_text
-from incremental_assets.sources.files.reading.parsed import LINE, TEXT, Parsed, name_columns
+from incremental_assets.sources.files.reading.parquet.values import NESTED, as_text, parts
+from incremental_assets.sources.files.reading.parsed import LINE, TEXT, Offer, Parsed, name_columns
 from incremental_assets.sources.files.reading.scratch import HOLDS_NUL, too_wide
 
 _FRACTIONS = ("float", "double", "decimal")
 _SAMPLE_ROWS = 1000
 _PRINTABLE = r"[\PC\t\r\n]+"
+
+
+class _Column(NamedTuple):
+    name: str
+    value: str  # as SQL
+    kind: DuckDBPyType
+    node: Node
+
+    def flattened(self) -> Iterator["_Column"]:
+        """The column, or the fields of a struct as columns."""
+        if self.kind.id not in ("struct", "tuple") or len(self.node.children) != len(parts(self.kind)):
+            yield self
+            return
+        for at, (child, (_, kind)) in enumerate(zip(self.node.children, parts(self.kind), strict=True), 1):
+            field = _Column(f"{self.name}.{child.name}", f"struct_extract_at({self.value}, {at})", kind, child)
+            yield from field.flattened()
 
 
 class ParquetFile:
@@ -30,35 +48,39 @@ class ParquetFile:
         connection: duckdb.DuckDBPyConnection,
         max_field_bytes: int | None,
         binary_as_text: bool,
+        flatten: bool,
     ) -> None:
         self._connection = connection
         self._max_bytes = max_field_bytes
         nodes = read_columns(connection, path)
-        self._header = tuple(node.name for node in nodes)
+        file, stored = f"read_parquet({sql.file(path)}, int96_as = 'struct')", sql.positions(len(nodes))
+        self._source = f"{file} AS t({', '.join(stored)})"
+        types = connection.sql(f"FROM {file}").types
+        top = [_Column(node.name, f"t.{at}", kind, node) for at, kind, node in zip(stored, types, nodes, strict=True)]
+        flat = [field for column in top for field in column.flattened()]
+        columns = flat if flatten else top
+        nested = [column.name for column in flat] != [column.name for column in columns]
+        self.offers = (Offer("flatten", True, tuple(snake(column.name) for column in flat)),) if nested else ()
+        self._header = tuple(column.name for column in columns)
         self._columns = name_columns(self._header)
-        self._values = sql.positions(len(nodes))
+        self._values = sql.positions(len(columns))
 
-        file = f"read_parquet({sql.file(path)}, int96_as = 'struct')"
-        kinds = dict(zip(self._values, connection.sql(f"FROM {file}").types, strict=True))
-        self._source = f"{file} AS t({', '.join(self._values)})"
-        texts = {
-            value: as_text(f"t.{value}", kinds[value], node, binary_as_text=binary_as_text)
-            for value, node in zip(self._values, nodes, strict=True)
-        }
+        named = dict(zip(self._values, columns, strict=True))
+        kinds = {v: column.kind for v, column in named.items()}
+        texts = {v: as_text(c.value, c.kind, c.node, binary_as_text=binary_as_text) for v, c in named.items()}
         # DuckDB's file_row_number keeps the scan parallel, but a column of that name in the file hides it.
-        hidden = "file_row_number" in map(str.lower, self._header)
+        hidden = "file_row_number" in (node.name.lower() for node in nodes)
         number = "row_number() OVER ()" if hidden else "t.file_row_number + 1"
         source = self._source
         if any(node.has_wide_decimal for node in nodes):
             copy, decimals = _wide_decimals_as_text(path, nodes, scratch)
             source += f" POSITIONAL JOIN read_parquet({sql.file(copy)}) AS wide"
-            texts |= {value: f"wide.{value}" for value in decimals}
+            texts |= {v: f"wide.{at}" for v, column in named.items() for at in decimals if column.value == f"t.{at}"}
         self._rows = f"(SELECT {', '.join(f'{text} AS {v}' for v, text in texts.items())}, {number} AS n FROM {source})"
 
-        named = list(zip(self._values, nodes, strict=True))
         self._fractions = [c for c, kind in zip(self._columns, kinds.values(), strict=True) if kind.id in _FRACTIONS]
-        self._binary = {v: node.name for v, node in named if node.is_bare_binary and kinds[v].id == "blob"}
-        self._decoded = {v: node.name for v, node in named if binary_as_text and "BLOB" in str(kinds[v])}
+        self._binary = {c.value: c.name for c in columns if c.node.is_bare_binary and c.kind.id == "blob"}
+        self._decoded = {v: c.name for v, c in named.items() if binary_as_text and "BLOB" in str(c.kind)}
         strings = [v for v, kind in kinds.items() if kind.id == "varchar" or v in self._decoded]
         unbounded = [v for v, kind in kinds.items() if kind.id in {"varchar", "blob", *NESTED}]
         self._holds_nul = " OR ".join(f"contains({value}, chr(0))" for value in strings) or "false"
@@ -70,8 +92,8 @@ class ParquetFile:
         found = []
         for value, name in self._binary.items():
             [(share,)] = self._connection.execute(
-                f"SELECT avg(coalesce(regexp_full_match(try(decode({value})), '{_PRINTABLE}'), false)::INTEGER) "
-                f"FROM (SELECT {value} FROM {self._source} WHERE octet_length({value}) > 0 LIMIT {_SAMPLE_ROWS})"
+                f"SELECT avg(coalesce(regexp_full_match(try(decode(v)), '{_PRINTABLE}'), false)::INTEGER) "
+                f"FROM (SELECT {value} AS v FROM {self._source} WHERE octet_length({value}) > 0 LIMIT {_SAMPLE_ROWS})"
             ).fetchall()
             if share and share >= 0.9:
                 found.append(name)

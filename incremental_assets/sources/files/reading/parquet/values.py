@@ -63,12 +63,12 @@ class _Texts:
         return self._struct(value, kind, node) if kind.id in ("struct", "tuple") else None
 
     def _list(self, value: str, kind: DuckDBPyType, node: Node) -> str | None:
-        [(_, item_kind)] = _parts(kind)
+        [(_, item_kind)] = parts(kind)
         item = self.nested("item", item_kind, node)
         return item and f"('[' || {_joined(value, _or_null(item))} || ']')"
 
     def _map(self, value: str, kind: DuckDBPyType, node: Node) -> str | None:
-        (_, key_kind), (_, item_kind) = _parts(kind)
+        (_, key_kind), (_, item_kind) = parts(kind)
         if len(nodes := node.unwrapped().children) != 2:
             return None
         key, item = "struct_extract_at(item, 1)", "struct_extract_at(item, 2)"
@@ -82,17 +82,17 @@ class _Texts:
         return f"('{{' || {_joined(f'map_entries({value})', member)} || '}}')"
 
     def _struct(self, value: str, kind: DuckDBPyType, node: Node) -> str | None:
-        parts = _parts(kind)
-        if len(parts) == 1:
-            names, nodes = [parts[0][0]], [node]
+        inner = parts(kind)
+        if len(inner) == 1:
+            names, nodes = [inner[0][0]], [node]
         else:  # DuckDB numbers the names that differ only in case
             nodes = list(node.unwrapped().children)
             names = [child.name for child in nodes]
-        if len(nodes) != len(parts):
+        if len(nodes) != len(inner):
             return None
-        fields = [f"struct_extract_at({value}, {position + 1})" for position in range(len(parts))]
-        texts = [self.nested(field, part, child) for field, (_, part), child in zip(fields, parts, nodes, strict=True)]
-        if kind.id == "struct" and not any(texts) and names == [name for name, _ in parts]:
+        fields = [f"struct_extract_at({value}, {position + 1})" for position in range(len(inner))]
+        texts = [self.nested(field, part, child) for field, (_, part), child in zip(fields, inner, nodes, strict=True)]
+        if kind.id == "struct" and not any(texts) and names == [name for name, _ in inner]:
             return None
         members = ", ',', ".join(
             f"{sql.literal(json.dumps(name, ensure_ascii=False) + ':')}, {_or_null(text or _to_json(field))}"
@@ -101,7 +101,8 @@ class _Texts:
         return f"CASE WHEN {value} IS NOT NULL THEN concat('{{', {members}, '}}') END"
 
 
-def _parts(kind: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:
+def parts(kind: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:
+    """The names and types within a nested type."""
     return cast(list[tuple[str, DuckDBPyType]], kind.children)
 
 

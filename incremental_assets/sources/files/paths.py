@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from itertools import accumulate
 
 FORMATS = {
     "csv": "csv",
@@ -12,6 +13,8 @@ FORMATS = {
     "json": "json",
     "parquet": "parquet",
     "pq": "parquet",
+    "xlsx": "xlsx",
+    "xlsm": "xlsx",
 }
 WORKBOOKS = frozenset({"xlsx", "xlsm", "xlsb", "xls", "ods", "numbers"})
 DOCUMENTS = frozenset({"zip", "7z", "tar", "pdf", "doc", "docx", "md"})
@@ -21,6 +24,7 @@ MARKER = "_SUCCESS"  # Spark and Hadoop write it into a folder once that is comp
 _COMPRESSED = (".gz", ".gzip", ".zst", ".zstd")
 _ANY_COMPRESSION = rf"(?i:{'|'.join(map(re.escape, _COMPRESSED))})?"
 _HIDDEN = (".", "~", "_temporary", "_SUCCESS", "_started_", "_committed_", "_delta_log", "__MACOSX")
+_SUMMARIES = ("_metadata", "_common_metadata")  # of a Parquet dataset, without its rows
 _UNFINISHED = (
     *(".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".inprogress", "._copying_"),
     *(".lock", ".lck", ".swp", ".crc", "~", "_$folder$", "thumbs.db", "desktop.ini"),
@@ -53,12 +57,20 @@ class Scope:
         """Whether to list a folder whose parent is listed."""
         if self.depth is not None and folder.count("/") >= self.depth:
             return False
-        return not (passed_over(folder.rpartition("/")[2]) or self._excludes(folder) or self._excludes(f"{folder}/"))
+        return not self._leaves_out(folder)
 
     def keeps(self, file: str) -> bool:
         """Whether a file in a listed folder is a marker or may be a delivery."""
         name = file.rpartition("/")[2]
-        return name == MARKER or not (passed_over(name) or self._excludes(file))
+        return name == MARKER or not (passed_over(name) or name in _SUMMARIES or self._excludes(file))
+
+    def keeps_member(self, archive: str, member: str) -> bool:
+        """Whether a file in an archive may be a delivery."""
+        folders = accumulate(member.split("/")[:-1], "{}/{}".format, initial=archive)
+        return not any(map(self._leaves_out, folders)) and self.keeps(f"{archive}/{member}")
+
+    def _leaves_out(self, folder: str) -> bool:
+        return passed_over(folder.rpartition("/")[2]) or self._excludes(folder) or self._excludes(f"{folder}/")
 
     def _excludes(self, path: str) -> bool:
         return bool(self._exclude and self._exclude.fullmatch(path))
@@ -121,7 +133,7 @@ def _split_extension(pattern: str) -> tuple[str, str]:
 
 
 def capture_time(path: str, pattern: str) -> datetime | None:
-    """The time that a strptime pattern reads from the tail of a path, in UTC."""
+    """The time that a strptime pattern reads from the tail of a path, in UTC. One without a time gives 1900."""
     stem, suffix = _split_extension(pattern)
     expression, directives = "", []
     for token in re.findall(r"(?:%[^%])+|%%|\*+|.", stem):
