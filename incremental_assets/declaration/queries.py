@@ -1,6 +1,6 @@
 """What we need to know about a user's SELECT. It is parsed here, never transpiled."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import sqlglot
 from sqlglot import exp
@@ -101,13 +101,17 @@ def replace_table(sql: str, dialect: str, table: tuple[str, ...], select: str) -
     return sql
 
 
-def used_columns(sql: str, dialect: str, columns: Iterable[str]) -> list[str]:
-    """Those of its source's `columns` that a query reads."""
+def used_columns(sql: str, dialect: str, columns: Iterable[str], kept: Collection[str | None]) -> list[str]:
+    """Those of its source's `columns` that a query reads. Of those that a star passes on, only the `kept` count."""
     tree = _parse(sql, dialect)
-    if tree is None or any(select.is_star for select in tree.find_all(exp.Select)):
+    if tree is None:
+        return list(columns)
+    stars = [select for select in tree.find_all(exp.Select) if select.is_star]
+    renamed = any(alias.columns for alias in tree.find_all(exp.TableAlias)) or tree.find(exp.SetOperation, exp.Columns)
+    if stars and renamed:  # columns then go by position, or by a pattern
         return list(columns)
     named = {column.name.lower() for column in tree.find_all(exp.Column)}
-    return [name for name in columns if name in named]
+    return [name for name in columns if name in named or (stars and name in kept)]
 
 
 def also_select(sql: str, dialect: str, table: tuple[str, ...], columns: str) -> str:

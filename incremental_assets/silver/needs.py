@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from incremental_assets.core import names
 from incremental_assets.declaration import Silver
 from incremental_assets.sources.needs import Need, Needs
 
@@ -24,13 +25,19 @@ def reads_decimal_comma(silver: Silver) -> bool:
 def _needs(table: str, silver: Silver, engine: str, known: Sequence[str]) -> Iterator[Need]:
     def need(name: str, wanted: Sequence[str], optional: bool) -> Need:
         even_to_delete = name in silver.key or (name in silver.order_by and not silver.sql)
-        return Need(table, wanted, optional, unless=None if even_to_delete else silver.deleted_when)
+        return Need(
+            table, wanted, optional, unless=None if even_to_delete else silver.deleted_when, key=name in silver.key
+        )
 
     if silver.sql:
         from incremental_assets.declaration import queries
 
         optional = {name for name, column in silver.columns.items() if column.optional}
-        yield from (need(name, [name], name in optional) for name in queries.used_columns(silver.sql, engine, known))
+        read = [source for name, column in silver.columns.items() for source in column.source_column or [name]]
+        read += [silver.deleted_when.column] if silver.deleted_when else []
+        kept = [names.find(name, known) for name in read] if silver.columns else known
+        used = queries.used_columns(silver.sql, engine, known, kept)
+        yield from (need(name, [name], name in optional) for name in used)
         return
     for name, column in silver.columns.items():
         yield need(name, column.source_column or [name], column.optional)
