@@ -232,7 +232,8 @@ def test_no_file_is_overwritten(cli):
     ("files", "arguments", "message"),
     [
         ({}, [], "no folder or file"),
-        ({"a.xlsx": "PK"}, [], "a.xlsx is a workbook"),
+        ({"a.xls": "PK"}, [], "a.xls is a workbook"),
+        ({"a.xlsx": "PK"}, [], "a.xlsx: it cannot be read as a workbook"),
         ({"a.parquet": "not Parquet"}, [], "a.parquet: it cannot be read as Parquet"),
         ({"a.csv": "a,b\n1,\n,2"}, [], "Name its key with --key, among a, b"),
         ({"a.csv": "a\n1"}, ["--key", "z"], "--key names z, which is not a column"),

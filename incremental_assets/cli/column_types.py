@@ -30,10 +30,11 @@ class Guess:
     cast: Cast
     comment: str = ""
 
-    def line(self, optional: bool) -> Line:
+    def line(self, optional: bool, sources: Sequence[str] = ()) -> Line:
         """The column's declaration, as short as it can be."""
         cast = self.cast
         settings: dict[str, Any] = {
+            "source_column": sources[0] if len(sources) == 1 else list(sources),
             "format": cast.formats[0] if len(cast.formats) == 1 else list(cast.formats),
             "decimal_separator": cast.decimal_separator,
             "optional": optional,

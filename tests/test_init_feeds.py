@@ -1,0 +1,167 @@
+"""`init` for the feeds that people have. Each reaches a right Silver in one run, and the manual's recipes do too."""
+
+import json
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+from incremental_assets import Pipeline
+from tests.files.helpers import archive, parquet, workbook
+from tests.test_cli import PIPELINE, cli, proposed  # noqa: F401
+from tests.test_docs import blocks
+
+
+def deliver(files, folder="landing/customers"):
+    """The modification times run backwards, as they may after a copy."""
+    for age, (name, content) in enumerate(files.items()):
+        (path := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        os.utime(path, (1e9 - age, 1e9 - age))
+
+
+@pytest.fixture
+def init(cli):  # noqa: F811
+    def run(files, *options):
+        deliver(files)
+        return cli("init", "landing/customers", *options)
+
+    return run
+
+
+def silver(*columns, table="customers", rejected=0):
+    """Run, and return the rows."""
+    pipeline = Pipeline.from_yaml(PIPELINE)
+    results = pipeline.run().values()
+    assert sum(result.rejected_rows for result in results) == rejected
+    assert rejected or not any(result.warnings for result in results)
+    frame = pipeline.read(f"silver/{table}")
+    frame = frame[list(columns) or [name for name in frame if not name.startswith("audit__")]]
+    return sorted(tuple(None if pd.isna(value) else value for value in row) for row in frame.itertuples(index=False))
+
+
+def use_recipe(number):
+    recipe = yaml.safe_load(blocks("recipes.md", "yaml")[number])
+    PIPELINE.write_text(yaml.safe_dump({"warehouse": {"type": "duckdb", "path": "w.duckdb"}} | recipe))
+
+
+def events(*changes, wrapped=False, position=lambda n: {"lsn": n}, table="customers"):
+    """Debezium's lines for some (position, op, id, email). A tombstone follows each delete."""
+    lines = []
+    for n, op, id, email in changes:
+        row, old = {"id": id, "email": email}, {"id": id, "email": "old"}
+        event = {"before": old if op in "ud" else None, "after": row if op in "rcu" else None}
+        event |= {"source": {"table": table, "ts_ms": 1, **position(n)}, "op": op, "ts_ms": 1}
+        lines += [event, None][: 1 + (op == "d")]
+    schema = {"type": "struct", "fields": [{"field": "before"}, {"field": "after"}]}
+    return "".join(json.dumps({"schema": e and schema, "payload": e} if wrapped else e) + "\n" for e in lines)
+
+
+def binlog(n):
+    return {"file": f"mysql-bin.00000{n // 10}", "pos": 100 * (n % 10), "row": 0}
+
+
+@pytest.mark.parametrize("form", [{}, {"wrapped": True, "position": binlog}, "recipe"], ids=str)
+def test_debezium(init, form):
+    recipe, form = form == "recipe", {} if form == "recipe" else form
+    first = [(1, "r", 1, "a"), (1, "r", 2, "b"), (1, "r", 3, "c"), (9, "u", 1, "x"), (10, "u", 1, None)]
+    init({"0.jsonl": events(*first, **form), "1.jsonl": events((12, "d", 2, None), **form)})
+    if recipe:
+        use_recipe(0)
+    assert silver("id", "email") == [(1, None), (3, "c")]
+    late = [(2, "u", 1, "late"), (11, "u", 2, "late"), (13, "d", 3, None), (14, "c", 3, "back")]
+    deliver({"2.jsonl": events(*late, **form), "3.jsonl": events((15, "t", None, None), **form)})
+    assert silver("id", "email", rejected=1) == [(1, None), (3, "back")]
+
+
+def test_each_topic_is_a_table_and_a_truncate_is_told_of(init):
+    files = {"db.teas/0.json": events((1, "c", 1, "a"), table="teas")}
+    files["db.people/0.json"] = events((2, "c", 2, "b"), (3, "t", None, None), table="people")
+    assert "such as a truncate: 1" in init(files)
+    assert list(proposed()["silver"]) == ["db_people", "db_teas"]
+    assert silver("id", table="db_teas", rejected=1) == [(1,)]
+
+
+DMS = {
+    "LOAD00000001.csv": "1,Ann,2026-01-01\n2,Bob,2026-01-01\n3,Cy,2026-01-01\n",
+    "20261001-120000123.csv": "I,4,Wu,2026-02-01\nD,4,,\nI,4,Wu,2026-02-01\nU,1,Anne,2026-02-01\nD,2,,\n",
+    "2026/10/02/20261002-120000123.csv": "U,1,Annie,2026-02-01\n",
+}
+
+
+@pytest.mark.parametrize("form", ["no header", "header", "only the full load", "recipe"])
+def test_dms(init, form):
+    files = dict(DMS)
+    if form == "header":
+        files = {name: "Op," * (name[0] != "L") + f"id,name,updated_at\n{text}" for name, text in files.items()}
+    said = init(dict(list(files.items())[: 1 if form == "only the full load" else None]))
+    assert ("`column_names`: a guess" in said) == (form != "header")
+    if form == "recipe":
+        use_recipe(1)
+    deliver(files)
+    assert [row[:2] for row in silver()] == [(1, "Annie"), (3, "Cy"), (4, "Wu")]
+    header = "Op,id,name,updated_at\n" * (form == "header")
+    deliver({"20261001-110000000.csv": f"{header}U,1,Late,2026-01-15\nU,2,Late,2026-01-15\nD,3,,\n"})
+    assert [row[:2] for row in silver()] == [(1, "Annie"), (4, "Wu")]
+
+
+def test_each_folder_of_dms_is_a_table(init):
+    init({f"shop/{table}/{name}": text for table in ("people", "staff") for name, text in DMS.items()})
+    assert list(proposed()["silver"]) == ["people", "staff"]
+    assert len(silver(table="staff")) == 3
+
+
+ROWS = [(1, "a"), (2, "b")]
+FOLDERS = {
+    "no header": ({"a.csv": "1,a\n2,b\n"}, "the first row looks like data"),
+    "wrapped": ({"a.json": '{"count": 2, "data": [{"id": 1, "v": "a"}, {"id": 2, "v": "b"}]}'}, "`records`"),
+    "workbook": ({"a.xlsx": workbook(["id", "v"], *ROWS, Notes=[["x"]])}, "`sheet`"),
+    "zips": (
+        {
+            "20261001.zip": archive({"a.csv": "id,v\n1,old\n2,b\n", "README.md": ""}),
+            "20261002.zip": archive({"a.csv": "id,v\n1,a\n"}),
+        },
+        "",
+    ),
+    "month first": ({"01-22-2020.csv": "id,v\n1,old\n2,b\n", "02-01-2020.csv": "id,v\n1,a\n"}, ""),
+    "either first": ({"01-02-2020.csv": "id,v\n1,a\n2,b\n"}, "do not settle the files' order"),
+}
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_a_folder_reaches_silver_unedited(init, folder):
+    files, said = FOLDERS[folder]
+    assert said in init(files)
+    assert silver() == ROWS
+
+
+def test_a_partitioned_dataset(init):
+    files = {
+        f"day=2026-10-0{day}/region={region}/part-0.parquet": parquet({"id": [1], "v": [f"{region}{day}"]})
+        for day, region in [(1, "eu"), (1, "us"), (2, "eu")]
+    }
+    assert "key id, region (it repeats in other folders" in init(files | {"_metadata": "", "_SUCCESS": ""})
+    assert silver("region", "v") == [("eu", "eu2"), ("us", "us1")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "setting", "value"),
+    [
+        ("a.csv", 'id,v\n1,a\n2,"12\\" pipe, bent"\n', "escape", "\\"),
+        ("a.tsv", 'id\tv\n1\t"a\n2\tb"\n', "quote", "none"),
+        ("a.csv", "country,2025,2026\nJapan,12,13\n", "column_names", None),
+        ("a.json", '{"order_id": 1, "items": [{"n": 1}]}', "records", None),
+    ],
+)
+def test_a_setting_is_proposed_only_on_evidence(init, name, content, setting, value):
+    init({name: content})
+    assert proposed()["bronze"]["customers"]["files"].get(setting) == value
+
+
+def test_a_header_that_nothing_proves_is_told_of(init):
+    assert "If it is data, use --column-names" in init({"a.csv": "A,Ann\nB,Bob\n"})
+    PIPELINE.unlink()
+    init({}, "--column-names", "code,name")
+    assert silver() == [("A", "Ann"), ("B", "Bob")]
