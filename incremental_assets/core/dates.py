@@ -57,6 +57,9 @@ UNAMBIGUOUS = (
 )
 AMBIGUOUS = "[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}([ T,].*)?"
 
+# The formats in which a date is a number, each with its unit in microseconds.
+SERIALS = {"epoch_s": 10**6, "epoch_ms": 1000, "epoch_us": 1, "epoch_days": 86_400 * 10**6, "excel": 86_400 * 10**6}
+
 
 def compile_format(text: str) -> Form:
     """The form of a strptime format. Raises ValueError if it is not one that we can read."""
@@ -78,7 +81,8 @@ def compile_format(text: str) -> Form:
             known = " ".join(f"%{letter}" for letter in [*_FIELDS, "a", "A"])
             raise ValueError(f"{text!r} has an unknown or repeated {token}; use each of {known} at most once")
     if not {"year", "month", "day"} <= set(groups):
-        raise ValueError(f"{text!r} needs a year, a month and a day, such as %d/%m/%Y")
+        serials = ", ".join(SERIALS)
+        raise ValueError(f"{text!r} needs a year, a month and a day, such as %d/%m/%Y, or one of {serials}")
     if ("%I" in tokens) != ("%p" in tokens):
         raise ValueError(f"{text!r} needs %I and %p together, or %H alone")
     part = {"hour": "0", "minute": "00", "second": "00", "fraction": "0", "half": "", "zone": ""} | groups

@@ -86,6 +86,7 @@ class SilverResult(Result):
     updates_per_column: dict[str, int] = field(default_factory=dict)
     reject_reasons: dict[str, int] = field(default_factory=dict)
     column_lineage: dict[str, list[str]] = field(default_factory=dict)  # Bronze's columns by Silver's
+    lineage_by_source: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # the same, by Bronze's name
     sample_changes: tuple[Change, ...] = ()
     sample_rejects: tuple[Reject, ...] = ()
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 if TYPE_CHECKING:
@@ -15,7 +17,7 @@ Kind = Literal[
     "text", "integer", "bigint", "decimal", "double", "boolean", "date", "timestamp", "timestamptz",
     "binary", "other",
 ]  # fmt: skip
-DECLARABLE = "text, integer, bigint, decimal(p,s), double, boolean, date, timestamp, timestamptz"
+DECLARABLE = "text, integer, bigint, decimal(p,s), double, boolean, date, timestamp, timestamptz, binary"
 
 
 def utc(moment: datetime) -> datetime:
@@ -25,7 +27,7 @@ def utc(moment: datetime) -> datetime:
 
 @dataclass(frozen=True)
 class Type:
-    """A column's type. `binary` and `other` are only found in databases, never declared."""
+    """A column's type. An `other` is only found in databases, never declared."""
 
     kind: Kind
     precision: int | None = None  # None on a decimal: any number of digits, as Oracle's bare NUMBER
@@ -98,6 +100,31 @@ class Type:
             case "timestamptz":
                 return utc(value)
         return value
+
+    def read(self, text: str) -> Any:
+        """A value of this type from its plain spelling, as in a declaration. Raises ValueError if it is none."""
+        match self.kind:
+            case "integer" | "bigint" | "decimal":
+                return self._read_number(text)
+            case "double" if math.isfinite(float(text)):
+                return float(text)
+            case "boolean" if text.lower() in ("true", "false"):
+                return text.lower() == "true"
+            case "date":
+                return date.fromisoformat(text)
+            case "timestamp" | "timestamptz":
+                return self.python(datetime.fromisoformat(text))
+            case "binary":
+                return bytes.fromhex(text)
+            case "text":
+                return text
+        raise ValueError(text)
+
+    def _read_number(self, text: str) -> int | Decimal:
+        number, limit = Fraction(text), {"integer": 2**31, "bigint": 2**63}.get(self.kind, 10**self.whole_digits)
+        if "/" in text or abs(number) >= limit or (number * 10**self.scale).denominator > 1:
+            raise ValueError(text)
+        return Decimal(text) if self.scale else int(number)
 
     def arrow(self) -> pa.DataType:
         """The Arrow type that carries this one between systems."""

@@ -45,7 +45,7 @@ EFFECTS: dict[type[Model], dict[Effect, str]] = {
         MERGE: "target_table columns ignore_changes changes skip_snapshots",
         REBUILD: "source key order_by sql deleted_when",
     },
-    Column: {NONE: "optional", WARN: "source_column format null_values decimal_separator", MERGE: "type"},
+    Column: {NONE: "optional", WARN: "source_column format default null_values decimal_separator", MERGE: "type"},
     DeletedWhen: {NONE: "optional", REBUILD: "column values"},
 }
 

@@ -64,13 +64,13 @@ class Declaration(Model):
         bronze = {TableKey("bronze", name): table for name, table in self.bronze.items()}
         return {**bronze, **{TableKey("silver", name): table for name, table in self.silver.items()}}
 
-    def upstream(self, key: TableKey) -> TableKey | None:
-        """The table that a table reads."""
-        return TableKey("bronze", self.silver[key.name].source) if key.layer == "silver" else None
+    def upstream(self, key: TableKey) -> list[TableKey]:
+        """The tables that a table reads."""
+        return [TableKey("bronze", name) for name in self.silver[key.name].sources] if key.layer == "silver" else []
 
     def readers(self, bronze: str) -> dict[str, Silver]:
         """The Silver tables that read a Bronze table."""
-        return {name: table for name, table in self.silver.items() if table.source == bronze}
+        return {name: table for name, table in self.silver.items() if bronze in table.sources}
 
     def family(self, bronze: str) -> list[str]:
         """`with_readers`, as text."""
@@ -87,13 +87,21 @@ class Declaration(Model):
             if connection and connection not in self.connections:
                 raise ValueError(f"bronze.{name}: no connection is named {connection!r}; add it to `connections`")
         for name, silver in self.silver.items():
-            if silver.source not in self.bronze:
-                known = ", ".join(self.bronze)
-                raise ValueError(f"silver.{name}: no Bronze table is named {silver.source!r}; use one of {known}")
-            self._check_silver(f"silver.{name}", silver, self.bronze[silver.source])
+            for source in silver.sources:
+                if source not in self.bronze:
+                    known = ", ".join(self.bronze)
+                    raise ValueError(f"silver.{name}: no Bronze table is named {source!r}; use one of {known}")
+                self._check_silver(f"silver.{name}", silver, self.bronze[source])
+            if silver.sql:
+                self._check_sql(f"silver.{name}", silver.sql, several=len(silver.sources) > 1)
         return self
 
     def _check_silver(self, where: str, silver: Silver, bronze: Bronze) -> None:
+        if bronze.snapshot and len(silver.sources) > 1:
+            raise ValueError(
+                f"{where}: a snapshot is the whole table, so it would delete the other sources' keys; "
+                "give it a Silver of its own, or put all the parts in one folder, with `snapshot: folder`"
+            )
         if silver.order_by and (bronze.snapshot or bronze.marks_deletes):
             raise ValueError(
                 f"{where}: a delete inferred from a snapshot or by reconcile has no value for "
@@ -105,14 +113,25 @@ class Declaration(Model):
                 f"would delete all that share its {list(silver.key)}; "
                 "use the same key, or switch `reconcile.deletes` off"
             )
+        ordering = [name for name in (*silver.key, *silver.order_by) if name in silver.columns]
+        if self.warehouse.type == "oracle" and any(silver.columns[name].type.kind == "binary" for name in ordering):
+            raise ValueError(f"{where}: Oracle cannot match or sort binary; declare `key` and `order_by` as text")
         if silver.skip_snapshots and not bronze.snapshot:
             raise ValueError(f"{where}: its source has no `snapshot: true`; remove `skip_snapshots`")
-        if silver.sql:
-            from incremental_assets.declaration import queries
 
-            if constructs := queries.beyond_one_row(silver.sql, self.warehouse.type):
-                warnings.warn(
-                    f"{where}: `sql` uses {' and '.join(constructs)}. Increments equal a rebuild only for SQL "
-                    "that works row by row; move the rest into an asset downstream of Silver.",
-                    stacklevel=2,
-                )
+    def _check_sql(self, where: str, sql: str, several: bool) -> None:
+        from incremental_assets.declaration import queries
+
+        if not (constructs := " and ".join(queries.beyond_one_row(sql, self.warehouse.type))):
+            return
+        remedy = "move the rest into an asset downstream of Silver"
+        if several:
+            raise ValueError(
+                f"{where}: `sql` uses {constructs}, but each source's rows are read apart from the others'; "
+                f"combine them with UNION ALL, and {remedy}"
+            )
+        warnings.warn(
+            f"{where}: `sql` uses {constructs}. Increments equal a rebuild only for SQL that works row by row; "
+            f"{remedy}.",
+            stacklevel=2,
+        )

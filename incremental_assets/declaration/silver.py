@@ -20,12 +20,15 @@ def _texts(value: Any) -> Any:
 
 
 def _formats(formats: tuple[str, ...]) -> tuple[str, ...]:
-    for text in formats:
+    if len(serials := [text for text in formats if text in dates.SERIALS]) > 1:
+        raise ValueError(f"a number could be in either of {' and '.join(serials)}; keep one")
+    for text in set(formats) - set(serials):
         dates.compile_format(text)
     return formats
 
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(_texts, list[str | int | bool] | str | int | bool)]
+Text = Annotated[str, BeforeValidator(lambda value: _texts([value])[0], str | int | float | bool)]
 
 
 class Column(Model):
@@ -33,9 +36,14 @@ class Column(Model):
 
     type: DeclaredType
     source_column: Strings = ()
-    """Its names in Bronze, where they differ. The first that has a value is taken."""
+    """Its names in Bronze, where they differ. The first that has a value is taken.
+
+    audit__ingest_timestamp is the capture time, and audit__source_file the path.
+    """
     format: Annotated[Strings, AfterValidator(_formats)] = ()
-    """One or more strptime formats, for a date or timestamp."""
+    """For a date or timestamp: strptime formats, and one of epoch_s, epoch_ms, epoch_us, epoch_days and excel."""
+    default: Text | None = None
+    """The value for NULL, and for a file that lacks the column."""
     optional: bool = False
     """A file may lack it."""
     null_values: Texts | None = None
@@ -48,6 +56,26 @@ class Column(Model):
         if self.format and self.type.kind not in ("date", "timestamp", "timestamptz"):
             raise ValueError(f"`format` is for dates and timestamps, not for {self.type}; remove it")
         return self
+
+    @model_validator(mode="after")
+    def _default_fits(self) -> Self:
+        try:
+            if self.default is not None:
+                self.type.read(self.default)
+        except (ValueError, ZeroDivisionError):
+            plainly = "write it plainly, as in -1.5, true, 2026-10-01 or 2026-10-01 09:30:00"
+            raise ValueError(f"`default` {self.default!r} is not a {self.type}; {plainly}") from None
+        return self
+
+    @property
+    def may_be_absent(self) -> bool:
+        """Whether a file may lack it."""
+        return self.optional or self.default is not None
+
+    @property
+    def reads_numbers(self) -> bool:
+        """Whether the decimal separator matters to it."""
+        return self.type.is_number or any(format in dates.SERIALS for format in self.format)
 
 
 class DeletedWhen(Model):
@@ -69,9 +97,10 @@ def _column(value: Any) -> Any:
 
 
 class Silver(TableOptions):
-    """One typed row per live key, merged from a Bronze table."""
+    """One typed row per live key, merged from one or more Bronze tables."""
 
-    source: str
+    source: str | Annotated[tuple[str, ...], Field(min_length=1)]
+    """A Bronze table's name, or a list of them."""
     key: ColumnNames = Field(min_length=1)
     order_by: ColumnNames = ()
     """Columns that say which version of a key is newer. Ties go by capture time."""
@@ -99,6 +128,11 @@ class Silver(TableOptions):
     """Settles whether 1,234 is more than a thousand."""
     trim: bool | None = None
     """Remove the white space around text. Default: only when the source is files."""
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The names of its Bronze tables."""
+        return (self.source,) if isinstance(self.source, str) else tuple(dict.fromkeys(self.source))
 
     @classmethod
     def _reads_env_at_load(cls, key: str) -> bool:
@@ -129,7 +163,9 @@ class Silver(TableOptions):
             if name.startswith(names.AUDIT):
                 raise ValueError(f"{name!r}: names that start with {names.AUDIT} are taken; rename it")
             if column.optional and name in self.key:
-                raise ValueError(f"the key column {name!r} cannot be optional; remove `optional`")
+                raise ValueError(f"the key column {name!r} cannot be optional; remove `optional`, or give a `default`")
+            if column.default == "" and name in self.key:
+                raise ValueError(f"empty text is no key, so it cannot be the `default` of {name!r}; use one such as -")
         if self.changes and IDEMPOTENCY_KEY in self.columns:
             raise ValueError(f"the change feed has its own {IDEMPOTENCY_KEY}; rename yours with `source_column`")
         return self

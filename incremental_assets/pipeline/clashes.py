@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from incremental_assets.core.keys import TableKey
 from incremental_assets.declaration import Bronze, Declaration
-from incremental_assets.silver.outputs import OUTPUTS
+from incremental_assets.silver.outputs import declared_suffixes
 from incremental_assets.silver.progress import progress_of
 from incremental_assets.sources import source_of
 from incremental_assets.sql.dialect import Dialect, Table
@@ -31,12 +32,14 @@ def _kept_tables(d: Dialect, declaration: Declaration) -> Iterator[tuple[Table, 
     """The tables that the pipeline writes without their being declared."""
     yield from ((d.table(declaration.schemas.incremental, name), "the pipeline's state") for name in TABLE_NAMES)
     for key in declaration.tables:
-        source = source_of(declaration, (declaration.upstream(key) or key).name)
-        suffixes: list[str | None] = ["__rejects"] if source.parses else []
-        if key.layer == "silver":
-            suffixes = [
-                output.suffix for output in OUTPUTS if output.is_declared(declaration.silver[key.name], source.bronze)
-            ]
-            suffixes += [progress_of(source).suffix, *d.spare_suffixes]
         table = locate(d, declaration, key)
-        yield from ((d.beside(table, suffix), f"{key.layer}.{key.name}") for suffix in suffixes if suffix)
+        for suffix in filter(None, _suffixes(d, declaration, key)):
+            yield d.beside(table, suffix), f"{key.layer}.{key.name}"
+
+
+def _suffixes(d: Dialect, declaration: Declaration, key: TableKey) -> list[str | None]:
+    if key.layer == "bronze":
+        return ["__rejects"] if source_of(declaration, key.name).parses else []
+    silver = declaration.silver[key.name]
+    progress = [progress_of(source_of(declaration, name)).suffix(silver, name) for name in silver.sources]
+    return [*declared_suffixes(declaration, silver), *progress, *d.spare_suffixes]

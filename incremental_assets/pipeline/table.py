@@ -1,7 +1,7 @@
 """Running one table, and a selection of them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import cast
 
 from incremental_assets.bronze.table import Preview, total
@@ -21,13 +21,13 @@ from incremental_assets.state.session import Session
 
 
 def run_table(
-    session: Session, key: TableKey, options: Options, preview: Preview | None = None, may_reconnect: bool = True
+    session: Session, key: TableKey, options: Options, previews: Mapping[TableKey, Preview] | None = None
 ) -> tuple[Result, Preview | None]:
     """Load, compare or merge one table. It shares nothing with another table's run on another session.
 
-    A dry run of Bronze also returns the rows that it would have added, which that of a Silver takes as `preview`.
+    A dry run of Bronze also returns the rows that it would have added, for a Silver's `previews`.
     """
-    declaration, run = session.declaration, Run(session, key, options, may_reconnect)
+    declaration, run = session.declaration, Run(session, key, options, may_reconnect=not previews)
     # Only a connection can tell which schema a bare name means, or which database is its own.
     named = getattr(declaration, key.layer)[key.name].named_table()
     if named and len(re.findall(NAME_PART, named)) != 2 and (clash := find_clash(session.db.dialect, declaration)):
@@ -36,9 +36,11 @@ def run_table(
 
         def merge_silver() -> Result:
             silver = declaration.silver[key.name]
-            bronze = Input(source_of(declaration, upstream.name), session.table(upstream), preview)
-            others = {name: session.table(TableKey("bronze", name)) for name in declaration.bronze if silver.sql}
-            return merge(run, silver, bronze, others)
+            bronzes = [
+                Input(source_of(declaration, k.name), session.table(k), (previews or {}).get(k)) for k in upstream
+            ]
+            tables = {name: session.table(TableKey("bronze", name)) for name in declaration.bronze if silver.sql}
+            return merge(run, silver, bronzes, tables)
 
         return run.perform(merge_silver), None
 
@@ -56,15 +58,15 @@ def run_table(
 def run_tables(
     session: Session, keys: Sequence[TableKey], options: Options
 ) -> Iterator[tuple[TableKey, Result | Exception]]:
-    """Each table's result or error as it finishes. A table that fails holds up only those that read it."""
-    failed, previews = set[TableKey | None](), dict[TableKey | None, Preview]()
+    """Each table's result or error as it finishes. A table that fails holds up only its own rows."""
+    failed, previews = set[TableKey](), dict[TableKey, Preview]()
     for key in keys:
         upstream = session.declaration.upstream(key)
-        if upstream in failed:
-            session.log.warning("%s: not run, because %s failed", key, upstream)
+        if upstream and failed.issuperset(upstream):
+            session.log.warning("%s: not run, because %s failed", key, " and ".join(map(str, upstream)))
             continue
         try:
-            result, preview = run_table(session, key, options, previews.get(upstream), may_reconnect=not previews)
+            result, preview = run_table(session, key, options, previews)
         except Exception as error:
             failed.add(key)
             yield key, error

@@ -11,9 +11,9 @@ from incremental_assets.core.results import Result
 from incremental_assets.pipeline.table import run_table
 from incremental_assets.silver import sizes
 from incremental_assets.silver.memory import SilverDetails, declared
-from incremental_assets.silver.outputs import OUTPUTS
+from incremental_assets.silver.outputs import declared_suffixes
 from incremental_assets.silver.plan import Input
-from incremental_assets.silver.progress import progress_of
+from incremental_assets.silver.progress import position, progress_of
 from incremental_assets.sources import Source
 from incremental_assets.sources.watching import Due, Finding, Glance, Look, Watch
 from incremental_assets.state.locks import lock_on
@@ -81,7 +81,7 @@ class Survey:
         if self.declaration.warehouse.bills_for_uptime:  # where a count may wake it, and a look at the columns does not
             return None if db.find(table) else f"{table.label} was dropped"
         silver = self.declaration.silver[key.name] if key.layer == "silver" else None
-        beside = [o.suffix for o in OUTPUTS if silver and o.is_declared(silver, self.declaration.bronze[silver.source])]
+        beside = declared_suffixes(self.declaration, silver) if silver else []
         return next((str(found) for found in sizes.before(db, table, state, beside).values() if found.edited), None)
 
     def _silvers(self, source: Source, token: str | None) -> Iterator[Due]:
@@ -90,10 +90,11 @@ class Survey:
             key = TableKey("silver", name)
             state = self._state(key)
             built_from = state.recall(SilverDetails).signature
+            merged = position(state, self.session.db.dialect.identity(bronze.table), several=len(silver.sources) > 1)
             causes = [mark(declared(silver), token or bronze_state.last_written_at)]
             if edit := self._edit(key):
                 yield Due(key, edit, [*causes, mark(edit)])
-            elif progress_of(source).is_behind(self.session.store, bronze, bronze_state, token, state):
+            elif progress_of(source).is_behind(self.session.store, bronze, bronze_state, token, merged):
                 yield Due(key, f"{source.key} has changed since the last merge", causes)
             elif built_from and built_from.declared != declared(silver):
                 yield Due(key, "its declaration was edited", causes)

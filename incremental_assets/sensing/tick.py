@@ -45,7 +45,8 @@ class _Sensing:
         self.pipeline, self.cursor, self.busy, self.tick = pipeline, cursor, busy, Tick()
         self.now, self.period = time.time(), pace.tick_seconds(pipeline)
         cursor.watches = {name: cursor.watches.get(name, Watch()) for name in pipeline.bronze}
-        cursor.asked = {key: cursor.asked[key] for key in pipeline.keys if key in cursor.asked}
+        slots = [self._slot(key, name) for name in pipeline.bronze for key in pipeline.with_readers(name)]
+        cursor.asked = {slot: cursor.asked[slot] for slot in slots if slot in cursor.asked}
 
     def decide(self) -> Tick:
         tick, cursor = self.tick, self.cursor
@@ -145,27 +146,31 @@ class _Sensing:
         tick, family, finding = self.tick, self.pipeline.with_readers(name), report.finding
         seen = finding.seen
         for due in finding.due:
-            if waiting := self._ask(due):
+            if waiting := self._ask(due, self._slot(due.key, name)):
                 seen.append(waiting)
         if not report.busy:
             for key in set(family) - {due.key for due in finding.due}:
-                self.cursor.asked.pop(str(key), None)
+                self.cursor.asked.pop(self._slot(key, name), None)
         if report.observed:
             tick.observed[family[0]] = report.observed
         tick.unsettled += finding.unsettled
         tick.seen[name] = "; ".join(seen)
         self._looked(name, follow=report.busy or bool(finding.unsettled) or any(key in tick.wanted for key in family))
 
-    def _ask(self, due: Due) -> str | None:
+    def _slot(self, key: TableKey, bronze: str) -> str:
+        """Where the cursor keeps a request. Those for each source of one Silver back off apart."""
+        return f"{key} from {bronze}" if len(self.pipeline.upstream(key)) > 1 else str(key)
+
+    def _ask(self, due: Due, slot: str) -> str | None:
         """Request a table, or else say why not yet."""
-        last, attempt = self.cursor.asked.get(str(due.key)), 1
+        last, attempt = self.cursor.asked.get(slot), 1
         if last and set(due.causes) <= set(last.causes):
             attempt = last.attempt + 1
             if wait := self._left(last.at, max(pace.backoff_seconds(last.attempt), due.gap)):
                 return f"{due.key} is still due after attempt {last.attempt}: {due.why}; next attempt in {wait:.0f} s"
         elif last and (wait := self._left(last.at, due.gap)):
             return f"next poll in {wait:.0f} s"
-        self.cursor.asked[str(due.key)] = Asked(causes=due.causes, at=self.now, attempt=attempt)
+        self.cursor.asked[slot] = Asked(causes=due.causes, at=self.now, attempt=attempt)
         followers = self.pipeline.with_readers(due.key.name)[1:] if due.with_silvers else []
         self.tick.wanted |= {due.key: due.why} | dict.fromkeys(followers, f"it reads {due.key}")
         self.tick.attempt = max(self.tick.attempt, attempt)

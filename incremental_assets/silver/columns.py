@@ -5,6 +5,8 @@ from incremental_assets.core.types import TEXT, TIMESTAMP, Schema
 
 TIMESTAMPS = (names.INGESTED, names.UPDATED)
 POSITION = (names.SOURCE_FILE, names.ROW_NUMBER)  # orders the rows of one load
+ORIGIN = (names.INGESTED, names.SOURCE_FILE)  # may be declared as a column's source
+BRONZE = "audit__bronze"  # which of several sources a row is from
 
 OWN_COLUMNS: Schema = {names.ROW_HASH: TEXT, names.CREATED: TIMESTAMP, names.CHANGED: TIMESTAMP}
 AUDIT_COLUMNS: Schema = dict.fromkeys(TIMESTAMPS, TIMESTAMP) | OWN_COLUMNS

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import re
+from datetime import datetime
 from typing import Any
 
 from incremental_assets.core import names
@@ -15,6 +16,7 @@ from incremental_assets.core.types import Schema, Type
 from incremental_assets.declaration import Silver
 from incremental_assets.silver.columns import TIMESTAMPS
 from incremental_assets.silver.plan import Plan
+from incremental_assets.sql.casts import Cast
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.model import Details
 
@@ -22,13 +24,13 @@ from incremental_assets.state.model import Details
 class Definition(Details):
     """What decides which row of Bronze is which key's newest. A change to any of it takes a rebuild."""
 
-    source: str
+    source: str  # the identities of its Bronze tables, between commas. One more is no change.
     key: list[str]
     order_by: list[str]
     sql: str | None  # a digest
     deleted_when: list[str] | None  # the column, then the values
     snapshot: bool | str
-    timestamps: list[str] | None = None  # the columns that serve as the audit timestamps. None in format 1.
+    timestamps: dict[str, list[str]] = {}  # the columns that serve as each one's audit timestamps. Empty in format 1.
 
 
 class Signature(Details):
@@ -50,11 +52,19 @@ class Signature(Details):
         return {name: Type(*parts) for name, parts in self.columns.items()}
 
 
+class Position(Details):
+    """How far one source has been merged."""
+
+    watermark: datetime | None = None
+    token: str | None = None  # an external Bronze's change token
+
+
 class SilverDetails(Details):
     signature: Signature | None = None
     irregular: list[str] = []  # the columns that have shown a value which the fast cast does not take
     adopted: bool = False  # someone else defined the table's columns
     token: str | None = None  # an external Bronze's change token, when it was last merged
+    positions: dict[str, Position] = {}  # of several sources, by Bronze's identity; the watermark is then their latest
     standing: dict[str, str] = {}  # warnings that are repeated until their cause is gone, by topic
     recast: list[str] = []  # the columns whose older rows were read in another way
     incomplete: list[str] = []  # the snapshots that decide nothing, since Bronze had lost rows of them
@@ -67,17 +77,17 @@ def signature(plan: Plan) -> Signature:
         from incremental_assets.declaration import queries
 
         sql = queries.sql_digest(silver.sql, plan.engine)
-    when = silver.deleted_when
+    when, identity = silver.deleted_when, plan.dialect.identity
     return Signature(
         declared=declared(silver),
         identity=Definition(
-            source=plan.dialect.identity(plan.bronze.table),
+            source=", ".join(sorted(identity(bronze.table) for bronze in plan.bronzes)),
             key=list(plan.key),
             order_by=list(silver.order_by),
             sql=sql,
             deleted_when=[names.fold(when.column), *sorted(when.values)] if when else None,
-            snapshot=plan.bronze.source.bronze.source.gives_snapshots(),
-            timestamps=[plan.bronze_fields[name].sql for name in TIMESTAMPS],
+            snapshot=plan.snapshot_source.source.bronze.source.gives_snapshots(),
+            timestamps={identity(f.bronze.table): [f.bronze_fields[n].sql for n in TIMESTAMPS] for f in plan.feeds},
         ),
         columns={name: (t.kind, t.precision, t.scale, t.large, t.native) for name, t in plan.schema.items()},
         hashed=list(plan.hashed),
@@ -85,11 +95,13 @@ def signature(plan: Plan) -> Signature:
         skipped=sorted(silver.skip_snapshots),
         source_columns={name: list(map(names.snake, c.source_column or [name])) for name, c in silver.columns.items()},
         on_bad_value=silver.on_bad_value,
-        casts={
-            name: digest(json.dumps([cast.formats, cast.null_values, cast.decimal_separator, cast.trim]))
-            for name, cast in plan.casts.items()
-        },
+        casts={name: _digest(cast) for name, cast in plan.casts.items()},
     )
+
+
+def _digest(cast: Cast) -> str:
+    default = [] if cast.default is None else [cast.default]  # format 1 had none
+    return digest(json.dumps([cast.formats, cast.null_values, cast.decimal_separator, cast.trim, *default]))
 
 
 def declared(silver: Silver) -> str:
@@ -101,10 +113,11 @@ def redefined(plan: Plan, old: Definition, new: Definition) -> list[str]:
     """The parts of the definition that have changed."""
     # Format 1 stored the source as it was spelled, and a digest of `sql` with its comments.
     sql = plan.silver.sql and re.sub(r"('[^']*')|\s+", lambda found: found[1] or " ", plan.silver.sql.strip())
+    sources = {plan.dialect.identity(Table(tuple(name.split(".")))) for name in old.source.split(", ")}
     same = {
-        "source": plan.dialect.identity(Table(tuple(old.source.split(".")))) == new.source,
+        "source": sources <= {*new.source.split(", ")},
         "sql": bool(sql and old.sql == digest(sql)),
-        "timestamps": old.timestamps is None,
+        "timestamps": all(new.timestamps.get(name, then) == then for name, then in old.timestamps.items()),
     }
     return [part for part, value in new if value != getattr(old, part) and not same.get(part)]
 

@@ -17,7 +17,7 @@ from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.results import SilverResult
 from incremental_assets.core.types import TEXT, TIMESTAMP, utc
 from incremental_assets.declaration import Silver
-from incremental_assets.silver import adoption, judge, memory, sizes
+from incremental_assets.silver import adoption, feeds, judge, memory, sizes
 from incremental_assets.silver.change import Alteration, Past, compare, current_rows
 from incremental_assets.silver.columns import POSITION
 from incremental_assets.silver.memory import SilverDetails
@@ -25,7 +25,7 @@ from incremental_assets.silver.outputs import OUTPUTS, Judged, Output
 from incremental_assets.silver.outputs.rejects import Rejects
 from incremental_assets.silver.outputs.tombstones import Tombstones
 from incremental_assets.silver.plan import Input, Plan
-from incremental_assets.silver.progress import progress_of
+from incremental_assets.silver.progress import Overall
 from incremental_assets.silver.resolve import resolve
 from incremental_assets.silver.scope import Reads, Scope
 from incremental_assets.silver.standing import Standing
@@ -42,12 +42,14 @@ SAMPLES = 5
 T = TypeVar("T", bound=Output)
 
 
-def merge(run: Run, silver: Silver, bronze: Input, others: Mapping[str, Table]) -> SilverResult:
-    """Merge what is due into a Silver table. `others` are the pipeline's Bronze tables, by name."""
-    if plan := resolve(run.db, silver, run.table, bronze, others):
-        return _Merge(run, plan).perform()
+def merge(run: Run, silver: Silver, bronzes: list[Input], tables: Mapping[str, Table]) -> SilverResult:
+    """Merge what is due into a Silver table. `tables` are all of the pipeline's Bronze tables, by name."""
+    found, warnings = feeds.find(run.db, silver, bronzes, tables)
+    if found:
+        plan = resolve(run.db, silver, run.table, bronzes, found)
+        return _Merge(run, replace(plan, warnings=(*warnings, *plan.warnings))).perform()
     with run.transaction():
-        result = SilverResult(status="NO_DATA_TO_MERGE", watermark=run.state.watermark)
+        result = SilverResult(status="NO_DATA_TO_MERGE", watermark=run.state.watermark, warnings=tuple(warnings))
         return run.record(result, row_count=run.state.row_count)
 
 
@@ -64,7 +66,7 @@ class _Merge:
             run.start_over()
             self.standing.accept()
         scope = asked.at_least(self.change.reads).at_least(to_mend)
-        self.progress = progress_of(plan.bronze.source)(run.store, plan, run.state, scope)
+        self.progress = Overall(run.store, plan, run.state, scope)
         self.scope, self.edited = self.progress.scope, self.standing.silver_was_edited
         self.standing.note_merge(self.scope, self.change.recast, self.progress.news)
         self.current = current_rows(plan, self.change)
@@ -82,6 +84,7 @@ class _Merge:
             max_update_timestamp=self.watermark,
             columns={name: str(type) for name, type in plan.stored.items()},
             column_lineage=plan.lineage(),
+            lineage_by_source=plan.lineage_by_source(),
         )
         rows = self._read()
         result, batch = self._judge(rows, result) if rows else (result, None)
@@ -93,16 +96,16 @@ class _Merge:
 
     def _read(self) -> str:
         """A SELECT of the rows to merge. Empty if there are none."""
-        selects = [read.due_rows(self.plan, self.progress, self.scope)]
+        selects = read.due_rows(self.plan, self.progress)
         if self.scope.reads is Reads.REJECTS:
             selects += self._output(Rejects).replayed()
-        return " UNION ALL ".join(filter(None, selects))
+        return " UNION ALL ".join(selects)
 
     def _judge(self, rows: str, result: SilverResult) -> tuple[SilverResult, Judged]:
         """Find what becomes of each row, and complete the result."""
         run, plan, change, db = self.run, self.plan, self.change, self.db
         snapshots = self._snapshots(until=result.watermark) if plan.from_snapshots else None
-        reading = judge.Reading(rows, read.carried(self.progress, self.scope), snapshots, self._withdrawn())
+        reading = judge.Reading(rows, read.carried(self.progress), snapshots, self._withdrawn())
         staging = judge.stage(db, plan, reading, self.irregular, run.now)
         staged, self.irregular = staging.counts, staging.irregular
         rejected = self._set_rejects_apart(staging.table) if staged.rejected else None
@@ -144,7 +147,11 @@ class _Merge:
         rejected_rows = sum(reasons.values())
         rows_read = rejected_rows + staged.duplicates + sum(actions.values())
         warnings = self._snapshot_warnings(snapshots, staged, counts, reasons) if snapshots else []
-        if staged.duplicates and plan.bronze.source.parses and plan.position != list(POSITION):
+        if (
+            staged.duplicates
+            and any(feed.bronze.source.parses for feed in plan.feeds)
+            and plan.position != list(POSITION)
+        ):
             warnings.append(
                 f"`sql` does not return {' and '.join(POSITION)}, so of a key's rows in one file the last "
                 "need not win. Select them, and rebuild."
@@ -221,7 +228,6 @@ class _Merge:
                 signature=memory.signature(self.plan),
                 irregular=self.irregular,
                 adopted=change.foreign,
-                token=self.progress.token or self.details.token,
                 standing=self.standing.by_topic,
                 recast=self.standing.recast,
                 incomplete=self.incomplete,
@@ -231,7 +237,7 @@ class _Merge:
                 row_count=counts[""].rows,
                 changed=bool(result.affected_rows or change.added or change.replaces),
                 written_at=self.now if batch else None,
-                details=[details, CountDetails(counts=counts)],
+                details=[details, self.progress.details(result.watermark), CountDetails(counts=counts)],
                 window=(result.max_update_timestamp, result.watermark),
             )
 
@@ -254,12 +260,12 @@ class _Merge:
     def _watermark_before(self) -> datetime | None:
         """An adopted table's watermark is its old job's: its newest update timestamp."""
         if self.change.alteration is not Alteration.ADOPT:
-            return self.run.state.watermark
+            return self.progress.all_merged_until
         (newest,) = self.db.row(f"SELECT MAX({self.db.dialect.quote(names.UPDATED)}) FROM ({self.current}) t")
         return utc(newest) if newest else None
 
     def _loaded_snapshots(self, until: datetime | None) -> list[Snapshot]:
-        bronze = self.plan.bronze
+        bronze = self.plan.snapshot_source
         found = bronze.source.snapshots(self.run.store, bronze.table, bronze.preview) if until else []
         return [snapshot for snapshot in found if until and snapshot.parts[0].loaded_at <= until]
 
@@ -271,12 +277,11 @@ class _Merge:
 
     def _withdrawn(self) -> str | None:
         """A relation of the loads that have been read again. New rows are never among them."""
-        plan, bronze = self.plan, self.plan.bronze
-        loads = (
-            []
-            if self.scope.reads is Reads.NEW
-            else bronze.source.withdrawn(self.run.store, bronze.table, bronze.preview)
-        )
+        plan, store = self.plan, self.run.store
+        if self.scope.reads is Reads.NEW:
+            return None
+        bronzes = [feed.bronze for feed in plan.feeds]
+        loads = [load for bronze in bronzes for load in bronze.source.withdrawn(store, bronze.table, bronze.preview)]
         if loads and names.SOURCE_FILE not in plan.fields:
             raise DeclarationError(
                 f"A file has been read again, and its old rows are known by {names.SOURCE_FILE}. Select it in `sql`."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from incremental_assets.declaration import Silver
+from incremental_assets.silver.columns import ORIGIN
 from incremental_assets.sources.needs import Need, Needs
 
 
@@ -17,7 +18,7 @@ def needs(readers: Mapping[str, Silver], engine: str) -> Needs:
 
 def reads_decimal_comma(silver: Silver) -> bool:
     """Whether any of a table's numbers is read with a comma for its point."""
-    numbers = [column for column in silver.columns.values() if column.type.is_number]
+    numbers = [column for column in silver.columns.values() if column.reads_numbers]
     return any((column.decimal_separator or silver.decimal_separator) == "," for column in numbers)
 
 
@@ -29,11 +30,12 @@ def _needs(table: str, silver: Silver, engine: str, known: Sequence[str]) -> Ite
     if silver.sql:
         from incremental_assets.declaration import queries
 
-        optional = {name for name, column in silver.columns.items() if column.optional}
+        optional = {name for name, column in silver.columns.items() if column.may_be_absent}
         yield from (need(name, [name], name in optional) for name in queries.used_columns(silver.sql, engine, known))
         return
     for name, column in silver.columns.items():
-        yield need(name, column.source_column or [name], column.optional)
+        wanted = column.source_column or [name]
+        yield need(name, wanted, column.may_be_absent or any(source in ORIGIN for source in wanted))
     if not silver.columns:
         yield from (need(name, [name], False) for name in dict.fromkeys([*silver.key, *silver.order_by, *known]))
     if silver.deleted_when:

@@ -17,11 +17,26 @@ from incremental_assets.sql.dialect import Dialect, Field, Table
 
 @dataclass(frozen=True)
 class Input:
-    """The Bronze table that a Silver reads."""
+    """A Bronze table that a Silver reads."""
 
     source: Source
     table: Table
     preview: Preview | None = None  # in a dry run, the rows that it would have been given
+
+
+@dataclass(frozen=True)
+class Feed:
+    """One Bronze table's rows, as a merge reads them."""
+
+    bronze: Input
+    bronze_fields: dict[str, Field]
+    relation: str  # Bronze, or the user's SELECT from it
+    fields: dict[str, Field]  # the relation's: delivered columns, and those audit columns that we use
+
+    @property
+    def name(self) -> str:
+        """The Bronze table's name in the declaration."""
+        return self.bronze.source.key.name
 
 
 @dataclass(frozen=True)
@@ -32,14 +47,27 @@ class Plan:
     engine: str  # sqlglot's name for the dialect
     silver: Silver
     table: Table
-    bronze: Input
-    bronze_fields: dict[str, Field]
-    relation: str  # Bronze, or the user's SELECT from it
-    fields: dict[str, Field]  # the relation's: delivered columns, and those audit columns that we use
+    bronzes: list[Input]  # all that are declared
+    feeds: list[Feed]  # of those that can be read now. All have the same `fields`.
     sources: dict[str, list[str]]  # for each of Silver's columns, the fields that it is taken from
     casts: dict[str, Cast]
     marker: str | None  # the field of `deleted_when`
     warnings: tuple[str, ...] = ()  # about the declaration
+
+    @property
+    def fields(self) -> dict[str, Field]:
+        """The columns of the rows that are read."""
+        return self.feeds[0].fields
+
+    @property
+    def several(self) -> bool:
+        """Whether it has more than one source."""
+        return len(self.bronzes) > 1
+
+    @property
+    def snapshot_source(self) -> Input:
+        """The source, of a table that is merged from snapshots. Such a table has only one."""
+        return self.bronzes[0]
 
     @cached_property
     def schema(self) -> Schema:
@@ -98,13 +126,13 @@ class Plan:
         )
 
     def _source_value(self, source: str, cast: Cast) -> str:
-        d, field = self.dialect, self.fields[source]
-        value = d.convert(d.quote(self.raw(source)), field.type, cast.source)
-        if not (cast.decimal_separator == "," and cast.target.is_number and cast.source.kind == "text"):
+        d, type = self.dialect, TIMESTAMP if source in TIMESTAMPS else self.fields[source].type
+        value = d.convert(d.quote(self.raw(source)), type, cast.source)
+        if not (cast.decimal_separator == "," and cast.reads_numbers and cast.source.kind == "text"):
             return value
         # Where it was a number and not text, its point is a decimal point, whatever the separator of text is.
         with_comma = f"REPLACE({value}, '.', ',')"
-        if field.type.is_number:
+        if type.is_number:
             return with_comma
         if names.NUMBERS not in self.fields:
             return value
@@ -152,7 +180,7 @@ class Plan:
     @property
     def from_snapshots(self) -> bool:
         """Whether a key is deleted by being absent from a delivery."""
-        return self.bronze.source.bronze.snapshot
+        return self.snapshot_source.source.bronze.snapshot
 
     def lineage(self) -> dict[str, list[str]]:
         """For each of Silver's columns, the Bronze columns that it is made of."""
@@ -161,4 +189,17 @@ class Plan:
         return {
             name: sorted({column for source in sources for column in self._made_of.get(source, ())})
             for name, sources in self.sources.items()
+        }
+
+    def lineage_by_source(self) -> dict[str, dict[str, list[str]]]:
+        """`lineage`, in the columns that each Bronze table has."""
+        lineage = self.lineage()
+        return {
+            feed.name: {
+                name: list(filter(None, (names.find(column, feed.bronze_fields) for column in columns)))
+                for name, columns in lineage.items()
+            }
+            if self.several
+            else lineage
+            for feed in self.feeds
         }

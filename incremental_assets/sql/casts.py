@@ -5,16 +5,16 @@ checked by pattern before it is converted. The plain spelling of a value takes o
 only the others go through the steps that rewrite them to it.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from incremental_assets.core import dates
 from incremental_assets.core.types import BIGINT, DATE, INTEGER, TEXT, TIMESTAMP, Type
+from incremental_assets.sql import serials
 from incremental_assets.sql.dialect import Dialect
 from incremental_assets.sql.expressions import flag
-
-Step = Callable[[str], str]
+from incremental_assets.sql.serials import Step
 
 WHITE_SPACE = " \t\r\n\u00a0\u3000"
 _WIDE = "０１２３４５６７８９＋－−．，／：\u3000\u00a0\u202f’", "0123456789+--.,/:   '"
@@ -26,6 +26,13 @@ _EXPONENT = "(E[+-]?[0-9]{1,3})?"
 _NUMBER = f"[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+){_EXPONENT}"
 _EITHER_SEPARATOR = "[+-]?[1-9][0-9]{0,2},[0-9]{3}"
 _MOMENTS = ("date", "timestamp", "timestamptz")
+_DATE_HINTS = {
+    dates.AMBIGUOUS: "the day could be first or second: set `format`, such as %d/%m/%Y",
+    "[0-9]{5}([.][0-9]+)?": "a number of days: set `format` to excel or epoch_days",
+    "-?[0-9]{9,10}([.][0-9]+)?": "a number of seconds: set `format` to epoch_s",
+    "-?[0-9]{11,13}([.][0-9]+)?": "a number of milliseconds: set `format` to epoch_ms",
+    "-?[0-9]{15,17}": "a number of microseconds: set `format` to epoch_us",
+}
 _RANGES = {"integer": 2**31, "bigint": 2**63}
 
 
@@ -39,6 +46,13 @@ class Cast:
     null_values: Sequence[str] = ()
     decimal_separator: Literal[".", ","] | None = None
     trim: bool = False
+    default: str | None = None  # as `Type.read` takes it
+    empty_is_null: bool = False  # for `default`: empty text has no value either
+
+    @property
+    def reads_numbers(self) -> bool:
+        """Whether the decimal separator matters to it."""
+        return self.target.is_number or any(format in dates.SERIALS for format in self.formats)
 
 
 @dataclass(frozen=True)
@@ -136,12 +150,26 @@ def apply(
             relation = layer(relation, carried + computed)
         values |= {name: f"COALESCE({quick[name]}, {step[name]})" for name in thorough}
         failures |= {name: f"{values[name]} IS NULL AND {p.text} IS NOT NULL" for name, p in thorough.items()}
+    for name, (_, cast) in casts.items():
+        if cast.default is not None:
+            values[name] = _or_default(d, values[name], cast, failures.get(name))
     columns = [
         *kept,
         *(f"{value} AS {d.quote(name)}" for name, value in values.items()),
         *(f"{flag(failure)} AS {failed[name]}" for name, failure in failures.items()),
     ]
     return f"(SELECT {', '.join(columns)} FROM {relation} c)", {name: f"{failed[name]} = 1" for name in failures}
+
+
+def _or_default(d: Dialect, value: str, cast: Cast, failure: str | None) -> str:
+    """A value that failed its cast stays NULL, so that it does not pass for the default."""
+    given, target = cast.target.read(cast.default or ""), cast.target
+    if target.kind == "binary":
+        default = d.parse(d.string(given.hex()), target)
+    else:
+        default = d.from_utc(d.literal(given)) if target.kind == "timestamptz" else d.cast(d.literal(given), target)
+    absent = f"({value} IS NULL OR {value} = '')" if cast.empty_is_null else f"{value} IS NULL"
+    return f"CASE WHEN {absent}{f' AND NOT ({failure})' if failure else ''} THEN {default} ELSE {value} END"
 
 
 def reason(d: Dialect, value: str, cast: Cast) -> str:
@@ -152,13 +180,13 @@ def reason(d: Dialect, value: str, cast: Cast) -> str:
     if target.kind in _MOMENTS:
         if cast.formats:
             return d.string(f"not a valid {target} in the format {' or '.join(cast.formats)}")
-        hint = "the day could be first or second: set `format`, such as %d/%m/%Y"
-        return f"CASE WHEN {d.matches(text, dates.AMBIGUOUS)} THEN {d.string(hint)} ELSE {plain} END"
-    if target.kind == "boolean":
-        return plain
-    hints = {_NUMBER.replace("E", "[eE]"): f"does not fit {target} without rounding or overflow"}
-    if cast.decimal_separator is None:
-        hints[_EITHER_SEPARATOR] = "the comma could mark thousands or decimals: set `decimal_separator`"
+        hints = _DATE_HINTS
+    elif target.is_number:
+        hints = {_NUMBER.replace("E", "[eE]"): f"does not fit {target} without rounding or overflow"}
+        if cast.decimal_separator is None:
+            hints[_EITHER_SEPARATOR] = "the comma could mark thousands or decimals: set `decimal_separator`"
+    else:
+        return d.string("not binary in hex") if target.kind == "binary" else plain
     cases = " ".join(f"WHEN {d.matches(text, pattern)} THEN {d.string(hint)}" for pattern, hint in hints.items())
     return f"CASE {cases} ELSE {plain} END"
 
@@ -178,6 +206,17 @@ def _boolean(d: Dialect, cast: Cast) -> tuple[str, list[Step]]:
         )
 
     return "", [read]
+
+
+def _binary(d: Dialect, cast: Cast) -> tuple[str, list[Step]]:
+    def bare(text: str) -> str:
+        prefixes = ", ".join(map(d.string, ("0X", "\\X")))
+        return f"CASE WHEN SUBSTR({text}, 1, 2) IN ({prefixes}) THEN SUBSTR({text}, 3) ELSE {text} END"
+
+    def convert(text: str) -> str:
+        return f"CASE WHEN {d.matches(text, '([0-9A-F]{2})+')} THEN {d.parse(text, cast.target)} END"
+
+    return "([0-9a-f]{2})+", [bare, convert]
 
 
 def _number(d: Dialect, cast: Cast) -> tuple[str, list[Step]]:
@@ -238,7 +277,11 @@ def _number(d: Dialect, cast: Cast) -> tuple[str, list[Step]]:
 
 def _moment(d: Dialect, cast: Cast) -> tuple[str, list[Step]]:
     """Dates and timestamps. An offset is applied, giving UTC; without one the time is taken as it stands."""
-    forms = [*map(dates.compile_format, cast.formats), *dates.UNAMBIGUOUS]
+    forms = [dates.compile_format(format) for format in cast.formats if format not in dates.SERIALS]
+    forms, before = [*forms, *dates.UNAMBIGUOUS], list[Step]()
+    if serial := next((format for format in cast.formats if format in dates.SERIALS), None):
+        _, number = _number(d, replace(cast, target=serials.NUMBER))
+        forms, before = [serials.RESULT, *forms], serials.steps(d, serial, number)
 
     def reorder(text: str) -> str:
         cases = " ".join(f"WHEN {d.matches(text, form.pattern)} THEN {d.rewrite(text, *form)}" for form in forms)
@@ -302,7 +345,7 @@ def _moment(d: Dialect, cast: Cast) -> tuple[str, list[Step]]:
     plain = dates.REAL_DATE
     if cast.target.kind != "date":
         plain += f" {dates.REAL_TIME}([.][0-9]{{1,6}})?"
-    return "" if cast.formats else plain, [reorder, century, month, time, align, convert]
+    return "" if cast.formats else plain, [*before, reorder, century, month, time, align, convert]
 
 
-_RULES = {"boolean": _boolean, "date": _moment, "timestamp": _moment, "timestamptz": _moment}
+_RULES = {"boolean": _boolean, "binary": _binary, "date": _moment, "timestamp": _moment, "timestamptz": _moment}

@@ -165,9 +165,9 @@ class Dialect(ABC):
         return f"CAST({value} AS {self.type_name(type)})"
 
     def parse(self, text: str, type: Type) -> str:
-        """A number, date or timestamp from text that a surrounding CASE has found valid.
+        """A value from text that a surrounding CASE has found valid.
 
-        Numbers may have a sign, a point and an exponent; the others are YYYY-MM-DD[ HH:MM:SS[.ffffff]].
+        Numbers may have a sign, a point and an exponent; dates are YYYY-MM-DD[ HH:MM:SS[.ffffff]], and binary is hex.
         """
         return self.cast(text, type)
 
@@ -213,6 +213,10 @@ class Dialect(ABC):
     def add_seconds(self, timestamp: str, seconds: str) -> str:
         """A timestamp moved by a whole number of seconds."""
         return f"({timestamp} + ({seconds}) * INTERVAL '1 second')"
+
+    def in_2000(self, seconds: str) -> str:
+        """The timestamp that is a whole number of seconds, up to 400 years, after the start of the year 2000."""
+        return self.add_seconds(self.literal(datetime(2000, 1, 1)), seconds)
 
     def hour(self, timestamp: str) -> str:
         """The start of a timestamp's hour."""

@@ -70,7 +70,7 @@ def job(naming: Naming, tables: dg.AssetsDefinition) -> Any:
 def _selected(naming: Naming, context: dg.AssetExecutionContext) -> list[TableKey]:
     """The selected tables, and the external ones that they read."""
     keys = [naming.tables[asset] for asset in context.selected_asset_keys]
-    return keys + [source for source in map(naming.pipeline.upstream, keys) if source in naming.observed]
+    return keys + [source for key in keys for source in naming.pipeline.upstream(key) if source in naming.observed]
 
 
 def _options(naming: Naming, context: dg.AssetExecutionContext, config: LoadConfig) -> Options:
@@ -84,8 +84,8 @@ def _options(naming: Naming, context: dg.AssetExecutionContext, config: LoadConf
 def _report(
     naming: Naming, context: dg.AssetExecutionContext, key: TableKey, result: Result
 ) -> dg.MaterializeResult[Any] | dg.AssetObservation:
-    asset, source = naming.asset(key), naming.pipeline.upstream(key)
-    entries = metadata.of(result, naming.asset(source) if source else None, context.log)
+    asset, sources = naming.asset(key), {source.name: naming.asset(source) for source in naming.pipeline.upstream(key)}
+    entries = metadata.of(result, sources, context.log)
     if result.dry_run:
         entries = metadata.preview(entries)
         context.log.info(f"{key}: a real run would give\n" + "\n\n".join(str(e.value) for e in entries.values()))

@@ -22,7 +22,7 @@ _STANDARD_NAMES = {
     "columns": "dagster/column_schema",
     "column_lineage": "dagster/column_lineage",
 }
-_SHOWN_ELSEWHERE = {"data_version", "sql", "dry_run", "too_many_rejects", "duplicate_keys"}
+_SHOWN_ELSEWHERE = {"data_version", "sql", "dry_run", "too_many_rejects", "duplicate_keys", "lineage_by_source"}
 # The UI lists entries in the order given, so what a reader looks for comes first.
 _FIRST = """
     status refused_files warnings loaded_files loaded_rows rows_read inserted_rows updated_rows deleted_rows
@@ -43,15 +43,15 @@ _AUDIT_COLUMNS = {
 }
 
 
-def of(result: Result, source: dg.AssetKey | None = None, log: logging.Logger = log) -> Metadata:
-    """Each field of a result under its own name. `source` is the Bronze that a Silver reads.
+def of(result: Result, sources: Mapping[str, dg.AssetKey] | None = None, log: logging.Logger = log) -> Metadata:
+    """Each field of a result under its own name. `sources` are the assets that a Silver reads, by Bronze's name.
 
     Numbers are kept even when zero, so that plots have no gaps. Empty tables and missing times are left out.
     """
     values = {f.name: getattr(result, f.name) for f in fields(result) if f.name not in _SHOWN_ELSEWHERE}
     if isinstance(result, SilverResult):
         values["affected_rows"] = result.affected_rows
-    forms = _FORMS | {"column_lineage": lambda sources: _lineage(sources, source)}
+    forms = _FORMS | {"column_lineage": lambda _: _lineage(result, sources or {})}
     metadata: Metadata = {}
     for name, value in (dict.fromkeys(_FIRST.split()) | values).items():
         if value or isinstance(value, int | float):
@@ -90,9 +90,12 @@ def _schema(columns: Mapping[str, str]) -> dg.MetadataValue[Any]:
     return dg.MetadataValue.table_schema(dg.TableSchema(described))
 
 
-def _lineage(sources: Mapping[str, list[str]], bronze: dg.AssetKey | None) -> dg.MetadataValue[Any]:
-    assert bronze
-    deps = {name: [dg.TableColumnDep(bronze, column) for column in columns] for name, columns in sources.items()}
+def _lineage(result: Result, assets: Mapping[str, dg.AssetKey]) -> dg.MetadataValue[Any]:
+    assert isinstance(result, SilverResult)
+    deps: dict[str, list[dg.TableColumnDep]] = {name: [] for name in result.column_lineage}
+    for source, lineage in result.lineage_by_source.items():
+        for name, columns in lineage.items():
+            deps[name] += [dg.TableColumnDep(assets[source], column) for column in columns]
     return dg.MetadataValue.column_lineage(dg.TableColumnLineage(deps))
 
 

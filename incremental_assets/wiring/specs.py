@@ -40,12 +40,11 @@ def _spec(naming: Naming, key: TableKey, table: Bronze | Silver) -> dg.AssetSpec
 
 
 def _deps(naming: Naming, key: TableKey) -> list[dg.AssetKey]:
-    bronze = naming.pipeline.upstream(key)
-    if bronze is None:
+    if not (bronzes := naming.pipeline.upstream(key)):
         return list(map(dg.AssetKey.from_user_string, naming.sources[key].deps()))
     # Dagster orders no steps through an asset that it cannot execute, so Silver waits for that one's inputs itself.
-    fillers = _deps(naming, bronze) if bronze in naming.observed else []
-    return [naming.asset(bronze), *(asset for asset in fillers if asset not in naming.tables)]
+    fillers = [asset for bronze in bronzes if bronze in naming.observed for asset in _deps(naming, bronze)]
+    return [*map(naming.asset, bronzes), *(asset for asset in fillers if asset not in naming.tables)]
 
 
 def _description(naming: Naming, key: TableKey, table: Bronze | Silver) -> str:
@@ -53,5 +52,6 @@ def _description(naming: Naming, key: TableKey, table: Bronze | Silver) -> str:
         return markdown.text(value, 200)
 
     if isinstance(table, Silver):
-        return f"One row per {text(', '.join(table.key))}, merged from bronze/{text(table.source)}."
+        sources = " and ".join(f"bronze/{text(name)}" for name in table.sources)
+        return f"One row per {text(', '.join(table.key))}, merged from {sources}."
     return naming.sources[key].describe(text)

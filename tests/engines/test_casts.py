@@ -100,6 +100,36 @@ CASES = {
         {"formats": ["%m/%d/%Y %I:%M %p"]},
         {"10/01/2026 9:30 AM": HALF_PAST_NINE, "10/01/2026": BAD},
     ),
+    "timestamp in seconds": (
+        {"formats": ["epoch_s", "%d/%m/%Y"]},
+        each(datetime(2026, 1, 1), "1767225600", "1767225600.0", "1.7672256e9", "01/01/2026", "2026-01-01")
+        | {"0": datetime(1970, 1, 1), "-0.000001": datetime(1969, 12, 31, 23, 59, 59, 999999)}
+        | {"1767225600,25": datetime(2026, 1, 1, 0, 0, 0, 250000), "-62135596800": datetime.min}
+        | {"253402300799.999999": datetime.max, "20261001": datetime(1970, 8, 23, 12, 3, 21)}
+        | each(BAD, "0.0000001", "253402300800", "-62135596801", "1767225600000", "1e30", "#5", "#N/A", "x"),
+    ),
+    "timestamptz in milliseconds": (
+        {"formats": ["epoch_ms"]},
+        {"1767225600123.5": datetime(2026, 1, 1, 0, 0, 0, 123500, UTC), "0.0001": BAD},
+    ),
+    "timestamp in microseconds": (
+        {"formats": ["epoch_us"]},
+        {"253402300799999999": datetime.max, "-1": datetime(1969, 12, 31, 23, 59, 59, 999999), "1.5": BAD},
+    ),
+    "date in days": (
+        {"formats": ["epoch_days"]},
+        {"20727": OCTOBER_1, "-719162": date.min, "-141431": date(1582, 10, 11), "11016": date(2000, 2, 29)}
+        | {"20727.5": BAD},
+    ),
+    "timestamp of Excel": (
+        {"formats": ["excel"]},
+        each(HALF_PAST_NINE, "46296.395833333336", "46296.3958333333", "46296,39583333", "2026-10-01 09:30")
+        | {"1": datetime(1900, 1, 1), "59.5": datetime(1900, 2, 28, 12), "61": datetime(1900, 3, 1)}
+        | each(BAD, "60", "0.5", "-1", "46,296", "2958466"),
+    ),
+    "binary": ({}, each(b"\x00\xff", "00ff", "00FF", "0x00ff", " \\x00ff") | each(BAD, "0ff", "AP8=") | {"": None}),
+    "integer with a default": ({"default": "-1"}, each(-1, None, "", "NULL") | {"0": 0, "x": BAD}),
+    "timestamptz with a default": ({"default": "2026-10-01 09:30"}, {None: HALF_PAST_NINE.replace(tzinfo=UTC)}),
     "timestamptz": (
         {},
         each(HALF_PAST_NINE.replace(tzinfo=UTC), "2026-10-01 09:30:00", "2026-10-01T18:30:00+09:00"),
@@ -133,7 +163,8 @@ def test_text_is_read_exactly_or_rejected(db, case):
 
 
 def test_a_reason_names_the_setting_that_settles_it(db):
-    [(_, day)] = cast_all(db, Cast(TEXT, types.DATE), ["01/10/2026"])
+    [(_, day), *numbers] = cast_all(db, Cast(TEXT, types.DATE), ["01/10/2026", "1767225600", "1767225600000", "46106"])
+    assert [why.partition("`format` to ")[2] for _, why in numbers] == ["epoch_s", "epoch_ms", "excel or epoch_days"]
     [(_, comma), (_, fraction)] = cast_all(db, Cast(TEXT, types.BIGINT), ["1,234", "1.5"])
     assert "`format`" in day
     assert "`decimal_separator`" in comma

@@ -85,7 +85,7 @@ EDITS = {
         "files",
         "silver.t.columns.n",
         {"optional": True, "source_column": "id", "null_values": "-", "decimal_separator": ",", "type": "bigint"}
-        | {"format": "%d/%m/%Y"},
+        | {"format": "%d/%m/%Y", "default": 0},
     ),
     ia.DeletedWhen: ("files", "silver.t.deleted_when", {"optional": True, "column": "v", "values": "X"}),
 }

@@ -1,5 +1,6 @@
 """A typed value keeps its meaning on its way through Bronze's text, and a wide table keeps working."""
 
+from datetime import datetime
 from decimal import Decimal
 
 import pyarrow as pa
@@ -88,3 +89,22 @@ def test_a_file_with_a_row_that_is_too_wide_is_refused_by_name(site):
     site.deliver("id,v", "2,b")
     error = site.fails(IncrementalError, f"{wide.name}: the warehouse does not take its rows .*too big")
     assert counts(error.results["silver/t"]) == {"inserted": 1}
+
+
+def test_a_default_fills_a_part_of_the_key_and_a_column_that_a_file_lacks(site):
+    columns = {"province": {"type": "text", "default": "-"}, "id": "text", "n": {"type": "integer", "default": 0}}
+    site.declare(columns, key=["province", "id"])
+    assert site.load("province,id,n", ",Japan,12", '"",Peru,', "Hubei,China,x") == {"inserted": 2, "rejected": 1}
+    assert site.load("id", "Japan") == {"updated": 1}
+    assert site.rows() == [("-", "Japan", 0), ("-", "Peru", 0)]
+
+
+def test_the_capture_time_and_the_path_are_columns_beside_epochs_and_binary(site):
+    origin = {"seen": {"type": "timestamp", "source_column": "audit__ingest_timestamp"}}
+    origin |= {"path": {"type": "text", "source_column": "audit__source_file"}}
+    columns = {"id": "bigint", "at": {"type": "timestamp", "format": "epoch_ms"}, "hash": "binary", **origin}
+    site.declare(columns, ignore_changes=list(origin))
+    site.load("id,at,hash", "1,1767225600000,00ff", hour=9)
+    again = site.deliver("id,at,hash", "1,1767225600000,0x00FF", hour=10)
+    assert site.run().unchanged_rows == 1
+    assert site.rows() == [(1, datetime(2026, 1, 1), b"\0\xff", datetime(2026, 10, 1, 10), again.name)]

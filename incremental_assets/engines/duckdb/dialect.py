@@ -34,6 +34,9 @@ class DuckDBDialect(Dialect):
         table = super().table(schema, name)
         return Table((schema, *table.parts)) if schema == self.settings.get("database") else table
 
+    def parse(self, text: str, type: Type) -> str:
+        return f"UNHEX({text})" if type.kind == "binary" else super().parse(text, type)
+
     def to_text(self, value: str, type: Type) -> str:
         if type.kind == "binary":
             return f"LOWER(HEX({value}))"

@@ -105,6 +105,8 @@ class OracleDialect(Dialect):
         return f"TO_{self.type_name(type)}({value})" if is_lob(type) else super().cast(value, type)
 
     def parse(self, text: str, type: Type) -> str:
+        if type.kind == "binary":
+            return self.cast(f"HEXTORAW({text})", type)
         if type.kind == "date":
             return f"TO_DATE({text}, '{_DAY}')"
         if type.kind == "timestamp":
@@ -162,6 +164,11 @@ class OracleDialect(Dialect):
 
     def add_seconds(self, timestamp: str, seconds: str) -> str:
         return f"({timestamp} + NUMTODSINTERVAL({seconds}, 'SECOND'))"
+
+    def in_2000(self, seconds: str) -> str:
+        # An interval can be made of at most 2**31 seconds.
+        days = f"NUMTODSINTERVAL(FLOOR({seconds} / 86400), 'DAY')"
+        return f"({super().in_2000(f'MOD({seconds}, 86400)')} + {days})"
 
     def hour(self, timestamp: str) -> str:
         return self.cast(f"TRUNC({timestamp}, 'HH24')", types.TIMESTAMP)

@@ -36,6 +36,9 @@ class PostgresDialect(Dialect):
     def uncollated(self, text: str) -> str:
         return f'{text} COLLATE "default"'
 
+    def parse(self, text: str, type: Type) -> str:
+        return f"decode({text}, 'hex')" if type.kind == "binary" else super().parse(text, type)
+
     def to_text(self, value: str, type: Type) -> str:
         if type.kind == "decimal":
             return f"CAST(trim_scale({value}) AS TEXT)"

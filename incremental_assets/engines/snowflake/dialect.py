@@ -55,6 +55,8 @@ class SnowflakeDialect(Dialect):
 
     def parse(self, text: str, type: Type) -> str:
         # Snowflake may compute a CASE's branch for rows that do not take it.
+        if type.kind == "binary":
+            return f"TRY_HEX_DECODE_BINARY({text})"
         return f"TRY_CAST({text} AS {self.type_name(type)})"
 
     def narrow(self, number: str, type: Type) -> str:

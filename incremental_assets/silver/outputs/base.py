@@ -70,7 +70,7 @@ class Output(ABC):
     @property
     def wanted(self) -> bool:
         """Whether this merge writes it."""
-        return self.is_declared(self.plan.silver, self.plan.bronze.source.bronze)
+        return any(self.is_declared(self.plan.silver, bronze.source.bronze) for bronze in self.plan.bronzes)
 
     @property
     def consulted(self) -> bool:

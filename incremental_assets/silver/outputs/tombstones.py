@@ -24,7 +24,8 @@ class Tombstones(Output):
 
     @property
     def wanted(self) -> bool:
-        return self.plan.marks_deletes  # Bronze may hold markers that are no longer declared
+        # Bronze may hold markers that are no longer declared, and a source that is held up may have left some.
+        return self.plan.marks_deletes or (self.plan.several and super().wanted)
 
     @property
     def consulted(self) -> bool:

@@ -1,12 +1,13 @@
-"""What the merge and the sensor ask of a Silver's progress."""
+"""What the merge and the sensor ask of a Silver's progress through one Bronze table."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from datetime import datetime
-from typing import ClassVar
 
-from incremental_assets.silver.plan import Input, Plan
+from incremental_assets.declaration import Silver
+from incremental_assets.silver.memory import Position
+from incremental_assets.silver.plan import Feed, Input, Plan
 from incremental_assets.silver.scope import Scope
 from incremental_assets.sources.loads import News
 from incremental_assets.sql.dialect import Table
@@ -18,10 +19,8 @@ from incremental_assets.state.store import Store
 class Progress(ABC):
     """The rows that are due, and how to remember that they were merged.
 
-    A condition here is SQL on the plan's relation, under the alias `b`.
+    A condition here is SQL on the feed's relation, under the alias `b`.
     """
-
-    suffix: ClassVar[str | None] = None  # of the table beside Silver in which it is kept, if it needs one
 
     scope: Scope  # as it was given, or wider if Bronze's new loads call for that
     news = News()
@@ -33,12 +32,17 @@ class Progress(ABC):
     token: str | None = None  # for `is_behind`
 
     @abstractmethod
-    def __init__(self, store: Store, plan: Plan, state: State, scope: Scope) -> None:
-        """Find the rows that are due, given Silver's `state`."""
+    def __init__(self, store: Store, plan: Plan, feed: Feed, merged: Position, scope: Scope) -> None:
+        """Find the rows that are due, after those that have been `merged`."""
+
+    @staticmethod
+    def suffix(silver: Silver, source: str) -> str | None:
+        """That of the table beside Silver in which it is kept, if it needs one."""
+        return None
 
     @staticmethod
     @abstractmethod
-    def is_behind(store: Store, bronze: Input, bronze_state: State, token: str | None, state: State) -> bool:
+    def is_behind(store: Store, bronze: Input, bronze_state: State, token: str | None, merged: Position) -> bool:
         """Whether a merge would find rows, at less cost than finding them. `token` is Bronze's change token."""
 
     @abstractmethod

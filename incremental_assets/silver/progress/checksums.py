@@ -8,13 +8,13 @@ whole hour is due again.
 from __future__ import annotations
 
 from datetime import UTC, datetime
-from typing import ClassVar
 
 from incremental_assets.core import names
 from incremental_assets.core.types import BIGINT, INTEGER, TIMESTAMP, TIMESTAMPTZ, Schema, Type
-from incremental_assets.silver.columns import TIMESTAMPS
-from incremental_assets.silver.memory import SilverDetails
-from incremental_assets.silver.plan import Input, Plan
+from incremental_assets.declaration import Silver
+from incremental_assets.silver.columns import BRONZE, TIMESTAMPS
+from incremental_assets.silver.memory import Position
+from incremental_assets.silver.plan import Feed, Input, Plan
 from incremental_assets.silver.progress.base import Progress
 from incremental_assets.silver.scope import Reads, Scope
 from incremental_assets.sql import ddl
@@ -32,14 +32,12 @@ _MERGED: Schema = {"stretch": TIMESTAMP, "merged_rows": BIGINT, "checksum": Type
 
 
 class HourlyChecksums(Progress):
-    suffix: ClassVar[str] = "__merged"
-
-    def __init__(self, store: Store, plan: Plan, state: State, scope: Scope) -> None:
+    def __init__(self, store: Store, plan: Plan, feed: Feed, merged: Position, scope: Scope) -> None:
         db, d, q = store.db, plan.dialect, plan.dialect.quote
-        self._db, self._plan, self._before, self.scope = db, plan, state.watermark, scope
+        self._db, self._plan, self._feed, self._before, self.scope = db, plan, feed, merged.watermark, scope
         # Taken before the rows are read, so that a row which lands in between wakes the sensor again.
-        token = db.change_token(plan.bronze.table, plan.bronze_fields)
-        self._table = d.beside(plan.table, self.suffix)
+        token = db.change_token(feed.bronze.table, feed.bronze_fields)
+        self._table = d.beside(plan.table, self.suffix(plan.silver, feed.name))
         self._fields = db.find(self._table)
         self._afresh, self._hours = scope.whole or self._fields is None, None
         if scope.reads is Reads.REJECTS:  # an hour that is read again would hold the rejects a second time
@@ -62,8 +60,12 @@ class HourlyChecksums(Progress):
         self.columns[_DUE] = flag(self.due or "1 = 0")
 
     @staticmethod
-    def is_behind(store: Store, bronze: Input, bronze_state: State, token: str | None, state: State) -> bool:
-        return token != state.recall(SilverDetails).token
+    def suffix(silver: Silver, source: str) -> str:
+        return f"__merged_{source}" if len(silver.sources) > 1 else "__merged"
+
+    @staticmethod
+    def is_behind(store: Store, bronze: Input, bronze_state: State, token: str | None, merged: Position) -> bool:
+        return token != merged.token
 
     def watermark(self, newest: datetime | None) -> datetime | None:
         return max(filter(None, (self._before, newest)), default=None)
@@ -78,9 +80,10 @@ class HourlyChecksums(Progress):
             statements.append(d.delete(self._table, ["stretch"], again))
         # From the very rows that were merged: a second look at Bronze could count a row that they lack.
         newest = f"MAX({self._finite(q(names.UPDATED))})"
+        ours = f" AND {q(BRONZE)} = {d.literal(self._feed.name)}" if self._plan.several else ""
         totals = (
             f"SELECT {q(_HOUR)}, COUNT(*), SUM({q(_CHECKSUM)}), {newest} "
-            f"FROM {staged} WHERE {q(_DUE)} = 1 GROUP BY {q(_HOUR)}"
+            f"FROM {staged} WHERE {q(_DUE)} = 1{ours} GROUP BY {q(_HOUR)}"
         )
         statements.append(d.insert(self._table, _MERGED, totals))
         return Script(ddl.conform(d, self._table, self._fields, _MERGED), statements)
@@ -99,7 +102,7 @@ class HourlyChecksums(Progress):
         found = self._db.rows(
             f"SELECT s.{hour}, CASE WHEN {intact} THEN m.{newest} END FROM ("
             f"SELECT {self.columns[_HOUR]} AS {hour}, {self._updated} AS {updated}, "
-            f"{self.columns[_CHECKSUM]} AS {checksum} FROM {self._plan.relation} b) s LEFT JOIN ("
+            f"{self.columns[_CHECKSUM]} AS {checksum} FROM {self._feed.relation} b) s LEFT JOIN ("
             f"SELECT {hour}, SUM({rows}) AS {rows}, SUM({checksum}) AS {checksum}, MAX({newest}) AS {newest} "
             f"FROM {self._table} GROUP BY {hour}) m ON m.{hour} = s.{hour} "
             f"GROUP BY s.{hour}, m.{rows}, m.{checksum}, m.{newest} "

@@ -49,7 +49,8 @@ def _order(plan: Plan) -> list[str]:
     d, q = plan.dialect, plan.dialect.quote
     order = [d.ordered(q(name), type) for name, type in plan.order.items()]
     order += [d.ordered(q(name), plan.fields[name].type) for name in plan.position]
-    if not (plan.bronze.source.managed and names.ROW_NUMBER in plan.fields):  # only our own row numbers never tie
+    ours = all(feed.bronze.source.managed for feed in plan.feeds)
+    if not (ours and names.ROW_NUMBER in plan.fields):  # only our own row numbers never tie
         order.append(d.ordered(plan.version_hash("m"), TEXT))
         if ignored := [d.to_text(q(name), plan.schema[name]) for name in sorted(plan.silver.ignore_changes)]:
             order.append(d.ordered(d.digest(ignored), TEXT))

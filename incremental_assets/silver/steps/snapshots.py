@@ -95,7 +95,7 @@ class Snapshots:
         """Those of which Bronze has fewer rows than were loaded."""
         filled = [snapshot for snapshot in snapshots if snapshot.rows]
         since = min((snapshot.parts[0].loaded_at for snapshot in filled), default=None)
-        rows = count_rows(self._db, self._plan.bronze.table, since) if since else {}
+        rows = count_rows(self._db, self._plan.snapshot_source.table, since) if since else {}
         return [s for s in filled if sum(rows.get(part, 0) for part in s.parts) < (s.rows or 0)]
 
     def _is_fresh(self, snapshot: Snapshot) -> bool:
@@ -134,7 +134,7 @@ class Snapshots:
 
     def look_like_parts(self, no_key_twice: bool) -> str | None:
         """A warning if the newest snapshots seem to be parts of one. `no_key_twice` is said of the staged rows."""
-        if len(self._last_two) < 2 or self._plan.bronze.source.bronze.source.gives_snapshots() == "folder":
+        if len(self._last_two) < 2 or self._plan.snapshot_source.source.bronze.source.gives_snapshots() == "folder":
             return None
         before, last = self._last_two
         same_place = before.path != last.path and dirname(before.path) == dirname(last.path)
