@@ -28,6 +28,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "needs(*names): left out unless TEST_ENGINES names all of these")
     config.addinivalue_line("markers", "stand_ins: run on Snowflake's and Oracle's stand-ins even without --all")
     config.addinivalue_line("markers", "exhaustive: run only with --all")
+    config.addinivalue_line("markers", "closes_duckdb: the file is closed after each run, as other processes need")
 
 
 def pytest_generate_tests(metafunc):

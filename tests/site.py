@@ -54,7 +54,8 @@ class Site:
     @property
     def path(self):
         path = self.folder / "pipeline.yaml"
-        path.write_text(yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True), encoding="utf-8")
+        text = yaml.dump(self.config, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True)
+        path.write_text(text, encoding="utf-8")
         return path
 
     @property

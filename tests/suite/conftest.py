@@ -1,12 +1,36 @@
-"""Projects with a database source."""
+"""Fixtures of the suite: projects with a database source, and a DuckDB that is quick to open."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
+import duckdb
 import pytest
 
 from incremental_assets.engines import Reader
+from incremental_assets.engines.duckdb.warehouse import DuckDB
 from tests.site import Site
 from tests.suite.routes import Source
+
+
+@pytest.fixture(autouse=True)
+def duckdb_stays_open(request, monkeypatch):
+    """Opening and closing the file is half of a small run's time. While it is open, sessions share that instance."""
+    held, original = {}, DuckDB._open
+
+    def release():
+        with suppress(KeyError, duckdb.Error):  # none is held, or its folder is gone
+            held.popitem()[1].close()
+
+    def open_and_hold(db, path, patience):
+        connection = original(db, path, patience)
+        if path not in held:
+            release()
+            held[path] = duckdb.connect(path)
+        return connection
+
+    if not request.node.get_closest_marker("closes_duckdb"):
+        monkeypatch.setattr(DuckDB, "_open", open_and_hold)
+    yield
+    release()
 
 
 @pytest.fixture

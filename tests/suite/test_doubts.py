@@ -149,7 +149,7 @@ def test_a_purge_is_named_where_silvers_keys_cannot_be_traced(source):
     source.tick()
     source.sql("DELETE FROM {bronze}")
     source.change(f"DELETE FROM {source.table} WHERE id = 2")
-    assert "rebuild silver/t with `confirm: true`" in source.reconcile(repair=True).warnings[0]
+    assert "rebuild silver/t with `confirm: true`" in source.reconcile(repair=True).warnings[-1]
     source.run(mode="rebuild", confirm=True)
     assert (source.reconcile().warnings, source.rows()) == ((), [("1",)])
 

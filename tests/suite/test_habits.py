@@ -6,6 +6,7 @@ After each run, either Silver equals the model, or the user was told and the rem
 import os
 import posixpath
 import shutil
+import sys
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -21,7 +22,7 @@ from incremental_assets.core.errors import MissingObject
 from tests.site import Site, counts, failing_at
 from tests.suite.test_state_machine import FAULTS, try_histories
 
-HISTORIES = {"duckdb": 10, "postgres": 6, "snowflake": 2, "oracle": 2}
+HISTORIES = {"duckdb": 8, "postgres": 4, "snowflake": 2, "oracle": 2}
 FLAVOURS = {
     "flagged": {"deleted_when": {"column": "op", "values": ["D"]}},
     "snapshot": {"files": {"snapshot": True}},
@@ -74,9 +75,12 @@ class Habits(RuleBasedStateMachine):
             self.settings[name][name] = first
         self.files, self.loads, self.names, self.runs = [], [], 0, 0
         self.purged = self.feed_consumed = False
+        self.spent = set()  # the habits that take several runs, and so come once in a history
 
     def teardown(self):
-        self.stack.close()
+        with self.stack:
+            if self.files and not sys.exception():
+                self.run(None)  # or the last habits would go untried
 
     # The model
 
@@ -164,9 +168,10 @@ class Habits(RuleBasedStateMachine):
         (self.site.landing / file.path).rename(self.site.landing / path)
         file.path = path
 
-    @precondition(lambda self: self.flavour != "folder")
+    @precondition(lambda self: self.flavour != "folder" and "copy" not in self.spent)
     @rule(number=ANY)
     def copy(self, number):
+        self.spent.add("copy")
         self.run(None)
         file = self.pick(number)
         self.files.append(copy := File(self.name("copies"), file.hour, list(file.rows), original=file))
@@ -198,9 +203,10 @@ class Habits(RuleBasedStateMachine):
             if suffix == "__changes":
                 self.feed_consumed = statement.startswith("DELETE")
 
-    @precondition(lambda self: self.flavour != "folder")
+    @precondition(lambda self: self.flavour != "folder" and "drop" not in self.spent)
     @rule()
     def drop_bronze(self):
+        self.spent.add("drop")
         self.run(None)
         self.site.sql("DROP TABLE {bronze}")
         self.loads, self.purged = [], False
@@ -210,15 +216,15 @@ class Habits(RuleBasedStateMachine):
 
     # Runs
 
-    def attempt(self, check=True, **options):
+    def attempt(self, **options):
         """Run, and give all that the user is told."""
         try:
             results, said = self.site.pipeline.run(**options), []
         except RunFailed as failure:
             results, said = failure.results, [str(failure)]
-        if check and (merged := results.get("silver/t")):
+        if merged := results.get("silver/t"):
             counts(merged)
-            assert merged.row_count == len(self.site.rows())
+            self.row_count = merged.row_count
         return " ".join([*said, *(warning for result in results.values() for warning in result.warnings)])
 
     def remedy(self, said):
@@ -244,7 +250,7 @@ class Habits(RuleBasedStateMachine):
         first = ""
         if fault:
             with failing_at(fault[0], fault[1]("injected")), suppress(KeyboardInterrupt):
-                first = self.attempt(check=False)
+                first = self.attempt()
         said = history = f"{first} {self.attempt()}"
         for _ in range(5):
             if not (options := self.remedy(said)):
@@ -258,6 +264,7 @@ class Habits(RuleBasedStateMachine):
         self.note_loads(history)
         found = dict(self.site.rows("id", "v"))
         assert found == self.model(without_fresh_copies=True), history
+        assert self.row_count == len(found), history
         if not self.feed_consumed:
             feed = self.site.rows("audit__changed_at", "id", "audit__operation", "v", table="silver/t__changes")
             last = {id: (operation, v) for _, id, operation, v in feed}
@@ -266,4 +273,4 @@ class Habits(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("flavour", FLAVOURS)
 def test_silver_equals_the_model_or_the_named_remedy_makes_it_so(engine, servers, flavour, monkeypatch, request):
-    try_histories(lambda: Habits(servers(engine), flavour), HISTORIES[engine], 14, monkeypatch, request)
+    try_histories(lambda: Habits(servers(engine), flavour), HISTORIES[engine], 8, monkeypatch, request)

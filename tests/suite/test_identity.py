@@ -52,6 +52,7 @@ def test_a_bare_name_means_the_default_schema(site, engine):
 
 
 @pytest.mark.engines("duckdb")
+@pytest.mark.closes_duckdb
 def test_renaming_the_database_loads_nothing_again(site):
     site.load("id,v", "1,a")
     for name in ("bronze", "silver", "incremental", "other"):

@@ -71,6 +71,7 @@ def test_a_standby_is_named_as_one(erp, servers):
 
 
 @pytest.mark.engines("postgres")
+@pytest.mark.closes_duckdb
 def test_silver_equals_the_source_after_slow_writers_and_killed_loads(erp):
     erp.change(f"ALTER TABLE {erp.table} ADD PRIMARY KEY (id)")
     stop = threading.Event()

@@ -146,6 +146,7 @@ def test_a_second_run_is_told_who_holds_the_table(site, engine):
     assert site.state("bronze/t").status == "IDLE"
 
 
+@pytest.mark.closes_duckdb
 def test_processes_that_start_together_on_an_empty_warehouse_all_finish(site):
     for number in range(3):
         site.deliver("id,v", f"{number},a", "9,b")
@@ -156,6 +157,7 @@ def test_processes_that_start_together_on_an_empty_warehouse_all_finish(site):
 
 
 @pytest.mark.engines("duckdb", "postgres")  # a stand-in does not notice a dead client as the engine does
+@pytest.mark.closes_duckdb
 def test_a_kill_between_any_two_statements_needs_no_repair(site):
     site.silver["changes"] = True
     site.load("id,v", "0,v0")
