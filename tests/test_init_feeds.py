@@ -2,6 +2,7 @@
 
 import json
 import os
+from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
@@ -51,11 +52,12 @@ def events(*changes, wrapped=False, position=lambda n: {"lsn": n}, table="custom
     """Debezium's lines for some (position, op, id, email). A tombstone follows each delete."""
     lines = []
     for n, op, id, email in changes:
-        row, old = {"id": id, "email": email}, {"id": id, "email": "old"}
+        row, old = {"id": id, "email": email, "created_at": 1767225600000001}, {"id": id, "email": "old"}
         event = {"before": old if op in "ud" else None, "after": row if op in "rcu" else None}
         event |= {"source": {"table": table, "ts_ms": 1, **position(n)}, "op": op, "ts_ms": 1}
         lines += [event, None][: 1 + (op == "d")]
-    schema = {"type": "struct", "fields": [{"field": "before"}, {"field": "after"}]}
+    fields = [{"field": "id"}, {"field": "created_at", "name": "io.debezium.time.MicroTimestamp"}]
+    schema = {"type": "struct", "fields": [{"field": side, "fields": fields} for side in ("before", "after")]}
     return "".join(json.dumps({"schema": e and schema, "payload": e} if wrapped else e) + "\n" for e in lines)
 
 
@@ -70,7 +72,8 @@ def test_debezium(init, form):
     init({"0.jsonl": events(*first, **form), "1.jsonl": events((12, "d", 2, None), **form)})
     if recipe:
         use_recipe(0)
-    assert silver("id", "email") == [(1, None), (3, "c")]
+    created = datetime(2026, 1, 1, microsecond=1)
+    assert silver("id", "email", "created_at") == [(1, None, created), (3, "c", created)]
     late = [(2, "u", 1, "late"), (11, "u", 2, "late"), (13, "d", 3, None), (14, "c", 3, "back")]
     deliver({"2.jsonl": events(*late, **form), "3.jsonl": events((15, "t", None, None), **form)})
     assert silver("id", "email", rejected=1) == [(1, None), (3, "back")]
@@ -117,7 +120,7 @@ ROWS = [(1, "a"), (2, "b")]
 FOLDERS = {
     "no header": ({"a.csv": "1,a\n2,b\n"}, "the first row looks like data"),
     "wrapped": ({"a.json": '{"count": 2, "data": [{"id": 1, "v": "a"}, {"id": 2, "v": "b"}]}'}, "`records`"),
-    "workbook": ({"a.xlsx": workbook(["id", "v"], *ROWS, Notes=[["x"]])}, "`sheet`"),
+    "workbook": ({"a.xlsx": workbook(["Notes"], Data=[["id", "v"], *ROWS])}, "`sheet`"),
     "zips": (
         {
             "20261001.zip": archive({"a.csv": "id,v\n1,old\n2,b\n", "README.md": ""}),

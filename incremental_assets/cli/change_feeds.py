@@ -34,6 +34,7 @@ class Feed:
     sources: Mapping[str, list[str]] = field(default_factory=dict)  # a column's name in Bronze, and in a delete
     position: Mapping[str, Line] = field(default_factory=dict)  # further columns, which order the changes
     warnings: list[str] = field(default_factory=list)
+    logical_types: Mapping[str, str] = field(default_factory=dict)
 
 
 def is_full_load(path: str) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from incremental_assets.cli import change_feeds, folders, headerless, nesting, sampling, silver_table
+from incremental_assets.cli import change_feeds, debezium_types, folders, headerless, nesting, sampling, silver_table
 from incremental_assets.cli.proposal import Line, Proposal, table_name
 from incremental_assets.cli.sampling import SampledFile
 from incremental_assets.core.errors import DeclarationError, RefusedFile
@@ -42,7 +42,8 @@ def propose(source: str, key: list[str], options: dict[str, Any]) -> Proposal:
     crowded = packed or listing.warnings or Path.cwd().is_relative_to(Path(place).resolve())
 
     with temporary_folder() as scratch, closing(connect(DuckDB(), scratch, timedelta(0), "init")) as db:
-        samples, problems = sampling.read(families, landing, FileReader(settings, scratch), scratch)
+        with closing(landing):
+            samples, problems = sampling.read(families, landing, FileReader(settings, scratch), scratch)
         if not samples:
             raise DeclarationError("\n".join(["Found no file with a header to read.", *problems, *listing.warnings]))
         proposal.warnings += problems + listing.warnings[:5]
@@ -75,18 +76,22 @@ class _Tables:
 
     def understood(self, family: Sequence[SampledFile]) -> list[SampledFile]:
         """Files with like names, each with the settings that it needs before its columns say which table it is of."""
+        if any("sheet" in file.parsed.suggestions for file in family):
+            lines, family = sampling.follow_suggestions(family, self.settings, self.scratch)
+            family = [replace(file, settings=lines) for file in family]
         if self._may_lack_header(family[-1]):
             verdicts = [headerless.starts_with_data(self.db, file) for file in family]
             shared = len(family) > 1 and len({file.parsed.header for file in family}) == 1
             dms = change_feeds.is_full_load(family[0].path)  # it writes no header unless it is told to
             if False not in verdicts and (True in verdicts or (dms and not shared)):
-                return [replace(file, settings={_NAMELESS: Line(None)}) for file in family]
+                return [replace(file, settings={**file.settings, _NAMELESS: Line(None)}) for file in family]
             return list(family)
         if self.settings.records:
             return list(family)
         lines = next(filter(None, (nesting.settings(self.db, file) for file in family)), {})
+        types = debezium_types.logical_types(self.db, family[-1].parsed)
         with suppress(RefusedFile):
-            return [replace(file, settings=lines) for file in self._read(family, lines)]
+            return [replace(file, settings=lines, logical_types=types) for file in self._read(family, lines)]
         return list(family)
 
     def likeness(self, family: Sequence[SampledFile]) -> Collection[str]:
@@ -109,7 +114,7 @@ class _Tables:
         parts = list(dict.fromkeys(column for path in listed for column in partitions.values(path)))
         if parts:
             lines["partitions"] = Line(True, f"the folders give {', '.join(parts)}")
-        if parts or any(file.settings != lines for file in sampled):
+        if any(file.settings != lines for file in sampled):
             sampled = self._read(sampled, lines)
         suggested, sampled = sampling.follow_suggestions(sampled, sampling.changed(self.settings, lines), self.scratch)
         lines |= suggested
@@ -120,6 +125,7 @@ class _Tables:
             warnings.append("Nothing shows that the first row is a header. If it is data, use --column-names.")
 
         feed = change_feeds.recognise(self.db, *sampling.table(self.db, sampled), listed)
+        feed = replace(feed, logical_types={c: type for file in sampled for c, type in file.logical_types.items()})
         lines["captured_at"] = captured = _captured_at(listed)
         if not captured.active and ((feed.deleted_when and not feed.position) or folders.captured_at(listed)):
             warnings.append("The paths do not settle the files' order, so modification times do. See `captured_at`.")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
 
 from incremental_assets.cli import folders
 from incremental_assets.cli.change_feeds import FULL_LOAD, OP, OPERATIONS, is_full_load
@@ -16,23 +15,20 @@ _PERIOD = re.compile(r"(19|20)\d\d([-/]\d\d?){0,2}|\d\d?([-/.])\d\d?\3\d\d(\d\d)
 
 
 def starts_with_data(db: Warehouse, file: SampledFile) -> bool | None:
-    """Whether the first row is like those below it. None if nothing tells."""
-    first = file.parsed.header
+    """Whether the first row is like those below it. None if nothing tells, or the signs disagree."""
     rows = db.rows(f"SELECT * FROM ({file.parsed.select}) LIMIT {_ROWS}")
-    below = [[row[at] for row in rows if row[at]] for at in range(len(first))]
-    if any(
-        name and not is_numeric(name) and v and all(map(is_numeric, v)) for name, v in zip(first, below, strict=True)
-    ):
-        return False
-    if first[0] in OPERATIONS and len(first) > 1 and set(below[0]) <= OPERATIONS:
+    columns = [(first, [row[at] for row in rows if row[at]]) for at, first in enumerate(file.parsed.header)]
+    if len(columns) > 1 and {columns[0][0], *columns[0][1]} <= OPERATIONS:
         return True
-    numbers = [(name, values) for name, values in zip(first, below, strict=True) if is_numeric(name)]
-    if not numbers:
-        return None
+    named = any(first and not is_numeric(first) and below and all(map(is_numeric, below)) for first, below in columns)
+    if not (numbers := [(first, below) for first, below in columns if is_numeric(first)]):
+        return False if named else None
     # A wide table has a column for each year or day, and other values under them.
-    periods = all(_PERIOD.fullmatch(name) and not all(map(_PERIOD.fullmatch, v)) for name, v in numbers)
-    counted = len(numbers) > 2 and all(a[0].isdigit() and b[0] == str(int(a[0]) + 1) for a, b in pairwise(numbers))
-    return not (periods or counted) and all(all(map(is_numeric, values)) for _, values in numbers if values)
+    periods = all(_PERIOD.fullmatch(first) and not all(map(_PERIOD.fullmatch, below)) for first, below in numbers)
+    if periods or not all(all(map(is_numeric, below)) for _, below in numbers):
+        return False if periods or named else None
+    counted = [first for first, _ in numbers] == [str(n) for n in range(len(columns))]  # as pandas names columns
+    return None if named or (counted and len(columns) > 1) else True
 
 
 def column_names(files: Sequence[SampledFile]) -> Line:

@@ -26,7 +26,7 @@ _SUGGESTED = {
     "binary_as": "the binary columns look like text",
     "escape": "a guess, since a quote has a backslash before it",
     "quote": "a guess, since the usual quotes split the rows wrongly",
-    "sheet": "the first of several; --sheet chooses another",
+    "sheet": "the largest of several; --sheet chooses another",
 }
 
 
@@ -36,6 +36,7 @@ class SampledFile:
     local: Path
     parsed: Parsed
     settings: Mapping[str, Line] = field(default_factory=dict)  # those that it is seen to need
+    logical_types: Mapping[str, str] = field(default_factory=dict)  # by column, where it carries a schema
 
     def read(self, settings: Files, scratch: Path) -> "SampledFile":
         """The file under other settings."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from incremental_assets.cli import column_types, roles
+from incremental_assets.cli import column_types, debezium_types, roles
 from incremental_assets.cli.change_feeds import STEP, Feed
 from incremental_assets.cli.proposal import Line
 from incremental_assets.core import names
@@ -17,6 +17,8 @@ def propose(
 ) -> dict[str, Any]:
     """`key` is proposed if empty. `partitions` are columns that may be part of it, and `dated` paths give an order."""
     guesses = column_types.propose(db, feed.rows, list(feed.required))
+    if feed.sources:
+        guesses = debezium_types.refine(db, feed.rows, guesses, feed.logical_types)
     required = {column: guess.cast.target for column, guess in guesses.items() if feed.required[column]}
     key, typed = roles.resolve("--key", key, required), _typed(db, feed.rows, guesses)
     order_by = [column for column in roles.moments(required, roles.CHANGED) if column not in key][:1]

@@ -85,3 +85,11 @@ def test_parquet_that_only_pyarrow_decodes_is_read(bench):
     columns = {"h": pa.array([b"\xff\x01"], pa.binary(2)), "d": pa.array([Decimal("1.50")], pa.decimal128(20, 2))}
     content = parquet(columns, use_dictionary=False, column_encoding="BYTE_STREAM_SPLIT")
     assert bench.read(content, "a.parquet").rows == [("FF01", "1.50")]
+
+
+def test_a_map_without_values_is_read_as_a_list_of_its_keys(bench):
+    keys = pa.array([[1, 2]], pa.list_(pa.field("key", pa.int32(), nullable=False)))
+    content = parquet({"m": keys}, store_schema=False, use_compliant_nested_type=False)
+    as_list, as_map = b"\x15\x06\x4c\x3c", b"\x15\x02\x4c\x2c"  # the column's two annotations, in Thrift
+    assert content.count(as_list) == 1
+    assert bench.read(content.replace(as_list, as_map), "a.parquet").rows == [("[1,2]",)]

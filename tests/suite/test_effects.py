@@ -48,13 +48,13 @@ EDITS = {
         "bronze.t.files",
         {
             "path": "./landing",
-            "pattern": "*",
+            "pattern": ["*", "*.xlsx"],
             "exclude": "x",
             "growing": True,
             "settle": "1s",
             "storage_options": {"a": 1},
         }
-        | {"captured_at": None, "format": "json", "encoding": "cp1250", "delimiter": ";", "skip_rows": 1}
+        | {"captured_at": None, "format": "xlsx", "encoding": "cp1250", "delimiter": ";", "skip_rows": 1}
         | {"binary_as": "text", "snapshot": True, "column_names": ["a"], "quote": "none", "escape": "\\"}
         | {"partitions": True, "records": "data", "flatten": True, "sheet": "Other"},
     ),

@@ -18,8 +18,7 @@ def put(site, name, content):
 def test_every_kind_of_file_reaches_one_silver(site):
     files = {"pattern": ["**", "**/*.zip", "**/*.xlsx"], "captured_at": ["*%Y%m%d*", "LOAD*"], "partitions": True}
     files |= {"column_names": ["id", "at_n"], "escape": "\\", "records": "data", "flatten": True, "sheet": "Orders"}
-    site.declare({"id": "bigint", "at_n": "text", "region": "text", "rare": "text"}, files=files)
-    site.silver["columns"]["rare"] = {"type": "text", "optional": True}
+    site.declare({"id": "bigint", "at_n": "text", "region": "text"}, files=files)
     put(site, "region=eu/LOAD1.csv", '1,"12\\" pipe"\n2,old\n')
     put(site, "region=us/20261001.zip", archive({"a.json": '{"data": [{"id": 2, "at": {"n": 1.50}}, null]}'}))
     put(site, "region=jp/20261001.xlsx", workbook([3, "#N/A"]))
@@ -35,16 +34,18 @@ def test_every_kind_of_file_reaches_one_silver(site):
     ("name", "content", "setting", "value"),
     [
         ("a.csv", "1,a\n", "column_names", ["id", "v"]),
+        pytest.param("a.xlsx", workbook(["Notes"], Data=[["id", "v"], [1, "a"]]), "sheet", "Data", id="sheet"),
         ("v=a/a.csv", "id\n1\n", "partitions", True),
         ("a.json", '{"count": 1, "data": [{"id": 1, "v": "a"}]}', "records", "data"),
         ("a.jsonl", '{"i": {"d": 1}, "v": "a"}', "flatten", True),
     ],
 )
 def test_a_refusal_names_the_setting_that_loads_the_file(site, name, content, setting, value):
-    site.declare(files={"captured_at": None})
+    files = {"captured_at": None, "pattern": ["**", "*.xlsx"]}
+    site.declare(files=files)
     put(site, name, content)
     site.fails(IncrementalError, f"it lacks .* `{setting}")
-    site.declare(files={"captured_at": None, setting: value})
+    site.declare(files=files | {setting: value})
     site.run()
     assert site.rows() == [(1, "a")]
 

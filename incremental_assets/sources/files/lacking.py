@@ -29,6 +29,10 @@ def advice(lacking: Sequence[Need], parsed: Parsed, format: str | None) -> str:
     for setting, value, columns, _ in parsed.offers:
         if given := [need.names[0] for need in lacking if need.is_met(columns)]:
             return f"Set `{setting}: {'true' if value is True else value}`, which gives {', '.join(given)}."
+    if likeliest := parsed.suggestions.get("sheet"):
+        return (
+            f"Its sheet {parsed.found['sheet']!r} was read. Set `sheet` to the right one; the largest is {likeliest!r}."
+        )
     if format in ("csv", "xlsx") and (any(need.key for need in lacking) or any(map(is_numeric, parsed.header))):
         return "If its first row is data, and no header, set `column_names`."
     return ""

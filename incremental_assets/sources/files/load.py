@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
 from itertools import chain
@@ -34,7 +35,7 @@ from incremental_assets.state.run import Run
 
 def load(run: Run, settings: Files, landing: Landing, needs: Needs) -> Loaded:
     """Load what is new."""
-    with temporary_folder() as scratch:
+    with temporary_folder() as scratch, closing(landing):
         return _Load(run, settings, landing, needs, scratch).perform()
 
 

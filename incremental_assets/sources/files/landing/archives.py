@@ -55,6 +55,7 @@ class Archives:
         with _refusing(member.path):
             key = member.archive, member.fingerprint, scratch
             if not self._open or self._open[0] != key:  # members come one after another, so one download serves
+                self.close()
                 local = self._store.fetch(member.archive, scratch)
                 packed = zipfile.ZipFile(local)
                 self._open = key, packed, _contents(packed, local.stat().st_size)
@@ -67,6 +68,12 @@ class Archives:
             with packed.open(found) as source, copy.open("wb") as target:
                 shutil.copyfileobj(source, target)
         return copy
+
+    def close(self) -> None:
+        """Let go of the last archive that was fetched from."""
+        if self._open:
+            self._open[1].close()
+            self._open = None
 
 
 def _contents(packed: zipfile.ZipFile, size: int) -> dict[str, zipfile.ZipInfo]:

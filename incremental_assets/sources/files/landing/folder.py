@@ -8,6 +8,7 @@ from datetime import datetime
 from itertools import product
 from operator import attrgetter
 from pathlib import Path
+from posixpath import dirname
 
 from incremental_assets.core.errors import IncrementalError, RefusedFile
 from incremental_assets.declaration.files import Files
@@ -69,6 +70,8 @@ class Landing:
                 elif paths.extension(path) in paths.WORKBOOKS and chosen(f"{path.rpartition('.')[0]}.csv"):
                     # With `*.csv`, a workbook is most likely a delivery that was saved in the wrong format.
                     listing.warnings.append(self._of_workbook(path))
+        if markers:  # an archive that can be listed is complete
+            markers |= {dirname(d.path) for d in listing.deliveries if d.archive not in (None, d.path)}
         listing.deliveries.sort(key=attrgetter("path"))
         return replace(listing, markers=frozenset(markers))
 
@@ -104,6 +107,10 @@ class Landing:
             if delivery.archive:
                 return self._archives.fetch(delivery, scratch)
             return self._store.fetch(delivery.path, scratch)
+
+    def close(self) -> None:
+        """Let go of what `fetch` has kept open."""
+        self._archives.close()
 
     def sha256(self, delivery: Delivery, local: Path) -> str:
         """The SHA-256 of what `fetch` gave."""

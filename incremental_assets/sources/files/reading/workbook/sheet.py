@@ -41,6 +41,7 @@ class Sheet:
                 raise Unreadable(f"it has no sheet {repr(name) if name else 'to show'}, but {titles}. Set `sheet`.")
             self._sheet = next((sheet for sheet in chosen if sheet.title == name), chosen[0])
             self.title: str = self._sheet.title
+            self.largest: str = max(shown or chosen, key=lambda s: (s.max_row or 0) * (s.max_column or 0)).title
             self.others = [] if name else [sheet.title for sheet in shown[1:] if _holds_something(sheet)]
             """The sheets that might have been meant instead."""
 

@@ -37,7 +37,7 @@ def rewritten(
         parsed,
         warnings=tuple(warnings),
         found={**parsed.found, "sheet": sheet.title},
-        suggestions={"sheet": sheet.title} if sheet.others else {},
+        suggestions={"sheet": sheet.largest} if sheet.others else {},
     )
 
 
