@@ -214,9 +214,9 @@ class Dialect(ABC):
         """A timestamp moved by a whole number of seconds."""
         return f"({timestamp} + ({seconds}) * INTERVAL '1 second')"
 
-    def in_2000(self, seconds: str) -> str:
-        """The timestamp that is a whole number of seconds, up to 400 years, after the start of the year 2000."""
-        return self.add_seconds(self.literal(datetime(2000, 1, 1)), seconds)
+    def add_days(self, timestamp: str, days: str) -> str:
+        """A timestamp moved by a whole number of days. An interval holds no more than 2**31 seconds."""
+        return f"({timestamp} + ({days}) * INTERVAL '1 day')"
 
     def hour(self, timestamp: str) -> str:
         """The start of a timestamp's hour."""

@@ -5,7 +5,7 @@ other value passes through, for the column's other formats.
 """
 
 from collections.abc import Callable, Sequence
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 
 from incremental_assets.core import dates
@@ -54,9 +54,12 @@ def steps(d: Dialect, format: str, number: Sequence[Step]) -> list[Step]:
     def split(text: str) -> str:
         """As the number of the cycle, two digits, and then the timestamp within that of the year 2000."""
         total = d.parse(text, BIGINT)
-        rest, fraction = f"MOD({total}, {_CYCLE})", f"MOD({total}, {_SECOND})"
-        cycle = d.cast(f"({total} - {rest}) / {_CYCLE}", INTEGER)
-        moment = d.in_2000(d.cast(f"({rest} - {fraction}) / {_SECOND}", BIGINT))
+        in_cycle, in_day, fraction = (f"MOD({total}, {period})" for period in (_CYCLE, _DAY, _SECOND))
+        cycle, days, seconds = (
+            d.cast(f"({whole} - {rest}) / {period}", INTEGER)
+            for whole, rest, period in ((total, in_cycle, _CYCLE), (in_cycle, in_day, _DAY), (in_day, fraction, _SECOND))
+        )
+        moment = d.add_seconds(d.add_days(d.literal(datetime(2000, 1, 1)), days), seconds)
         return f"{padded(cycle, 2)} || {d.to_text(moment, TIMESTAMP)} || '.' || {padded(fraction, 6)}"
 
     def year(text: str) -> str:

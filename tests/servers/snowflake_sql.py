@@ -15,6 +15,7 @@ from sqlglot.dialects import Snowflake
 from sqlglot.errors import ParseError
 
 MACROS = r"""
+CREATE MACRO unhexed(text) AS TRY(unhex(text));
 CREATE MACRO plain(x) AS
     CASE WHEN typeof(x) = 'DOUBLE' THEN printf('%.10g', TRY_CAST(x AS DOUBLE)) ELSE x::VARCHAR END;
 CREATE MACRO scientific(x, model) AS regexp_replace(printf(model, x), '0*e[+]?(-?)0*([0-9])', 'E\1\2');
@@ -53,6 +54,7 @@ _FUNCTIONS = {
     "CONVERT_TIMEZONE": _convert_timezone,
     "HASH": lambda args: _call("memory.hashed")([_call("hash")(args)]),
     "SYSDATE": _call("SYSDATE"),
+    "TRY_HEX_DECODE_BINARY": _call("memory.unhexed"),
     # sqlglot's versions of these repeat their argument.
     "LENGTH": _call("length"),
     "SUBSTR": _call("substr"),

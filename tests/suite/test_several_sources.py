@@ -43,7 +43,7 @@ def test_a_source_is_added_without_a_rebuild_and_removed_with_one(site):
 
     site.silver["source"] = "t"
     site.fails(DeclarationError, "`source` changed.*rebuild")
-    site.run(mode="rebuild")
+    site.run(mode="rebuild", confirm=True)
     assert site.rows() == [(1, "us"), (2, "late"), (3, "us"), (4, "us")]
 
 

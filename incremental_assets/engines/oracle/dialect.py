@@ -165,10 +165,8 @@ class OracleDialect(Dialect):
     def add_seconds(self, timestamp: str, seconds: str) -> str:
         return f"({timestamp} + NUMTODSINTERVAL({seconds}, 'SECOND'))"
 
-    def in_2000(self, seconds: str) -> str:
-        # An interval can be made of at most 2**31 seconds.
-        days = f"NUMTODSINTERVAL(FLOOR({seconds} / 86400), 'DAY')"
-        return f"({super().in_2000(f'MOD({seconds}, 86400)')} + {days})"
+    def add_days(self, timestamp: str, days: str) -> str:
+        return f"({timestamp} + NUMTODSINTERVAL({days}, 'DAY'))"
 
     def hour(self, timestamp: str) -> str:
         return self.cast(f"TRUNC({timestamp}, 'HH24')", types.TIMESTAMP)

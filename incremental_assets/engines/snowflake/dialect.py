@@ -95,6 +95,9 @@ class SnowflakeDialect(Dialect):
     def add_seconds(self, timestamp: str, seconds: str) -> str:
         return f"DATEADD(SECOND, {seconds}, {timestamp})"
 
+    def add_days(self, timestamp: str, days: str) -> str:
+        return f"DATEADD(DAY, {days}, {timestamp})"
+
     def sha256(self, text: str) -> str:
         return f"SHA2({text}, 256)"
 
