@@ -4,7 +4,7 @@ PORT ?= 3000
 BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # With bytecode, whatever the environment says, or each process that a test starts compiles the package again.
-PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 3 --dist worksteal
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 4 --dist worksteal
 DEBIAN_PACKAGES := postgresql-15 postgresql-15-orafce pgbouncer chromium
 
 export DAGSTER_DISABLE_TELEMETRY := 1

@@ -27,7 +27,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "engines(*names): run on these engines only")
     config.addinivalue_line("markers", "needs(*names): left out unless TEST_ENGINES names all of these")
     config.addinivalue_line("markers", "stand_ins: run on Snowflake's and Oracle's stand-ins even without --all")
-    config.addinivalue_line("markers", "exhaustive: run only with --all")
+    config.addinivalue_line("markers", "exhaustive(*engines): run only with --all; if engines are named, on those")
     config.addinivalue_line("markers", "closes_duckdb: the file is closed after each run, as other processes need")
 
 
@@ -50,7 +50,8 @@ def pytest_collection_modifyitems(config, items):
         if everything:
             return True
         shared = item.path.parent.name == "suite" and engines & {"snowflake", "oracle"}
-        return not item.get_closest_marker("exhaustive") and (not shared or item.get_closest_marker("stand_ins"))
+        slow = any(not mark.args or engine in mark.args for mark in item.iter_markers("exhaustive"))
+        return not slow and (not shared or item.get_closest_marker("stand_ins"))
 
     items[:] = filter(wanted, items)
 

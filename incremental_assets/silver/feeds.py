@@ -7,13 +7,15 @@ from dataclasses import replace
 
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError, MissingObject
+from incremental_assets.core.types import TEXT, TIMESTAMP
 from incremental_assets.declaration import Silver
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import BRONZE, POSITION, TIMESTAMPS
 from incremental_assets.silver.needs import reads_decimal_comma
-from incremental_assets.silver.plan import Feed, Input
+from incremental_assets.silver.plan import Feed, Input, Plan
 from incremental_assets.sql.dialect import Field, Fields, Table
 from incremental_assets.sql.expressions import select_as
+from incremental_assets.state.store import Store
 
 AUDIT_INPUTS = (*TIMESTAMPS, *POSITION, names.DELETED, names.NUMBERS, BRONZE)  # the audit columns that a merge reads
 
@@ -118,3 +120,15 @@ def _query(db: Warehouse, silver: Silver, sql: str, feed: Feed, others: Sequence
     if names.NUMBERS in found and names.NUMBERS not in fields and reads_decimal_comma(silver):
         raise DeclarationError(f"`decimal_separator` tells numbers from text by {names.NUMBERS}. Select it in `sql`.")
     return replace(feed, relation=relation(sql), fields=source.with_timestamps(fields, "The result of `sql`"))
+
+
+def withdrawn(store: Store, plan: Plan) -> str | None:
+    """A relation of the loads that have been read again, if there are any."""
+    bronzes = [feed.bronze for feed in plan.feeds]
+    if not (loads := [load for b in bronzes for load in b.source.withdrawn(store, b.table, b.preview)]):
+        return None
+    if names.SOURCE_FILE not in plan.fields:
+        raise DeclarationError(
+            f"A file has been read again, and its old rows are known by {names.SOURCE_FILE}. Select it in `sql`."
+        )
+    return store.db.stage_rows("withdrawn", {names.SOURCE_FILE: TEXT, names.UPDATED: TIMESTAMP}, loads)

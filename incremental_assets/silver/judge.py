@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from incremental_assets.core import names
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver.change import Alteration, Change
 from incremental_assets.silver.columns import (
@@ -91,3 +92,15 @@ def decide(db: Warehouse, decision: Decision, winners: int) -> tuple[str, count.
             f"SELECT * FROM (SELECT x.*, {number} AS {copy} FROM {relation} x) y WHERE {copy} = 1"
         )
     return relation, counts, repeated
+
+
+def left_as_read(
+    db: Warehouse, decision: Decision, decided: str, withdrawn: str | None, recast: bool
+) -> tuple[int, int]:
+    """How many of Silver's rows a merge of all of Bronze cannot read anew, and how many came with a withdrawn load."""
+    if decision.scope.rebuild or not (decision.current and decision.versions and (withdrawn or recast)):
+        return 0, 0
+    rows, loaded = decision.untouched_rows(decision.current, decided), db.dialect.quote(names.UPDATED)
+    if not (untouched := db.count(rows)) or not withdrawn:
+        return untouched, 0
+    return untouched, db.count(f"{rows} AND t.{loaded} IN (SELECT {loaded} FROM {withdrawn} x)")

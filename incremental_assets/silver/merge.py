@@ -13,9 +13,8 @@ from functools import partial
 from typing import TypeVar
 
 from incremental_assets.core import names
-from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.results import SilverResult
-from incremental_assets.core.types import TEXT, TIMESTAMP, utc
+from incremental_assets.core.types import utc
 from incremental_assets.declaration import Silver
 from incremental_assets.silver import adoption, feeds, judge, memory, sizes
 from incremental_assets.silver.change import Alteration, Past, compare, current_rows
@@ -105,7 +104,8 @@ class _Merge:
         """Find what becomes of each row, and complete the result."""
         run, plan, change, db = self.run, self.plan, self.change, self.db
         snapshots = self._snapshots(until=result.watermark) if plan.from_snapshots else None
-        reading = judge.Reading(rows, read.carried(self.progress), snapshots, self._withdrawn())
+        withdrawn = None if self.scope.reads is Reads.NEW else feeds.withdrawn(run.store, plan)  # no new row is
+        reading = judge.Reading(rows, read.carried(self.progress), snapshots, withdrawn)
         staging = judge.stage(db, plan, reading, self.irregular, run.now)
         staged, self.irregular = staging.counts, staging.irregular
         rejected = self._set_rejects_apart(staging.table) if staged.rejected else None
@@ -130,6 +130,9 @@ class _Merge:
             snapshots=snapshots,
         )
         decided, counts, repeated = judge.decide(db, decision, staged.winners)
+        if self.scope.whole:
+            recast = bool(self.standing.recast)
+            self.standing.note_whole_merge(*judge.left_as_read(db, decision, decided, withdrawn, recast))
         actions = counts.actions | {"stale": counts.actions["stale"] + staged.skipped}
         if self.current and change.rekeys:
             counts = replace(counts, unbacked=db.count(decision.unbacked_rows(self.current)))
@@ -274,23 +277,6 @@ class _Merge:
         snapshots = Snapshots(self.db, self.plan, loaded, self.run.state.watermark, self.scope, self.incomplete)
         self.incomplete = snapshots.incomplete
         return snapshots
-
-    def _withdrawn(self) -> str | None:
-        """A relation of the loads that have been read again. New rows are never among them."""
-        plan, store = self.plan, self.run.store
-        if self.scope.reads is Reads.NEW:
-            return None
-        bronzes = [feed.bronze for feed in plan.feeds]
-        loads = [load for bronze in bronzes for load in bronze.source.withdrawn(store, bronze.table, bronze.preview)]
-        if loads and names.SOURCE_FILE not in plan.fields:
-            raise DeclarationError(
-                f"A file has been read again, and its old rows are known by {names.SOURCE_FILE}. Select it in `sql`."
-            )
-        return (
-            self.db.stage_rows("withdrawn", {names.SOURCE_FILE: TEXT, names.UPDATED: TIMESTAMP}, loads)
-            if loads
-            else None
-        )
 
     def _recount(self) -> dict[str, Recount]:
         """The sizes of Silver and the tables beside it, if it has been written before."""

@@ -9,7 +9,8 @@ from incremental_assets.sources.loads import News
 from incremental_assets.state.counts import Recount
 
 _ACCEPT = "To keep it as it is, run with `confirm: true`."
-_EDITED, _LOST, _PARTS = "edited", "lost", "parts"  # the topics; the first is followed by a table's suffix
+# The topics. The first is followed by a table's suffix.
+_EDITED, _LOST, _PARTS, _WITHDRAWN = "edited", "lost", "parts", "withdrawn"
 
 
 class Standing:
@@ -43,7 +44,7 @@ class Standing:
 
     def note_merge(self, scope: Scope, recast: Sequence[str], news: News) -> None:
         """Note what this merge brings, and drop what it mends."""
-        self.recast = [] if scope.whole else list(dict.fromkeys([*self.recast, *recast]))
+        self.recast = list(dict.fromkeys([*self.recast, *recast]))
         for topic in list(self.by_topic):
             beside = topic.startswith(_EDITED) and topic != _EDITED
             if (scope.whole and beside) or (scope.rebuild and topic == _EDITED) or (news.revised and topic == _LOST):
@@ -52,6 +53,17 @@ class Standing:
             self.by_topic[_LOST] = (
                 f"{news.lost_rows} rows were deleted from Bronze before they were merged here. A backfill with "
                 f"`confirm: true` loads again those whose files are still in the folder. {_ACCEPT}"
+            )
+
+    def note_whole_merge(self, untouched: int, withdrawn: int) -> None:
+        """Note the rows that Bronze no longer has, and so were not read anew, and how many of them are withdrawn."""
+        self.recast = self.recast if untouched else []
+        self.by_topic.pop(_WITHDRAWN, None)
+        if withdrawn:
+            self.by_topic[_WITHDRAWN] = (
+                f"{withdrawn} rows may come from the earlier reading of a file that has been read again. Bronze no "
+                "longer has them to tell. Restore Bronze by a backfill with `confirm: true`; then a rebuild with "
+                f"`confirm: true` removes those that are wrong. {_ACCEPT}"
             )
 
     def note_parts(self, warning: str | None, replace: bool) -> None:

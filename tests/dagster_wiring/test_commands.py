@@ -67,6 +67,7 @@ def test_a_failure_exits_non_zero(site):
 
 
 @pytest.mark.engines("duckdb", "postgres")
+@pytest.mark.exhaustive("postgres")
 def test_sigterm_stops_a_query_and_rolls_back(site):
     site.config["silver"]["later"] = dict(site.silver)
     site.load("id,v", "1,a")

@@ -6,6 +6,8 @@ import pytest
 
 from tests.site import Site
 
+pytestmark = pytest.mark.exhaustive
+
 
 @pytest.mark.engines("oracle")
 def test_an_oracle_user_must_be_empty_and_is_left_empty(warehouse, db, tmp_path, monkeypatch):

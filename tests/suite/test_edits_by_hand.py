@@ -29,7 +29,6 @@ def shop(site):
     return site
 
 
-@pytest.mark.stand_ins
 @pytest.mark.parametrize("edit", ["TRUNCATE TABLE {silver}", "DELETE FROM {silver} WHERE id = 1"])
 def test_rows_that_are_removed_from_silver_are_missed_until_a_rebuild(shop, edit):
     shop.sql(edit)
@@ -42,6 +41,7 @@ def test_rows_that_are_removed_from_silver_are_missed_until_a_rebuild(shop, edit
     assert shop.rows() == replayed(shop) == [(2, "b"), (4, "d")]
 
 
+@pytest.mark.stand_ins
 def test_an_edit_can_be_accepted(shop):
     shop.sql("DELETE FROM {silver} WHERE id = 1")
     assert shop.run(confirm=True).warnings == shop.run().warnings == ()
@@ -152,3 +152,11 @@ def test_a_large_table_is_counted_only_on_suspicion(site, engine, monkeypatch):
     while not (warnings := site.run().warnings) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert "where the last run left 6" in warnings[0]
+
+
+@pytest.mark.engines("duckdb")
+def test_merging_again_does_not_end_the_warning_about_rows_that_bronze_has_lost(site):
+    site.load("id,v", "1,-")
+    site.sql("DELETE FROM {bronze}")
+    site.silver.update(null_values="-", changes=True)
+    assert "The way to read id, v changed" in site.run().warnings[0]

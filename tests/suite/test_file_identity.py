@@ -58,7 +58,6 @@ def files(site):
 # Moves
 
 
-@pytest.mark.stand_ins
 def test_a_moved_file_loads_nothing(site, files):
     files["captured_at"] = "%Y%m%d_*"
     put(site, "20260101_1.csv", "id,v\n1,old\n")
@@ -256,7 +255,6 @@ def parts(site, folder, *ids, modified, value="a"):
         put(site, f"{folder}/part-{id}.csv", f"id,v\n{id},{value}\n", modified + id)
 
 
-@pytest.mark.stand_ins
 def test_a_folder_is_one_snapshot_and_a_late_part_joins_it(site, files):
     files["snapshot"] = "folder"
     parts(site, "monday", 1, 2, 3, 4, modified=day(5))
@@ -338,7 +336,6 @@ def test_a_key_that_a_snapshot_spells_oddly_is_named_when_it_is_deleted(site, fi
 # Reading again
 
 
-@pytest.mark.stand_ins
 def test_a_backfill_reads_a_file_again_in_the_right_encoding(site, files):
     site.declare({"id": "text", "v": "text"}, files={"captured_at": None, "encoding": "cp1252"}, changes=True)
     put(site, "a.csv", "id,v\nKočka,1\nPes,Kočka\nMyš,2\n".encode("cp1250"), day(1))
@@ -351,6 +348,18 @@ def test_a_backfill_reads_a_file_again_in_the_right_encoding(site, files):
     assert counts(site.run(**ALL_TIME)) == foretold
     assert site.rows() == [("Kočka", "1"), ("Myš", "3"), ("Pes", "Kočka")]
     assert (loaded(site, **ALL_TIME), site.run(mode="rebuild").affected_rows) == (0, 0)
+
+
+def test_rows_of_an_old_reading_that_bronze_has_lost_are_named_until_a_rebuild(site, files):
+    site.declare({"id": "text", "v": "text"}, files={"captured_at": None, "encoding": "cp1252"})
+    put(site, "a.csv", "id,v\nKočka,1\nPes,2\n".encode("cp1250"), day(1))
+    site.run()
+    site.sql("DELETE FROM {bronze}")
+    site.config["bronze"]["t"]["files"]["encoding"] = "cp1250"
+    site.run(**ALL_TIME)
+    assert warning(site).startswith("1 rows may come from the earlier reading")
+    assert warning(site, mode="rebuild", confirm=True) == ""
+    assert site.rows() == [("Kočka", "1"), ("Pes", "2")]
 
 
 def test_a_new_capture_time_outranks_a_later_old_one(site, files):

@@ -65,6 +65,7 @@ def test_records_are_loaded_or_rejected(site):
 
 
 @pytest.mark.engines("duckdb", "postgres")  # the other two read files as PostgreSQL does
+@pytest.mark.exhaustive("postgres")
 def test_a_fault_far_into_a_file_is_sorted_out_like_an_early_one(site):
     rows = 200_000
     pq.write_table(pa.table({"id": range(rows), "v": ["a"] * (rows - 1) + ["\0"]}), site.deliver(suffix=".parquet"))

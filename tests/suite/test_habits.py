@@ -241,6 +241,8 @@ class Habits(RuleBasedStateMachine):
             return BACKFILL | {"confirm": True}
         if "A backfill of their capture times" in said:
             return BACKFILL
+        if "removes those that are wrong" in said:
+            return {"mode": "rebuild", "confirm": True}
         if "rebuild it" in said or "rebuild for all" in said or "A rebuild makes it" in said:
             return {"mode": "rebuild"}
         return None

@@ -66,6 +66,7 @@ def test_of_two_spellings_the_state_that_was_used_last_stays(old):
 
 
 @pytest.mark.engines("duckdb", "postgres")  # a stand-in does not notice a dead client as the engine does
+@pytest.mark.exhaustive("duckdb")
 @pytest.mark.closes_duckdb
 def test_a_kill_between_any_two_statements_is_taken_up_again(old):
     with killer() as killed_at:

@@ -22,7 +22,6 @@ def deliver_numbers(site):
     return list(enumerate(map(Decimal, ["1.125", "1125", "15", "4.5", "4500", "1125", "1.125"]), 1))
 
 
-@pytest.mark.stand_ins
 @pytest.mark.parametrize("through_sql", [False, True])
 def test_a_decimal_comma_is_for_text_and_not_for_numbers(site, through_sql):
     site.declare(AMOUNTS | {}, decimal_separator=",")

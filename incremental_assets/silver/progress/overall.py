@@ -69,7 +69,7 @@ class Overall:
         """What notes the staged rows as merged."""
         return sum((progress.script(staged) for progress in self.each), Script())
 
-    def positions(self, newest: datetime | None) -> list[Position]:
+    def _positions(self, newest: datetime | None) -> list[Position]:
         """Where each feed stands after this merge."""
         return [
             Position(watermark=progress.watermark(newest), token=progress.token or merged.token)
@@ -79,6 +79,6 @@ class Overall:
     def details(self, newest: datetime | None) -> SilverDetails:
         """What to remember. A feed that is held up keeps its position, unless all was to be read."""
         if not self._plan.several:
-            return SilverDetails(token=self.positions(newest)[0].token, positions={})
-        now = dict(zip(self._identities, self.positions(newest), strict=True))
+            return SilverDetails(token=self._positions(newest)[0].token, positions={})
+        now = dict(zip(self._identities, self._positions(newest), strict=True))
         return SilverDetails(positions=({} if self.scope.whole else self._known) | now)

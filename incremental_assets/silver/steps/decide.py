@@ -204,6 +204,13 @@ class Decision:
             f"WHERE {unsupported}{'' if self.scope.rebuild else f' AND {explained}'}"
         )
 
+    def untouched_rows(self, current: str, decided: str) -> str:
+        """A relation of Silver's rows that stay as they are, since Bronze no longer has their version to judge."""
+        d, q = self.plan.dialect, self.plan.dialect.quote
+        written = f"(SELECT {d.listed([*self.plan.key, WRITE])} FROM {decided} x WHERE {q(WRITE)} = 1) w"
+        join = f"LEFT JOIN {written} ON {same_key(d, self.plan.key, 'w', 't')}"
+        return f"{self._stored(current, 't')} {join} WHERE t.{q(_BACKED)} = 0 AND w.{q(WRITE)} IS NULL"
+
     def unbacked_rows(self, current: str) -> str:
         """A relation of Silver's rows whose version Bronze no longer has."""
         return f"{self._stored(current, 't')} WHERE t.{self.plan.dialect.quote(_BACKED)} = 0"

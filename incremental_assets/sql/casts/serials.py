@@ -4,15 +4,14 @@ These are steps of a cast, from text to text. A number takes them behind a mark,
 other value passes through, for the column's other formats.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime
 from decimal import Decimal
 
 from incremental_assets.core import dates
 from incremental_assets.core.types import BIGINT, INTEGER, TEXT, TIMESTAMP, Type
+from incremental_assets.sql.casts.model import Step
 from incremental_assets.sql.dialect import Dialect
-
-Step = Callable[[str], str]
 
 NUMBER = Type("decimal", 38, 18)  # holds any moment's microseconds
 RESULT = dates.Form("#([0-9]{4})-([0-9]{2})-([0-9]{2})( .*)", r"\1|\2|\3|\4")
@@ -57,7 +56,11 @@ def steps(d: Dialect, format: str, number: Sequence[Step]) -> list[Step]:
         in_cycle, in_day, fraction = (f"MOD({total}, {period})" for period in (_CYCLE, _DAY, _SECOND))
         cycle, days, seconds = (
             d.cast(f"({whole} - {rest}) / {period}", INTEGER)
-            for whole, rest, period in ((total, in_cycle, _CYCLE), (in_cycle, in_day, _DAY), (in_day, fraction, _SECOND))
+            for whole, rest, period in (
+                (total, in_cycle, _CYCLE),
+                (in_cycle, in_day, _DAY),
+                (in_day, fraction, _SECOND),
+            )
         )
         moment = d.add_seconds(d.add_days(d.literal(datetime(2000, 1, 1)), days), seconds)
         return f"{padded(cycle, 2)} || {d.to_text(moment, TIMESTAMP)} || '.' || {padded(fraction, 6)}"
