@@ -28,7 +28,7 @@ _POSITIONS: list[dict[str, str]] = [
 class Feed:
     """A sample as the rows of the table that it describes."""
 
-    rows: str  # a relation, with STEP
+    rows: str  # a relation, with STEP, the file, and a row number that follows the order of that file's changes
     required: dict[str, bool]  # by column, whether every file has it
     deleted_when: Line | None = None
     sources: Mapping[str, list[str]] = field(default_factory=dict)  # a column's name in Bronze, and in a delete
@@ -76,7 +76,6 @@ def _debezium(db: Warehouse, sample: str, delivered: Collection[str], own: list[
 
     values = "".join(f"if({OP} = 'd', {value(old)}, {value(new)}) AS {q(n)}, " for n, (new, old) in sources.items())
     step, changes = f"CASE {OP} WHEN 'u' THEN 0 WHEN 'd' THEN -1 ELSE 1 END", f"{OP} IN ('r', 'c', 'u', 'd')"
-    rows = f"(SELECT {values}{names.SOURCE_FILE}, {step} AS {STEP} FROM {sample} WHERE {changes})"
     if others := db.count(f"(FROM {sample} WHERE NOT {changes})"):
         warnings.append(
             f"Events that change no single row, such as a truncate: {others:,}. They have no key, so Silver rejects "
@@ -96,5 +95,8 @@ def _debezium(db: Warehouse, sample: str, delivered: Collection[str], own: list[
         column: Line(type if column == f"source_{name}" else {"type": type, "source_column": f"source_{name}"})
         for column, (name, type) in zip(columns, fields.items(), strict=True)
     }
+    order = "".join(f"TRY_CAST(source_{name} AS {type}), " for name, type in fields.items()) + names.ROW_NUMBER
+    place = f"{names.SOURCE_FILE}, row_number() OVER (ORDER BY {order}) AS {names.ROW_NUMBER}"
+    rows = f"(SELECT {values}{place}, {step} AS {STEP} FROM {sample} WHERE {changes})"
     deletes = Line({"column": OP, "values": ["d"]})
     return Feed(rows, dict.fromkeys(own, True), deletes, sources, position, warnings)

@@ -35,7 +35,9 @@ def family(path: str) -> str:
 
 def title(glob: str) -> str:
     """The words by which a glob chooses its files."""
-    parts = re.sub(r"(?i).*\.zip/(?=.*[^*/])", "", glob).split("/")  # a member says more than its archive
+    parts = re.sub(r"(?i).*\.zip/(.*/)?(?=[^/]*[a-z][^/]*\.)", "", glob).split(
+        "/"
+    )  # a member says more than its archive
     words = (part.replace(_NUMBER, "").partition(".")[0].strip("*-_ ") for part in parts)
     return next(filter(None, words), "")
 

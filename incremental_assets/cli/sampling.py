@@ -99,7 +99,8 @@ def table(db: Warehouse, files: Sequence[SampledFile]) -> tuple[str, dict[str, b
         counts |= {name: counts.get(name, 0) + 1 for name in columns}
         listed = ", ".join(f"{q(header)} AS {q(name)}" for name, header in columns.items())
         rows = MAX_ROWS // len(files)
-        selects.append(f"(SELECT {number} AS {names.SOURCE_FILE}, {listed} FROM ({file.parsed.select}) LIMIT {rows})")
+        place = f"{number} AS {names.SOURCE_FILE}, {names.ROW_NUMBER}"
+        selects.append(f"(SELECT {place}, {listed} FROM ({file.parsed.select}) LIMIT {rows})")
     sample = db.work("sample", " UNION ALL BY NAME ".join(selects))
     return str(sample), {name: count == len(files) for name, count in counts.items()}
 

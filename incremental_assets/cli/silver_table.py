@@ -28,7 +28,8 @@ def propose(
     chosen = Line(key, "as given")
     if not key:
         chosen = _key(db, name, feed, typed, {c: t for c, t in required.items() if c not in order_by}, order_by)
-        chosen = _within_partitions(db, typed, chosen, [column for column in partitions if column in required])
+        if not feed.deleted_when:  # changes are filed by their time, not by their key
+            chosen = _within_partitions(db, typed, chosen, [column for column in partitions if column in required])
 
     silver: dict[str, Any] = {"source": name, "key": chosen}
     if order_by:
@@ -53,10 +54,11 @@ def _key(db: Warehouse, name: str, feed: Feed, typed: str, eligible: Schema, ord
         return roles.identifies(db, typed, [names.SOURCE_FILE, *map(q, columns), *versions])
 
     def identifies_changes(columns: list[str]) -> bool:
-        """Every change has it, and no file inserts it twice without a delete."""
+        """Every change has it, and no file inserts two rows under it without a delete between them."""
         empty = " OR ".join(f"{q(column)} IS NULL" for column in columns)
-        groups = f"{names.SOURCE_FILE}, {db.dialect.listed(columns)}"
-        return not db.count(f"(SELECT 1 FROM {typed} GROUP BY {groups} HAVING SUM({STEP}) > 1 OR {empty})")
+        window = f"PARTITION BY {names.SOURCE_FILE}, {db.dialect.listed(columns)} ORDER BY {names.ROW_NUMBER}"
+        twice = f"{STEP} = 1 AND LAG({STEP}) OVER ({window}) = 1"
+        return not db.count(f"(FROM {typed} WHERE {STEP} <> 0 OR {empty} QUALIFY {empty} OR ({twice}))")
 
     if feed.deleted_when:  # DMS can put the time of the change before the row's own columns
         eligible = dict(sorted(eligible.items(), key=lambda column: column[1].kind.startswith("timestamp")))
@@ -80,8 +82,10 @@ def _typed(db: Warehouse, sample: str, guesses: Mapping[str, column_types.Guess]
     """The sample's different rows as Silver would see them, with empty text as NULL, since it is no key."""
     d, kept = db.dialect, [names.SOURCE_FILE, STEP]
     wanted = {name: (d.quote(name), guess.cast) for name, guess in guesses.items()}
-    relation, _ = casts.apply(d, sample, kept, wanted)
+    relation, _ = casts.apply(d, sample, [*kept, names.ROW_NUMBER], wanted)
     columns = [f"NULLIF(CAST({d.quote(name)} AS TEXT), '') AS {d.quote(name)}" for name in guesses]
-    # Deletes are counted one by one: a key that comes and goes leaves several that are alike.
-    rows = f"{', '.join([*kept, *columns])} FROM {relation} c WHERE {STEP}"
-    return str(db.work("typed", f"SELECT DISTINCT {rows} >= 0 UNION ALL SELECT {rows} < 0"))
+    listed = ", ".join([*kept, *columns])
+    # Each delete stays: a key that comes and goes leaves several that are alike.
+    alike = f"SELECT {listed}, MIN({names.ROW_NUMBER}) AS {names.ROW_NUMBER} FROM {relation} c WHERE {STEP} >= 0"
+    deletes = f"SELECT {listed}, {names.ROW_NUMBER} FROM {relation} c WHERE {STEP} < 0"
+    return str(db.work("typed", f"{alike} GROUP BY ALL UNION ALL {deletes}"))

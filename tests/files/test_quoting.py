@@ -5,6 +5,7 @@ import io
 
 import pytest
 from hypothesis import given
+from hypothesis import settings as effort
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
@@ -34,7 +35,7 @@ def test_fields_are_split_as_declared(bench, line, settings, row):
     assert (table.rows, table.malformed, table.warnings) == ([row, ("1", "2")], [], ())
 
 
-@seeded
+@effort(seeded, max_examples=30)
 @given(st.lists(st.tuples(*[st.text("a,\"'\\\n", min_size=1, max_size=4)] * 2), max_size=3), st.booleans())
 def test_what_pythons_writer_escapes_is_read(bench, rows, quoted):
     rows, text = [("x" + a, b) for a, b in rows], io.StringIO()

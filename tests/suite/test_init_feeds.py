@@ -43,6 +43,10 @@ def silver(*columns, table="customers", rejected=0):
     return sorted(tuple(None if pd.isna(value) else value for value in row) for row in frame.itertuples(index=False))
 
 
+def exhaustive(case):
+    return pytest.param(case, marks=pytest.mark.exhaustive)
+
+
 def use_recipe(number):
     recipe = yaml.safe_load(blocks("recipes.md", "yaml")[number])
     PIPELINE.write_text(yaml.safe_dump({"warehouse": {"type": "duckdb", "path": "w.duckdb"}} | recipe))
@@ -65,13 +69,15 @@ def binlog(n):
     return {"file": f"mysql-bin.00000{n // 10}", "pos": 100 * (n % 10), "row": 0}
 
 
-@pytest.mark.parametrize("form", [{}, {"wrapped": True, "position": binlog}, "recipe"], ids=str)
-def test_debezium(init, form):
-    recipe, form = form == "recipe", {} if form == "recipe" else form
+@pytest.mark.parametrize("kind", [exhaustive("plain"), "wrapped", "recipe"])
+def test_debezium(init, kind):
+    form = {"wrapped": True, "position": binlog} if kind == "wrapped" else {}
     first = [(1, "r", 1, "a"), (1, "r", 2, "b"), (1, "r", 3, "c"), (9, "u", 1, "x"), (10, "u", 1, None)]
-    init({"0.jsonl": events(*first, **form), "1.jsonl": events((12, "d", 2, None), **form)})
-    if recipe:
+    deliver({"0.jsonl": events(*first, **form), "1.jsonl": events((12, "d", 2, None), **form)})
+    if kind == "recipe":
         use_recipe(0)
+    else:
+        init({})
     created = datetime(2026, 1, 1, microsecond=1)
     assert silver("id", "email", "created_at") == [(1, None, created), (3, "c", created)]
     late = [(2, "u", 1, "late"), (11, "u", 2, "late"), (13, "d", 3, None), (14, "c", 3, "back")]
@@ -79,6 +85,11 @@ def test_debezium(init, form):
     assert silver("id", "email", rejected=1) == [(1, None), (3, "back")]
 
 
+def test_a_delete_does_not_make_half_of_a_key_pass_for_all_of_it(init):
+    assert "key order_id, line (" in init({"a.csv": "Op,order_id,line\nI,1,1\nI,1,2\nD,1,2\nI,1,2\n"})
+
+
+@pytest.mark.exhaustive
 def test_each_topic_is_a_table_and_a_truncate_is_told_of(init):
     files = {"db.teas/0.json": events((1, "c", 1, "a"), table="teas")}
     files["db.people/0.json"] = events((2, "c", 2, "b"), (3, "t", None, None), table="people")
@@ -94,15 +105,16 @@ DMS = {
 }
 
 
-@pytest.mark.parametrize("form", ["no header", "header", "only the full load", "recipe"])
+@pytest.mark.parametrize("form", ["no header", exhaustive("header"), exhaustive("only the full load"), "recipe"])
 def test_dms(init, form):
     files = dict(DMS)
     if form == "header":
         files = {name: "Op," * (name[0] != "L") + f"id,name,updated_at\n{text}" for name, text in files.items()}
-    said = init(dict(list(files.items())[: 1 if form == "only the full load" else None]))
-    assert ("`column_names`: a guess" in said) == (form != "header")
     if form == "recipe":
         use_recipe(1)
+    else:
+        said = init(dict(list(files.items())[: 1 if form == "only the full load" else None]))
+        assert ("`column_names`: a guess" in said) == (form != "header")
     deliver(files)
     assert [row[:2] for row in silver()] == [(1, "Annie"), (3, "Cy"), (4, "Wu")]
     header = "Op,id,name,updated_at\n" * (form == "header")
@@ -110,6 +122,7 @@ def test_dms(init, form):
     assert [row[:2] for row in silver()] == [(1, "Annie"), (4, "Wu")]
 
 
+@pytest.mark.exhaustive
 def test_each_folder_of_dms_is_a_table(init):
     init({f"shop/{table}/{name}": text for table in ("people", "staff") for name, text in DMS.items()})
     assert list(proposed()["silver"]) == ["people", "staff"]
@@ -133,7 +146,7 @@ FOLDERS = {
 }
 
 
-@pytest.mark.parametrize("folder", FOLDERS)
+@pytest.mark.parametrize("folder", [*list(FOLDERS)[:4], *map(exhaustive, list(FOLDERS)[4:])])
 def test_a_folder_reaches_silver_unedited(init, folder):
     files, said = FOLDERS[folder]
     assert said in init(files)
@@ -158,11 +171,13 @@ def test_a_partitioned_dataset(init):
         ("a.json", '{"order_id": 1, "items": [{"n": 1}]}', "records", None),
     ],
 )
+@pytest.mark.exhaustive
 def test_a_setting_is_proposed_only_on_evidence(init, name, content, setting, value):
     init({name: content})
     assert proposed()["bronze"]["customers"]["files"].get(setting) == value
 
 
+@pytest.mark.exhaustive
 def test_a_header_that_nothing_proves_is_told_of(init):
     assert "If it is data, use --column-names" in init({"a.csv": "A,Ann\nB,Bob\n"})
     PIPELINE.unlink()
