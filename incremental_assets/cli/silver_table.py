@@ -84,8 +84,9 @@ def _typed(db: Warehouse, sample: str, guesses: Mapping[str, column_types.Guess]
     wanted = {name: (d.quote(name), guess.cast) for name, guess in guesses.items()}
     relation, _ = casts.apply(d, sample, [*kept, names.ROW_NUMBER], wanted)
     columns = [f"NULLIF(CAST({d.quote(name)} AS TEXT), '') AS {d.quote(name)}" for name in guesses]
-    listed = ", ".join([*kept, *columns])
+    # Stored before they are grouped: grouping straight over the casts takes DuckDB's planner all the memory there is.
+    rows = db.work("cast", f"SELECT {', '.join([*kept, names.ROW_NUMBER, *columns])} FROM {relation} c")
     # Each delete stays: a key that comes and goes leaves several that are alike.
-    alike = f"SELECT {listed}, MIN({names.ROW_NUMBER}) AS {names.ROW_NUMBER} FROM {relation} c WHERE {STEP} >= 0"
-    deletes = f"SELECT {listed}, {names.ROW_NUMBER} FROM {relation} c WHERE {STEP} < 0"
-    return str(db.work("typed", f"{alike} GROUP BY ALL UNION ALL {deletes}"))
+    alike = f"{', '.join(kept)}, {d.listed(guesses)}, if({STEP} < 0, {names.ROW_NUMBER}, 0)"
+    first = f"MIN({names.ROW_NUMBER}) AS {names.ROW_NUMBER}"
+    return str(db.work("typed", f"SELECT {', '.join(kept)}, {d.listed(guesses)}, {first} FROM {rows} GROUP BY {alike}"))
