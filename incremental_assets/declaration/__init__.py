@@ -5,6 +5,7 @@ from incremental_assets.declaration.bronze import Bronze, Database, External, Re
 from incremental_assets.declaration.databases import Connection, DuckDB, Oracle, Postgres, Snowflake
 from incremental_assets.declaration.files import Files
 from incremental_assets.declaration.project import Declaration, Schemas
+from incremental_assets.declaration.python import Python
 from incremental_assets.declaration.silver import Column, DeletedWhen, Silver
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Files",
     "Oracle",
     "Postgres",
+    "Python",
     "Reconcile",
     "Schemas",
     "Silver",

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from incremental_assets.core.names import INGESTED, UPDATED
 from incremental_assets.declaration.base import Cron, Duration, Model, Select, Strings, TableName
 from incremental_assets.declaration.files import Files
+from incremental_assets.declaration.python import Python
 from incremental_assets.declaration.source import SourceSettings
 from incremental_assets.declaration.table import ColumnNames, DeclaredType, TableOptions
 
@@ -95,13 +96,14 @@ class Bronze(TableOptions):
     files: Files | None = None
     database: Database | None = None
     external: External | None = None
+    python: Python | None = None
     poll_interval: Duration | None = None
-    """How often the sensor looks. Default: 30s, but 5m for a database and for a table on Snowflake."""
+    """How often the sensor looks. Default: 30s, but 5m for a database, a function and a table on Snowflake."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if sum(isinstance(value, SourceSettings) for _, value in self) != 1:
-            raise ValueError("give exactly one of `files`, `database` and `external`")
+            raise ValueError("give exactly one of `files`, `database`, `external` and `python`")
         if not self.source.own_table():
             self._check_freshness()
         elif self.target_table:

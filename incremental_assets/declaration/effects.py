@@ -9,6 +9,7 @@ from incremental_assets.declaration.base import Model
 from incremental_assets.declaration.bronze import Bronze, Database, External, Reconcile
 from incremental_assets.declaration.files import Files
 from incremental_assets.declaration.project import Declaration, Schemas
+from incremental_assets.declaration.python import Python
 from incremental_assets.declaration.silver import Column, DeletedWhen, Silver
 
 
@@ -27,7 +28,10 @@ NONE, WARN, MERGE, REBUILD = Effect
 EFFECTS: dict[type[Model], dict[Effect, str]] = {
     Declaration: {NONE: "name warehouse schemas lock_timeout samples bronze silver", WARN: "connections"},
     Schemas: {WARN: "incremental", MERGE: "silver", REBUILD: "bronze"},
-    Bronze: {NONE: "description schedule freshness poll_interval files database", REBUILD: "target_table external"},
+    Bronze: {
+        NONE: "description schedule freshness poll_interval files database python",
+        REBUILD: "target_table external",
+    },
     Files: {
         NONE: "path pattern exclude growing settle storage_options",
         WARN: "captured_at format encoding delimiter skip_rows binary_as",
@@ -39,6 +43,7 @@ EFFECTS: dict[type[Model], dict[Effect, str]] = {
     },
     Reconcile: {NONE: "schedule repair deletes max_delete_ratio"},
     External: {NONE: "deps", REBUILD: "table ingest_timestamp update_timestamp"},
+    Python: {NONE: "deps", WARN: "function", REBUILD: "snapshot"},
     Silver: {
         NONE: "description schedule freshness max_reject_ratio max_delete_ratio adopt",
         WARN: "on_bad_value null_values decimal_separator trim",

@@ -14,6 +14,10 @@ class SourceSettings(Model):
         """The table that holds its rows already, if the pipeline does not write them."""
         return None
 
+    def waits_for(self) -> tuple[str, ...]:
+        """The keys of the Dagster assets that must have run before it is loaded."""
+        return ()
+
     def gives_snapshots(self) -> bool | str:
         """Whether each delivery is the whole table, so that a key which it lacks is deleted. Text says in what unit."""
         return False

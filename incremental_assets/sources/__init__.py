@@ -1,11 +1,12 @@
 """Where Bronze's rows come from. Nothing outside this folder asks which kind a source is."""
 
-from incremental_assets.declaration import Database, Declaration, External, Files
+from incremental_assets.declaration import Database, Declaration, External, Files, Python
 from incremental_assets.declaration.source import SourceSettings
 from incremental_assets.sources.base import Source
 from incremental_assets.sources.database.source import DatabaseSource
 from incremental_assets.sources.external import ExternalSource
 from incremental_assets.sources.files.source import FileSource
+from incremental_assets.sources.python.source import PythonSource
 
 __all__ = ["SOURCES", "Source", "source_of"]
 
@@ -13,6 +14,7 @@ SOURCES: dict[type[SourceSettings], type[Source]] = {
     Files: FileSource,
     Database: DatabaseSource,
     External: ExternalSource,
+    Python: PythonSource,
 }
 
 

@@ -23,6 +23,7 @@ TITLES = {
     ia.Database: "In `database`",
     ia.Reconcile: "In `reconcile`",
     ia.External: "In `external`",
+    ia.Python: "In `python`",
     ia.Silver: "Of a Silver",
     ia.Column: "Of a column",
     ia.DeletedWhen: "In `deleted_when`",
@@ -30,6 +31,14 @@ TITLES = {
 COLUMNS = {"id": "bigint", "n": {"type": "integer"}, "day": {"type": "date"}, "v": "text"}
 SOURCE = {"table": "landed.rows", "key": "id", "cursor": "at", "start": "2020-01-01T00:00:00"}
 EXTERNAL = {"table": "landed.rows", "ingest_timestamp": "at", "update_timestamp": "at"}
+FEED = """
+def whole(state):
+    yield {"id": 1, "n": 2, "day": "2026-01-01", "v": "a", "op": None}
+def once(state):
+    yield from [] if state else whole(state)
+    state["done"] = True
+renamed = once
+"""
 # By model: the Bronze to start from, where its block is in the declaration, and a new value for each setting.
 EDITS = {
     Declaration: ("files", "", {"name": "shop", "lock_timeout": "5s", "samples": False, "schemas": {}}),
@@ -72,6 +81,7 @@ EDITS = {
         "bronze.t.external",
         {"deps": "raw/t", "table": "landed.other", "ingest_timestamp": "later", "update_timestamp": "later"},
     ),
+    ia.Python: ("once", "bronze.t.python", {"deps": "raw/t", "function": "feed:renamed", "snapshot": True}),
     ia.Silver: (
         "snapshots",
         "silver.t",
@@ -92,7 +102,7 @@ EDITS = {
 # These add or remove whole tables, or need a server: test_doubts.py edits the latter.
 ELSEWHERE = {
     Declaration: {"warehouse", "bronze", "silver", "connections"},
-    ia.Bronze: {"files", "database"},
+    ia.Bronze: {"files", "database", "python"},
     ia.Database: {"connection"},
 }
 
@@ -136,6 +146,9 @@ def loaded(tmp_path_factory):
                 """'2026-01-01' AS day, '' AS op, TIMESTAMP '2026-01-01' AS "at", TIMESTAMP '2026-01-02' AS later"""
             )
         bronze = {"database": {"database": SOURCE | {"reconcile": {}}}, "external": {"external": EXTERNAL}}.get(kind)
+        if kind in ("once", "whole"):
+            bronze = {"python": {"function": f"feed:{kind}"}}
+            (site.folder / "feed.py").write_text(FEED)
         files = {"snapshot": kind == "snapshots", "encoding": "cp1252", "binary_as": "hex"}
         site.declare(COLUMNS, bronze=bronze, files=files, deleted_when={"column": "op"})
         site.config["schemas"], site.config["bronze"]["other"] = {}, {"files": {"path": "landing", **files}}
@@ -161,7 +174,8 @@ def loaded(tmp_path_factory):
 )
 def test_a_run_does_what_is_stated(loaded, tmp_path, model, setting):
     kind, place, edits = EDITS[model]
-    site = loaded("files" if setting == "order_by" else kind, tmp_path)
+    kind = {(ia.Silver, "order_by"): "files", (ia.Python, "snapshot"): "whole"}.get((model, setting), kind)
+    site = loaded(kind, tmp_path)
     block = site.config
     for part in filter(None, place.replace(".n", ".day" if setting == "format" else ".n").split(".")):
         block = block[part]

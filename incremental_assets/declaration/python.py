@@ -1,0 +1,70 @@
+"""The declaration of a Python source."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
+
+from incremental_assets.declaration.base import Strings
+from incremental_assets.declaration.source import SourceSettings
+
+Function = Callable[[dict[str, Any]], object]
+
+
+def _function(value: Any) -> Any:
+    if callable(value):
+        return value
+    module, _, name = str(value).partition(":")
+    if not all(part.isidentifier() for part in f"{module}.{name}".split(".")) or module.endswith(".py"):
+        raise ValueError(f"{value!r} names no function to import; write module:function, such as my_api:tickets")
+    return value
+
+
+def _name(function: str | Function) -> str:
+    """What it is called in every process. One that cannot be imported by name has <angle brackets> in it."""
+    if isinstance(function, str):
+        return function
+    if isinstance(function, partial):
+        return f"<{_name(function.func)}>"
+    named: Any = function if hasattr(function, "__qualname__") else type(function)
+    module = named.__module__
+    if module == "__main__":  # the same script has its file's name when Dagster imports it
+        module = Path(getattr(sys.modules[module], "__file__", module)).stem
+    name = f"{module}:{named.__qualname__}"
+    return name if named is function and not inspect.ismethod(function) else f"<{name}>"
+
+
+class Python(SourceSettings):
+    """A Bronze table that is loaded from what a Python function gives."""
+
+    function: Annotated[
+        str | Function,
+        PlainValidator(_function),
+        PlainSerializer(lambda function, info: _name(function) if info.mode_is_json() else function),
+        WithJsonSchema({"type": "string", "examples": ["my_api:tickets"]}),
+    ]
+    """As module:function, importable or beside this file. It takes `state`, and gives DataFrames, Arrow or dicts."""
+    snapshot: bool = False
+    """Each call gives the whole table, so a key that it lacks is deleted."""
+    deps: Strings = ()
+    """The keys of the Dagster assets that it reads, such as raw/tickets."""
+
+    @property
+    def function_name(self) -> str:
+        """The function as module:function."""
+        return _name(self.function)
+
+    def gives_snapshots(self) -> bool:
+        return self.snapshot
+
+    def waits_for(self) -> tuple[str, ...]:
+        return self.deps
+
+    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
+        """The sensor tells declarations apart by this text, and a callable's own differs from process to process."""
+        for name, value in super().__repr_args__():
+            yield name, self.function_name if name == "function" else value

@@ -1,0 +1,93 @@
+"""Finding the user's function, and calling it."""
+
+import importlib
+import importlib.util
+import sys
+import traceback
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from typing import Any, cast
+
+import pandas as pd
+import pyarrow as pa
+
+from incremental_assets.core.digests import digest
+from incremental_assets.core.errors import DeclarationError, IncrementalError
+from incremental_assets.declaration.python import Function, Python
+
+
+def call(settings: Python, root: Path, state: dict[str, Any]) -> Generator[object, None, None]:
+    """Each DataFrame, Arrow table or dict that the function gives, and anything else that it should not give."""
+    name = settings.function_name
+    function = _find(name, root) if isinstance(settings.function, str) else settings.function
+    try:
+        given = function(state)
+        if given is not None:
+            yield from _items(given)
+    except (Exception, SystemExit) as error:  # a script's `sys.exit` must not end the other tables' run
+        raise _failure(name, error) from error
+    if given is None and settings.snapshot:
+        raise IncrementalError(f"{name} returned None for a snapshot. Return its rows, or [] if the table is empty.")
+
+
+def _items(given: Any) -> Iterator[object]:
+    if isinstance(given, Mapping | pd.DataFrame | pa.Table | pa.RecordBatch | pd.Series | str | bytes):
+        yield given
+    elif hasattr(given, "__arrow_c_stream__") and not isinstance(given, pa.RecordBatchReader):
+        yield from pa.RecordBatchReader.from_stream(given)
+    elif isinstance(given, Iterable):
+        for item in given:
+            yield from _items(item)
+    else:
+        yield given
+
+
+def _find(name: str, root: Path) -> Function:
+    module, _, attribute = name.partition(":")
+    try:
+        found: Any = importlib.import_module(_import_name(module, root))
+    except (Exception, SystemExit) as error:
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        if missing and f"{module}.".startswith(f"{missing}."):
+            raise DeclarationError(
+                f"There is no module {module} in {root}, and none is installed. Correct `function`."
+            ) from None
+        raise _failure(f"Importing {module}", error) from error
+    for part in attribute.split("."):
+        found = getattr(found, part, None)
+    if not callable(found):
+        raise DeclarationError(f"The module {module} has no function {attribute}. Correct `function`.")
+    return cast(Function, found)
+
+
+def _import_name(module: str, root: Path) -> str:
+    """The name that imports a module. One beside the pipeline's file wins over any other of its name."""
+    if str(root) not in sys.path:
+        sys.path.append(str(root))  # for good, since the function may import its neighbours at any time
+    importlib.invalidate_caches()
+    top = module.partition(".")[0]
+    beside = PathFinder.find_spec(top, [str(root)])
+    if not (beside and beside.origin):
+        return module
+    spec = None if top in sys.modules else importlib.util.find_spec(top)
+    usual = spec.origin if spec else getattr(sys.modules.get(top), "__file__", None)
+    if usual and Path(usual).resolve() == Path(beside.origin).resolve():
+        return module
+    # The name is taken, by a library or by another pipeline in this process. So the folder becomes a package.
+    package = ModuleSpec(f"pipeline_{digest(ascii(root))}", None, is_package=True)
+    package.submodule_search_locations = [str(root)]
+    sys.modules.setdefault(package.name, importlib.util.module_from_spec(package))
+    return f"{package.name}.{module}"
+
+
+def _failure(what: str, error: BaseException) -> IncrementalError:
+    """The cause comes first, since `last_error` keeps only the start of a message."""
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [
+        frame for frame in report.stack if frame.filename != __file__ and "<frozen" not in frame.filename
+    ]
+    cause = f"{type(error).__name__}: {error}".partition("\n")[0].removesuffix(": ")
+    return IncrementalError(
+        f"{what} raised {cause}\nNeither rows nor state were stored.\n{''.join(report.format()).rstrip()}"
+    )

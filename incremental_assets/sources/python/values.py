@@ -1,0 +1,92 @@
+"""Python's values as JSON. What JSON lacks gets the text that it has when it comes from Parquet."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+import pandas as pd
+
+from incremental_assets.sources.files.reading.json.values import Number, Object, Value, as_text
+from incremental_assets.sources.files.reading.limits import MAX_DEPTH
+
+_plain_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+_TRAILING_ZEROS = re.compile(r"(\.\d*[1-9])0+\b")
+
+
+class Unstorable(Exception):
+    """What the function gave that cannot be stored, and the remedy."""
+
+
+def json_line(record: Mapping[Any, object]) -> str:
+    """A row as one line of JSON."""
+    try:
+        return _plain_json(record)  # several times as fast, where it is enough
+    except (TypeError, ValueError, RecursionError):
+        pass
+    try:
+        return str(as_text(Object((_key(key), _field(key, value)) for key, value in record.items())))
+    except RecursionError:
+        raise Unstorable(f"a value that holds itself, or is nested more than {MAX_DEPTH} deep. Flatten it.") from None
+
+
+def _field(column: object, value: object) -> Value:
+    try:
+        return _value(value)
+    except TypeError as error:
+        raise Unstorable(f"{error} in the column {column!r}. Convert it to text, a number, a list or a dict.") from None
+    except (OverflowError, ValueError) as error:
+        raise Unstorable(f"a value out of range in the column {column!r} ({error}). Convert it to text.") from None
+
+
+def _key(key: object) -> str:
+    text = as_text(_field(key, key))
+    return "null" if text is None else text
+
+
+def _value(value: Any) -> Value:
+    if value is None or value is pd.NA or value is pd.NaT:
+        return None
+    match value:
+        case Enum():
+            return _value(value.value)
+        case str() | bool():
+            return value
+        case np.datetime64():
+            return _value(pd.Timestamp(value))
+        case np.timedelta64():  # before the integers, of which NumPy makes it one
+            return _value(pd.Timedelta(value))
+        case int() | np.integer():
+            return Number(int(value))
+        case float() | np.floating():
+            # By way of its own shortest text, or a float32 of 0.1 would become 0.10000000149.
+            return Number(float(str(value))) if math.isfinite(value) else _non_finite(float(value))
+        case Decimal():
+            return Number(f"{value:f}") if value.is_finite() else None if value.is_nan() else _non_finite(float(value))
+        case np.bool_():
+            return bool(value)
+        case datetime() if value.utcoffset() is not None:
+            return f"{_value(value.astimezone(UTC).replace(tzinfo=None))}+00"
+        case datetime() | time():
+            return _TRAILING_ZEROS.sub(r"\1", value.isoformat().replace("T", " "))
+        case timedelta():
+            return pd.Timedelta(value).isoformat()
+        case date() | UUID() | pd.Period() | pd.Interval():
+            return str(value)
+        case bytes() | bytearray() | memoryview():
+            return value.hex().upper()
+        case Mapping():
+            return Object((_key(key), _value(item)) for key, item in value.items())
+        case list() | tuple() | np.ndarray():
+            return [_value(item) for item in value]
+    raise TypeError(f"a value of type {type(value).__name__}")
+
+
+def _non_finite(value: float) -> str | None:
+    return None if math.isnan(value) else str(value)
