@@ -86,12 +86,22 @@ class Declaration(Model):
             connection = bronze.source.connection_name()
             if connection and connection not in self.connections:
                 raise ValueError(f"bronze.{name}: no connection is named {connection!r}; add it to `connections`")
+            if late := [key for key in bronze.source.waits_for() if self._writes(key)]:
+                raise ValueError(
+                    f"bronze.{name}: {late[0]} is loaded by this pipeline, which cannot run it before a Bronze "
+                    "table; remove it from `deps`, or move one of the two to another pipeline"
+                )
         for name, silver in self.silver.items():
             if silver.source not in self.bronze:
                 known = ", ".join(self.bronze)
                 raise ValueError(f"silver.{name}: no Bronze table is named {silver.source!r}; use one of {known}")
             self._check_silver(f"silver.{name}", silver, self.bronze[silver.source])
         return self
+
+    def _writes(self, asset: str) -> bool:
+        prefix = f"{self.name}/" if self.name else ""
+        table = {f"{prefix}{key}": table for key, table in self.tables.items()}.get(asset)
+        return table is not None and not (isinstance(table, Bronze) and table.source.own_table())
 
     def _check_silver(self, where: str, silver: Silver, bronze: Bronze) -> None:
         if silver.order_by and (bronze.snapshot or bronze.marks_deletes):
