@@ -271,7 +271,9 @@ def test_numbers_keep_their_point_under_a_decimal_comma_that_is_declared_later(f
 def test_rows_keep_their_order_across_files_and_statements(feed, monkeypatch):
     monkeypatch.setattr(spool, "_TABLES_PER_FILE", 2)
     monkeypatch.setattr(staging, "FILES_PER_STATEMENT", 2)
-    assert feed.stored(pa.table({"id": [1], "v": [v]}) for v in "abcde")["v"] == [*"abcde"]
+    monkeypatch.setattr(spool, "FILE_BYTES", 30)
+    tables = [pa.table({"id": [1], "v": [v]}) for v in "abcde"]
+    assert feed.stored(tables, [rows(1, v=v) for v in "fghij"])["v"] == [*"abcdefghij"]
 
 
 @only_duckdb

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby, islice
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -18,6 +18,7 @@ from incremental_assets.sources.python import frames
 from incremental_assets.sources.python.values import Unstorable, json_line
 
 _TABLES_PER_FILE = 1000  # each is a row group, whose description a Parquet writer holds in memory until the end
+FILE_BYTES = 16 << 20  # of JSON. DuckDB keeps the text that a statement has read until that statement ends.
 
 
 class Shape(NamedTuple):
@@ -41,11 +42,9 @@ def spool(items: Iterable[object], scratch: Path) -> list[Spooled]:
     files = []
     for shape, group in groupby(_shaped(items), key=itemgetter(0)):
         parts = map(itemgetter(1), group)
-        if shape.format == "jsonl":
-            files.append(_write_lines(new_file(scratch), shape, parts))
-        else:
-            for _, some in groupby(enumerate(parts), key=lambda part: part[0] // _TABLES_PER_FILE):
-                files.append(_write_tables(new_file(scratch), shape, map(itemgetter(1), some)))
+        write = _write_lines if shape.format == "jsonl" else _write_tables
+        for first in parts:  # each writer takes as many as fill a file
+            files.append(write(new_file(scratch), shape, chain([first], parts)))
     return files
 
 
@@ -80,12 +79,14 @@ def _shaped(items: Iterable[object]) -> Iterator[tuple[Shape, Any]]:
 
 
 def _write_lines(path: Path, shape: Shape, records: Iterable[Mapping[Any, object]]) -> Spooled:
-    rows = 0
+    rows = size = 0
     # Half of a surrogate pair becomes its JSON escape, and the reader rejects that row.
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
         for record in records:
-            file.write(json_line(record) + "\n")
+            size += file.write(json_line(record) + "\n")
             rows += 1
+            if size >= FILE_BYTES:
+                break
     return Spooled(path, shape, rows)
 
 
@@ -93,7 +94,7 @@ def _write_tables(path: Path, shape: Shape, tables: Iterable[Any]) -> Spooled:
     rows = 0
     try:
         with pq.ParquetWriter(path, shape.columns) as writer:
-            for table in tables:
+            for table in islice(tables, _TABLES_PER_FILE):
                 writer.write(table, row_group_size=BATCH_ROWS)
                 rows += table.num_rows
     except pa.ArrowException as error:

@@ -1,5 +1,6 @@
 """Reading a call's spooled rows as files are read, and putting them into the warehouse's work tables."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -17,7 +18,7 @@ from incremental_assets.sources.files.reading.parsed import LINE, Parsed
 from incremental_assets.sources.files.reading.reader import FileReader
 from incremental_assets.sources.files.staging import FILES_PER_STATEMENT, REJECTS, _only_deletes, wanted_columns
 from incremental_assets.sources.needs import Needs, explain
-from incremental_assets.sources.python.spool import Spooled
+from incremental_assets.sources.python.spool import FILE_BYTES, Spooled
 from incremental_assets.sql.expressions import select_list
 
 _READER = DuckDBDialect()
@@ -76,7 +77,7 @@ def stage_rows(
         values = shared | {name: _READER.quote(header) for name, header in columns.items()}
         values |= {names.NUMBERS: names.NUMBERS, names.ROW_NUMBER: f"{names.ROW_NUMBER} + {piece.rows_before}"}
         if columns and piece.file.rows:
-            selects.append(_select(schema | AUDIT_COLUMNS, values, piece.parsed.select))
+            selects.append((piece, _select(schema | AUDIT_COLUMNS, values, piece.parsed.select)))
     return schema, _upload(db, "call", schema | AUDIT_COLUMNS, selects)
 
 
@@ -84,7 +85,7 @@ def stage_malformed(db: Warehouse, pieces: Sequence[Piece], audit: Mapping[str, 
     """The rows for Bronze's rejects. A row's line is its position in the call."""
     shared = {name: _READER.literal(audit[name]) if name in audit else _READER.quote(name) for name in REJECTS}
     selects = [
-        _select(REJECTS, shared | {LINE: f"{LINE} + {piece.rows_before}"}, piece.parsed.malformed)
+        (piece, _select(REJECTS, shared | {LINE: f"{LINE} + {piece.rows_before}"}, piece.parsed.malformed))
         for piece in pieces
         if piece.parsed.malformed
     ]
@@ -95,8 +96,12 @@ def _select(schema: Schema, values: Mapping[str, str], source: str) -> str:
     return f"SELECT {select_list(_READER, {name: values[name] for name in schema})} FROM ({source})"
 
 
-def _upload(db: Warehouse, role: str, schema: Schema, selects: Sequence[str]) -> list[Rows]:
-    starts = range(0, len(selects), FILES_PER_STATEMENT)
-    unions = [" UNION ALL ".join(selects[start : start + FILES_PER_STATEMENT]) for start in starts]
+def _upload(db: Warehouse, role: str, schema: Schema, selects: Sequence[tuple[Piece, str]]) -> list[Rows]:
+    """Small files share a statement."""
+    groups, size = defaultdict[tuple[int, int], list[str]](list), 0
+    for number, (piece, select) in enumerate(selects):
+        groups[number // FILES_PER_STATEMENT, size // FILE_BYTES].append(select)
+        size += piece.file.path.stat().st_size
+    unions = [" UNION ALL ".join(group) for group in groups.values()]
     relations = db.stage_files(role, schema, unions) if unions else []
     return [Rows(list(schema), f"SELECT * FROM {relation} f") for relation in relations]
