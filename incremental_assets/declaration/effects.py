@@ -34,7 +34,8 @@ EFFECTS: dict[type[Model], dict[Effect, str]] = {
     },
     Files: {
         NONE: "path pattern exclude growing settle storage_options",
-        WARN: "captured_at format encoding delimiter skip_rows binary_as",
+        WARN: "captured_at format encoding delimiter skip_rows column_names quote escape partitions records flatten "
+        "sheet binary_as",
         REBUILD: "snapshot",
     },
     Database: {
@@ -50,7 +51,7 @@ EFFECTS: dict[type[Model], dict[Effect, str]] = {
         MERGE: "target_table columns ignore_changes changes skip_snapshots",
         REBUILD: "source key order_by sql deleted_when",
     },
-    Column: {NONE: "optional", WARN: "source_column format null_values decimal_separator", MERGE: "type"},
+    Column: {NONE: "optional", WARN: "source_column format default null_values decimal_separator", MERGE: "type"},
     DeletedWhen: {NONE: "optional", REBUILD: "column values"},
 }
 

@@ -13,10 +13,11 @@ from incremental_assets.core.types import TEXT, Schema
 from incremental_assets.declaration import Files
 from incremental_assets.engines import Warehouse
 from incremental_assets.engines.duckdb.dialect import DuckDBDialect
+from incremental_assets.sources.files.lacking import only_deletes
 from incremental_assets.sources.files.reading.headers import NumberedHeaders, match_headers
 from incremental_assets.sources.files.reading.parsed import LINE, Parsed
 from incremental_assets.sources.files.reading.reader import FileReader
-from incremental_assets.sources.files.staging import FILES_PER_STATEMENT, REJECTS, _only_deletes, wanted_columns
+from incremental_assets.sources.files.staging import FILES_PER_STATEMENT, REJECTS, wanted_columns
 from incremental_assets.sources.needs import Needs, explain
 from incremental_assets.sources.python.spool import FILE_BYTES, Spooled
 from incremental_assets.sql.expressions import select_list
@@ -57,7 +58,7 @@ def match(pieces: Sequence[Piece], name: str, known: Sequence[str], needs: Needs
         matched.append(columns := match_headers(piece.parsed.columns, names_so_far))
         names_so_far |= dict.fromkeys(columns)
         lacking = needs.unmet(columns, known, arriving) if piece.file.shape.columns and piece.file.rows else []
-        if lacking and not _only_deletes(piece.parsed, lacking):
+        if lacking and not only_deletes(piece.parsed, lacking):
             raise RefusedFile(
                 f"{name}, from row {piece.rows_before + 1}",
                 f"{explain(lacking, columns)} Or give dicts, in which an absent key is NULL.",

@@ -13,8 +13,9 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 
-from incremental_assets.sources.files.reading.json.values import Number, Object, Value, as_text
+from incremental_assets.sources.files.reading.json.values import Object, Value, as_text
 from incremental_assets.sources.files.reading.limits import MAX_DEPTH
+from incremental_assets.sources.files.reading.scratch import Number
 
 _plain_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 _TRAILING_ZEROS = re.compile(r"(\.\d*[1-9])0+\b")
