@@ -302,6 +302,15 @@ def test_what_cannot_be_loaded_is_named_and_commits_nothing(feed):
 
 
 @only_duckdb
+def test_a_declared_column_that_no_dict_has_had_is_null_with_a_warning(feed):
+    assert feed.give({"id": 1}) == {"inserted": 1}
+    feed.give()
+    assert "has never given v, which silver/t reads" in feed.loaded.warnings[0]
+    feed.give(rows(2))
+    assert (feed.loaded.warnings, feed.rows()) == ((), [(1, None), (2, "a")])
+
+
+@only_duckdb
 def test_a_backfill_starts_from_an_empty_state_only_if_confirmed(feed):
     feed.give(rows(1))
     assert feed.give(mode="backfill", since="2020-01-01") == {"unchanged": 1}

@@ -11,6 +11,7 @@ from incremental_assets.core import names
 from incremental_assets.core.errors import IncrementalError
 from incremental_assets.core.results import BronzeResult
 from incremental_assets.core.temporary import temporary_folder
+from incremental_assets.core.types import TEXT, Schema
 from incremental_assets.declaration import Python
 from incremental_assets.sources.base import Loaded
 from incremental_assets.sources.files.ledger import Entry, Ledger
@@ -40,6 +41,7 @@ class _Load:
         accepted = options.mode == "incremental" and options.confirm
         self.owner = before.function if self.state and not accepted else self.name
         self.last_snapshot = None if options.mode == "backfill" else before.snapshot_digest
+        self.before, self.known = before, [name for name in self.bronze.columns if name not in before.awaited]
         self.headers = NumberedHeaders(before.spellings)
         self.warnings = self._state_warnings()
 
@@ -50,7 +52,7 @@ class _Load:
         snapshot = content_digest(files) if self.settings.snapshot else None
         repeated = bool(snapshot) and snapshot == self.last_snapshot  # or every poll would add the table to Bronze
         pieces = staging.parse([] if repeated else files, self.name, self.scratch, db.max_field_bytes, self.headers)
-        headers = staging.match(pieces, self.name, self.bronze.columns, needs)
+        headers = staging.match(pieces, self.name, self.known, needs)
         loaded_at = run.write_time()
         audit = {
             names.INGESTED: captured_at,
@@ -60,6 +62,8 @@ class _Load:
         }
         schema, rows = staging.stage_rows(db, pieces, headers, audit)
         malformed = staging.stage_malformed(db, pieces, audit)
+        gave_dicts = self.before.gave_dicts or any(file.shape.columns is None for file in files)
+        awaited = self._await(needs, [*self.known, *schema]) if gave_dicts else {}
         rejected = sum(piece.parsed.malformed_rows for piece in pieces)
         delivered = bool(rows or malformed or (snapshot and not repeated))  # an empty one says that all keys are gone
         entries = [self._entry(captured_at, loaded_at, rejected)] if delivered else []
@@ -72,10 +76,15 @@ class _Load:
             window_to=captured_at if delivered else None,
             warnings=tuple(dict.fromkeys([*self.warnings, *(text for p in pieces for text in p.parsed.warnings)])),
         )
-        self.bronze.prepare(schema)
+        self.bronze.prepare({**schema, **awaited})
         beside = self._keep_malformed(malformed) + Script(statements=Ledger(run.store, run.table).enter(entries))
         details = PythonDetails(
-            function=self.owner, function_state=state, snapshot_digest=snapshot, spellings=self.headers.columns
+            function=self.owner,
+            function_state=state,
+            snapshot_digest=snapshot,
+            gave_dicts=gave_dicts,
+            awaited=sorted({*self.before.awaited, *awaited} - schema.keys()),
+            spellings=self.headers.columns,
         )
         batch = Batch(rows, loaded_at, beside, entries, details)
         return Loaded(self.bronze.append(batch, lambda _: result), self.bronze.preview)
@@ -86,6 +95,16 @@ class _Load:
                 return spool(items, self.scratch)
         except Unstorable as error:
             raise IncrementalError(f"{self.name} gave {error} Neither rows nor state were stored.") from None
+
+    def _await(self, needs: Needs, delivered: Sequence[str]) -> Schema:
+        """The columns that Silver reads and no dict has had. Bronze gets them, for Silver's sake, with a warning."""
+        unmet = [need for need in needs.columns(self.known) if delivered and not (need.key or need.is_met(delivered))]
+        self.warnings += [
+            f"{self.name} has never given {' or '.join(need.names)}, which silver/{need.silver} reads, so it is NULL. "
+            "Check the name. If it is only rare, mark the column `optional: true`."
+            for need in unmet
+        ]
+        return {names.snake(need.names[0]): TEXT for need in unmet}
 
     def _entry(self, captured_at: datetime, loaded_at: datetime, rejected: int) -> Entry:
         batch = self.run.batch_id

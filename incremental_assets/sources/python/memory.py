@@ -14,6 +14,8 @@ class PythonDetails(Details):
     function: str | None = None  # the one that the state is known to belong to
     function_state: str = "{}"  # as JSON text, which gives back every string and number just as it was
     snapshot_digest: str | None = None  # of the last call's rows, if they were a snapshot
+    gave_dicts: bool = False
+    awaited: list[str] = []  # the columns that Bronze has only because a Silver reads them
     spellings: dict[str, str] = {}  # the column of each header that had to be numbered
 
 
