@@ -120,7 +120,7 @@ def test_an_exception_commits_neither_rows_nor_state(feed):
     assert feed.states == [{}, {"calls": 1}, {"calls": 1}]
 
 
-@pytest.mark.parametrize("answer_lost", [False, True])
+@pytest.mark.parametrize("answer_lost", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
 def test_a_retry_starts_from_the_committed_state(feed, monkeypatch, answer_lost):
     monkeypatch.setattr(run_protocol, "RETRY_DELAYS", (0,))
     failures = [TransientError("connection lost")]
@@ -141,6 +141,7 @@ def test_a_retry_starts_from_the_committed_state(feed, monkeypatch, answer_lost)
     assert feed.states == [{}] * (1 if answer_lost else 2) + [{"calls": 1}]
 
 
+@pytest.mark.exhaustive
 def test_a_large_and_odd_state_comes_back_as_it_was(feed):
     odd = {"text": "it's \\ \0 \ud800 é %s :1", "big": 2**80, "seen": list(range(2000)), "more": [{"a": None}, 0.1]}
     feed.items = [lambda state: state.update(odd)]
@@ -231,6 +232,7 @@ def test_objects_keep_every_digit_in_frames_and_in_dicts(feed):
 
 
 @only_duckdb
+@pytest.mark.exhaustive
 def test_an_index_is_kept_unless_it_only_numbers_rows(feed):
     feed.config["silver"] = {}
     frame = pd.DataFrame({"id": [7], "v": ["a"]}, index=[5])
@@ -268,6 +270,7 @@ def test_numbers_keep_their_point_under_a_decimal_comma_that_is_declared_later(f
 
 
 @only_duckdb
+@pytest.mark.exhaustive
 def test_rows_keep_their_order_across_files_and_statements(feed, monkeypatch):
     monkeypatch.setattr(spool, "_TABLES_PER_FILE", 2)
     monkeypatch.setattr(staging, "FILES_PER_STATEMENT", 2)
@@ -311,6 +314,7 @@ def test_a_declared_column_that_no_dict_has_had_is_null_with_a_warning(feed):
 
 
 @only_duckdb
+@pytest.mark.exhaustive
 def test_a_backfill_starts_from_an_empty_state_only_if_confirmed(feed):
     feed.give(rows(1))
     assert feed.give(mode="backfill", since="2020-01-01") == {"unchanged": 1}
@@ -321,6 +325,7 @@ def test_a_backfill_starts_from_an_empty_state_only_if_confirmed(feed):
 
 
 @only_duckdb
+@pytest.mark.exhaustive
 def test_the_module_beside_each_pipeline_is_the_one_that_runs(site):
     other = Site({"type": "duckdb"}, site.folder / "other")
     (site.folder / "my_helper.py").write_text("ID = 1")
@@ -333,6 +338,7 @@ def test_the_module_beside_each_pipeline_is_the_one_that_runs(site):
 
 
 @only_duckdb
+@pytest.mark.exhaustive
 def test_a_function_that_cannot_be_imported_fails_only_its_run(site):
     (site.folder / "my_api.py").write_text("import not_installed_anywhere")
     for function, kind, message in [
@@ -345,6 +351,7 @@ def test_a_function_that_cannot_be_imported_fails_only_its_run(site):
 
 
 @only_duckdb
+@pytest.mark.exhaustive
 def test_dagster_and_the_sensor_import_nothing_until_a_run(site):
     (site.folder / "my_api.py").write_text("def _rows_(state):\n    return [{'id': 1, 'v': 'a'}]")
     site.declare(bronze={"python": {"function": "my_api:_rows_", "deps": "raw/tickets"}})
@@ -359,6 +366,7 @@ def test_dagster_and_the_sensor_import_nothing_until_a_run(site):
     assert site.rows() == [(1, "a")]
 
 
+@pytest.mark.exhaustive
 def test_a_dump_gives_the_declaration_again():
     pipeline = Pipeline(bronze={"t": {"python": Python(function=json.dumps, snapshot=True, deps="raw/t")}})
     assert Pipeline(**pipeline.model_dump()) == pipeline
