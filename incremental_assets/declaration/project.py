@@ -86,6 +86,11 @@ class Declaration(Model):
             connection = bronze.source.connection_name()
             if connection and connection not in self.connections:
                 raise ValueError(f"bronze.{name}: no connection is named {connection!r}; add it to `connections`")
+            if late := [key for key in bronze.source.waits_for() if self._writes(key)]:
+                raise ValueError(
+                    f"bronze.{name}: {late[0]} is loaded by this pipeline, which cannot run it before a Bronze "
+                    "table; remove it from `deps`, or move one of the two to another pipeline"
+                )
         for name, silver in self.silver.items():
             for source in silver.sources:
                 if source not in self.bronze:
@@ -95,6 +100,11 @@ class Declaration(Model):
             if silver.sql:
                 self._check_sql(f"silver.{name}", silver.sql, several=len(silver.sources) > 1)
         return self
+
+    def _writes(self, asset: str) -> bool:
+        prefix = f"{self.name}/" if self.name else ""
+        table = {f"{prefix}{key}": table for key, table in self.tables.items()}.get(asset)
+        return table is not None and not (isinstance(table, Bronze) and table.source.own_table())
 
     def _check_silver(self, where: str, silver: Silver, bronze: Bronze) -> None:
         if bronze.snapshot and len(silver.sources) > 1:
