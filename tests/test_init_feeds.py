@@ -23,7 +23,7 @@ def deliver(files, folder="landing/customers"):
 
 
 @pytest.fixture
-def init(cli):  # noqa: F811
+def init(cli):
     def run(files, *options):
         deliver(files)
         return cli("init", "landing/customers", *options)
