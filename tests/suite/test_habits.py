@@ -56,6 +56,7 @@ class File:
     hour: int
     rows: list
     loaded: int = 0  # how many of its rows
+    moved: bool = False  # since the last run
     snapshot: str | None = None
     original: "File | None" = field(default=None, repr=False)  # if it is a copy that has not been loaded
 
@@ -87,6 +88,8 @@ class Habits(RuleBasedStateMachine):
     def note_loads(self, warnings):
         """Enter what a run has loaded, as (capture time, run, path), snapshot and rows."""
         self.runs += 1
+        for file in self.files:
+            file.moved = False
         new = sorted((file for file in self.files if file.loaded < len(file.rows)), key=lambda file: file.path)
         for file in new:
             snapshot, rows = f"{file.path}@{self.runs}", file.rows[file.loaded if self.flavour == "flagged" else 0 :]
@@ -153,8 +156,8 @@ class Habits(RuleBasedStateMachine):
     @rule(number=ANY, hour=HOURS, rows=ROWS)
     def append(self, number, hour, rows):
         file = self.pick(number)
-        if file.original or any(other.original is file for other in self.files):
-            self.run(None)
+        if file.moved or file.original or any(other.original is file for other in self.files):
+            self.run(None)  # a file that both grew and moved is known only with `growing`
         file.hour = max(file.hour, hour)
         self.write(file, rows)
 
@@ -162,11 +165,11 @@ class Habits(RuleBasedStateMachine):
     def move_or_rename(self, number, away):
         file = self.pick(number)
         if 0 < file.loaded < len(file.rows) or file.original or any(other.original is file for other in self.files):
-            self.run(None)  # a file that both grew and moved is known only with `growing`
+            self.run(None)
         folder = posixpath.dirname(file.path)
         path = self.name("archive" if away and self.flavour != "folder" else folder)
         (self.site.landing / file.path).rename(self.site.landing / path)
-        file.path = path
+        file.path, file.moved = path, True
 
     @precondition(lambda self: self.flavour != "folder" and "copy" not in self.spent)
     @rule(number=ANY)
