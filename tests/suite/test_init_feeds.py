@@ -10,8 +10,9 @@ import pytest
 import yaml
 
 from incremental_assets import Pipeline
+from incremental_assets.cli import main
 from tests.files.helpers import archive, parquet, workbook
-from tests.test_cli import PIPELINE, cli, proposed  # noqa: F401
+from tests.test_cli import PIPELINE, proposed
 from tests.test_docs import blocks
 
 
@@ -24,11 +25,15 @@ def deliver(files, folder="landing/customers"):
 
 
 @pytest.fixture
-def init(cli):
+def init(tmp_path, monkeypatch, capsys):
+    """Delivers files and runs `init`, in a folder of its own. Returns what that printed."""
+
     def run(files, *options):
         deliver(files)
-        return cli("init", "landing/customers", *options)
+        main(["init", "landing/customers", *options])
+        return capsys.readouterr().out
 
+    monkeypatch.chdir(tmp_path)
     return run
 
 
