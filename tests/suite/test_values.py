@@ -107,3 +107,13 @@ def test_the_capture_time_and_the_path_are_columns_beside_epochs_and_binary(site
     again = site.deliver("id,at,hash", "1,1767225600000,0x00FF", hour=10)
     assert site.run().unchanged_rows == 1
     assert site.rows() == [(1, datetime(2026, 1, 1), b"\0\xff", datetime(2026, 10, 1, 10), again.name)]
+
+
+@pytest.mark.engines("duckdb")
+def test_a_key_may_take_the_longest_cast(site):
+    """DuckDB's planner can need memory without end for some queries on its many steps."""
+    site.declare({"id": {"type": "timestamp", "format": "epoch_s"}, "n": "integer"}, files={"snapshot": True})
+    site.load("id,n", "0,1", "1,bad", "2,1")
+    site.silver["null_values"] = "-"
+    assert site.load("id,n", "0,2", "1,1", "2,1") == {"inserted": 1, "updated": 1, "unchanged": 1}
+    assert site.run(mode="replay_rejects").rejected_rows == 1
