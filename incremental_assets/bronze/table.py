@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from incremental_assets.core import names
 from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError
 from incremental_assets.core.results import BronzeResult
-from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, TIMESTAMPTZ, Schema
+from incremental_assets.core.types import BIGINT, LARGE_TEXT, TEXT, TIMESTAMP, TIMESTAMPTZ, Schema
 from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.script import Script
@@ -26,6 +26,14 @@ AUDIT_COLUMNS: Schema = {
     names.BATCH: TEXT,
     names.SOURCE_FILE: TEXT,
     names.ROW_NUMBER: BIGINT,
+}
+REJECTS: Schema = {  # the columns of <table>__rejects
+    names.SOURCE_FILE: TEXT,
+    "audit__line": BIGINT,
+    "audit__text": LARGE_TEXT,
+    names.REASON: TEXT,
+    names.BATCH: TEXT,
+    names.UPDATED: TIMESTAMP,
 }
 
 
@@ -140,6 +148,14 @@ class BronzeTable:
             )
         else:
             self._ddl = (d.widen(table, fields, changed) if changed else []) + ddl.conform(d, table, fields, added)
+
+    def keep_malformed(self, malformed: Sequence[Rows]) -> Script:
+        """What adds rows to <table>__rejects, which is made together with the table."""
+        db, table = self.run.db, self.run.db.dialect.beside(self.run.table, "__rejects")
+        if self.fields and not malformed:
+            return Script()
+        inserts = [db.dialect.insert(table, rows.columns, rows.select) for rows in malformed]
+        return Script(ddl.conform(db.dialect, table, db.find(table), REJECTS), inserts)
 
     def append(self, batch: Batch, report: Callable[[int], R]) -> R:
         """Commit a batch with its counts and watermark. In a dry run its rows go to `preview`.

@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from posixpath import dirname
 
-from incremental_assets.bronze.table import Batch, BronzeTable, Rows
+from incremental_assets.bronze.table import Batch, BronzeTable
 from incremental_assets.core import names
 from incremental_assets.core.results import BronzeResult
 from incremental_assets.core.temporary import temporary_folder
@@ -26,9 +26,8 @@ from incremental_assets.sources.files.ledger import Entry, FileDetails, Ledger
 from incremental_assets.sources.files.parts import Arrival
 from incremental_assets.sources.files.reading.reader import FileReader
 from incremental_assets.sources.files.readings import Readings
-from incremental_assets.sources.files.staging import REJECTS, Piece, Staged, Staging, wanted_columns
+from incremental_assets.sources.files.staging import Piece, Staged, Staging, wanted_columns
 from incremental_assets.sources.needs import Needs
-from incremental_assets.sql import ddl
 from incremental_assets.sql.script import Script
 from incremental_assets.state.run import Run
 
@@ -115,7 +114,7 @@ class _Load:
             markers=choice.uses_markers,
             awaited=sorted({*self.before.awaited, *awaited} - staged.columns.keys()),
         )
-        beside = self._keep_malformed(staged.malformed) + Script(statements=noted)
+        beside = self.bronze.keep_malformed(staged.malformed) + Script(statements=noted)
         batch = Batch(
             staged.rows, written_at, beside, [*amendments, *entries], details, error="\n".join(refused) or None
         )
@@ -152,13 +151,6 @@ class _Load:
             snapshot_name=part.snapshot_name,
             revises=(old.revises or old.batch_id) if old else part.joins,
         )
-
-    def _keep_malformed(self, malformed: Sequence[Rows]) -> Script:
-        db, table = self.run.db, self.run.db.dialect.beside(self.run.table, "__rejects")
-        if self.bronze.fields and not malformed:
-            return Script()
-        inserts = [db.dialect.insert(table, rows.columns, rows.select) for rows in malformed]
-        return Script(ddl.conform(db.dialect, table, db.find(table), REJECTS), inserts)
 
     def _forgotten(self) -> list[str]:
         if (missing := self.before.entries - len(self.ledger.seen)) <= 0:

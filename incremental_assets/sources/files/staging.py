@@ -8,10 +8,10 @@ from datetime import datetime
 
 import duckdb
 
-from incremental_assets.bronze.table import AUDIT_COLUMNS, Rows
+from incremental_assets.bronze.table import AUDIT_COLUMNS, REJECTS, Rows
 from incremental_assets.core import names
 from incremental_assets.core.errors import DatabaseError, RefusedFile
-from incremental_assets.core.types import BIGINT, LARGE_TEXT, TEXT, TIMESTAMP, Schema
+from incremental_assets.core.types import TEXT, Schema
 from incremental_assets.declaration import Files
 from incremental_assets.engines import Warehouse
 from incremental_assets.engines.duckdb.dialect import DuckDBDialect
@@ -28,14 +28,6 @@ from incremental_assets.state.run import TICK
 
 FILES_PER_STATEMENT = 200
 
-REJECTS: Schema = {
-    names.SOURCE_FILE: TEXT,
-    "audit__line": BIGINT,
-    "audit__text": LARGE_TEXT,
-    names.REASON: TEXT,
-    names.BATCH: TEXT,
-    names.UPDATED: TIMESTAMP,
-}
 
 _READER = DuckDBDialect()
 

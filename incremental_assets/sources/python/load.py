@@ -6,7 +6,7 @@ from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
-from incremental_assets.bronze.table import Batch, BronzeTable, Rows
+from incremental_assets.bronze.table import Batch, BronzeTable
 from incremental_assets.core import names
 from incremental_assets.core.errors import IncrementalError
 from incremental_assets.core.results import BronzeResult
@@ -16,13 +16,11 @@ from incremental_assets.declaration import Python
 from incremental_assets.sources.base import Loaded
 from incremental_assets.sources.files.ledger import Entry, Ledger
 from incremental_assets.sources.files.reading.headers import NumberedHeaders
-from incremental_assets.sources.files.staging import REJECTS
 from incremental_assets.sources.needs import Needs
 from incremental_assets.sources.python import calling, memory, staging
 from incremental_assets.sources.python.memory import PythonDetails
 from incremental_assets.sources.python.spool import Spooled, content_digest, spool
 from incremental_assets.sources.python.values import Unstorable
-from incremental_assets.sql import ddl
 from incremental_assets.sql.script import Script
 from incremental_assets.state.run import Run
 
@@ -77,7 +75,7 @@ class _Load:
             warnings=tuple(dict.fromkeys([*self.warnings, *(text for p in pieces for text in p.parsed.warnings)])),
         )
         self.bronze.prepare({**schema, **awaited})
-        beside = self._keep_malformed(malformed) + Script(statements=Ledger(run.store, run.table).enter(entries))
+        beside = self.bronze.keep_malformed(malformed) + Script(statements=Ledger(run.store, run.table).enter(entries))
         details = PythonDetails(
             function=self.owner,
             function_state=state,
@@ -119,13 +117,6 @@ class _Load:
             rejected_rows=rejected,
             loaded_rows=None,
         )
-
-    def _keep_malformed(self, malformed: Sequence[Rows]) -> Script:
-        db, table = self.run.db, self.run.db.dialect.beside(self.run.table, "__rejects")
-        if self.bronze.fields and not malformed:
-            return Script()
-        inserts = [db.dialect.insert(table, rows.columns, rows.select) for rows in malformed]
-        return Script(ddl.conform(db.dialect, table, db.find(table), REJECTS), inserts)
 
     def _state_warnings(self) -> list[str]:
         anew = "A backfill with `confirm: true` calls it with an empty state."

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 
-from incremental_assets.bronze.table import AUDIT_COLUMNS, Rows
+from incremental_assets.bronze.table import AUDIT_COLUMNS, REJECTS, Rows
 from incremental_assets.core import names
 from incremental_assets.core.errors import RefusedFile
 from incremental_assets.core.types import TEXT, Schema
@@ -17,7 +17,7 @@ from incremental_assets.sources.files.lacking import only_deletes
 from incremental_assets.sources.files.reading.headers import NumberedHeaders, match_headers
 from incremental_assets.sources.files.reading.parsed import LINE, Parsed
 from incremental_assets.sources.files.reading.reader import FileReader
-from incremental_assets.sources.files.staging import FILES_PER_STATEMENT, REJECTS, wanted_columns
+from incremental_assets.sources.files.staging import FILES_PER_STATEMENT, wanted_columns
 from incremental_assets.sources.needs import Needs, explain
 from incremental_assets.sources.python.spool import FILE_BYTES, Spooled
 from incremental_assets.sql.expressions import select_list
