@@ -4,7 +4,7 @@ PORT ?= 3000
 BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # With bytecode, whatever the environment says, or each process that a test starts compiles the package again.
-PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 4 --dist worksteal
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 3 --dist worksteal
 DEBIAN_PACKAGES := postgresql-15 postgresql-15-orafce pgbouncer chromium
 
 export DAGSTER_DISABLE_TELEMETRY := 1
@@ -26,7 +26,7 @@ ui: $(VENV)/.installed .dagster/dagster.yaml
 	@DAGSTER_HOME="$(CURDIR)/.dagster" PYTHONWARNINGS='ignore:Function `dev_command`' \
 		$(BIN)/dagster dev -w workspace.yaml -h 127.0.0.1 -p $(PORT)
 
-# Everything on DuckDB and PostgreSQL, and a part on the stand-ins for Snowflake and Oracle.
+# The suite on DuckDB, and its core on PostgreSQL and the stand-ins for Snowflake and Oracle.
 test: $(VENV)/.installed-dev system-packages
 	$(PYTEST)
 

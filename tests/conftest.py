@@ -20,13 +20,13 @@ ENGINES = os.environ.get("TEST_ENGINES", ",".join(ALL_ENGINES)).split(",")
 
 def pytest_addoption(parser):
     parser.addoption("--histories", type=int, help="how many histories the state machine tries on each engine")
-    parser.addoption("--all", action="store_true", help="run the whole suite on the stand-ins too")
+    parser.addoption("--all", action="store_true", help="run every test on every engine")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "engines(*names): run on these engines only")
     config.addinivalue_line("markers", "needs(*names): left out unless TEST_ENGINES names all of these")
-    config.addinivalue_line("markers", "stand_ins: run on Snowflake's and Oracle's stand-ins even without --all")
+    config.addinivalue_line("markers", "everywhere: a test of the suite that runs on every engine even without --all")
     config.addinivalue_line("markers", "exhaustive(*engines): run only with --all; if engines are named, on those")
     config.addinivalue_line("markers", "closes_duckdb: the file is closed after each run, as other processes need")
 
@@ -39,19 +39,26 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(config, items):
-    """Leave out the engines that TEST_ENGINES does not name, and without --all most of the slow stand-ins' tests."""
-    everything = config.getoption("all") or "duckdb" not in ENGINES  # whoever names a stand-in alone means it
+    """Leave out the engines that TEST_ENGINES does not name, and without --all the slow tests and most repeats."""
+    everything = config.getoption("all") or "duckdb" not in ENGINES  # whoever names a server alone means it
+
+    def engines_of(item):
+        engine = item.callspec.params.get("engine") if hasattr(item, "callspec") else None
+        return {engine, *(name for mark in item.iter_markers("needs") for name in mark.args)} - {None}
+
+    on_duckdb = {(item.path, item.originalname) for item in items if engines_of(item) == {"duckdb"}}
 
     def wanted(item):
-        engine = item.callspec.params.get("engine") if hasattr(item, "callspec") else None
-        engines = {engine, *(name for mark in item.iter_markers("needs") for name in mark.args)} - {None}
+        engines = engines_of(item)
         if not engines <= set(ENGINES):
             return False
         if everything:
             return True
-        shared = item.path.parent.name == "suite" and engines & {"snowflake", "oracle"}
-        slow = any(not mark.args or engine in mark.args for mark in item.iter_markers("exhaustive"))
-        return not slow and (not shared or item.get_closest_marker("stand_ins"))
+        if any(not mark.args or engines & set(mark.args) for mark in item.iter_markers("exhaustive")):
+            return False
+        if item.path.parent.name != "suite" or engines <= {"duckdb"} or item.get_closest_marker("everywhere"):
+            return True
+        return engines <= {"duckdb", "postgres"} and (item.path, item.originalname) not in on_duckdb
 
     items[:] = filter(wanted, items)
 

@@ -9,7 +9,7 @@ from tests import soak
 
 
 @pytest.mark.engines("duckdb", "postgres")
-@pytest.mark.exhaustive("duckdb")
+@pytest.mark.exhaustive
 def test_kills_rivals_a_restart_and_a_full_disk_leave_no_trace(engine):
     # No mount, which a test run that is itself killed would leave behind.
     figures = soak.soak(engine, kills=3, seed=1, rows=300, mount=False)

@@ -90,6 +90,7 @@ def test_sigterm_stops_a_query_and_rolls_back(site):
     assert site.run().affected_rows == 2
 
 
+@pytest.mark.exhaustive
 def test_four_runs_and_a_sensor_share_one_duckdb_file(site, dagster, clock):
     for number in range(3):
         site.deliver("id,v", f"{number},a")

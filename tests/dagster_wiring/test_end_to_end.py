@@ -55,6 +55,7 @@ def finished(instance):
     return [run for run in instance.get_runs() if run.is_finished]
 
 
+@pytest.mark.exhaustive
 def test_materializing_in_the_ui_shows_the_counts_on_the_asset_page(site, instance, page):
     site.declare(files={"settle": "1d"})  # so that the sensor leaves the file to the button
     site.load("id,v", "1,a", "2,b", "3,c")

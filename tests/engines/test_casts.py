@@ -156,6 +156,7 @@ def cast_all(db, cast, values):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.exhaustive("snowflake")
 def test_text_is_read_exactly_or_rejected(db, case):
     options, expected = CASES[case]
     results = cast_all(db, Cast(TEXT, Type.parse(case.split()[0]), **options), list(expected))

@@ -41,7 +41,7 @@ def test_rows_that_are_removed_from_silver_are_missed_until_a_rebuild(shop, edit
     assert shop.rows() == replayed(shop) == [(2, "b"), (4, "d")]
 
 
-@pytest.mark.stand_ins
+@pytest.mark.everywhere
 def test_an_edit_can_be_accepted(shop):
     shop.sql("DELETE FROM {silver} WHERE id = 1")
     assert shop.run(confirm=True).warnings == shop.run().warnings == ()

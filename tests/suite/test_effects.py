@@ -178,7 +178,11 @@ def loaded(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("model", "setting"),
-    [pytest.param(m, s, id=f"{m.__name__}.{s}") for m, (_, _, edits) in EDITS.items() for s in edits],
+    [
+        pytest.param(m, s, id=f"{m.__name__}.{s}", marks=[pytest.mark.exhaustive] * (stated(m)[s] is Effect.NONE))
+        for m, (_, _, edits) in EDITS.items()
+        for s in edits
+    ],
 )
 def test_a_run_does_what_is_stated(loaded, tmp_path, model, setting):
     kind, place, edits = EDITS[model]

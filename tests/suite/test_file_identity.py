@@ -126,7 +126,7 @@ def test_a_moved_snapshot_stays_skipped(site, files):
 # Growth
 
 
-@pytest.mark.stand_ins
+@pytest.mark.everywhere
 def test_only_what_was_appended_loads(site, files):
     put(site, "web.csv", "id,v\n1,placed\n", day(1))
     put(site, "depot.csv", "id,v\n1,shipped\n", day(2))

@@ -277,5 +277,7 @@ class Habits(RuleBasedStateMachine):
 
 
 @pytest.mark.parametrize("flavour", FLAVOURS)
+@pytest.mark.everywhere
+@pytest.mark.exhaustive("snowflake", "oracle")
 def test_silver_equals_the_model_or_the_named_remedy_makes_it_so(engine, servers, flavour, monkeypatch, request):
     try_histories(lambda: Habits(servers(engine), flavour), HISTORIES[engine], 8, monkeypatch, request)

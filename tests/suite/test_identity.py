@@ -22,7 +22,7 @@ def spellings(site, layer):
     return [str(table), table.label.upper(), f"{place}.{table.label}"]
 
 
-@pytest.mark.stand_ins
+@pytest.mark.everywhere
 def test_respelling_a_table_loads_nothing_again(site):
     site.load("id,v", "1,a")
     for bronze, silver in zip(spellings(site, "bronze"), spellings(site, "silver"), strict=True):

@@ -47,7 +47,7 @@ def assert_whole(site):
         assert set(session.store.states()) - {session.db.dialect.identity(session.store.format)} == set(names)
 
 
-@pytest.mark.stand_ins
+@pytest.mark.everywhere
 def test_only_a_run_that_writes_migrates(old):
     assert counts(old.run(dry_run=True)) == {}
     assert old.pipeline.status()["row_count"].tolist() == [1, 1]
@@ -66,7 +66,7 @@ def test_of_two_spellings_the_state_that_was_used_last_stays(old):
 
 
 @pytest.mark.engines("duckdb", "postgres")  # a stand-in does not notice a dead client as the engine does
-@pytest.mark.exhaustive("duckdb")
+@pytest.mark.exhaustive
 @pytest.mark.closes_duckdb
 def test_a_kill_between_any_two_statements_is_taken_up_again(old):
     with killer() as killed_at:

@@ -8,7 +8,7 @@ from incremental_assets import ConfirmationNeeded
 from tests.site import counts, table_key
 
 
-@pytest.mark.stand_ins
+@pytest.mark.everywhere
 def test_a_dry_run_gives_what_the_run_will_and_changes_nothing(site):
     site.silver["changes"] = True
     site.load("id,v", "1,a", "2,b")

@@ -55,7 +55,7 @@ def test_status_and_runs(site):
     assert site.pipeline.runs()["status"].tolist() == ["SUCCESS", "SUCCESS", "NO_NEW_DATA", "NO_DATA_TO_MERGE"]
 
 
-@pytest.mark.stand_ins
+@pytest.mark.everywhere
 def test_a_failure_rolls_back_and_is_recorded(site):
     site.load("id,v", "1,a")
     site.deliver("id,v", "1,b", "x,c")
@@ -83,6 +83,8 @@ def test_a_failure_rolls_back_and_is_recorded(site):
 
 
 @pytest.mark.parametrize("went_through", [True, False])
+@pytest.mark.everywhere
+@pytest.mark.exhaustive("snowflake", "oracle")
 def test_a_connection_lost_at_commit_applies_nothing_twice(site, went_through):
     site.silver["changes"] = True
     site.load("id,v", "1,a")
@@ -124,7 +126,7 @@ def test_retries_are_bounded(site):
     assert site.state("bronze/t").status == "FAILED"
 
 
-@pytest.mark.stand_ins
+@pytest.mark.everywhere
 def test_a_second_run_is_told_who_holds_the_table(site, engine):
     site.run()
     site.config["lock_timeout"] = 0
@@ -158,6 +160,8 @@ def test_processes_that_start_together_on_an_empty_warehouse_all_finish(site):
 
 @pytest.mark.engines("duckdb", "postgres")  # a stand-in does not notice a dead client as the engine does
 @pytest.mark.closes_duckdb
+@pytest.mark.exhaustive("duckdb")
+@pytest.mark.everywhere
 def test_a_kill_between_any_two_statements_needs_no_repair(site):
     site.silver["changes"] = True
     site.load("id,v", "0,v0")

@@ -38,7 +38,7 @@ def test_a_new_column_that_rejects_most_rows_does_not_empty_the_table(site):
     assert counts(site.run(confirm=True)) == {"rejected": 2, "deleted": 2, "unchanged": 1}
 
 
-@pytest.mark.stand_ins
+@pytest.mark.everywhere
 def test_widening_a_type_lets_in_the_rows_that_now_fit(site):
     site.declare({"id": "integer", "n": "decimal(5,2)", "at": "date"}, changes=True, deleted_when={"column": "gone"})
     site.load("id,n,at,gone", "1,1.50,2026-10-01,", "2,1.005,,", "3,,2026-10-01 09:30:00.5,", "4,,,yes")

@@ -27,7 +27,7 @@ def add_external(site, name, **columns):
     return table
 
 
-@pytest.mark.stand_ins
+@pytest.mark.everywhere
 def test_a_source_is_added_without_a_rebuild_and_removed_with_one(site):
     site.silver["deleted_when"] = {"column": "op", "values": "D", "optional": True}
     site.load("id,v", "1,us", "2,us", "3,us", hour=10)

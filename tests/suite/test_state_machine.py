@@ -16,7 +16,7 @@ from incremental_assets.core.errors import TransientError
 from incremental_assets.state import run as runs
 from tests.site import Site, counts, failing_at
 
-HISTORIES = {"duckdb": 12, "postgres": 12, "snowflake": 2, "oracle": 2}  # with --all, and else half as many
+HISTORIES = {"duckdb": 12, "postgres": 12, "snowflake": 2, "oracle": 2}  # with --all, and else a third
 FLAVOURS = {
     "ordered": {"order_by": ["version"], "deleted_when": {"column": "op", "values": ["D"]}},
     "flagged": {"deleted_when": {"column": "op", "values": ["D"]}},
@@ -159,7 +159,8 @@ def try_histories(machine, histories, steps, monkeypatch, request):
         machine,
         settings=settings(
             max_examples=request.config.getoption("histories")
-            or histories // (1 if request.config.getoption("all") else 2),
+            or histories // (1 if request.config.getoption("all") else 3)
+            or 1,
             stateful_step_count=steps,
             derandomize=True,
             database=None,
@@ -171,6 +172,6 @@ def try_histories(machine, histories, steps, monkeypatch, request):
 
 
 @pytest.mark.parametrize("flavour", FLAVOURS)
-@pytest.mark.stand_ins
+@pytest.mark.everywhere
 def test_increments_equal_the_model(engine, servers, flavour, monkeypatch, request):
     try_histories(lambda: History(servers(engine), flavour), HISTORIES[engine], 8, monkeypatch, request)

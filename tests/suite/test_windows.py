@@ -17,7 +17,7 @@ from tests.suite.routes import ACROSS, EVERY_PAIR, LOCAL, at, routes
 
 
 @routes(LOCAL + ACROSS)
-@pytest.mark.stand_ins
+@pytest.mark.everywhere
 def test_windows_follow_the_clock_and_load_only_what_changed(source):
     source.extract(start="2025-03-04T09:00:00")
     source.add((0, "before the start", at(8)), (1, "a", at(11, 58)), (2, "on the end", at(12)))
