@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 import incremental_assets as ia
-from incremental_assets import DeclarationError, Pipeline
+from incremental_assets import Column, DeclarationError, Pipeline
 from incremental_assets.declaration.schema import json_schema
 
 PACKAGE = Path(ia.__file__).parent
@@ -401,3 +401,17 @@ def test_a_dump_masks_a_secret_and_says_so_when_it_is_loaded():
     assert SECRET not in str(dump)
     with pytest.raises(ValueError, match=r"mask.*env: NAME"):
         Pipeline(**dump)
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        ({"type": "date", "format": ["excel", "epoch_s"]}, "could be in either"),
+        ({"type": "date", "format": ["%Y%m%d", "epoch_s"]}, "could be in either"),
+        ({"type": "integer", "default": 1.5}, "does not fit integer"),
+        ({"type": "date", "default": "1/2/2026"}, "write it plainly"),
+    ],
+)
+def test_a_column_that_cannot_be_read_as_declared_is_refused(column, message):
+    with pytest.raises((DeclarationError, ValueError), match=message):
+        Column(**column)

@@ -1,5 +1,6 @@
 """The declaration of a Silver table."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
@@ -23,6 +24,8 @@ def _formats(formats: tuple[str, ...]) -> tuple[str, ...]:
     if len(serials := [text for text in formats if text in dates.SERIALS]) > 1:
         raise ValueError(f"a number could be in either of {' and '.join(serials)}; keep one")
     for text in set(formats) - set(serials):
+        if serials and re.fullmatch("(%-?[YymdHIMSf])+", text):
+            raise ValueError(f"a number could be in either of {text} and {serials[0]}; keep one")
         dates.compile_format(text)
     return formats
 
@@ -64,7 +67,7 @@ class Column(Model):
                 self.type.read(self.default)
         except (ValueError, ZeroDivisionError):
             plainly = "write it plainly, as in -1.5, true, 2026-10-01 or 2026-10-01 09:30:00"
-            raise ValueError(f"`default` {self.default!r} is not a {self.type}; {plainly}") from None
+            raise ValueError(f"`default` {self.default!r} does not fit {self.type}; {plainly}") from None
         return self
 
     @property

@@ -21,15 +21,18 @@ AUDIT_INPUTS = (*TIMESTAMPS, *POSITION, names.DELETED, names.NUMBERS, BRONZE)  #
 
 
 def find(
-    db: Warehouse, silver: Silver, bronzes: Sequence[Input], tables: Mapping[str, Table]
+    db: Warehouse, silver: Silver, bronzes: Sequence[Input], tables: Mapping[str, Table], need_all: bool
 ) -> tuple[list[Feed], list[str]]:
-    """The feeds that can be read, and warnings. `tables` are the pipeline's Bronze tables, by name."""
+    """The feeds that can be read, and warnings. `tables` are the pipeline's Bronze tables, by name.
+
+    One that cannot be read is left out, unless this run will `need_all`, or Silver takes its columns from them.
+    """
     feeds, warnings = list[Feed](), list[str]()
     for bronze in bronzes:
         try:
             relation, found = _bronze(db, bronze)
         except (DeclarationError, MissingObject) as error:
-            if len(bronzes) == 1:
+            if len(bronzes) == 1 or need_all or not silver.columns:
                 raise
             warnings.append(f"The rows of {bronze.source.key} are held up: {error}")
             continue

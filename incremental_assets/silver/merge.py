@@ -43,7 +43,9 @@ T = TypeVar("T", bound=Output)
 
 def merge(run: Run, silver: Silver, bronzes: list[Input], tables: Mapping[str, Table]) -> SilverResult:
     """Merge what is due into a Silver table. `tables` are all of the pipeline's Bronze tables, by name."""
-    found, warnings = feeds.find(run.db, silver, bronzes, tables)
+    # Without one source, a rebuild would drop its rows, and a replay would read its rejects without its columns.
+    need_all = run.options.mode in ("rebuild", "replay_rejects")
+    found, warnings = feeds.find(run.db, silver, bronzes, tables, need_all)
     if found:
         plan = resolve(run.db, silver, run.table, bronzes, found)
         return _Merge(run, replace(plan, warnings=(*warnings, *plan.warnings))).perform()

@@ -22,8 +22,9 @@ from incremental_assets.sql.dialect import Table
 def resolve(db: Warehouse, silver: Silver, table: Table, bronzes: list[Input], found: list[Feed]) -> Plan:
     """The plan of a merge from the feeds that were `found`."""
     if len(bronzes) > 1:
-        for feed in found if silver.columns else ():  # a column that one of them lacks must not pass for NULL
-            _locate_columns(silver, silver.columns, feed, _where(silver, [feed]))
+        deciding = dict.fromkeys((*silver.key, *silver.order_by), Column.model_construct(type=TEXT))
+        for feed in found:  # a column that one of them lacks must not pass for NULL
+            _locate_columns(silver, silver.columns or deciding, feed, _where(silver, [feed]))
         found = alignment.align(db.dialect, found, reads_decimal_comma(silver))
     feed, where = found[0], _where(silver, found)
     fields, delivered = feed.fields, _delivered(feed)

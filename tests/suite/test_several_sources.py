@@ -84,6 +84,8 @@ def test_a_source_that_fails_holds_up_only_its_own_rows(site):
         site.run()
     assert list(caught.value.errors) == ["bronze/theirs"]
     assert "bronze/theirs are held up" in caught.value.results["silver/t"].warnings[0]
+    for mode in ("rebuild", "replay_rejects"):
+        site.fails(DeclarationError, "no column missing", select="silver/t", mode=mode, confirm=True)
     assert site.rows("id") == [(1,), (2,), (4,)]
     site.config["bronze"]["theirs"]["external"]["update_timestamp"] = "at"
     assert (site.run().inserted_rows, len(site.rows())) == (1, 4)
@@ -107,6 +109,19 @@ def test_a_column_that_one_source_lacks_does_not_pass_for_null(site):
     add_external(site, "theirs", id="bigint")
     site.deliver("id,v", "1,a")
     site.fails(DeclarationError, "no column v in landed.theirs")
+    site.silver.update(columns={}, order_by="v")
+    site.fails(DeclarationError, "no column v in landed.theirs")
+
+
+@pytest.mark.engines("duckdb")
+def test_a_reject_is_not_replayed_without_its_value_once_the_sources_trade_places(site):
+    site.declare({"id": "bigint", "unit_price": "integer"})
+    add_external(site, "theirs", id="bigint", unitprice="text")
+    site.load("id,unit_price", "1,x")
+    site.silver["source"].reverse()
+    site.fails(DeclarationError, "has values in unit_price.*rebuild", mode="replay_rejects")
+    site.run(mode="rebuild")
+    assert (counts(site.run(mode="replay_rejects")), site.rows()) == ({"rejected": 1}, [])
 
 
 @pytest.mark.engines("duckdb")

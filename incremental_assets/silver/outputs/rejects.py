@@ -78,7 +78,10 @@ class Rejects(Output):
     def _check_replayable(self) -> None:
         """Refuse values that were kept in a type that their column no longer has: they would replay as NULL."""
         plan, d, fields = self.plan, self.plan.dialect, self.fields or {}
-        for name in sorted({source for sources in plan.sources.values() for source in sources} & fields.keys()):
+        used = {source for sources in plan.sources.values() for source in sources}
+        if plan.several:
+            self._check_spellings(used)
+        for name in sorted(used & fields.keys()):
             former, type = re.escape(ddl.former(name)), plan.delivered[name]
             lost = [field for other, field in fields.items() if re.fullmatch(rf"{former}(_\d+)?", other)]
             if not (ddl.fits(d, fields[name], type) or ddl.can_widen(d, fields[name], type)):
@@ -88,4 +91,16 @@ class Rejects(Output):
                 raise DeclarationError(
                     f"{self.table.label} has rows from before the source's {name} became {type}, which cannot be "
                     "replayed. Use mode rebuild, which judges them afresh from Bronze, or delete them."
+                )
+
+    def _check_spellings(self, used: set[str]) -> None:
+        """Refuse values that were kept under a name which several sources no longer give, for the same reason."""
+        declared = {name for column in self.plan.silver.columns.values() for name in column.source_column}
+        wanted = {names.letters(names.snake(name)) for name in (*used, *declared, *self.plan.schema)}
+        for name, field in (self.fields or {}).items():
+            gone = name not in self.plan.fields and names.letters(name) in wanted
+            if gone and self.db.count(f"{self.table} WHERE {field.sql} IS NOT NULL"):
+                raise DeclarationError(
+                    f"{self.table.label} has values in {name}, which the sources no longer give under that name, so "
+                    "they cannot be replayed. Use mode rebuild, which judges them afresh from Bronze, or delete them."
                 )
