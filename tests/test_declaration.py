@@ -285,7 +285,7 @@ def test_a_secret_shows_in_no_repr(load, text):
         declared(f"warehouse: {{url: 'postgresql://u:{SECRET}@h/d'}}"),
         declared(f"warehouse: {{type: postgres, url: u, pasword: {SECRET}}}"),
         declared(f"warehouse: {{type: postgres, url: [{SECRET}]}}"),
-        declared(f"warehouse: {{type: postgres, url: u, password: {{env: A, default: {SECRET}}}}}"),
+        declared(f"warehouse: {{type: postgres, url: u, password: {{env: A, defualt: {SECRET}}}}}"),
         declared(f"connections: {{erp: {{type: oracle, password: {SECRET}}}}}"),
         declared(f"warehouse: {{type: postgres, password: {SECRET}}}", silver="key: id, skip_snapshots: a"),
         declared(bronze=f"files: {{path: a, storage_options: secret={SECRET}}}"),

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, TypeVar
 
+from incremental_assets.bronze.rejects import RejectDetails, Rejects
+from incremental_assets.bronze.rows import Rows as Rows
 from incremental_assets.core import names
 from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError
 from incremental_assets.core.results import BronzeResult
-from incremental_assets.core.types import BIGINT, LARGE_TEXT, TEXT, TIMESTAMP, TIMESTAMPTZ, Schema
+from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, TIMESTAMPTZ, Schema
 from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.script import Script
@@ -27,22 +29,6 @@ AUDIT_COLUMNS: Schema = {
     names.SOURCE_FILE: TEXT,
     names.ROW_NUMBER: BIGINT,
 }
-REJECTS: Schema = {  # the columns of <table>__rejects
-    names.SOURCE_FILE: TEXT,
-    "audit__line": BIGINT,
-    "audit__text": LARGE_TEXT,
-    names.REASON: TEXT,
-    names.BATCH: TEXT,
-    names.UPDATED: TIMESTAMP,
-}
-
-
-@dataclass(frozen=True)
-class Rows:
-    """A SELECT of rows to append, and the columns that it gives, audit columns included."""
-
-    columns: Sequence[str]
-    select: str
 
 
 @dataclass(frozen=True)
@@ -51,7 +37,7 @@ class Batch:
 
     rows: Sequence[Rows]
     written_at: datetime  # the update timestamp of its rows, or the latest of them
-    beside: Script = field(default_factory=Script)  # for other tables, such as the rejects
+    beside: Script = field(default_factory=Script)  # for other tables, such as `loaded_files`
     loads: Sequence[Any] = ()  # the source's own record of what `beside` enters or changes, for a dry run
     details: Details | None = None
     error: str | None = None  # why some of the input was left out
@@ -88,6 +74,7 @@ class BronzeTable:
             self._notice_edits()
         self.schema: Schema = {name: column.type for name, column in (self.fields or {}).items()}
         self._ddl, self._added = list[str](), list[str]()
+        self._rejects = Rejects(run)
 
     def _start_over(self) -> None:
         run = self.run
@@ -149,13 +136,10 @@ class BronzeTable:
         else:
             self._ddl = (d.widen(table, fields, changed) if changed else []) + ddl.conform(d, table, fields, added)
 
-    def keep_malformed(self, malformed: Sequence[Rows]) -> Script:
-        """What adds rows to <table>__rejects, which is made together with the table."""
-        db, table = self.run.db, self.run.db.dialect.beside(self.run.table, "__rejects")
-        if self.fields and not malformed:
-            return Script()
-        inserts = [db.dialect.insert(table, rows.columns, rows.select) for rows in malformed]
-        return Script(ddl.conform(db.dialect, table, db.find(table), REJECTS), inserts)
+    def keep_malformed(self, malformed: Sequence[Rows]) -> None:
+        """Have the next commit add rows to <table>__rejects, which is made together with the table."""
+        if malformed or not self.fields:
+            self._rejects.keep(malformed)
 
     def append(self, batch: Batch, report: Callable[[int], R]) -> R:
         """Commit a batch with its counts and watermark. In a dry run its rows go to `preview`.
@@ -167,13 +151,14 @@ class BronzeTable:
         if run.options.dry_run:
             into = db.empty_work("preview", self.schema)
             self.preview = Preview(into, self.schema, batch.loads, replaces=self.fields is None)
-        with run.transaction([*self._ddl, *batch.beside.ddl]):
+        beside = self._rejects.script() + batch.beside
+        with run.transaction([*self._ddl, *beside.ddl]):
             appended = 0
             for number, rows in enumerate(batch.rows, 1):
                 appended += db.execute(db.dialect.insert(into, rows.columns, rows.select))
                 run.log.info("%s: %d rows loaded, part %d of %d", run.key, appended, number, len(batch.rows))
-            run.write(batch.beside.statements)
-            result = report(appended)
+            run.write(beside.statements)
+            result = self._rejects.report(report(appended))
             loaded = bool(appended or result.loaded_files)
             count = self._count.after(appended, 0)
             return run.record(
@@ -188,7 +173,11 @@ class BronzeTable:
                 row_count=count.rows,
                 changed=loaded,
                 written_at=batch.written_at if loaded else self._newest,
-                details=[batch.details, CountDetails(counts={"": count})],
+                details=[
+                    batch.details,
+                    RejectDetails(open_rejects=result.open_rejects),
+                    CountDetails(counts={"": count}),
+                ],
                 window=(result.window_from, result.window_to),
                 error=batch.error,
                 last=batch.last,
@@ -202,6 +191,7 @@ def total(results: Sequence[R]) -> R:
         results[-1],
         status="SUCCESS" if loaded else results[-1].status,
         loaded_rows=loaded,
+        dismissed_rejects=results[0].dismissed_rejects,
         window_from=results[0].window_from,
         warnings=tuple(dict.fromkeys(warning for result in results for warning in result.warnings)),
         added_columns=tuple(name for result in results for name in result.added_columns),

@@ -1,5 +1,6 @@
 """`incremental-assets init`: propose a pipeline for someone's data, and write it down."""
 
+import argparse
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,33 @@ _NEXT = """
 Read it, above all the key. Then run one of:
   dagster job execute -m incremental_assets.definitions -j incremental_load    # load once
   dagster dev                                                                  # the UI, loading what arrives"""
+
+
+def add_arguments(start: argparse.ArgumentParser) -> None:
+    """The arguments of `init`."""
+
+    def columns(text: str) -> list[str]:
+        return text.split(",")
+
+    start.add_argument(
+        "source", help="a folder, a file, s3://bucket/folder, postgresql://user@host/db or oracle://user@host/service"
+    )
+    start.add_argument("--key", type=columns, default=[], metavar="A,B", help="default: proposed from the rows")
+    files = start.add_argument_group("for files")
+    files.add_argument("--pattern", action="append", metavar="GLOB", help="default: every supported file")
+    files.add_argument("--format", choices=["csv", "jsonl", "json", "parquet", "xlsx"], help="default: by extension")
+    files.add_argument("--encoding", metavar="NAME", help="default: UTF-8, or a guess that is written down")
+    files.add_argument("--delimiter", metavar="CHARACTER", help="default: detected")
+    files.add_argument("--skip-rows", type=int, metavar="N", help="the lines above the header; default: detected")
+    files.add_argument("--column-names", type=columns, metavar="A,B", help="for files without a header")
+    files.add_argument("--quote", metavar="CHARACTER", help='or none; default: "')
+    files.add_argument("--escape", metavar="CHARACTER", help="default: a quote is doubled")
+    files.add_argument("--records", metavar="PATH", help="where in a JSON document they are; default: detected")
+    files.add_argument("--flatten", action="store_true", default=None, help="make columns of nested objects")
+    files.add_argument("--sheet", metavar="NAME", help="of a workbook; default: the first")
+    database = start.add_argument_group("for a database")
+    database.add_argument("--table", metavar="SCHEMA.TABLE", help="required")
+    database.add_argument("--cursor", type=columns, default=[], metavar="A,B", help="when a row last changed")
 
 
 def init(source: str, key: list[str], table: str | None, cursor: list[str], **reading: Any) -> str:

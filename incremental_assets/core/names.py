@@ -17,6 +17,8 @@ ROW_HASH = "audit__row_hash"
 CREATED = "audit__created_at"
 CHANGED = "audit__changed_at"
 REASON = "audit__reason"
+CLOSED = "audit__closed_at"  # NULL while a reject is open
+VALID_FROM, VALID_TO, IS_CURRENT = "audit__valid_from", "audit__valid_to", "audit__is_current"
 
 _MAX_BYTES = 63  # PostgreSQL cuts longer names silently
 _SIGNS = {"%": " percent ", "#": " number "}

@@ -7,7 +7,7 @@ from typing import Literal, Self, cast, get_args
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import utc
 
-Mode = Literal["incremental", "backfill", "replay_rejects", "rebuild"]
+Mode = Literal["incremental", "backfill", "replay_rejects", "dismiss_rejects", "rebuild"]
 Moment = datetime | date | str | None
 
 
@@ -15,7 +15,7 @@ Moment = datetime | date | str | None
 class Options:
     """The options of `Pipeline.run` and of the launchpad."""
 
-    mode: Mode | Literal["reconcile"] = "incremental"
+    mode: Mode | Literal["reconcile", "retention"] = "incremental"
     since: datetime | None = None
     until: datetime | None = None
     dry_run: bool = False

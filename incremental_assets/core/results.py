@@ -5,6 +5,15 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 
+class Reject(NamedTuple):
+    """A sample of a rejected row."""
+
+    origin: str
+    column: str
+    value: str | None
+    reason: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """What every table reports."""
@@ -14,6 +23,9 @@ class Result:
     batch_id: str = ""
     watermark: datetime | None = None
     rejected_rows: int = 0
+    open_rejects: int = 0  # of this run and of earlier ones
+    sample_open_rejects: tuple[Reject, ...] = ()
+    dismissed_rejects: int = 0
     lag_seconds: float = 0.0  # the watermark's age
     duration_seconds: float = 0.0
     row_count: int = 0  # of the whole table
@@ -54,15 +66,6 @@ class Change(NamedTuple):
     after: dict[str, Any]
 
 
-class Reject(NamedTuple):
-    """A sample of a rejected row."""
-
-    origin: str
-    column: str
-    value: str | None
-    reason: str
-
-
 @dataclass(frozen=True, kw_only=True)
 class SilverResult(Result):
     """A merge. The status is SUCCESS or NO_DATA_TO_MERGE.
@@ -81,6 +84,12 @@ class SilverResult(Result):
     nulled_values: int = 0  # by `on_bad_value: set_null`
     duplicate_keys: int = 0  # among the keys touched, those that Silver holds more than once
     too_many_rejects: bool = False
+    history_rows: int = 0  # of the whole history
+    added_versions: int = 0
+    late_versions: int = 0  # those added before the newest row of their key
+    invalid_history_keys: int = 0  # whose versions overlap, or whose open version is not Silver's row
+    rule_failures: dict[str, int] = field(default_factory=dict)  # among the rows read, by rule
+    standing_rule_failures: dict[str, int] = field(default_factory=dict)  # open rejects, or Silver's rows, by rule
     max_update_timestamp: datetime | None = None  # the watermark before the run
     min_ingest_timestamp: datetime | None = None  # of the rows read
     updates_per_column: dict[str, int] = field(default_factory=dict)
@@ -107,3 +116,11 @@ class ReconcileResult(BronzeResult):
     pending_keys: int = 0  # changed since the last window, so the next run takes them
     unrepaired_keys: int = 0
     sample_keys: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # by finding
+
+
+@dataclass(frozen=True, kw_only=True)
+class PurgeResult(BronzeResult):
+    """A run of `retention`. The status is SUCCESS or NOTHING_TO_PURGE."""
+
+    purged_rows: int = 0
+    kept_rows: int = 0  # as old as those, but some table would miss them

@@ -6,7 +6,8 @@ from incremental_assets.declaration.databases import Connection, DuckDB, Oracle,
 from incremental_assets.declaration.files import Files
 from incremental_assets.declaration.project import Declaration, Schemas
 from incremental_assets.declaration.python import Python
-from incremental_assets.declaration.silver import Column, DeletedWhen, Silver
+from incremental_assets.declaration.rules import Rule
+from incremental_assets.declaration.silver import Column, DeletedWhen, History, Silver
 
 __all__ = [
     "Bronze",
@@ -19,10 +20,12 @@ __all__ = [
     "Env",
     "External",
     "Files",
+    "History",
     "Oracle",
     "Postgres",
     "Python",
     "Reconcile",
+    "Rule",
     "Schemas",
     "Silver",
     "Snowflake",

@@ -11,8 +11,10 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     TypeAdapter,
     WithJsonSchema,
+    model_serializer,
     model_validator,
 )
 
@@ -26,21 +28,28 @@ class Env(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
     env: str
+    default: str | int | float | bool | None = Field(default=None, repr=False)  # if the variable is not set
 
-    def __init__(self, env: str, **others: Any) -> None:
-        super().__init__(env=env, **others)
+    def __init__(self, env: str, default: str | float | bool | None = None, **others: Any) -> None:
+        super().__init__(env=env, default=default, **others)
+
+    @model_serializer
+    def _as_written(self) -> dict[str, Any]:
+        return {name: value for name, value in self if value is not None}
 
     def read(self) -> str:
         """The variable's value."""
-        if self.env not in os.environ:
+        if self.env in os.environ:
+            return os.environ[self.env]
+        if self.default is None:
             raise DeclarationError(f"The environment variable {self.env} is not set. Set it and run again.")
-        return os.environ[self.env]
+        return str(self.default).lower() if isinstance(self.default, bool) else str(self.default)
 
     @classmethod
     def substitute(cls, value: Any) -> Any:
         """`value`, with each `{env: NAME}` in it replaced by the variable's value."""
-        if isinstance(value, dict) and set(value) == {"env"} and isinstance(value["env"], str):
-            value = cls(value["env"])
+        if isinstance(value, dict) and set(value) <= {"env", "default"} and isinstance(value.get("env"), str):
+            value = cls(**value)
         if isinstance(value, list):
             return [cls.substitute(item) for item in value]
         return value.read() if isinstance(value, cls) else value
@@ -61,7 +70,8 @@ class Model(BaseModel):
         if not isinstance(data, dict):
             return data
         aliases = {name: field.alias or name for name, field in cls.model_fields.items()}
-        data = {aliases.get(key, key): value for key, value in data.items()}  # `model_dump` writes `schema_`
+        # `model_dump` writes `schema_`. Keys that start with x- are the user's own, as for YAML's anchors.
+        data = {aliases.get(key, key): value for key, value in data.items() if not str(key).startswith("x-")}
         known = list(aliases.values())
         for key in data:
             if key not in known and cls.model_config["extra"] == "forbid":

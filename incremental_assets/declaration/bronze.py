@@ -99,6 +99,8 @@ class Bronze(TableOptions):
     python: Python | None = None
     poll_interval: Duration | None = None
     """How often the sensor looks. Default: 30s, but 5m for a database, a function and a table on Snowflake."""
+    retention: Duration | None = None
+    """The job `retention` removes the rows that were loaded longer ago than this, and that no table would miss."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -108,6 +110,8 @@ class Bronze(TableOptions):
             self._check_freshness()
         elif self.target_table:
             raise ValueError("an external Bronze is named by `external.table`; remove `target_table`")
+        elif self.retention is not None:
+            raise ValueError("an external Bronze is someone else's, so it is never purged; remove `retention`")
         return self
 
     @property

@@ -10,7 +10,8 @@ from incremental_assets.declaration.bronze import Bronze, Database, External, Re
 from incremental_assets.declaration.files import Files
 from incremental_assets.declaration.project import Declaration, Schemas
 from incremental_assets.declaration.python import Python
-from incremental_assets.declaration.silver import Column, DeletedWhen, Silver
+from incremental_assets.declaration.rules import Rule
+from incremental_assets.declaration.silver import Column, DeletedWhen, History, Silver
 
 
 class Effect(Enum):
@@ -26,10 +27,10 @@ NONE, WARN, MERGE, REBUILD = Effect
 
 # A setting that is a block of further settings has its effect when it is added, removed or leads somewhere else.
 EFFECTS: dict[type[Model], dict[Effect, str]] = {
-    Declaration: {NONE: "name warehouse schemas lock_timeout samples bronze silver", WARN: "connections"},
+    Declaration: {NONE: "name warehouse schemas lock_timeout samples parallel bronze silver", WARN: "connections"},
     Schemas: {WARN: "incremental", MERGE: "silver", REBUILD: "bronze"},
     Bronze: {
-        NONE: "description schedule freshness poll_interval files database python",
+        NONE: "description schedule freshness poll_interval retention files database python",
         REBUILD: "target_table external",
     },
     Files: {
@@ -47,11 +48,13 @@ EFFECTS: dict[type[Model], dict[Effect, str]] = {
     Python: {NONE: "deps", WARN: "function", REBUILD: "snapshot"},
     Silver: {
         NONE: "description schedule freshness max_reject_ratio max_delete_ratio adopt",
-        WARN: "on_bad_value null_values decimal_separator trim",
-        MERGE: "target_table columns ignore_changes changes skip_snapshots",
+        WARN: "on_bad_value null_values decimal_separator trim rules",
+        MERGE: "target_table columns ignore_changes changes history skip_snapshots",
         REBUILD: "source key order_by sql deleted_when",
     },
     Column: {NONE: "optional", WARN: "source_column format default null_values decimal_separator", MERGE: "type"},
+    History: {MERGE: "valid_from"},
+    Rule: {WARN: "check on_fail"},
     DeletedWhen: {NONE: "optional", REBUILD: "column values"},
 }
 

@@ -3,7 +3,7 @@
 import warnings
 from datetime import timedelta
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
@@ -11,7 +11,9 @@ from incremental_assets.core.keys import TableKey
 from incremental_assets.declaration import yaml_file
 from incremental_assets.declaration.base import Duration, Model, Name
 from incremental_assets.declaration.bronze import Bronze
+from incremental_assets.declaration.clocks import clock_fault
 from incremental_assets.declaration.databases import DuckDB, SourceDatabase, WarehouseSettings
+from incremental_assets.declaration.environments import choose
 from incremental_assets.declaration.silver import Silver
 
 
@@ -36,16 +38,26 @@ class Declaration(Model):
     """How long a run waits for a table that another run holds."""
     samples: bool = True
     """Show sample changes, rejects and keys in results and in Dagster. Switch off for private data."""
+    parallel: int = Field(default=1, ge=1)
+    """How many tables run at once, each on connections of its own."""
     bronze: dict[Name, Bronze] = Field(min_length=1)
     silver: dict[Name, Silver] = {}
 
     _root: Path = PrivateAttr(default_factory=Path.cwd)
 
     @classmethod
-    def from_yaml(cls, path: str | Path) -> Self:
-        """Read a declaration. Relative paths in it start at the file's folder."""
-        declaration = yaml_file.read(cls, path)
-        declaration._root = Path(path).absolute().parent
+    def from_yaml(cls, path: str | Path, environment: str | None = None) -> Self:
+        """Read a declaration. Relative paths in it start at the file's folder.
+
+        `environment` is one of its `environments`. Default: the one that INCREMENTAL_ASSETS_ENVIRONMENT names.
+        """
+        return cls.from_content(yaml_file.read(path), Path(path).absolute().parent, str(path), environment)
+
+    @classmethod
+    def from_content(cls, content: Any, root: Path, origin: str, environment: str | None = None) -> Self:
+        """A declaration from what its file would hold. Errors name `origin`."""
+        declaration = yaml_file.validate(cls, choose(content, environment, origin), origin)
+        declaration._root = root
         return declaration
 
     @property
@@ -97,6 +109,8 @@ class Declaration(Model):
                     known = ", ".join(self.bronze)
                     raise ValueError(f"silver.{name}: no Bronze table is named {source!r}; use one of {known}")
                 self._check_silver(f"silver.{name}", silver, self.bronze[source])
+            for rule, declared in silver.rules.items():
+                self._check_rule(f"silver.{name}.rules.{rule}", declared.check)
             if silver.sql:
                 self._check_sql(f"silver.{name}", silver.sql, several=len(silver.sources) > 1)
         return self
@@ -126,8 +140,23 @@ class Declaration(Model):
         ordering = [name for name in (*silver.key, *silver.order_by) if name in silver.columns]
         if self.warehouse.type == "oracle" and any(silver.columns[name].type.kind == "binary" for name in ordering):
             raise ValueError(f"{where}: Oracle cannot match or sort binary; declare `key` and `order_by` as text")
+        clock = silver.columns.get(name := silver.clock or "")
+        if clock and (fault := clock_fault(name, clock.type, bronze.snapshot or bronze.marks_deletes)):
+            raise ValueError(f"{where}: {fault}")
         if silver.skip_snapshots and not bronze.snapshot:
             raise ValueError(f"{where}: its source has no `snapshot: true`; remove `skip_snapshots`")
+
+    def _check_rule(self, where: str, check: str) -> None:
+        from incremental_assets.declaration import conditions
+
+        if fault := conditions.fault(check, self.warehouse.type):
+            raise ValueError(f"{where}: {fault}")
+        if conditions.reads_tables(check, self.warehouse.type):
+            warnings.warn(
+                f"{where}: it reads another table, and judges each row once, by what that table holds then. "
+                "A rebuild may judge it otherwise.",
+                stacklevel=2,
+            )
 
     def _check_sql(self, where: str, sql: str, several: bool) -> None:
         from incremental_assets.declaration import queries

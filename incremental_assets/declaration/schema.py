@@ -23,10 +23,19 @@ def json_schema() -> dict[str, Any]:
         if "const" in settings.get("type", {}):  # it tells the kinds of database apart
             model["required"] = ["type", *model.get("required", ())]
         for name, setting in settings.items():
-            if name != "env" and "const" not in setting and not _is_block(setting):
+            if model["title"] != "Env" and "const" not in setting and not _is_block(setting):
                 settings[name] = _or_env(setting)
+    for model in (schema, *schema["$defs"].values()):
+        model["patternProperties"] = {"^x-": {}}
+    blocks = {key: schema[key] for key in ("type", "additionalProperties", "patternProperties")}
+    blocks["properties"] = {name: {"$ref": f"#/properties/{name}"} for name in schema["properties"]}
+    schema["properties"]["environments"] = {
+        "description": "By name, the blocks that take the place of those at the top.",
+        "type": "object",
+        "additionalProperties": {"anyOf": [blocks, {"type": "null"}]},
+    }
     # Inside braces YAML splits decimal(18,2) at the comma, and reads "2)" as a key.
-    schema["$defs"]["Column"]["patternProperties"] = {r"^\d+\)$": {"type": "null"}}
+    schema["$defs"]["Column"]["patternProperties"] |= {r"^\d+\)$": {"type": "null"}}
     return {"$schema": _Generator.schema_dialect} | schema | {"title": "pipeline.yaml"}
 
 

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from incremental_assets.core import dates, names
 from incremental_assets.declaration.base import Model, Select, Strings
+from incremental_assets.declaration.rules import Rules
 from incremental_assets.declaration.table import ColumnName, ColumnNames, DeclaredType, TableOptions
 
 IDEMPOTENCY_KEY = "idempotency_key"
@@ -91,6 +92,17 @@ class DeletedWhen(Model):
     """A file may lack the column."""
 
 
+class History(Model):
+    """How the versions of each key are dated. `history: true` is short for the default."""
+
+    valid_from: ColumnName | None = None
+    """The column that says from when a row holds. Default: the first of `order_by`, or else the capture time."""
+
+
+def _history(value: Any) -> Any:
+    return ({} if value else None) if isinstance(value, bool) else value
+
+
 def _column(value: Any) -> Any:
     if isinstance(value, dict) and str(value.get("type")).count("(") > str(value.get("type")).count(")"):
         # Inside braces YAML splits decimal(18,2) at the comma, and reads "2)" as a key.
@@ -123,6 +135,10 @@ class Silver(TableOptions):
     """Snapshot files to pass over, as `path` or `path@batch_id`."""
     changes: bool = False
     """Keep a feed of the applied changes in <table>__changes."""
+    history: Annotated[History | None, BeforeValidator(_history, History | bool | None)] = None
+    """Keep every version of each key in <table>__history."""
+    rules: Rules = {}
+    """Conditions on each row, by name."""
     adopt: bool = False
     """Take over a target table that exists already."""
     null_values: Texts = ()
@@ -137,9 +153,16 @@ class Silver(TableOptions):
         """The names of its Bronze tables."""
         return (self.source,) if isinstance(self.source, str) else tuple(dict.fromkeys(self.source))
 
+    @property
+    def clock(self) -> str | None:
+        """The column by which history dates its versions, if it keeps any."""
+        if self.history is None:
+            return None
+        return self.history.valid_from or next(iter(self.order_by), names.INGESTED)
+
     @classmethod
     def _reads_env_at_load(cls, key: str) -> bool:
-        return key != "columns"  # `columns: {env: text}` declares a column named env
+        return key not in ("columns", "rules")  # `columns: {env: text}` declares a column named env
 
     @field_validator("columns", mode="wrap")
     @classmethod
@@ -169,6 +192,10 @@ class Silver(TableOptions):
                 raise ValueError(f"the key column {name!r} cannot be optional; remove `optional`, or give a `default`")
             if column.default == "" and name in self.key:
                 raise ValueError(f"empty text is no key, so it cannot be the `default` of {name!r}; use one such as -")
+        if self.columns and self.clock not in (None, names.INGESTED, *self.columns):
+            raise ValueError(f"`valid_from` names {self.clock!r}, which is not in `columns`; declare it there")
+        if self.clock in self.key:
+            raise ValueError(f"{self.clock!r} is a part of the key, so it cannot date a key's versions; use another")
         if self.changes and IDEMPOTENCY_KEY in self.columns:
             raise ValueError(f"the change feed has its own {IDEMPOTENCY_KEY}; rename yours with `source_column`")
         return self

@@ -20,17 +20,23 @@ _REMEDIES = {
 }
 
 
-def read(model: type[M], path: str | Path) -> M:
-    """A file's content, validated."""
+def read(path: str | Path) -> Any:
+    """A file's content."""
     try:
         with Path(path).open("rb") as file:
-            return model.model_validate(yaml.load(file, _Loader))
+            return yaml.load(file, _Loader)
     except OSError as error:
         raise DeclarationError(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.YAMLError as error:
         raise DeclarationError(f"{path} is not valid YAML: {error}") from None
+
+
+def validate(model: type[M], content: Any, origin: str) -> M:
+    """Some content as a model. Errors start with `origin`."""
+    try:
+        return model.model_validate(content)
     except ValidationError as error:
-        raise DeclarationError("\n".join(f"{path}: {_explain(e)}" for e in error.errors())) from None
+        raise DeclarationError("\n".join(f"{origin}: {_explain(e)}" for e in error.errors())) from None
 
 
 def own_file() -> Path | None:

@@ -84,6 +84,9 @@ class Reader(ABC):
     def label(self, table: str, batch_id: str) -> None:
         """Show the table and the run to whoever looks at the server's sessions."""
 
+    def cancel(self) -> None:
+        """From another thread, stop the statement that is running. Without this it is left to finish."""
+
     def address(self) -> str:
         """Where the connection leads, without any secret."""
         return self.settings.address()

@@ -86,6 +86,10 @@ class Source(ABC):
         """Every snapshot that has been loaded, if the source gives snapshots."""
         return []
 
+    def needed_rows(self, db: Warehouse, table: Table, fields: Fields) -> str | None:
+        """A relation of the rows of Bronze that its own later loads depend on, which `retention` must keep."""
+        return None
+
     # Loading
 
     @abstractmethod

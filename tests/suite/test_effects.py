@@ -29,6 +29,8 @@ TITLES = {
     ia.Python: "In `python`",
     ia.Silver: "Of a Silver",
     ia.Column: "Of a column",
+    ia.History: "In `history`",
+    ia.Rule: "Of a rule",
     ia.DeletedWhen: "In `deleted_when`",
 }
 COLUMNS = {"id": "bigint", "n": {"type": "integer"}, "day": {"type": "date"}, "v": "text"}
@@ -44,13 +46,13 @@ renamed = once
 """
 # By model: the Bronze to start from, where its block is in the declaration, and a new value for each setting.
 EDITS = {
-    Declaration: ("files", "", {"name": "shop", "lock_timeout": "5s", "samples": False, "schemas": {}}),
+    Declaration: ("files", "", {"name": "shop", "lock_timeout": "5s", "samples": False, "schemas": {}, "parallel": 2}),
     ia.Schemas: ("files", "schemas", {"incremental": "etl", "silver": "clean", "bronze": "raw"}),
     ia.Bronze: (
         "files",
         "bronze.t",
         {"description": "x", "schedule": "@daily", "freshness": "1h", "poll_interval": "1m", "target_table": "raw.t"}
-        | {"external": EXTERNAL | {"table": "landed.other"}},
+        | {"external": EXTERNAL | {"table": "landed.other"}, "retention": "1d"},
     ),
     ia.Files: (
         "files",
@@ -93,7 +95,7 @@ EDITS = {
         | {"adopt": True, "on_bad_value": "set_null", "null_values": "-", "decimal_separator": ",", "trim": False}
         | {"target_table": "silver.new", "columns": COLUMNS | {"op": "text"}, "ignore_changes": "v", "changes": True}
         | {"skip_snapshots": "20261002T0001_0001.csv", "source": "other", "key": ["id", "n"], "order_by": "day"}
-        | {"sql": "SELECT * FROM bronze.t", "deleted_when": None},
+        | {"sql": "SELECT * FROM bronze.t", "deleted_when": None, "history": None, "rules": {}},
     ),
     ia.Column: (
         "files",
@@ -101,6 +103,8 @@ EDITS = {
         {"optional": True, "source_column": "id", "null_values": "-", "decimal_separator": ",", "type": "bigint"}
         | {"format": "%d/%m/%Y", "default": 0},
     ),
+    ia.History: ("files", "silver.t.history", {"valid_from": "day"}),
+    ia.Rule: ("files", "silver.t.rules.positive", {"check": "n > 1", "on_fail": "warn"}),
     ia.DeletedWhen: ("files", "silver.t.deleted_when", {"optional": True, "column": "v", "values": "X"}),
 }
 # These add or remove whole tables, or need a server: test_doubts.py edits the latter.
@@ -130,9 +134,7 @@ def test_the_runbook_states_the_same():
 
     shown = [effect for effect in Effect if effect is not Effect.NONE]
     rows = [["Setting", *(effect.value for effect in shown)], ["---"] * 4]
-    rows += [
-        [TITLES[model], *(cell(model, effect) for effect in shown)] for model in EFFECTS if len(EFFECTS[model]) > 1
-    ]
+    rows += [[TITLES[m], *(cell(m, effect) for effect in shown)] for m in EFFECTS if set(EFFECTS[m]) & set(shown)]
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     assert table in (Path(__file__).parents[2] / "docs/runbook.md").read_text(encoding="utf-8"), table
 
@@ -156,6 +158,7 @@ def loaded(tmp_path_factory):
         files = {"snapshot": kind == "snapshots", "encoding": "cp1252", "binary_as": "hex"}
         files["pattern"] = ["**", "*.xlsx"]
         site.declare(COLUMNS, bronze=bronze, files=files, deleted_when={"column": "op"})
+        site.silver.update(history={}, rules={"positive": {"check": "n > 0"}})
         site.config["schemas"], site.config["bronze"]["other"] = {}, {"files": {"path": "landing", **files}}
         site.deliver().write_bytes("id,n,day,v,op\n1,2,2026-01-01,é,\n".encode("cp1252"))
         row = {"id": [1], "n": [2], "day": ["2026-01-01"], "v": ["a"], "op": [None]}

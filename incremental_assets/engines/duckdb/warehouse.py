@@ -73,6 +73,10 @@ class DuckDB(Warehouse):
             self._connection.close()
         self._lock.release()
 
+    def cancel(self) -> None:
+        with suppress(duckdb.Error):
+            self._connection.interrupt()
+
     def run(self, sql: str, read: Callable[[Any], T]) -> T:
         with on_interrupt(self._connection.interrupt):  # or DuckDB would first let its threads finish
             return super().run(sql, read)

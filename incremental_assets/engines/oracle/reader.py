@@ -86,6 +86,10 @@ class OracleReader(Reader):
         with suppress(oracledb.Error):  # lost already
             self._connection.close()
 
+    def cancel(self) -> None:
+        with suppress(oracledb.Error):
+            self._connection.cancel()
+
     def _cursor(self) -> oracledb.Cursor:
         self._connection.autocommit = not self._in_transaction
         cursor = self._connection.cursor()

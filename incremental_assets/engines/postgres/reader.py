@@ -61,6 +61,10 @@ class PostgresReader(Reader):
     def close(self) -> None:
         self._connection.close()
 
+    def cancel(self) -> None:
+        with suppress(psycopg.Error):
+            self._connection.cancel_safe(timeout=5)
+
     def _execute(self, sql: str) -> Any:
         return self._connection.execute(sql.encode())
 

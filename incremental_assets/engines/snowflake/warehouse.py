@@ -92,6 +92,10 @@ class Snowflake(Warehouse):
         with suppress(driver.Error):
             self._connection.close()
 
+    def cancel(self) -> None:
+        with suppress(driver.Error):
+            self._connection.cursor().execute(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({self._connection.session_id})")
+
     def _execute(self, sql: str) -> Any:
         # Given no timeout, the connector cancels any statement that runs for longer than `network_timeout`.
         timeout = _LONGEST_STATEMENT if self._connection.network_timeout else None

@@ -1,12 +1,24 @@
-"""Once Bronze is purged it no longer has every key that Silver does, so `reconcile` asks Silver too."""
+"""What a purge must leave in Bronze. After one by hand it may lack keys that Silver has, so `reconcile` asks Silver."""
+
+from collections.abc import Sequence
 
 from incremental_assets.core import names
 from incremental_assets.core.keys import TableKey
 from incremental_assets.declaration import Silver
 from incremental_assets.sources.database.extract import Extract
-from incremental_assets.sql.dialect import Fields
-from incremental_assets.sql.expressions import same_key, select_as, select_list
+from incremental_assets.sql.dialect import Dialect, Fields, Table
+from incremental_assets.sql.expressions import any_null, same_key, select_as, select_list
 from incremental_assets.state.run import Run
+
+
+def needed_rows(d: Dialect, table: Table, fields: Fields, key: Sequence[str]) -> str:
+    """A relation of the rows that the source is compared with: each key's newest, and all that have no key."""
+    columns = [names.find(name, fields) or "" for name in key]
+    if not all(columns):  # `key` was edited, and no load has brought its column yet
+        return str(table)
+    rank = f"RANK() OVER (PARTITION BY {d.listed(columns)} ORDER BY {d.quote(names.INGESTED)} DESC)"
+    ranked = f"SELECT b.*, {rank} AS {d.quote('audit__rank')} FROM {table} b"
+    return f"(SELECT * FROM ({ranked}) n WHERE {d.quote('audit__rank')} = 1 OR {any_null(d, columns)})"
 
 
 def forgotten_keys(run: Run, extract: Extract, bronze: Fields) -> tuple[list[str], list[str]]:

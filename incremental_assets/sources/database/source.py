@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 from incremental_assets.core.errors import IncrementalError
 from incremental_assets.declaration import Database
+from incremental_assets.engines import Warehouse
 from incremental_assets.sources.base import Comparable, Loaded
-from incremental_assets.sources.database import load, probe, reconcile
+from incremental_assets.sources.database import load, probe, purges, reconcile
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.needs import Needs
 from incremental_assets.sources.watching import Finding, Look
+from incremental_assets.sql.dialect import Fields, Table
 from incremental_assets.state.run import Run
 
 
@@ -24,6 +26,9 @@ class DatabaseSource(Comparable):
 
     def compare(self, run: Run, needs: Needs) -> Loaded:
         return reconcile.compare(run, self._extract(run), needs)
+
+    def needed_rows(self, db: Warehouse, table: Table, fields: Fields) -> str:
+        return purges.needed_rows(db.dialect, table, fields, self.settings.key)
 
     def compare_schedule(self) -> str | None:
         return self.settings.reconcile.schedule

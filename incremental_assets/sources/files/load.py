@@ -114,7 +114,8 @@ class _Load:
             markers=choice.uses_markers,
             awaited=sorted({*self.before.awaited, *awaited} - staged.columns.keys()),
         )
-        beside = self.bronze.keep_malformed(staged.malformed) + Script(statements=noted)
+        self.bronze.keep_malformed(staged.malformed)
+        beside = Script(statements=noted)
         batch = Batch(
             staged.rows, written_at, beside, [*amendments, *entries], details, error="\n".join(refused) or None
         )

@@ -8,7 +8,9 @@ from datetime import datetime
 
 import duckdb
 
-from incremental_assets.bronze.table import AUDIT_COLUMNS, REJECTS, Rows
+from incremental_assets.bronze.rejects import REJECTS
+from incremental_assets.bronze.rows import Rows
+from incremental_assets.bronze.table import AUDIT_COLUMNS
 from incremental_assets.core import names
 from incremental_assets.core.errors import DatabaseError, RefusedFile
 from incremental_assets.core.types import TEXT, Schema

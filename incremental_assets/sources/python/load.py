@@ -75,7 +75,8 @@ class _Load:
             warnings=tuple(dict.fromkeys([*self.warnings, *(text for p in pieces for text in p.parsed.warnings)])),
         )
         self.bronze.prepare({**schema, **awaited})
-        beside = self.bronze.keep_malformed(malformed) + Script(statements=Ledger(run.store, run.table).enter(entries))
+        self.bronze.keep_malformed(malformed)
+        beside = Script(statements=Ledger(run.store, run.table).enter(entries))
         details = PythonDetails(
             function=self.owner,
             function_state=state,

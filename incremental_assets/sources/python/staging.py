@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 
-from incremental_assets.bronze.table import AUDIT_COLUMNS, REJECTS, Rows
+from incremental_assets.bronze.rejects import REJECTS
+from incremental_assets.bronze.rows import Rows
+from incremental_assets.bronze.table import AUDIT_COLUMNS
 from incremental_assets.core import names
 from incremental_assets.core.errors import RefusedFile
 from incremental_assets.core.types import TEXT, Schema
