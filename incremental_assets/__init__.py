@@ -10,6 +10,7 @@ from incremental_assets.core.errors import (
     DeclarationError,
     IncrementalError,
     LockError,
+    RuleFailed,
     RunFailed,
 )
 from incremental_assets.core.results import BronzeResult, PurgeResult, ReconcileResult, SilverResult
@@ -61,6 +62,7 @@ __all__ = [
     "Reconcile",
     "ReconcileResult",
     "Rule",
+    "RuleFailed",
     "RunFailed",
     "Schemas",
     "Silver",

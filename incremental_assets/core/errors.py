@@ -40,6 +40,14 @@ class ConfirmationNeeded(IncrementalError):
     """The run would remove rows that it may not remove without `confirm`."""
 
 
+class RuleFailed(IncrementalError):
+    """Rows fail a rule that stops the merge. `failures` counts them by rule."""
+
+    def __init__(self, message: str, failures: Mapping[str, int]) -> None:
+        super().__init__(message)
+        self.failures = dict(failures)
+
+
 class LockError(IncrementalError):
     """Another run holds the table, or took it over."""
 

@@ -124,3 +124,8 @@ class PurgeResult(BronzeResult):
 
     purged_rows: int = 0
     kept_rows: int = 0  # as old as those, but some table would miss them
+
+    @property
+    def deleted_rows(self) -> int:
+        """The purged rows, as the table `runs` counts them."""
+        return self.purged_rows

@@ -10,7 +10,7 @@ from pydantic import model_validator
 from incremental_assets.core.errors import DeclarationError, RunFailed
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Mode, Moment, Options
-from incremental_assets.core.results import ReconcileResult, Result
+from incremental_assets.core.results import PurgeResult, ReconcileResult, Result
 from incremental_assets.declaration import Declaration
 from incremental_assets.engines import offline_dialect
 from incremental_assets.pipeline import reports
@@ -55,8 +55,8 @@ class Pipeline(Declaration):
 
         Args:
             select: Keys such as "silver/orders". Default: all.
-            mode: `backfill` reads a range again, `replay_rejects` retries the rejected rows, and `rebuild`
-                makes Silver anew from Bronze.
+            mode: `backfill` reads a range again, `replay_rejects` retries the rejected rows, `dismiss_rejects`
+                closes those that are open, and `rebuild` makes Silver anew from Bronze.
             since: The start of a backfill's range. A time without a zone is UTC.
             until: Its end, which is not included.
             dry_run: Give the counts, samples and SQL, and change nothing.
@@ -81,11 +81,36 @@ class Pipeline(Declaration):
         sources = [source.key for name in self.bronze if isinstance(source := source_of(self, name), Comparable)]
         return self._run(self._select(select, sources), Options("reconcile", confirm=confirm, repair=repair))
 
-    def read(self, key: str) -> pd.DataFrame:
-        """A table, such as "silver/orders", or its companion, such as "silver/orders__rejects"."""
+    def purge(self, select: Selection = None, *, dry_run: bool = False) -> dict[str, PurgeResult]:
+        """Remove the rows of Bronze that are older than its `retention`, and that no table would miss.
+
+        Args:
+            select: Keys such as "bronze/orders". Default: every table that has a `retention`.
+            dry_run: Give the counts and the SQL, and change nothing.
+        """
+        return self._run(self._select(select, self.retained), Options("retention", dry_run=dry_run))
+
+    @property
+    def retained(self) -> list[TableKey]:
+        """The Bronze tables that have a `retention`."""
+        return [TableKey("bronze", name) for name, bronze in self.bronze.items() if bronze.retention is not None]
+
+    def read(self, key: str, *, as_of: object = None) -> pd.DataFrame:
+        """A table, such as "silver/orders", or its companion, such as "silver/orders__rejects".
+
+        With `as_of`, a Silver that keeps history is given as it was at that value of its clock. A time without a zone
+        is UTC.
+        """
         table, separator, companion = key.partition("__")
+        (found,) = self._select(table, self.tables)
+        if as_of is not None and (companion or found.layer != "silver" or not self.silver[found.name].history):
+            raise DeclarationError(f"`as_of` is for a Silver table that has `history`, which {key} is not.")
         with Session(self) as session:
-            return reports.read(session, self._select(table, self.tables)[0], separator + companion)
+            return (
+                reports.read(session, found, separator + companion)
+                if as_of is None
+                else reports.as_of(session, found, as_of)
+            )
 
     def status(self) -> pd.DataFrame:
         """One row per table: its state, watermark, lag, last error and the counts of its last run."""
@@ -102,7 +127,8 @@ class Pipeline(Declaration):
         given = known if select is None else [select] if isinstance(select, str) else select
         wanted = {text if text in known else text.removeprefix(f"{self.name}/") for text in given}
         if unknown := wanted - set(known):
-            raise DeclarationError(f"Cannot select {', '.join(sorted(unknown))}. Use one of {', '.join(known)}.")
+            remedy = f"Use one of {', '.join(known)}." if known else "No table is declared for that."
+            raise DeclarationError(f"Cannot select {', '.join(sorted(unknown))}. {remedy}")
         return [key for text, key in known.items() if text in wanted]
 
     def _run(self, keys: list[TableKey], options: Options) -> dict[str, Any]:

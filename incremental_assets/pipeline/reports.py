@@ -6,10 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from incremental_assets.core.errors import MissingObject
+from incremental_assets.core import names
+from incremental_assets.core.errors import DeclarationError, MissingObject
 from incremental_assets.core.keys import TableKey
-from incremental_assets.core.types import DOUBLE, TEXT, TIMESTAMP, TIMESTAMPTZ, Schema, Type
-from incremental_assets.silver.memory import SilverDetails
+from incremental_assets.core.types import BOOLEAN, DOUBLE, TEXT, TIMESTAMP, TIMESTAMPTZ, Schema, Type
+from incremental_assets.declaration.clocks import TIMES
+from incremental_assets.silver.history.layout import HISTORY
+from incremental_assets.silver.memory import Signature, SilverDetails
+from incremental_assets.sql.dialect import Field
 from incremental_assets.sql.expressions import readable
 from incremental_assets.state.model import State
 from incremental_assets.state.session import Session
@@ -25,15 +29,43 @@ _SHOWN += ["last_started_at", "last_finished_at", "last_error", "owner"]
 
 
 def read(session: Session, key: TableKey, companion: str) -> pd.DataFrame:
-    """A whole table. Silver comes in key order, and decimals keep every digit."""
+    """A whole table. Silver and its history come in key order, and decimals keep every digit."""
+    signature = session.store.state(session.table(key)).recall(SilverDetails).signature
+    return _read(session, key, companion, signature)
+
+
+def as_of(session: Session, key: TableKey, moment: object) -> pd.DataFrame:
+    """The declared columns of the versions that were valid at a value of the history's clock."""
+    d, signature = session.db.dialect, session.store.state(session.table(key)).recall(SilverDetails).signature
+    if not (signature and signature.clock):
+        raise MissingObject(f"{key} has no history yet. Run the pipeline first.")
+    type = signature.types.get(signature.clock, TIMESTAMP)
+    try:
+        value = TIMESTAMPTZ.read(str(moment)) if type.kind in TIMES else type.read(str(moment))
+    except (ValueError, ZeroDivisionError):
+        example = "; write it like 2026-10-01T09:30" * (type.kind in TIMES)
+        raise DeclarationError(f"`as_of`: {moment!r} is no {type}, as {signature.clock} is{example}.") from None
+    at = d.bound(value, Field("", type)) if type.kind in TIMES else d.literal(value)
+    start, end = (d.ordered(d.quote(name), type) for name in (names.VALID_FROM, names.VALID_TO))
+    valid = f"{start} <= {at} AND ({end} IS NULL OR {end} > {at})"
+    return _read(session, key, HISTORY, signature, valid)[list(signature.types)]
+
+
+def _read(
+    session: Session, key: TableKey, companion: str, signature: Signature | None, where: str = ""
+) -> pd.DataFrame:
     db, d, table = session.db, session.db.dialect, session.table(key)
-    signature = session.store.state(table).recall(SilverDetails).signature
     table = d.beside(table, companion) if companion else table
     fields = db.find(table)
     if fields is None:
         raise MissingObject(f"{table.label} does not exist yet. Run the pipeline first.")
     # Not every engine has a boolean or a pure date, so Silver's types come from its declaration.
     declared = signature.types if signature and companion != "__rejects" else {}
+    order = list(signature.identity.key) if signature and not companion else []
+    if signature and signature.clock and companion == HISTORY:
+        declared |= dict.fromkeys((names.VALID_FROM, names.VALID_TO), declared.get(signature.clock, TIMESTAMP))
+        order = [*signature.identity.key, names.VALID_FROM]
+    declared |= {names.IS_CURRENT: BOOLEAN}
     # But a wider column, of an adopted table or an older feed, may hold values that the declared type would cut.
     schema = {
         name: declared[name] if name in declared and d.stored(declared[name]).holds(field.type) else field.type
@@ -45,8 +77,8 @@ def read(session: Session, key: TableKey, companion: str) -> pd.DataFrame:
         else readable(d, d.value(field), field.type)
         for field in fields.values()
     )
-    order = f" ORDER BY {d.listed(signature.identity.key, 't')}" if signature and not companion else ""
-    return _frame(schema, db.rows(f"SELECT {columns} FROM {table} t{order}"))
+    tail = f" WHERE {where}" * bool(where) + f" ORDER BY {d.listed(order, 't')}" * bool(order)
+    return _frame(schema, db.rows(f"SELECT {columns} FROM {table} t{tail}"))
 
 
 def runs(session: Session) -> pd.DataFrame:

@@ -9,10 +9,11 @@ from incremental_assets.core.errors import DeclarationError, IncrementalError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import BronzeResult, Result
+from incremental_assets.pipeline import inputs
 from incremental_assets.pipeline.clashes import find_clash
+from incremental_assets.pipeline.retention import purge
 from incremental_assets.silver.merge import merge
 from incremental_assets.silver.needs import needs
-from incremental_assets.silver.plan import Input
 from incremental_assets.sources import source_of
 from incremental_assets.sources.base import Comparable
 from incremental_assets.sql.dialect import NAME_PART
@@ -32,19 +33,15 @@ def run_table(
     named = getattr(declaration, key.layer)[key.name].named_table()
     if named and len(re.findall(NAME_PART, named)) != 2 and (clash := find_clash(session.db.dialect, declaration)):
         raise DeclarationError(clash)
-    if upstream := declaration.upstream(key):
-
-        def merge_silver() -> Result:
-            silver = declaration.silver[key.name]
-            bronzes = [
-                Input(source_of(declaration, k.name), session.table(k), (previews or {}).get(k)) for k in upstream
-            ]
-            tables = {name: session.table(TableKey("bronze", name)) for name in declaration.bronze if silver.sql}
-            return merge(run, silver, bronzes, tables)
-
-        return run.perform(merge_silver), None
+    if key.layer == "silver":
+        silver = declaration.silver[key.name]
+        return run.perform(
+            lambda: merge(run, silver, inputs.of(session, key, previews), inputs.named_in_sql(session, silver))
+        ), None
 
     source, loaded = source_of(declaration, key.name), []
+    if options.mode == "retention":
+        return run.perform(lambda: purge(run, source)), None
     step = source.compare if options.mode == "reconcile" and isinstance(source, Comparable) else source.load
 
     def load_bronze() -> BronzeResult:

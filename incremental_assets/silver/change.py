@@ -42,7 +42,8 @@ class Change:
     added: tuple[str, ...] = ()  # columns that the old rows have no value for
     redefined: frozenset[str] = frozenset()  # the parts of its Definition that changed
     foreign: bool = False  # someone else defined its columns, in this run or an earlier one
-    recast: tuple[str, ...] = ()  # columns that are read in another way from now on
+    recast: tuple[str, ...] = ()  # columns that are read in another way from now on, and rules that were edited
+    dropped: tuple[str, ...] = ()  # columns that go, in place
 
     @property
     def replaces(self) -> bool:
@@ -96,15 +97,20 @@ def compare(db: Warehouse, plan: Plan, past: Past, *, key: str, rebuild: bool, c
     breaks = [
         *(_describe(part, old, new) for part in redefined),
         *(f"{name} changed from {types[name]} to {plan.schema[name]}, which is not wider" for name in retyped),
-        *(f"{name} is no longer a column" for name in dropped),
     ]
+    # Dropping a column needs no row of Bronze, so it is open to a table that a rebuild would cut short.
+    may_drop = bool(dropped and not breaks)
+    in_place = may_drop and confirm and not rebuild
+    breaks += [] if in_place else [f"{name} is no longer a column" for name in dropped]
     if breaks and not rebuild and past.ever_had_rows():
         raise DeclarationError(
             f"{plan.table.label} was built from another declaration: {'; '.join(breaks)}. Nothing was written. "
             f'Undo that, or rebuild it: `mode: rebuild` in the launchpad, or run(select="{key}", mode="rebuild").'
+            + " Or drop the column, and keep every row, with `confirm: true`."
+            * may_drop
         )
 
-    alteration = Alteration.REPLACE if retyped or dropped else Alteration.IN_PLACE
+    alteration = Alteration.REPLACE if retyped or (dropped and not in_place) else Alteration.IN_PLACE
     if "key" in redefined or set(retyped) & set(plan.key):
         alteration = Alteration.REKEY
     theirs = [name for name in fields if name not in (*types, *plan.schema, *AUDIT_COLUMNS)]
@@ -115,7 +121,7 @@ def compare(db: Warehouse, plan: Plan, past: Past, *, key: str, rebuild: bool, c
         )
     added = tuple(name for name in plan.schema if name not in types)
     skips = sorted({*old.skipped} ^ {*new.skipped})
-    again = added or (old.columns, old.hashed, old.changes) != (new.columns, new.hashed, new.changes)
+    again = added or any(getattr(old, part) != getattr(new, part) for part in ("columns", "hashed", "changes", "clock"))
     return Change(
         alteration,
         Reads.REBUILD if breaks else Reads.ALL if again or (skips and past.merged_any(skips)) else Reads.NEW,
@@ -124,7 +130,8 @@ def compare(db: Warehouse, plan: Plan, past: Past, *, key: str, rebuild: bool, c
         added=added,
         redefined=frozenset(redefined),
         foreign=past.details.adopted and alteration is Alteration.IN_PLACE,
-        recast=tuple(recast),
+        recast=(*recast, *memory.edited_rules(old, new)),
+        dropped=tuple(dropped) if in_place else (),
     )
 
 

@@ -18,6 +18,7 @@ IS_DELETE = "audit__is_delete"
 NULLED = "audit__nulled"  # how many of its values `on_bad_value` replaced
 OUTRANKED = "audit__outranked"  # of a reject: 1 if a good row of its key came later in the same load
 RANK = "audit__rank"  # 1 for a key's newest version, NULL for a row that takes no part
+REPLAYED = "audit__replayed"  # in a replay, 1 for a row that was read from the rejects
 SNAPSHOT = "audit__snapshot"  # the number of its snapshot, in order of capture
 
 # Of a decision

@@ -7,20 +7,25 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from incremental_assets.core import names
+from incremental_assets.core.errors import DatabaseError, TransientError
 from incremental_assets.engines import Warehouse
+from incremental_assets.silver import feeds
 from incremental_assets.silver.change import Alteration, Change
 from incremental_assets.silver.columns import (
+    COUNTED,
     INFERRED,
+    REPLAYED,
     TIMESTAMPS,
     WRITE,
 )
 from incremental_assets.silver.plan import Plan
-from incremental_assets.silver.scope import Scope
-from incremental_assets.silver.steps import cast, count, rank, read
+from incremental_assets.silver.scope import Reads, Scope
+from incremental_assets.silver.steps import cast, count, rank, read, rules
 from incremental_assets.silver.steps.decide import Decision
-from incremental_assets.silver.steps.snapshots import Snapshots
+from incremental_assets.silver.steps.snapshots import Snapshots, loaded
 from incremental_assets.sql import casts
 from incremental_assets.sql.dialect import Table
+from incremental_assets.state.run import Run
 
 
 @dataclass(frozen=True)
@@ -57,12 +62,41 @@ def stage(
     irregular = list(irregular)
     while True:
         fast = [n for n, c in plan.casts.items() if casts.has_fast_path(plan.dialect, c) and n not in irregular]
-        typed = cast.cast(plan, reading.rows, reading.carried, fast)
-        table = db.work("staged", rank.rank(plan, typed, reading.snapshots, reading.withdrawn))
-        counts = count.staged(db, table, now(), fast)
+        typed = rules.apply(plan, cast.cast(plan, reading.rows, reading.carried, fast))
+        try:
+            table = db.work("staged", rank.rank(plan, typed, reading.snapshots, reading.withdrawn))
+        except DatabaseError as error:
+            if plan.silver.rules and not isinstance(error, TransientError):
+                rules.blame(db, plan, stage(db, rules.without_rules(plan), reading, irregular, now).table)
+            raise
+        counts = count.staged(db, table, now(), fast, rules.flags(plan))
         if not counts.irregular:
-            return Staging(table, counts, irregular)
+            return Staging(
+                table, count.replayed(db, table, counts) if REPLAYED in reading.carried else counts, irregular
+            )
         irregular += counts.irregular
+
+
+@dataclass(frozen=True)
+class Everything:
+    """All of Bronze up to some loads, staged as a rebuild would."""
+
+    staged: Table
+    snapshots: Snapshots | None
+    withdrawn: str | None
+
+
+def stage_everything(run: Run, plan: Plan, until: Sequence[datetime | None], irregular: Sequence[str]) -> Everything:
+    """Stage the rows of each feed that were loaded `until` a time. Someone else's table has no such order."""
+    d, updated, selects = plan.dialect, plan.fields[names.UPDATED], []
+    for feed, time in zip(plan.feeds, until, strict=True):
+        visible = f"b.{updated.sql} <= {d.bound(time, updated)}" if time else "1 = 0"
+        selects.append(read.source_rows(plan, f"WHERE {visible}" * feed.bronze.source.managed, {COUNTED: "1"}, feed))
+    snapshots = None
+    if plan.from_snapshots:
+        snapshots = Snapshots(run.db, plan, loaded(run.store, plan, until[0]), until[0], Scope(Reads.REBUILD), ())
+    reading = Reading(" UNION ALL ".join(selects), [], snapshots, feeds.withdrawn(run.store, plan))
+    return Everything(stage(run.db, plan, reading, irregular, run.now).table, snapshots, reading.withdrawn)
 
 
 def bronze_versions(plan: Plan, change: Change, scope: Scope, staged: Table) -> tuple[str, tuple[str, ...]] | None:

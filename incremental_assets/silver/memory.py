@@ -20,6 +20,8 @@ from incremental_assets.sql.casts import Cast
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.model import Details
 
+RULE = "the rule "  # before a rule's name, where it stands among those of columns
+
 
 class Definition(Details):
     """What decides which row of Bronze is which key's newest. A change to any of it takes a rebuild."""
@@ -45,6 +47,8 @@ class Signature(Details):
     casts: dict[str, str]  # a digest of how each column is read
     source_columns: dict[str, list[str]] = {}  # as they are declared. Empty in format 1.
     on_bad_value: str | None = None
+    clock: str | None = None  # of its history, if it keeps one
+    rules: dict[str, str] = {}  # a digest of each
 
     @property
     def types(self) -> Schema:
@@ -68,15 +72,20 @@ class SilverDetails(Details):
     standing: dict[str, str] = {}  # warnings that are repeated until their cause is gone, by topic
     recast: list[str] = []  # the columns whose older rows were read in another way
     incomplete: list[str] = []  # the snapshots that decide nothing, since Bronze had lost rows of them
+    open_reasons: dict[str, int] | None = None  # the open rejects, by reason. None in format 1, which closed none.
+    failing_rows: dict[str, int] = {}  # of Silver, by the rule that warns of them
+    invalid_history_keys: int = 0  # the most that a merge has found since the last of all of Bronze
 
 
 def signature(plan: Plan) -> Signature:
     """The signature of a table that is built by this plan."""
-    silver, sql = plan.silver, None
-    if silver.sql:
+    silver = plan.silver
+
+    def sql_digest(sql: str) -> str:
         from incremental_assets.declaration import queries
 
-        sql = queries.sql_digest(silver.sql, plan.engine)
+        return queries.sql_digest(sql, plan.engine)
+
     when, identity = silver.deleted_when, plan.dialect.identity
     return Signature(
         declared=declared(silver),
@@ -84,7 +93,7 @@ def signature(plan: Plan) -> Signature:
             source=", ".join(sorted(identity(bronze.table) for bronze in plan.bronzes)),
             key=list(plan.key),
             order_by=list(silver.order_by),
-            sql=sql,
+            sql=sql_digest(silver.sql) if silver.sql else None,
             deleted_when=[names.fold(when.column), *sorted(when.values)] if when else None,
             snapshot=plan.snapshot_source.source.bronze.source.gives_snapshots(),
             timestamps={identity(f.bronze.table): [f.bronze_fields[n].sql for n in TIMESTAMPS] for f in plan.feeds},
@@ -95,6 +104,8 @@ def signature(plan: Plan) -> Signature:
         skipped=sorted(silver.skip_snapshots),
         source_columns={name: list(map(names.snake, c.source_column or [name])) for name, c in silver.columns.items()},
         on_bad_value=silver.on_bad_value,
+        clock=silver.clock,
+        rules={name: f"{sql_digest(rule.check)} {rule.on_fail}" for name, rule in silver.rules.items()},
         casts={name: _digest(cast) for name, cast in plan.casts.items()},
     )
 
@@ -129,3 +140,8 @@ def recast(old: Signature, new: Signature) -> list[str]:
     if old.on_bad_value not in (None, new.on_bad_value):
         changed |= {name for name, type in new.types.items() if type.kind != "text" and name not in new.identity.key}
     return [name for name in new.casts if name in changed and name in old.casts]
+
+
+def edited_rules(old: Signature, new: Signature) -> list[str]:
+    """The rules that were added, changed or removed, each as it stands in `SilverDetails.recast`."""
+    return [f"{RULE}{name}" for name in old.rules | new.rules if old.rules.get(name) != new.rules.get(name)]

@@ -10,17 +10,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
+from incremental_assets.bronze.purges import PurgeDetails
 from incremental_assets.core import names
 from incremental_assets.core.results import SilverResult
 from incremental_assets.core.types import utc
 from incremental_assets.declaration import Silver
-from incremental_assets.silver import adoption, feeds, judge, memory, sizes
+from incremental_assets.silver import feeds, judge, memory, sizes, summary, verify
 from incremental_assets.silver.change import Alteration, Past, compare, current_rows
-from incremental_assets.silver.columns import POSITION
+from incremental_assets.silver.history import check
+from incremental_assets.silver.history.layout import Layout
+from incremental_assets.silver.history.revision import Reviser, Revision
+from incremental_assets.silver.history.stored import Stored
 from incremental_assets.silver.memory import SilverDetails
+from incremental_assets.silver.open_rejects import OpenRejects
 from incremental_assets.silver.outputs import OUTPUTS, Judged, Output
+from incremental_assets.silver.outputs.history import History, Superseded
 from incremental_assets.silver.outputs.rejects import Rejects
 from incremental_assets.silver.outputs.tombstones import Tombstones
 from incremental_assets.silver.plan import Input, Plan
@@ -30,8 +36,7 @@ from incremental_assets.silver.scope import Reads, Scope
 from incremental_assets.silver.standing import Standing
 from incremental_assets.silver.steps import count, guard, keys, read, reject
 from incremental_assets.silver.steps.decide import Decision
-from incremental_assets.silver.steps.snapshots import Snapshots
-from incremental_assets.sources.loads import Snapshot
+from incremental_assets.silver.steps.snapshots import Snapshots, loaded
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.script import Script
 from incremental_assets.state.counts import Count, CountDetails, Recount
@@ -61,21 +66,23 @@ class _Merge:
         past = Past(details, self._ever_had_rows, self._merged_any, partial(keys.would_change, run.db, plan))
         self.change = compare(run.db, plan, past, key=str(run.key), rebuild=asked.rebuild, confirm=run.options.confirm)
         self.outputs = [kind(run.db, plan) for kind in OUTPUTS]
-        self.standing, self.recounts = Standing(past.details), self._recount()
+        self.standing, self.recounts = Standing(details), self._recount()
         to_mend = self.standing.note_counts(self.recounts, self.outputs)
         if self.change.alteration is Alteration.CREATE:
             run.start_over()
             self.standing.accept()
-        scope = asked.at_least(self.change.reads).at_least(to_mend)
+            details = SilverDetails()
+        self.details, scope = details, asked.at_least(self.change.reads).at_least(to_mend)
         self.progress = Overall(run.store, plan, run.state, scope)
         self.scope, self.edited = self.progress.scope, self.standing.silver_was_edited
         self.standing.note_merge(self.scope, self.change.recast, self.progress.news)
         self.current = current_rows(plan, self.change)
         # The change feed dates what it owes from before this run one tick earlier, which must be a new time too.
         self.now = run.write_time() + TICK
-        self.details = run.state.recall(SilverDetails)
-        self.irregular, self.incomplete = [] if self.scope.rebuild else self.details.irregular, self.details.incomplete
-        self.watermark = self._watermark_before()
+        self.irregular, self.incomplete = [] if self.scope.rebuild else details.irregular, details.incomplete
+        self.watermark, self.snapshots = self._watermark_before(), cast(Snapshots | None, None)
+        rejects_edited = (counted := self.recounts.get(Rejects.suffix)) and counted.edited
+        self.open = OpenRejects(run, self._output(Rejects), None if rejects_edited else details.open_reasons)
 
     def perform(self) -> SilverResult:
         plan = self.plan
@@ -89,6 +96,8 @@ class _Merge:
         )
         rows = self._read()
         result, batch = self._judge(rows, result) if rows else (result, None)
+        self.open.judge(batch, self._stored_versions, self._snapshots_for_rejects, self.irregular, self.now)
+        result, batch = self.open.report(result, self._samples), batch and replace(batch, verdicts=self.open.verdicts)
         if self.run.options.confirm and self.run.options.mode == "incremental":
             self.standing.accept()
         return self._commit(
@@ -105,7 +114,8 @@ class _Merge:
     def _judge(self, rows: str, result: SilverResult) -> tuple[SilverResult, Judged]:
         """Find what becomes of each row, and complete the result."""
         run, plan, change, db = self.run, self.plan, self.change, self.db
-        snapshots = self._snapshots(until=result.watermark) if plan.from_snapshots else None
+        snapshots = self.snapshots = self._snapshots(result.watermark, self.scope)
+        self.incomplete = snapshots.incomplete if snapshots else []
         withdrawn = None if self.scope.reads is Reads.NEW else feeds.withdrawn(run.store, plan)  # no new row is
         reading = judge.Reading(rows, read.carried(self.progress), snapshots, withdrawn)
         staging = judge.stage(db, plan, reading, self.irregular, run.now)
@@ -149,44 +159,31 @@ class _Merge:
                 snapshots.newest_fresh if snapshots else None,
             )
 
-        rejected_rows = sum(reasons.values())
-        rows_read = rejected_rows + staged.duplicates + sum(actions.values())
-        warnings = self._snapshot_warnings(snapshots, staged, counts, reasons) if snapshots else []
-        if (
-            staged.duplicates
-            and any(feed.bronze.source.parses for feed in plan.feeds)
-            and plan.position != list(POSITION)
-        ):
-            warnings.append(
-                f"`sql` does not return {' and '.join(POSITION)}, so of a key's rows in one file the last "
-                "need not win. Select them, and rebuild."
-            )
-        shown = run.session.declaration.samples
         result = replace(
-            result,
-            status="SUCCESS" if rows_read else "NO_DATA_TO_MERGE",
+            summary.of_rows(result, plan, staged, replace(counts, actions=actions), reasons),
             watermark=self.progress.watermark(staged.last_written),
-            min_ingest_timestamp=staged.first_captured,
-            rows_read=rows_read,
-            rejected_rows=rejected_rows,
-            duplicate_rows=staged.duplicates,
-            inserted_rows=actions["inserted"],
-            updated_rows=actions["updated"],
-            deleted_rows=actions["deleted"],
-            unchanged_rows=actions["unchanged"],
-            stale_rows=actions["stale"],
-            recovered_rows=counts.recovered,
-            nulled_values=staged.nulled,
             duplicate_keys=repeated,
-            too_many_rejects=rejected_rows > plan.silver.max_reject_ratio * rows_read,
-            updates_per_column=counts.per_column,
-            reject_reasons=reasons,
-            sample_changes=count.samples(db, plan, decided, counts, SAMPLES) if shown else (),
-            sample_rejects=reject.samples(db, plan, rejected, SAMPLES) if shown and rejected else (),
-            warnings=tuple(warnings),
+            sample_changes=count.samples(db, plan, decided, counts, self._samples) if self._samples else (),
+            sample_rejects=reject.samples(db, plan, rejected, self._samples) if self._samples and rejected else (),
+            warnings=(
+                *(self._snapshot_warnings(snapshots, staged, counts, reasons) if snapshots else ()),
+                *summary.order_warnings(plan, staged),
+            ),
         )
+        revised = self._revise_history(decision, decided, withdrawn) if plan.silver.history else None
         times = self.now, run.batch_id, run.state.revision, self.edited
-        return result, Judged(plan, change, self.scope, staging.table, rejected, decided, counts, self.current, *times)
+        return result, Judged(
+            plan, change, self.scope, staging.table, rejected, decided, counts, self.current, *times, revised
+        )
+
+    def _revise_history(self, decision: Decision, decided: str, withdrawn: str | None) -> Revision:
+        stored = Stored.of(Layout(self.plan), self._output(History).fields, self._output(Superseded).fields)
+        reviser = Reviser(self.db, stored, decision, decided)
+        if self.scope.whole:
+            return reviser.whole(withdrawn, self.run.options.confirm)
+        until = [self.progress.watermark(None)]
+        revisits = self.progress.revisits or self.scope.reads is not Reads.NEW
+        return reviser.partial(revisits, partial(judge.stage_everything, self.run, self.plan, until, self.irregular))
 
     def _snapshot_warnings(
         self, snapshots: Snapshots, staged: count.Staged, counts: count.Decided, reasons: Mapping[str, int]
@@ -195,7 +192,10 @@ class _Merge:
         self.standing.note_parts(
             parts, replace=bool(snapshots.newest_fresh or self.change.redefined or self.change.reads is Reads.ALL)
         )
-        warnings = snapshots.warnings(silver_is_empty=not self.run.state.row_count)
+        bronze = self.run.store.state(self.plan.snapshot_source.table) if snapshots.incomplete else None
+        warnings = snapshots.warnings(
+            not self.run.state.row_count, bronze.recall(PurgeDetails).purged_until if bronze else None
+        )
         keyless = sum(rows for reason, rows in reasons.items() if reason.partition(":")[0] in self.plan.key)
         if keyless and (missed := counts.inferred or counts.actions["stale"] * self.scope.whole):
             warnings.append(
@@ -213,7 +213,10 @@ class _Merge:
 
     def _commit(self, result: SilverResult, batch: Judged | None) -> SilverResult:
         run, change = self.run, self.change
-        scripts = {output: output.script(batch) for output in self.outputs if output.wanted} if batch else {}
+        rejects = self._output(Rejects)
+        scripts: dict[Output, Script] = {rejects: rejects.only_close(self.open.verdicts)} if not batch else {}
+        scripts |= {output: output.script(batch) for output in self.outputs if output.wanted} if batch else {}
+        result = self._count_versions(result, batch.revised if batch else None)
         progress = self.progress.script(batch.staged) if batch else Script()
         with run.transaction(sum(scripts.values(), progress).ddl):
             run.write(progress.statements)
@@ -222,13 +225,21 @@ class _Merge:
             counts[""] = counts.get("", Count(rows=run.state.row_count)).after(
                 result.inserted_rows, result.deleted_rows
             )
+            failing_rows = {
+                name: n for name, n in self.details.failing_rows.items() if name in verify.warning_rules(self.plan)
+            }
             if batch and not run.options.dry_run:
-                result = self._verify(result, batch)
+                result = verify.written(self.db, batch, result)
+                self.standing.invalid_history_keys = max(
+                    result.invalid_history_keys, self.standing.invalid_history_keys
+                )
                 if self.scope.reads is not Reads.NEW:  # increments trust the kept count
                     counts[""] = Count(rows=self.db.count(run.table), removals=counts[""].removals)
                 for output in (output for output in scripts if output.suffix):
                     size = sizes.after(output, counts.get(output.suffix), scripts[output], written[output])
                     counts |= {output.suffix: size} if size else {}
+            if not run.options.dry_run:
+                failing_rows = verify.failing_rows(self.db, self.plan, change, batch, result, failing_rows)
             details = SilverDetails(
                 signature=memory.signature(self.plan),
                 irregular=self.irregular,
@@ -236,26 +247,38 @@ class _Merge:
                 standing=self.standing.by_topic,
                 recast=self.standing.recast,
                 incomplete=self.incomplete,
+                open_reasons=self.open.by_reason,
+                failing_rows=failing_rows,
+                invalid_history_keys=self.standing.invalid_history_keys * bool(self.plan.silver.history),
+            )
+            result = replace(
+                result,
+                standing_rule_failures=result.standing_rule_failures | failing_rows,
+                invalid_history_keys=details.invalid_history_keys,
             )
             return run.record(
                 result,
                 row_count=counts[""].rows,
-                changed=bool(result.affected_rows or change.added or change.replaces),
+                changed=bool(
+                    result.affected_rows or result.added_versions or change.added or change.dropped or change.replaces
+                ),
                 written_at=self.now if batch else None,
                 details=[details, self.progress.details(result.watermark), CountDetails(counts=counts)],
                 window=(result.max_update_timestamp, result.watermark),
             )
 
-    def _verify(self, result: SilverResult, batch: Judged) -> SilverResult:
-        """Look at Silver once it is written, and before that is committed."""
-        plan, db = self.plan, self.db
-        if self.change.foreign and self.current and batch.counts.upserts:
-            written = batch.select(plan.stored, batch.written(deletes=False))
-            adoption.check_stored(db, plan, self.change.fields, self.current, written)
-        if db.enforces_keys:
-            return result
-        repeated = count.repeated_keys(db, plan, plan.table, batch.staged if self.current else None)
-        return replace(result, duplicate_keys=max(repeated, result.duplicate_keys))
+    def _count_versions(self, result: SilverResult, revised: Revision | None) -> SilverResult:
+        counted = self.recounts.get(History.suffix)
+        before = counted.found.rows if counted and counted.found else 0
+        if not revised:
+            return replace(result, history_rows=before)
+        growth = check.count(self.db, revised)
+        rows = growth.written + (before - growth.removed if revised.keys else 0)
+        return replace(result, history_rows=rows, added_versions=growth.added, late_versions=growth.late)
+
+    @property
+    def _samples(self) -> int:
+        return SAMPLES if self.run.session.declaration.samples else 0
 
     # What earlier runs left
 
@@ -269,16 +292,19 @@ class _Merge:
         (newest,) = self.db.row(f"SELECT MAX({self.db.dialect.quote(names.UPDATED)}) FROM ({self.current}) t")
         return utc(newest) if newest else None
 
-    def _loaded_snapshots(self, until: datetime | None) -> list[Snapshot]:
-        bronze = self.plan.snapshot_source
-        found = bronze.source.snapshots(self.run.store, bronze.table, bronze.preview) if until else []
-        return [snapshot for snapshot in found if until and snapshot.parts[0].loaded_at <= until]
+    def _stored_versions(self) -> list[str | None]:
+        return [] if self.change.rekeys else [self.current, self._output(Tombstones).stored()]
 
-    def _snapshots(self, until: datetime | None) -> Snapshots:
-        loaded = self._loaded_snapshots(until)
-        snapshots = Snapshots(self.db, self.plan, loaded, self.run.state.watermark, self.scope, self.incomplete)
-        self.incomplete = snapshots.incomplete
-        return snapshots
+    def _snapshots(self, until: datetime | None, scope: Scope) -> Snapshots | None:
+        if not self.plan.from_snapshots:
+            return None
+        found = loaded(self.run.store, self.plan, until)
+        return Snapshots(self.db, self.plan, found, self.run.state.watermark, scope, self.incomplete)
+
+    def _snapshots_for_rejects(self) -> Snapshots | None:
+        return (
+            self._snapshots(self.progress.watermark(None), Scope(Reads.RANGE)) if self.open.unjudged else self.snapshots
+        )
 
     def _recount(self) -> dict[str, Recount]:
         """The sizes of Silver and the tables beside it, if it has been written before."""
@@ -288,7 +314,9 @@ class _Merge:
         return {"": Recount(table, state.row_count, None)} if state.row_count and not self.change.fields else {}
 
     def _merged_any(self, snapshots: Sequence[str]) -> bool:
-        return any(snapshot.is_among(snapshots) for snapshot in self._loaded_snapshots(self.run.state.watermark))
+        return any(
+            snapshot.is_among(snapshots) for snapshot in loaded(self.run.store, self.plan, self.run.state.watermark)
+        )
 
     def _ever_had_rows(self) -> bool:
         store, table = self.run.store, self.run.table

@@ -101,6 +101,11 @@ class Plan:
         return bool(self.silver.deleted_when or names.DELETED in self.fields)
 
     @property
+    def infers_deletes(self) -> bool:
+        """Whether a key can be deleted without a row from the source that says when."""
+        return self.from_snapshots or names.DELETED in self.fields
+
+    @property
     def delivered(self) -> Schema:
         """The source's columns as a rejected row keeps them."""
         return {name: TIMESTAMP if name in TIMESTAMPS else field.type for name, field in self.fields.items()}

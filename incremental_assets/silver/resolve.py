@@ -9,6 +9,7 @@ from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import TEXT, TIMESTAMP, Type
 from incremental_assets.declaration import Column, Silver
+from incremental_assets.declaration.clocks import clock_fault
 from incremental_assets.declaration.silver import IDEMPOTENCY_KEY
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver import alignment, feeds
@@ -29,8 +30,8 @@ def resolve(db: Warehouse, silver: Silver, table: Table, bronzes: list[Input], f
     feed, where = found[0], _where(silver, found)
     fields, delivered = feed.fields, _delivered(feed)
     columns = silver.columns or {name: Column.model_construct(type=fields[name].type) for name in delivered}
-    for name in (*silver.key, *silver.order_by, *silver.ignore_changes):
-        if name not in columns:
+    for name in (*silver.key, *silver.order_by, *silver.ignore_changes, silver.clock):
+        if name not in (*columns, None, names.INGESTED):
             raise DeclarationError(
                 f"There is no column {name} in {where}, which has {', '.join(delivered)}. Use one of those."
             )
@@ -47,7 +48,11 @@ def resolve(db: Warehouse, silver: Silver, table: Table, bronzes: list[Input], f
         for name in silver.key
         if feeds.is_delivered(feed) and not sources[name]
     )
-    return Plan(db.dialect, db.name, silver, table, bronzes, found, sources, typed, marker, warnings)
+    plan = Plan(db.dialect, db.name, silver, table, bronzes, found, sources, typed, marker, warnings)
+    clock = silver.clock or ""
+    if clock in plan.schema and (fault := clock_fault(clock, plan.schema[clock], plan.infers_deletes)):
+        raise DeclarationError(f"In {table.label}, {fault}.")
+    return plan
 
 
 def _where(silver: Silver, found: Sequence[Feed]) -> str:
@@ -83,7 +88,7 @@ def _cast(silver: Silver, name: str, column: Column, found: set[Type], trim: boo
     """How a column is made of source columns of the types `found`."""
     source, target = next(iter(found)) if len(found) == 1 else TEXT, column.type
     if source.large:  # a LOB stays one, unless it must be parsed, matched or sorted
-        whole = target.kind == "text" and name not in (*silver.key, *silver.order_by)
+        whole = target.kind == "text" and name not in (*silver.key, *silver.order_by, silver.clock)
         source, target = (source, source) if whole else (TEXT, replace(target, large=False))
     return Cast(
         source=source,

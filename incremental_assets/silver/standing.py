@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from incremental_assets.silver.memory import SilverDetails
+from incremental_assets.silver.memory import RULE, SilverDetails
 from incremental_assets.silver.outputs import Output
 from incremental_assets.silver.scope import Reads, Scope
 from incremental_assets.sources.loads import News
@@ -18,6 +18,7 @@ class Standing:
 
     def __init__(self, details: SilverDetails) -> None:
         self.by_topic, self.recast = dict(details.standing), list(details.recast)
+        self.invalid_history_keys = details.invalid_history_keys
         self._mended: list[str] = []
 
     @property
@@ -45,6 +46,7 @@ class Standing:
     def note_merge(self, scope: Scope, recast: Sequence[str], news: News) -> None:
         """Note what this merge brings, and drop what it mends."""
         self.recast = list(dict.fromkeys([*self.recast, *recast]))
+        self.invalid_history_keys *= not scope.whole
         for topic in list(self.by_topic):
             beside = topic.startswith(_EDITED) and topic != _EDITED
             if (scope.whole and beside) or (scope.rebuild and topic == _EDITED) or (news.revised and topic == _LOST):
@@ -74,12 +76,13 @@ class Standing:
 
     def accept(self) -> None:
         """The user has said that the table is right as it is."""
-        self.by_topic, self.recast = {}, []
+        self.by_topic, self.recast, self.invalid_history_keys = {}, [], 0
 
     def warnings(self) -> list[str]:
         """All that the user should be told now."""
-        recast = (
-            f"The way to read {', '.join(self.recast)} changed, and applies to new rows only. "
-            f"Use mode replay_rejects for the rejected rows, and rebuild for all. {_ACCEPT}"
-        )
-        return [*[recast] * bool(self.recast), *self._mended, *self.by_topic.values()]
+        rules = [name for name in self.recast if name.startswith(RULE)]
+        columns = [name for name in self.recast if name not in rules]
+        edits = [f"The way to read {', '.join(columns)}"] * bool(columns) + [rule.capitalize() for rule in rules]
+        remedy = f"Use mode replay_rejects for the rejected rows, and rebuild for all. {_ACCEPT}"
+        unapplied = [f"{edit} changed, and applies to new rows only. {remedy}" for edit in edits]
+        return [*unapplied, *self._mended, *self.by_topic.values()]

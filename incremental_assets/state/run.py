@@ -55,7 +55,7 @@ class Run:
         self._claimed = self._finished = False
         self._in_doubt: tuple[Result, State] | None = None  # recorded, and COMMIT has not answered
         # It does not do an ordinary run's work, so its success says nothing of another run's failure.
-        self.is_aside = options.mode == "reconcile"
+        self.is_aside = options.mode in ("reconcile", "retention")
         self._first_statement = 0
         self._unwritten: list[str] = []  # by a dry run
 
@@ -251,7 +251,7 @@ class Run:
         ours, finished = store.rows_of(self.table), q("finished_at")
         mended = (
             f"SELECT MAX({finished}) FROM {store.runs} WHERE {ours} AND {q('error')} IS NULL "
-            f"AND {q('run_mode')} NOT IN ('reconcile', 'backfill')"
+            f"AND {q('run_mode')} NOT IN ('reconcile', 'retention', 'backfill')"
         )
         since = f"{ours} AND {finished} > COALESCE(({mended}), {self.db.dialect.literal(datetime(1970, 1, 1))})"
         runs = store.read(store.runs, {"run_mode": TEXT, "error": TEXT}, since, f"ORDER BY {finished}")

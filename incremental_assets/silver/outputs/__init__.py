@@ -4,6 +4,7 @@ from incremental_assets.declaration import Declaration, Silver
 from incremental_assets.silver.outputs.base import Judged, Output
 from incremental_assets.silver.outputs.changes import Changes
 from incremental_assets.silver.outputs.current import Current
+from incremental_assets.silver.outputs.history import History, Superseded
 from incremental_assets.silver.outputs.rejects import Rejects
 from incremental_assets.silver.outputs.tombstones import Tombstones
 
@@ -15,6 +16,8 @@ OUTPUTS: list[type[Output]] = [
     Rejects,
     Tombstones,
     Changes,
+    History,
+    Superseded,
     Current,
 ]
 

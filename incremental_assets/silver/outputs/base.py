@@ -16,8 +16,10 @@ from incremental_assets.silver.columns import (
     IS_DELETE,
     WRITE,
 )
+from incremental_assets.silver.history.revision import Revision
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.scope import Scope
+from incremental_assets.silver.steps.close import Verdicts
 from incremental_assets.silver.steps.count import Decided
 from incremental_assets.sql.dialect import Fields, Table
 from incremental_assets.sql.script import Script
@@ -39,6 +41,8 @@ class Judged:
     batch_id: str
     revision: int  # how many commits the table has had
     edited: bool  # someone else has changed Silver since it was last merged whole
+    revised: Revision | None = None  # what becomes of the history, if the table keeps one
+    verdicts: Verdicts | None = None  # which rejects are open
 
     def select(self, columns: Iterable[str], condition: str) -> str:
         """A SELECT of some of the decisions."""

@@ -33,7 +33,8 @@ class Current(Output):
         schema = plan.schema | {name: type for name, type in AUDIT_COLUMNS.items() if name not in fields}
         new = batch.change.alteration in (Alteration.CREATE, Alteration.ADOPT)
         index = d.create_index(self.table, "key", plan.key, unique=True) if new else []
-        return ddl.conform(d, self.table, fields or None, schema) + index
+        drops = [f"ALTER TABLE {self.table} DROP COLUMN {fields[name].sql}" for name in batch.change.dropped]
+        return ddl.conform(d, self.table, fields or None, schema) + drops + index
 
     def _write(self, batch: Judged) -> list[str]:
         plan, d, q, fields = self.plan, self.plan.dialect, self.plan.dialect.quote, batch.change.fields
@@ -47,7 +48,7 @@ class Current(Output):
             statements.append(d.delete(self.table, plan.key, batch.select(plan.stored, f"{q(ACTION)} = 'deleted'")))
         if batch.counts.upserts:
             statements += d.upsert(
-                self.table, plan.key, list(plan.stored), upserts, fields.keys() <= plan.stored.keys()
+                self.table, plan.key, list(plan.stored), upserts, fields.keys() <= {*plan.stored, *batch.change.dropped}
             )
         if batch.scope.whole:  # the rows whose Bronze is gone keep their values, under the new hash
             row_hash = plan.row_hash()

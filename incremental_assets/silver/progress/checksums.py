@@ -35,8 +35,6 @@ class HourlyChecksums(Progress):
     def __init__(self, store: Store, plan: Plan, feed: Feed, merged: Position, scope: Scope) -> None:
         db, d, q = store.db, plan.dialect, plan.dialect.quote
         self._db, self._plan, self._feed, self._before, self.scope = db, plan, feed, merged.watermark, scope
-        # Taken before the rows are read, so that a row which lands in between wakes the sensor again.
-        token = db.change_token(feed.bronze.table, feed.bronze_fields)
         self._table = d.beside(plan.table, self.suffix(plan.silver, feed.name))
         self._fields = db.find(self._table)
         self._afresh, self._hours = scope.whole or self._fields is None, None
@@ -45,7 +43,8 @@ class HourlyChecksums(Progress):
         self._updated = self._finite(in_utc(d, plan.fields[names.UPDATED], "b"))
         summed = [*TIMESTAMPS, *(source for sources in plan.sources.values() for source in sources), plan.marker]
         fields = [plan.fields[name] for name in sorted(set(filter(None, summed)))]
-        self.token = token
+        # Taken before the rows are read, so that a row which lands in between wakes the sensor again.
+        self.token = db.change_token(feed.bronze.table, feed.bronze_fields)
         self.columns = {_HOUR: d.hour(self._updated), _CHECKSUM: d.checksum([(f"b.{f.sql}", f.type) for f in fields])}
         if self._afresh:
             self.due, self.revisits = "1 = 1", True

@@ -46,6 +46,8 @@ def cast(plan: Plan, rows: str, carried: Sequence[str], fast: Sequence[str]) -> 
         return " + ".join(map(flag, faults.values())) or "0"
 
     cases, nulled = blame({name: _no_key(plan, name) for name in plan.key}), "0"
+    if silver.clock:
+        cases += blame({silver.clock: _no_clock(plan, silver.clock)})
     if silver.on_bad_value == "reject":
         cases += [*blame(ordering), f"WHEN {is_delete} THEN NULL", *blame(others)]
     else:
@@ -69,6 +71,14 @@ def _is_delete(plan: Plan) -> str:
         marker = d.trim(d.to_text(q(plan.raw(plan.marker)), type), casts.WHITE_SPACE)
         deletes.append(is_any_of(d, marker, silver.deleted_when.values))
     return " OR ".join(deletes) or "1 = 0"
+
+
+def _no_clock(plan: Plan, name: str) -> str:
+    """The marker of a key that is gone from its source is dated by its capture time."""
+    d, missing = plan.dialect, _no_key(plan, name) if name in plan.schema else f"c.{plan.dialect.quote(name)} IS NULL"
+    if names.DELETED not in plan.fields or name not in plan.schema:
+        return missing
+    return f"{missing} AND {flag(f'{d.quote(names.DELETED)} = {d.literal(True)}')} = 0"
 
 
 def _no_key(plan: Plan, name: str) -> str:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -20,6 +20,7 @@ from incremental_assets.silver.columns import (
     IS_DELETE,
     NULLED,
     RANK,
+    REPLAYED,
     UNBACKED,
     WRITE,
 )
@@ -45,6 +46,9 @@ class Staged:
     first_captured: datetime | None
     last_written: datetime | None  # but not in the future
     irregular: list[str]  # the fast columns that have values in another spelling
+    rule_failures: dict[str, int]
+    replayed: int = 0  # read from the rejects
+    rejected_again: int = 0  # of those
 
 
 @dataclass(frozen=True)
@@ -66,22 +70,24 @@ def _sums(db: Warehouse, relation: str | Table, conditions: list[str], *others: 
     return [*map(int, row[: len(sums)]), *row[len(sums) :]]
 
 
-def staged(db: Warehouse, table: Table, now: datetime, fast: Sequence[str]) -> Staged:
-    """Count the staged rows."""
+def staged(db: Warehouse, table: Table, now: datetime, fast: Sequence[str], rules: Mapping[str, str]) -> Staged:
+    """Count the staged rows. `rules` give the name of each one's flag."""
     d, q = db.dialect, db.dialect.quote
     rank, fault, updated = q(RANK), q(FAULT), q(names.UPDATED)
     rejected, skipped, winners, duplicates, *odd, nulled, first, last = _sums(
         db,
         f"{table} WHERE {q(COUNTED)} = 1",
         [f"{fault} IS NOT NULL", f"{fault} IS NULL AND {rank} IS NULL", f"{rank} = 1", f"{rank} > 1"]
-        + [f"{q(irregular(position))} = 1" for position in range(len(fast))],
+        + [f"{q(irregular(position))} = 1" for position in range(len(fast))]
+        + [f"{q(mark)} = 1 AND ({fault} IS NOT NULL OR {rank} IS NOT NULL)" for mark in rules.values()],
         f"SUM(CASE WHEN {fault} IS NULL THEN {q(NULLED)} END)",
         readable(d, f"MIN({q(names.INGESTED)})", TIMESTAMP),
         readable(d, f"MAX(CASE WHEN {updated} <= {d.literal(now)} THEN {updated} END)", TIMESTAMP),
     )
     first, last = TIMESTAMPTZ.python(first), TIMESTAMPTZ.python(last)
-    columns = [name for name, count in zip(fast, odd, strict=True) if count]
-    return Staged(rejected, skipped, winners, duplicates, int(nulled or 0), first, last, columns)
+    columns = [name for name, count in zip(fast, odd, strict=False) if count]
+    failures = {name: count for name, count in zip(rules, odd[len(fast) :], strict=True) if count}
+    return Staged(rejected, skipped, winners, duplicates, int(nulled or 0), first, last, columns, failures)
 
 
 def decided(db: Warehouse, plan: Plan, relation: str, watermark: datetime | None) -> Decided:
@@ -144,3 +150,10 @@ def repeated_keys(db: Warehouse, plan: Plan, table: Table, among: Table | None) 
     key = db.dialect.listed(plan.key)
     touched = f" WHERE ({key}) IN (SELECT {key} FROM {among})" if among else ""
     return db.count(f"(SELECT {key} FROM {table}{touched} GROUP BY {key} HAVING COUNT(*) > 1) k")
+
+
+def replayed(db: Warehouse, table: Table, counts: Staged) -> Staged:
+    """The counts of a replay's staged rows, with those of the rows that it took from the rejects."""
+    q = db.dialect.quote
+    rows, again = _sums(db, table, [f"{q(REPLAYED)} = 1", f"{q(REPLAYED)} = 1 AND {q(FAULT)} IS NOT NULL"])
+    return replace(counts, replayed=rows, rejected_again=again)

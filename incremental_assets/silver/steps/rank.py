@@ -37,21 +37,21 @@ def rank(plan: Plan, typed: Typed, snapshots: Snapshots | None, withdrawn: str |
     columns = {name: q(name) for name in kept}
     columns |= {name: f"CASE WHEN {q(FAULT)} IS NOT NULL THEN {q(name)} END" for name in delivered}
 
-    terms = [*([q(SNAPSHOT)] if snapshots else []), *_order(plan), q(COUNTED)]
+    terms = [*([q(SNAPSHOT)] if snapshots else []), *order(plan), q(COUNTED)]
     newest_first = ", ".join([flag(out), *(f"{term} DESC NULLS LAST" for term in terms)])
     number = f"ROW_NUMBER() OVER (PARTITION BY {d.listed(plan.key)} ORDER BY {newest_first})"
     columns |= {RANK: f"CASE WHEN {out} THEN NULL ELSE {number} END"}
     return f"SELECT {select_list(d, columns)} FROM {d.fence(rows)} m"
 
 
-def _order(plan: Plan) -> list[str]:
+def order(plan: Plan) -> list[str]:
     """The terms that order a key's versions, from oldest to newest."""
     d, q = plan.dialect, plan.dialect.quote
-    order = [d.ordered(q(name), type) for name, type in plan.order.items()]
-    order += [d.ordered(q(name), plan.fields[name].type) for name in plan.position]
+    terms = [d.ordered(q(name), type) for name, type in plan.order.items()]
+    terms += [d.ordered(q(name), plan.fields[name].type) for name in plan.position]
     ours = all(feed.bronze.source.managed for feed in plan.feeds)
     if not (ours and names.ROW_NUMBER in plan.fields):  # only our own row numbers never tie
-        order.append(d.ordered(plan.version_hash("m"), TEXT))
+        terms.append(d.ordered(plan.version_hash("m"), TEXT))
         if ignored := [d.to_text(q(name), plan.schema[name]) for name in sorted(plan.silver.ignore_changes)]:
-            order.append(d.ordered(d.digest(ignored), TEXT))
-    return order
+            terms.append(d.ordered(d.digest(ignored), TEXT))
+    return terms

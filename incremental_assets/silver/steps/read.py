@@ -8,6 +8,7 @@ from incremental_assets.core import names
 from incremental_assets.silver.columns import (
     COUNTED,
     OUTRANKED,
+    REPLAYED,
     TIMESTAMPS,
 )
 from incremental_assets.silver.plan import Feed, Plan
@@ -20,7 +21,7 @@ def due_rows(plan: Plan, overall: Overall) -> list[str]:
     """A SELECT of each feed's rows that this run merges, as delivered."""
     # Those with columns of their own come first, since a UNION takes its types from there.
     feeds = sorted(zip(plan.feeds, overall.each, strict=True), key=lambda pair: not pair[1].columns)
-    blank = {name: "0" if name == OUTRANKED else "NULL" for name in carried(overall)}
+    blank = {name: "0" if name in (OUTRANKED, REPLAYED) else "NULL" for name in carried(overall)}
     return [
         source_rows(plan, _choice(plan, progress), blank | progress.columns | {COUNTED: "1"}, feed)
         for feed, progress in feeds
@@ -43,7 +44,7 @@ def _choice(plan: Plan, progress: Progress) -> str:
 def carried(overall: Overall) -> list[str]:
     """The columns that the rows have beside the source's and COUNTED."""
     own = dict.fromkeys(name for progress in overall.each if _is_read(progress) for name in progress.columns)
-    return [*own, *[OUTRANKED] * (overall.scope.reads is Reads.REJECTS)]
+    return [*own, *[OUTRANKED, REPLAYED] * (overall.scope.reads is Reads.REJECTS)]
 
 
 def _is_read(progress: Progress) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from incremental_assets.core import names
 from incremental_assets.core.results import Reject
 from incremental_assets.core.types import BIGINT, INTEGER, TEXT, Schema
@@ -13,6 +15,7 @@ from incremental_assets.silver.columns import (
     TIMESTAMPS,
 )
 from incremental_assets.silver.plan import Plan
+from incremental_assets.silver.steps import rules
 from incremental_assets.sql import casts
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, same_key, select_list
@@ -31,28 +34,24 @@ _VALUE_LENGTH = 200  # the whole value stands in its own column
 def rejected_rows(plan: Plan, staged: Table, known: Table | None) -> str:
     """A SELECT of the staged rejects, but for those that the table `known` has already."""
     d, q = plan.dialect, plan.dialect.quote
-    values = {name: d.to_text(plan.value(name), cast.source) for name, cast in plan.casts.items()}
-    reasons = {
-        name: casts.reason(d, plan.value(name), cast) for name, cast in plan.casts.items() if cast.target.kind != "text"
-    }
-    for name in plan.key:
-        present = casts.to_sql(d, plan.value(name), plan.casts[name]).text or "NULL"
-        reasons[name] = f"CASE WHEN {present} IS NULL THEN 'the key is empty' ELSE {reasons.get(name, 'NULL')} END"
+    texts = {name: d.to_text(plan.value(name), cast.source) for name, cast in plan.casts.items()}
+    reasons, (read, values, rule_reason) = _reasons(plan), rules.explain(plan)
+    values |= {name: d.cast(f"SUBSTR({texts[name]}, 1, {_VALUE_LENGTH})", TEXT) for name in reasons if name in texts}
 
-    def by_column(cases: dict[str, str]) -> str:
-        return f"CASE {q(FAULT)} {' '.join(f'WHEN {d.literal(n)} THEN {sql}' for n, sql in cases.items())} END"
+    def by_fault(cases: dict[str, str], otherwise: str = "") -> str:
+        whens = " ".join(f"WHEN {d.literal(name)} THEN {sql}" for name, sql in cases.items())
+        return f"CASE {q(FAULT)} {whens}{f' ELSE {otherwise}' if otherwise else ''} END"
 
-    value = by_column({name: d.cast(f"SUBSTR({values[name]}, 1, {_VALUE_LENGTH})", TEXT) for name in reasons})
     origin = [d.to_text(q(name), plan.delivered[name]) for name in (*TIMESTAMPS, *plan.position)]
     columns = {name: q(plan.raw(name)) for name in plan.fields} | {
-        FAULT: q(FAULT),
-        VALUE: value,
-        names.REASON: by_column(reasons),
-        REJECT_ID: d.digest([*origin, *(values[name] for name in plan.key), q(FAULT), value]),
+        FAULT: by_fault(read, q(FAULT)) if read else q(FAULT),
+        VALUE: by_fault(values),
+        names.REASON: by_fault(reasons, rule_reason if read else ""),
+        REJECT_ID: d.digest([*origin, *(texts[name] for name in plan.key), f"o.{q(FAULT)}", by_fault(values)]),
         OUTRANKED: q(OUTRANKED),
     }
-    marked = _with_outranked(plan, staged)
-    rows = f"SELECT {select_list(d, columns)} FROM {marked} WHERE {q(FAULT)} IS NOT NULL AND {q(COUNTED)} = 1"
+    marked = _with_outranked(plan, staged, [*plan.schema, *rules.flags(plan).values()] if read else [])
+    rows = f"SELECT {select_list(d, columns)} FROM {marked} WHERE o.{q(FAULT)} IS NOT NULL AND {q(COUNTED)} = 1"
     # An external Bronze may hold the same row twice.
     copy = d.to_text(f"ROW_NUMBER() OVER (PARTITION BY {q(REJECT_ID)} ORDER BY {q(FAULT)})", BIGINT)
     numbered = {name: q(name) for name in columns} | {REJECT_ID: f"{q(REJECT_ID)} || '-' || {copy}"}
@@ -63,10 +62,25 @@ def rejected_rows(plan: Plan, staged: Table, known: Table | None) -> str:
     return f"SELECT r.* FROM ({rows}) r LEFT JOIN {known} k ON {on} WHERE k.{q(REJECT_ID)} IS NULL"
 
 
-def _with_outranked(plan: Plan, staged: Table) -> str:
+def _reasons(plan: Plan) -> dict[str, str]:
+    """SQL for why a row is rejected, by the column that is at fault."""
+    d, clock = plan.dialect, plan.silver.clock
+    reasons = {
+        name: casts.reason(d, plan.value(name), cast) for name, cast in plan.casts.items() if cast.target.kind != "text"
+    }
+    required = dict.fromkeys(plan.key, "the key is empty") | (
+        {clock: "it is empty, and history is dated by it"} if clock else {}
+    )
+    for name, reason in required.items():
+        present = (name in plan.casts and casts.to_sql(d, plan.value(name), plan.casts[name]).text) or "NULL"
+        reasons[name] = f"CASE WHEN {present} IS NULL THEN '{reason}' ELSE {reasons.get(name, 'NULL')} END"
+    return reasons
+
+
+def _with_outranked(plan: Plan, staged: Table, more: Sequence[str]) -> str:
     """The staged rows of the rejects' keys, each marked by whether a good row of its key came later in its load."""
     d, q = plan.dialect, plan.dialect.quote
-    columns, key = d.listed([*map(plan.raw, plan.fields), FAULT, COUNTED]), d.listed(plan.key)
+    columns, key = d.listed([*map(plan.raw, plan.fields), FAULT, COUNTED, *more]), d.listed(plan.key)
     if not plan.position:
         return f"(SELECT {columns}, 0 AS {q(OUTRANKED)} FROM {staged} s) o"
     backwards = ", ".join(f"{d.ordered(q(name), plan.fields[name].type)} DESC" for name in plan.position)
@@ -85,10 +99,10 @@ def count_reasons(db: Warehouse, rejected: Table) -> dict[str, int]:
     return {f"{column}: {reason}": int(count) for column, reason, count in counts}
 
 
-def samples(db: Warehouse, plan: Plan, rejected: Table, limit: int) -> tuple[Reject, ...]:
-    """The first few of this run's rejects."""
+def samples(db: Warehouse, plan: Plan, rejects: Table | str, limit: int) -> tuple[Reject, ...]:
+    """The first few of some rejects, which are given as a FROM clause."""
     d, origin = plan.dialect, [names.UPDATED, *plan.position]
-    select = f"SELECT {d.listed([FAULT, VALUE, names.REASON, *origin])} FROM {rejected} ORDER BY {d.listed(origin)}"
+    select = f"SELECT {d.listed([FAULT, VALUE, names.REASON, *origin])} FROM {rejects} ORDER BY {d.listed(origin)}"
     samples = []
     for column, value, reason, *place in db.rows(d.limit(select, limit)):
         found = dict(zip(origin, place, strict=True))

@@ -7,7 +7,7 @@ in which snapshots arrive. A snapshot with malformed rows decides nothing, since
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from itertools import dropwhile
 from posixpath import dirname
@@ -25,18 +25,28 @@ from incremental_assets.sources.loads import Snapshot, count_rows
 from incremental_assets.sql import casts
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import same_key
+from incremental_assets.state.store import Store
 
 CAPTURED, LOADED, FRESH = "audit__captured_at", "audit__loaded_at", "audit__fresh"
-_PATH, _WHOLE, _LAST, _DECIDER = "audit__path", "audit__whole", "audit__last", "audit__decider"
+PATH, INTACT = "audit__path", "audit__intact"  # the latter: it is whole, and Bronze has all its rows
+_WHOLE, _LAST, _DECIDER = "audit__whole", "audit__last", "audit__decider"
 _SCHEMA: Schema = {
     SNAPSHOT: INTEGER,
     CAPTURED: TIMESTAMP,
     LOADED: TIMESTAMP,
-    _PATH: TEXT,
+    PATH: TEXT,
     _WHOLE: INTEGER,
     FRESH: INTEGER,
     _LAST: INTEGER,
+    INTACT: INTEGER,
 }
+
+
+def loaded(store: Store, plan: Plan, until: datetime | None) -> list[Snapshot]:
+    """The source's snapshots that were loaded by a time."""
+    bronze = plan.snapshot_source
+    found = bronze.source.snapshots(store, bronze.table, bronze.preview) if until else []
+    return [snapshot for snapshot in found if until and snapshot.parts[0].loaded_at <= until]
 
 
 class Snapshots:
@@ -51,7 +61,7 @@ class Snapshots:
         self,
         db: Warehouse,
         plan: Plan,
-        loaded: Iterable[Snapshot],
+        loaded: Sequence[Snapshot],
         after: datetime | None,
         scope: Scope,
         incomplete: Collection[str],
@@ -64,6 +74,13 @@ class Snapshots:
             list(dropwhile(lambda snapshot: not self._is_fresh(snapshot), found)) if scope.reads is Reads.NEW else found
         )
         short = self._short_of_rows([s for s in self._all if scope.whole or self._is_fresh(s)])
+        self._short = {snapshot.name for snapshot in short}
+        self.count = len(self._all)
+        self.first_loaded = min((snapshot.parts[0].loaded_at for snapshot in loaded), default=None)
+        merged = [snapshot.captured_at for snapshot in found if after and snapshot.parts[0].loaded_at <= after]
+        self.last_merged_capture = max(merged, default=None)
+        # Each is captured after all that were merged before.
+        self.only_follow = scope.reads is Reads.NEW and all(s.captured_at > max(merged) for s in self._all if merged)
         # One that was merged while it had its rows still keeps older ones out, unless this is a rebuild.
         self.incomplete = sorted(
             {s.name for s in short if scope.rebuild or self._is_fresh(s)}
@@ -84,6 +101,7 @@ class Snapshots:
                 int(s.name in whole),
                 int(self._is_fresh(s)),
                 int(part == s.parts[-1]),
+                int(s.whole and s.name not in self._short),
             )
             for s in self._all
             for part in s.parts
@@ -111,8 +129,8 @@ class Snapshots:
         """Whether some were merged before, so that their rejects are stored and not staged."""
         return not all(map(self._is_fresh, self._all))
 
-    def warnings(self, silver_is_empty: bool) -> list[str]:
-        """What the user should know of the fresh ones."""
+    def warnings(self, silver_is_empty: bool, purged_until: datetime | None) -> list[str]:
+        """What the user should know of the fresh ones. Up to `purged_until`, it is `retention` that took rows."""
         warnings = [
             f"{snapshot.path} has malformed rows, so no key is deleted for being absent from it."
             for snapshot in self._all
@@ -121,7 +139,7 @@ class Snapshots:
         warnings += [
             f"Bronze has lost rows of {snapshot.path}, so no key is deleted for being absent from it."
             for snapshot in self._all
-            if snapshot.name in self.incomplete
+            if snapshot.name in self.incomplete and not (purged_until and snapshot.parts[0].loaded_at <= purged_until)
         ][-3:]
         sizes = [snapshot.rows for snapshot in self._whole[-2:] if snapshot.rows is not None]
         # With no rows in Silver there are no deletes for `max_delete_ratio` to stop.
@@ -140,6 +158,7 @@ class Snapshots:
         same_place = before.path != last.path and dirname(before.path) == dirname(last.path)
         together = before.parts[0].loaded_at == last.parts[0].loaded_at
         disjoint = no_key_twice and together and before.rows and last.rows and before in self._all
+        disjoint = disjoint and before.name not in self._short
         if not (same_place and (before.captured_at == last.captured_at or disjoint)):
             return None
         return (
@@ -151,7 +170,7 @@ class Snapshots:
     def holds(self, row: str, snapshot: str) -> str:
         """The condition that a row came in a snapshot of `relation`."""
         q = self._plan.dialect.quote
-        pairs = {LOADED: names.UPDATED, _PATH: names.SOURCE_FILE}
+        pairs = {LOADED: names.UPDATED, PATH: names.SOURCE_FILE}
         return " AND ".join(f"{snapshot}.{q(ours)} = {row}.{q(theirs)}" for ours, theirs in pairs.items())
 
     def spare(self, staged: Table | None, stored: str | None) -> None:
@@ -187,3 +206,13 @@ class Snapshots:
             return "", str(self._newest)
         on = same_key(d, self._plan.key, "p", alias)
         return f" LEFT JOIN {self._spared} p ON {on}", f"COALESCE(p.{d.quote(_DECIDER)}, {self._newest})"
+
+    def deciding(self) -> str:
+        """A SELECT of the numbers of the snapshots that decide some key."""
+        d = self._plan.dialect
+        spared = f" UNION SELECT {d.quote(_DECIDER)} FROM {self._spared}" if self._spared else ""
+        return f"SELECT {self._newest} AS {d.quote(SNAPSHOT)}{d.no_table}{spared}"
+
+    def whole_ones(self) -> str:
+        """A relation of those that show which keys are gone."""
+        return f"(SELECT * FROM {self.each} w WHERE {self._plan.dialect.quote(_WHOLE)} = 1)"
