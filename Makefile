@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # With bytecode, whatever the environment says, or each process that a test starts compiles the package again.
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 3 --dist worksteal
-DEBIAN_PACKAGES := postgresql-15 postgresql-15-orafce pgbouncer chromium
+DEBIAN_PACKAGES := postgresql-15 postgresql-15-orafce pgbouncer mariadb-server chromium
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 

@@ -15,7 +15,8 @@ os.environ |= {
 pytest.register_assert_rewrite("tests.site")
 
 ALL_ENGINES = ("duckdb", "postgres", "snowflake", "oracle")
-ENGINES = os.environ.get("TEST_ENGINES", ",".join(ALL_ENGINES)).split(",")
+SOURCES_ONLY = ("mysql",)
+ENGINES = os.environ.get("TEST_ENGINES", ",".join(ALL_ENGINES + SOURCES_ONLY)).split(",")
 
 
 def pytest_addoption(parser):

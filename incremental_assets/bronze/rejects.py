@@ -1,4 +1,4 @@
-"""<table>__rejects: what was delivered, and could not become a row of Bronze. Each is open until it is dismissed."""
+"""<table>__rejects: what was delivered, and could not become a row. Each is open until dismissed or mended."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,11 +16,12 @@ from incremental_assets.state.model import Details
 from incremental_assets.state.run import Run
 
 R = TypeVar("R", bound=BronzeResult)
-SUFFIX, LINE, SAMPLES = "__rejects", "audit__line", 5
+SUFFIX, LINE, CONTENT, SAMPLES = "__rejects", "audit__line", "audit__text", 5
+_MENDED = "Since mended: "
 REJECTS: Schema = {
     names.SOURCE_FILE: TEXT,
     LINE: BIGINT,
-    "audit__text": LARGE_TEXT,
+    CONTENT: LARGE_TEXT,
     names.REASON: TEXT,
     names.BATCH: TEXT,
     names.UPDATED: TIMESTAMP,
@@ -37,6 +38,7 @@ class Rejects:
     def __init__(self, run: Run) -> None:
         self._run, self._table = run, run.db.dialect.beside(run.table, SUFFIX)
         self._added: Sequence[Rows] | None = None
+        self._mended: str | None = None
         # What an earlier commit of this run rejected has not been seen by anyone yet.
         self._dismisses = run.options.mode == "dismiss_rejects" and not run.committed
         self._stored = self._first_open() if run.state.recall(RejectDetails).open_rejects != 0 else []
@@ -49,13 +51,21 @@ class Rejects:
         """Have the commit make the table, and add some rows to it."""
         self._added = malformed
 
+    def close_mended(self, condition: str) -> None:
+        """Have the commit close some rows, and say so in their reason."""
+        self._mended = condition if self._fields else None
+
     def script(self) -> Script:
         """What dismisses the earlier rows, if the run is to, and adds the new ones."""
         run, d = self._run, self._run.db.dialect
         statements = [d.insert(self._table, rows.columns, rows.select) for rows in self._added or ()]
+        closed, reason, now = d.quote(names.CLOSED), d.quote(names.REASON), d.literal(run.now())
+        if self._mended:
+            sets = f"{closed} = COALESCE({closed}, {now}), {reason} = '{_MENDED}' || {reason}"
+            standing = f"SUBSTR({reason}, 1, {len(_MENDED)}) <> '{_MENDED}'"
+            statements.insert(0, f"UPDATE {self._table} SET {sets} WHERE {standing} AND {self._mended}")
         if self._dismisses and self._stored:
-            closed = d.quote(names.CLOSED)
-            statements.insert(0, f"UPDATE {self._table} SET {closed} = {d.literal(run.now())} WHERE {closed} IS NULL")
+            statements.insert(0, f"UPDATE {self._table} SET {closed} = {now} WHERE {closed} IS NULL")
         needed = statements or self._added is not None
         return Script(
             ddl.conform(d, self._table, self._fields, REJECTS | {names.CLOSED: TIMESTAMP}) if needed else [], statements
@@ -65,7 +75,7 @@ class Rejects:
         """A result with the rows that are open, once the script has run."""
         run, stored = self._run, self._stored[0][-1] if self._stored else 0
         found = [] if self._dismisses else self._stored
-        if self._added and not run.options.dry_run:
+        if (self._added or self._mended) and not run.options.dry_run:
             found = self._first(f"{run.db.dialect.quote(names.CLOSED)} IS NULL")
         samples = [Reject(f"{path}{f', line {line}' if line else ''}", "", None, why) for path, line, why, _ in found]
         return replace(

@@ -111,6 +111,11 @@ class BronzeTable:
             )
 
     @property
+    def edited(self) -> bool:
+        """Whether someone else has added or removed rows since the last run."""
+        return self._count.rows != self.run.state.row_count
+
+    @property
     def columns(self) -> list[str]:
         """The delivered columns."""
         return [name for name in self.schema if not name.startswith(names.AUDIT)]
@@ -140,6 +145,10 @@ class BronzeTable:
         """Have the next commit add rows to <table>__rejects, which is made together with the table."""
         if malformed or not self.fields:
             self._rejects.keep(malformed)
+
+    def close_mended(self, condition: str) -> None:
+        """Have the next commit close the rejects that meet a condition, since their rows have come again or gone."""
+        self._rejects.close_mended(condition)
 
     def append(self, batch: Batch, report: Callable[[int], R]) -> R:
         """Commit a batch with its counts and watermark. In a dry run its rows go to `preview`.
@@ -191,6 +200,7 @@ def total(results: Sequence[R]) -> R:
         results[-1],
         status="SUCCESS" if loaded else results[-1].status,
         loaded_rows=loaded,
+        rejected_rows=sum(result.rejected_rows for result in results),
         dismissed_rejects=results[0].dismissed_rejects,
         window_from=results[0].window_from,
         warnings=tuple(dict.fromkeys(warning for result in results for warning in result.warnings)),

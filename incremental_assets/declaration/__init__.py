@@ -2,10 +2,11 @@
 
 from incremental_assets.declaration.base import Env
 from incremental_assets.declaration.bronze import Bronze, Database, External, Reconcile
-from incremental_assets.declaration.databases import Connection, DuckDB, Oracle, Postgres, Snowflake
+from incremental_assets.declaration.databases import Connection, DuckDB, MySQL, Oracle, Postgres, Snowflake
 from incremental_assets.declaration.files import Files
 from incremental_assets.declaration.project import Declaration, Schemas
 from incremental_assets.declaration.python import Python
+from incremental_assets.declaration.replicate import Replicate
 from incremental_assets.declaration.rules import Rule
 from incremental_assets.declaration.silver import Column, DeletedWhen, History, Silver
 
@@ -21,10 +22,12 @@ __all__ = [
     "External",
     "Files",
     "History",
+    "MySQL",
     "Oracle",
     "Postgres",
     "Python",
     "Reconcile",
+    "Replicate",
     "Rule",
     "Schemas",
     "Silver",

@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Annotated, Any
 
@@ -72,16 +73,21 @@ class Model(BaseModel):
         aliases = {name: field.alias or name for name, field in cls.model_fields.items()}
         # `model_dump` writes `schema_`. Keys that start with x- are the user's own, as for YAML's anchors.
         data = {aliases.get(key, key): value for key, value in data.items() if not str(key).startswith("x-")}
-        known = list(aliases.values())
-        for key in data:
-            if key not in known and cls.model_config["extra"] == "forbid":
-                near = difflib.get_close_matches(str(key), known, n=1)
-                hint = f"did you mean {near[0]!r}?" if near else f"use one of {', '.join(known)}"
-                raise ValueError(f"unknown key {key!r}; {hint}")
+        if cls.model_config["extra"] == "forbid":
+            check_keys(data, list(aliases.values()))
         try:
             return data | {key: Env.substitute(value) for key, value in data.items() if cls._reads_env_at_load(key)}
         except DeclarationError as error:
             raise ValueError(str(error)) from None
+
+
+def check_keys(given: Iterable[Any], known: Sequence[str]) -> None:
+    """Refuse an unknown key, with the nearest known one."""
+    for key in given:
+        if key not in known:
+            near = difflib.get_close_matches(str(key), known, n=1)
+            hint = f"did you mean {near[0]!r}?" if near else f"use one of {', '.join(known)}"
+            raise ValueError(f"unknown key {key!r}; {hint}")
 
 
 def as_text(value: Any) -> Any:

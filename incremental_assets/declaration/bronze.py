@@ -27,7 +27,7 @@ class Reconcile(Model):
 
 
 class Database(SourceSettings):
-    """A Bronze table that is extracted from a database by time window."""
+    """A Bronze table that is extracted from a database."""
 
     connection: str | None = None
     """One of `connections`. Default: the warehouse itself."""
@@ -39,8 +39,8 @@ class Database(SourceSettings):
     """Bronze's type for a number that has no declared precision in the source."""
     where: str | None = None
     key: ColumnNames = Field(min_length=1)
-    cursor: ColumnNames = Field(min_length=1)
-    """Date or timestamp columns. A row is read when any of them is in the window."""
+    cursor: ColumnNames = ()
+    """Date or timestamp columns, or one integer. Default: none, so that the table is compared by checksums."""
     overlap: Duration = timedelta(minutes=5)
     granularity: Duration | None = None
     """The step in which cursor values move, such as 1d. Default: by the column's type and values."""
@@ -57,7 +57,7 @@ class Database(SourceSettings):
         return self.connection
 
     def delete_key(self) -> tuple[str, ...]:
-        return self.key if self.reconcile.deletes else ()
+        return self.key if self.reconcile.deletes or not self.cursor else ()
 
     @field_validator("timezone")
     @classmethod
@@ -72,6 +72,8 @@ class Database(SourceSettings):
     def _one_relation(self) -> Self:
         if (self.table is None) == (self.query is None):
             raise ValueError("give either `table` or `query`")
+        if self.start and not self.cursor:
+            raise ValueError("`start` is a time of the `cursor`, and there is none; choose rows with `where`")
         return self
 
 
@@ -129,5 +131,5 @@ class Bronze(TableOptions):
 
     @property
     def marks_deletes(self) -> bool:
-        """Whether `reconcile` appends a marker row for each key that is gone."""
+        """Whether it appends a marker row for each key that is gone."""
         return bool(self.source.delete_key())

@@ -100,6 +100,15 @@ class Postgres(Connection):
     password: Secret | None = None
 
 
+class MySQL(Connection):
+    """MySQL 8 or MariaDB, as a source. It needs the extra `mysql`."""
+
+    type: Literal["mysql"] = "mysql"
+    url: Secret
+    """mysql://user@host:3306/database"""
+    password: Secret | None = None
+
+
 class Oracle(Connection):
     """Oracle 19c or later, through python-oracledb."""
 
@@ -151,6 +160,9 @@ class Snowflake(Connection):
     lease: Duration = timedelta(minutes=5)
     """How long a run that stopped renewing its claim on a table keeps it."""
 
+    def address(self) -> str:
+        return "{account}/{database}".format_map(self.resolved()).lower()
+
 
 WarehouseSettings = Annotated[DuckDB | Postgres | Oracle | Snowflake, Field(discriminator="type")]
-SourceDatabase = Annotated[Postgres | Oracle, Field(discriminator="type")]
+SourceDatabase = Annotated[Postgres | MySQL | Oracle | Snowflake, Field(discriminator="type")]

@@ -10,6 +10,7 @@ from incremental_assets.declaration.bronze import Bronze, Database, External, Re
 from incremental_assets.declaration.files import Files
 from incremental_assets.declaration.project import Declaration, Schemas
 from incremental_assets.declaration.python import Python
+from incremental_assets.declaration.replicate import Replicate
 from incremental_assets.declaration.rules import Rule
 from incremental_assets.declaration.silver import Column, DeletedWhen, History, Silver
 
@@ -27,7 +28,10 @@ NONE, WARN, MERGE, REBUILD = Effect
 
 # A setting that is a block of further settings has its effect when it is added, removed or leads somewhere else.
 EFFECTS: dict[type[Model], dict[Effect, str]] = {
-    Declaration: {NONE: "name warehouse schemas lock_timeout samples parallel bronze silver", WARN: "connections"},
+    Declaration: {
+        NONE: "name warehouse schemas lock_timeout samples parallel replicate bronze silver",
+        WARN: "connections",
+    },
     Schemas: {WARN: "incremental", MERGE: "silver", REBUILD: "bronze"},
     Bronze: {
         NONE: "description schedule freshness poll_interval retention files database python",
@@ -44,6 +48,7 @@ EFFECTS: dict[type[Model], dict[Effect, str]] = {
         WARN: "connection table query columns where key cursor timezone start",
     },
     Reconcile: {NONE: "schedule repair deletes max_delete_ratio"},
+    Replicate: {NONE: "tables exclude", WARN: "schema_"},  # and each line's settings, as in their own blocks
     External: {NONE: "deps", REBUILD: "table ingest_timestamp update_timestamp"},
     Python: {NONE: "deps", WARN: "function", REBUILD: "snapshot"},
     Silver: {

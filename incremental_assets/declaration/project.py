@@ -14,6 +14,7 @@ from incremental_assets.declaration.bronze import Bronze
 from incremental_assets.declaration.clocks import clock_fault
 from incremental_assets.declaration.databases import DuckDB, SourceDatabase, WarehouseSettings
 from incremental_assets.declaration.environments import choose
+from incremental_assets.declaration.replicate import Replicate
 from incremental_assets.declaration.silver import Silver
 
 
@@ -40,7 +41,9 @@ class Declaration(Model):
     """Show sample changes, rejects and keys in results and in Dagster. Switch off for private data."""
     parallel: int = Field(default=1, ge=1)
     """How many tables run at once, each on connections of its own."""
-    bronze: dict[Name, Bronze] = Field(min_length=1)
+    replicate: dict[str, Replicate] = {}
+    """Tables to copy from a database, by the name of its connection. Each is added to `bronze` and `silver`."""
+    bronze: dict[Name, Bronze] = {}
     silver: dict[Name, Silver] = {}
 
     _root: Path = PrivateAttr(default_factory=Path.cwd)
@@ -93,6 +96,22 @@ class Declaration(Model):
         return [TableKey("bronze", bronze), *(TableKey("silver", name) for name in self.readers(bronze))]
 
     @model_validator(mode="after")
+    def _expand_replicate(self) -> Self:
+        for connection, block in self.replicate.items():
+            if connection not in self.connections:
+                raise ValueError(f"replicate: no connection is named {connection!r}; add it to `connections`")
+            for name, bronze, silver in block.expand(connection):
+                # A dump has the same two tables already.
+                if (self.bronze.setdefault(name, bronze), self.silver.setdefault(name, silver)) != (bronze, silver):
+                    raise ValueError(
+                        f"replicate.{connection}.tables.{name}: another table is named {name!r}; "
+                        f"give this line another name, and `table: {name}`"
+                    )
+        if not self.bronze:
+            raise ValueError("bronze: there is no table; add one here, or to `replicate`")
+        return self
+
+    @model_validator(mode="after")
     def _references_resolve(self) -> Self:
         for name, bronze in self.bronze.items():
             connection = bronze.source.connection_name()
@@ -128,14 +147,14 @@ class Declaration(Model):
             )
         if silver.order_by and (bronze.snapshot or bronze.marks_deletes):
             raise ValueError(
-                f"{where}: a delete inferred from a snapshot or by reconcile has no value for "
+                f"{where}: a delete inferred from a snapshot or by comparing has no value for "
                 f"{list(silver.order_by)}; remove `order_by`, so that versions go by capture time"
             )
         if len(silver.key) < len(bronze.source.delete_key()):
             raise ValueError(
-                f"{where}: reconcile deletes by {list(bronze.source.delete_key())}, so one row that is gone "
+                f"{where}: its source deletes by {list(bronze.source.delete_key())}, so one row that is gone "
                 f"would delete all that share its {list(silver.key)}; "
-                "use the same key, or switch `reconcile.deletes` off"
+                "use the same key, or a `cursor` without `reconcile.deletes`"
             )
         ordering = [name for name in (*silver.key, *silver.order_by) if name in silver.columns]
         if self.warehouse.type == "oracle" and any(silver.columns[name].type.kind == "binary" for name in ordering):

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
+from incremental_assets.declaration import replicate
 from incremental_assets.declaration.base import Model
 from incremental_assets.declaration.project import Declaration
 
@@ -25,6 +26,7 @@ def json_schema() -> dict[str, Any]:
         for name, setting in settings.items():
             if model["title"] != "Env" and "const" not in setting and not _is_block(setting):
                 settings[name] = _or_env(setting)
+    _add_replicated(schema["$defs"])
     for model in (schema, *schema["$defs"].values()):
         model["patternProperties"] = {"^x-": {}}
     blocks = {key: schema[key] for key in ("type", "additionalProperties", "patternProperties")}
@@ -37,6 +39,21 @@ def json_schema() -> dict[str, Any]:
     # Inside braces YAML splits decimal(18,2) at the comma, and reads "2)" as a key.
     schema["$defs"]["Column"]["patternProperties"] |= {r"^\d+\)$": {"type": "null"}}
     return {"$schema": _Generator.schema_dialect} | schema | {"title": "pipeline.yaml"}
+
+
+def _add_replicated(models: dict[str, Any]) -> None:
+    """Give `replicate` and its lines the settings that they pass on."""
+    choices: dict[str, list[Any]] = {}
+    for model, names in replicate.SETTINGS.items():
+        for name in names:
+            choices.setdefault(name, [{"type": "null"}]).append({"$ref": f"#/$defs/{model.__name__}/properties/{name}"})
+    line = {name: {"anyOf": choice} for name, choice in choices.items()}
+    models["ReplicatedTable"] = {"type": ["object", "null"], "properties": line, "additionalProperties": False}
+    block, inherited = models["Replicate"], "#/$defs/ReplicatedTable"
+    tables = block["properties"]["tables"]
+    block["properties"]["tables"] = tables | {"additionalProperties": {"$ref": inherited}}
+    block["properties"] |= {n: {"$ref": f"{inherited}/properties/{n}"} for n in line if n not in replicate.OF_ONE_TABLE}
+    block["additionalProperties"] = False
 
 
 def _is_block(setting: dict[str, Any]) -> bool:
@@ -69,7 +86,7 @@ class _Generator(GenerateJsonSchema):
     def model_schema(self, schema: Any) -> dict[str, Any]:
         found = super().model_schema(schema)
         for name, text in _docstrings(schema["cls"]):
-            found["properties"][name]["description"] = text
+            found["properties"][name.rstrip("_")]["description"] = text
         return found
 
     def field_title_should_be_set(self, schema: Any) -> bool:

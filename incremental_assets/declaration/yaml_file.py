@@ -36,7 +36,7 @@ def validate(model: type[M], content: Any, origin: str) -> M:
     try:
         return model.model_validate(content)
     except ValidationError as error:
-        raise DeclarationError("\n".join(f"{origin}: {_explain(e)}" for e in error.errors())) from None
+        raise DeclarationError("\n".join(f"{origin}: {explain(e)}" for e in error.errors())) from None
 
 
 def own_file() -> Path | None:
@@ -61,9 +61,10 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
         return dict(super().construct_mapping(node, deep))
 
 
-def _explain(error: Any) -> str:
-    """A validation error as its place, its cause and a remedy."""
-    place, kind, value = [str(part) for part in error["loc"] if part != "[key]"], error["type"], error["input"]
+def explain(error: Any, within: str = "") -> str:
+    """A validation error as its place, its cause and a remedy. `within` is the place of the block that was checked."""
+    place = [str(part) for part in (within, *error["loc"]) if part not in ("", "[key]")]
+    kind, value = error["type"], error["input"]
     message: str = _REMEDIES.get(kind) or error["msg"].removeprefix("Value error, ")
     if value is None and kind != "value_error":
         message = "it is empty; give it a value"

@@ -4,6 +4,7 @@ from datetime import timedelta
 from pathlib import Path
 from pkgutil import resolve_name
 
+from incremental_assets.core.errors import DeclarationError
 from incremental_assets.declaration.databases import SourceDatabase, WarehouseSettings
 from incremental_assets.engines.reader import Reader
 from incremental_assets.engines.warehouse import Warehouse
@@ -13,8 +14,10 @@ __all__ = ["Reader", "Warehouse", "connect", "connect_reader", "offline_dialect"
 
 # By the `type` in their settings.
 READERS = {
+    "mysql": f"{__name__}.mysql.reader:MySQLReader",
     "oracle": f"{__name__}.oracle.reader:OracleReader",
     "postgres": f"{__name__}.postgres.reader:PostgresReader",
+    "snowflake": f"{__name__}.snowflake.reader:SnowflakeReader",
 }
 WAREHOUSES = {
     "duckdb": (f"{__name__}.duckdb.warehouse:DuckDB", f"{__name__}.duckdb.dialect:DuckDBDialect"),
@@ -32,7 +35,13 @@ def connect(settings: WarehouseSettings, root: Path, lock_timeout: timedelta, ow
 
 def connect_reader(settings: SourceDatabase, root: Path) -> Reader:
     """Connect to a source database, for reading only."""
-    engine: type[Reader] = resolve_name(READERS[settings.type])
+    try:
+        engine: type[Reader] = resolve_name(READERS[settings.type])
+    except ModuleNotFoundError as error:
+        raise DeclarationError(
+            f"{settings.type}: its driver {error.name} is not installed. "
+            f"Run: pip install 'incremental-assets[{settings.type}]'"
+        ) from None
     return engine(settings, root)
 
 

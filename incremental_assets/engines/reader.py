@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,10 +11,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from incremental_assets.core import names
-from incremental_assets.core.errors import AccessDenied, DatabaseError, IncrementalError, MissingObject
+from incremental_assets.core.errors import (
+    AccessDenied,
+    DatabaseError,
+    DeclarationError,
+    IncrementalError,
+    MissingObject,
+)
 from incremental_assets.core.log import log
 from incremental_assets.core.types import Schema, Type, utc
 from incremental_assets.declaration import Connection
+from incremental_assets.engines.catalogue import Listed
 from incremental_assets.sql.dialect import Dialect, Field, Table, quoted
 
 if TYPE_CHECKING:
@@ -81,6 +88,23 @@ class Reader(ABC):
     def _field(self, description: Any) -> Field:
         """An entry of `cursor.description` as a Field."""
 
+    def _description(self, cursor: Any) -> list[Any]:
+        """What `_field` is given for each column of a result. Its first item is the name."""
+        return list(cursor.description)
+
+    @contextmanager
+    def snapshot(self, table: Table | None = None) -> Iterator[None]:
+        """Have all statements inside, which read `table`, see one moment. Without this each sees its own."""
+        yield
+
+    def default_schema(self) -> str | None:
+        """The schema that a table's bare name means."""
+        return self.dialect.settings.get("schema")
+
+    def tables(self, schema: str) -> list[Listed]:
+        """The tables of a schema, which is spelled as the catalogue has it."""
+        raise DeclarationError(f"{self.name}: its tables cannot be listed. Write their lines by hand.")
+
     def label(self, table: str, batch_id: str) -> None:
         """Show the table and the run to whoever looks at the server's sessions."""
 
@@ -99,7 +123,7 @@ class Reader(ABC):
         """Whether a column takes two texts that differ only in case for equal."""
         return False
 
-    def stream(self, select: str, schema: Schema) -> Iterator[pa.RecordBatch]:
+    def stream(self, select: str, schema: Schema) -> Generator[pa.RecordBatch, None, None]:
         """A query's rows in bounded memory, for another system. Most drivers have a faster way than this."""
         cursor = self.run(select, lambda cursor: cursor)
         with self.translated():
@@ -156,7 +180,7 @@ class Reader(ABC):
 
     def describe(self, relation: str | Table) -> dict[str, Field]:
         """The columns of a table or a parenthesised query, by folded name."""
-        found = self.run(f"SELECT * FROM {relation} d WHERE 1 = 0", lambda cursor: list(cursor.description))
+        found = self.run(f"SELECT * FROM {relation} d WHERE 1 = 0", self._description)
         folded = names.distinct(names.fold(column[0]) for column in found)
         return dict(zip(folded, map(self._field, found), strict=True))
 

@@ -1,6 +1,7 @@
 """What Silver tables need of the deliveries to their Bronze."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from incremental_assets.core import names
 from incremental_assets.declaration import Silver
@@ -44,6 +45,8 @@ def _needs(table: str, silver: Silver, engine: str, known: Sequence[str]) -> Ite
         wanted = column.source_column or [name]
         yield need(name, wanted, column.may_be_absent or any(source in ORIGIN for source in wanted))
     if not silver.columns:
-        yield from (need(name, [name], False) for name in dict.fromkeys([*silver.key, *silver.order_by, *known]))
+        deciding = [*silver.key, *silver.order_by]
+        for name in dict.fromkeys([*deciding, *known]):
+            yield replace(need(name, [name], False), inherited=name not in deciding)
     if silver.deleted_when:
         yield Need(table, [silver.deleted_when.column], silver.deleted_when.optional)

@@ -16,6 +16,7 @@ class Need:
     optional: bool = False
     unless: DeletedWhen | None = None  # rows that this marks as deletes do without it
     key: bool = False  # it is a part of that table's key
+    inherited: bool = False  # that table declares no columns, and has this one only because Bronze does
 
     def is_met(self, columns: Collection[str]) -> bool:
         """Whether a delivery with these columns will do."""

@@ -16,9 +16,11 @@ from decimal import Decimal
 from typing import Any, ClassVar
 
 from incremental_assets.core import names
-from incremental_assets.core.types import TEXT, TIMESTAMP, Schema, Type
+from incremental_assets.core.types import NUMBER, TEXT, TIMESTAMP, Schema, Type
 
 NAME_PART = r'"[^"]+"|[^.]+'  # of a table's name as a user writes it
+MOMENTS = ("date", "timestamp", "timestamptz")
+_LONGEST_LIST = 1000  # on Oracle
 
 
 def quoted(name: str) -> str:
@@ -61,6 +63,9 @@ class Dialect(ABC):
     upper_case: ClassVar[bool] = False  # what unquoted names fold to
     type_names: ClassVar[Mapping[str, str]]  # by Type.kind
     has_number: ClassVar[bool] = False  # a decimal without a precision keeps every digit
+    holds_nul: ClassVar[bool] = True  # text may have the character U+0000
+    holds_any_year: ClassVar[bool] = True  # dates go on before the year 1 and after 9999, up to infinity
+    matches_binary: ClassVar[bool] = True  # a binary column can be a key
     clock: ClassVar[str]  # the time now in UTC, without a zone, not frozen by a transaction
     no_table: ClassVar[str] = ""  # the FROM clause of a SELECT that needs none
     system_columns: ClassVar[tuple[str, ...]] = ()  # names that no table's column can have, even in quotes
@@ -196,7 +201,43 @@ class Dialect(ABC):
         """A timestamp in UTC as a timestamptz."""
         return self.cast(timestamp, Type("timestamptz"))
 
+    # Between systems
+
+    def exported(self, field: Field) -> str:
+        """A column in a form that neither the driver nor Arrow can round or relabel. Zoned times are in UTC."""
+        type = field.carried_as or field.type
+        if type.kind == "timestamptz":
+            return self.to_utc(field.sql)
+        return self.to_text(field.sql, field.type) if type == NUMBER or type.kind == "text" else field.sql
+
+    def is_odd(self, field: Field) -> str | None:
+        """The condition that a value is one that not every system has, such as infinity. None if it cannot be."""
+        if field.type.kind not in MOMENTS:
+            return None
+        return f"{field.sql} NOT BETWEEN {self.bound(datetime.min, field)} AND {self.bound(datetime.max, field)}"
+
+    def odd_text(self, field: Field) -> str:
+        """An odd value as text, in which it travels. A year before 1 has BC at the end."""
+        return self.to_text(field.sql, field.type)
+
+    def parse_odd(self, text: str, type: Type) -> str:
+        """The value of an `odd_text`, or NULL if this engine has none such."""
+        if type.kind == "text":
+            return text
+        if type.kind not in MOMENTS or not self.holds_any_year:
+            return self.cast("NULL", type)
+        # Timestamps end in the 2900th century. Calendars disagree on the leap days before the year 1.
+        far = self.matches(text, "-?infinity|([12][0-8]|1?[0-9])[0-9]{4}-[0-9 :.-]*")
+        early = f"{self.matches(text, '[0-9]{4}-[0-9 :.-]* BC')} AND SUBSTR({text}, 6, 5) <> '02-29'"
+        respelled = self.rewrite(text, "([0-9-]+)(.*) BC", r"\1 (BC)\2")
+        return self.cast(f"CASE WHEN {far} THEN {text} WHEN {early} THEN {respelled} END", type)
+
     # Expressions
+
+    def among(self, value: str, numbers: Sequence[int]) -> str:
+        """Whether a value is one of any number of integers."""
+        lists = (numbers[start : start + _LONGEST_LIST] for start in range(0, len(numbers), _LONGEST_LIST))
+        return f"({' OR '.join(f'{value} IN ({str(list(part))[1:-1]})' for part in lists) or '1 = 0'})"
 
     @abstractmethod
     def matches(self, text: str, pattern: str) -> str:

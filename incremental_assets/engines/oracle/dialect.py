@@ -7,13 +7,18 @@ from datetime import datetime, timedelta
 
 from incremental_assets.core import names, types
 from incremental_assets.core.types import Schema, Type, utc
-from incremental_assets.sql.dialect import Dialect, Field, Fields, Table
+from incremental_assets.sql.dialect import MOMENTS, Dialect, Field, Fields, Table
 
 MAX_TEXT_BYTES = 4000  # of a VARCHAR2, a literal or a concatenation
 RAW = "RAW(2000)"
 
-# Types of later releases that can be neither compared nor cast, with the function that gives their text.
-_SERIALIZERS = {"JSON": "JSON_SERIALIZE", "VECTOR": "VECTOR_SERIALIZE"}
+# Types that can be neither compared nor cast, with the SQL that gives their text.
+_SERIALIZERS = {
+    "JSON": "JSON_SERIALIZE({} RETURNING CLOB)",
+    "VECTOR": "VECTOR_SERIALIZE({} RETURNING CLOB)",
+    "XMLTYPE": "XMLSERIALIZE(CONTENT {} AS CLOB)",
+    "OBJECT": "JSON_QUERY(JSON_OBJECT('v' VALUE {} RETURNING CLOB), '$.v' RETURNING CLOB ERROR ON ERROR)",
+}
 _DAY = "YYYY-MM-DD"
 _SECOND = f"{_DAY} HH24:MI:SS"
 _HASHES_PER_TEXT = MAX_TEXT_BYTES // 64
@@ -40,6 +45,8 @@ class OracleDialect(Dialect):
         "binary": "BLOB",
     }
     has_number = True
+    holds_any_year = False
+    matches_binary = False
     clock = "SYS_EXTRACT_UTC(SYSTIMESTAMP)"
     no_table = " FROM dual"
     system_columns = ("rowid",)
@@ -133,7 +140,7 @@ class OracleDialect(Dialect):
             case "other" if type.native == RAW:
                 return f"LOWER(RAWTOHEX({value}))"
             case "other" if type.native in _SERIALIZERS:
-                return self.cast(f"{_SERIALIZERS[type.native]}({value} RETURNING CLOB)", types.LARGE_TEXT)
+                return self.cast(_SERIALIZERS[type.native].format(value), types.LARGE_TEXT)
             case "binary":  # the hex of more would not fit a text, so its hash stands for it
                 size = MAX_TEXT_BYTES // 2
                 return (
@@ -147,6 +154,19 @@ class OracleDialect(Dialect):
 
     def from_utc(self, timestamp: str) -> str:
         return f"FROM_TZ({timestamp}, '+00:00')"
+
+    # Between systems
+
+    def exported(self, field: Field) -> str:
+        if field.type.native == "BFILE":
+            return self.cast(field.sql, types.BINARY)
+        return field.sql if field.type.native == "LONG" else super().exported(field)  # no function takes a LONG
+
+    def is_odd(self, field: Field) -> str | None:
+        return f"{field.sql} < {self.bound(datetime.min, field)}" if field.type.kind in MOMENTS else None
+
+    def odd_text(self, field: Field) -> str:
+        return f"{super().odd_text(field)} || ' BC'"
 
     # Expressions
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import socket
 import time
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,8 @@ import oracledb
 
 from incremental_assets.core import errors
 from incremental_assets.core.types import Schema
-from incremental_assets.engines.oracle import activity, values
+from incremental_assets.engines.catalogue import Listed
+from incremental_assets.engines.oracle import activity, catalogue, values
 from incremental_assets.engines.oracle.dialect import OracleDialect, is_lob
 from incremental_assets.engines.reader import OpenTransactions, Reader
 from incremental_assets.sql.dialect import Field, Table
@@ -46,8 +47,25 @@ _ERRORS: dict[type[errors.DatabaseError], set[int]] = {
     errors.MissingObject: {942, 1418, 1918},
     # name, indexed columns, column, key
     errors.DuplicateObject: {955, 1408, 1430, 1},
-    # busy, deadlock, snapshot too old, truncated while read; killed and lost sessions; a listener that is full
-    errors.TransientError: {54, 4021, 30006, 60, 4020, 1555, 8103, 28, 1089, 3113, 3114, 3135, 12516, 12519, 12520},
+    # busy, deadlock, snapshot too old, truncated or altered while read; killed and lost sessions; a listener that is full
+    errors.TransientError: {
+        54,
+        4021,
+        30006,
+        60,
+        4020,
+        1555,
+        8103,
+        1466,
+        28,
+        1089,
+        3113,
+        3114,
+        3135,
+        12516,
+        12519,
+        12520,
+    },
 }
 
 _WRAPPERS = (604, 12801)  # "in recursive SQL" and "in a parallel query server": the cause follows
@@ -90,6 +108,17 @@ class OracleReader(Reader):
         with suppress(oracledb.Error):
             self._connection.cancel()
 
+    @contextmanager
+    def snapshot(self, table: Table | None = None) -> Iterator[None]:
+        self._in_transaction = True
+        try:
+            self.execute("SET TRANSACTION READ ONLY")
+            yield
+        finally:
+            self._in_transaction = False
+            with suppress(oracledb.Error):  # a lost connection has rolled back already
+                self._connection.rollback()
+
     def _cursor(self) -> oracledb.Cursor:
         self._connection.autocommit = not self._in_transaction
         cursor = self._connection.cursor()
@@ -126,7 +155,7 @@ class OracleReader(Reader):
     def _field(self, description: Any) -> Field:
         return values.field(description)
 
-    def stream(self, select: str, schema: Schema) -> Iterator[pa.RecordBatch]:
+    def stream(self, select: str, schema: Schema) -> Generator[pa.RecordBatch, None, None]:
         import pyarrow as pa
 
         wanted = pa.schema({name: type.arrow() for name, type in schema.items()})
@@ -145,6 +174,12 @@ class OracleReader(Reader):
 
     def open_transactions(self, select: str | None = None) -> OpenTransactions:
         return activity.open_transactions(self, select, self._logged_in)
+
+    def default_schema(self) -> str | None:
+        return str(self.row("SELECT SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA') FROM dual")[0])
+
+    def tables(self, schema: str) -> list[Listed]:
+        return catalogue.tables(self, schema)
 
 
 def _log_in(settings: dict[str, Any]) -> oracledb.Connection:

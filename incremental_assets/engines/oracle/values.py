@@ -34,6 +34,12 @@ _CARRIED = {  # the name in DDL, and the type in another system
     "UROWID": ("UROWID", types.TEXT),
     "JSON": ("JSON", types.LARGE_TEXT),
     "VECTOR": ("VECTOR", types.LARGE_TEXT),
+    "XMLTYPE": ("XMLTYPE", types.LARGE_TEXT),
+    "OBJECT": ("OBJECT", types.LARGE_TEXT),  # collections too
+    "LONG": ("LONG", types.LARGE_TEXT),
+    "LONG_NVARCHAR": ("LONG", types.LARGE_TEXT),
+    "LONG_RAW": ("LONG RAW", types.BINARY),
+    "BFILE": ("BFILE", types.BINARY),
 }
 _BINDS = {  # left to itself the driver binds a datetime as a DATE, which drops the microseconds
     "text": None,  # sized by its values: at the type's default size it would be sent as a LONG
@@ -55,7 +61,7 @@ def field(column: oracledb.FetchInfo) -> Field:
     if name in _TYPES:
         variant = name in _VARIANTS or (name == "TIMESTAMP" and scale > 6)
         return Field(sql, _TYPES[name], whole_seconds=name == "DATE", variant=variant)
-    native, carried = _CARRIED.get(name, (name.replace("_", " "), None))
+    native, carried = _CARRIED.get(name, (name.replace("_", " "), types.TEXT))
     return Field(sql, Type("other", native=native), carried_as=carried)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from incremental_assets.core import types
 from incremental_assets.core.types import Type
-from incremental_assets.sql.dialect import Dialect, Table, quoted
+from incremental_assets.sql.dialect import Dialect, Field, Table, quoted
 
 TYPES = {
     "text": types.TEXT,
@@ -30,6 +30,7 @@ class PostgresDialect(Dialect):
         "decimal": "NUMERIC",
     }
     has_number = True
+    holds_nul = False
     clock = "(clock_timestamp() AT TIME ZONE 'UTC')"
     system_columns = ("tableoid", "ctid", "xmin", "xmax", "cmin", "cmax")
 
@@ -43,6 +44,22 @@ class PostgresDialect(Dialect):
         if type.kind == "decimal":
             return f"CAST(trim_scale({value}) AS TEXT)"
         return f"encode({value}, 'hex')" if type.kind == "binary" else super().to_text(value, type)
+
+    def exported(self, field: Field) -> str:
+        if field.type.native.endswith("[]"):
+            return f"CAST(to_json({field.sql}) AS TEXT)"
+        return f"CAST({field.sql} AS NUMERIC)" if field.type.native == "money" else super().exported(field)
+
+    def is_odd(self, field: Field) -> str | None:
+        if field.type.kind == "decimal":
+            return f"{field.sql} IN ('NaN', 'Infinity', '-Infinity')"
+        return super().is_odd(field)
+
+    def parse_odd(self, text: str, type: Type) -> str:
+        if type.kind == "decimal":
+            held = "'NaN'" if type.precision else "'NaN', 'Infinity', '-Infinity'"
+            return self.cast(f"CASE WHEN {text} IN ({held}) THEN {text} END", type)
+        return super().parse_odd(text, type)
 
     def matches(self, text: str, pattern: str) -> str:
         return f"({text} ~ {self.string(f'^(?:{pattern})$')})"

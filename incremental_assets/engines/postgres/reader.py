@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import selectors
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -12,15 +12,16 @@ import psycopg
 
 from incremental_assets.core import errors, types
 from incremental_assets.core.types import Schema, Type
-from incremental_assets.engines.postgres import activity, sessions
+from incremental_assets.engines.catalogue import Listed
+from incremental_assets.engines.postgres import activity, catalogue, sessions
 from incremental_assets.engines.postgres.dialect import TYPES, PostgresDialect
 from incremental_assets.engines.reader import OpenTransactions, Reader, T, plain_field
-from incremental_assets.sql.dialect import Field, quoted
+from incremental_assets.sql.dialect import Field, Table, quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_CARRIED = {"real": types.DOUBLE, "uuid": types.TEXT} | dict.fromkeys(("json", "jsonb", "xml"), types.LARGE_TEXT)
+_CARRIED = {"real": types.DOUBLE, "uuid": types.TEXT}
 
 _COPY_BYTES = 8 << 20  # in one Arrow batch
 
@@ -34,25 +35,42 @@ class PostgresReader(Reader):
         given = psycopg.conninfo.conninfo_to_dict(settings.pop("url")) | settings
         self._conninfo = psycopg.conninfo.make_conninfo("connect_timeout=30", **given)
         self._connection, self._label = sessions.connect(self._conninfo), sessions.PROGRAM
+        self._in_transaction = False
         (schema,) = self._connection.execute("SELECT current_schema()").fetchall()[0]
         self.dialect = PostgresDialect({"schema": schema})
 
     @contextmanager
-    def _statement(self) -> Iterator[None]:
-        """What surrounds each statement."""
+    def _statement(self, isolation: str = "READ COMMITTED") -> Iterator[None]:
+        """What surrounds each statement, or all those of a snapshot."""
+        if self._in_transaction:
+            yield
+            return
         try:
             try:
-                sessions.begin_reading(self._connection, self._label)
+                sessions.begin_reading(self._connection, self._label, isolation)
             except psycopg.OperationalError:
                 if not self._connection.broken:
                     raise
                 # The server or a pooler may end a session that idles while the warehouse works. It held nothing.
                 self._connection = sessions.connect(self._conninfo)
-                sessions.begin_reading(self._connection, self._label)
+                sessions.begin_reading(self._connection, self._label, isolation)
+            self._in_transaction = True
             yield
         finally:
+            self._in_transaction = False
             with suppress(psycopg.Error):  # a lost connection has rolled back already
                 self._connection.execute("ROLLBACK")
+
+    @contextmanager
+    def snapshot(self, table: Table | None = None) -> Iterator[None]:
+        with self.translated(), self._statement("REPEATABLE READ"):
+            if table:
+                # To a snapshot that is older than a TRUNCATE or a rewriting ALTER, the table would look empty.
+                try:
+                    self._connection.execute(f"SAVEPOINT s; LOCK TABLE {table} IN ACCESS SHARE MODE".encode())
+                except (psycopg.errors.WrongObjectType, psycopg.errors.InsufficientPrivilege):
+                    self._connection.execute("ROLLBACK TO s")  # a materialized view or a foreign table
+            yield
 
     def run(self, sql: str, read: Callable[[Any], T]) -> T:
         with self.translated(), self._statement():
@@ -96,14 +114,16 @@ class PostgresReader(Reader):
             return Field(quoted(description[0]), types.TEXT, carried_as=types.LARGE_TEXT)
         if name in TYPES:
             return plain_field(description, TYPES[name])
-        native, category = self.row(
-            f"SELECT format_type(oid, -1), typcategory FROM pg_type WHERE oid = {description.type_code}"
+        native, category, cents = self.row(
+            "SELECT format_type(oid, -1), typcategory, scale(CAST(CAST(0 AS money) AS numeric)) "
+            f"FROM pg_type WHERE oid = {description.type_code}"
         )
-        # The categories whose text is their value: enums, addresses, strings, intervals and times.
-        carried = _CARRIED.get(native) or (types.TEXT if category in "EISTD" else None)
+        # Those whose text is short: enums, addresses, strings, intervals and times.
+        text = types.TEXT if category in "EISTD" else types.LARGE_TEXT
+        carried = Type("decimal", 19, cents) if native == "money" else _CARRIED.get(native, text)
         return Field(quoted(description[0]), Type("other", native=native), carried_as=carried)
 
-    def stream(self, select: str, schema: Schema) -> Iterator[pa.RecordBatch]:
+    def stream(self, select: str, schema: Schema) -> Generator[pa.RecordBatch, None, None]:
         statement = f"COPY ({select}) TO STDOUT (FORMAT csv)"
         self.note(statement)
         with self.translated(), self._statement(), self._connection.cursor().copy(statement.encode()):
@@ -121,6 +141,9 @@ class PostgresReader(Reader):
 
     def open_transactions(self, select: str | None = None) -> OpenTransactions:
         return activity.open_transactions(self, select)
+
+    def tables(self, schema: str) -> list[Listed]:
+        return catalogue.tables(self, schema)
 
     def ignores_case(self, relation: str, field: Field) -> bool:
         if field.type.kind != "text" and not field.type.native.endswith("citext"):
@@ -180,8 +203,8 @@ def _parse_copy(text: bytearray, schema: Schema) -> Iterator[pa.RecordBatch]:
     except pa.ArrowInvalid as error:
         found = re.search(r"column #(\d+)", str(error))
         raise errors.DeclarationError(
-            f"Column {list(schema)[int(found[1])] if found else '?'} holds a value that cannot be carried, "
-            "such as infinity or NaN. Replace it in `query`, for instance with NULLIF, or cast it to text there."
+            f"Column {list(schema)[int(found[1])] if found else '?'} gave a value that is not of its type. "
+            "If the type was changed during this run, run again."
         ) from None
     for position, (name, type) in enumerate(schema.items()):
         if type.kind == "binary":

@@ -18,6 +18,7 @@ _PINNED = {
     "DateStyle": "ISO",
     "IntervalStyle": "iso_8601",
     "extra_float_digits": "3",
+    "bytea_output": "hex",
     "standard_conforming_strings": "on",
     "jit": "off",  # compiling the casts takes longer than running them
     "random_page_cost": "1.1",  # at the default, 10,000 keys are found by scanning a million rows
@@ -36,11 +37,12 @@ def connect(conninfo: str) -> psycopg.Connection[Any]:
     return psycopg.connect(conninfo, autocommit=True, prepare_threshold=None, client_encoding="UTF8")
 
 
-def begin_reading(connection: psycopg.Connection[Any], name: str) -> None:
-    """Open a read-only transaction, with settings that end with it."""
+def begin_reading(connection: psycopg.Connection[Any], name: str, isolation: str) -> None:
+    """Open a read-only transaction, with settings that end with it. It has seen no data yet."""
     # The last rows of a COPY are stored before its transaction ends.
     settings = _PINNED | {"application_name": name, "idle_in_transaction_session_timeout": "0"}
-    connection.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; SELECT {_set(connection, settings, True)}")
+    local = (f"SET LOCAL {setting} = {psycopg.sql.quote(value, connection)}" for setting, value in settings.items())
+    connection.execute(f"BEGIN ISOLATION LEVEL {isolation} READ ONLY; {'; '.join(local)}".encode())
 
 
 def take_over(connection: psycopg.Connection[Any], conninfo: str) -> None:
@@ -48,7 +50,7 @@ def take_over(connection: psycopg.Connection[Any], conninfo: str) -> None:
     pid = _backend(connection)
     # A pooler makes up the process id that it gives at login.
     shared = pid != connection.info.backend_pid and _is_shared(connection, conninfo, pid)
-    pin = f"SELECT {_set(connection, _OWN_SESSION, False)} WHERE pg_backend_pid() = {pid}"
+    pin = f"SELECT {_set(connection, _OWN_SESSION)} WHERE pg_backend_pid() = {pid}"
     if shared or not connection.execute(pin).fetchall():
         connection.close()
         raise DeclarationError(
@@ -61,9 +63,9 @@ def take_over(connection: psycopg.Connection[Any], conninfo: str) -> None:
         connection.execute("SET client_connection_check_interval = '1s'")
 
 
-def _set(connection: psycopg.Connection[Any], settings: dict[str, str], local: bool) -> str:
+def _set(connection: psycopg.Connection[Any], settings: dict[str, str]) -> str:
     return ", ".join(
-        f"set_config('{name}', {psycopg.sql.quote(value, connection)}, {local})" for name, value in settings.items()
+        f"set_config('{name}', {psycopg.sql.quote(value, connection)}, false)" for name, value in settings.items()
     )
 
 

@@ -40,7 +40,7 @@ class Postgres(PostgresReader, Warehouse):
         self.locks = AdvisoryLocks(self)
 
     @contextmanager
-    def _statement(self) -> Iterator[None]:
+    def _statement(self, isolation: str = "") -> Iterator[None]:
         yield  # the session is ours, and has its settings already
 
     def label(self, table: str, batch_id: str) -> None:

@@ -8,7 +8,7 @@ from typing import ClassVar
 from incremental_assets.core import types
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.engines.snowflake import fences
-from incremental_assets.sql.dialect import Dialect, Field, Fields, Table
+from incremental_assets.sql.dialect import MOMENTS, Dialect, Field, Fields, Table
 
 
 class WithOffset(Field):
@@ -29,6 +29,7 @@ class SnowflakeDialect(Dialect):
         "timestamptz": "TIMESTAMP_LTZ(6)",
         "binary": "BINARY",
     }
+    holds_any_year = False
     clock = "SYSDATE()"
 
     def is_own_database(self, name: str) -> bool:
@@ -88,6 +89,20 @@ class SnowflakeDialect(Dialect):
     def to_utc(self, zoned: str) -> str:
         # Cast alone, a TIMESTAMP_TZ would drop its offset rather than apply it.
         return super().to_utc(f"CONVERT_TIMEZONE('UTC', {zoned})")
+
+    def exported(self, field: Field) -> str:
+        match field.type.native:
+            case "GEOGRAPHY" | "GEOMETRY":
+                return f"ST_ASEWKT({field.sql})"
+            case "VECTOR":
+                return f"TO_JSON(CAST({field.sql} AS ARRAY))"
+            case "VARIANT" | "OBJECT" | "ARRAY" | "MAP":  # cast alone, a text would lose its quotes
+                return f"TO_JSON(CAST({field.sql} AS VARIANT))"
+        return super().exported(field)
+
+    def is_odd(self, field: Field) -> str | None:
+        # By the year, since the calendar's last nanoseconds are past the last value that a literal of ours has.
+        return f"YEAR({self.exported(field)}) NOT BETWEEN 1 AND 9999" if field.type.kind in MOMENTS else None
 
     def matches(self, text: str, pattern: str) -> str:
         return f"REGEXP_LIKE({text}, {self.string(pattern)})"

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from incremental_assets.sources.database import memory
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.database.memory import WindowDetails
+from incremental_assets.sources.database.versions import Versions
 from incremental_assets.sql.dialect import Field
 from incremental_assets.sql.expressions import flag
 from incremental_assets.state.model import State
@@ -23,23 +25,28 @@ class Doubts:
 
     edited: list[str]
     unfilled: list[str]
+    dropped: list[str]
     moving: list[str]
     respelled: bool
 
     @classmethod
-    def find(cls, extract: Extract, state: State, known: Sequence[str], thorough: bool = False) -> Doubts:
-        """Those that stood, and any new ones. `known` are Bronze's columns."""
+    def find(cls, extract: Extract, versions: Versions, thorough: bool = False) -> Doubts:
+        """Those that stood, and any new ones."""
+        state, known, confirm = versions.run.state, versions.known, versions.run.options.confirm
         before, edited = state.recall(WindowDetails), memory.edits(extract, state)
         # Where DDL commits, a failed run may have given Bronze the column already.
-        added = [name for name in extract.columns if name not in (before.columns or known)]
+        had = before.columns or known
         unfilled = [name for name in before.unfilled if name in extract.columns]
-        if state.watermark and known and not edited:  # what settles an edit fills them too
-            unfilled += [name for name in added if _has_old_values(extract, name, state.watermark)]
+        if known and not edited and (behind := _behind(extract, state)):  # what settles an edit fills them too
+            added = [name for name in extract.columns if name not in had]
+            # One that comes back is wrong where it has none, since Bronze has its former values.
+            unfilled += [name for name in added if name in before.dropped or _has_values(extract, name, behind)]
+        dropped = [name for name in versions.lost if name in (*had, *before.dropped) and not confirm]
         # Looking costs a query, so a source that has been seen to work is spared it.
         suspect = thorough or edited or before.moving or not (state.row_count and before.columns)
-        cursors = zip(extract.settings.cursor, extract.cursors.fields, strict=True)
+        cursors = zip(extract.settings.cursor, extract.cursors.fields, strict=False)
         moving = [name for name, field in cursors if suspect and _moves(extract, field)]
-        return cls(edited, unfilled, moving, before.respelled)
+        return cls(edited, unfilled, dropped, moving, before.respelled and bool(extract.settings.cursor))
 
     def caught_up(self) -> Doubts:
         """Once Bronze has every row of the source as it is."""
@@ -58,6 +65,11 @@ class Doubts:
                 f"The source gained {_named(self.unfilled)}, with values in rows that were loaded before and are "
                 f"NULL here. Run `reconcile` with `repair` to load them, {_OR_CONFIRM} without them."
             )
+        if self.dropped:
+            texts.append(
+                f"The source no longer has {_named(self.dropped)}. Silver keeps the values that it has, and takes "
+                "NULL for each row that changes. Run with `confirm: true` if that is right."
+            )
         if self.moving:
             texts.append(
                 f"The cursor {_named(self.moving)} moves each time it is read, as now() does, so no window reaches "
@@ -70,22 +82,30 @@ class Doubts:
             )
         return texts
 
-    def details(self, extract: Extract, captured_at: datetime) -> WindowDetails:
-        """What the next run must know."""
+    def details(self, extract: Extract, captured_at: datetime, **more: Any) -> WindowDetails:
+        """What the next run must know. `more` are further fields."""
         selection, columns = memory.selection(extract), list(extract.columns)
-        return WindowDetails(captured_at=captured_at, selection=selection, columns=columns, **vars(self))
+        return WindowDetails(captured_at=captured_at, selection=selection, columns=columns, **vars(self), **more)
 
 
 def _named(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
-def _has_old_values(extract: Extract, column: str, watermark: datetime) -> bool:
-    """Whether a column has a value in a row that no window will read again, as ADD COLUMN with a default gives."""
-    cursors = extract.cursors
+def _behind(extract: Extract, state: State) -> str | None:
+    """The condition of the rows that no load will read again. None if there are none such."""
+    cursors, position = extract.cursors, state.recall(WindowDetails).position
+    if extract.counter and position and position.top is not None:
+        return f"{flag(f'{extract.counter.sql} > {position.top:f}')} = 0"
+    if not (cursors.fields and state.watermark):
+        return None
     wanted = f"{cursors.within(extract.start, None)} OR ({cursors.all_null()})" if extract.start else "1 = 1"
-    behind = f"{flag(cursors.within(watermark - extract.settings.overlap, None))} = 0"
-    select = extract.select("1", f"{extract.columns[column].sql} IS NOT NULL AND ({wanted}) AND {behind}")
+    return f"({wanted}) AND {flag(cursors.within(state.watermark - extract.settings.overlap, None))} = 0"
+
+
+def _has_values(extract: Extract, column: str, condition: str) -> bool:
+    """Whether a column has a value in some rows, as ADD COLUMN with a default gives."""
+    select = extract.select("1", f"{extract.columns[column].sql} IS NOT NULL AND {condition}")
     return bool(extract.source.rows(extract.source.dialect.limit(select, 1)))
 
 

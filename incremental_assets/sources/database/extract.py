@@ -1,19 +1,17 @@
-"""Reading a source table into a work table of the warehouse."""
+"""A source table or query: its columns, their types in Bronze, and its cursors."""
 
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
-from incremental_assets.core.types import INTEGER, NUMBER, TEXT, TIMESTAMP, Schema, Type
+from incremental_assets.core.types import NUMBER, TEXT, TIMESTAMP, Type
 from incremental_assets.declaration import Database
 from incremental_assets.engines import Reader, Warehouse
 from incremental_assets.sources.database.windows import EARLIEST, Cursors
-from incremental_assets.sql import casts
-from incremental_assets.sql.dialect import Field, Table
-from incremental_assets.sql.expressions import flag, readable, select_list
+from incremental_assets.sql.dialect import MOMENTS, Field
+from incremental_assets.sql.expressions import readable
 
 # For a number of any size, in a warehouse that has no such type. It holds every bigint.
 WIDEST_DECIMAL = Type("decimal", 38, 18)
@@ -26,17 +24,16 @@ class Extract:
     def __init__(self, source: Reader, db: Warehouse, settings: Database) -> None:
         self.source, self.db, self.settings = source, db, settings
         self.remote = source is not db
+        self.table = source.dialect.parse_table(settings.table) if settings.table else None
         # The line breaks end any comment in the user's SQL.
-        self.relation = str(source.dialect.parse_table(settings.table)) if settings.table else f"({settings.query}\n)"
+        self.relation = str(self.table or f"({settings.query}\n)")
         self.where = f"({settings.where}\n)" if settings.where else "1 = 1"
         self._fields = source.describe(self.relation)
         self.key = [self._name("key", name) for name in settings.key]
         cursors = [self._name("cursor", name) for name in settings.cursor]
-        for name in cursors:
-            if (type := self._fields[name].type).kind not in ("date", "timestamp", "timestamptz"):
-                raise DeclarationError(f"The cursor {name} is {type}. Use a date or timestamp column.")
-        zone = ZoneInfo(settings.timezone)
-        self.cursors = Cursors(source.dialect, [self._fields[name] for name in cursors], zone, settings.granularity)
+        self.counter = self._counter(cursors)  # the cursor, if that is an integer
+        times, zone = [] if self.counter else [self._fields[name] for name in cursors], ZoneInfo(settings.timezone)
+        self.cursors = Cursors(source.dialect, times, zone, settings.granularity)
         start = settings.start and settings.start.replace(tzinfo=settings.start.tzinfo or zone)
         self.start = start.astimezone(UTC) if start and start > EARLIEST else None
         chosen = [self._name("columns", name) for name in settings.columns] or list(self._fields)
@@ -70,6 +67,19 @@ class Extract:
             )
         return found
 
+    def _counter(self, cursors: list[str]) -> Field | None:
+        for name in cursors:
+            if (type := self._fields[name].type).kind in MOMENTS:
+                continue
+            if not type.exact or type.scale or len(cursors) > 1:
+                raise DeclarationError(
+                    f"The cursor {name} is {type}. Use dates and timestamps, or one integer alone, or no `cursor`."
+                )
+            if self.settings.start:
+                raise DeclarationError(f"`start` is a time, and the cursor {name} is {type}. Choose rows with `where`.")
+            return self._fields[name]
+        return None
+
     def _kept_type(self, name: str, field: Field) -> Type:
         if not self.remote:
             return field.type
@@ -81,7 +91,8 @@ class Extract:
             )
         if type == NUMBER and not self.db.dialect.has_number:
             return WIDEST_DECIMAL
-        return TEXT if type.large and name in self.key else type
+        unmatched = type.large or (type.kind == "binary" and not self.db.dialect.matches_binary)
+        return TEXT if unmatched and name in self.key else type
 
     def select(self, columns: str, condition: str = "1 = 1") -> str:
         """A query on the source's rows."""
@@ -112,52 +123,7 @@ class Extract:
             for value, rows in self.source.rows(
                 f"SELECT {hour}, COUNT(*) FROM {self.relation} s WHERE {condition} GROUP BY {hour}"
             ):
-                moment = self.cursors.moment(field, value)
-                hours[moment] = max(hours.get(moment, 0), int(rows))
+                if isinstance(value, datetime):  # MySQL's 2026-00-00 is in no hour
+                    moment = self.cursors.moment(field, value)
+                    hours[moment] = max(hours.get(moment, 0), int(rows))
         return hours
-
-    def stage(self, condition: str, flags: Mapping[str, str] | None = None) -> Table:
-        """The source's rows, with Bronze's types, in a work table. `flags` add conditions as columns."""
-        db, d = self.db, self.source.dialect
-        sent = {name: self._sent(field, self.schema[name]) for name, field in self.columns.items()}
-        sent |= {name: (flag(sql), INTEGER) for name, sql in (flags or {}).items()}
-        columns = select_list(d, {name: sql for name, (sql, _) in sent.items()})
-        select = self.select(columns, condition)
-        wire = {name: type for name, (_, type) in sent.items()}
-        table = db.stage("source", wire, self.source.stream(select, wire)) if self.remote else db.work("source", select)
-        return self._typed(table, wire)
-
-    def _sent(self, field: Field, kept: Type) -> tuple[str, Type]:
-        """How a column travels: in a form that neither the driver nor Arrow can round or relabel."""
-        d, type = self.source.dialect, field.carried_as or field.type
-        if not self.remote and field.type.large and not kept.large:
-            return d.convert(field.sql, field.type, TEXT), TEXT
-        if not self.remote:
-            return d.uncollated(d.value(field)) if field.type.kind == "text" else d.value(field), field.type
-        if type.kind == "timestamptz":
-            return d.to_utc(field.sql), TIMESTAMP
-        if type == NUMBER or type.kind in ("text", "other"):
-            return d.to_text(field.sql, field.type), kept if kept.kind == "text" else TEXT
-        return field.sql, type
-
-    def _typed(self, table: Table, wire: Schema) -> Table:
-        db, d = self.db, self.db.dialect
-        pending = {
-            name: (d.quote(name), casts.Cast(wire[name], type, decimal_separator="."))
-            for name, type in self.schema.items()
-            if wire[name] != type
-        }
-        if not pending:
-            return table
-        relation, failed = casts.apply(d, str(table), [d.quote(name) for name in wire if name not in pending], pending)
-        typed = db.work("typed", f"SELECT * FROM {relation} c")
-        counts = (
-            db.row(f"SELECT {', '.join(f'SUM({flag(f)})' for f in failed.values())} FROM {typed}") if failed else ()
-        )
-        for name, count in zip(failed, counts, strict=True):
-            if count:
-                raise DeclarationError(
-                    f"Column {name} has {count} values that {self.schema[name]} cannot hold exactly. Nothing was "
-                    f"rounded. Set `column_types: {{{name}: text}}` to keep every digit, or round them in `query`."
-                )
-        return typed

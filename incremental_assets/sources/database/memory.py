@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
+from decimal import Decimal
 
 from incremental_assets.core.digests import digest
 from incremental_assets.declaration import Database
@@ -15,15 +16,29 @@ from incremental_assets.state.run import TICK
 _SELECTING = ("connection", "table", "query", "where", "columns", "key", "cursor", "timezone")
 
 
+class Position(Details):
+    """How far an integer cursor has come. See `by_number`."""
+
+    selection: str  # a digest of the settings under which it holds
+    settled: Decimal | None = None  # every row up to this value has been read
+    top: Decimal | None = None  # so have those up to this one, but more may commit
+    sums: tuple[int, int] = (0, 0)  # the count and the checksum of the rows between the two
+    marks: list[tuple[datetime, Decimal]] = []  # the highest value at some times, oldest first
+
+
 class WindowDetails(Details):
     captured_at: datetime | None = None  # of the last read
     selection: dict[str, str | None] = {}  # a digest of each selecting setting, and `start`
     edited: list[str] = []  # the settings whose edits Bronze has not caught up with
     columns: list[str] = []  # that the source gave
     unfilled: list[str] = []  # columns that it gained, with values in rows that had been loaded
+    dropped: list[str] = []  # columns that it lost, and that a Silver keeps
     moving: list[str] = []  # cursors that give the time at which they are read
     respelled: bool = False  # Bronze has two spellings of what is one key to the source
-    fingerprint: str | None = None  # see `probe`
+    fingerprint: str | None = None  # what the source gives while a load would find nothing
+    position: Position | None = None
+    source_rows: int = 0  # at the last comparison
+    unfit: bool = False  # some rows are rejects, and have not been seen mended
 
 
 def capture_time(extract: Extract, state: State) -> datetime:
@@ -34,7 +49,7 @@ def capture_time(extract: Extract, state: State) -> datetime:
 
 def edits(extract: Extract, state: State) -> list[str]:
     """The settings that have changed since the rows behind the watermark were read, so that some may be missing."""
-    if not state.watermark:
+    if not (state.watermark and extract.cursors.fields):  # any other load then reads all rows
         return []
     details, now = state.recall(WindowDetails), selection(extract)
     before = details.selection
@@ -51,8 +66,8 @@ def selection(extract: Extract) -> dict[str, str | None]:
     digests = {name: _format_1_digest(settings, name) for name in _SELECTING}
     # By where it leads, which a variable can change and a new name does not.
     digests["connection"] = digest(source.address(), 16) if extract.remote else None
-    if settings.table:
-        digests["table"] = digest(source.dialect.identity(source.dialect.parse_table(settings.table)), 16)
+    if extract.table:
+        digests["table"] = digest(source.dialect.identity(extract.table), 16)
     for name in ("query", "where"):
         if sql := getattr(settings, name):
             from incremental_assets.declaration import queries

@@ -26,14 +26,34 @@ def remember(extract: Extract, watermark: datetime | None, end: datetime) -> str
     return found
 
 
-def is_unchanged(extract: Extract, state: State) -> bool:
+def has_same_window(extract: Extract, state: State) -> bool:
     """Whether the next window holds just what the last one read."""
     stored = state.recall(memory.WindowDetails).fingerprint
     return bool(stored and state.watermark and stored == _fingerprint(extract, state.watermark, None))
 
 
+def table_token(extract: Extract) -> str | None:
+    """The fingerprint of a whole table in such a warehouse, where it has one. It too must be taken before a read."""
+    if extract.remote or not (extract.db.settings.bills_for_uptime and (token := _change_token(extract))):
+        return None
+    return digest(f"{token} {memory.selection(extract)} {extract.schema}", 32)
+
+
+def has_same_token(extract: Extract, state: State) -> bool:
+    """Whether that table is as the last load read it."""
+    stored = state.recall(memory.WindowDetails).fingerprint
+    return bool(stored and stored == table_token(extract))
+
+
+def _change_token(extract: Extract) -> str | None:
+    """It wakes no warehouse, as a query would. But it knows nothing of other tables."""
+    if not extract.table or "select" in extract.where.lower():
+        return None
+    return extract.db.change_token(extract.table, extract.columns)
+
+
 def _fingerprint(extract: Extract, watermark: datetime, end: datetime | None) -> str | None:
-    source, settings, start = extract.source, extract.settings, extract.resume_at(watermark)
+    source, start = extract.source, extract.resume_at(watermark)
     if extract.remote:
         checksum = source.dialect.checksum([(field.sql, field.type) for field in extract.columns.values()])
         window = extract.cursors.within(start, end or source.now())
@@ -43,8 +63,8 @@ def _fingerprint(extract: Extract, watermark: datetime, end: datetime | None) ->
             raise
         except DatabaseError:  # hashing a LOB takes a grant that reading it does not
             return None
-    elif settings.table and "select" not in extract.where.lower():  # a query would wake the warehouse, and this not
-        rows = extract.db.change_token(source.dialect.parse_table(settings.table), extract.columns)
+    elif token := _change_token(extract):
+        rows = token
     else:
         return None
     return digest(f"{rows} {start} {memory.selection(extract)} {extract.schema}", 32)

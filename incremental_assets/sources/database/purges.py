@@ -1,4 +1,4 @@
-"""What a purge must leave in Bronze. After one by hand it may lack keys that Silver has, so `reconcile` asks Silver."""
+"""What a purge must leave in Bronze. After one by hand it may lack keys that Silver has, so comparing asks Silver."""
 
 from collections.abc import Sequence
 

@@ -1,18 +1,24 @@
-"""Comparing a source with its Bronze, which finds what no window can: NULL cursors, silent updates, deletes."""
+"""The job `reconcile`, which finds what no cursor can: NULL cursors, silent updates, deletes."""
 
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from incremental_assets.bronze.table import Batch
-from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError
+from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.results import ReconcileResult
+from incremental_assets.core.types import INTEGER
 from incremental_assets.sources.base import Loaded
-from incremental_assets.sources.database import memory, purges
+from incremental_assets.sources.database import memory, unfit
+from incremental_assets.sources.database.comparison import ROWS, Comparison
 from incremental_assets.sources.database.doubts import Doubts
 from incremental_assets.sources.database.extract import Extract
-from incremental_assets.sources.database.versions import RANK, Versions
+from incremental_assets.sources.database.memory import WindowDetails
+from incremental_assets.sources.database.transfer import Columns
+from incremental_assets.sources.database.versions import Versions
 from incremental_assets.sources.needs import Needs
-from incremental_assets.sql.expressions import same_key
+from incremental_assets.sql.expressions import flag, readable, same_key
+from incremental_assets.state.model import State
 from incremental_assets.state.run import Run
 
 SAMPLES = 10
@@ -20,83 +26,76 @@ FINDING, PENDING, WANTED = "audit__finding", "audit__pending", "audit__wanted"
 
 
 def compare(run: Run, extract: Extract, needs: Needs) -> Loaded:
-    """Compare by key and by values, in the warehouse. With `repair`, append the corrections to Bronze."""
+    """Name the keys that differ. With `repair`, append the corrections to Bronze."""
     db, d, q, settings = run.db, run.db.dialect, run.db.dialect.quote, extract.settings
     repair = settings.reconcile.repair if run.options.repair is None else run.options.repair
-    versions, cursors, key = Versions(run, extract, needs), extract.cursors, extract.key
+    versions = Versions(run, extract, needs)
     if versions.bronze.fields is None:
         raise DeclarationError(f"{run.table.label} has not been loaded yet. Run incremental_load first.")
     captured_at, written_at = memory.capture_time(extract, run.state), run.write_time()
-    doubts = Doubts.find(extract, run.state, versions.known, thorough=True)
-    # No run will take the rows of a cursor that moves, so none of them is left to one.
-    awaited = replace(
-        cursors, fields=[f for n, f in zip(settings.cursor, cursors.fields, strict=True) if n not in doubts.moving]
-    )
-    flags = {
-        PENDING: awaited.within(run.state.watermark, captured_at + settings.overlap, floor=False) or "1 = 0",
-        WANTED: f"{cursors.within(extract.start, None)} OR ({cursors.all_null()})",
-    }
-    staged = extract.stage("1 = 1", flags)
-    forgotten, warnings = purges.forgotten_keys(run, extract, versions.bronze.fields)
-    selects = [f"SELECT DISTINCT {d.listed([*key, RANK])} FROM ({versions.newest()}) n"]
-    selects += [f"SELECT f.*, 0 FROM ({select}) f" for select in forgotten]
-    live = db.work("live", " UNION ".join(selects))
+    doubts, found = Doubts.find(extract, versions, thorough=True), Comparison(extract, versions)
+    found.read(_flags(extract, run.state, doubts, captured_at))
     finding = (
-        f"CASE WHEN u.{q(PENDING)} = 1 THEN 'pending' WHEN l.{q(RANK)} = 1 THEN 'different' "
+        f"CASE WHEN u.{q(PENDING)} = 1 THEN 'pending' WHEN e.{q(ROWS)} > 0 THEN 'different' "
         f"WHEN u.{q(WANTED)} = 1 THEN 'missing' END"
     )
-    differing = db.work(
-        "differing",
-        f"SELECT u.*, {finding} AS {q(FINDING)} FROM ({versions.unseen(staged)}) u "
-        f"LEFT JOIN {live} l ON {same_key(d, key, 'u', 'l')}",
+    judged = db.work(
+        "judged",
+        f"SELECT u.*, {finding} AS {q(FINDING)} FROM {found.differing} u "
+        f"LEFT JOIN {found.expected} e ON {same_key(d, extract.key, 'u', 'e')}",
     )
-    keyed = " AND ".join(f"l.{q(name)} IS NOT NULL" for name in key)
-    vanished = db.work(
-        "vanished",
-        f"SELECT l.* FROM {live} l LEFT JOIN {staged} s ON {same_key(d, key, 'l', 's')} "
-        f"WHERE s.{q(WANTED)} IS NULL AND {keyed}",
-    )
-    found = {name: f"{differing} WHERE {q(FINDING)} = '{name}'" for name in ("missing", "different", "pending")}
-    found["vanished"] = str(vanished)
-    counts = {name: db.count(relation) for name, relation in found.items()}
-
-    deletes = repair and settings.reconcile.deletes and counts["vanished"]
-    if deletes and not run.options.confirm and deletes > settings.reconcile.max_delete_ratio * (keys := db.count(live)):
-        raise ConfirmationNeeded(
-            f"{deletes} of {keys} keys are gone from the source, which is past `reconcile.max_delete_ratio`. "
-            "Nothing was written. If the source is whole, run again with `confirm: true`."
-        )
-    repairs = []
-    if repair:
-        wrong = f"SELECT * FROM {differing} WHERE {q(FINDING)} IN ('missing', 'different')"
-        repairs.append(versions.rows(wrong, captured_at, written_at))
-    if deletes:
-        repairs.append(versions.rows(f"SELECT * FROM {vanished}", captured_at, written_at, deletes=True))
-
-    def samples(relation: str) -> list[dict[str, Any]]:
-        rows = db.rows(d.limit(f"SELECT {d.listed(key)} FROM {relation} ORDER BY {d.listed(key)}", SAMPLES))
-        return [{n: extract.schema[n].python(value) for n, value in zip(key, row, strict=True)} for row in rows]
-
-    shown = [name for name in found if counts[name] and name != "pending" and run.session.declaration.samples]
+    keys = {name: f"{judged} WHERE {q(FINDING)} = '{name}'" for name in ("missing", "different", "pending")}
+    keys["vanished"] = str(found.vanished)
+    counts = {name: db.count(relation) for name, relation in keys.items()}
     wrong_keys = counts["missing"] + counts["different"]
+    unfit_keys = db.count(f"({found.staged.unfit}) u") if found.staged.unfit else 0
+
+    wrong = f"SELECT * FROM {judged} WHERE {q(FINDING)} IN ('missing', 'different')" if repair else None
+    repairs, deletes = [versions.rows(wrong, captured_at, written_at)] if wrong else [], []
+    if repair and settings.delete_key():
+        ratio = settings.reconcile.max_delete_ratio
+        deletes = found.deletes(captured_at, written_at, ratio, "reconcile.max_delete_ratio")
     if repair or not wrong_keys:
         doubts = doubts.caught_up()
     if deletes or not counts["vanished"]:
         doubts = replace(doubts, respelled=False)
+    shown = [name for name in keys if counts[name] and name != "pending" and run.session.declaration.samples]
     result = ReconcileResult(
         status="",
         watermark=run.state.watermark,
-        source_rows=db.count(staged),
+        rejected_rows=unfit.reject(versions.bronze, extract, found.staged, written_at, complete=True) if repair else 0,
+        source_rows=found.total.rows,
         missing_keys=counts["missing"],
-        different_keys=counts["different"],
+        different_keys=counts["different"] + unfit_keys,
         vanished_keys=counts["vanished"],
         pending_keys=counts["pending"],
-        sample_keys={name: samples(found[name]) for name in shown},
-        warnings=(*versions.warnings, *warnings, *doubts.warnings()),
+        sample_keys={name: _samples(extract, keys[name]) for name in shown},
+        warnings=(*found.warnings, *doubts.warnings()),
     )
-    return Loaded(
-        versions.bronze.append(
-            Batch(repairs, written_at, details=doubts.details(extract, captured_at)),
-            lambda repaired: replace(result, unrepaired_keys=wrong_keys + counts["vanished"] - repaired),
-        )
-    )
+    rejects = {"unfit": bool(unfit_keys)} if repair else {}
+    details = doubts.details(extract, captured_at, source_rows=result.source_rows, fingerprint=None, **rejects)
+    batch = Batch(repairs + deletes, written_at, found.remember(wrong, written_at), details=details)
+    to_repair = wrong_keys + unfit_keys + counts["vanished"]
+    return Loaded(versions.bronze.append(batch, lambda repaired: replace(result, unrepaired_keys=to_repair - repaired)))
+
+
+def _flags(extract: Extract, state: State, doubts: Doubts, captured_at: datetime) -> Columns:
+    """Whether the next run will take a row anyway, and whether `start` lets it in."""
+    cursors, position = extract.cursors, state.recall(WindowDetails).position
+    pending, wanted = "", "1 = 1"
+    if cursors.fields:
+        # No run will take the rows of a cursor that moves, so none of them is left to one.
+        named = zip(extract.settings.cursor, cursors.fields, strict=True)
+        awaited = replace(cursors, fields=[field for name, field in named if name not in doubts.moving])
+        pending = awaited.within(state.watermark, captured_at + extract.settings.overlap, floor=False)
+        wanted = f"{cursors.within(extract.start, None)} OR ({cursors.all_null()})"
+    elif extract.counter and position and position.top is not None:
+        pending = f"{extract.counter.sql} > {position.top:f}"
+    return {PENDING: (flag(pending or "1 = 0"), INTEGER), WANTED: (flag(wanted), INTEGER)}
+
+
+def _samples(extract: Extract, relation: str) -> list[dict[str, Any]]:
+    d, key = extract.db.dialect, {name: extract.schema[name] for name in extract.key}
+    values = ", ".join(readable(d, d.quote(name), type) for name, type in key.items())
+    rows = extract.db.rows(d.limit(f"SELECT {values} FROM {relation} ORDER BY {d.listed(key)}", SAMPLES))
+    return [{name: type.python(value) for (name, type), value in zip(key.items(), row, strict=True)} for row in rows]

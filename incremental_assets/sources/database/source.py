@@ -1,17 +1,35 @@
 """The source `database`."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 from incremental_assets.core.errors import IncrementalError
 from incremental_assets.declaration import Database
 from incremental_assets.engines import Warehouse
 from incremental_assets.sources.base import Comparable, Loaded
-from incremental_assets.sources.database import load, probe, purges, reconcile
+from incremental_assets.sources.database import by_checksum, by_number, by_time, probe, purges, reconcile
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.needs import Needs
 from incremental_assets.sources.watching import Finding, Look
 from incremental_assets.sql.dialect import Fields, Table
+from incremental_assets.state.model import State
 from incremental_assets.state.run import Run
+
+
+class _Way(Protocol):
+    """A module that loads by one kind of cursor."""
+
+    def load(self, run: Run, extract: Extract, needs: Needs) -> Loaded: ...
+
+    def is_unchanged(self, extract: Extract, state: State) -> bool: ...
+
+
+def _way(extract: Extract) -> _Way:
+    if extract.counter:
+        return by_number
+    if extract.cursors.fields:
+        return by_time
+    return by_checksum
 
 
 class DatabaseSource(Comparable):
@@ -22,7 +40,8 @@ class DatabaseSource(Comparable):
         return f"Every version of the rows of {text(what)} in {text(where)}."
 
     def load(self, run: Run, needs: Needs) -> Loaded:
-        return load.load(run, self._extract(run), needs)
+        extract = self._extract(run)
+        return _way(extract).load(run, extract, needs)
 
     def compare(self, run: Run, needs: Needs) -> Loaded:
         return reconcile.compare(run, self._extract(run), needs)
@@ -47,7 +66,7 @@ class DatabaseSource(Comparable):
             return False
         try:
             extract = Extract(look.reader(self.settings.connection), db, self.settings)
-            return probe.is_unchanged(extract, state) and db.find(look.table) is not None
+            return _way(extract).is_unchanged(extract, state) and db.find(look.table) is not None
         except IncrementalError:  # a run reports it on the asset
             return False
 

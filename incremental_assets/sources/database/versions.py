@@ -24,16 +24,19 @@ class Versions:
         self.bronze = BronzeTable(run)
         self.warnings: list[str] = []
         self.known = known = self.bronze.columns  # before this batch
-        if lacking := needs.unmet(self.schema, known, self.schema):
+        unmet = needs.unmet(self.schema, known, self.schema)
+        if lacking := [need for need in unmet if not need.inherited]:
             raise DeclarationError(f"The source cannot be loaded: {explain(lacking, self.schema)}")
-        self.bronze.prepare(
-            self.schema | ({names.DELETED: BOOLEAN} if extract.settings.reconcile.deletes else {}), self.key
-        )
+        self.lost = list(dict.fromkeys(need.names[0] for need in unmet))  # columns that a Silver will keep
+        self.bronze.prepare(self.schema | ({names.DELETED: BOOLEAN} if extract.settings.delete_key() else {}), self.key)
 
-    def newest(self, among: Table | None = None) -> str:
-        """A SELECT of each live key's newest version in Bronze, for the keys of a work table or for all."""
+    def newest(self, among: Table | None = None, more: Schema | None = None) -> str:
+        """A SELECT of each live key's newest version, for the keys of a work table or all. `more` are audit columns."""
         d = self.run.db.dialect
-        key, schema = d.listed(self.key), self.schema | {names.INGESTED: TIMESTAMP, names.DELETED: BOOLEAN}
+        key, schema = (
+            d.listed(self.key),
+            self.schema | {names.INGESTED: TIMESTAMP, names.DELETED: BOOLEAN, **(more or {})},
+        )
         bronze = select_as(d, self.run.table, self.bronze.fields or {}, schema)
         narrowed = f" WHERE ({key}) IN (SELECT {key} FROM {among})" if among else ""
         rank = f"RANK() OVER (PARTITION BY {key} ORDER BY {d.quote(names.INGESTED)} DESC) AS {d.quote(RANK)}"
@@ -94,15 +97,20 @@ class Versions:
         )
         return bool(db.count(others) and db.count(f"({self.newest(others)}) l"))
 
+    def row_number(self, deletes: bool = False) -> str:
+        """SQL for the number that `rows` gives each row."""
+        d = self.run.db.dialect
+        order = [d.listed(self.key), *(f"{d.quote(name)} NULLS FIRST" for name in self.order if not deletes)]
+        return f"ROW_NUMBER() OVER (ORDER BY {', '.join(order)})"
+
     def rows(self, select: str, captured_at: datetime, written_at: datetime, deletes: bool = False) -> Rows:
         """A query's rows as Bronze takes them, or with `deletes` a marker for each key."""
         d = self.run.db.dialect
-        order = ", ".join([d.listed(self.key), *(f"{d.quote(name)} NULLS FIRST" for name in self.order if not deletes)])
         columns = {name: d.quote(name) for name in (self.key if deletes else self.schema)} | {
             names.INGESTED: d.literal(captured_at),
             names.UPDATED: d.literal(written_at),
             names.BATCH: d.literal(self.run.batch_id),
-            names.ROW_NUMBER: f"ROW_NUMBER() OVER (ORDER BY {order})",
+            names.ROW_NUMBER: self.row_number(deletes),
             **({names.DELETED: d.literal(True)} if deletes else {}),
         }
         # The rows are in that order already. Saying so lets DuckDB write them on all its threads.

@@ -96,6 +96,8 @@ class Backend:
             self._block(sql)
         elif verb in ("CREATE", "ALTER", "DROP", "GRANT", "REVOKE", "TRUNCATE"):
             self._define(oracle_sql.translate(sql))
+        elif sql == "SET TRANSACTION READ ONLY":
+            self._send("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
         elif named := re.fullmatch("SET TRANSACTION NAME (.*)", sql):
             self._write(f"SET LOCAL application_name = {named[1]}")
         elif verb in ("SELECT", "WITH") and "FOR UPDATE" not in sql and not self._in_transaction:

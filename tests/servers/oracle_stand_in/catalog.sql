@@ -90,7 +90,31 @@ CREATE VIEW "gv$transaction" AS
     SELECT host_time(xact_start) AS start_date, NULLIF(application_name, '') AS name
     FROM pg_stat_activity WHERE backend_xid IS NOT NULL AND datname = current_database();
 CREATE VIEW all_tables AS
-    SELECT upper(schemaname) AS owner, upper(tablename) AS table_name, 'NO' AS dropped FROM pg_tables;
+    SELECT upper(schemaname) AS owner, upper(tablename) AS table_name, 'NO' AS dropped, 'NO' AS nested,
+        'N' AS secondary, 'N' AS temporary, NULL AS iot_type
+    FROM pg_tables;
+CREATE VIEW all_tab_columns AS
+    SELECT upper(table_schema) AS owner, upper(table_name) AS table_name, upper(column_name) AS column_name,
+        pg_catalog.left(is_nullable, 1) AS nullable
+    FROM information_schema.columns;
+CREATE VIEW all_indexes AS
+    SELECT upper(t.relnamespace::regnamespace::text) AS owner, upper(i.relname) AS index_name, x.*,
+        upper(t.relnamespace::regnamespace::text) AS table_owner, upper(t.relname) AS table_name,
+        CASE WHEN x.indisunique THEN 'UNIQUE' ELSE 'NONUNIQUE' END AS uniqueness
+    FROM (SELECT indexrelid, indrelid, indisunique, indisprimary, indkey FROM pg_index) x
+    JOIN pg_class i ON i.oid = x.indexrelid JOIN pg_class t ON t.oid = x.indrelid;
+CREATE VIEW all_ind_columns AS
+    SELECT owner AS index_owner, index_name, COALESCE(upper(attname), 'SYS_NC00009$') AS column_name,
+        k.n AS column_position
+    FROM all_indexes CROSS JOIN unnest(indkey::int2[]) WITH ORDINALITY AS k (number, n)
+    LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = k.number;
+CREATE VIEW all_constraints AS
+    SELECT owner, index_name AS constraint_name, table_name, 'P' AS constraint_type, 'ENABLED' AS status,
+        'VALIDATED' AS validated
+    FROM all_indexes WHERE indisprimary;
+CREATE VIEW all_cons_columns AS
+    SELECT index_owner AS owner, index_name AS constraint_name, column_name, column_position AS position
+    FROM all_ind_columns;
 CREATE VIEW user_tables AS SELECT table_name, dropped FROM all_tables WHERE owner = 'APP';
 CREATE VIEW user_views AS SELECT upper(viewname) AS view_name FROM pg_views WHERE schemaname = 'app';
 CREATE VIEW user_indexes AS

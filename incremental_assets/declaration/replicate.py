@@ -1,0 +1,89 @@
+"""`replicate`: many tables of one database, a line each. A line is short for a Bronze table and a Silver table."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from incremental_assets.declaration.base import Model, Name, Strings, check_keys
+from incremental_assets.declaration.bronze import Bronze, Database
+from incremental_assets.declaration.silver import Silver
+from incremental_assets.declaration.yaml_file import explain
+
+M = TypeVar("M", bound=Model)
+
+# The settings that a line takes, by the block that gets them. Some go to two.
+SETTINGS: dict[type[Model], list[str]] = {
+    Database: [name for name in Database.model_fields if name != "connection"],
+    Bronze: ["description", "schedule", "freshness", "poll_interval", "retention"],
+    Silver: [name for name in Silver.model_fields if name not in ("source", "schedule")],
+}
+OF_ONE_TABLE = ("table", "query", "target_table")
+_ONE_NAME = r'"[^"]+"|[\w$#]+'
+_KNOWN = list(dict.fromkeys(name for names in SETTINGS.values() for name in names))
+
+
+def _schema(value: str) -> str:
+    if not re.fullmatch(_ONE_NAME, value):
+        raise ValueError(f"{value!r} is not a schema's name; put it in double quotes if it needs them")
+    return value
+
+
+def _line(value: Any) -> Any:
+    if not isinstance(value, dict | None):
+        raise ValueError("write the table's settings here, as in {key: id}")
+    settings = {key: item for key, item in (value or {}).items() if not str(key).startswith("x-")}
+    check_keys(settings, _KNOWN)
+    return settings
+
+
+class Replicate(Model):
+    """Tables of one connection. Any other setting of `database`, of a Bronze or of a Silver holds for all of them."""
+
+    model_config = ConfigDict(extra="allow")
+
+    schema_: Annotated[str, AfterValidator(_schema)] | None = Field(default=None, alias="schema")
+    """Default: the connection's."""
+    tables: dict[Name, Annotated[dict[str, Any], BeforeValidator(_line)]] = Field(min_length=1)
+    """The settings of each, by its name in the pipeline. That is its name in the source too, unless `table` says."""
+    exclude: Strings = ()
+    """Globs of the source's tables that are left out on purpose, so that `init --update` does not add them."""
+
+    @model_validator(mode="after")
+    def _shared_settings_are_known(self) -> Self:
+        shared = self.model_extra or {}
+        check_keys(shared, ["schema", "tables", "exclude", *_KNOWN])
+        if single := [name for name in OF_ONE_TABLE if name in shared]:
+            raise ValueError(f"`{single[0]}` cannot hold for every table; move it to a line of `tables`")
+        return self
+
+    def expand(self, connection: str) -> Iterator[tuple[str, Bronze, Silver]]:
+        """Each line's name, and the two tables that it stands for."""
+        for name, line in self.tables.items():
+            # A line's null takes a shared setting back.
+            given = {key: value for key, value in ((self.model_extra or {}) | line).items() if value is not None}
+            database, bronze, silver = ({k: given[k] for k in names if k in given} for names in SETTINGS.values())
+            # As a list, `columns` chooses among the source's. With types, it declares Silver's.
+            (database if isinstance(given.get("columns"), dict) else silver).pop("columns", None)
+            if "query" not in database:
+                database.setdefault("table", name)
+            place = f"replicate.{connection}.tables.{name}"
+            source = self._in_schema(_build(Database, database | {"connection": connection}, place))
+            yield (
+                name,
+                _build(Bronze, bronze | {"database": source}, place),
+                _build(Silver, silver | {"source": name}, place),
+            )
+
+    def _in_schema(self, source: Database) -> Database:
+        if self.schema_ and source.table and re.fullmatch(_ONE_NAME, source.table):
+            return source.model_copy(update={"table": f"{self.schema_}.{source.table}"})
+        return source
+
+
+def _build(model: type[M], settings: Mapping[str, Any], place: str) -> M:
+    try:
+        return model.model_validate(settings)
+    except ValidationError as error:
+        raise ValueError(explain(error.errors()[0], within=place)) from None

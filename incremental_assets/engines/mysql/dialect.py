@@ -1,0 +1,102 @@
+"""MySQL's and MariaDB's SQL, as far as a source needs it. It means the same under any `sql_mode`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from incremental_assets.core import dates
+from incremental_assets.core.types import TEXT, Type
+from incremental_assets.sql.dialect import MOMENTS, NAME_PART, Dialect, Field, Table
+
+_ZERO_DATE = "0000-00-00"
+
+
+def backticked(name: str) -> str:
+    """An identifier. Double quotes would make it a text."""
+    return "`" + name.replace("`", "``") + "`"
+
+
+class MySQLTable(Table):
+    def __str__(self) -> str:
+        return ".".join(map(backticked, self.parts))
+
+
+class MySQLDialect(Dialect):
+    type_names = {
+        "text": "CHAR CHARACTER SET utf8mb4",
+        "integer": "SIGNED",
+        "bigint": "SIGNED",
+        "decimal": "DECIMAL",
+        "double": "DOUBLE",
+        "date": "DATE",
+        "timestamp": "DATETIME(6)",
+        "timestamptz": "DATETIME(6)",  # each statement runs in UTC
+        "binary": "BINARY",
+    }
+    clock = "UTC_TIMESTAMP(6)"
+
+    def quote(self, name: str) -> str:
+        return backticked(name)
+
+    def parse_table(self, text: str) -> Table:
+        return MySQLTable(tuple(part.strip('"') for part in re.findall(NAME_PART, text)))  # it folds no name
+
+    def string(self, text: str) -> str:
+        # What a backslash means depends on NO_BACKSLASH_ESCAPES.
+        return f"_utf8mb4 x'{text.encode().hex()}'" if "\\" in text else super().string(text)
+
+    def to_text(self, value: str, type: Type) -> str:
+        match type.native or type.kind:
+            case "binary":
+                return f"LOWER(HEX({value}))"
+            case "geometry":  # as PostGIS spells it
+                system = f"CASE ST_SRID({value}) WHEN 0 THEN '' ELSE CONCAT('SRID=', ST_SRID({value}), ';') END"
+                return f"CONCAT({system}, ST_AsText({value}))"
+            case "decimal":
+                text = self.cast(value, TEXT)
+                bare = f"TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM {text}))"
+                return f"CASE WHEN LOCATE('.', {text}) THEN {bare} ELSE {text} END"
+        return self.cast(_in_full(value, type), TEXT)
+
+    def exported(self, field: Field) -> str:
+        if field.type.kind in MOMENTS:  # the zero date stands for no date
+            text = self.to_text(field.sql, field.type)
+            return f"CASE WHEN LEFT({text}, 10) <> '{_ZERO_DATE}' THEN {text} END"
+        if field.type.kind == "text":  # a CAST of more than max_allowed_packet would give NULL
+            return field.sql
+        return _in_full(super().exported(field), field.type)
+
+    def is_odd(self, field: Field) -> str | None:
+        if field.type.kind not in ("date", "timestamp"):
+            return None
+        day = f"LEFT({self.to_text(field.sql, field.type)}, 10)"
+        return f"NOT {self.matches(day, f'{_ZERO_DATE}|{dates.REAL_DATE}')}"  # as 2026-00-00 or 2026-02-30
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"({text} REGEXP {self.string(f'^({pattern})$')})"
+
+    def hour(self, timestamp: str) -> str:
+        return f"CAST(DATE_FORMAT({timestamp}, '%Y-%m-%d %H:00:00') AS DATETIME)"
+
+    def sha256(self, text: str) -> str:
+        return f"SHA2({text}, 256)"
+
+    def checksum(self, values: Sequence[tuple[str, Type]]) -> str:
+        def part(value: str, type: Type) -> str:
+            # Text is hashed by its bytes, so no collation hides an edit. What is left holds no comma and is short.
+            if type.kind == "text":
+                value = self.sha256(f"CONVERT({value} USING utf8mb4)")
+            elif type.kind == "binary" or type.native in ("geometry", "json"):
+                value = self.sha256(value)
+            return f"COALESCE({self.cast(_in_full(value, type), TEXT)}, '-')"
+
+        row = f"CONCAT_WS(',', {', '.join(part(*value) for value in values)})"
+        return f"CAST(CONV(LEFT({self.sha256(row)}, 15), 16, 10) AS SIGNED)"
+
+
+def _in_full(value: str, type: Type) -> str:
+    """The server would print a FLOAT with six digits, and bits as bytes."""
+    if type.native == "bit":
+        return f"CAST({value} AS UNSIGNED)"
+    return f"({value} + 0e0)" if type.kind == "double" else value

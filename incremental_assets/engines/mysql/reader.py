@@ -1,0 +1,173 @@
+"""Reading from MySQL and MariaDB."""
+
+from __future__ import annotations
+
+import re
+import ssl
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+import pymysql
+from pymysql.cursors import SSCursor
+
+from incremental_assets.core import errors
+from incremental_assets.core.types import Schema
+from incremental_assets.engines.catalogue import Listed
+from incremental_assets.engines.mysql import activity, catalogue, values
+from incremental_assets.engines.mysql.dialect import MySQLDialect
+from incremental_assets.engines.mysql.login import connect_arguments
+from incremental_assets.engines.reader import BATCH_ROWS, OpenTransactions, Reader, T
+from incremental_assets.sql.dialect import Field, Table
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# For each statement alone, since a proxy may share the session.
+_PINNED = {"time_zone": "'+00:00'", "sql_select_limit": 2**64 - 1}
+_PINNED_ON_MARIADB = _PINNED | {"net_write_timeout": 3600}  # the server waits while the warehouse takes a batch
+_OLDEST_MYSQL = (8, 0, 17)  # earlier ones pass over a statement's time zone
+_BATCH_BYTES = 4 << 20
+
+_ERRORS: dict[type[errors.DatabaseError], set[int]] = {
+    # database, password, host, table, column, privilege, plugin; expired and locked accounts, TLS is required
+    errors.AccessDenied: {1044, 1045, 1130, 1142, 1143, 1227, 1698, 1820, 1862, 3118, 4151, 3159},
+    # database, table
+    errors.MissingObject: {1049, 1146},
+    # full, shutting down, lock wait, deadlock, altered since the snapshot; killed, unreachable, lost and idle sessions
+    errors.TransientError: {1040, 1203, 1053, 1205, 1213, 1412, 1927, 2003, 2006, 2013, 4031},
+}
+
+
+class MySQLReader(Reader):
+    """Each statement is a read-only transaction of its own, so nothing is left on a session or held between reads."""
+
+    name = "mysql"
+
+    def _connect(self, settings: dict[str, Any]) -> None:
+        self._arguments, self._label = connect_arguments(settings, self.root), "incremental-assets"
+        self._in_transaction = False
+        self.dialect = MySQLDialect({"schema": self._arguments["database"]})
+        self._connection: Any = self._log_in()
+        with self._connection.cursor() as cursor:
+            cursor.execute("SELECT VERSION() LIMIT 1")  # a proxy makes up the one that it gives at login
+            (version,) = cursor.fetchone()
+        self._is_mariadb = "mariadb" in version.lower()
+        if not self._is_mariadb and tuple(map(int, re.findall(r"\d+", version)[:3])) < _OLDEST_MYSQL:
+            self.close()
+            raise errors.DeclarationError(f"mysql: the server is {version}. Use MySQL 8.0.17 or later, or MariaDB.")
+
+    def _log_in(self) -> Any:
+        connection: Any = pymysql.connect(**self._arguments)
+        if "ssl" in self._arguments and not isinstance(connection._sock, ssl.SSLSocket):  # some drivers do without
+            connection.close()
+            raise errors.AccessDenied("mysql: the server offers no TLS. Switch it on there, or remove `ssl_mode`.")
+        return connection
+
+    def close(self) -> None:
+        with suppress(pymysql.Error):  # closed already
+            self._connection.close()
+
+    def cancel(self) -> None:
+        with suppress(pymysql.Error, errors.DatabaseError), closing(self._log_in()) as other:
+            other.query(f"KILL QUERY {self._connection.thread_id()}")  # a user may stop its own
+
+    @contextmanager
+    def snapshot(self, table: Table | None = None) -> Iterator[None]:
+        if self._in_transaction:
+            yield
+            return
+        with self.translated():
+            try:
+                self._begin()
+            except pymysql.Error as error:
+                if self._classify(error) is not errors.TransientError:
+                    raise
+                # The server or a proxy may end a session that idles while the warehouse works. It held nothing.
+                self.close()
+                self._connection = self._log_in()
+                self._begin()
+        self._in_transaction = True
+        try:
+            yield
+        finally:
+            self._in_transaction = False
+            with suppress(pymysql.Error):  # a lost connection has rolled back already
+                self._connection.rollback()
+
+    def _begin(self) -> None:
+        self._connection.query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")  # of the next one only
+        self._connection.query("START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT")
+
+    def run(self, sql: str, read: Callable[[Any], T]) -> T:
+        with self.snapshot():
+            return super().run(sql, read)
+
+    def _execute(self, sql: str) -> Any:
+        cursor = self._connection.cursor()
+        cursor.execute(self._pinned(sql))
+        return cursor
+
+    def _pinned(self, select: str) -> str:
+        if self._is_mariadb:
+            settings = ", ".join(f"{name} = {value}" for name, value in _PINNED_ON_MARIADB.items())
+            return f"/* {self._label} */ SET STATEMENT {settings} FOR {select}"
+        hints = " ".join(f"SET_VAR({name} = {value})" for name, value in _PINNED.items())
+        return f"/* {self._label} */ " + re.sub(r"^SELECT\b", f"SELECT /*+ {hints} */", select)
+
+    def _classify(self, error: Exception) -> type[errors.DatabaseError] | None:
+        if not isinstance(error, pymysql.Error):
+            return None
+        if isinstance(error, pymysql.InterfaceError):  # the connection is closed
+            return errors.TransientError
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            return errors.AccessDenied
+        return next((kind for kind, codes in _ERRORS.items() if error.args[0] in codes), errors.DatabaseError)
+
+    def _description(self, cursor: Any) -> list[Any]:
+        # The DB-API's own leaves out signs and character sets.
+        return [(column.name, column) for column in cursor._result.fields]
+
+    def _field(self, description: Any) -> Field:
+        return values.field(description[1])
+
+    def stream(self, select: str, schema: Schema) -> Generator[pa.RecordBatch, None, None]:
+        self.note(select)
+        with self.snapshot(), self.translated(), self._unbuffered(select) as cursor:
+            size = 100  # until it is known how large the rows are
+            while rows := cursor.fetchmany(size):
+                yield (batch := values.parse(schema, rows))
+                size = max(1, min(BATCH_ROWS, 4 * size, _BATCH_BYTES * len(rows) // max(batch.nbytes, 1)))
+
+    @contextmanager
+    def _unbuffered(self, select: str) -> Iterator[Any]:
+        """A cursor that takes the rows off the network as they are asked for, and leaves their values as text."""
+        connection = self._connection
+        cursor, decoders, connection.decoders = connection.cursor(SSCursor), connection.decoders, {}
+        try:
+            cursor.execute(self._pinned(select))
+            yield cursor
+        finally:
+            connection.decoders = decoders
+            if cursor._result and cursor._result.unbuffered_active:  # the driver would read all the rest first
+                cursor._result.unbuffered_active = False
+                self.close()
+
+    def label(self, table: str, batch_id: str) -> None:
+        self._label = f"incremental-assets {batch_id} {table}".replace("*", "")  # which could end the comment
+
+    def address(self) -> str:
+        given = self._arguments
+        return f"{given['unix_socket'] or given['host']}:{given['port']}/{given['database']}"
+
+    def open_transactions(self, select: str | None = None) -> OpenTransactions:
+        return activity.open_transactions(self)
+
+    def ignores_case(self, relation: str, field: Field) -> bool:
+        if field.type.kind != "text":
+            return False
+        (collation,) = self.row(f"SELECT COLLATION(MAX({field.sql})) FROM {relation} s WHERE 1 = 0")
+        return bool(collation.endswith("_ci"))
+
+    def tables(self, schema: str) -> list[Listed]:
+        return catalogue.tables(self, schema)

@@ -1,0 +1,188 @@
+"""Bringing a source's rows into a work table of the warehouse, with Bronze's types. No value is rounded or cut."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from incremental_assets.bronze.rejects import CONTENT
+from incremental_assets.core import names
+from incremental_assets.core.types import NUMBER, TEXT, TIMESTAMP, Schema, Type
+from incremental_assets.sources.database.extract import Extract
+from incremental_assets.sql import casts
+from incremental_assets.sql.dialect import Dialect, Field, Table
+from incremental_assets.sql.expressions import select_list
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Columns = Mapping[str, tuple[str, Type]]  # the source's SQL for each, and its type
+
+_BAD_TEXT = "audit__bad_text"  # the name of a column whose text the warehouse cannot take
+_SHOWN = 200  # characters of such a text
+
+
+@dataclass(frozen=True)
+class Staged:
+    """The rows of one read."""
+
+    read: Table  # all of them
+    fit: Table  # those that Bronze can take
+    unfit: str | None = None  # a SELECT of the others, as their origin, content and reason
+
+
+class _Fault(NamedTuple):
+    """A way in which a column's value may not fit, as SQL."""
+
+    column: str
+    condition: str
+    text: str
+    reason: str
+
+
+def stage(extract: Extract, condition: str, more: Columns | None = None) -> Staged:
+    """The rows that meet a condition, read by one statement. `more` are further columns."""
+    db, d = extract.db, extract.source.dialect
+    sent = {name: _sent(extract, field, extract.schema[name]) for name, field in extract.columns.items()}
+    odd = {}  # such values travel as text, in a column beside their own
+    for position, (name, field) in enumerate(extract.columns.items()):
+        if extract.remote and (is_odd := d.is_odd(field)):
+            odd[name] = f"audit__odd_{position}"
+            sent[name] = f"CASE WHEN {is_odd} THEN NULL ELSE {sent[name][0]} END", sent[name][1]
+            sent[odd[name]] = f"CASE WHEN {is_odd} THEN {d.odd_text(field)} END", TEXT
+    sent |= more or {}
+    select = extract.select(select_list(d, {name: sql for name, (sql, _) in sent.items()}), condition)
+    wire = {name: type for name, (_, type) in sent.items()}
+    if not extract.remote:
+        return _typed(extract, db.work("source", select), wire, {}, [])
+    screen = _Screen(extract, wire, odd.values())
+    with closing(extract.source.stream(select, wire)) as batches:  # or a failed upload would leave the source busy
+        table = db.stage("source", wire | {_BAD_TEXT: TEXT}, screen.passed(batches))
+    met = {name: column for name, column in odd.items() if column in screen.filled}
+    return _typed(extract, table, {n: type for n, type in wire.items() if n not in odd.values()}, met, screen.faults())
+
+
+def origin(d: Dialect, key: Mapping[str, str]) -> str:
+    """SQL for how a reject names its row, as in `id = 5`, from the SQL for the text of each part of the key."""
+    parts = (
+        f"{d.literal(f'{name} = ')} || COALESCE(SUBSTR({text}, 1, {_SHOWN}), 'NULL')" for name, text in key.items()
+    )
+    return " || ', ' || ".join(parts)
+
+
+def _sent(extract: Extract, field: Field, kept: Type) -> tuple[str, Type]:
+    """How a column travels."""
+    d, type = extract.source.dialect, field.carried_as or field.type
+    if not extract.remote and field.type.large and not kept.large:
+        return d.convert(field.sql, field.type, TEXT), TEXT
+    if not extract.remote:
+        return d.uncollated(d.value(field)) if field.type.kind == "text" else d.value(field), field.type
+    if type == NUMBER or type.kind == "text":
+        return d.exported(field), kept if kept.kind == "text" else TEXT
+    if type.kind == "binary" and kept.kind == "text":
+        return d.to_text(field.sql, field.type), kept
+    return d.exported(field), TIMESTAMP if type.kind == "timestamptz" else type
+
+
+class _Screen:
+    """Looks at the batches on their way. A text that would fail the upload is replaced, and its row is marked."""
+
+    def __init__(self, extract: Extract, wire: Schema, watched: Iterable[str]) -> None:
+        self._db, self._watched = extract.db, list(watched)
+        self._texts = {name: type for name, type in wire.items() if type.kind == "text"}
+        self._bad: dict[str, None] = {}
+        self.filled = set[str]()  # the watched columns that had a value
+
+    def passed(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        import pyarrow as pa
+        from pyarrow import compute
+
+        for batch in batches:
+            self.filled.update(name for name in self._watched if batch[name].null_count < batch.num_rows)
+            marks = pa.nulls(batch.num_rows, pa.string())
+            for name, type in self._texts.items():
+                for bad in self._tests(batch[name], type):
+                    if bad.true_count:
+                        bad, self._bad[name] = bad.fill_null(False), None
+                        head = compute.utf8_slice_codeunits(batch[name], 0, _SHOWN)
+                        safe = compute.if_else(bad, compute.replace_substring(head, "\0", "\ufffd"), batch[name])
+                        batch = batch.set_column(batch.schema.get_field_index(name), name, safe)
+                        marks = compute.if_else(bad, name, marks)
+            yield batch.append_column(_BAD_TEXT, marks)
+
+    def _tests(self, texts: pa.Array, type: Type) -> Iterator[pa.Array]:
+        from pyarrow import compute
+
+        if not self._db.dialect.holds_nul:
+            yield compute.match_substring(texts, "\0")
+        if self._db.max_field_bytes and not self._db.dialect.stored(type).large:
+            yield compute.greater(compute.binary_length(texts), self._db.max_field_bytes)
+
+    def faults(self) -> list[_Fault]:
+        d, limit = self._db.dialect, self._db.max_field_bytes
+        what = f"more than {limit} bytes" if limit else "the character U+0000"
+        reason = f"{what}, which the warehouse cannot hold: mend it in the source, or in `query`"
+        return [
+            _Fault(n, f"{d.quote(_BAD_TEXT)} = {d.literal(n)}", d.convert(d.quote(n), self._texts[n], TEXT), reason)
+            for n in self._bad
+        ]
+
+
+def _typed(extract: Extract, table: Table, wire: Schema, odd: Mapping[str, str], faults: list[_Fault]) -> Staged:
+    """Cast what has not travelled in Bronze's type, put the `odd` values back, and set apart the rows that fail."""
+    db, d, q, schema = extract.db, extract.db.dialect, extract.db.dialect.quote, extract.schema
+    pending = {n: (q(n), casts.Cast(wire[n], t, decimal_separator=".")) for n, t in schema.items() if wire[n] != t}
+    if not (pending or odd or faults):
+        return Staged(table, table)
+    # A cast gives NULL where it fails, so the value is kept beside it.
+    risky = [name for name, (value, cast) in pending.items() if casts.to_sql(d, value, cast).steps]
+    raw = {name: f"audit__raw_{position}" for position, name in enumerate(risky)}
+    relation, failed = str(table), dict[str, str]()
+    if raw:
+        texts = select_list(d, {column: d.to_text(q(name), wire[name]) for name, column in raw.items()})
+        relation = f"(SELECT t.*, {texts} FROM {table} t)"
+    if pending:
+        kept = [*(n for n in wire if n not in pending), *odd.values(), *raw.values(), *[_BAD_TEXT] * bool(faults)]
+        relation, failed = casts.apply(d, relation, list(map(q, kept)), pending)
+
+    def unheld(name: str, condition: str, text: str) -> _Fault:
+        remedy = f"mend it in the source, or set `column_types: {{{name}: text}}`"
+        return _Fault(name, condition, q(text), f"a value that {schema[name]} cannot hold exactly: {remedy}")
+
+    values = {name: q(name) for name in wire}
+    faults = faults + [unheld(name, condition, raw[name]) for name, condition in failed.items()]
+    for name, column in odd.items():
+        values[name] = f"COALESCE({q(name)}, {d.parse_odd(q(column), schema[name])})"
+        faults.append(unheld(name, f"{q(column)} IS NOT NULL AND {values[name]} IS NULL", column))
+    if not faults:
+        return Staged(typed := db.work("typed", f"SELECT * FROM {relation} c"), typed)
+    typed = db.work("typed", f"SELECT {select_list(d, values | _verdict(extract, values, faults))} FROM {relation} c")
+    unfit = f"{typed} WHERE {q(names.REASON)} IS NOT NULL"
+    if not db.count(unfit):
+        return Staged(typed, typed)
+    fit = db.work("fit", f"SELECT * FROM {typed} WHERE {q(names.REASON)} IS NULL")
+    return Staged(typed, fit, f"SELECT {d.listed([names.SOURCE_FILE, CONTENT, names.REASON])} FROM {unfit}")
+
+
+def _verdict(extract: Extract, values: Mapping[str, str], faults: list[_Fault]) -> dict[str, str]:
+    """A reject's columns, which are NULL for a row that fits."""
+    d = extract.db.dialect
+
+    def first(cases: Iterable[tuple[str, str]], otherwise: str = "NULL") -> str:
+        whens = " ".join(f"WHEN {condition} THEN {value}" for condition, value in cases)
+        return f"CASE {whens} ELSE {otherwise} END" if whens else otherwise
+
+    key = {
+        name: first(
+            ((fault.condition, fault.text) for fault in faults if fault.column == name),
+            d.to_text(values[name], extract.schema[name]),
+        )
+        for name in extract.key
+    }
+    return {
+        names.SOURCE_FILE: first([(" OR ".join(f"({fault.condition})" for fault in faults), origin(d, key))]),
+        CONTENT: first((fault.condition, fault.text) for fault in faults),
+        names.REASON: first((fault.condition, d.literal(f"{fault.column} has {fault.reason}")) for fault in faults),
+    }

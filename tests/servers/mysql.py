@@ -1,0 +1,85 @@
+"""A private MariaDB on loopback, or the MySQL whose server program TEST_MYSQLD names."""
+
+import os
+import shutil
+import subprocess
+import time
+import uuid
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+
+import pymysql
+
+from tests.servers import missing
+from tests.servers.postgres import free_port
+
+PASSWORD = "test-Secret-9"
+MYSQLD = os.environ.get("TEST_MYSQLD")
+
+
+class Server:
+    def __init__(self, port):
+        self.port = port
+
+    def connect(self, database=None):
+        """A session of the application's, in UTC, that takes any date."""
+        return pymysql.connect(
+            host="127.0.0.1",
+            port=self.port,
+            user="tester",
+            password=PASSWORD,
+            database=database,
+            autocommit=True,
+            init_command="SET time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES,ANSI_QUOTES'",
+        )
+
+    def url(self, database, user="tester", password=PASSWORD):
+        return f"mysql://{user}:{password}@127.0.0.1:{self.port}/{database}"
+
+    @contextmanager
+    def database(self):
+        name = f"d{uuid.uuid4().hex[:12]}"
+        with self.connect() as admin:
+            admin.query(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
+            try:
+                yield {"type": "mysql", "url": self.url(name)}
+            finally:
+                admin.query(f"DROP DATABASE {name}")
+
+
+@contextmanager
+def start():
+    program = MYSQLD or shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
+    if not program:
+        missing("MariaDB: apt-get install mariadb-server")
+    with TemporaryDirectory(prefix="mysql-") as folder:
+        server = Server(free_port())
+        common = ["--no-defaults", f"--datadir={folder}/data", *["--user=root"] * (os.geteuid() == 0)]
+        common += [] if MYSQLD else ["--innodb-log-file-size=8M"]
+        install = [MYSQLD, *common, "--initialize-insecure"] if MYSQLD else ["mariadb-install-db", *common]
+        subprocess.run(install, check=True, capture_output=True)
+        with open(f"{folder}/users.sql", "w") as users:  # noqa: PTH123
+            print(f"CREATE USER tester@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';", file=users)
+            print("GRANT ALL ON *.* TO tester@'127.0.0.1' WITH GRANT OPTION;", file=users)
+        options = f"bind-address=127.0.0.1 port={server.port} socket={folder}/socket init-file={folder}/users.sql"
+        options += f" log-error={folder}/log skip-name-resolve innodb-flush-log-at-trx-commit=0"
+        options += " mysqlx=OFF skip-log-bin" if MYSQLD else ""
+        command = [program, *common, *(f"--{option}" for option in options.split())]
+        # A zone other than UTC shows any reliance on the server's.
+        with subprocess.Popen(command, env=os.environ | {"TZ": "MST7MDT"}, stderr=subprocess.DEVNULL) as process:
+            try:
+                _wait_for(server, process)
+                yield server
+            finally:
+                process.kill()
+
+
+def _wait_for(server, process):
+    deadline = time.monotonic() + 120
+    while True:
+        try:
+            return server.connect().close()
+        except pymysql.OperationalError:
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
