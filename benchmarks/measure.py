@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 K = TypeVar("K")
 ROOT = Path(__file__).parent.parent
 PEERS_PYTHON = ROOT / ".venv-peers" / "bin" / "python"
-_PEERS = ("dlt_merge", "dlt_extract", "dbt", "delta", "plot")
+_PEERS = ("dlt_merge", "dlt_scd2", "dlt_extract", "dbt", "dbt_snapshot", "delta", "plot")
 _ENVIRONMENT = {
     "DAGSTER_DISABLE_TELEMETRY": "1",
     "DO_NOT_TRACK": "1",

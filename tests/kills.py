@@ -23,16 +23,16 @@ for line in sys.stdin:
                 os.kill(os.getpid(), signal.SIGKILL)
             return original(*arguments)
         Reader.run = run
-        Pipeline.from_yaml(path).run()
+        getattr(Pipeline.from_yaml(path), sys.argv[1])()
         os._exit(0)
     print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
 """
 
 
 @contextmanager
-def killer():
+def killer(method="run"):
     """Yields a function of a pipeline's file and a statement's number, which says whether the run got that far."""
-    command = [sys.executable, "-c", _KILLER]
+    command = [sys.executable, "-c", _KILLER, method]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
         def killed_at(path, statement):

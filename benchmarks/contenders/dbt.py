@@ -23,11 +23,16 @@ SILVER = f"""
 
 
 def load(folder: str, file: str, settings: object) -> None:
+    invoke("run", folder, file, {"models/orders.sql": SILVER})
+
+
+def invoke(command: str, folder: str, file: str, sources: dict[str, str]) -> None:
+    """Run dbt on a file, in a project of the Bronze model and some further `sources`, by path."""
     project, inbox = Path(folder, "dbt"), Path(folder, "inbox.csv")
     if not project.exists():
-        (project / "models").mkdir(parents=True)
-        (project / "models" / "bronze.sql").write_text(BRONZE)
-        (project / "models" / "orders.sql").write_text(SILVER)
+        for path, text in ({"models/bronze.sql": BRONZE} | sources).items():
+            (project / path).parent.mkdir(parents=True, exist_ok=True)
+            (project / path).write_text(text)
         (project / "dbt_project.yml").write_text("{name: shop, profile: shop}")
         output = f"{{type: duckdb, path: {folder}/warehouse.duckdb, schema: silver, keep_open: false}}"
         (project / "profiles.yml").write_text(f"shop: {{target: local, outputs: {{local: {output}}}}}")
@@ -36,7 +41,7 @@ def load(folder: str, file: str, settings: object) -> None:
     inbox.symlink_to(file)
     os.environ["INBOX"] = str(inbox)
     options = ["--quiet", "--no-write-json", "--no-send-anonymous-usage-stats", "--log-level-file", "none"]
-    result = dbtRunner().invoke(["run", "--project-dir", str(project), "--profiles-dir", str(project), *options])
+    result = dbtRunner().invoke([command, "--project-dir", str(project), "--profiles-dir", str(project), *options])
     if not result.success:
         raise RuntimeError(result.exception or result.result)
 

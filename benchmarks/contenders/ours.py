@@ -1,4 +1,4 @@
-"""incremental-assets, with its defaults. `settings` go into the `warehouse:` block."""
+"""incremental-assets, with its defaults. `settings` go into the `warehouse:` block, but for `history`."""
 
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,12 @@ Settings = dict[str, Any]
 def declaration(folder: str | Path, settings: Settings) -> dict[str, Any]:
     """The pipeline that the folder's files go through."""
     warehouse = {"type": "postgres"} if "url" in settings else {"type": "duckdb", "path": f"{folder}/warehouse.duckdb"}
+    silver = {"source": "orders", "key": "order_id", "order_by": "updated_at", "columns": COLUMNS}
+    silver |= {name: value for name, value in settings.items() if name == "history"}
     return {
-        "warehouse": warehouse | settings,
+        "warehouse": warehouse | {name: value for name, value in settings.items() if name not in silver},
         "bronze": {"orders": {"files": {"path": f"{folder}/landing"}}},
-        "silver": {"orders": {"source": "orders", "key": "order_id", "order_by": "updated_at", "columns": COLUMNS}},
+        "silver": {"orders": silver},
     }
 
 

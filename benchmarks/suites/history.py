@@ -1,35 +1,35 @@
-"""Whether a table slows down with age: after many loads, and with many files in its landing folder."""
+"""What history costs: against a table without it, beside the peers' versions of it, and after many increments."""
 
-from functools import partial
 from pathlib import Path
 
-from benchmarks.contenders import COLUMNS
 from benchmarks.entrant import Entrant, increments
-from benchmarks.measure import call, interleave
+from benchmarks.measure import call
 from benchmarks.report import Report
 from benchmarks.suites import ROUNDS
 from benchmarks.workload import Workload
 
-LOADS, FILES = 300, 10_000
+LOADS = 300
+KEPT, PLAIN, OLD = "with history", "without history", "old"
+PEERS = {"dlt's scd2": "dlt_scd2", "a dbt snapshot": "dbt_snapshot"}
 
 
 def run(folder: Path, report: Report, scale: int) -> None:
-    tables = {
-        age: (Entrant("ours", folder / age), Workload(folder / f"{age}-files", scale))
-        for age in ("young", "old", "cluttered")
-    }
-    for entrant, workload in tables.values():
-        entrant.first_load(workload, warm=False)
+    workload, old_workload = Workload(folder / "files", scale), Workload(folder / "old-files", scale)
+    entrants = {KEPT: Entrant("ours", folder / "kept", {"history": True}), PLAIN: Entrant("ours", folder / "plain")}
+    entrants |= {name: Entrant(module, folder / module) for name, module in PEERS.items()}
+    first = {name: entrant.first_load(workload, warm=False) for name, entrant in entrants.items()}
 
-    old, workload = tables["old"]
-    call("ours", *(["load", old.folder, workload.increment(), {}] for _ in range(LOADS)))
-    cluttered, _ = tables.pop("cluttered")
-    for number in range(FILES):
-        row = f"{-number},1,Ann,paid,1.00,2026-01-01,2026-01-01 00:00:00"
-        (cluttered.folder / "landing" / f"small_{number}.csv").write_text(f"{','.join(COLUMNS)}\n{row}\n")
-    cluttered.measure("run", warm=False)
+    old = Entrant("ours", folder / "old", {"history": True})
+    old.first_load(old_workload, warm=False)
+    call("ours", *(["load", old.folder, old_workload.increment(), old.settings] for _ in range(LOADS)))
 
-    young, aged = increments(ROUNDS, tables).values()
-    quiet = interleave(ROUNDS, {"quiet": partial(cluttered.measure, "run")})["quiet"]
-    report.ratio(f"Increment after {LOADS} loads, against an early one", aged.seconds, young.seconds, 2)
-    report.ratio(f"Quiet run over {FILES:,} loaded files, against an early increment", quiet.seconds, young.seconds, 2)
+    later = increments(
+        ROUNDS, {name: (entrant, workload) for name, entrant in entrants.items()} | {OLD: (old, old_workload)}
+    )
+    report.ratio(f"First load {KEPT}, against one {PLAIN}", first[KEPT].seconds, first[PLAIN].seconds, None)
+    report.ratio(f"Increment {KEPT}, against one {PLAIN}", later[KEPT].seconds, later[PLAIN].seconds, 1.8)
+    for peer in PEERS:
+        report.ratio(f"Increment {KEPT}, against {peer}", later[KEPT].seconds, later[peer].seconds, 1)
+    report.ratio(
+        f"Increment {KEPT} after {LOADS} others, against an early one", later[OLD].seconds, later[KEPT].seconds, 1.3
+    )

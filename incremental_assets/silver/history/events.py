@@ -34,13 +34,15 @@ class Events:
         """Events from a FROM clause with the alias `e`, but for the columns that are `given`."""
         d, layout = self._d, self.layout
         columns = {name: f"e.{d.quote(name)}" for name in layout.superseded}
-        columns |= {SINCE: d.cast("NULL", layout.clock_type), IS_NEW: "0"}
+        columns[IS_NEW] = "0"
         if self.snapshots:
             captured = f"COALESCE(n.{d.quote(CAPTURED)}, {columns[names.INGESTED]})"
             columns |= {CAPTURED: captured, SNAPSHOT: f"COALESCE(n.{d.quote(SNAPSHOT)}, 0)"}
-        columns |= given
-        columns[TIME] = given.get(TIME) or layout.time("e", columns.get(CAPTURED, columns[names.INGESTED]))
-        return f"SELECT {select_list(d, columns)} FROM {rows}"
+        time = layout.time("e", columns.get(CAPTURED, columns[names.INGESTED]))
+        return (
+            f"SELECT {select_list(d, columns | {TIME: time, SINCE: f'NULLIF({time}, {time})'} | dict(given))} FROM "
+            f"{rows}"
+        )
 
     def _numbered(self, relation: str | Table) -> str:
         """A FROM clause of some rows as `e`, each with its snapshot as `n`."""

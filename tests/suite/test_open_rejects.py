@@ -1,0 +1,105 @@
+"""A reject is open until it is replayed, outdated or dismissed."""
+
+import json
+
+import pytest
+
+COLUMNS = {"id": "bigint", "v": "integer", "n": "integer"}
+HEADER = "id,v,n"
+
+
+def left_open(site, *lines, **options):
+    if lines:
+        site.deliver(HEADER, *lines, hour=options.pop("hour", None))
+    return site.run(**options).open_rejects
+
+
+@pytest.mark.everywhere
+def test_the_count_returns_to_zero_when_the_rows_are_sent_again(site):
+    site.declare(COLUMNS, order_by="n", deleted_when={"column": "v", "values": ["gone"]})
+    assert left_open(site, "1,bad,5", "2,1,bad", "3,bad,1", "4,bad,1", "4,1,1") == 3
+    assert [reject.column for reject in site.run().sample_open_rejects] == ["v", "n", "v"]
+    assert left_open(site, "1,1,4") == 3  # an older version
+    site.deliver(HEADER, "1,1,5", "2,1,1", "3,gone,2")
+    assert [left_open(site, **options) for options in ({"dry_run": True}, {}, {}, {"mode": "rebuild"})] == [0] * 4
+    assert site.rows("audit__closed_by", table="silver/t__rejects") == [("a newer version",)] * 4
+
+
+def test_a_late_reject_is_closed_by_what_silver_has(site):
+    site.declare(COLUMNS, order_by="n", deleted_when={"column": "v", "values": ["gone"]})
+    site.load(HEADER, "1,1,5", "2,gone,5", "3,1,1")
+    assert left_open(site, "1,bad,4", "2,bad,4", "3,bad,4") == 1
+
+
+def test_dismissed_rejects_stay_closed_and_new_ones_open(site):
+    site.declare(COLUMNS)
+    assert left_open(site, ",1,1", "2,bad,1", "3,1,1,extra") == 2
+    assert (site.loaded.open_rejects, site.loaded.sample_open_rejects[0].origin[-6:]) == (1, "line 4")
+    site.deliver(HEADER, "4,bad,1", "5,1,1,extra")
+    for dry_run in (True, False):
+        result = site.run(mode="dismiss_rejects", dry_run=dry_run)
+        assert (result.dismissed_rejects, result.open_rejects) == (2, 1)
+        assert (site.loaded.dismissed_rejects, site.loaded.open_rejects) == (1, 1)
+    site.silver["changes"] = True
+    for mode in ("incremental", "rebuild", "replay_rejects"):
+        assert (left_open(site, mode=mode), site.loaded.open_rejects) == (1, 1)
+    assert (left_open(site, mode="dismiss_rejects"), site.loaded.open_rejects) == (0, 0)
+    assert (left_open(site, mode="rebuild"), site.loaded.open_rejects) == (0, 0)
+    assert len(site.rows(table="silver/t__rejects")) == 3
+
+
+@pytest.mark.parametrize("options", [{"mode": "replay_rejects"}, {"mode": "backfill", "since": "2026-01-01"}], ids=str)
+def test_a_row_that_passes_at_last_is_no_longer_open(site, options):
+    site.declare(COLUMNS)
+    assert left_open(site, "1,-,1", "2,bad,1") == 2
+    site.silver["null_values"] = "-"
+    assert left_open(site, **options) == 1
+
+
+def test_a_replay_of_rows_that_are_still_bad_is_no_failure(site):
+    site.declare(COLUMNS)
+    site.deliver(HEADER, "1,bad,1")
+    assert site.run().too_many_rejects
+    replayed = site.run(mode="replay_rejects")
+    assert (replayed.too_many_rejects, replayed.rejected_rows, replayed.open_rejects) == (False, 1, 1)
+    site.deliver(HEADER, "2,bad,1")
+    assert site.run(mode="replay_rejects").too_many_rejects
+
+
+def test_a_later_snapshot_closes_what_it_does_not_repeat(site):
+    site.declare(COLUMNS, files={"snapshot": True})
+    assert left_open(site, "1,bad,1", "2,bad,1", "3,bad,1", "total,1,1") == 4
+    assert left_open(site, "1,1,1", "3,bad,1") == 2
+    assert left_open(site, "1,1,1", "3,1,1") == 0
+
+
+@pytest.mark.parametrize("snapshot", [False, True])
+def test_rejects_of_format_1_are_judged_at_the_first_run(site, snapshot):
+    site.declare(COLUMNS, files={"snapshot": snapshot})
+    site.load(HEADER, "1,1,1")
+    site.load(HEADER, "1,bad,1", "2,bad,1", "3,1,1,extra")
+    site.load(HEADER, "1,1,1", "2,bad,1")
+    for column in ("audit__closed_at", "audit__closed_by"):
+        site.sql(f"ALTER TABLE {{silver}} DROP COLUMN {column}", "__rejects")
+    site.sql("ALTER TABLE {bronze} DROP COLUMN audit__closed_at", "__rejects")
+    with site.session() as session:
+        for table in map(session.table, site.pipeline.tables):
+            details = json.loads(session.store.state(table).details)
+            session.store.update(table, {"details": json.dumps({k: v for k, v in details.items() if k[:5] != "open_"})})
+    assert [left_open(site, dry_run=True), left_open(site), left_open(site), site.loaded.open_rejects] == [2, 2, 2, 1]
+    assert (left_open(site, mode="dismiss_rejects"), site.loaded.open_rejects) == (0, 0)
+
+
+def test_rejects_that_were_deleted_by_hand_are_not_counted(site):
+    site.declare(COLUMNS)
+    assert left_open(site, "1,bad,1") == 1
+    site.sql("DELETE FROM {silver}", "__rejects")
+    assert left_open(site) == 0
+
+
+@pytest.mark.engines("duckdb")
+def test_private_data_gives_no_samples(site):
+    site.config["samples"] = False
+    site.deliver("id,v", "secret,a", "1,a,extra")
+    result = site.run()
+    assert (result.open_rejects, result.sample_open_rejects, site.loaded.sample_open_rejects) == (1, (), ())

@@ -1,0 +1,186 @@
+"""Retention removes the old rows of Bronze that no table would miss."""
+
+import itertools
+import shutil
+
+import pytest
+
+from incremental_assets import DeclarationError, LockError, RunFailed
+from incremental_assets.state.claim import Claim
+from tests.kills import killer
+from tests.site import Site, counts, table_key
+from tests.suite.routes import ACROSS, LOCAL, at, routes
+
+COLUMNS = {"id": "bigint", "v": "text", "n": "integer"}
+HEADER = "id,v,n"
+
+
+def purge(site, retention=0, **options):
+    site.config["bronze"]["t"]["retention"] = retention
+    return site.pipeline.purge(**options)["bronze/t"]
+
+
+def outcome(site):
+    """All that a rebuild must give again."""
+    history = "history" in site.silver and site.rows(
+        "id", "v", "audit__valid_from", "audit__valid_to", table="silver/t__history"
+    )
+    return site.rows(), history, site.run().open_rejects
+
+
+def rebuild_agrees(site, before):
+    assert site.run().warnings == site.loaded.warnings == ()
+    rebuilt = site.run(mode="rebuild")
+    return (rebuilt.affected_rows, rebuilt.warnings, outcome(site)) == (0, (), before)
+
+
+@pytest.mark.everywhere
+def test_only_what_no_table_would_miss_is_removed(site):
+    site.declare(COLUMNS, order_by="n", deleted_when={"column": "v", "values": ["gone"]})
+    site.load(HEADER, "1,a,1", "2,a,1", "3,a,9", "4,a,bad")
+    site.load(HEADER, "1,b,2", "2,gone,2", "3,late,1")
+    site.deliver(HEADER, "1,c,3", "1,d,4")
+    site.run(select="bronze/t")
+    assert purge(site, "1d").status == "NOTHING_TO_PURGE"
+    unchanged, foretold = site.everything("bronze/t"), purge(site, dry_run=True)
+    assert site.everything("bronze/t") == unchanged
+    result = purge(site)
+    assert (foretold.purged_rows, result.purged_rows, result.kept_rows, result.row_count) == (3, 3, 6, 6)
+    assert site.rows("id", "v", table="bronze/t") == [
+        ("1", "b"),
+        ("1", "c"),
+        ("1", "d"),
+        ("2", "gone"),
+        ("3", "a"),
+        ("4", "a"),
+    ]
+    assert site.state().status == "IDLE"
+    assert counts(site.run()) == {"updated": 1, "duplicate": 1}
+    assert rebuild_agrees(site, outcome(site))
+
+
+@pytest.mark.everywhere
+def test_snapshots_are_thinned_to_the_rows_that_start_and_end_a_version(site):
+    site.declare(files={"snapshot": True}, history=True, max_delete_ratio=1)
+    for rows in ["1,a 2,x", "1,a 2,x", "1,a 2,x", "1,a", "1,a 2,x", "1,b 2,x", "1,b 2,x"]:
+        site.deliver("id,v", *rows.split())
+    before = site.run() and outcome(site)
+    assert purge(site).purged_rows == 5
+    assert rebuild_agrees(site, before)
+    site.load("id,v", "1,b")
+    before = outcome(site)
+    assert purge(site).purged_rows == 1
+    site.silver["changes"] = True
+    assert rebuild_agrees(site, before)
+
+
+def test_without_history_only_the_deciding_snapshots_stay(site):
+    site.declare({"id": "bigint", "v": "integer"}, files={"snapshot": True}, max_delete_ratio=1)
+    for rows in ["1,1 2,1 3,1", "1,1 2,2", "1,1 2,bad 3,bad", "1,1 2,bad 3,bad"]:
+        site.deliver("id,v", *rows.split())
+    before = site.run() and outcome(site)
+    assert purge(site).purged_rows == 4
+    assert rebuild_agrees(site, before)
+    assert before[0] == [(1, 1), (2, 2)]
+
+
+def test_the_repeats_that_history_has_kept_go_too(site):
+    site.declare(COLUMNS, order_by="n", history=True)
+    site.load(HEADER, *(f"1,a,{n}" for n in range(1, 6)))
+    before = outcome(site)
+    assert purge(site).purged_rows == 3
+    assert site.rows("n", table="silver/t__superseded") == [(1,)]
+    assert rebuild_agrees(site, before)
+
+
+def test_every_silver_has_its_say(site):
+    site.declare(COLUMNS)
+    site.config["silver"]["by_v"] = site.silver | {"key": "v"}
+    site.load(HEADER, "1,a,1", "1,b,2", "1,b,3")
+    assert purge(site).purged_rows == 1
+    assert site.pipeline.run(mode="rebuild")["silver/by_v"].affected_rows == 0
+
+
+@pytest.mark.engines("duckdb")
+@pytest.mark.filterwarnings("ignore:.*row by row")
+@pytest.mark.parametrize(
+    ("edit", "run", "reason"),
+    [
+        ({"key": "v"}, False, "was built from another declaration"),
+        ({"null_values": "a"}, True, "has an edit that is not applied"),
+        ({"target_table": "silver.new"}, False, "has merged none of them yet"),
+        ({"target_table": "silver.new", "sql": "SELECT DISTINCT * FROM bronze.t"}, True, "uses an aggregate"),
+    ],
+)
+def test_nothing_is_purged_while_it_is_not_known_what_a_table_needs(site, edit, run, reason):
+    site.load("id,v", "1,a", "1,b")
+    site.silver.update(edit)
+    if run:
+        site.run()
+    result = purge(site)
+    assert result.purged_rows == 0
+    assert reason in result.warnings[0]
+
+
+@routes([LOCAL[0], *ACROSS])
+def test_a_database_is_compared_as_before(source):
+    source.extract(reconcile={"deletes": True, "max_delete_ratio": 1})
+    source.add((1, "a", at(9)), (2, "a", at(9)), (3, "a", at(9)))
+    source.tick()
+    source.change(f"DELETE FROM {source.table} WHERE id < 3")
+    source.add((1, "b", source.clock))
+    source.tick()
+    source.reconcile(repair=True)
+    source.tick()
+    source.change(f"DELETE FROM {source.table} WHERE id = 3")
+    assert purge(source).purged_rows == 2
+    found = source.reconcile()
+    assert (found.missing_keys, found.different_keys, found.vanished_keys, found.warnings) == (0, 0, 1, ())
+    assert source.tick() == 0
+
+
+@pytest.mark.engines("postgres", "snowflake", "oracle")
+def test_it_waits_for_a_merge_and_leaves_its_failure_standing(site):
+    site.load("id,v", "1,a", "1,b")
+    site.config["lock_timeout"] = 0
+    with site.session() as session:
+        claim = Claim(session, session.table(table_key("silver/t")), "a merge", "")
+        claim.take(0)
+        with pytest.raises(RunFailed, match="is held by a merge") as caught:
+            purge(site)
+        claim.update({"status": "FAILED", "last_error": "it broke", "owner": None, "lease_until": None})
+        claim.unlock()
+    assert isinstance(caught.value.__cause__, LockError)
+    assert purge(site).purged_rows == 1
+    assert (site.state().status, site.state().last_error, site.state("bronze/t").status) == (
+        "FAILED",
+        "it broke",
+        "IDLE",
+    )
+
+
+@pytest.mark.closes_duckdb
+@pytest.mark.exhaustive
+def test_a_kill_at_any_statement_removes_all_or_nothing(tmp_path):
+    original = Site({"type": "duckdb", "path": "warehouse.duckdb"}, tmp_path / "original")
+    original.declare(COLUMNS, order_by="n", history=True)
+    original.load(HEADER, *(f"1,a,{n}" for n in range(1, 6)))
+    original.config["bronze"]["t"]["retention"] = 0
+    with killer("purge") as killed_at:
+        for statement in itertools.count(1):
+            site = Site({}, tmp_path / str(statement))
+            site.config = original.config
+            shutil.copytree(original.folder, site.folder, dirs_exist_ok=True)
+            killed = killed_at(site.path, statement)
+            assert [len(site.rows(table=table)) for table in ("bronze/t", "silver/t__superseded")] in ([5, 4], [2, 1])
+            assert site.run().warnings == site.loaded.warnings == ()
+            if not killed:
+                break
+    assert statement > 20
+
+
+@pytest.mark.engines("duckdb")
+def test_an_external_table_is_never_purged(site):
+    site.declare(bronze={"external": {"table": "raw.t"}})
+    with pytest.raises(DeclarationError, match="never purged; remove `retention`"):
+        purge(site)
