@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from incremental_assets.core.errors import DeclarationError
+from incremental_assets.declaration.yaml_file import own_file
 
 PIPELINE, WORKSPACE = Path("pipeline.yaml"), Path("workspace.yaml")
 _WORKSPACE = """\
@@ -28,7 +29,10 @@ def add_arguments(start: argparse.ArgumentParser) -> None:
         return text.split(",")
 
     start.add_argument(
-        "source", help="a folder, a file, s3://bucket/folder, postgresql://user@host/db or oracle://user@host/service"
+        "source",
+        nargs="?",
+        help="a folder, a file, s3://bucket/folder, postgresql://user@host/db, mysql://user@host/db or "
+        "oracle://user@host/service",
     )
     start.add_argument("--key", type=columns, default=[], metavar="A,B", help="default: proposed from the rows")
     files = start.add_argument_group("for files")
@@ -44,24 +48,45 @@ def add_arguments(start: argparse.ArgumentParser) -> None:
     files.add_argument("--flatten", action="store_true", default=None, help="make columns of nested objects")
     files.add_argument("--sheet", metavar="NAME", help="of a workbook; default: the first")
     database = start.add_argument_group("for a database")
-    database.add_argument("--table", metavar="SCHEMA.TABLE", help="required")
+    database.add_argument("--schema", metavar="NAME", help="default: the connection's")
+    database.add_argument(
+        "--table", action="append", metavar="SCHEMA.TABLE", help="any number of times; default: all of the schema"
+    )
     database.add_argument("--cursor", type=columns, default=[], metavar="A,B", help="when a row last changed")
+    database.add_argument("--update", action="store_true", help="add new tables to the pipeline that is here")
 
 
-def init(source: str, key: list[str], table: str | None, cursor: list[str], **reading: Any) -> str:
+def init(
+    source: str | None,
+    key: list[str],
+    schema: str | None,
+    table: list[str] | None,
+    cursor: list[str],
+    update: bool,
+    **reading: Any,
+) -> str:
     """Write the two files into the working folder, never over another. Returns what to tell the user."""
     # Imported here, so that the other commands do not pay for DuckDB.
     from incremental_assets.cli import from_database, from_files
+    from incremental_assets.cli.update import update as add_new_tables
 
+    reading = {name: value for name, value in reading.items() if value is not None}
+    if update:
+        if source or key or schema or table or cursor or reading:
+            raise DeclarationError("--update takes nothing else: the pipeline names its connections and schemas.")
+        return add_new_tables(own_file() or PIPELINE)
+    if not source:
+        raise DeclarationError("Name a folder, a file or the URL of a database, or give --update.")
     if PIPELINE.exists():
         raise DeclarationError(f"{PIPELINE.absolute()} exists, and was left as it is. Move it, or use another folder.")
-    reading = {name: value for name, value in reading.items() if value is not None}
     if from_database.is_database(source):
-        if reading or not table:
-            raise DeclarationError("A database takes --table, as in --table sales.orders, and no option for files.")
-        proposal = from_database.propose(source, table, key, cursor)
-    elif table or cursor:
-        raise DeclarationError("--table and --cursor go with a URL that starts with postgresql:// or oracle://.")
+        if reading:
+            raise DeclarationError("A database takes --table or --schema, and no option for files.")
+        proposal = from_database.propose(source, schema, table or (), key, cursor)
+    elif schema or table or cursor:
+        raise DeclarationError(
+            "--schema, --table and --cursor go with a URL that starts with postgresql://, mysql:// or oracle://."
+        )
     else:
         proposal = from_files.propose(source, key, reading)
 

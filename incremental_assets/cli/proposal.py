@@ -28,6 +28,7 @@ class Proposal:
     """The blocks of a pipeline.yaml. In them a dict is a nested block, and anything else takes one line."""
 
     connections: dict[str, Any] = field(default_factory=dict)
+    replicate: dict[str, Any] = field(default_factory=dict)
     bronze: dict[str, Any] = field(default_factory=dict)
     silver: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -41,12 +42,16 @@ class Proposal:
         sections = {
             "Proposed by `incremental-assets init`, and yours to edit.": {"warehouse": warehouse},
             "Any setting may be {env: NAME}, which keeps it out of this file.": {"connections": self.connections},
+            "Each table becomes a Bronze with every version, and a Silver that equals it. Without a `cursor`, each\n"
+            "# run brings deletes too. `init --update` adds new tables.": {"replicate": self.replicate},
             "Bronze keeps every row as it was delivered.": {"bronze": self.bronze},
             "Silver has one typed row per key. A row that does not fit goes to <table>__rejects.": {
                 "silver": self.silver
             },
         }
-        texts = ["\n".join([f"# {title}", *_lines(block)]) for title, block in sections.items() if all(block.values())]
+        texts = [
+            "\n".join([f"# {title}", *block_lines(block)]) for title, block in sections.items() if all(block.values())
+        ]
         return "\n\n".join(texts) + "\n"
 
     def summary(self) -> Iterator[str]:
@@ -90,11 +95,20 @@ def flow(value: Any) -> str:
     return text[4:-1] if text.startswith("{") else text[3:]
 
 
-def _lines(block: Mapping[str, Any], indent: str = "") -> Iterator[str]:
+def describe_line(name: str, line: Line) -> str:
+    """A table's line in `replicate`, for someone who has not opened the file."""
+    if not line.active:
+        return f"{name}: left out: {line.comment}"
+    settings = ", ".join(f"{role} {flow(line.value[role])}" for role in ("key", "cursor") if role in line.value)
+    return f"{name}: {settings}{f' ({line.comment})' if line.comment else ''}"
+
+
+def block_lines(block: Mapping[str, Any], indent: str = "") -> Iterator[str]:
+    """A block's text."""
     for key, value in block.items():
         if isinstance(value, dict):
             yield f"{indent}{flow(key)}:"
-            yield from _lines(value, indent + "  ")
+            yield from block_lines(value, indent + "  ")
             continue
         line = value if isinstance(value, Line) else Line(value)
         text = f"{indent}{'' if line.active else '# '}{flow(key)}: {flow(line.value)}"

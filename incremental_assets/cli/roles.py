@@ -7,8 +7,8 @@ from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import Schema
 from incremental_assets.engines import Reader
+from incremental_assets.sql.dialect import MOMENTS as MOMENTS
 
-MOMENTS = ("date", "timestamp", "timestamptz")
 CHANGED = re.compile("updat|modif|changed|last_?(edit|change)|更新")
 CREATED = re.compile("creat|insert|作成|登録")
 _IDENTIFIER = re.compile("(.*_)?(id|uuid|guid|key|code|number|num|no|nr|sku)|.*(番号|コード|id)(?<![a-z]id)")

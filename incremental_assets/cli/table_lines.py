@@ -60,7 +60,8 @@ class _Table:
     def line(self, choices: Choices) -> Line:
         key = self._key(choices)
         cursor = self._cursor(choices, key.value)
-        settings, notes = {"key": _short(key.value)}, [key.comment, cursor.comment]
+        settings: dict[str, Any] = {"key": _short(key.value)}
+        notes = [key.comment, cursor.comment]
         if cursor.value:
             settings |= {"cursor": _short(cursor.value), "reconcile": dict(_NIGHTLY)}
         if any(self._schema[column].kind in ("date", "timestamp") for column in cursor.value):

@@ -49,7 +49,7 @@ def _with_lines(text: str, connection: str, new: dict[str, Line], path: Path) ->
     node = yaml.compose(text)
     for name in ("replicate", connection, "tables"):
         node = node and next((value for key, value in node.value if key.value == name), None)
-    if node is None or node.flow_style:
+    if not isinstance(node, yaml.MappingNode) or node.flow_style:
         wanted = "\n".join(block_lines(new, "  "))
         raise DeclarationError(
             f"{path} was left as it is, since replicate.{connection}.tables is not written out at its top, a line "

@@ -47,25 +47,9 @@ _ERRORS: dict[type[errors.DatabaseError], set[int]] = {
     errors.MissingObject: {942, 1418, 1918},
     # name, indexed columns, column, key
     errors.DuplicateObject: {955, 1408, 1430, 1},
-    # busy, deadlock, snapshot too old, truncated or altered while read; killed and lost sessions; a listener that is full
-    errors.TransientError: {
-        54,
-        4021,
-        30006,
-        60,
-        4020,
-        1555,
-        8103,
-        1466,
-        28,
-        1089,
-        3113,
-        3114,
-        3135,
-        12516,
-        12519,
-        12520,
-    },
+    # busy, deadlock, snapshot too old, truncated or altered while read; killed and lost sessions; a full listener
+    errors.TransientError: {54, 4021, 30006, 60, 4020, 1555, 8103, 1466}
+    | {28, 1089, 3113, 3114, 3135, 12516, 12519, 12520},
 }
 
 _WRAPPERS = (604, 12801)  # "in recursive SQL" and "in a parallel query server": the cause follows
