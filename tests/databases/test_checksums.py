@@ -27,7 +27,8 @@ def test_one_run_brings_every_change_and_reads_only_its_ranges(replica):
     replica.change("UPDATE {t} SET a = 'a' WHERE id = 2")
     assert (replica.sync(), 1 <= replica.read < 200) == ({"updated": 1}, True)
     assert replica.rows()[:3] == [(0, "new", None), (2, "a", "b"), (3, "a", "b")]
-    assert (replica.sync(mode="backfill", since="2020-01-01"), replica.read) == ({}, 2100)
+    replica.sync(mode="backfill", since="2020-01-01")
+    assert (replica.loaded.loaded_rows, replica.read) == (0, 2100)
     assert replica.run(mode="rebuild").affected_rows == 0
 
 

@@ -1,7 +1,7 @@
 """What is particular to MySQL and MariaDB as sources."""
 
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pytest
@@ -82,16 +82,13 @@ def test_it_only_reads_and_leaves_nothing_on_its_session(replica):
 
 
 def test_a_statement_is_cancelled_and_a_lost_session_is_replaced(replica):
-    with reader(replica) as db, replica.application() as execute:
-        found = []
-        thread = threading.Thread(target=lambda: found.append(pytest.raises(DatabaseError, db.rows, slow)))
-        slow = "SELECT COUNT(*) FROM information_schema.schemata WHERE SLEEP(60) = 0"
-        thread.start()
+    with reader(replica) as db, replica.application() as execute, ThreadPoolExecutor() as pool:
+        slow = pool.submit(db.rows, "SELECT COUNT(*) FROM information_schema.schemata WHERE SLEEP(60) = 0")
         while not execute("SELECT 1 FROM information_schema.processlist WHERE state = 'User sleep'").fetchall():
             time.sleep(0.01)
         db.cancel()
-        thread.join()
-        assert "interrupted" in str(found[0].value)
+        with pytest.raises(DatabaseError, match="interrupted"):
+            slow.result()
         execute(f"KILL {db.connection.thread_id()}")
         assert db.row("SELECT 1") == (1,)
 

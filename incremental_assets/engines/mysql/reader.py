@@ -30,8 +30,8 @@ _OLDEST_MYSQL = (8, 0, 17)  # earlier ones pass over a statement's time zone
 _BATCH_BYTES = 4 << 20
 
 _ERRORS: dict[type[errors.DatabaseError], set[int]] = {
-    # database, password, host, table, column, privilege, plugin; expired and locked accounts, TLS is required
-    errors.AccessDenied: {1044, 1045, 1130, 1142, 1143, 1227, 1698, 1820, 1862, 3118, 4151, 3159},
+    # database, password, host, table, column, privilege, plugin; expired and locked accounts; TLS
+    errors.AccessDenied: {1044, 1045, 1130, 1142, 1143, 1227, 1698, 1820, 1862, 3118, 4151, 3159, 2026},
     # database, table
     errors.MissingObject: {1049, 1146},
     # full, shutting down, lock wait, deadlock, altered since the snapshot; killed, unreachable, lost and idle sessions

@@ -103,13 +103,16 @@ class Comparison:
     def differing(self) -> Table:
         """The staged rows that Bronze lacks."""
         db, d, q, fit = self._db, self._db.dialect, self._db.dialect.quote, self.staged.fit
+        key = self._extract.key
+        counts = f"SELECT {d.listed(key)}, COUNT(*) AS {q(ROWS)} FROM {fit} GROUP BY {d.listed(key)}"
         if self._versions.bronze.fields is None:
+            if db.count(f"({counts}) c WHERE {q(ROWS)} > 1 AND NOT ({any_null(d, key)})"):
+                self._versions.warn_of_repeats()
             return fit
-        unseen, key = self._versions.unseen(fit), self._extract.key
+        unseen = self._versions.unseen(fit)
         if not db.count(f"{self.expected} WHERE {q(ROWS)} > 1"):
             return db.work("differing", unseen)
         # Of a key that the source repeated, the row that Silver took may be the one that is gone.
-        counts = f"SELECT {d.listed(key)}, COUNT(*) AS {q(ROWS)} FROM {fit} GROUP BY {d.listed(key)}"
         fewer = f"({counts}) c JOIN {self.expected} e ON {same_key(d, key, 'c', 'e')} AND c.{q(ROWS)} < e.{q(ROWS)}"
         return db.work(
             "differing",
@@ -156,5 +159,6 @@ class Comparison:
         forget = f"DELETE FROM {self._cache} WHERE {self._ranges.contain(d, q(SLOT))}"
         return Script(
             ddl.conform(d, self._cache, self._cache_fields, CACHE),
-            [forget, *(d.insert(self._cache, CACHE, select) for select in selects)],
+            # Ranges with a repeated key are left to be read again, so that each run says so.
+            [forget, *(d.insert(self._cache, CACHE, select) for select in selects if not self._versions.warnings)],
         )

@@ -57,10 +57,7 @@ class Versions:
         odd = f"SELECT {flag(keyless)} AS {marked} FROM {staged} {which}"
         any_keyless, all_keyless = db.row(f"SELECT MAX({marked}), MIN({marked}) FROM ({odd}) o")
         if repeated := all_keyless == 0:
-            self.warnings.append(
-                f"The source has several rows for one key ({', '.join(self.key)}). Bronze takes them all, and Silver "
-                "keeps one per key. Add the columns that tell them apart to Bronze's `key`."
-            )
+            self.warn_of_repeats()
 
         def equal(alias: str, columns: Schema) -> list[str]:
             return [f"NOT {d.differs(f's.{d.quote(n)}', f'{alias}.{d.quote(n)}', t)}" for n, t in columns.items()]
@@ -81,6 +78,13 @@ class Versions:
         return (
             f"SELECT s.* FROM {staged} s WHERE ({key}) IN (SELECT {key} FROM ({new}) w) "
             f"UNION ALL SELECT w.* FROM ({new}) w WHERE {keyless}"
+        )
+
+    def warn_of_repeats(self) -> None:
+        """Say that the key is not one."""
+        self.warnings.append(
+            f"The source has several rows for one key ({', '.join(self.key)}). Bronze takes them all, and Silver "
+            "keeps one per key. Add the columns that tell them apart to Bronze's `key`."
         )
 
     def respells(self, staged: Table, unseen: str, caseless: Sequence[str]) -> bool:
