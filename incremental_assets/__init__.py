@@ -38,6 +38,8 @@ from incremental_assets.pipeline import Pipeline
 if TYPE_CHECKING:
     from dagster import Definitions
 
+    from incremental_assets.wiring import PipelineComponent
+
 __all__ = [
     "Bronze",
     "BronzeResult",
@@ -56,6 +58,7 @@ __all__ = [
     "LockError",
     "Oracle",
     "Pipeline",
+    "PipelineComponent",
     "Postgres",
     "PurgeResult",
     "Python",
@@ -81,3 +84,15 @@ def build_definitions(pipeline: Pipeline) -> Definitions:
     from incremental_assets import wiring  # so that `Pipeline.run` needs no Dagster
 
     return wiring.build(pipeline)
+
+
+def __getattr__(name: str) -> object:
+    if name != "PipelineComponent":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from incremental_assets.wiring import PipelineComponent  # only now, for the same reason
+
+    return PipelineComponent
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})  # it is how `dg` finds the component

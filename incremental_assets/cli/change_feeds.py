@@ -1,7 +1,8 @@
 """Rows that are changes to a table, as Debezium and AWS DMS write them, and what Silver needs to apply them."""
 
+import base64
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from incremental_assets.cli.proposal import Line
@@ -11,6 +12,7 @@ from incremental_assets.engines import Warehouse
 OP = "op"
 OPERATIONS = frozenset("IUD")
 FULL_LOAD = "LOAD*"
+UNAVAILABLE = "__debezium_unavailable_value"
 STEP = "audit__step"  # what a row does to the number of rows with its key: 1, 0 or -1
 
 # By connector, the fields of `source` that give an event's place in the log.
@@ -65,6 +67,19 @@ def recognise(db: Warehouse, sample: str, required: dict[str, bool], paths: Coll
         return replace(plain, deleted_when=deletes)
     rows = f"(SELECT *, CASE {OP} WHEN 'U' THEN 0 WHEN 'D' THEN -1 ELSE 1 END AS {STEP} FROM {sample})"
     return Feed(rows, {name: always for name, always in required.items() if name != OP}, deletes)
+
+
+def unavailable_rule(db: Warehouse, columns: Sequence[str]) -> Line:
+    """A rule against what Debezium sends in place of a large value that did not change, in some text columns."""
+    reserved = {
+        word for (word,) in db.rows("SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'")
+    }
+    # Quoted only where they must be, since other warehouses fold names to upper case.
+    named = [n if re.fullmatch(r"[a-z_][a-z0-9_]*", n) and n not in reserved else db.dialect.quote(n) for n in columns]
+    # It is also sent inside an array, and for binary in Base64.
+    binary = base64.b64encode(UNAVAILABLE.encode()).decode()
+    tests = [f"{name} NOT IN ('{UNAVAILABLE}', '[\"{UNAVAILABLE}\"]', '{binary}')" for name in named]
+    return Line(" AND ".join(tests), "or it would overwrite the real value; REPLICA IDENTITY FULL has that sent")
 
 
 def _debezium(db: Warehouse, sample: str, delivered: Collection[str], own: list[str]) -> Feed:

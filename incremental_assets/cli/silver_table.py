@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from incremental_assets.cli import column_types, debezium_types, roles
+from incremental_assets.cli import change_feeds, column_types, debezium_types, roles
 from incremental_assets.cli.change_feeds import STEP, Feed
 from incremental_assets.cli.proposal import Line
 from incremental_assets.core import names
@@ -41,6 +41,10 @@ def propose(
         column: guess.line(not feed.required[column], feed.sources.get(column, [])[: 1 + (column in chosen.value)])
         for column, guess in guesses.items()
     }
+    if feed.sources and (
+        texts := [c for c, guess in guesses.items() if guess.cast.target.kind == "text" and c not in chosen.value]
+    ):
+        silver["rules"] = {"no_unavailable_values": change_feeds.unavailable_rule(db, texts)}
     return silver | {"columns": columns | dict(feed.position)}
 
 

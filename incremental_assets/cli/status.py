@@ -16,17 +16,22 @@ _PATIENCE = timedelta(seconds=5)  # with a run that holds the whole warehouse, a
 _HEADER = ("TABLE", "STATUS", "ROWS", "WATERMARK (UTC)", "FINISHED (UTC)", "LAST COMMIT")
 
 
-def status(path: Path | None) -> str:
+def status(path: Path | None, environment: str | None = None) -> str:
     """A line for each table, and below them who holds a table and why one failed."""
-    pipeline = Pipeline.from_yaml(path or own_file() or _installed_example())
+    pipeline = find_pipeline(path, environment)
     try:
-        with Session(pipeline, "status", min(pipeline.lock_timeout, _PATIENCE)) as session:
+        with Session(pipeline, "status", min(pipeline.lock_timeout, _PATIENCE), only_reads=True) as session:
             frame = reports.status(session)
     except LockError as error:
         raise LockError(str(error).replace(", or raise `lock_timeout`", "")) from None
     states = frame.astype(object).where(frame.notna(), None).to_dict("records")
     notes = [note for state in states for note in _notes(state)]
     return "\n".join([*_table(list(map(_cells, states))), *notes])
+
+
+def find_pipeline(path: Path | None, environment: str | None) -> Pipeline:
+    """The pipeline in a file, or else the one that Dagster would load."""
+    return Pipeline.from_yaml(path or own_file() or _installed_example(), environment)
 
 
 def _installed_example() -> Path:

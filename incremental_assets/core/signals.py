@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+INTERRUPTED = "The run was interrupted."
+
 
 @contextmanager
 def on_interrupt(act: Callable[[], object]) -> Iterator[None]:

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import uuid
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from incremental_assets.core.errors import AccessDenied, DatabaseError, DuplicateObject
+from incremental_assets.core.signals import INTERRUPTED
 from incremental_assets.core.types import Schema
 from incremental_assets.declaration import Connection
 from incremental_assets.engines.local import local_duckdb
 from incremental_assets.engines.locks import Leases, Locks
-from incremental_assets.engines.reader import BATCH_ROWS, Reader, record_batch
+from incremental_assets.engines.reader import BATCH_ROWS, Reader, T, record_batch
 from incremental_assets.sql.dialect import Fields, Table
 
 if TYPE_CHECKING:
@@ -34,11 +35,26 @@ class Warehouse(Reader):
     def __init__(self, settings: Connection, root: Path, lock_timeout: timedelta, owner: str) -> None:
         self.lock_timeout, self.owner = lock_timeout, owner
         self._work: list[Table] = []
+        self.stopping = False  # another thread has asked it to stop
         super().__init__(settings, root)
 
     def another(self) -> Self:
         """A second session on the same database."""
         return type(self)(self.settings, self.root, self.lock_timeout, self.owner)
+
+    def sibling(self) -> Self:
+        """A session for another thread of the same run, which lasts no longer than this one."""
+        return self.another()
+
+    @classmethod
+    def for_reading(cls, settings: Connection, root: Path, lock_timeout: timedelta, owner: str) -> Self:
+        """A session that leaves nothing behind, even where connecting would create the database."""
+        return cls(settings, root, lock_timeout, owner)
+
+    def run(self, sql: str, read: Callable[[Any], T]) -> T:
+        if self.stopping and sql != "ROLLBACK":
+            raise KeyboardInterrupt(INTERRUPTED)
+        return super().run(sql, read)
 
     # What each engine states
 

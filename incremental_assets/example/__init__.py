@@ -10,8 +10,8 @@ FOLDER = Path("shop")
 STORIES = {
     "2026-03-02": "The shop opens with 4 teas and 5 orders.",
     "2026-03-03": (
-        "Order 1006 is new, 1002 has shipped, 1003 is sent again as it was, an old version of 1001 comes late, "
-        "and the amount of 1007 is 'n/a'. Sencha costs more."
+        "Order 1006 is new and unusually large, 1002 has shipped, 1003 is sent again as it was, an old version of 1001 "
+        "comes late, and the amount of 1007 is 'n/a'. Sencha costs more."
     ),
     "2026-03-04": "Order 1007 comes with its amount, 1004 is cancelled, and Rooibos has left the price list.",
 }

@@ -2,12 +2,10 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
-from typing import Any
 
-from incremental_assets import BronzeResult, IncrementalError, Pipeline, SilverResult, example
-
-_OUTCOMES = ("inserted", "updated", "deleted", "unchanged", "stale", "duplicate", "rejected")
+from incremental_assets import IncrementalError, Pipeline, SilverResult, example
+from incremental_assets.core.names import VALID_FROM, VALID_TO
+from incremental_assets.pipeline import summary
 
 
 def main() -> None:
@@ -29,37 +27,21 @@ def _deliver() -> None:
 
 
 def _run() -> None:
-    for key, result in Pipeline.from_yaml(example.install()).run().items():
-        summary, *details = _merged(result) if isinstance(result, SilverResult) else [_loaded(result)]
-        print(f"{key:<14} {summary}; {_count(result.row_count, 'row')} in all")
-        for line in details:
-            print(f"    {line}")
+    pipeline = Pipeline.from_yaml(example.install())
+    for key, result in pipeline.run().items():
+        print(summary.text(key, result, width=14))
+        if isinstance(result, SilverResult) and result.late_versions:
+            print("\nA late row has taken its place in the history:")
+            print(_histories(pipeline, key), end="\n\n")
 
 
-def _loaded(result: BronzeResult) -> str:
-    if not result.loaded_files:
-        return "no new file"
-    return f"{_count(result.loaded_rows, 'row')} from {_count(result.loaded_files, 'file')}"
-
-
-def _merged(result: SilverResult) -> Iterator[str]:
-    counts = {outcome: getattr(result, f"{outcome}_rows") for outcome in _OUTCOMES}
-    yield ", ".join(f"{count} {outcome}" for outcome, count in counts.items() if count) or "nothing to merge"
-    if result.inserted_rows == result.row_count:  # a first load, of which the count says enough
-        return
-    for change in result.sample_changes:
-        moves = [f"{name} {before} -> {change.after[name]}" for name, before in change.before.items() if change.after]
-        yield f"{change.action:<8} {_pairs(change.key)}" + (f": {', '.join(moves)}" if moves else "")
-    for reject in result.sample_rejects:
-        yield f"rejected {reject.origin}: {reject.column} {reject.value!r}: {reject.reason}"
-
-
-def _pairs(values: dict[str, Any]) -> str:
-    return ", ".join(f"{name} {value}" for name, value in values.items())
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+def _histories(pipeline: Pipeline, key: str) -> str:
+    """The versions of the first few keys that have several."""
+    history, silver = pipeline.read(f"{key}__history"), pipeline.silver[key.partition("/")[2]]
+    several = history[history.duplicated(list(silver.key), keep=False)].head(10)
+    changing = [name for name in silver.columns if several.duplicated([*silver.key, name]).sum() == 0]
+    shown = several[[*silver.key, *(name for name in changing if name not in silver.order_by), VALID_FROM, VALID_TO]]
+    return shown.astype(object).where(shown.notna(), "").to_string(index=False)
 
 
 if __name__ == "__main__":

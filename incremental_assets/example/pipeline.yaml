@@ -30,6 +30,10 @@ silver:
     key: [order_id]
     order_by: [updated_at]      # so an old version that comes late changes nothing
     deleted_when: {column: status, values: [cancelled]}
+    history: true               # every version, dated by updated_at, in orders__history
+    rules:
+      not_negative: amount >= 0                           # a row that fails is rejected
+      usual_size: {check: amount <= 100, on_fail: warn}   # this one is merged, with a warning
     columns:
       order_id: bigint
       customer: text

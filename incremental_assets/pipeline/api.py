@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import model_validator
@@ -15,7 +16,7 @@ from incremental_assets.declaration import Declaration
 from incremental_assets.engines import offline_dialect
 from incremental_assets.pipeline import reports
 from incremental_assets.pipeline.clashes import find_clash
-from incremental_assets.pipeline.table import run_tables
+from incremental_assets.pipeline.selection import run_tables
 from incremental_assets.sources import source_of
 from incremental_assets.sources.base import Comparable
 from incremental_assets.state.session import Session
@@ -66,7 +67,7 @@ class Pipeline(Declaration):
             RunFailed: After all the tables that can finish have, if any failed or refused a file.
         """
         options = Options.parse(mode, since, until, dry_run, confirm)
-        return self._run(self._select(select, self.tables), options)
+        return self._run(self.choose(select, self.tables), options)
 
     def reconcile(
         self, select: Selection = None, *, repair: bool | None = None, confirm: bool = False
@@ -79,7 +80,7 @@ class Pipeline(Declaration):
             confirm: Go ahead with a repair that is past `max_delete_ratio`.
         """
         sources = [source.key for name in self.bronze if isinstance(source := source_of(self, name), Comparable)]
-        return self._run(self._select(select, sources), Options("reconcile", confirm=confirm, repair=repair))
+        return self._run(self.choose(select, sources), Options("reconcile", confirm=confirm, repair=repair))
 
     def purge(self, select: Selection = None, *, dry_run: bool = False) -> dict[str, PurgeResult]:
         """Remove the rows of Bronze that are older than its `retention`, and that no table would miss.
@@ -88,7 +89,7 @@ class Pipeline(Declaration):
             select: Keys such as "bronze/orders". Default: every table that has a `retention`.
             dry_run: Give the counts and the SQL, and change nothing.
         """
-        return self._run(self._select(select, self.retained), Options("retention", dry_run=dry_run))
+        return self._run(self.choose(select, self.retained), Options("retention", dry_run=dry_run))
 
     @property
     def retained(self) -> list[TableKey]:
@@ -102,10 +103,10 @@ class Pipeline(Declaration):
         is UTC.
         """
         table, separator, companion = key.partition("__")
-        (found,) = self._select(table, self.tables)
+        (found,) = self.choose(table, self.tables)
         if as_of is not None and (companion or found.layer != "silver" or not self.silver[found.name].history):
             raise DeclarationError(f"`as_of` is for a Silver table that has `history`, which {key} is not.")
-        with Session(self) as session:
+        with Session(self, only_reads=True) as session:
             return (
                 reports.read(session, found, separator + companion)
                 if as_of is None
@@ -114,15 +115,16 @@ class Pipeline(Declaration):
 
     def status(self) -> pd.DataFrame:
         """One row per table: its state, watermark, lag, last error and the counts of its last run."""
-        with Session(self) as session:
+        with Session(self, only_reads=True) as session:
             return reports.status(session)
 
     def runs(self) -> pd.DataFrame:
         """One row per run and table, oldest first: its window, counts and outcome."""
-        with Session(self) as session:
+        with Session(self, only_reads=True) as session:
             return reports.runs(session)
 
-    def _select(self, select: Selection, among: Iterable[TableKey]) -> list[TableKey]:
+    def choose(self, select: Selection, among: Iterable[TableKey]) -> list[TableKey]:
+        """Those of some tables that a user's selection names, in their order."""
         known = {str(key): key for key in among}
         given = known if select is None else [select] if isinstance(select, str) else select
         wanted = {text if text in known else text.removeprefix(f"{self.name}/") for text in given}
@@ -133,12 +135,13 @@ class Pipeline(Declaration):
 
     def _run(self, keys: list[TableKey], options: Options) -> dict[str, Any]:
         results, errors = dict[str, Result](), dict[str, Exception]()
-        with Session(self) as session:
-            for key, outcome in run_tables(session, keys, options):
+        with Session(self) as session, closing(run_tables(session, keys, options)) as outcomes:
+            for key, outcome in outcomes:
                 if isinstance(outcome, Exception):
                     errors[str(key)] = outcome
                 else:
                     results[str(key)] = outcome
+        results = {str(key): results[str(key)] for key in keys if str(key) in results}  # threads finish in any order
         if errors:
             raise RunFailed(errors, results) from next(iter(errors.values()))
         return results

@@ -1,11 +1,11 @@
-"""Running one table, and a selection of them."""
+"""Running one table."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from typing import cast
 
 from incremental_assets.bronze.table import Preview, total
-from incremental_assets.core.errors import DeclarationError, IncrementalError
+from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import BronzeResult, Result
@@ -50,29 +50,3 @@ def run_table(
 
     last = run.perform(load_bronze)
     return total(cast(list[BronzeResult], run.committed) or [last]), loaded[-1].preview if loaded else None
-
-
-def run_tables(
-    session: Session, keys: Sequence[TableKey], options: Options
-) -> Iterator[tuple[TableKey, Result | Exception]]:
-    """Each table's result or error as it finishes. A table that fails holds up only its own rows."""
-    failed, previews = set[TableKey](), dict[TableKey, Preview]()
-    for key in keys:
-        upstream = session.declaration.upstream(key)
-        if upstream and failed.issuperset(upstream):
-            session.log.warning("%s: not run, because %s failed", key, " and ".join(map(str, upstream)))
-            continue
-        try:
-            result, preview = run_table(session, key, options, previews)
-        except Exception as error:
-            failed.add(key)
-            yield key, error
-            continue
-        if preview:
-            previews[key] = preview
-        for warning in result.warnings:
-            session.log.warning("%s: %s", key, warning)
-        yield key, result
-        if isinstance(result, BronzeResult) and result.refused_files:
-            refused = "\n".join(result.refused_files)
-            yield key, IncrementalError(f"Files were refused, and stay pending:\n{refused}")

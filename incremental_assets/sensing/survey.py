@@ -63,6 +63,13 @@ class Survey:
         found.due += silvers
         return Report(found, observed)
 
+    def leave_to_a_run(self, source: Source, gap: float) -> Report:
+        """In place of a look that takes too long: ask for all that it could have found due, every `gap` seconds."""
+        keys = self.declaration.with_readers(source.key.name)[not source.managed :]
+        # Any commit makes a new cause, so only a run that failed is backed off.
+        due = [Due(key, "a look takes too long", [mark(self._state(key).batch_id)], gap=gap) for key in keys]
+        return Report(Finding(due, seen=["a look takes too long, so it is left to a run"]))
+
     def _state(self, key: TableKey) -> State:
         identity = self.session.db.dialect.identity(self.session.table(key))
         return self.states.get(identity) or State(identity)
@@ -98,3 +105,5 @@ class Survey:
                 yield Due(key, f"{source.key} has changed since the last merge", causes)
             elif built_from and built_from.declared != declared(silver):
                 yield Due(key, "its declaration was edited", causes)
+            elif state.status == "FAILED":  # in another mode, or with rows that have been taken away since
+                yield Due(key, "its last run failed", causes)

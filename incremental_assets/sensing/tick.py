@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Collection, Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 
 from incremental_assets.core.digests import mark
 from incremental_assets.core.errors import LockError
@@ -12,13 +14,16 @@ from incremental_assets.core.results import Result
 from incremental_assets.pipeline import Pipeline
 from incremental_assets.sensing import pace
 from incremental_assets.sensing.cursor import Asked, Cursor
+from incremental_assets.sensing.deadline import Overdue, within
 from incremental_assets.sensing.survey import Report, Survey
 from incremental_assets.sources import source_of
-from incremental_assets.sources.watching import Due, Glance, Watch
+from incremental_assets.sources.watching import SELDOM, Due, Glance, Watch
 from incremental_assets.state.session import Session
 
 PATIENCE = 5.0  # seconds that a tick waits for files to settle, rather than leave them to the next
 BUDGET = 35.0  # seconds after which a tick starts no further look; Dagster allows it 60
+LOOK = 12.0  # seconds that one look may take
+REST = 3600.0  # seconds for which a table is left to runs, once a look at it has run out of time
 
 
 @dataclass
@@ -63,8 +68,8 @@ class _Sensing:
             self._weigh(name, report)
         if tick.wanted:
             cursor.requests += 1
-            # A run key is spent even when its run fails.
-            tick.run_key = f"{cursor.requests}-{mark(tick.wanted)}-attempt-{tick.attempt}"
+            # A run key is spent even when its run fails, and stays spent when the cursor is reset.
+            tick.run_key = f"{int(self.now * 1000)}-{cursor.requests}-{mark(tick.wanted)}-attempt-{tick.attempt}"
         tick.cursor = cursor.write()
         return tick
 
@@ -77,27 +82,38 @@ class _Sensing:
             except Exception as error:
                 self._note_error(name, error)
         reports: dict[str, Report] = {}
-        if not chosen:
-            return reports
-        with Session(self.pipeline, "Dagster sensor", lock_timeout=timedelta(0)) as session:
+        while chosen:
+            self._survey(chosen, reports)
+        return reports
+
+    def _survey(self, chosen: dict[str, Glance | None], reports: dict[str, Report]) -> None:
+        """Move tables from `chosen` to `reports` on one session, until a look that is overdue takes that with it."""
+        with ExitStack() as stack:
+            session = stack.enter_context(Session(self.pipeline, "Dagster sensor", lock_timeout=timedelta(0)))
             survey = Survey(session)
             try:
                 _ = survey.states  # a warehouse that cannot be reached fails the tick, once for all tables
             except LockError as error:
-                for name in chosen:
-                    self._note_error(name, error)
-                return reports
-            for name, glance in chosen.items():
-                if reports and time.time() - self.now > BUDGET + PATIENCE:
-                    self._postpone(name, "left for the next tick")
-                    continue
+                while chosen:
+                    self._note_error(chosen.popitem()[0], error)
+            for name in list(chosen):
+                source, watch, glance = source_of(self.pipeline, name), self.cursor.watches[name], chosen.pop(name)
+                poll = source.poll_seconds(SELDOM)
                 try:
-                    reports[name] = survey.look(
-                        source_of(self.pipeline, name), self.cursor.watches[name], glance, time.time()
-                    )
+                    if self._is_slow(name):
+                        reports[name] = survey.leave_to_a_run(source, poll)
+                    elif reports and time.time() - self.now > BUDGET + PATIENCE:
+                        self._postpone(name, "left for the next tick")
+                    else:
+                        instead = survey.leave_to_a_run(source, poll)  # while the session is ours to use
+                        look = partial(survey.look, source, watch, glance, time.time())
+                        reports[name] = within(LOOK, look, session.cancel, session.close)
+                except Overdue:
+                    reports[name], watch.slow_at = instead, self.now
+                    stack.pop_all()
+                    return
                 except Exception as error:
                     self._note_error(name, error)
-        return reports
 
     def _choose(self, name: str) -> dict[str, Glance | None]:
         """The table with a glance at its source, if this is the time to look at it."""
@@ -110,11 +126,22 @@ class _Sensing:
             return {}
         wait = self._until_next_look(name)
         on_time = watch.follow or not wait
-        glance = source_of(self.pipeline, name).glance(on_time)
+        if self._is_slow(name) and on_time:
+            return {name: None}
+        try:
+            glance = (
+                None if self._is_slow(name) else within(LOOK, partial(source_of(self.pipeline, name).glance, on_time))
+            )
+        except Overdue:
+            watch.slow_at = self.now
+            return {name: None}
         if on_time or (glance and glance.mark != watch.listing):
             return {name: glance}
         self.tick.seen[name] = ("the folder is as it was; " if glance else "") + f"next look in {wait:.0f} s"
         return {}
+
+    def _is_slow(self, name: str) -> bool:
+        return bool(self._left(self.cursor.watches[name].slow_at, REST))
 
     def _until_next_look(self, name: str) -> float:
         interval = pace.of(self.pipeline, name).look

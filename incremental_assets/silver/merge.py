@@ -34,7 +34,7 @@ from incremental_assets.silver.progress import Overall
 from incremental_assets.silver.resolve import resolve
 from incremental_assets.silver.scope import Reads, Scope
 from incremental_assets.silver.standing import Standing
-from incremental_assets.silver.steps import count, guard, keys, read, reject
+from incremental_assets.silver.steps import count, guard, keys, read, reject, rules
 from incremental_assets.silver.steps.decide import Decision
 from incremental_assets.silver.steps.snapshots import Snapshots, loaded
 from incremental_assets.sql.dialect import Table
@@ -42,7 +42,6 @@ from incremental_assets.sql.script import Script
 from incremental_assets.state.counts import Count, CountDetails, Recount
 from incremental_assets.state.run import TICK, Run
 
-SAMPLES = 5
 T = TypeVar("T", bound=Output)
 
 
@@ -164,7 +163,9 @@ class _Merge:
             watermark=self.progress.watermark(staged.last_written),
             duplicate_keys=repeated,
             sample_changes=count.samples(db, plan, decided, counts, self._samples) if self._samples else (),
-            sample_rejects=reject.samples(db, plan, rejected, self._samples) if self._samples and rejected else (),
+            sample_rejects=reject.samples(db, plan.position, rejected, self._samples)
+            if self._samples and rejected
+            else (),
             warnings=(
                 *(self._snapshot_warnings(snapshots, staged, counts, reasons) if snapshots else ()),
                 *summary.order_warnings(plan, staged),
@@ -226,7 +227,7 @@ class _Merge:
                 result.inserted_rows, result.deleted_rows
             )
             failing_rows = {
-                name: n for name, n in self.details.failing_rows.items() if name in verify.warning_rules(self.plan)
+                name: n for name, n in self.details.failing_rows.items() if name in rules.warning(self.plan.silver)
             }
             if batch and not run.options.dry_run:
                 result = verify.written(self.db, batch, result)
@@ -278,7 +279,7 @@ class _Merge:
 
     @property
     def _samples(self) -> int:
-        return SAMPLES if self.run.session.declaration.samples else 0
+        return reject.SAMPLES if self.run.session.declaration.samples else 0
 
     # What earlier runs left
 

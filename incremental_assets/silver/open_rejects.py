@@ -87,11 +87,11 @@ class OpenRejects:
                 if verdicts
                 else f"({rejects.select(rejects.is_open)}) r"
             )
-            shown = reject.samples(self._run.db, self._plan, rows, samples)
+            shown = reject.samples(self._run.db, self._plan.position, rows, samples)
         return replace(
             result,
             open_rejects=self.by_reason.total(),
             sample_open_rejects=shown,
             dismissed_rejects=verdicts.closed_stored if verdicts and self._dismiss else 0,
-            standing_rule_failures=rules.among(self._plan, self.by_reason),
+            standing_rule_failures=rules.among(self._plan.silver, self.by_reason),
         )

@@ -8,7 +8,7 @@ from incremental_assets.engines import Warehouse
 from incremental_assets.silver import adoption
 from incremental_assets.silver.change import Change
 from incremental_assets.silver.history import check
-from incremental_assets.silver.memory import RULE
+from incremental_assets.silver.memory import RULE, signature
 from incremental_assets.silver.outputs import Judged
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.steps import count, rules
@@ -21,16 +21,13 @@ def written(db: Warehouse, batch: Judged, result: SilverResult) -> SilverResult:
         rows = batch.select(plan.stored, batch.written(deletes=False))
         adoption.check_stored(db, plan, batch.change.fields, batch.current, rows)
     if batch.revised:
-        result = replace(result, invalid_history_keys=check.invalid_keys(db, batch.revised, _silver(plan)))
+        result = replace(
+            result, invalid_history_keys=check.invalid_keys(db, plan.table, signature(plan), batch.revised)
+        )
     if db.enforces_keys:
         return result
-    repeated = count.repeated_keys(db, plan, plan.table, batch.staged if batch.current else None)
+    repeated = count.repeated_keys(db, plan.key, plan.table, batch.staged if batch.current else None)
     return replace(result, duplicate_keys=max(repeated, result.duplicate_keys))
-
-
-def warning_rules(plan: Plan) -> list[str]:
-    """The rules that let a failing row into Silver."""
-    return [name for name, rule in plan.silver.rules.items() if rule.on_fail == "warn"]
 
 
 def failing_rows(
@@ -38,13 +35,9 @@ def failing_rows(
 ) -> dict[str, int]:
     """How many of Silver's rows fail each rule that only warns. It is read only where that can have changed."""
     counts = dict(before)
-    for name in warning_rules(plan):
+    for name in rules.warning(plan.silver):
         if f"{RULE}{name}" in change.recast or (
             batch and (batch.scope.whole or name in (*before, *result.rule_failures))
         ):
-            counts[name] = rules.failing_rows(db, plan, name, _silver(plan))
+            counts[name] = rules.failing_rows(db, plan.silver, name, plan.table)
     return {name: rows for name, rows in counts.items() if rows}
-
-
-def _silver(plan: Plan) -> str:
-    return f"SELECT {plan.dialect.listed(plan.schema)} FROM {plan.table}"

@@ -34,6 +34,7 @@ class Watch(BaseModel):
 
     looked_at: float = 0.0
     follow: bool = False  # look again at the next tick, whatever the interval
+    slow_at: float = 0.0  # when a look last ran out of time
     listing: str = ""  # the mark of the last glance
     loaded: str = ""  # a mark of that and of Bronze's last commit, when nothing was pending
     pending: dict[str, float] = {}  # since when each pending delivery has been as it is

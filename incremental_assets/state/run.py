@@ -17,11 +17,13 @@ from incremental_assets.core.errors import DatabaseError, LockError, MissingObje
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import Result
+from incremental_assets.core.signals import INTERRUPTED
 from incremental_assets.core.types import TEXT
 from incremental_assets.engines import Warehouse
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state import migrations
 from incremental_assets.state.claim import Claim
+from incremental_assets.state.last_run import LastRun
 from incremental_assets.state.model import Details, State
 from incremental_assets.state.session import Session
 from incremental_assets.state.store import Store
@@ -91,8 +93,12 @@ class Run:
         try:
             return retrying(lambda: self._attempt_with_state(step))
         except BaseException as error:
-            self._abandon(error)
-            raise
+            if not self.session.end_cancelling():
+                self._abandon(error)
+                raise
+        # Whatever a cancelled statement raised, this is the cause.
+        self._abandon(interrupt := KeyboardInterrupt(INTERRUPTED))
+        raise interrupt
 
     def _attempt_with_state(self, step: Callable[[], R]) -> R:
         try:
@@ -106,6 +112,8 @@ class Run:
         )
 
     def _attempt(self, step: Callable[[], R]) -> R:
+        if self.session.cancelled:
+            raise KeyboardInterrupt(INTERRUPTED)
         self.table = self.session.table(self.key)
         identity = self.db.dialect.identity(self.table)
         self.db.label(identity, self.batch_id)
@@ -208,6 +216,7 @@ class Run:
         )
         if self.options.dry_run:
             return replace(result, dry_run=True, sql=(*self.db.statements[self._first_statement :], *self._unwritten))
+        details = [*details, None if self.options.mode in ("reconcile", "retention") else LastRun.of(result)]
         values: dict[str, Any] = {
             "watermark": result.watermark,
             "row_count": result.row_count,

@@ -8,13 +8,14 @@ import os
 import socket
 from contextlib import ExitStack, suppress
 from datetime import timedelta
+from pkgutil import resolve_name
 from typing import Self
 
 from incremental_assets.core.errors import DatabaseError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.log import log
 from incremental_assets.declaration import Declaration
-from incremental_assets.engines import Reader, Warehouse, connect, connect_reader
+from incremental_assets.engines import WAREHOUSES, Reader, Warehouse, connect, connect_reader
 from incremental_assets.sql.dialect import Dialect, Table
 from incremental_assets.state.store import Store
 
@@ -22,7 +23,8 @@ from incremental_assets.state.store import Store
 class Session:
     """The warehouse and the source databases, for the length of a `with` block. It serves one table at a time.
 
-    Those who wait for its locks are told of `caller`. Its runs report their progress to `log`.
+    Those who wait for its locks are told of `caller`. Its runs report their progress to `log`. One that
+    `only_reads` creates no database where there is none.
     """
 
     def __init__(
@@ -31,8 +33,11 @@ class Session:
         caller: str = "",
         lock_timeout: timedelta | None = None,
         log: logging.Logger = log,
+        only_reads: bool = False,
     ) -> None:
-        self.declaration, self.log = declaration, log
+        self.declaration, self.log, self._only_reads = declaration, log, only_reads
+        self.cancelled = False
+        self._parent: Warehouse | None = None
         self.lock_timeout = declaration.lock_timeout if lock_timeout is None else lock_timeout
         self.owner = f"{_user()}@{socket.gethostname()} pid {os.getpid()} {caller}".strip()
         self._db: Warehouse | None = None
@@ -48,8 +53,36 @@ class Session:
     @property
     def db(self) -> Warehouse:
         """The warehouse."""
-        self._db = self._db or connect(self.declaration.warehouse, self.declaration.root, self.lock_timeout, self.owner)
+        self._db = self._db or self._connect()
         return self._db
+
+    def _connect(self) -> Warehouse:
+        if self._parent:
+            return self._parent.sibling()
+        settings = self.declaration.warehouse
+        opened = resolve_name(WAREHOUSES[settings.type][0]).for_reading if self._only_reads else connect
+        return opened(settings, self.declaration.root, self.lock_timeout, self.owner)
+
+    def sibling(self) -> Session:
+        """A session for another thread of the same run. This one must stay connected for as long as that is."""
+        other = Session(self.declaration, "", self.lock_timeout, self.log)
+        other.owner, other._parent = self.owner, self.db
+        return other
+
+    def cancel(self) -> None:
+        """From another thread, stop the table in hand at its present statement, or else at its next."""
+        self.cancelled, db = True, self._db
+        if db:
+            db.stopping = True
+        for connection in filter(None, (db, *self._readers.values())):
+            connection.cancel()
+
+    def end_cancelling(self) -> bool:
+        """Let statements through again, so that the failure can be recorded. Returns whether it was cancelled."""
+        cancelled, self.cancelled = self.cancelled, False
+        if self._db:
+            self._db.stopping = False
+        return cancelled
 
     @property
     def store(self) -> Store:
@@ -77,6 +110,7 @@ class Session:
             for connection in filter(None, (db, *readers.values())):
                 closing.callback(connection.close)
             if db:
+                db.stopping = False
                 with suppress(DatabaseError):  # a later run clears what outlives the connection
                     db.drop_work()
 

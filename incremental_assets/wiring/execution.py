@@ -1,7 +1,8 @@
 """Running tables inside a Dagster step: its log, its cancellation and its failure."""
 
 import logging
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
 from typing import TypeVar
 
 import dagster as dg
@@ -11,31 +12,48 @@ from incremental_assets.core.keys import TableKey
 from incremental_assets.core.log import log as package_log
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import Result
-from incremental_assets.core.signals import on_interrupt
-from incremental_assets.pipeline.table import run_tables
+from incremental_assets.core.signals import INTERRUPTED, on_interrupt
+from incremental_assets.pipeline.selection import run_tables
+from incremental_assets.state.session import Session
 from incremental_assets.wiring.resource import WarehouseResource
 
 T = TypeVar("T")
 
 
+@contextmanager
+def session(warehouse: WarehouseResource, run_id: str, log: logging.Logger) -> Iterator[Session]:
+    """A session that writes to a run's log."""
+    try:
+        with warehouse.session(f"Dagster run {run_id}", _run_log(log)) as opened:
+            yield opened
+    except KeyboardInterrupt as interrupt:
+        raise dg.DagsterExecutionInterruptedError from interrupt
+
+
+def each_result(
+    session: Session, keys: Collection[TableKey], options: Options, errors: dict[TableKey, Exception]
+) -> Generator[tuple[TableKey, Result], None, None]:
+    """Each table's result as it commits, while the others' errors are added to `errors`. Close it on the way out."""
+    with closing(run_tables(session, [key for key in session.declaration.tables if key in keys], options)) as outcomes:
+        for key, outcome in _interruptible(outcomes):
+            if isinstance(outcome, Exception):
+                errors[key] = outcome
+            else:
+                yield key, outcome
+
+
 def results(
     warehouse: WarehouseResource, keys: Collection[TableKey], options: Options, run_id: str, log: logging.Logger
 ) -> Generator[tuple[TableKey, Result], None, None]:
-    """Each table's result as it commits. Fails only after all the tables that can finish have.
-
-    Close it on the way out: until then it holds the connection.
-    """
+    """`each_result` on a session of its own. Fails only after all the tables that can finish have."""
     errors: dict[TableKey, Exception] = {}
-    ordered = [key for key in warehouse.pipeline.tables if key in keys]
-    try:
-        with warehouse.session(f"Dagster run {run_id}", _run_log(log)) as session:
-            for key, outcome in _interruptible(run_tables(session, ordered, options)):
-                if isinstance(outcome, Exception):
-                    errors[key] = outcome
-                else:
-                    yield key, outcome
-    except KeyboardInterrupt as interrupt:
-        raise dg.DagsterExecutionInterruptedError from interrupt
+    with session(warehouse, run_id, log) as opened:
+        yield from each_result(opened, keys, options, errors)
+    fail_for(errors)
+
+
+def fail_for(errors: Mapping[TableKey, Exception]) -> None:
+    """Fail the step if there are any errors, with a line for each table."""
     if errors:
         # Our own errors say it all. Only one that nobody foresaw needs its traceback.
         surprise = next((error for error in errors.values() if not isinstance(error, IncrementalError)), None)
@@ -51,7 +69,7 @@ def _interruptible(items: Iterator[T]) -> Iterator[T]:
     """Turn Dagster's interrupt into KeyboardInterrupt, the only one on which a driver cancels its statement."""
 
     def interrupt() -> None:
-        raise KeyboardInterrupt("The run was interrupted.")
+        raise KeyboardInterrupt(INTERRUPTED)
 
     while True:
         with on_interrupt(interrupt):  # anew each time, since Dagster changes the handlers whenever we yield

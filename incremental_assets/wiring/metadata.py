@@ -23,10 +23,13 @@ _STANDARD_NAMES = {
     "column_lineage": "dagster/column_lineage",
 }
 _SHOWN_ELSEWHERE = {"data_version", "sql", "dry_run", "too_many_rejects", "duplicate_keys", "lineage_by_source"}
+_SHOWN_ELSEWHERE |= {"invalid_history_keys", "standing_rule_failures"}
+_OF_HISTORY = ("history_rows", "added_versions", "late_versions")
 # The UI lists entries in the order given, so what a reader looks for comes first.
 _FIRST = """
-    status refused_files warnings loaded_files loaded_rows rows_read inserted_rows updated_rows deleted_rows
-    unchanged_rows stale_rows duplicate_rows rejected_rows affected_rows
+    status refused_files warnings purged_rows loaded_files loaded_rows rows_read inserted_rows updated_rows deleted_rows
+    unchanged_rows stale_rows duplicate_rows rejected_rows affected_rows open_rejects
+    added_versions late_versions history_rows rule_failures
     updates_per_column sample_changes reject_reasons sample_rejects
 """
 _AUDIT_COLUMNS = {
@@ -51,6 +54,8 @@ def of(result: Result, sources: Mapping[str, dg.AssetKey] | None = None, log: lo
     values = {f.name: getattr(result, f.name) for f in fields(result) if f.name not in _SHOWN_ELSEWHERE}
     if isinstance(result, SilverResult):
         values["affected_rows"] = result.affected_rows
+        values |= {} if result.history_rows else dict.fromkeys(_OF_HISTORY)  # most tables keep none
+    values["dismissed_rejects"] = result.dismissed_rejects or None
     forms = _FORMS | {"column_lineage": lambda _: _lineage(result, sources or {})}
     metadata: Metadata = {}
     for name, value in (dict.fromkeys(_FIRST.split()) | values).items():
@@ -65,6 +70,11 @@ def of(result: Result, sources: Mapping[str, dg.AssetKey] | None = None, log: lo
 def pick(metadata: Metadata, *names: str) -> Metadata:
     """Those of some entries that are there."""
     return {name: metadata[name] for name in names if name in metadata}
+
+
+def standing(metadata: Metadata) -> Metadata:
+    """The entries that describe a table and not a run, for a run that has left it alone."""
+    return pick(metadata, "status", "warnings", "open_rejects", "watermark", *_STANDARD_NAMES.values())
 
 
 def preview(metadata: Metadata) -> Metadata:
@@ -117,8 +127,8 @@ def _change(change: Change) -> tuple[markdown.Markup, markdown.Markup]:
 
 
 def _reject(reject: Reject) -> tuple[str, markdown.Markup]:
-    value = markdown.pairs({reject.column: reject.value})
-    return reject.origin, markdown.Markup(f"{value} — {markdown.text(reject.reason, _LONG)}")
+    value = f"{markdown.pairs({reject.column: reject.value})} — " if reject.column else ""
+    return reject.origin, markdown.Markup(f"{value}{markdown.text(reject.reason, _LONG)}")
 
 
 _LONG = markdown.SENTENCE_LENGTH
@@ -132,7 +142,11 @@ _FORMS: dict[str, Callable[[Any], dg.MetadataValue[Any]]] = {
     "reject_reasons": _table("Reason", "Rows", rows=_largest_first, length=_LONG),
     # Two columns each, since the UI gives a table little width.
     "sample_changes": _table("Change", "Values", rows=lambda changes: map(_change, changes)),
-    "sample_rejects": _table("Origin", "Value and reason", rows=lambda rejects: map(_reject, rejects), length=_LONG),
+    **dict.fromkeys(
+        ("sample_rejects", "sample_open_rejects"),
+        _table("Origin", "Value and reason", rows=lambda rejects: map(_reject, rejects), length=_LONG),
+    ),
+    "rule_failures": _table("Rule", "Rows", rows=_largest_first),
     "sample_keys": _table(
         "Finding",
         "Key",

@@ -15,6 +15,7 @@ class Naming:
         self.pipeline = pipeline
         self.load_job = self.prefixed("incremental_load")
         self.reconcile_job = self.prefixed("reconcile")
+        self.retention_job = self.prefixed("retention")
         self.resource = self.prefixed("incremental_warehouse")
         self.tables = {self.asset(key): key for key in pipeline.tables}
         self.sources = {source.key: source for source in (source_of(pipeline, name) for name in pipeline.bronze)}

@@ -39,4 +39,6 @@ def busy(naming: Naming, instance: dg.DagsterInstance) -> set[TableKey]:
             keys.update(naming.pipeline.tables)
         elif run.job_name == naming.reconcile_job:
             keys.update(naming.compared)
+        elif run.job_name == naming.retention_job:
+            keys.update(naming.pipeline.retained)
     return keys

@@ -20,7 +20,18 @@ def build(naming: Naming) -> list[dg.ScheduleDefinition]:
     for name, silver in pipeline.silver.items():
         if silver.schedule:
             schedules.append(_load(naming, f"silver_{name}", silver.schedule, [TableKey("silver", name)]))
-    return schedules
+    return schedules + [_retention(naming)] * bool(pipeline.retained)
+
+
+def _retention(naming: Naming) -> dg.ScheduleDefinition:
+    return dg.ScheduleDefinition(
+        naming.prefixed("retention_schedule"),
+        description="Purges the Bronze tables that have a `retention`.",
+        cron_schedule="0 3 * * *",
+        execution_timezone="UTC",
+        job_name=naming.retention_job,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
 
 
 def _load(naming: Naming, name: str, cron: str, keys: list[TableKey]) -> dg.ScheduleDefinition:

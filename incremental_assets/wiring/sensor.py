@@ -45,7 +45,8 @@ def build(naming: Naming, has_job: bool) -> dg.SensorDefinition:
 
 def unsettled(run: dg.DagsterRun) -> frozenset[str] | None:
     """For `Options.unsettled`. None unless the sensor asked for the run: a person means all the files."""
-    return frozenset(run.tags.get(UNSETTLED_TAG, "").split()) if ATTEMPT_TAG in run.tags else None
+    by_hand = run.parent_run_id and "dagster/retry_number" not in run.tags  # a re-execution has its parent's tags
+    return frozenset(run.tags.get(UNSETTLED_TAG, "").split()) if ATTEMPT_TAG in run.tags and not by_hand else None
 
 
 def _request(naming: Naming, tick: Tick) -> dg.RunRequest:

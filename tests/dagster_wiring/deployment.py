@@ -104,6 +104,7 @@ class Outcome:
             f"{check.asset_key.to_user_string()}:{check.check_name}": check
             for check in result.get_asset_check_evaluations()
         }
+        self.failing = {name: check.description for name, check in self.checks.items() if not check.passed}
         self.error = "".join(event.step_failure_data.error.to_string() for event in result.get_step_failure_events())
         self.events = instance.all_logs(result.run_id)
         self.log = "\n".join(entry.user_message for entry in self.events)
@@ -121,7 +122,7 @@ class Deployment:
 
     def execute(self, job="incremental_load", *, select=None, **config):
         """Run a job with the launchpad's config."""
-        op = "compare_sources" if job == "reconcile" else "load_tables"
+        op = {"reconcile": "compare_sources", "retention": "purge_tables"}.get(job, "load_tables")
         return self.run(
             self.defs.resolve_job_def(job),
             run_config={"ops": {op: {"config": config}}},
@@ -137,6 +138,11 @@ class Deployment:
             asset_selection=set(request.asset_selection), asset_check_selection=set(request.asset_check_keys)
         )
         return self.run(subset, tags=request.tags)
+
+    def check(self, key, *names):
+        """Execute some checks of an asset, alone."""
+        checks = [dg.AssetCheckKey(asset(key), name) for name in names]
+        return self.launch(dg.RunRequest(asset_selection=[], asset_check_keys=checks))
 
     def tick(self):
         defs = self.defs

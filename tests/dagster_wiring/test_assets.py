@@ -45,7 +45,7 @@ def test_a_quiet_run_materializes_zeros_under_the_same_data_version(site, dagste
     assert quiet.versions == first.versions
     assert quiet.materialized["bronze/t"].items() >= {"status": "NO_NEW_DATA", "loaded_rows": 0}.items()
     assert quiet.materialized["silver/t"].items() >= {"status": "NO_DATA_TO_MERGE", "affected_rows": 0}.items()
-    assert len(quiet.checks) == 3
+    assert len(quiet.checks) == 7
     assert all(check.passed for check in quiet.checks.values())
 
     site.deliver("id,v", "1,a")
@@ -66,7 +66,8 @@ def test_checks_can_be_left_out_and_load_nothing_on_their_own(site, dagster):
     check = dg.AssetCheckKey(asset("silver/t"), "rejected_rows")
     alone = dagster.launch(dg.RunRequest(asset_selection=[], asset_check_keys=[check]))
     assert (alone.success, alone.materialized) == (True, {})
-    assert "Materialize their asset" in alone.log
+    assert list(alone.checks) == ["silver/t:rejected_rows"]
+    assert site.state("bronze/t").watermark is None
     bare = dagster.launch(dg.RunRequest(asset_selection=[asset("bronze/t"), asset("silver/t")], asset_check_keys=[]))
     assert (bare.success, len(bare.materialized), bare.checks) == (True, 2, {})
 
@@ -156,11 +157,11 @@ def test_a_dry_run_is_only_observed(site, dagster):
     site.deliver("id,v", "1,b", "x,c", "y,d")
     before = site.everything("bronze/t", "silver/t")
     run = dagster.execute(dry_run=True)
-    assert (run.success, run.materialized, run.checks) == (True, {}, {})
+    assert (run.success, run.materialized) == (True, {})
     assert "| rejected_rows | 2 |" in run.observed["silver/t"]["dry_run_counts"]
     assert all(isinstance(value, str) for value in run.observed["silver/t"].values())  # a number would be plotted
     assert not any(observation.tags for observation in run.observations)
-    for part in "| updated_rows | 1 |", "| v: a → b |", 'INSERT INTO "silver"."t"':
+    for part in "silver/t would give: 1 updated, 2 rejected", "id 1: v a -> b", 'INSERT INTO "silver"."t"':
         assert part in run.log
     assert site.everything("bronze/t", "silver/t") == before
 

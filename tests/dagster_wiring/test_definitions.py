@@ -35,7 +35,7 @@ def test_specs(site, dagster):
     assert bronze.description == "Every row delivered to landing."
     assert (silver.group_name, silver.description, silver.parent_keys) == ("silver", "Things.", {bronze.key})
     assert silver.freshness_policy == dg.FreshnessPolicy.time_window(timedelta(hours=2))
-    assert [job.name for job in dagster.defs.jobs] == ["incremental_load"]
+    assert [job.name for job in dagster.defs.jobs] == ["incremental_load", "preview"]
 
 
 def test_two_named_pipelines_share_a_code_location_with_a_users_assets(site, dagster):
@@ -90,7 +90,7 @@ def test_a_schedule_runs_its_table_and_what_depends_on_it(site, stored_dagster):
     site.deliver("id,v", "1,a")
     (request,) = dagster.scheduled("bronze_t_schedule").run_requests
     run = dagster.launch(request)
-    assert (list(run.materialized), len(run.checks)) == (["bronze/t", "silver/t"], 3)
+    assert (list(run.materialized), len(run.checks)) == (["bronze/t", "silver/t"], 7)
     assert dagster.scheduled("silver_t_schedule").run_requests[0].asset_selection == [asset("silver/t")]
 
     dagster.instance.add_run(dg.DagsterRun("incremental_load", status=dg.DagsterRunStatus.STARTED))

@@ -28,7 +28,7 @@ def test_a_new_file_starts_bronze_and_silver_once(site, dagster):
     assert dagster.skipped() == "bronze/t: no new file among 0; Silver is up to date."
     site.deliver("id,v", "1,a")
     run = dagster.launch(dagster.requested(*BOTH))
-    assert (run.materialized["silver/t"]["inserted_rows"], len(run.checks)) == (1, 3)
+    assert (run.materialized["silver/t"]["inserted_rows"], len(run.checks)) == (1, 7)
     assert dagster.skipped() == "bronze/t: no new file among 1; Silver is up to date."
     assert not any("loaded_files" in sql for sql in statements_of(dagster.skipped))
 

@@ -2,27 +2,34 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import duckdb
 from filelock import FileLock, Timeout
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
-from incremental_assets.core.errors import DatabaseError, DuplicateObject, LockError, MissingObject
-from incremental_assets.core.signals import on_interrupt
+from incremental_assets.core.errors import DatabaseError, DuplicateObject, LockError, MissingObject, TransientError
+from incremental_assets.core.signals import INTERRUPTED, on_interrupt
 from incremental_assets.core.types import Schema, Type
+from incremental_assets.declaration import Connection
 from incremental_assets.engines.duckdb.dialect import TYPES, DuckDBDialect
+from incremental_assets.engines.duckdb.holder import Holder
 from incremental_assets.engines.locks import WholeDatabase
 from incremental_assets.engines.reader import T, plain_field
 from incremental_assets.engines.warehouse import Warehouse
-from incremental_assets.sql.dialect import Field, Table
+from incremental_assets.sql.dialect import Field, Table, quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class DuckDB(Warehouse):
@@ -30,28 +37,65 @@ class DuckDB(Warehouse):
     locks = WholeDatabase()
     cheap_count = True
 
+    def __init__(
+        self,
+        settings: Connection,
+        root: Path,
+        lock_timeout: timedelta,
+        owner: str,
+        instance: duckdb.DuckDBPyConnection | None = None,
+    ) -> None:
+        self._instance = instance  # a connection to take, in place of opening the file
+        super().__init__(settings, root, lock_timeout, owner)
+
     def _connect(self, settings: dict[str, Any]) -> None:
-        path = (self.root / Path(settings["path"]).expanduser()).resolve()
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path = self._path(settings, self.root)
         self.dialect = DuckDBDialect({"database": path.stem.lower()})
         self._lock = FileLock(f"{path}.lock", thread_local=False)
-        holder = Path(f"{path}.holder")
+        if self._instance:
+            self._connection = self._instance
+            self._pin({})
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
         deadline = time.monotonic() + self.lock_timeout.total_seconds()
         try:
             self._lock.acquire(timeout=self.lock_timeout.total_seconds())
         except Timeout:
-            raise self._busy(path, holder.read_text() if holder.exists() else "another run") from None
+            raise self._busy(path, Holder(path).name) from None
         try:
-            holder.write_text(self.owner)
+            self._holder = Holder(path)
+            self._holder.sign(self.owner)
             if not path.exists():
                 _create(path)
             self._connection = self._open(path, deadline - time.monotonic())
-            pinned = {"TimeZone": "UTC", "enable_progress_bar": False}
-            for name, value in (pinned | {k: v for k, v in settings.items() if k != "path"}).items():
-                self._connection.execute(f"SET {name} = {self.dialect.literal(value)}")
+            self._pin({name: value for name, value in settings.items() if name != "path"})
         except BaseException:
             self.close()
             raise
+
+    @staticmethod
+    def _path(settings: dict[str, Any], root: Path) -> Path:
+        return (root / Path(settings["path"]).expanduser()).resolve()
+
+    def _pin(self, settings: dict[str, Any]) -> None:
+        for name, value in ({"TimeZone": "UTC", "enable_progress_bar": False} | settings).items():
+            self._connection.execute(f"SET {name} = {self.dialect.literal(value)}")
+
+    def sibling(self) -> Self:
+        with self.translated(), _ONE_AT_A_TIME:
+            cursor = self._connection.cursor()
+        return type(self)(self.settings, self.root, self.lock_timeout, self.owner, cursor)
+
+    @classmethod
+    def for_reading(cls, settings: Connection, root: Path, lock_timeout: timedelta, owner: str) -> Self:
+        if (path := cls._path(settings.resolved(), root)).exists():
+            return cls(settings, root, lock_timeout, owner)
+        empty = duckdb.connect().execute(f"ATTACH IF NOT EXISTS ':memory:' AS {quoted(path.stem.lower())}")
+        return cls(settings, root, lock_timeout, owner, empty)
+
+    def ensure(self, ddl: Iterable[str]) -> None:
+        with _ONE_AT_A_TIME:  # two sessions that create one schema would conflict
+            super().ensure(ddl)
 
     def _open(self, path: Path, patience: float) -> duckdb.DuckDBPyConnection:
         """Wait for programs that know nothing of our lock, such as a user's shell."""
@@ -69,7 +113,10 @@ class DuckDB(Warehouse):
         return LockError(f"{path} is held by {holder}. Run again when it is done, or raise `lock_timeout`.")
 
     def close(self) -> None:
-        with suppress(AttributeError, duckdb.Error):  # never opened, or the disk is full
+        with suppress(AttributeError, OSError, duckdb.Error):  # the file is not ours to close, or the disk is full
+            if not self._holder.compacts_now():
+                self._connection.execute("SET max_vacuum_tasks = 0")
+        with suppress(AttributeError, duckdb.Error):  # never opened
             self._connection.close()
         self._lock.release()
 
@@ -92,9 +139,11 @@ class DuckDB(Warehouse):
         if isinstance(error, RuntimeError | duckdb.InterruptException) and "interrupted" in str(error).lower():
             # DuckDB swallows what the signal handler raised, and its threads work on until told.
             self._connection.interrupt()
-            raise KeyboardInterrupt("The run was interrupted.") from error
+            raise KeyboardInterrupt(INTERRUPTED) from error
         if isinstance(error, duckdb.CatalogException) and "Function" not in str(error):
             return DuplicateObject if "already exists" in str(error) else MissingObject
+        if isinstance(error, duckdb.TransactionException) and "conflict" in str(error).lower():  # with a sibling
+            return TransientError
         return DatabaseError if isinstance(error, duckdb.Error) else None
 
     def _field(self, description: Any) -> Field:

@@ -3,10 +3,13 @@
 from typing import NamedTuple
 
 from incremental_assets.core import names
+from incremental_assets.core.types import TIMESTAMP
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver.history.layout import HISTORY
 from incremental_assets.silver.history.revision import Revision
 from incremental_assets.silver.history.timeline import SHOWN
+from incremental_assets.silver.memory import Signature
+from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, same_key
 
 _NEW, _OLD, _UNTIL, _NEXT = "audit__new", "audit__old", "audit__until", "audit__next"
@@ -45,27 +48,25 @@ def count(db: Warehouse, revision: Revision) -> Growth:
     return Growth(*(int(number or 0) for number in sums))
 
 
-def invalid_keys(db: Warehouse, revision: Revision, silver: str) -> int:
-    """How many of the revised keys have versions that overlap, or an open one that is not their row in `silver`."""
-    d, q, plan, type = db.dialect, db.dialect.quote, revision.layout.plan, revision.layout.clock_type
-    key, first = d.listed(plan.key), q(plan.key[0])
-    start, end, following = (d.ordered(q(name), type) for name in (names.VALID_FROM, names.VALID_TO, _NEXT))
-
-    def revised(relation: object) -> str:
-        among = f" WHERE ({key}) IN (SELECT {key} FROM {revision.keys})" if revision.keys else ""
-        return f"{relation} r{among}"
-
+def invalid_keys(db: Warehouse, silver: Table, built_from: Signature, revision: Revision | None = None) -> int:
+    """How many keys have versions that overlap, or an open one that is not Silver's row. Of a `revision`, or of all."""
+    d, q, types, columns = db.dialect, db.dialect.quote, built_from.types, built_from.identity.key
+    key, history = d.listed(columns), d.beside(silver, HISTORY)
+    clock = types.get(built_from.clock or "", TIMESTAMP)
+    start, end, following = (d.ordered(q(name), clock) for name in (names.VALID_FROM, names.VALID_TO, _NEXT))
+    among = f" WHERE ({key}) IN (SELECT {key} FROM {revision.keys})" if revision and revision.keys else ""
     intervals = (
-        f"SELECT {d.listed([*plan.key, names.VALID_FROM, names.VALID_TO])}, "
-        f"LEAD({start}) OVER (PARTITION BY {key} ORDER BY {start}) AS {q(_NEXT)} FROM "
-        f"{revised(d.beside(plan.table, HISTORY))}"
+        f"SELECT {d.listed([*columns, names.VALID_FROM, names.VALID_TO])}, "
+        f"LEAD({start}) OVER (PARTITION BY {key} ORDER BY {start}) AS {q(_NEXT)} FROM {history} r{among}"
     )
     overlap = f"{end} <= {start} OR {end} > {following} OR ({end} IS NULL AND {following} IS NOT NULL)"
-    open_versions = f"SELECT * FROM {revision.timeline} v WHERE {q(SHOWN)} = 1 AND {q(names.VALID_TO)} IS NULL"
-    differs = " OR ".join(d.differs(f"h.{q(name)}", f"t.{q(name)}", type) for name, type in plan.schema.items())
-    either = ", ".join(f"COALESCE(h.{q(name)}, t.{q(name)}) AS {q(name)}" for name in plan.key)
+    # A revision has written its keys' open versions anew, and its own copy of them costs less to read.
+    versions = f"{revision.timeline} v WHERE {q(SHOWN)} = 1 AND" if revision else f"{history} v WHERE"
+    differs = " OR ".join(d.differs(f"h.{q(name)}", f"t.{q(name)}", type) for name, type in types.items())
+    either = ", ".join(f"COALESCE(h.{q(name)}, t.{q(name)}) AS {q(name)}" for name in columns)
     return db.count(
         f"(SELECT {key} FROM ({intervals}) i WHERE {overlap} UNION "
-        f"SELECT {either} FROM ({open_versions}) h FULL JOIN (SELECT * FROM {revised(f'({silver})')}) t "
-        f"ON {same_key(d, plan.key, 'h', 't')} WHERE h.{first} IS NULL OR {differs}) k"
+        f"SELECT {either} FROM (SELECT * FROM {versions} {q(names.VALID_TO)} IS NULL) h "
+        f"FULL JOIN (SELECT {d.listed(types)} FROM {silver} r{among}) t ON {same_key(d, columns, 'h', 't')} "
+        f"WHERE h.{q(columns[0])} IS NULL OR {differs}) k"
     )

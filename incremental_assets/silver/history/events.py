@@ -40,8 +40,8 @@ class Events:
             columns |= {CAPTURED: captured, SNAPSHOT: f"COALESCE(n.{d.quote(SNAPSHOT)}, 0)"}
         time = layout.time("e", columns.get(CAPTURED, columns[names.INGESTED]))
         return (
-            f"SELECT {select_list(d, columns | {TIME: time, SINCE: f'NULLIF({time}, {time})'} | dict(given))} FROM "
-            f"{rows}"
+            f"SELECT {select_list(d, columns | {TIME: time, SINCE: d.cast('NULL', layout.clock_type)} | dict(given))} "
+            f"FROM {rows}"
         )
 
     def _numbered(self, relation: str | Table) -> str:

@@ -59,7 +59,7 @@ def _bounded(events: Events, rows: str) -> str:
     layout, d, q = events.layout, events.layout.plan.dialect, events.layout.plan.dialect.quote
     window = f"PARTITION BY {d.listed(layout.plan.key)} ORDER BY {events.order()}"
     time = d.ordered(q(TIME), layout.clock_type)
-    seen = time if layout.clock_leads else f"MAX({time}) OVER ({window} {_SO_FAR})"
+    seen = time if layout.clock_leads else d.cast(f"MAX({time}) OVER ({window} {_SO_FAR})", layout.clock_type)
     row_hash = f"CASE WHEN {q(IS_DELETE)} = 1 THEN {d.literal(DELETE_HASH)} ELSE {layout.plan.row_hash('m')} END"
     placed = {
         _PLACE: f"ROW_NUMBER() OVER ({window})",

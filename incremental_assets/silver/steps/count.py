@@ -145,9 +145,9 @@ def samples(db: Warehouse, plan: Plan, relation: str, counts: Decided, limit: in
     return tuple(sorted(found, key=lambda change: (CHANGES.index(change.action), *change.key.values())))
 
 
-def repeated_keys(db: Warehouse, plan: Plan, table: Table, among: Table | None) -> int:
+def repeated_keys(db: Warehouse, columns: Sequence[str], table: Table, among: Table | None) -> int:
     """How many keys Silver holds more than once, of those in a work table or of all."""
-    key = db.dialect.listed(plan.key)
+    key = db.dialect.listed(columns)
     touched = f" WHERE ({key}) IN (SELECT {key} FROM {among})" if among else ""
     return db.count(f"(SELECT {key} FROM {table}{touched} GROUP BY {key} HAVING COUNT(*) > 1) k")
 

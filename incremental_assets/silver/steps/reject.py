@@ -28,6 +28,7 @@ ADDED_COLUMNS: Schema = {
     REJECT_ID: TEXT,
     OUTRANKED: INTEGER,
 }  # after the delivered ones
+SAMPLES = 5
 _VALUE_LENGTH = 200  # the whole value stands in its own column
 
 
@@ -99,9 +100,9 @@ def count_reasons(db: Warehouse, rejected: Table) -> dict[str, int]:
     return {f"{column}: {reason}": int(count) for column, reason, count in counts}
 
 
-def samples(db: Warehouse, plan: Plan, rejects: Table | str, limit: int) -> tuple[Reject, ...]:
+def samples(db: Warehouse, position: Sequence[str], rejects: Table | str, limit: int) -> tuple[Reject, ...]:
     """The first few of some rejects, which are given as a FROM clause."""
-    d, origin = plan.dialect, [names.UPDATED, *plan.position]
+    d, origin = db.dialect, [names.UPDATED, *position]
     select = f"SELECT {d.listed([FAULT, VALUE, names.REASON, *origin])} FROM {rejects} ORDER BY {d.listed(origin)}"
     samples = []
     for column, value, reason, *place in db.rows(d.limit(select, limit)):

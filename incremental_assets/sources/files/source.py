@@ -110,6 +110,10 @@ class FileSource(Source):
             declared = mark(self.bronze, look.silvers)  # an edit may be what lets a refused file in
             why = _some_files("pending", [paths[version] for version in settled])
             found.due.append(Due(self.key, why, [declared, *settled], with_silvers=True))
+        elif not changing and look.state.status == "FAILED":  # as when a refused file has been taken away
+            found.due.append(
+                Due(self.key, "its last run failed", [mark(self.bronze, look.glance.mark)], with_silvers=True)
+            )
         if changing:
             found.seen.append(_some_files("still settling", [paths[version] for version in changing]))
             found.unsettled = [mark(self.key.name, paths[version]) for version in changing]

@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import sys
+import threading
 import traceback
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from importlib.machinery import ModuleSpec, PathFinder
@@ -15,6 +16,8 @@ import pyarrow as pa
 from incremental_assets.core.digests import digest
 from incremental_assets.core.errors import DeclarationError, IncrementalError
 from incremental_assets.declaration.python import Function, Python
+
+_IMPORTING = threading.RLock()  # tables that run at once may share a module
 
 
 def call(settings: Python, root: Path, state: dict[str, Any]) -> Generator[object, None, None]:
@@ -46,7 +49,8 @@ def _items(given: Any) -> Iterator[object]:
 def _find(name: str, root: Path) -> Function:
     module, _, attribute = name.partition(":")
     try:
-        found: Any = importlib.import_module(_import_name(module, root))
+        with _IMPORTING:
+            found: Any = importlib.import_module(_import_name(module, root))
     except (Exception, SystemExit) as error:
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
         if missing and f"{module}.".startswith(f"{missing}."):

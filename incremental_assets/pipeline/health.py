@@ -1,0 +1,69 @@
+"""How a table stands, whatever the last run happened to do."""
+
+from dataclasses import dataclass, replace
+
+from incremental_assets.bronze.rejects import Rejects
+from incremental_assets.core.keys import TableKey
+from incremental_assets.core.options import Options
+from incremental_assets.core.results import BronzeResult, Result, SilverResult
+from incremental_assets.silver.inspection import inspect
+from incremental_assets.state.last_run import LastRun
+from incremental_assets.state.run import Run
+from incremental_assets.state.session import Session
+
+
+@dataclass(frozen=True)
+class Health:
+    """A result of the table's last run that committed, and the error of a later one."""
+
+    result: Result
+    error: str | None = None
+
+
+def look(session: Session, key: TableKey, thorough: bool = False) -> Health:
+    """Read how a table stands, and write nothing. If `thorough`, all of a Silver's rows are checked afresh."""
+    run = Run(session, key, Options(dry_run=True))
+
+    def read() -> Result:
+        found: Result
+        if key.layer == "silver":
+            found = inspect(run, session.declaration.silver[key.name], thorough)
+        else:
+            last = run.state.recall(LastRun).result(BronzeResult)
+            found = replace(Rejects(run).report(replace(last, rejected_rows=0)), rejected_rows=last.rejected_rows)
+        state, fields = run.state, run.db.find(run.table) or {}
+        return replace(
+            found,
+            table_name=run.table.label,
+            row_count=state.row_count,
+            watermark=state.watermark,
+            data_version=state.data_version or "",
+            columns={name: str(field.type) for name, field in fields.items()},
+        )
+
+    return Health(run.perform(read), run.state.last_error)
+
+
+def errors(result: Result) -> dict[str, str]:
+    """What fails the job though the table's run has committed, each with its remedy, by the check that finds it."""
+    if not isinstance(result, SilverResult):
+        return {}
+    found = {}
+    if result.too_many_rejects:
+        commonest = max(result.reject_reasons, key=result.reject_reasons.__getitem__)
+        found["rejected_rows"] = (
+            f"{result.rejected_rows} of {result.rows_read} rows were rejected, which is past `max_reject_ratio`, most "
+            f"for {commonest}. The other rows are merged. Have them sent again, or mend the declaration and use mode "
+            "replay_rejects."
+        )
+    if result.duplicate_keys:
+        found["unique_keys"] = (
+            f"{result.duplicate_keys} keys are held more than once. Stop whatever else writes to this table, and "
+            "rebuild it."
+        )
+    if result.invalid_history_keys:
+        found["valid_history"] = (
+            f"{result.invalid_history_keys} keys have versions that overlap, or an open version that is not their row. "
+            "Stop whatever else writes to this table or its history, and rebuild it."
+        )
+    return found

@@ -1,0 +1,174 @@
+"""An asset's colour and checks say how its table stands, whatever the last run happened to do."""
+
+import os
+import threading
+
+import dagster as dg
+import pytest
+from dagster._core.definitions.job_base import InMemoryJob
+from dagster._core.execution.api import execute_run
+
+from incremental_assets.sensing import tick
+from tests.dagster_wiring.deployment import add_table, asset, external, values
+from tests.dagster_wiring.test_sensor import BOTH, NOON
+from tests.site import intercepted
+
+pytestmark = [pytest.mark.engines("duckdb"), pytest.mark.usefixtures("clock")]
+ERROR = dg.AssetCheckSeverity.ERROR
+
+
+def to_retry(dagster, run):
+    """The assets that "From asset failure" selects."""
+    stored = dagster.instance.get_run_by_id(run.run_id)
+    plan = dagster.instance.get_execution_plan_snapshot(stored.execution_plan_snapshot_id)
+    return {key.to_user_string() for key in dagster.instance.run_domain.get_keys_to_reexecute(run.run_id, plan)[0]}
+
+
+def test_a_reject_shows_until_it_is_closed(site, dagster):
+    site.deliver("id,v", "1,a", "x,b", "y,c", "4,d,extra")
+    failed = dagster.execute()
+    assert "silver/t: 2 of 3 rows were rejected, which is past `max_reject_ratio`" in failed.error
+    assert "line 5: " in failed.failing["bronze/t:readable_files"]
+    quiet = dagster.execute()
+    assert (quiet.success, set(quiet.failing)) == (True, {"bronze/t:open_rejects", "silver/t:open_rejects"})
+    assert "id: x — not a valid bigint" in values(quiet.checks["silver/t:open_rejects"].metadata)["sample_open_rejects"]
+    assert dagster.execute(mode="replay_rejects").success
+    assert dagster.execute(mode="dismiss_rejects").failing == {}
+
+
+def test_retrying_from_asset_failure_takes_exactly_what_did_not_finish(site, dagster):
+    (add_table(site, "warned") / "a.csv").write_text("id\n1\n2\nx\n3,extra\n")
+    (add_table(site, "broken", key=["typo"], columns={}) / "a.csv").write_text("typo\n1\n")
+    site.config["silver"]["broken"]["order_by"] = "absent"
+    site.config["silver"]["fine"] = {"source": "broken", "key": "typo"}
+    site.deliver("id,v", "1,a")
+    site.deliver("id,renamed", "2,b")
+    run = dagster.execute()
+    assert to_retry(dagster, run) == {"bronze/t", "silver/t", "silver/broken"}
+    assert "The last run failed: There is no column absent" in run.failing["silver/broken:no_warnings"]
+
+
+def test_a_dry_run_and_a_check_alone_keep_the_alarms(site, dagster):
+    site.deliver("id,v", "1,a", "x,b", "y,c")
+    bad = site.deliver("id,renamed", "2,b")
+    real = dagster.execute()
+    bad.unlink()
+    dry = dagster.execute(dry_run=True)
+    assert (dry.success, dry.materialized) == (True, {})
+    assert dry.failing.keys() >= real.failing.keys() >= {"bronze/t:readable_files", "silver/t:rejected_rows"}
+    assert dry.checks["silver/t:rejected_rows"].severity == ERROR
+    alone = dagster.check("silver/t", "open_rejects")
+    assert (alone.success, alone.failing["silver/t:open_rejects"][:15]) == (True, "Open rejects: 2")
+
+
+def test_a_check_alone_looks_at_every_row(site, dagster):
+    site.declare(history=True, rules={"short": {"check": "LENGTH(v) < 3", "on_fail": "warn"}})
+    site.load("id,v", "1,a", "2,b")
+    names = "unique_keys", "valid_history", "short"
+    assert dagster.check("silver/t", *names).failing == {}
+    site.sql("INSERT INTO {silver} SELECT * REPLACE ('long' AS v) FROM {silver} WHERE id = 2")
+    run = dagster.check("silver/t", *names)
+    assert (run.success, len(run.failing)) == (False, 3)
+
+
+@pytest.mark.parametrize("config", [{"dry_run": True}, {"mode": "backfill"}], ids=str)
+def test_a_run_that_fails_without_writing_leaves_healthy_tables_green(site, dagster, config):
+    (add_table(site, "u") / "a.csv").write_text("id\n1\n")
+    site.deliver("id,v", "1,a")
+    first = dagster.execute()
+    site.deliver("id,renamed", "2,b")
+    run = dagster.execute(**config)
+    assert (run.success, run.failing, len(run.checks)) == (False, {}, 14)
+    assert run.versions == {key: v for key, v in first.versions.items() if key != "bronze/t" or "mode" in config}
+    assert run.materialized["silver/u"]["status"] == "NOT_RUN"
+    assert "inserted_rows" not in run.materialized["silver/u"]
+
+
+def test_a_preview_touches_no_asset(site, dagster):
+    site.deliver("id,v", "1,a")
+    run = dagster.execute("preview")
+    assert (run.success, run.materialized, run.observed, run.checks) == (True, {}, {}, {})
+    assert "bronze/t would give: 1 row from 1 file" in run.log
+    assert "rows loaded" not in run.log
+    assert "needs a range" in dagster.execute("preview", mode="backfill").error
+    assert dagster.instance.get_asset_keys() == []
+
+
+def test_the_alarm_clears_once_a_refused_file_is_removed(site, dagster):
+    site.load("id,v", "1,a")
+    bad = site.deliver("id,renamed", "2,b")
+    assert not dagster.launch(dagster.requested(*BOTH)).success
+    bad.unlink()
+    run = dagster.launch(dagster.requested(*BOTH))
+    assert (run.success, run.failing) == (True, {})
+    dagster.skipped()
+
+
+def test_a_missing_folder_warns_on_both_assets(site, dagster):
+    site.declare(files={"path": "landing/staf"})
+    for run in dagster.execute(), dagster.execute(select=["silver/t"]):
+        assert "staf" in run.failing["silver/t:no_warnings"]
+    assert "staf" in dagster.check("bronze/t", "no_warnings").failing["bronze/t:no_warnings"]
+
+
+def test_a_rule_is_a_check(site, dagster):
+    site.declare(rules={"not_b": "v <> 'b'", "not_c": {"check": "v <> 'c'", "on_fail": "fail"}})
+    site.load("id,v", "1,a", "2,b")
+    assert set(dagster.execute().failing) == {"silver/t:not_b", "silver/t:open_rejects"}
+    site.deliver("id,v", "3,c")
+    run = dagster.execute()
+    assert "silver/t: 1 rows fail the rule not_c" in run.error
+    assert (run.checks["silver/t:not_c"].passed, run.checks["silver/t:not_c"].severity) == (False, ERROR)
+
+
+def test_reexecuting_a_sensors_run_takes_a_file_that_was_just_mended(site, dagster, clock):
+    bad = site.deliver("id,renamed", "1,a")
+    request = dagster.requested(*BOTH)
+    first = dagster.launch(request)
+    bad.write_text("id,v\n1,a\n")
+    os.utime(bad, (clock.time(), clock.time()))
+    job = dagster.defs.resolve_job_def("incremental_load")
+    again = dagster.instance.create_run_for_job(
+        job, tags=request.tags, parent_run_id=first.run_id, root_run_id=first.run_id
+    )
+    assert execute_run(InMemoryJob(job), again, dagster.instance).success
+    assert site.rows() == [(1, "a")]
+
+
+def test_run_keys_do_not_repeat_when_the_cursor_is_reset(site, dagster):
+    site.deliver("id,v", "1,a")
+    first = dagster.requested(*BOTH).run_key
+    dagster.cursor = None
+    assert dagster.requested(*BOTH).run_key != first
+
+
+@pytest.mark.engines("duckdb", "postgres")
+def test_a_look_that_takes_too_long_is_left_to_a_run(site, dagster, clock, monkeypatch):
+    site.insert(external(site), (1, "a", NOON, NOON))
+    (add_table(site, "u") / "a.csv").write_text("id\n1\n")
+    monkeypatch.setattr(tick, "LOOK", 2)
+    endless = {"duckdb": "SUM(hash(i)) FROM range(1000000000000000) t(i)", "postgres": "1 FROM pg_sleep(3600)"}
+    stalls = []
+
+    def hook(engine, sql, send):
+        if sql.startswith("SELECT COUNT(*), SUM(") and threading.current_thread() is not threading.main_thread():
+            stalls.append(sql)
+            engine.rows(f"SELECT {endless[engine.name]}")
+        return send()
+
+    with intercepted(hook):
+        assert dagster.launch(dagster.requested("silver/t", "bronze/u", "silver/u")).success
+        assert "a look takes too long" in dagster.skipped()
+        clock.ahead += 300
+        dagster.requested("silver/t")
+    assert (len(stalls), site.rows()) == (1, [(1, "a")])
+
+
+def test_retention_is_a_daily_job(site, dagster):
+    site.config["bronze"]["t"]["retention"] = 0
+    site.load("id,v", "1,a", "1,b")
+    assert dagster.defs.resolve_schedule_def("retention_schedule").cron_schedule == "0 3 * * *"
+    assert "would give: 1 row purged" in dagster.execute("retention", dry_run=True).log
+    run = dagster.execute("retention")
+    assert (run.observed["bronze/t"]["purged_rows"], run.materialized) == (1, {})
+    assert dagster.instance.get_asset_keys() == [asset("bronze/t")]
