@@ -18,7 +18,7 @@ import pytest
 import yaml
 
 from incremental_assets import Pipeline, RunFailed, example
-from incremental_assets.cli import main
+from incremental_assets.cli import main, table_lines
 from incremental_assets.declaration.schema import json_schema
 from tests.dagster_wiring.deployment import command
 from tests.servers.postgres import PASSWORD
@@ -284,12 +284,12 @@ def test_a_postgres_table_is_proposed_without_its_password(cli, url, monkeypatch
     url = {"the user": url, "the query": f"{bare}?password={PASSWORD}", "the environment": bare}[password_in]
     if url == bare:
         monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    monkeypatch.setattr(table_lines, "LARGE", 1)
     said = cli("init", url, "--table", "public.orders")
     assert PASSWORD not in said + PIPELINE.read_text()
     assert ("Set SOURCE_URL" in said) == (url != bare)
-    source = proposed()["bronze"]["orders"]["database"]
-    assert (source["key"], source["cursor"]) == (["order_id"], ["updated_at", "created_at"])
-    assert "without tags" in PIPELINE.read_text()
+    source = proposed()["replicate"]["source"]["tables"]["orders"]
+    assert (source["key"], source["cursor"]) == ("order_id", ["updated_at", "created_at"])
     monkeypatch.setenv("SOURCE_URL", url)
     assert list(loaded().read("silver/orders")["total"]) == [Decimal("2.50")] * 2
 
@@ -297,11 +297,15 @@ def test_a_postgres_table_is_proposed_without_its_password(cli, url, monkeypatch
 @pytest.mark.engines("postgres")
 def test_what_a_database_lacks_is_named(cli, url):
     for arguments, message in [
-        ([url], "takes --table"),
+        ([], "Name a folder"),
+        ([url], "(?s)No table can be copied.*timeless: left out: it has no primary key"),
+        ([url, "--schema", "sales"], "sales has no table"),
+        ([url, "--key", "id"], "go with one --table"),
+        ([url, "--format", "csv"], "no option for files"),
+        ([url, "--update"], "takes nothing else"),
         ([url, "--table", "a;b"], "not a table name"),
         ([url, "--table", "nothing"], "does not exist"),
-        ([url, "--table", "timeless"], "--cursor, among born"),
-        ([url, "--table", "timeless", "--cursor", "id"], "id, which is integer"),
+        ([url, "--table", "orders", "--cursor", "total"], "total, which is decimal"),
         ([url.replace(PASSWORD, f"not-{PASSWORD}"), "--table", "orders"], "Check the user, the password"),
     ]:
         with pytest.raises(SystemExit, match=message) as caught:

@@ -14,7 +14,7 @@ from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError
 from incremental_assets.core.results import BronzeResult
 from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, TIMESTAMPTZ, Schema
 from incremental_assets.sql import ddl
-from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.dialect import MOMENTS, Table
 from incremental_assets.sql.script import Script
 from incremental_assets.state.counts import Count, CountDetails, recount
 from incremental_assets.state.model import Details
@@ -125,8 +125,8 @@ class BronzeTable:
         table, d, fields = self.run.table, self.run.db.dialect, self.fields or {}
         changed = {n: type for n, type in schema.items() if n in fields and not ddl.fits(d, fields[n], type)}
         for name, type in changed.items():
-            number_as_text = type.kind == "text" and fields[name].type.exact
-            if not (number_as_text or ddl.can_widen(d, fields[name], type)):
+            as_text = type.kind == "text" and (fields[name].type.exact or fields[name].type.kind in MOMENTS)
+            if not (as_text or ddl.can_widen(d, fields[name], type)):
                 raise DeclarationError(
                     f"Column {name} is {type} in the source and {fields[name].type} in {table.label}. "
                     "Cast it back in `query`, or load it there under a new name."

@@ -124,7 +124,10 @@ class Reader(ABC):
         return False
 
     def stream(self, select: str, schema: Schema) -> Generator[pa.RecordBatch, None, None]:
-        """A query's rows in bounded memory, for another system. Most drivers have a faster way than this."""
+        """A query's rows in bounded memory, for another system. Most drivers have a faster way than this.
+
+        In a batch where a column's text is not all UTF-8, that column may be binary.
+        """
         cursor = self.run(select, lambda cursor: cursor)
         with self.translated():
             while rows := cursor.fetchmany(BATCH_ROWS):

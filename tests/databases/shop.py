@@ -211,8 +211,9 @@ class Shop:
                 del values[name]
 
     def rename_column(self, table):
-        if table.columns:
-            old, new = self.random.choice(list(table.columns)), self.new_name()
+        # MariaDB cannot rename a JSON column, which its CHECK names.
+        if names := [name for name, type in table.columns.items() if type != "json"]:
+            old, new = self.random.choice(names), self.new_name()
             self.execute(f'ALTER TABLE {table} RENAME COLUMN "{old}" TO "{new}"')
             table.columns = {new if name == old else name: type for name, type in table.columns.items()}
             table.rows = {k: {new if n == old else n: v for n, v in row.items()} for k, row in table.rows.items()}

@@ -179,3 +179,20 @@ def test_text_and_dates_that_only_mysql_holds_reject_their_rows(replica):
     assert replica.sync() == {"inserted": 1}
     found = replica.rows("audit__source_file", "audit__text", table="bronze/t__rejects")
     assert found == [("id = 61", "2026-02-30"), ("id = 62", "2026-00-00"), ("id = 63", "x\ufffd")][: 3 - holds_nul]
+
+
+@sources("mysql", slow=["mysql>oracle"])
+def test_half_a_character_rejects_its_row_alone(replica):
+    replica.copy("id int, v varchar(9)", "1, x'eda080'", "2, ''", "3, NULL", "4, '\ufffd'")
+    assert replica.sync() == {"inserted": 3}
+    (reject,) = replica.loaded.sample_open_rejects
+    assert (reject.origin, reject.reason.partition(":")[0]) == ("id = 1", "v has text that is not valid Unicode")
+
+
+@sources(slow=["postgres>oracle"])
+def test_a_key_too_long_for_oracle_rejects_its_row_alone(replica):
+    replica.copy("id text", "repeat('é', 2001)", "repeat('é', 2000)")
+    assert (replica.sync(), "more than 4000 bytes" in replica.loaded.sample_open_rejects[0].reason) == (
+        {"inserted": 1},
+        True,
+    )

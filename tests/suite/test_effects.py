@@ -12,7 +12,7 @@ import pytest
 
 import incremental_assets as ia
 from incremental_assets import DeclarationError, RunFailed
-from incremental_assets.declaration import Connection, Declaration
+from incremental_assets.declaration import Connection, Declaration, Replicate
 from incremental_assets.declaration.base import Model
 from incremental_assets.declaration.effects import EFFECTS, Effect, settings_with
 from tests.files.helpers import workbook
@@ -25,6 +25,7 @@ TITLES = {
     ia.Files: "In `files`",
     ia.Database: "In `database`",
     ia.Reconcile: "In `reconcile`",
+    Replicate: "In `replicate`",
     ia.External: "In `external`",
     ia.Python: "In `python`",
     ia.Silver: "Of a Silver",
@@ -82,6 +83,7 @@ EDITS = {
         "bronze.t.database.reconcile",
         {"schedule": "@daily", "repair": True, "deletes": True, "max_delete_ratio": 1},
     ),
+    Replicate: ("", "", {}),
     ia.External: (
         "external",
         "bronze.t.external",
@@ -109,7 +111,8 @@ EDITS = {
 }
 # These add or remove whole tables, or need a server: test_doubts.py edits the latter.
 ELSEWHERE = {
-    Declaration: {"warehouse", "bronze", "silver", "connections"},
+    Declaration: {"warehouse", "bronze", "silver", "connections", "replicate"},
+    Replicate: {"schema_", "tables", "exclude"},  # they only give the settings of other blocks
     ia.Bronze: {"files", "database", "python"},
     ia.Database: {"connection"},
 }
@@ -130,7 +133,7 @@ def test_every_setting_has_one_effect_and_a_test_of_it():
 
 def test_the_runbook_states_the_same():
     def cell(model, effect):
-        return ", ".join(f"`{name}`" for name in settings_with(model, effect))
+        return ", ".join(f"`{name.rstrip('_')}`" for name in settings_with(model, effect))
 
     shown = [effect for effect in Effect if effect is not Effect.NONE]
     rows = [["Setting", *(effect.value for effect in shown)], ["---"] * 4]

@@ -157,18 +157,17 @@ def test_every_digit_microsecond_zone_and_lob_is_kept(source):
 
 
 @routes([("duckdb", "postgres")])
-def test_what_cannot_be_carried_is_refused_by_column(source):
-    source.extract()
-    source.change(f"ALTER TABLE {source.table} ADD spot point, ADD third numeric, ADD doc jsonb, ADD until date")
-    source.change(f"INSERT INTO {source.table} VALUES (1, '', '2025-03-04', '(1,2)', 1 / 3.0, '[1]', 'infinity')")
-    source.fails(DeclarationError, "Column spot is point")
-    source.database["columns"] = ["v", "third", "doc", "until"]
-    source.fails(DeclarationError, "Column until .* infinity")
-    source.database["columns"].pop()
-    source.fails(DeclarationError, "Column third .*column_types")
+def test_a_number_that_would_be_rounded_is_rejected_until_its_column_is_text(source):
+    source.extract(chunk_rows=1)
+    source.change(f"ALTER TABLE {source.table} ADD spot point, ADD third numeric")
+    source.change(f"INSERT INTO {source.table} VALUES (1, '', '2025-03-04', '(1,2)', 1 / 3.0)")
+    source.add((2, "later", at(9)))
+    assert (source.tick(), source.loaded.rejected_rows) == (1, 1)
+    assert "`column_types: {third: text}`" in source.loaded.sample_open_rejects[0].reason
     source.database["column_types"] = {"third": "text"}
-    source.tick()
-    assert source.rows("v", "third", "doc") == [("", "0." + "3" * 20, "[1]")]
+    assert source.reconcile(repair=True).open_rejects == 0
+    source.tick(mode="rebuild")
+    assert source.rows("v", "spot", "third")[0] == ("", "(1,2)", "0." + "3" * 20)
 
 
 @routes([("duckdb", "postgres")])
@@ -194,6 +193,9 @@ def test_a_query_a_filter_a_new_column_a_dry_run_and_a_backfill(source):
     assert source.rows("id", "v") == [(1, None), (2, "b")]
 
     source.database["query"] = f"SELECT id, v AS renamed, updated_at FROM {source.table}"
+    source.tick()
+    assert "no longer has `v`" in source.loaded.warnings[-1]
+    source.silver["columns"] = {"id": "bigint", "v": "text"}
     source.fails(DeclarationError, "lacks v")
 
 

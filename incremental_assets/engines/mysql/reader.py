@@ -141,14 +141,15 @@ class MySQLReader(Reader):
 
     @contextmanager
     def _unbuffered(self, select: str) -> Iterator[Any]:
-        """A cursor that takes the rows off the network as they are asked for, and leaves their values as text."""
+        """A cursor that takes the rows off the network as they are asked for, and leaves their values as bytes."""
         connection = self._connection
-        cursor, decoders, connection.decoders = connection.cursor(SSCursor), connection.decoders, {}
+        cursor, decoders = connection.cursor(SSCursor), connection.decoders
+        connection.decoders, connection.use_unicode = {}, False
         try:
             cursor.execute(self._pinned(select))
             yield cursor
         finally:
-            connection.decoders = decoders
+            connection.decoders, connection.use_unicode = decoders, True
             if cursor._result and cursor._result.unbuffered_active:  # the driver would read all the rest first
                 cursor._result.unbuffered_active = False
                 self.close()

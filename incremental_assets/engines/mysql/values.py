@@ -56,12 +56,16 @@ def field(column: Any) -> Field:
     return Field(sql, types.TEXT, carried_as=types.LARGE_TEXT if column.length > _SHORT_TEXT_BYTES else None)
 
 
-def parse(schema: Schema, rows: Sequence[Sequence[str | bytes | None]]) -> pa.RecordBatch:
+def parse(schema: Schema, rows: Sequence[Sequence[bytes | None]]) -> pa.RecordBatch:
     """Rows as the server spelled them. Arrow reads a column far faster than the driver reads its values."""
     import pyarrow as pa
 
-    arrays = [
-        pa.array(column, pa.binary() if type.kind == "binary" else pa.string()).cast(type.arrow())
-        for column, type in zip(zip(*rows, strict=True), schema.values(), strict=True)
-    ]
-    return pa.record_batch(arrays, names=list(schema))
+    def typed(raw: pa.Array, type: Type) -> pa.Array:
+        try:
+            texts = raw if type.kind == "binary" else raw.cast(pa.string())
+        except pa.ArrowInvalid:  # the server takes half of a surrogate pair for a character
+            return raw
+        return texts.cast(type.arrow())
+
+    columns = (pa.array(column, pa.binary()) for column in zip(*rows, strict=True))
+    return pa.record_batch(list(map(typed, columns, schema.values())), names=list(schema))

@@ -39,8 +39,10 @@ def load(run: Run, extract: Extract, needs: Needs) -> Loaded:
     ripe = [value for time, value in marks if limit and time <= limit - extract.settings.overlap]
     settled = max(ripe, default=before.settled)
     # A checksum is taken before its rows are checked or read. One that commits in between then moves it.
-    after = {"settled": settled, "top": top, "sums": counter.sums(settled, top), "marks": marks[len(ripe) :]}
-    if counter.sums(before.settled, before.top) != before.sums:
+    unsettled = counter.sums(settled, top)
+    after = {"settled": settled, "top": top, "sums": unsettled, "marks": marks[len(ripe) :]}
+    same_window = (settled, top) == (before.settled, before.top)
+    if (unsettled if same_window else counter.sums(before.settled, before.top)) != before.sums:
         before = before.model_copy(update={"top": before.settled, "sums": (0, 0)})
     catches_up = before.top is None or run.options.confirm
 

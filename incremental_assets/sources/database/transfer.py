@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from incremental_assets.bronze.rejects import CONTENT
 from incremental_assets.core import names
-from incremental_assets.core.types import NUMBER, TEXT, TIMESTAMP, Schema, Type
+from incremental_assets.core.types import INTEGER, NUMBER, TEXT, TIMESTAMP, Schema, Type
 from incremental_assets.sources.database.extract import Extract
+from incremental_assets.sources.database.screen import FLAW, SHOWN, Screen
 from incremental_assets.sql import casts
 from incremental_assets.sql.dialect import Dialect, Field, Table
 from incremental_assets.sql.expressions import select_list
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
 Columns = Mapping[str, tuple[str, Type]]  # the source's SQL for each, and its type
-
-_BAD_TEXT = "audit__bad_text"  # the name of a column whose text the warehouse cannot take
-_SHOWN = 200  # characters of such a text
 
 
 @dataclass(frozen=True)
@@ -57,18 +52,21 @@ def stage(extract: Extract, condition: str, more: Columns | None = None) -> Stag
     wire = {name: type for name, (_, type) in sent.items()}
     if not extract.remote:
         return _typed(extract, db.work("source", select), wire, {}, [])
-    screen = _Screen(extract, wire, odd.values())
+    screen = Screen(db, wire, odd.values())
     with closing(extract.source.stream(select, wire)) as batches:  # or a failed upload would leave the source busy
-        table = db.stage("source", wire | {_BAD_TEXT: TEXT}, screen.passed(batches))
+        table = db.stage("source", wire | {FLAW: INTEGER}, screen.passed(batches))
     met = {name: column for name, column in odd.items() if column in screen.filled}
-    return _typed(extract, table, {n: type for n, type in wire.items() if n not in odd.values()}, met, screen.faults())
+    q, remedy = db.dialect.quote, "mend it in the source, or in `query`"
+    faults = [
+        _Fault(name, f"{q(FLAW)} = {number}", db.dialect.convert(q(name), wire[name], TEXT), f"{flaw}: {remedy}")
+        for number, (name, flaw) in enumerate(screen.flaws)
+    ]
+    return _typed(extract, table, {n: type for n, type in wire.items() if n not in odd.values()}, met, faults)
 
 
 def origin(d: Dialect, key: Mapping[str, str]) -> str:
     """SQL for how a reject names its row, as in `id = 5`, from the SQL for the text of each part of the key."""
-    parts = (
-        f"{d.literal(f'{name} = ')} || COALESCE(SUBSTR({text}, 1, {_SHOWN}), 'NULL')" for name, text in key.items()
-    )
+    parts = (f"{d.literal(f'{name} = ')} || COALESCE(SUBSTR({text}, 1, {SHOWN}), 'NULL')" for name, text in key.items())
     return " || ', ' || ".join(parts)
 
 
@@ -86,50 +84,6 @@ def _sent(extract: Extract, field: Field, kept: Type) -> tuple[str, Type]:
     return d.exported(field), TIMESTAMP if type.kind == "timestamptz" else type
 
 
-class _Screen:
-    """Looks at the batches on their way. A text that would fail the upload is replaced, and its row is marked."""
-
-    def __init__(self, extract: Extract, wire: Schema, watched: Iterable[str]) -> None:
-        self._db, self._watched = extract.db, list(watched)
-        self._texts = {name: type for name, type in wire.items() if type.kind == "text"}
-        self._bad: dict[str, None] = {}
-        self.filled = set[str]()  # the watched columns that had a value
-
-    def passed(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        import pyarrow as pa
-        from pyarrow import compute
-
-        for batch in batches:
-            self.filled.update(name for name in self._watched if batch[name].null_count < batch.num_rows)
-            marks = pa.nulls(batch.num_rows, pa.string())
-            for name, type in self._texts.items():
-                for bad in self._tests(batch[name], type):
-                    if bad.true_count:
-                        bad, self._bad[name] = bad.fill_null(False), None
-                        head = compute.utf8_slice_codeunits(batch[name], 0, _SHOWN)
-                        safe = compute.if_else(bad, compute.replace_substring(head, "\0", "\ufffd"), batch[name])
-                        batch = batch.set_column(batch.schema.get_field_index(name), name, safe)
-                        marks = compute.if_else(bad, name, marks)
-            yield batch.append_column(_BAD_TEXT, marks)
-
-    def _tests(self, texts: pa.Array, type: Type) -> Iterator[pa.Array]:
-        from pyarrow import compute
-
-        if not self._db.dialect.holds_nul:
-            yield compute.match_substring(texts, "\0")
-        if self._db.max_field_bytes and not self._db.dialect.stored(type).large:
-            yield compute.greater(compute.binary_length(texts), self._db.max_field_bytes)
-
-    def faults(self) -> list[_Fault]:
-        d, limit = self._db.dialect, self._db.max_field_bytes
-        what = f"more than {limit} bytes" if limit else "the character U+0000"
-        reason = f"{what}, which the warehouse cannot hold: mend it in the source, or in `query`"
-        return [
-            _Fault(n, f"{d.quote(_BAD_TEXT)} = {d.literal(n)}", d.convert(d.quote(n), self._texts[n], TEXT), reason)
-            for n in self._bad
-        ]
-
-
 def _typed(extract: Extract, table: Table, wire: Schema, odd: Mapping[str, str], faults: list[_Fault]) -> Staged:
     """Cast what has not travelled in Bronze's type, put the `odd` values back, and set apart the rows that fail."""
     db, d, q, schema = extract.db, extract.db.dialect, extract.db.dialect.quote, extract.schema
@@ -144,7 +98,7 @@ def _typed(extract: Extract, table: Table, wire: Schema, odd: Mapping[str, str],
         texts = select_list(d, {column: d.to_text(q(name), wire[name]) for name, column in raw.items()})
         relation = f"(SELECT t.*, {texts} FROM {table} t)"
     if pending:
-        kept = [*(n for n in wire if n not in pending), *odd.values(), *raw.values(), *[_BAD_TEXT] * bool(faults)]
+        kept = [*(n for n in wire if n not in pending), *odd.values(), *raw.values(), *[FLAW] * bool(faults)]
         relation, failed = casts.apply(d, relation, list(map(q, kept)), pending)
 
     def unheld(name: str, condition: str, text: str) -> _Fault:

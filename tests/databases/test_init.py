@@ -1,0 +1,142 @@
+"""`init` for a schema, and `init --update`."""
+
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from incremental_assets import Pipeline
+from incremental_assets.cli import main, table_lines
+from incremental_assets.cli.catalogue import lacking_tables
+from incremental_assets.engines import connect_reader
+from tests.databases.replica import sources
+from tests.test_cli import PIPELINE, cli, loaded, proposed  # noqa: F401
+
+KEYS = [
+    "CREATE TABLE items (line int, order_id int, code int NOT NULL UNIQUE, PRIMARY KEY (order_id, line))",
+    "INSERT INTO items VALUES (1, 1, 1)",
+    "INSERT INTO items VALUES (1, 2, 2)",
+    "CREATE TABLE coded (nullable int UNIQUE, a int NOT NULL, b int NOT NULL, UNIQUE (b, a))",
+    "CREATE TABLE filled (code int UNIQUE)",
+    "CREATE TABLE holed (code int UNIQUE)",
+    "INSERT INTO holed VALUES (NULL)",
+]
+
+
+@pytest.fixture
+def init(replica, cli, monkeypatch):  # noqa: F811
+    """Runs `init` on the source, and gives what it said and the lines that it wrote."""
+    url = replica.theirs.get("url") or "oracle://{user}:{password}@{dsn}".format(**replica.theirs)
+    monkeypatch.setenv("SOURCE_URL", url)
+    monkeypatch.setenv("ORACLE_PASSWORD", replica.theirs.get("password", ""))
+
+    def run(*arguments):
+        said = cli("init", *([] if "--update" in arguments else [url]), *arguments)
+        return said, proposed()["replicate"]["source"]["tables"]
+
+    return run
+
+
+@sources("postgres", "mysql", "oracle")
+def test_keys_come_from_the_catalogue(replica, init):
+    replica.change(*KEYS)
+    said, tables = init()
+    assert tables == {"coded": {"key": ["b", "a"]}, "filled": {"key": "code"}, "items": {"key": ["order_id", "line"]}}
+    assert "3 of 4 tables" in said and "holed: left out: it has no primary key" in said
+    assert Pipeline.from_yaml(PIPELINE).run(select=["bronze/items", "silver/items"])["silver/items"].row_count == 2
+
+
+@sources("postgres")
+def test_an_index_that_covers_only_some_rows_is_no_key_and_a_hidden_table_is_named(replica, init, monkeypatch):
+    role = replica.theirs["url"].rpartition("/")[2]
+    replica.change(
+        "CREATE TABLE partial (a int NOT NULL, b text NOT NULL); CREATE UNIQUE INDEX ON partial (a) WHERE a > 0",
+        "CREATE UNIQUE INDEX ON partial (a, lower(b))",
+        "CREATE TABLE wide (a int NOT NULL, third numeric, half numeric)",
+        "CREATE UNIQUE INDEX ON wide (a) INCLUDE (half)",
+        "INSERT INTO wide VALUES (1, 1 / 3.0, 0.5)",
+        f"CREATE ROLE {role} LOGIN PASSWORD 'least'; GRANT SELECT ON partial, wide TO {role}",
+        "CREATE TABLE hidden (id int PRIMARY KEY)",
+    )
+    monkeypatch.setenv("SOURCE_URL", url := replica.server.url(role, role, "least"))
+    main(["init", url])
+    assert proposed()["replicate"]["source"]["tables"] == {"wide": {"key": "a", "column_types": {"third": "text"}}}
+    assert "permission denied for table hidden" in PIPELINE.read_text()
+    assert loaded().read("silver/wide")["third"].tolist() == ["0." + "3" * 20]
+
+
+@sources("postgres")
+def test_several_tables_are_named_and_large_ones_get_a_cursor(replica, init, monkeypatch):
+    monkeypatch.setattr(table_lines, "LARGE", 1)
+    replica.change(
+        'CREATE SCHEMA "Sales"; CREATE TABLE "Sales".t (id int PRIMARY KEY); CREATE TABLE other (id int PRIMARY KEY)',
+        "CREATE TABLE t (code text PRIMARY KEY); INSERT INTO t VALUES ('a'), ('b')",
+        'INSERT INTO "Sales".t VALUES (1), (2)',
+    )
+    _, tables = init("--table", "t", "--table", '"Sales".t')
+    nightly = {"schedule": "0 3 * * *", "repair": True, "deletes": True}
+    second = {"key": "id", "cursor": "id", "reconcile": nightly, "table": '"Sales".t'}
+    assert tables == {"t": {"key": "code"}, "t_2": second}
+    assert loaded().read("silver/t_2")["id"].tolist() == [1, 2]
+
+
+EDITED = """\
+connections:
+    source: {type: postgres, url: {env: SOURCE_URL}}   # mine
+replicate:
+    source:
+        tables:
+            # paused: {key: id}
+            # waiting: {key: []}  # it has no primary key
+            renamed:
+                table: a
+                description: |
+                    Two lines,
+
+                    and a gap.
+# a stray comment
+                key: id
+NEW
+        exclude: tmp_*
+bronze:
+    b: {database: {connection: source, table: public.by_hand, key: id}}
+"""
+
+
+@sources("postgres")
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_update_adds_new_tables_and_keeps_every_edit(replica, init, ending):
+    names = "a", "b", "by_hand", "tmp_1", "waiting", "paused"
+    replica.change(*(f"CREATE TABLE {name} (id int PRIMARY KEY)" for name in names), "CREATE TABLE log (line text)")
+    text = EDITED.replace("\n", ending)
+    PIPELINE.write_bytes(text.replace("NEW", "").encode())
+    PIPELINE.chmod(0o640)
+    pipeline = Pipeline.from_yaml(PIPELINE)
+    with closing(connect_reader(pipeline.connections["source"], Path())) as db:
+        assert [table.name for table in lacking_tables(pipeline, "source", db)] == ["b", "log", "paused", "waiting"]
+
+    _, tables = init("--update")
+    assert (list(tables), tables["b_2"]) == (["renamed", "b_2", "waiting"], {"key": "id", "table": "b"})
+    before, after = text.split("NEW")
+    updated = PIPELINE.read_bytes().decode()
+    assert updated.startswith(before) and updated.endswith(after) and "# log: {key: []}" in updated
+    assert (PIPELINE.stat().st_mode & 0o777, list(Path().glob(".*"))) == (0o640, [])
+    assert "lacks no table" in init("--update")[0]
+
+
+@sources("postgres")
+def test_update_shows_the_lines_that_it_cannot_place(replica, init):
+    replica.change("CREATE TABLE a (id int PRIMARY KEY)", "CREATE TABLE b (id int PRIMARY KEY)")
+    PIPELINE.write_text(text := EDITED.partition("replicate")[0] + "replicate: {source: {tables: {a: {key: id}}}}")
+    with pytest.raises(SystemExit, match=r"by hand:\n  b: \{key: id\}"):
+        init("--update")
+    assert PIPELINE.read_text() == text
+
+
+@sources(slow=["snowflake"])
+def test_snowflakes_keys_are_checked_against_the_rows(replica):
+    replica.copy("a int, id int, PRIMARY KEY (id)")
+    with replica.session() as session:
+        db = session.reader("shop")
+        lines = table_lines.lines(db, db.tables("SHOP"), "SHOP", (), table_lines.Choices())
+    assert (lines["t"].value, "so far" in lines["t"].comment) == ({"key": "id"}, True)
