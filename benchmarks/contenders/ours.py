@@ -70,6 +70,20 @@ def extract(folder: str, url: str, table: str, settings: Settings) -> int:
     return int(pipeline.run()["bronze/orders"].loaded_rows)
 
 
+def copy_tables(source: str, warehouse: str, tables: list[str], parallel: int) -> int:
+    database = {"connection": "source", "key": "order_id", "cursor": "updated_at"}
+    pipeline = Pipeline.model_validate(
+        {
+            "warehouse": {"type": "postgres", "url": warehouse},
+            "connections": {"source": {"type": "postgres", "url": source}},
+            "parallel": parallel,
+            "bronze": {name: {"database": database | {"table": name}} for name in tables},
+            "silver": {name: {"source": name, "key": "order_id"} for name in tables},
+        }
+    )
+    return sum(result.row_count for key, result in pipeline.run().items() if key.startswith("silver"))
+
+
 def define(path: str) -> None:
     build_definitions(Pipeline.from_yaml(path)).get_repository_def().load_all_definitions()
 

@@ -1,5 +1,6 @@
 """Whole processes: exit codes, signals, a shared DuckDB file and the example."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -122,6 +123,10 @@ def test_the_shop_tells_its_story(tmp_path, monkeypatch, capsys):
     second = shop()
     assert "1 inserted, 1 updated, 1 unchanged, 1 stale, 1 rejected" in second
     assert "order_id 1002: status placed -> shipped" in second
+    assert "rule     usual_size: 1 row failing" in second
+    assert re.search(
+        r"1001 +placed 2026-03-02 09:00:00 2026-03-02 15:40:00\n +1001 shipped 2026-03-02 15:40:00", second
+    )
     shop("next")
     assert "1 inserted, 1 deleted" in shop()
     assert "last batch" in shop("next")

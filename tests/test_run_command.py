@@ -1,0 +1,80 @@
+"""`incremental-assets run`, and what `status` leaves behind."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+
+from incremental_assets.cli import main
+
+pytestmark = pytest.mark.engines("duckdb")
+
+
+def run(site, capsys, *arguments):
+    code = 0
+    try:
+        main(["run", str(site.path), *arguments])
+    except SystemExit as exit:
+        code = exit.code
+    return code, *capsys.readouterr()
+
+
+def test_it_prints_plain_progress_and_then_a_summary(site, capsys):
+    site.load("id,v", "1,a")
+    site.deliver("id,v", "1,\x1b[2Jb", "2,c", "x,d")
+    code, out, _ = run(site, capsys, "--dry-run")
+    assert (code, "silver/t  would give: 1 inserted, 1 updated, 1 rejected; 2 rows in all" in out) == (0, True)
+    code, out, err = run(site, capsys)
+    assert (code, out.splitlines()[0]) == (0, "bronze/t  3 rows from 1 file; 4 rows in all")
+    assert "v a -> \\x1b[2Jb" in out
+    assert "1 reject open, in silver.t__rejects" in out
+    assert "bronze/t: 3 rows loaded, part 1 of 1\n" in err
+    assert "\x1b" not in out + err
+
+
+def test_json_has_every_field_and_the_errors(site, capsys):
+    site.declare({"id": "bigint", "v": "decimal(20,2)"})
+    site.deliver("id,v", "1,123456789012345678.10")
+    site.deliver("id,renamed", "2,1")
+    code, out, err = run(site, capsys, "--json", "--select", "bronze/t,silver/t")
+    found = json.loads(out)
+    assert (code, list(found["errors"]), found["results"]["silver/t"]["affected_rows"]) == (1, ["bronze/t"], 1)
+    assert found["results"]["silver/t"]["sample_changes"][0]["after"] == {"v": "123456789012345678.10"}
+    assert "it lacks v" in err
+
+
+def test_it_exits_as_the_job_does(site, capsys):
+    site.deliver("id,v", "x,a")
+    code, _, err = run(site, capsys)
+    assert (code, "silver/t: 1 of 1 rows were rejected, which is past `max_reject_ratio`" in err) == (1, True)
+    assert run(site, capsys)[0] == 0
+    assert "needs a range" in run(site, capsys, "--mode", "backfill")[0]
+    assert "Cannot select silver/typo" in run(site, capsys, "--select", "silver/typo")[0]
+    assert run(site, capsys, "--mode", "everything")[0] == 2
+
+
+def test_a_terminal_gets_a_bar(site):
+    site.deliver("id,v", "1,a")
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-c", "from incremental_assets.cli import main; main()", "run", site.path]
+    with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"}) as process:
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+            while text := terminal.read(4096):
+                shown += text
+    assert process.returncode == 0
+    assert "━" in shown.decode()
+    assert b"1 inserted; 1 row in all" in shown
+
+
+def test_looking_at_a_new_pipeline_creates_nothing(site, capsys):
+    site.config["warehouse"] = {"type": "duckdb", "path": "data/silver.duckdb"}
+    main(["status", str(site.path)])
+    assert "none yet" in capsys.readouterr().out
+    assert site.pipeline.runs().empty
+    assert sorted(path.name for path in site.folder.iterdir()) == ["landing", "pipeline.yaml"]
