@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from incremental_assets.cli import init, status
+from incremental_assets.cli import doctor, init, status
 from incremental_assets.core.errors import IncrementalError
 from incremental_assets.declaration.schema import json_schema
 
@@ -16,7 +16,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run `incremental-assets`. A failure is a message and exit code 1."""
     options = vars(_parser().parse_args(arguments))
     try:
-        print(options.pop("command")(**options))
+        outcome = options.pop("command")(**options)
+        if isinstance(outcome, str):
+            print(outcome)
+        elif outcome:  # the exit code of a command that has printed as it went
+            sys.exit(outcome)
     except (IncrementalError, OSError) as error:
         sys.exit(str(error))
     except KeyboardInterrupt:
@@ -38,6 +42,10 @@ def _parser() -> argparse.ArgumentParser:
     state = command("status", "print each table's state and its last run")
     state.set_defaults(command=status.status)
     state.add_argument("path", nargs="?", type=Path, help="default: the pipeline that Dagster would load")
+
+    examine = command("doctor", "check that a pipeline works with its warehouse and its sources")
+    examine.set_defaults(command=doctor.doctor)
+    doctor.add_arguments(examine)
 
     schema = command("schema", "print the JSON Schema of pipeline.yaml")
     schema.set_defaults(command=lambda: json.dumps(json_schema(), indent=2))

@@ -1,0 +1,61 @@
+"""What is asked of any database. `connection` is one of `connections`, or None for the warehouse."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from incremental_assets.cli.doctor.checks import Finding, check, counted, passed, some, warned
+from incremental_assets.cli.doctor.engines import engine_of
+from incremental_assets.state.session import Session
+from incremental_assets.state.tables import FORMAT_VERSION
+
+_MOST_SKEW = timedelta(minutes=1)
+
+
+@check("Correct this database's settings in the pipeline's file. Its page in docs/ has the set-up.")
+def login(session: Session, connection: str | None = None) -> Finding:
+    """The login is accepted, a statement is answered, and the server is of a version that we support."""
+    reader = session.reader(connection)
+    reader.now()  # a pooler may accept a login and then refuse every transaction
+    engine = engine_of(reader.settings)
+    if engine.version is None:
+        return passed(f"{reader.name}, of which doctor knows neither the version nor the traps.")
+    version = engine.version(reader)
+    if int(re.findall(r"\d+", version)[0]) < engine.oldest:
+        return warned(
+            f"{engine.title} {version} is older than {engine.oldest}, which this release is written for.",
+            "Upgrade the server. Until then, the other checks show what works.",
+        )
+    return passed(f"{engine.title} {version}.")
+
+
+@check("Try again. If it persists, please send us this output in a bug report.")
+def clock(session: Session, connection: str | None = None) -> Finding:
+    """The server's clock, read as UTC, is this machine's."""
+    reader = session.reader(connection)
+    before, theirs, after = datetime.now(UTC), reader.now(), datetime.now(UTC)
+    skew = max(theirs - after, before - theirs)
+    if skew > _MOST_SKEW:
+        return warned(
+            f"It is {skew.total_seconds():,.0f} seconds {'ahead of' if theirs > after else 'behind'} this machine's. "
+            "Leases, windows and capture times rely on the clocks.",
+            "Set both clocks by NTP, and check the time zone of the server's host.",
+        )
+    return passed("It is within a minute of this machine's.")
+
+
+@check("Connect as the user that the runs use, with the release that they use or a later one.")
+def state(session: Session) -> Finding:
+    """The pipeline's state can be read by this release, and records no failure. It is only read."""
+    store, d = session.store, session.db.dialect
+    if not store.exists:
+        return passed("No run has been made here yet.")
+    states = store.states()
+    ours = {key: found for key in session.declaration.tables if (found := states.get(d.identity(session.table(key))))}
+    if failing := [str(key) for key, found in ours.items() if found.status == "FAILED"]:
+        return warned(f"The last run of {some(failing)} failed.", "`incremental-assets status` says why.")
+    if store.version < FORMAT_VERSION:
+        return warned(
+            f"It is in format {store.version}. The next run migrates it to format {FORMAT_VERSION}.",
+            "Read docs/upgrading.md first: an earlier release cannot use it afterwards.",
+        )
+    return passed(f"Format {store.version}, with {counted(len(ours), 'table')} of this pipeline.")

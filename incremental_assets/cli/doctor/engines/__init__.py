@@ -1,0 +1,18 @@
+"""What doctor knows of each engine: how to ask its catalogue, and its traps."""
+
+from incremental_assets.cli.doctor.engines import duckdb, oracle, postgres, snowflake
+from incremental_assets.cli.doctor.engines.base import UNKNOWN, Engine
+from incremental_assets.declaration import Connection
+
+# By the `type` in their settings.
+ENGINES = {
+    "duckdb": duckdb.ENGINE,
+    "oracle": oracle.ENGINE,
+    "postgres": postgres.ENGINE,
+    "snowflake": snowflake.ENGINE,
+}
+
+
+def engine_of(settings: Connection) -> Engine:
+    """An engine that is not listed still gets every check that is written for all."""
+    return ENGINES.get(settings.known()["type"], UNKNOWN)

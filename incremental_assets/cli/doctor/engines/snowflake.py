@@ -1,0 +1,111 @@
+"""Snowflake's traps, most of which cost credits and not rows."""
+
+from typing import Any
+
+from incremental_assets.cli.doctor.checks import Finding, check, failed, passed, unchecked, warned
+from incremental_assets.cli.doctor.engines.base import Engine
+from incremental_assets.core.errors import DatabaseError, TransientError
+from incremental_assets.engines import Reader
+from incremental_assets.sources import source_of
+from incremental_assets.sources.watching import SELDOM
+from incremental_assets.sql.dialect import quoted
+from incremental_assets.state.session import Session
+
+_TOKEN_START = "eyJ"  # of a programmatic access token, which is a JWT
+
+
+def _show(db: Reader, what: str) -> list[dict[str, Any]]:
+    """The rows of a SHOW by column name, since Snowflake adds columns in between. It wakes no warehouse."""
+
+    def read(cursor: Any) -> list[dict[str, Any]]:
+        columns = [column[0].lower() for column in cursor.description]
+        return [dict(zip(columns, row, strict=True)) for row in cursor.fetchall()]
+
+    return db.run(f"SHOW {what}", read)
+
+
+def _schemas(db: Reader) -> list[str]:
+    return [row["name"] for row in _show(db, "TERSE SCHEMAS")]
+
+
+@check("")
+def authentication(session: Session, connection: str | None = None) -> Finding:
+    """The login does not rest on a password alone."""
+    settings = session.reader(connection).settings.resolved()
+    by_password = "password" in settings and settings.get("authenticator", "snowflake").lower() == "snowflake"
+    if by_password and not settings["password"].startswith(_TOKEN_START):
+        return warned(
+            "It logs in by password alone, which Snowflake is phasing out.",
+            "Give a service user a key pair and set `private_key_path`, or put an access token in `password`.",
+        )
+    return passed("It is by a key, a token or an authenticator.")
+
+
+@check("See in SHOW WAREHOUSES that `auto_resume` is true, and `auto_suspend` is about 60.", unchecked)
+def compute(session: Session) -> Finding:
+    """The session has a virtual warehouse, which wakes for a run and sleeps between two polls."""
+    current = next((row for row in _show(session.db, "WAREHOUSES") if row["is_current"] == "Y"), None)
+    if current is None:
+        return failed(
+            "The session has no virtual warehouse. The login succeeds even if this role may not use the one named.",
+            "Set `warehouse`, and GRANT USAGE ON WAREHOUSE to this role.",
+        )
+    name, seconds, pipeline = current["name"], int(current["auto_suspend"] or 0), session.declaration
+    if str(current["auto_resume"]).lower() != "true":
+        return (failed if current["state"] == "SUSPENDED" else warned)(
+            f"{name} does not resume by itself, so runs fail while it is suspended.",
+            f"ALTER WAREHOUSE {quoted(name)} SET AUTO_RESUME = TRUE",
+        )
+    poll = min(source_of(pipeline, bronze).pace(SELDOM).look for bronze in pipeline.bronze)
+    if not 0 < seconds < poll:
+        sleeps = f"suspends after {seconds} s" if seconds else "never suspends"
+        return warned(
+            f"{name} {sleeps}, and the sensor polls every {poll:g} s. While polls find work, it is billed all day.",
+            f"ALTER WAREHOUSE {quoted(name)} SET AUTO_SUSPEND = 60, and keep each `poll_interval` well above that.",
+        )
+    return passed(f"{name} ({current['size']}) resumes by itself, and suspends after {seconds} s.")
+
+
+@check("See in SHOW PARAMETERS that DEFAULT_DDL_COLLATION is unset on the three schemas.", unchecked)
+def collation(session: Session) -> Finding:
+    """New text columns compare exactly. A schema that is still to be made will inherit the database's setting."""
+    db, existing = session.db, _schemas(session.db)
+    schemas = [db.dialect.cased(name) for _, name in session.declaration.schemas]
+    database = f"DATABASE {quoted(db.dialect.settings['database'])}"
+    for scope in dict.fromkeys(f"SCHEMA {quoted(name)}" if name in existing else database for name in schemas):
+        (parameter,) = _show(db, f"PARAMETERS LIKE 'DEFAULT_DDL_COLLATION' IN {scope}")
+        if parameter["value"]:
+            return failed(
+                f"New columns in {scope} get the collation {parameter['value']}, so two keys can pass for one.",
+                f"ALTER {scope} SET DEFAULT_DDL_COLLATION = ''",
+            )
+    return passed("Text is compared exactly.")
+
+
+@check("Try again.", unchecked)
+def free_polling(scratch: Session) -> Finding:
+    """A table's last change can be read from metadata. It looks at the table that `polling` has changed."""
+    db = scratch.db
+    table = db.dialect.table(scratch.declaration.schemas.bronze, "polled")
+    try:
+        (token,) = db.row(f"SELECT SYSTEM$LAST_CHANGE_COMMIT_TIME({db.dialect.string(str(table))})")
+    except TransientError:
+        raise
+    except DatabaseError:
+        token = None
+    if not token:
+        return warned(
+            "SYSTEM$LAST_CHANGE_COMMIT_TIME gave no answer, so each poll of a table here wakes the warehouse.",
+            "Give each external Bronze a long `poll_interval`.",
+        )
+    return passed("SYSTEM$LAST_CHANGE_COMMIT_TIME answers, so a poll wakes no warehouse.")
+
+
+ENGINE = Engine(
+    "Snowflake",
+    version=lambda db: str(db.row("SELECT CURRENT_VERSION()")[0]),
+    as_warehouse=[authentication, compute, collation],
+    as_source=[authentication],
+    trials=[free_polling],
+    schemas=_schemas,
+)

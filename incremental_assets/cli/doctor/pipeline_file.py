@@ -1,0 +1,53 @@
+"""The first check: the pipeline's file loads."""
+
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+from incremental_assets import example
+from incremental_assets.cli.doctor.checks import Finding, check, failed, passed, warned
+from incremental_assets.core.errors import DeclarationError
+from incremental_assets.declaration import yaml_file
+from incremental_assets.pipeline import Pipeline
+
+
+class PipelineFile:
+    """The file that was named, or else the one that Dagster would load. `pipeline` is set once it has loaded."""
+
+    def __init__(self, path: Path | None, environment: str | None) -> None:
+        shop = example.FOLDER / "pipeline.yaml"
+        self.path = path or yaml_file.own_file() or (shop if shop.exists() else Path("pipeline.yaml"))
+        self.environment = environment
+        self.pipeline: Pipeline | None = None
+
+    def content_if_any(self) -> Any:
+        """What the file holds, valid or not. None if it cannot be read."""
+        try:
+            return yaml_file.read(self.path)
+        except DeclarationError:
+            return None
+
+
+@check("Mend the file, name another, or write one with `incremental-assets init`.")
+def declaration(file: PipelineFile) -> Finding:
+    """The file is valid, and declares nothing that is known to be a risk."""
+    try:
+        content = yaml_file.read(file.path)
+    except DeclarationError as error:
+        if not (places := re.findall(r"line \d+, column \d+", str(error))):
+            raise
+        # The parser may quote what it stumbled on, and a file that cannot be parsed does not say what is secret.
+        return failed(
+            f"{file.path} is not valid YAML, at {places[-1]}.",
+            "Mend it there: look for a repeated key, or a value that needs quotes.",
+        )
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        pipeline = Pipeline.from_content(content, file.path.absolute().parent, str(file.path), file.environment)
+    file.pipeline = pipeline
+    if risks := [str(warning.message) for warning in caught if warning.category is UserWarning]:
+        return warned("\n".join(risks), "Change the declaration, unless you accept that.")
+    return passed(
+        f"{file.path}: {len(pipeline.bronze)} Bronze and {len(pipeline.silver)} Silver, on {pipeline.warehouse.type}."
+    )
