@@ -1,6 +1,7 @@
 """Making checks, so that nothing which goes wrong in one can stop the next."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,6 +11,7 @@ from incremental_assets.core.errors import IncrementalError, LockError, Transien
 from incremental_assets.state.session import Session
 
 LONGEST_CHECK = 120.0  # seconds
+_LONGEST_CLOSE = 10.0
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class Examination:
             return unchecked(str(error).partition(" Run again")[0], "Try again when that is done.")
         except (Overdue, TransientError) as error:
             self._disconnect()
-            return check.on_error(str(error), "Check the address, the network and the server's load, and try again.")
+            remedy = "Check the address, the network, the server's load and its limit on sessions, and try again."
+            return check.on_error(str(error), remedy)
         except (IncrementalError, OSError) as error:
             return check.on_error(str(error), check.remedy)
         except Exception as error:  # such as a driver's, on a server that answers as none that we know
@@ -56,4 +59,5 @@ class Examination:
         """A connection may be lost, or in the middle of a statement. The next check gets a new one."""
         for argument in self.arguments:
             if isinstance(argument, Session):
-                argument.close()
+                with suppress(Exception), deadline(_LONGEST_CLOSE):
+                    argument.close()

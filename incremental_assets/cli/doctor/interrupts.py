@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+_AGAIN_SECONDS = 10.0  # since cancelling a statement can hang as the statement did
+
 
 class Overdue(Exception):
     """A block ran past its deadline."""
@@ -22,7 +24,7 @@ def deadline(seconds: float) -> Iterator[None]:
     with _interrupting("SIGALRM", rang.set) as possible:
         try:
             if possible:
-                signal.setitimer(signal.ITIMER_REAL, seconds)
+                signal.setitimer(signal.ITIMER_REAL, seconds, _AGAIN_SECONDS)
             yield
         except (KeyboardInterrupt, Exception):  # a driver may raise its own error in place of the interrupt
             if rang.is_set():

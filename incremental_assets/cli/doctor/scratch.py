@@ -22,6 +22,7 @@ from incremental_assets.state.session import Session
 
 PREFIX = "ia_doctor_"
 _NAME = re.compile(rf"{PREFIX}(\d{{8}})_[0-9a-f]{{8}}")
+_DROP_THEM = f"Drop the tables and the schema, if there are any, whose names start with {PREFIX}."
 _PATIENCE = timedelta(seconds=5)
 
 
@@ -84,10 +85,11 @@ class Scratch(Session):
         return db
 
 
-@check(f"Drop the tables and the schema, if there are any, whose names start with {PREFIX}.")
+@check(_DROP_THEM, on_error=lambda error, _: failed(error, _DROP_THEM))  # whatever the cause
 def cleanup(scratch: Scratch) -> Finding:
     """Every scratch object is gone. The catalogue says which there are, so that no check need keep count."""
-    scratch.close()  # which ends its transaction and its locks, and may be broken
+    with suppress(Exception):  # an interrupt may have broken the connection
+        scratch.close()  # which ends its transaction and its locks
     db, engine, dropped, left = scratch.db, engine_of(scratch.declaration.warehouse), 0, []
     expired = f"{datetime.now(UTC) - timedelta(days=1):%Y%m%d}"
 

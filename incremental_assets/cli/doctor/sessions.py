@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from datetime import timedelta
 
 from incremental_assets.cli.doctor import trial
-from incremental_assets.cli.doctor.checks import REPORT_IT, Finding, check, failed, passed, unchecked
+from incremental_assets.cli.doctor.checks import REPORT_IT, Finding, check, failed, passed, unchecked, warned
 from incremental_assets.cli.doctor.scratch import Scratch
 from incremental_assets.core.errors import LockError
 from incremental_assets.core.types import BIGINT
@@ -83,5 +83,5 @@ def polling(scratch: Scratch) -> Finding:
     if db.change_token(table, fields) == again:
         return failed("An UPDATE went unnoticed, so the sensor would start no run.", remedy)
     if first != again:
-        return failed("A table that stood still seemed to change, so the sensor would start needless runs.", remedy)
+        return warned("A table that stood still seemed to change, so the sensor would start needless runs.", remedy)
     return passed("A table's change was noticed, and its standing still.")

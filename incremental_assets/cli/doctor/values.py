@@ -101,8 +101,8 @@ def casts(session: Session) -> Finding:
 
     def differences() -> Iterator[str]:
         for (cast, cases), values, rejected in zip(_CASTS.items(), columns, columns[len(typed) :], strict=False):
-            outcomes = (_REJECTED if flag else value for value, flag in zip(values, rejected, strict=True))
-            for (text, expected), got in zip(cases.items(), outcomes, strict=False):
+            outcomes = [_REJECTED if flag else value for value, flag in zip(values, rejected, strict=True)]
+            for (text, expected), got in zip(cases.items(), outcomes[: len(cases)], strict=True):
                 if got != expected:
                     yield _difference(f"{_shown(text)} as {cast.target}", got, expected)
 

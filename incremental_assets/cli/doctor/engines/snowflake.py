@@ -11,7 +11,7 @@ from incremental_assets.sources.watching import SELDOM
 from incremental_assets.sql.dialect import quoted
 from incremental_assets.state.session import Session
 
-_TOKEN_START = "eyJ"  # of a programmatic access token, which is a JWT
+_TOKEN_START = "eyJ"  # of a JWT. Snowflake does not promise that an access token is one, so this is a guess.
 
 
 def _show(db: Reader, what: str) -> list[dict[str, Any]]:
@@ -35,7 +35,7 @@ def authentication(session: Session, connection: str | None = None) -> Finding:
     by_password = "password" in settings and settings.get("authenticator", "snowflake").lower() == "snowflake"
     if by_password and not settings["password"].startswith(_TOKEN_START):
         return warned(
-            "It logs in by password alone, which Snowflake is phasing out.",
+            "It seems to log in by password alone, which Snowflake is phasing out.",
             "Give a service user a key pair and set `private_key_path`, or put an access token in `password`.",
         )
     return passed("It is by a key, a token or an authenticator.")
