@@ -17,7 +17,7 @@ class Findings(dict):
     """A JSON report's checks, by `subject: check`. The warehouse's go by their name alone."""
 
     def __init__(self, text, code):
-        self.text, self.code, self.report = text, code, json.loads(text)
+        self.text, self.code, self.report = text, code, json.JSONDecoder().raw_decode(text)[0]
         super().__init__(
             (f"{found['subject']}: {found['check']}".removeprefix("warehouse: "), found)
             for found in self.report["checks"]

@@ -3,6 +3,7 @@
 import re
 import signal
 import socket
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -112,14 +113,14 @@ def test_a_risky_declaration_warns(site, doctor):
     assert re.match("WARN silver.t: `sql` uses", doctor(site, trials=False).says("pipeline: declaration"))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("signals", [[signal.SIGINT], [signal.SIGTERM], [signal.SIGINT] * 2], ids=["C", "TERM", "C-C"])
 @pytest.mark.parametrize("at", ["INSERT INTO .*runs", "DROP (SCHEMA|TABLE .*job_state)"], ids=["run", "cleanup"])
 @pytest.mark.exhaustive("duckdb", "snowflake", "oracle")
-def test_an_interrupt_leaves_nothing(site, doctor, number, at):
-    before, pending = objects(site), [number]
+def test_an_interrupt_leaves_nothing(site, doctor, signals, at):
+    before, pending = objects(site), list(signals)
 
     def interrupt(db, sql, send):
-        if pending and re.match(at, sql, re.IGNORECASE):
+        while pending and re.match(at, sql, re.IGNORECASE):
             signal.raise_signal(pending.pop())
         return send()
 
@@ -127,6 +128,27 @@ def test_an_interrupt_leaves_nothing(site, doctor, number, at):
         found = doctor(site)
     assert (found.code, found.report["status"], list(found)[-1]) == (130, "INTERRUPTED", "cleanup")
     assert objects(site) == before
+
+
+@pytest.mark.engines("duckdb")
+def test_an_interrupt_that_a_driver_turns_into_an_error_still_stops_it(site, doctor):
+    def swallow(db, sql, send):
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            raise AccessDenied("the connection is broken") from None
+
+    with intercepted(swallow):
+        found = doctor(site)
+    assert (found.code, list(found)) == (130, ["pipeline: declaration"])
+
+
+@pytest.mark.engines("duckdb")
+def test_a_cleanup_that_a_run_keeps_out_fails(site, alone, scratch, monkeypatch):
+    monkeypatch.setattr("incremental_assets.cli.doctor.scratch._CLEANUP_PATIENCE", timedelta(0))
+    with site.session() as run:
+        assert run.db
+        assert re.match("FAIL .* is held by .* Drop the tables", alone(cleanup, scratch()))
 
 
 @pytest.mark.engines("oracle")

@@ -15,13 +15,13 @@ def doctor(path: Path | None = None, as_json: bool = False, environment: str | N
     """Make every check, and print what it finds. Returns the exit code, which is 1 if any failed."""
     from incremental_assets.cli.doctor import plan
     from incremental_assets.cli.doctor.examination import Examination
-    from incremental_assets.cli.doctor.interrupts import terminating_interrupts
+    from incremental_assets.cli.doctor.interrupts import interruptible
     from incremental_assets.cli.doctor.masking import Mask
     from incremental_assets.cli.doctor.pipeline_file import PipelineFile
     from incremental_assets.cli.doctor.report import JsonReport, TextReport
 
     file = PipelineFile(path, environment)
     report = (JsonReport if as_json else TextReport)(Mask(file.content_if_any()))
-    with terminating_interrupts(), report:
+    with interruptible(), report:
         plan.examine(Examination(report.add), file)
     return int(report.status == "FAIL")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from incremental_assets.cli.doctor.checks import Check, Finding, Outcome, unchecked
-from incremental_assets.cli.doctor.interrupts import Overdue, deadline
+from incremental_assets.cli.doctor.interrupts import Overdue, deadline, interruptible
 from incremental_assets.core.errors import IncrementalError, LockError, TransientError
 from incremental_assets.state.session import Session
 
@@ -21,10 +21,11 @@ class Examination:
     show: Callable[[Outcome], None]
     subject: str = ""
     arguments: tuple[object, ...] = ()
+    writes: bool = False  # so that a check is allowed to finish before Ctrl-C takes effect
 
-    def of(self, subject: str, *arguments: object) -> Self:
+    def of(self, subject: str, *arguments: object, writes: bool = False) -> Self:
         """The examination of another subject, whose checks are called with `arguments`."""
-        return replace(self, subject=subject, arguments=arguments)
+        return replace(self, subject=subject, arguments=arguments, writes=writes)
 
     def make(self, check: Check, after: Sequence[Outcome | None] = ()) -> Outcome | None:
         """Make a check, unless it builds on one that did not hold. None if it does not apply."""
@@ -40,7 +41,7 @@ class Examination:
 
     def _find(self, check: Check) -> Finding | None:
         try:
-            with deadline(LONGEST_CHECK):
+            with interruptible(postpone=self.writes), deadline(LONGEST_CHECK):
                 return check.examine(*self.arguments)
         except LockError as error:  # a run holds the whole warehouse, as one on DuckDB does
             return unchecked(str(error).partition(" Run again")[0], "Try again when that is done.")

@@ -1,9 +1,10 @@
-"""Ending a check that hangs or is told to stop, as Ctrl-C does. The drivers then cancel their statement."""
+"""Ending a check that hangs, or that is told to stop. Both raise KeyboardInterrupt, on which drivers cancel."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import ExitStack, contextmanager
 
 _AGAIN_SECONDS = 10.0  # since cancelling a statement can hang as the statement did
 
@@ -12,42 +13,57 @@ class Overdue(Exception):
     """A block ran past its deadline."""
 
 
-def terminating_interrupts() -> AbstractContextManager[bool]:
-    """Take SIGTERM for Ctrl-C, so that the scratch objects are removed after either."""
-    return _interrupting("SIGTERM")
+@contextmanager
+def interruptible(postpone: bool = False) -> Iterator[None]:
+    """End a block with KeyboardInterrupt after Ctrl-C or SIGTERM, even if a driver turns that into its own error.
+
+    With `postpone` the first waits for the block's end, since a connection that is cut off may keep its locks.
+    """
+    received = 0
+
+    def handle() -> None:
+        nonlocal received
+        received += 1
+        if received > postpone:
+            raise KeyboardInterrupt
+        print("Stopping after this check. Another Ctrl-C stops it at once.", file=sys.stderr)
+
+    try:
+        with _handling(["SIGINT", "SIGTERM"], handle):
+            yield
+    finally:
+        if received:
+            raise KeyboardInterrupt
 
 
 @contextmanager
 def deadline(seconds: float) -> Iterator[None]:
     """Raise Overdue if the block takes longer. Windows has no such timer, so there it is left to finish."""
-    rang = threading.Event()
-    with _interrupting("SIGALRM", rang.set) as possible:
-        try:
+    overdue = False
+
+    def handle() -> None:
+        nonlocal overdue
+        overdue = True
+        raise KeyboardInterrupt
+
+    try:
+        with _handling(["SIGALRM"], handle) as possible, ExitStack() as timer:
             if possible:
+                timer.callback(signal.setitimer, signal.ITIMER_REAL, 0)
                 signal.setitimer(signal.ITIMER_REAL, seconds, _AGAIN_SECONDS)
             yield
-        except (KeyboardInterrupt, Exception):  # a driver may raise its own error in place of the interrupt
-            if rang.is_set():
-                raise Overdue(f"It did not finish within {seconds:g} seconds.") from None
-            raise
-        finally:
-            if possible:
-                signal.setitimer(signal.ITIMER_REAL, 0)
+    except (KeyboardInterrupt, Exception):
+        if overdue:
+            raise Overdue(f"It did not finish within {seconds:g} seconds.") from None
+        raise
 
 
 @contextmanager
-def _interrupting(name: str, notice: Callable[[], None] = lambda: None) -> Iterator[bool]:
-    """Make a signal raise KeyboardInterrupt. Yields whether this platform and this thread can."""
-
-    def interrupt(*_: object) -> None:
-        notice()
-        raise KeyboardInterrupt
-
-    if not hasattr(signal, name) or threading.current_thread() is not threading.main_thread():
-        yield False
-        return
-    before = signal.signal(getattr(signal, name), interrupt)
-    try:
-        yield True
-    finally:
-        signal.signal(getattr(signal, name), before)
+def _handling(names: list[str], handle: Callable[[], None]) -> Iterator[bool]:
+    """Call `handle` on these signals. Yields whether this platform and this thread can."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [getattr(signal, name) for name in names if is_main and hasattr(signal, name)]
+    with ExitStack() as restoring:
+        for number in numbers:
+            restoring.callback(signal.signal, number, signal.signal(number, lambda *_: handle()))
+        yield bool(numbers)

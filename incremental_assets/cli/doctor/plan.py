@@ -27,7 +27,7 @@ def examine(examination: Examination, file: pipeline_file.PipelineFile) -> None:
         login = _warehouse(examination.of("warehouse", session), session)
         session.close()  # DuckDB admits one session at a time
         with temporary_folder() as folder, Scratch(trial.declare(pipeline, folder), pipeline, name) as scratch:
-            _trials(examination.of("warehouse", scratch), scratch, login)
+            _trials(examination.of("warehouse", scratch, writes=True), scratch, login)
         _sources(examination, session, login)
 
 
@@ -58,7 +58,7 @@ def _trials(exam: Examination, scratch: Scratch, login: Outcome | None) -> None:
             exam.make(sessions.open_transaction, [login, tables])
         exam.make(sessions.lock, [login, tables])
         exam.make(cleanup, [login])
-    except BaseException:  # Ctrl-C, even during the cleanup. Only a second one leaves anything behind.
+    except BaseException:  # such as Ctrl-C, which may also come during the cleanup
         exam.make(cleanup, [login])
         raise
 
@@ -73,8 +73,10 @@ def _sources(examination: Examination, session: Session, warehouse: Outcome | No
             exam.make(check, [logins[name]])
     if sources.windows_on(pipeline, None):
         exam = examination.of("warehouse as a source", session, None)
-        for check in (*engine_of(pipeline.warehouse).as_source, sources.late_commits):
-            exam.make(check, [warehouse])
+        engine = engine_of(pipeline.warehouse)
+        for check in (*engine.as_source, sources.late_commits):
+            if check not in engine.as_warehouse:
+                exam.make(check, [warehouse])
     for name in pipeline.bronze:
         source = source_of(pipeline, name)
         exam, before = examination.of(str(source.key), session, source), None

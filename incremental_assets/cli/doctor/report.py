@@ -1,4 +1,4 @@
-"""The output. Every finding passes through the mask here, and nowhere else is anything printed."""
+"""The output. Every finding passes through the mask here, and is printed nowhere else."""
 
 import json
 import logging

@@ -13,7 +13,7 @@ from typing import Self
 
 from incremental_assets.cli.doctor.checks import Finding, check, counted, failed, passed, some
 from incremental_assets.cli.doctor.engines import engine_of
-from incremental_assets.core.errors import DatabaseError
+from incremental_assets.core.errors import DatabaseError, LockError
 from incremental_assets.core.types import Schema
 from incremental_assets.declaration import Declaration
 from incremental_assets.engines import Warehouse
@@ -23,7 +23,7 @@ from incremental_assets.state.session import Session
 PREFIX = "ia_doctor_"
 _NAME = re.compile(rf"{PREFIX}(\d{{8}})_[0-9a-f]{{8}}")
 _DROP_THEM = f"Drop the tables and the schema, if there are any, whose names start with {PREFIX}."
-_PATIENCE = timedelta(seconds=5)
+_PATIENCE, _CLEANUP_PATIENCE = timedelta(seconds=5), timedelta(seconds=90)  # with a run that takes a DuckDB file
 
 
 def scratch_name() -> str:
@@ -90,7 +90,12 @@ def cleanup(scratch: Scratch) -> Finding:
     """Every scratch object is gone. The catalogue says which there are, so that no check need keep count."""
     with suppress(Exception):  # an interrupt may have broken the connection
         scratch.close()  # which ends its transaction and its locks
-    db, engine, dropped, left = scratch.db, engine_of(scratch.declaration.warehouse), 0, []
+    scratch.lock_timeout = _CLEANUP_PATIENCE
+    try:
+        db = scratch.db
+    except LockError as error:  # which for any other check would be no failure
+        return failed(str(error), _DROP_THEM)
+    engine, dropped, left = engine_of(scratch.declaration.warehouse), 0, []
     expired = f"{datetime.now(UTC) - timedelta(days=1):%Y%m%d}"
 
     def drop(name: str, statement: str) -> None:

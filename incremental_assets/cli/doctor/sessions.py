@@ -34,6 +34,8 @@ def lock(scratch: Scratch) -> Finding:
             return failed("Two sessions held one table at once.", remedy)
         first.erase()
         scratch.close()
+        rival.lock_timeout = scratch.lock_timeout
+        rival.db.now()  # outside the `try`, since a real run may have taken a DuckDB file in between
         try:
             second.take(_RELEASE_SECONDS)
         except LockError:

@@ -42,9 +42,10 @@ def authentication(session: Session, connection: str | None = None) -> Finding:
 
 
 @check("See in SHOW WAREHOUSES that `auto_resume` is true, and `auto_suspend` is about 60.", unchecked)
-def compute(session: Session) -> Finding:
+def compute(session: Session, connection: str | None = None) -> Finding:
     """The session has a virtual warehouse, which wakes for a run and sleeps between two polls."""
-    current = next((row for row in _show(session.db, "WAREHOUSES") if row["is_current"] == "Y"), None)
+    warehouses = _show(session.reader(connection), "WAREHOUSES")
+    current = next((row for row in warehouses if row["is_current"] == "Y"), None)
     if current is None:
         return failed(
             "The session has no virtual warehouse. The login succeeds even if this role may not use the one named.",
@@ -56,7 +57,8 @@ def compute(session: Session) -> Finding:
             f"{name} does not resume by itself, so runs fail while it is suspended.",
             f"ALTER WAREHOUSE {quoted(name)} SET AUTO_RESUME = TRUE",
         )
-    poll = min(source_of(pipeline, bronze).pace(SELDOM).look for bronze in pipeline.bronze)
+    polled = [key for key, bronze in pipeline.bronze.items() if connection in (None, bronze.source.connection_name())]
+    poll = min((source_of(pipeline, key).pace(SELDOM).look for key in polled), default=SELDOM)
     if not 0 < seconds < poll:
         sleeps = f"suspends after {seconds} s" if seconds else "never suspends"
         return warned(
@@ -105,7 +107,7 @@ ENGINE = Engine(
     "Snowflake",
     version=lambda db: str(db.row("SELECT CURRENT_VERSION()")[0]),
     as_warehouse=[authentication, compute, collation],
-    as_source=[authentication],
+    as_source=[authentication, compute],
     trials=[free_polling],
     schemas=_schemas,
 )
