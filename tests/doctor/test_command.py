@@ -3,6 +3,7 @@
 import re
 import signal
 import socket
+from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from incremental_assets.cli.doctor.engines import ENGINES
 from incremental_assets.cli.doctor.scratch import cleanup, scratch_name
 from incremental_assets.core.errors import AccessDenied
 from incremental_assets.core.types import BIGINT
-from incremental_assets.state import claim
+from incremental_assets.state.store import Store
 from tests.site import intercepted
 
 TRIALS = {"grants", "work tables", "bulk load", "doubles", "casts", "hashes", "load", "increment", "history"}
@@ -43,11 +44,10 @@ def test_a_new_warehouse_passes_and_stays_empty(site, doctor, engine):
     assert objects(site) == before
 
 
-def test_a_warehouse_in_use_is_only_read_outside_the_scratch_objects(site, doctor, engine, monkeypatch):
+def test_a_warehouse_in_use_is_only_read_outside_the_scratch_objects(site, doctor):
     site.load("id,v", "1,a")
     site.deliver("id,v", "2,b")
     before, sent = (objects(site), site.everything("bronze/t", "silver/t")), []
-    monkeypatch.setattr(claim, "HEARTBEAT_SECONDS", 0.3)  # a lease is renewed by a session of its own
     with intercepted(lambda db, sql, send: sent.append(sql) or send()):
         found = doctor(site)
     assert found.having("PASS") >= TRIALS
@@ -57,6 +57,13 @@ def test_a_warehouse_in_use_is_only_read_outside_the_scratch_objects(site, docto
     assert len(targets) > 50
     assert [target for target in targets if "ia_doctor_" not in target.lower()] == []
     assert (objects(site), site.everything("bronze/t", "silver/t")) == before
+
+
+@pytest.mark.engines("snowflake")
+def test_the_session_that_renews_a_lease_has_the_scratch_state_too(scratch):
+    session = scratch()
+    with closing(session.db.another()) as other:
+        assert Store(other, "incremental").job_state.label == f"{session.name}.{session.name}_job_state"
 
 
 @pytest.mark.engines("duckdb")
