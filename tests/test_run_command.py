@@ -64,7 +64,7 @@ def test_a_terminal_gets_a_bar(site):
     with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"}) as process:
         os.close(theirs)
         shown = b""
-        with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+        with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
             while text := terminal.read(4096):
                 shown += text
     assert process.returncode == 0

@@ -16,12 +16,11 @@ TABLES, LATENCY = 20, 0.02
 
 def run(folder: Path, report: Report, scale: int) -> None:
     rows, names = scale // 500, [f"orders_{number}" for number in range(TABLES)]
+    select = orders(f"SELECT k, 0 AS v FROM generate_series(1, {rows}::BIGINT) k")
     with postgres.start() as cluster, delayed(cluster.port, LATENCY) as port:
         with psycopg.connect(cluster.url(), autocommit=True) as db:
             for name in names:
-                db.execute(
-                    f"CREATE TABLE {name} AS {orders(f'SELECT k, 0 AS v FROM generate_series(1, {rows}::BIGINT) k')}".encode()
-                )
+                db.execute(f"CREATE TABLE {name} AS {select}".encode())
 
         def copy(threads: int) -> Sample:
             with cluster.database() as warehouse:

@@ -1,13 +1,13 @@
-"""Set a pipeline up, and look at it. Running it is Dagster's job."""
+"""Set a pipeline up, check it, run it and look at it."""
 
 import argparse
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from incremental_assets.cli import doctor, init, status
+from incremental_assets.cli import doctor, init, run, status
 from incremental_assets.core.errors import IncrementalError
 from incremental_assets.declaration.schema import json_schema
 
@@ -39,13 +39,18 @@ def _parser() -> argparse.ArgumentParser:
     start.set_defaults(command=init.init)
     init.add_arguments(start)
 
-    state = command("status", "print each table's state and its last run")
-    state.set_defaults(command=status.status)
-    state.add_argument("path", nargs="?", type=Path, help="default: the pipeline that Dagster would load")
+    def on_a_pipeline(name: str, summary: str, function: Callable[..., object]) -> argparse.ArgumentParser:
+        parser = command(name, summary)
+        parser.set_defaults(command=function)
+        parser.add_argument("path", nargs="?", type=Path, help="default: the pipeline that Dagster would load")
+        parser.add_argument("--environment", metavar="NAME", help="one of the file's `environments`")
+        return parser
 
-    examine = command("doctor", "check that a pipeline works with its warehouse and its sources")
-    examine.set_defaults(command=doctor.doctor)
-    doctor.add_arguments(examine)
+    doctor.add_arguments(
+        on_a_pipeline("doctor", "check that a pipeline works with its warehouse and its sources", doctor.doctor)
+    )
+    run.add_arguments(on_a_pipeline("run", "load and merge, as the job incremental_load does", run.run))
+    on_a_pipeline("status", "print each table's state and its last run", status.status)
 
     schema = command("schema", "print the JSON Schema of pipeline.yaml")
     schema.set_defaults(command=lambda: json.dumps(json_schema(), indent=2))

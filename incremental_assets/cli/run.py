@@ -11,7 +11,6 @@ from datetime import date
 from pathlib import Path
 from typing import Any, get_args
 
-from incremental_assets.cli import progress
 from incremental_assets.cli.status import find_pipeline
 from incremental_assets.core.errors import IncrementalError
 from incremental_assets.core.keys import TableKey
@@ -36,8 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", dest="as_json", help="print the results and errors as JSON")
 
 
-def run(path: Path | None, environment: str | None, select: list[str] | None, as_json: bool, **given: Any) -> None:
-    """Print what became of each table. Exits with 1 where the job `incremental_load` would."""
+def run(path: Path | None, environment: str | None, select: list[str] | None, as_json: bool, **given: Any) -> int:
+    """Print what became of each table. Returns the exit code, which is that of the job `incremental_load`."""
+    from incremental_assets.cli import progress  # so that the other commands do not pay for it
+
     pipeline, options = find_pipeline(path, environment), Options.parse(**given)
     keys = pipeline.choose(select and [key for text in select for key in text.split(",")], pipeline.tables)
     results, errors = dict[TableKey, Result](), dict[TableKey, str]()
@@ -69,9 +70,9 @@ def run(path: Path | None, environment: str | None, select: list[str] | None, as
     else:
         for name, result in ordered.items():
             print(summary.text(name, result, width=max(map(len, ordered)) + 1))
-    if errors:
-        print(*(f"{key}: {error}" for key, error in errors.items()), sep="\n", file=sys.stderr)
-        sys.exit(1)
+    for key, error in errors.items():
+        print(f"{key}: {error}", file=sys.stderr)
+    return int(bool(errors))
 
 
 def _interrupt(*_: object) -> None:

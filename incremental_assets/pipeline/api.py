@@ -12,7 +12,7 @@ from incremental_assets.core.errors import DeclarationError, RunFailed
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Mode, Moment, Options
 from incremental_assets.core.results import PurgeResult, ReconcileResult, Result
-from incremental_assets.declaration import Declaration
+from incremental_assets.declaration import Declaration, environments
 from incremental_assets.engines import offline_dialect
 from incremental_assets.pipeline import reports
 from incremental_assets.pipeline.clashes import find_clash
@@ -35,6 +35,12 @@ class Pipeline(Declaration):
         pipeline.run()["silver/orders"].updated_rows
         pipeline.read("silver/orders")
     """
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_its_environment(cls, content: Any) -> Any:
+        """For a file's content that is passed in as it is. `from_yaml` has chosen already."""
+        return environments.choose(content, None, "The pipeline")
 
     @model_validator(mode="after")
     def _tables_differ(self) -> Self:

@@ -39,14 +39,14 @@ def project(tmp_path):
         "mine/__init__.py": "",
         "mine/defs/__init__.py": "",
     }
-    for name, text in (files | {".dg-config": "[cli.telemetry]\nenabled = false\n"}).items():
+    for name, text in (files | {"dg-user.toml": "[cli.telemetry]\nenabled = false\n"}).items():
         (tmp_path / name).write_text(text)
     return tmp_path
 
 
 def dg(project, *arguments, code=0):
     done = command(
-        [DG, *arguments], project, PYTHONPATH=str(project), DG_CLI_CONFIG=str(project / ".dg-config"), COLUMNS="200"
+        [DG, *arguments], project, PYTHONPATH=str(project), DG_CLI_CONFIG=str(project / "dg-user.toml"), COLUMNS="200"
     )
     assert done.returncode == code, done.stdout + done.stderr
     return done.stdout + done.stderr

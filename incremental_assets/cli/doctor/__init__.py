@@ -5,10 +5,8 @@ from pathlib import Path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """The command's arguments, which are those of `doctor`."""
-    parser.add_argument("path", nargs="?", type=Path, help="default: the pipeline that Dagster would load")
+    """The command's own arguments."""
     parser.add_argument("--json", dest="as_json", action="store_true", help="print one JSON object, at the end")
-    parser.add_argument("--environment", metavar="NAME", help="one of the file's `environments`")
 
 
 def doctor(path: Path | None = None, as_json: bool = False, environment: str | None = None) -> int:

@@ -103,11 +103,11 @@ def external_table(session: Session, source: Source) -> Finding:
 @check("Correct `function`, or mend its module.")
 def function(session: Session, source: Source) -> Finding:
     """The function can be imported."""
-    from incremental_assets.sources.python.calling import _find  # which imports pandas
+    from incremental_assets.sources.python.calling import find_function  # which imports pandas
 
     try:
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):  # a module may print anything
-            _find(source.settings.function_name, source.root)
+            find_function(source.settings.function_name, source.root)
     except IncrementalError as error:  # its traceback quotes the user's code, which may hold a secret
         raise IncrementalError(str(error).splitlines()[0]) from None
     return passed(f"{source.settings.function_name} can be imported. It was not called.")

@@ -113,12 +113,14 @@ class DuckDB(Warehouse):
         return LockError(f"{path} is held by {holder}. Run again when it is done, or raise `lock_timeout`.")
 
     def close(self) -> None:
-        with suppress(AttributeError, OSError, duckdb.Error):  # the file is not ours to close, or the disk is full
-            if not self._holder.compacts_now():
-                self._connection.execute("SET max_vacuum_tasks = 0")
-        with suppress(AttributeError, duckdb.Error):  # never opened
-            self._connection.close()
-        self._lock.release()
+        try:
+            with suppress(AttributeError, OSError, duckdb.Error):  # not ours to close, or the disk is full
+                if not self._holder.compacts_now():
+                    self._connection.execute("SET max_vacuum_tasks = 0")
+            with suppress(AttributeError, duckdb.Error):  # never opened
+                self._connection.close()
+        finally:  # an interrupt may come during the checkpoint
+            self._lock.release()
 
     def cancel(self) -> None:
         with suppress(duckdb.Error):

@@ -23,7 +23,7 @@ _IMPORTING = threading.RLock()  # tables that run at once may share a module
 def call(settings: Python, root: Path, state: dict[str, Any]) -> Generator[object, None, None]:
     """Each DataFrame, Arrow table or dict that the function gives, and anything else that it should not give."""
     name = settings.function_name
-    function = _find(name, root) if isinstance(settings.function, str) else settings.function
+    function = find_function(name, root) if isinstance(settings.function, str) else settings.function
     try:
         given = function(state)
         if given is not None:
@@ -46,7 +46,8 @@ def _items(given: Any) -> Iterator[object]:
         yield given
 
 
-def _find(name: str, root: Path) -> Function:
+def find_function(name: str, root: Path) -> Function:
+    """Import a function that is named as module:function."""
     module, _, attribute = name.partition(":")
     try:
         with _IMPORTING:
