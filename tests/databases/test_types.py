@@ -10,9 +10,12 @@ import psycopg
 import pytest
 from pymysql.constants import FIELD_TYPE
 
+from incremental_assets.core.types import Type
 from incremental_assets.engines.mysql import values as mysql
 from incremental_assets.engines.oracle import values as oracle
+from incremental_assets.sql.dialect import Field
 from tests.databases.replica import sources
+from tests.servers.mysql import MYSQLD
 
 # A type takes the first of these that it can read.
 CANDIDATES = [
@@ -114,14 +117,14 @@ def test_oracles_types_arrive_without_a_cursor(replica):
 
 @sources(slow=["snowflake", "snowflake>postgres"])
 def test_snowflakes_types_arrive(replica):
-    replica.copy("id NUMBER(38,0), n NUMBER(9,2), d DATE, z TIMESTAMP_TZ, b BINARY, f BOOLEAN, v VARIANT")
-    replica.change(
-        "INSERT INTO {t} SELECT 1, 1.5, '2026-01-02', '2026-01-02 09:00:00+09:00', NULL, TRUE, PARSE_JSON('[1]')"
-    )
+    replica.copy("id NUMBER(38,0), n NUMBER(9,2), d DATE, z TIMESTAMP_TZ, b BINARY, f BOOLEAN")
+    replica.add("1, 1.5, '2026-01-02', '2026-01-02 09:00:00+09:00', NULL, TRUE")
     assert replica.sync() == {"inserted": 1}
-    assert replica.rows() == [
-        (1, Decimal("1.5"), date(2026, 1, 2), datetime.fromisoformat("2026-01-02T00:00Z"), None, True, "[1]")
-    ]
+    moment = datetime.fromisoformat("2026-01-02T00:00Z")
+    assert replica.rows() == [(1, Decimal("1.5"), date(2026, 1, 2), moment, None, True)]
+    with replica.session() as session:  # the stand-in describes no column as a VARIANT
+        db, variant = session.reader("shop"), Field("PARSE_JSON('[1]')", Type("other", native="VARIANT"))
+        assert db.row(f"SELECT {db.dialect.exported(variant)}") == ("[1]",)
 
 
 ODD = "id int, day date, at timestamptz, n numeric(9,2)"
@@ -182,6 +185,7 @@ def test_text_and_dates_that_only_mysql_holds_reject_their_rows(replica):
 
 
 @sources("mysql", slow=["mysql>oracle"])
+@pytest.mark.skipif(bool(MYSQLD), reason="only MariaDB stores one")
 def test_half_a_character_rejects_its_row_alone(replica):
     replica.copy("id int, v varchar(9)", "1, x'eda080'", "2, ''", "3, NULL", "4, '\ufffd'")
     assert replica.sync() == {"inserted": 3}

@@ -187,6 +187,20 @@ class Session:
         names = sorted(["INFORMATION_SCHEMA", *(name for (name,) in found.fetchall() if name != "main")])
         return pa.table({"created_on": [""] * len(names), "name": names})
 
+    def show_tables(self, schema):
+        return self.catalogue("'' AS created_on, table_name AS name FROM duckdb_tables()", schema)
+
+    def show_keys(self, kind, schema):
+        columns = "unnest(constraint_column_names) AS column_name, generate_subscripts(constraint_column_names, 1) AS n"
+        keys = f"(SELECT * FROM duckdb_constraints() WHERE starts_with(constraint_type, '{kind}'))"
+        return self.catalogue(
+            f"'' AS created_on, database_name, schema_name, table_name, {columns}, constraint_name FROM {keys}", schema
+        )
+
+    def catalogue(self, select, schema):
+        where = f"database_name = '{self.database}' AND upper(schema_name) = '{schema}'"
+        return self.duck.sql(f"SELECT {select} WHERE {where}").to_arrow_table()
+
     def show_transactions(self):
         starts = [session.began for session in self.shared.sessions if session.began]
         blank = dict.fromkeys(["id", "user", "session", "name"], pa.nulls(len(starts), pa.string()))
@@ -219,6 +233,8 @@ _COMMANDS = {
     r'(CREATE SCHEMA (?:IF NOT EXISTS )?"?(\w+)"?)': Session.create_schema,
     r'COPY INTO "(\w+)" FROM @%\1 .*': Session.copy,
     "SHOW TERSE SCHEMAS": Session.show_schemas,
+    r'SHOW TERSE TABLES IN SCHEMA "\w+"[.]"(\w+)"': Session.show_tables,
+    r'SHOW (PRIMARY|UNIQUE) KEYS IN SCHEMA "\w+"[.]"(\w+)"': Session.show_keys,
     "SHOW TRANSACTIONS": Session.show_transactions,
     rf"SELECT SYSTEM\$LAST_CHANGE_COMMIT_TIME\({_LITERAL}\)": Session.last_change,
 }

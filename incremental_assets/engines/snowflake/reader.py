@@ -121,15 +121,12 @@ class SnowflakeReader(Reader):
         return OpenTransactions(min(starts, default=None), None if sees_all else blind)
 
     def tables(self, schema: str) -> list[Listed]:
-        names = self.rows(
-            "SELECT table_name FROM information_schema.tables "
-            f"WHERE table_schema = {self.dialect.string(schema)} AND table_type = 'BASE TABLE'"
-        )
         place = f"{quoted(self._connection.database)}.{quoted(schema)}"
+        names = [(row[1],) for row in self.rows(f"SHOW TERSE TABLES IN SCHEMA {place}")]  # which wakes no warehouse
         # The table, the column and its position, and the constraint. Snowflake enforces none, so none is certain.
         columns = [
             (row[3], row[6], kind == "PRIMARY", row[4], False)
-            for kind in (("PRIMARY", "UNIQUE") if names else ())
+            for kind in ("PRIMARY", "UNIQUE")
             for row in sorted(self.rows(f"SHOW {kind} KEYS IN SCHEMA {place}"), key=lambda row: row[5])
         ]
         return listed(schema, names, columns)
