@@ -73,6 +73,8 @@ class SilverDetails(Details):
     recast: list[str] = []  # the columns whose older rows were read in another way
     incomplete: list[str] = []  # the snapshots that decide nothing, since Bronze had lost rows of them
     open_reasons: dict[str, int] | None = None  # the open rejects, by reason. None in format 1, which closed none.
+    mixed: bool = False  # since all of Bronze was last merged, the way to judge a row has changed
+    history_outdated: bool = False  # the table was rebuilt while it kept no history, so any old one is not its own
     failing_rows: dict[str, int] = {}  # of Silver, by the rule that warns of them
     invalid_history_keys: int = 0  # the most that a merge has found since the last of all of Bronze
 

@@ -36,7 +36,7 @@ from incremental_assets.silver.scope import Reads, Scope
 from incremental_assets.silver.standing import Standing
 from incremental_assets.silver.steps import count, guard, keys, read, reject, rules
 from incremental_assets.silver.steps.decide import Decision
-from incremental_assets.silver.steps.snapshots import Snapshots, loaded
+from incremental_assets.silver.steps.snapshots import Snapshots, follow, loaded
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.script import Script
 from incremental_assets.state.counts import Count, CountDetails, Recount
@@ -72,9 +72,16 @@ class _Merge:
             self.standing.accept()
             details = SilverDetails()
         self.details, scope = details, asked.at_least(self.change.reads).at_least(to_mend)
+        self.mixed = bool(details.mixed or self.change.recast)
         self.progress = Overall(run.store, plan, run.state, scope)
+        if self.mixed and plan.silver.history and plan.from_snapshots and self._looks_back():
+            # History is about to judge the old rows as they are judged now, and Silver must agree with it.
+            self.progress = Overall(run.store, plan, run.state, scope.at_least(Reads.ALL))
         self.scope, self.edited = self.progress.scope, self.standing.silver_was_edited
-        self.standing.note_merge(self.scope, self.change.recast, self.progress.news)
+        by_retention = bool(
+            self.progress.news.lost_rows and not self.progress.all_merged_until and self._purged_until()
+        )
+        self.standing.note_merge(self.scope, self.change.recast, self.progress.news, by_retention)
         self.current = current_rows(plan, self.change)
         # The change feed dates what it owes from before this run one tick earlier, which must be a new time too.
         self.now = run.write_time() + TICK
@@ -149,6 +156,8 @@ class _Merge:
             counts = replace(counts, unbacked=db.count(decision.unbacked_rows(self.current)))
             actions["deleted"] = db.count(plan.table)
         if not run.options.confirm:
+            if rejected and change.before and plan.silver.clock not in (None, change.before.clock):
+                guard.check_undated_deletes(db, plan, staging.table)
             guard.check(
                 db,
                 plan,
@@ -179,7 +188,9 @@ class _Merge:
 
     def _revise_history(self, decision: Decision, decided: str, withdrawn: str | None) -> Revision:
         stored = Stored.of(Layout(self.plan), self._output(History).fields, self._output(Superseded).fields)
-        reviser = Reviser(self.db, stored, decision, decided)
+        reviser = Reviser(
+            self.db, Stored(stored.layout, None, None) if self.details.history_outdated else stored, decision, decided
+        )
         if self.scope.whole:
             return reviser.whole(withdrawn, self.run.options.confirm)
         until = [self.progress.watermark(None)]
@@ -193,9 +204,11 @@ class _Merge:
         self.standing.note_parts(
             parts, replace=bool(snapshots.newest_fresh or self.change.redefined or self.change.reads is Reads.ALL)
         )
-        bronze = self.run.store.state(self.plan.snapshot_source.table) if snapshots.incomplete else None
+        skipped = self.change.before.skipped if self.change.before else []
+        if self.scope.whole or snapshots.newest_fresh:
+            self.standing.note_decider(snapshots.purged_decider, skipped != sorted(self.plan.silver.skip_snapshots))
         warnings = snapshots.warnings(
-            not self.run.state.row_count, bronze.recall(PurgeDetails).purged_until if bronze else None
+            not self.run.state.row_count, self._purged_until() if snapshots.incomplete else None
         )
         keyless = sum(rows for reason, rows in reasons.items() if reason.partition(":")[0] in self.plan.key)
         if keyless and (missed := counts.inferred or counts.actions["stale"] * self.scope.whole):
@@ -249,6 +262,8 @@ class _Merge:
                 recast=self.standing.recast,
                 incomplete=self.incomplete,
                 open_reasons=self.open.by_reason,
+                mixed=self.mixed and not self.scope.whole,
+                history_outdated=not self.plan.silver.history and (self.scope.rebuild or self.details.history_outdated),
                 failing_rows=failing_rows,
                 invalid_history_keys=self.standing.invalid_history_keys * bool(self.plan.silver.history),
             )
@@ -292,6 +307,14 @@ class _Merge:
             return self.progress.all_merged_until
         (newest,) = self.db.row(f"SELECT MAX({self.db.dialect.quote(names.UPDATED)}) FROM ({self.current}) t")
         return utc(newest) if newest else None
+
+    def _looks_back(self) -> bool:
+        found = loaded(self.run.store, self.plan, self.progress.watermark(None))
+        return self.progress.scope.reads is not Reads.NEW or not follow(found, self.run.state.watermark)
+
+    def _purged_until(self) -> datetime | None:
+        states = (self.run.store.state(feed.bronze.table) for feed in self.plan.feeds)
+        return max(filter(None, (state.recall(PurgeDetails).purged_until for state in states)), default=None)
 
     def _stored_versions(self) -> list[str | None]:
         return [] if self.change.rekeys else [self.current, self._output(Tombstones).stored()]

@@ -5,9 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from incremental_assets.core import names
 from incremental_assets.core.results import Reject, SilverResult
-from incremental_assets.core.types import BIGINT
 from incremental_assets.silver.columns import RANK
 from incremental_assets.silver.outputs import Judged
 from incremental_assets.silver.outputs.rejects import Rejects
@@ -51,10 +49,8 @@ class OpenRejects:
         versions = [f"SELECT * FROM {batch.staged} s WHERE {q(RANK)} IS NOT NULL"] if batch else []
         # An earlier merge has held the stored rejects against these.
         if (self.unjudged or (batch and batch.rejected)) and not (batch and batch.scope.rebuild):
-            unplaced = d.cast("NULL", self._plan.delivered.get(names.ROW_NUMBER, BIGINT))
-            versions += [
-                f"SELECT t.*, {unplaced} AS {q(names.ROW_NUMBER)} FROM ({rows}) t" for rows in stored_versions() if rows
-            ]
+            unplaced = "".join(f", {d.cast('NULL', self._plan.delivered[n])} AS {q(n)}" for n in self._plan.position)
+            versions += [f"SELECT t.*{unplaced} FROM ({rows}) t" for rows in stored_versions() if rows]
         closed = self._closed(now) if rejudged is not None else None
         evidence = close.Evidence(versions, snapshots(), self.unjudged, closed, self._dismiss)
         self.verdicts = close.judge(self._run.db, self._plan, " UNION ALL ".join(selects), irregular, evidence, now)

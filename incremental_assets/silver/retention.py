@@ -18,6 +18,7 @@ from incremental_assets.silver.plan import Input, Plan
 from incremental_assets.silver.progress import position
 from incremental_assets.silver.resolve import resolve
 from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.expressions import same_key, select_as
 from incremental_assets.state.model import State
 from incremental_assets.state.run import Run
 
@@ -52,6 +53,13 @@ def needed(
     until = [position(state, d.identity(feed.bronze.table), plan.several).watermark for feed in plan.feeds]
     everything = judge.stage_everything(run, plan, until, details.irregular)
     rows = [_deciding(plan, everything)]
+    if silver.rules:  # one that reads the clock or another table may judge a row otherwise now than it did
+        held = select_as(d, table, db.describe(table), plan.version)
+        same = [
+            f"NOT {d.differs(f't.{d.quote(name)}', f's.{d.quote(name)}', type)}" for name, type in plan.order.items()
+        ]
+        on = " AND ".join([same_key(d, plan.key, "t", "s"), *same])
+        rows.append(f"(SELECT {d.listed(ORIGIN, 's')} FROM {everything.staged} s JOIN ({held}) t ON {on})")
     if not silver.history:
         return Needed(merged_until, rows, None)
     history, superseded = (d.beside(table, suffix) for suffix in (HISTORY, SUPERSEDED))
@@ -64,7 +72,13 @@ def needed(
         *map(events.stored, stored.absences(everything.snapshots)),
     ]
     essential = timeline.essential(events, with_absences(db, events, selects, everything.staged))
-    return Needed(merged_until, [*rows, str(db.work("essential", essential)), str(history)], superseded)
+    # A replay may yet put a reject among them.
+    neighbours = timeline.essential(events, events.around_rejects(everything.staged))
+    return Needed(
+        merged_until,
+        [*rows, str(db.work("essential", f"{essential} UNION ALL {neighbours}")), str(history)],
+        superseded,
+    )
 
 
 def _check(plan: Plan, details: SilverDetails) -> None:

@@ -10,7 +10,7 @@ from incremental_assets.state.counts import Recount
 
 _ACCEPT = "To keep it as it is, run with `confirm: true`."
 # The topics. The first is followed by a table's suffix.
-_EDITED, _LOST, _PARTS, _WITHDRAWN = "edited", "lost", "parts", "withdrawn"
+_EDITED, _LOST, _PARTS, _WITHDRAWN, _SKIPPED = "edited", "lost", "parts", "withdrawn", "skipped"
 
 
 class Standing:
@@ -43,15 +43,19 @@ class Standing:
                 )
         return reads
 
-    def note_merge(self, scope: Scope, recast: Sequence[str], news: News) -> None:
-        """Note what this merge brings, and drop what it mends."""
+    def note_merge(self, scope: Scope, recast: Sequence[str], news: News, by_retention: bool) -> None:
+        """Note what this merge brings, and drop what it mends. `by_retention` says who took any lost rows."""
         self.recast = list(dict.fromkeys([*self.recast, *recast]))
         self.invalid_history_keys *= not scope.whole
         for topic in list(self.by_topic):
             beside = topic.startswith(_EDITED) and topic != _EDITED
             if (scope.whole and beside) or (scope.rebuild and topic == _EDITED) or (news.revised and topic == _LOST):
                 del self.by_topic[topic]
-        if news.lost_rows and not news.revised:
+        if by_retention:
+            self._mended.append(
+                "Bronze has been purged by `retention`, so this table starts from the rows that are left."
+            )
+        elif news.lost_rows and not news.revised:
             self.by_topic[_LOST] = (
                 f"{news.lost_rows} rows were deleted from Bronze before they were merged here. A backfill with "
                 f"`confirm: true` loads again those whose files are still in the folder. {_ACCEPT}"
@@ -73,6 +77,17 @@ class Standing:
         if replace:
             self.by_topic.pop(_PARTS, None)
             self.by_topic |= {_PARTS: warning} if warning else {}
+
+    def note_decider(self, purged: str | None, skips_changed: bool) -> None:
+        """Note whether a skipped snapshot could not be undone, since Bronze has lost the `purged` one before it."""
+        if not purged:
+            self.by_topic.pop(_SKIPPED, None)
+        elif skips_changed:
+            self.by_topic[_SKIPPED] = (
+                f"{purged} is now the newest snapshot, but Bronze has lost rows of it, so Silver may still hold what "
+                "a skipped one brought. Deliver a good snapshot, or restore that one by a backfill with `confirm: "
+                f"true`. {_ACCEPT}"
+            )
 
     def accept(self) -> None:
         """The user has said that the table is right as it is."""

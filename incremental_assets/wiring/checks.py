@@ -142,9 +142,10 @@ def _rejected_rows(result: SilverResult, metadata: Metadata) -> Verdict:
 
 def _open_rejects(result: Result, metadata: Metadata) -> Verdict:
     replay = ", or mend the declaration and use mode replay_rejects" * isinstance(result, SilverResult)
+    sample = "".join(f"One is {_sentence(f'{r.origin}: {r.reason}')}. " for r in result.sample_open_rejects[:1])
     fault = (
-        f"Open rejects: {result.open_rejects}, in `{result.table_name}__rejects`. Have the rows sent again{replay}. "
-        "Mode dismiss_rejects closes those that are left."
+        f"Open rejects: {result.open_rejects}, in `{result.table_name}__rejects`. {sample}Have the rows sent "
+        f"again{replay}. Mode dismiss_rejects closes those that are left."
     )
     shown = pick(metadata, "open_rejects", "sample_open_rejects")
     return Verdict(OPEN_REJECTS, fault * bool(result.open_rejects), "No reject is open.", metadata=shown)

@@ -1,5 +1,6 @@
 """Dagster's own services, running: the UI in a browser, and the daemon."""
 
+import re
 import shutil
 import socket
 from contextlib import closing
@@ -8,14 +9,14 @@ import dagster as dg
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.dagster_wiring.deployment import DAGSTER, asset, home, service, values
+from tests.dagster_wiring.deployment import DAGSTER, add_table, asset, home, service, values
 from tests.servers import missing
 from tests.servers.postgres import free_port
 
 pytestmark = pytest.mark.engines("duckdb")
 
 DEFINITIONS = ["-m", "incremental_assets.definitions"]
-PATIENCE_MS = 180_000
+PATIENCE_MS = 90_000
 OFFLINE = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -77,6 +78,54 @@ def test_materializing_in_the_ui_shows_the_counts_on_the_asset_page(site, instan
         for key, count in counts.items():
             shown(key).to_have_text(str(count), timeout=PATIENCE_MS)
         shown("sample_changes").to_contain_text("v: a → <b>*new*|</b>", timeout=PATIENCE_MS)
+
+
+@pytest.mark.engines("postgres")
+@pytest.mark.exhaustive
+def test_an_operator_retries_a_refused_file_and_checks_the_open_rejects(site, instance, page):
+    site.declare(files={"settle": "1d"})
+    add_table(site, "u")
+    site.run()
+    site.deliver("id,v", "1,a", "2,b", "x,c")
+    bad = site.deliver("id,renamed", "3,d")
+    port = free_port()
+    with service([DAGSTER, "dev", *DEFINITIONS, "-h", "127.0.0.1", "-p", str(port)], site.folder) as wait_for:
+
+        def run_number(number):
+            return wait_for(lambda: finished(instance)[::-1][number - 1 :], "the run")[0]
+
+        wait_for(lambda: listens(port), "the UI")
+        page.goto(f"http://127.0.0.1:{port}/asset-groups")
+        page.get_by_role("button", name="Materialize all").click()
+        failed = run_number(1)
+        assert failed.is_failure
+
+        bad.write_text("id,v\n3,d\n")
+        page.goto(f"http://127.0.0.1:{port}/runs/{failed.run_id}")
+        page.get_by_role("button", name=re.compile("^Re-execute")).locator("xpath=following::button[1]").click()
+        page.get_by_text("From asset failure").click()
+        retry = run_number(2)
+        assert (retry.is_success, retry.asset_selection) == (True, {asset("bronze/t"), asset("silver/t")})
+        assert site.rows("id") == [(1,), (2,), (3,)]
+
+        page.goto(f"http://127.0.0.1:{port}/assets/silver/t?view=checks&checkDetail=open_rejects")
+        page.get_by_role("button", name="Execute", exact=False).filter(has_not_text="all").first.click()
+        assert run_number(3).is_success
+        page.reload()
+        expect(page.get_by_text("Open rejects: 1").first).to_contain_text("not a valid bigint", timeout=PATIENCE_MS)
+
+
+@pytest.mark.exhaustive
+def test_a_running_daemon_clears_the_alarm_of_a_file_that_is_taken_away(site, instance):
+    site.declare(files={"settle": "1s"})
+    site.config["bronze"]["t"]["poll_interval"] = "1s"
+    site.load("id,v", "1,a")
+    bad = site.deliver("id,renamed", "2,b")
+    with service([f"{DAGSTER}-daemon", "run", *DEFINITIONS], site.folder) as wait_for:
+        assert wait_for(lambda: finished(instance), "the run")[0].is_failure
+        bad.unlink()
+        wait_for(lambda: any(run.is_success for run in finished(instance)), "another run")
+    assert site.state("bronze/t").status == "IDLE"
 
 
 def test_a_running_daemon_picks_up_a_dropped_file(site, instance):

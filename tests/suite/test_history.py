@@ -261,3 +261,38 @@ def test_as_of_says_what_it_needs(kept):
         kept.pipeline.read("silver/t", as_of="yesterday")
     with pytest.raises(DeclarationError, match="is for a Silver table that has `history`"):
         kept.pipeline.read("bronze/t", as_of=1)
+
+
+def test_switching_it_on_undoes_no_delete_unasked(site):
+    site.declare(COLUMNS | {"t": "date"}, order_by="n", deleted_when=DELETES)
+    site.load("id,v,n,t", "1,A,1,2026-01-01", "1,gone,2,")
+    site.silver["history"] = {"valid_from": "t"}
+    site.fails(ConfirmationNeeded, "1 deletes have no t")
+    assert site.rows() == []
+
+
+def test_a_late_snapshot_after_an_edit_leaves_silver_and_history_agreeing(site):
+    site.declare(files={"snapshot": True}, history=True)
+    site.load("id,v", "1,NA", hour=5)
+    site.silver["null_values"] = "NA"
+    site.run(confirm=True)
+    site.deliver("id,v", "1,old", hour=1)
+    assert growth(site.run())[0] == 2
+    assert (site.rows(), history(site)[-1]) == ([(1, None)], (1, None, hour(5), None))
+
+
+@pytest.mark.engines("duckdb")
+def test_a_history_that_missed_a_rebuild_starts_afresh(kept):
+    kept.load("id,v,n", "1,A,1", "2,x,1")
+    kept.silver.update(history=False, sql="SELECT * FROM bronze.t WHERE id = '1'")
+    kept.run(mode="rebuild", confirm=True)
+    kept.silver["history"] = True
+    assert growth(kept.run())[0] == 1
+
+
+def test_a_late_snapshot_does_not_make_two_earlier_ones_look_like_parts(site):
+    site.declare(files={"snapshot": True})
+    site.deliver("id,v", "1,a", hour=5)
+    site.load("id,v", "1,a", hour=6)
+    site.deliver("id,v", "1,a", hour=1)
+    assert site.run().warnings == ()

@@ -103,3 +103,22 @@ def test_private_data_gives_no_samples(site):
     site.deliver("id,v", "secret,a", "1,a,extra")
     result = site.run()
     assert (result.open_rejects, result.sample_open_rejects, site.loaded.sample_open_rejects) == (1, (), ())
+
+
+def test_the_same_row_of_an_earlier_file_closes_nothing(site):
+    site.declare(COLUMNS)
+    site.deliver(HEADER, "1,1,1", hour=1)
+    assert left_open(site, "1,bad,1", hour=1) == 1
+
+
+def test_a_reject_whose_order_is_at_fault_is_closed_by_a_later_delivery(site):
+    site.declare(COLUMNS, order_by="n", rules={"plausible": "n < 30"})
+    assert [left_open(site, "1,1,62"), left_open(site, "1,1,26")] == [1, 0]
+
+
+def test_an_edited_rule_neither_reopens_nor_repeats_a_reject(site):
+    site.declare(COLUMNS, rules={"positive": "v > 0"})
+    site.load(HEADER, "1,-1,1")
+    site.run(mode="dismiss_rejects")
+    site.silver["rules"]["positive"] = "v > 0 OR n = 9"
+    assert [left_open(site, mode="backfill", since="2026-01-01"), left_open(site, mode="replay_rejects")] == [0, 0]

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from incremental_assets import DeclarationError, LockError, RunFailed
+from incremental_assets import ConfirmationNeeded, DeclarationError, LockError, RunFailed
 from incremental_assets.state.claim import Claim
 from tests.kills import killer
 from tests.site import Site, counts, table_key
@@ -184,3 +184,44 @@ def test_an_external_table_is_never_purged(site):
     site.declare(bronze={"external": {"table": "raw.t"}})
     with pytest.raises(DeclarationError, match="never purged; remove `retention`"):
         purge(site)
+
+
+@pytest.mark.engines("duckdb")
+def test_the_absences_of_purged_snapshots_outlast_a_rebuild_or_need_confirm(site):
+    site.declare(files={"snapshot": True}, history=True, max_delete_ratio=1)
+    for rows in ["1,a 2,x", "1,a 2,x", "1,a", "1,a", "1,a 2,x", "1,a 2,x"]:
+        site.deliver("id,v", *rows.split())
+    before = site.run() and outcome(site)
+    assert purge(site).purged_rows == 4
+    site.silver["sql"] = "SELECT * FROM bronze.t"
+    assert site.run(mode="rebuild") and outcome(site) == before
+    site.silver["key"] = "v"
+    site.fails(ConfirmationNeeded, "would drop their versions", mode="rebuild")
+
+
+def test_a_reject_can_still_be_replayed_into_its_place(site):
+    site.declare(COLUMNS, order_by="n", history=True, rules={"only_a": "v = 'a'"})
+    site.load(HEADER, "1,a,1", "1,b,3", "1,a,4", "1,a,5", "1,a,9")
+    assert purge(site).purged_rows == 1
+    del site.silver["rules"]
+    site.run(mode="replay_rejects")
+    assert outcome(site)[1] == [(1, "a", 1, 3), (1, "a", 4, None), (1, "b", 3, 4)]
+
+
+def test_skipping_back_to_a_purged_snapshot_is_told(site):
+    site.declare(files={"snapshot": True})
+    site.load("id,v", "1,a")
+    bad = site.deliver("id,v", "1,bad")
+    site.run()
+    purge(site)
+    site.silver["skip_snapshots"] = bad.name
+    assert ["Bronze has lost rows of it" in site.run().warnings[0] for _ in range(2)] == [True, True]
+    site.deliver("id,v", "1,b")
+    assert site.run().warnings == ()
+
+
+def test_a_new_silver_is_told_once_that_bronze_was_purged(site):
+    site.load("id,v", "1,a", "1,b")
+    purge(site)
+    site.silver["target_table"] = "silver.new"
+    assert [len(site.run().warnings) for _ in range(2)] == [1, 0]

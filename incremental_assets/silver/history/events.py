@@ -57,6 +57,17 @@ class Events:
         """The events of a SELECT of staged rows."""
         return self._select(self._numbered(f"({rows})"), {INFERRED: "0", IS_NEW: "1"})
 
+    def around_rejects(self, staged: Table) -> str:
+        """The events of the keys that have a rejected row, among which that row stands out as a delete would."""
+        d, fault = self._d, self._d.quote(FAULT)
+        key = d.listed(self._plan.key)
+        rows = (
+            f"SELECT * FROM {staged} a WHERE ({d.quote(RANK)} IS NOT NULL OR {fault} IS NOT NULL) "
+            f"AND ({key}) IN (SELECT {key} FROM {staged} WHERE {fault} IS NOT NULL)"
+        )
+        stands_out = f"CASE WHEN e.{fault} IS NULL THEN e.{d.quote(IS_DELETE)} ELSE 1 END"
+        return self._select(self._numbered(f"({rows})"), {INFERRED: "0", IS_DELETE: stands_out})
+
     def shown(self, rows: str, alone: str | None = None) -> str:
         """The events of a SELECT of versions. Under the condition `alone`, one stands for all its earlier events."""
         given = {IS_DELETE: "0", INFERRED: "0"}

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from incremental_assets.core import names
 from incremental_assets.engines import Warehouse
+from incremental_assets.silver.change import KEY_READING
 from incremental_assets.silver.columns import INFERRED, RANK, WRITE
 from incremental_assets.silver.history import timeline
 from incremental_assets.silver.history.events import Events
@@ -43,9 +44,11 @@ class Reviser:
         db, decision, stored = self._db, self._decision, self._stored
         events, staged = Events(self._layout, decision.snapshots), f"SELECT * FROM {decision.staged}"
         if decision.scope.rebuild:
+            absences = stored.absences(decision.snapshots)
+            other_keys = decision.change.rekeys or decision.change.redefined & {"source", KEY_READING}
+            kept = [] if other_keys else absences
             if not confirm:
-                stored.check_rebuild(db, events, staged, decision.change.same_keys)
-            kept = stored.absences(decision.snapshots) if decision.change.same_keys else []
+                stored.check_rebuild(db, events, staged, decision.change.same_keys, absences if other_keys else [])
         else:
             kept = [events.lacking(rows, staged) for rows in stored.rows()]
             kept += stored.absences(decision.snapshots, withdrawn, forgotten=True)

@@ -61,14 +61,14 @@ class Stored:
             kept += f" OR ({older})"
         return [f"SELECT u.* FROM ({self.superseded}) u {joins} WHERE u.{q(INFERRED)} = 1 AND ({kept})"]
 
-    def check_rebuild(self, db: Warehouse, events: Events, staged: str, same_keys: bool) -> None:
-        """Raise if a rebuild from the `staged` rows would drop events."""
+    def check_rebuild(self, db: Warehouse, events: Events, staged: str, same_keys: bool, absences: list[str]) -> None:
+        """Raise if a rebuild from the `staged` rows would drop events, as it will the `absences`."""
         if not (selects := self.rows()):
             return
         rows = " UNION ALL ".join(selects)
         loads, _ = read.load_times(self.layout.plan)
         lost = events.lacking(rows, staged) if same_keys else events.lacking(rows, loads, [names.UPDATED])
-        if count := db.count(f"({lost}) l"):
+        if count := sum(db.count(f"({select}) l") for select in (lost, *absences)):
             raise ConfirmationNeeded(
                 f"Bronze no longer holds {count} of the rows that the history of {self.layout.plan.table.label} was "
                 "built from, so a rebuild would drop their versions. Nothing was written. Restore Bronze, or run with "

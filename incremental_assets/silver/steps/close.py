@@ -11,7 +11,7 @@ from datetime import datetime
 from incremental_assets.core import names
 from incremental_assets.core.types import TEXT, TIMESTAMP, Schema
 from incremental_assets.engines import Warehouse
-from incremental_assets.silver.columns import OUTRANKED, SNAPSHOT, TIMESTAMPS
+from incremental_assets.silver.columns import FAULT, OUTRANKED, SNAPSHOT, TIMESTAMPS
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.steps.reject import ADDED_COLUMNS, REJECT_ID
 from incremental_assets.silver.steps.snapshots import FRESH, Snapshots
@@ -91,8 +91,11 @@ def judge(
 def _outdated(plan: Plan, candidates: Table, versions: str) -> str:
     """A SELECT of the rejects that one of some `versions` comes after, or that is one of them by now."""
     d, q = plan.dialect, plan.dialect.quote
-    # A reject whose order cannot be read goes by its time of delivery.
-    ordered = " AND ".join(f"c.{q(name)} IS NOT NULL" for name in plan.silver.order_by)
+    # A reject whose order cannot be read, or is what a rule faults, goes by its time of delivery.
+    blamed = f"', ' || c.{q(FAULT)} || ','"
+    ordered = " AND ".join(
+        f"c.{q(name)} IS NOT NULL AND {blamed} NOT LIKE {d.literal(f'%, {name},%')}" for name in plan.silver.order_by
+    )
     cases = []
     for name, type in plan.order.items():
         good, bad = f"g.{q(name)}", f"c.{q(name)}"
@@ -100,7 +103,8 @@ def _outdated(plan: Plan, candidates: Table, versions: str) -> str:
         cases.append(f"WHEN {differs} THEN {flag(f'{d.ordered(good, type)} > {d.ordered(bad, type)}')}")
     tie = f"c.{q(OUTRANKED)} = 1"
     if names.ROW_NUMBER in plan.position:
-        tie += f" OR g.{q(names.ROW_NUMBER)} = c.{q(names.ROW_NUMBER)}"
+        same = [f"NOT {d.differs(f'g.{q(name)}', f'c.{q(name)}', plan.delivered[name])}" for name in plan.position]
+        tie += f" OR ({' AND '.join(same)})"
     return (
         f"SELECT c.{q(REJECT_ID)} FROM {candidates} c JOIN ({versions}) g ON {same_key(d, plan.key, 'g', 'c')} "
         f"WHERE CASE {' '.join(cases)} ELSE {flag(tie)} END = 1"

@@ -2,12 +2,26 @@
 
 from __future__ import annotations
 
+from incremental_assets.core import names
 from incremental_assets.core.errors import ConfirmationNeeded
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver.change import Change
+from incremental_assets.silver.columns import FAULT, IS_DELETE
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.scope import Scope
 from incremental_assets.silver.steps.count import Decided
+from incremental_assets.sql.dialect import Table
+
+
+def check_undated_deletes(db: Warehouse, plan: Plan, staged: Table) -> None:
+    """Raise ConfirmationNeeded if a new clock rejects deletes that have been applied."""
+    d, clock = plan.dialect, plan.silver.clock
+    if undone := db.count(f"{staged} WHERE {d.quote(IS_DELETE)} = 1 AND {d.quote(FAULT)} = {d.literal(clock)}"):
+        raise ConfirmationNeeded(
+            f"{undone} deletes have no {clock}, so history would reject them, and their keys could come back to "
+            f"{plan.table.label}. Nothing was written. Name a column that deletes have too in `history.valid_from`, "
+            f"such as {names.INGESTED}, or run with `confirm: true`."
+        )
 
 
 def check(db: Warehouse, plan: Plan, change: Change, scope: Scope, counts: Decided, snapshot: str | None) -> None:

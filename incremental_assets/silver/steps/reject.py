@@ -37,7 +37,8 @@ def rejected_rows(plan: Plan, staged: Table, known: Table | None) -> str:
     d, q = plan.dialect, plan.dialect.quote
     texts = {name: d.to_text(plan.value(name), cast.source) for name, cast in plan.casts.items()}
     reasons, (read, values, rule_reason) = _reasons(plan), rules.explain(plan)
-    values |= {name: d.cast(f"SUBSTR({texts[name]}, 1, {_VALUE_LENGTH})", TEXT) for name in reasons if name in texts}
+    # Only these are part of a reject's id, which must outlast an edit of its rule.
+    uncast = {name: d.cast(f"SUBSTR({texts[name]}, 1, {_VALUE_LENGTH})", TEXT) for name in reasons if name in texts}
 
     def by_fault(cases: dict[str, str], otherwise: str = "") -> str:
         whens = " ".join(f"WHEN {d.literal(name)} THEN {sql}" for name, sql in cases.items())
@@ -46,9 +47,9 @@ def rejected_rows(plan: Plan, staged: Table, known: Table | None) -> str:
     origin = [d.to_text(q(name), plan.delivered[name]) for name in (*TIMESTAMPS, *plan.position)]
     columns = {name: q(plan.raw(name)) for name in plan.fields} | {
         FAULT: by_fault(read, q(FAULT)) if read else q(FAULT),
-        VALUE: by_fault(values),
+        VALUE: by_fault(values | uncast),
         names.REASON: by_fault(reasons, rule_reason if read else ""),
-        REJECT_ID: d.digest([*origin, *(texts[name] for name in plan.key), f"o.{q(FAULT)}", by_fault(values)]),
+        REJECT_ID: d.digest([*origin, *(texts[name] for name in plan.key), f"o.{q(FAULT)}", by_fault(uncast)]),
         OUTRANKED: q(OUTRANKED),
     }
     marked = _with_outranked(plan, staged, [*plan.schema, *rules.flags(plan).values()] if read else [])

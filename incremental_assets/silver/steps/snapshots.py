@@ -49,6 +49,14 @@ def loaded(store: Store, plan: Plan, until: datetime | None) -> list[Snapshot]:
     return [snapshot for snapshot in found if until and snapshot.parts[0].loaded_at <= until]
 
 
+def follow(snapshots: Sequence[Snapshot], after: datetime | None) -> bool:
+    """Whether all that were loaded after a watermark were also captured after all that were loaded before it."""
+    merged = [s.captured_at for s in snapshots if after and s.parts[0].loaded_at <= after]
+    return not (merged and after) or all(
+        s.captured_at > max(merged) for s in snapshots if s.parts[-1].loaded_at > after
+    )
+
+
 class Snapshots:
     """The snapshots that bear on one merge, numbered from 1 in order of capture.
 
@@ -75,12 +83,12 @@ class Snapshots:
         )
         short = self._short_of_rows([s for s in self._all if scope.whole or self._is_fresh(s)])
         self._short = {snapshot.name for snapshot in short}
+        self._reads_all = scope.whole
         self.count = len(self._all)
         self.first_loaded = min((snapshot.parts[0].loaded_at for snapshot in loaded), default=None)
         merged = [snapshot.captured_at for snapshot in found if after and snapshot.parts[0].loaded_at <= after]
         self.last_merged_capture = max(merged, default=None)
-        # Each is captured after all that were merged before.
-        self.only_follow = scope.reads is Reads.NEW and all(s.captured_at > max(merged) for s in self._all if merged)
+        self.only_follow = scope.reads is Reads.NEW and follow(found, after)
         # One that was merged while it had its rows still keeps older ones out, unless this is a rebuild.
         self.incomplete = sorted(
             {s.name for s in short if scope.rebuild or self._is_fresh(s)}
@@ -125,6 +133,11 @@ class Snapshots:
         return next((snapshot.name for snapshot in reversed(self._whole) if self._is_fresh(snapshot)), None)
 
     @property
+    def purged_decider(self) -> str | None:
+        """The path of the newest whole one, if Bronze has lost rows of it."""
+        return self._whole[-1].path if self._newest in self.purged else None
+
+    @property
     def any_merged(self) -> bool:
         """Whether some were merged before, so that their rejects are stored and not staged."""
         return not all(map(self._is_fresh, self._all))
@@ -158,7 +171,7 @@ class Snapshots:
         same_place = before.path != last.path and dirname(before.path) == dirname(last.path)
         together = before.parts[0].loaded_at == last.parts[0].loaded_at
         disjoint = no_key_twice and together and before.rows and last.rows and before in self._all
-        disjoint = disjoint and before.name not in self._short
+        disjoint = disjoint and before.name not in self._short and (self._reads_all or self._is_fresh(before))
         if not (same_place and (before.captured_at == last.captured_at or disjoint)):
             return None
         return (
