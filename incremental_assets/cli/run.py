@@ -5,7 +5,7 @@ import json
 import math
 import signal
 import sys
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from dataclasses import fields
 from datetime import date
 from pathlib import Path
@@ -45,6 +45,7 @@ def run(path: Path | None, environment: str | None, select: list[str] | None, as
     previous = signal.signal(signal.SIGTERM, _interrupt)
     try:
         with (
+            redirect_stdout(sys.stderr),  # a Python source may print
             progress.shown(len(keys)) as display,
             Session(pipeline, "incremental-assets run", log=display.log) as session,
             closing(run_tables(session, keys, options)) as outcomes,

@@ -21,7 +21,7 @@ class Health:
 
 
 def look(session: Session, key: TableKey, thorough: bool = False) -> Health:
-    """Read how a table stands, and write nothing. If `thorough`, all of a Silver's rows are checked afresh."""
+    """Read how a table stands. If `thorough`, all of a Silver's rows are checked afresh, which its state notes."""
     run = Run(session, key, Options(dry_run=True))
 
     def read() -> Result:

@@ -23,3 +23,14 @@ def of(session: Session, silver: TableKey, previews: Mapping[TableKey, Preview] 
 def named_in_sql(session: Session, silver: Silver) -> dict[str, Table]:
     """All the tables that its `sql` could name, by Bronze's name."""
     return {name: session.table(TableKey("bronze", name)) for name in session.declaration.bronze if silver.sql}
+
+
+def read_by_sql(session: Session, key: TableKey) -> list[TableKey]:
+    """The Bronze tables that a Silver's `sql` does name."""
+    silver = session.declaration.silver[key.name]
+    if not silver.sql:
+        return []
+    from incremental_assets.declaration import queries
+
+    tables = {name: table.parts for name, table in named_in_sql(session, silver).items()}
+    return [TableKey("bronze", name) for name in queries.tables_read(silver.sql, session.db.name, tables)]

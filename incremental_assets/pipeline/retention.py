@@ -3,14 +3,13 @@
 It holds Bronze and every Silver that reads it, and removes the rows in one transaction, so a kill changes nothing.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from incremental_assets.bronze.purges import PurgeDetails
 from incremental_assets.core import names
-from incremental_assets.core.errors import DatabaseError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import PurgeResult
 from incremental_assets.pipeline import inputs
@@ -59,25 +58,11 @@ def purge(run: Run, source: Source) -> PurgeResult:
             return _record(run, PurgeResult(status="", purged_rows=purged, kept_rows=old - purged), cutoff)
 
 
-@contextmanager
-def _held(run: Run, key: TableKey) -> Iterator[tuple[Claim, State]]:
-    """Keep merges off a Silver, and leave its state saying what it did before. A dry run claims nothing."""
+def _held(run: Run, key: TableKey) -> AbstractContextManager[tuple[Claim, State]]:
+    """Keep merges off a Silver. A dry run claims nothing."""
     session, table = run.session, run.session.table(key)
     claim = Claim(session, table, f"{session.owner} retention {run.batch_id}", str(key))
-    if run.options.dry_run:
-        yield claim, run.store.state(table)
-        return
-    started = run.store.state(table).last_started_at
-    claim.take(session.lock_timeout.total_seconds())
-    state = run.store.state(table)
-    try:
-        with claim.kept_alive():
-            yield claim, state
-    finally:
-        with suppress(DatabaseError):  # a lock ends with its connection, and a lease runs out
-            status = "FAILED" if state.last_error else "IDLE"
-            claim.try_update({"status": status, "owner": None, "lease_until": None, "last_started_at": started})
-            claim.unlock()
+    return nullcontext((claim, run.store.state(table))) if run.options.dry_run else claim.in_passing()
 
 
 def _needs(run: Run, states: Mapping[str, State]) -> tuple[dict[str, Needed], list[str]]:
@@ -93,13 +78,10 @@ def _needs(run: Run, states: Mapping[str, State]) -> tuple[dict[str, Needed], li
                 )
             except Undecided as reason:
                 reasons[key] = str(reason)
-        elif silver.sql:
-            from incremental_assets.declaration import queries
-
-            if queries.tables_read(silver.sql, run.db.name, {run.key.name: run.table.parts}):
-                reasons[key] = (
-                    "may need any row, since its `sql` reads this table. List it in `source`, or join downstream."
-                )
+        elif run.key in inputs.read_by_sql(session, key):
+            reasons[key] = (
+                "may need any row, since its `sql` reads this table. List it in `source`, or join downstream."
+            )
     return needs, [f"No row was purged, because {key} {reason}" for key, reason in reasons.items()]
 
 

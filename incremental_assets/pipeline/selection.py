@@ -9,6 +9,7 @@ from incremental_assets.core.errors import IncrementalError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import BronzeResult, Result
+from incremental_assets.pipeline import inputs
 from incremental_assets.pipeline.table import run_table
 from incremental_assets.state import migrations
 from incremental_assets.state.session import Session
@@ -45,12 +46,13 @@ class _Selection:
         self._session, self._options = session, options
         self._waiting, self._unfinished = list(keys), set(keys)
         self._failed, self._previews = set[TableKey](), dict[TableKey, Preview]()
+        self._also_reads: dict[TableKey, list[TableKey]] = {}
 
     def take(self, silver_first: bool = False) -> TableKey | None:
         """The next table that can start now."""
         upstream = self._session.declaration.upstream
         for key in sorted(self._waiting, key=lambda key: silver_first and key.layer != "silver"):
-            if self._unfinished.isdisjoint(sources := upstream(key)):
+            if self._unfinished.isdisjoint([*(sources := upstream(key)), *self._also_reads.get(key, ())]):
                 self._waiting.remove(key)
                 if not (sources and self._failed.issuperset(sources)):
                     return key
@@ -80,6 +82,10 @@ class _Selection:
     def at_once(self, threads: int) -> Iterator[Outcome]:
         """Run all the tables, each in a thread that has a session to itself."""
         running: dict[Future[Result | Exception], tuple[TableKey, Session]] = {}
+        # One at a time, every Bronze comes first, and `sql` that joins one relies on that.
+        self._also_reads = {
+            key: inputs.read_by_sql(self._session, key) for key in self._waiting if key.layer == "silver"
+        }
         with ExitStack() as stack:
             idle = [stack.enter_context(self._session.sibling()) for _ in range(threads)]
             pool = stack.enter_context(ThreadPoolExecutor(threads, "incremental-assets"))

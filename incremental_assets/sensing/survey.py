@@ -1,6 +1,6 @@
 """One look at a Bronze table and the Silvers that read it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,8 +33,8 @@ class Report:
 class Survey:
     """Looks at tables through one session. While nothing changes, no query needs a running Snowflake warehouse."""
 
-    def __init__(self, session: Session) -> None:
-        self.declaration, self.session = session.declaration, session
+    def __init__(self, session: Session, red: Collection[TableKey] = ()) -> None:
+        self.declaration, self.session, self._red = session.declaration, session, red
 
     @cached_property
     def states(self) -> dict[str, State]:
@@ -61,7 +61,16 @@ class Survey:
         if readers and not silvers:
             found.seen.append("Silver is up to date")
         found.due += silvers
+        found.due += self._to_clear(source, found)
         return Report(found, observed)
+
+    def _to_clear(self, source: Source, found: Finding) -> list[Due]:
+        """The tables that show as failed, though nothing is wrong with them or due in them."""
+        if self._state(source.key).status == "FAILED" or any(due.with_silvers for due in found.due):
+            return []
+        keys = self.declaration.with_readers(source.key.name)[bool(source.bronze.schedule) :]
+        idle = [key for key in keys if key in self._red and key not in [due.key for due in found.due]]
+        return [Due(key, "a failed run has left it red", ["red"]) for key in idle]
 
     def leave_to_a_run(self, source: Source, gap: float) -> Report:
         """In place of a look that takes too long: ask for all that it could have found due, every `gap` seconds."""

@@ -40,13 +40,21 @@ class Tick:
     broken: dict[str, str] = field(default_factory=dict)  # those that could not be looked at, each with the error
 
 
-def sense(pipeline: Pipeline, cursor: str | None, busy: Collection[TableKey] = ()) -> Tick:
-    """Decide what to run. `busy` are the keys of the tables that have an unfinished run."""
-    return _Sensing(pipeline, Cursor.read(cursor), busy).decide()
+def sense(
+    pipeline: Pipeline, cursor: str | None, busy: Collection[TableKey] = (), red: Collection[TableKey] = ()
+) -> Tick:
+    """Decide what to run. `busy` are the keys of the tables that have an unfinished run.
+
+    `red` are those that show as failed, which only a run of them can end.
+    """
+    return _Sensing(pipeline, Cursor.read(cursor), busy, red).decide()
 
 
 class _Sensing:
-    def __init__(self, pipeline: Pipeline, cursor: Cursor, busy: Collection[TableKey]) -> None:
+    def __init__(
+        self, pipeline: Pipeline, cursor: Cursor, busy: Collection[TableKey], red: Collection[TableKey]
+    ) -> None:
+        self.red = red
         self.pipeline, self.cursor, self.busy, self.tick = pipeline, cursor, busy, Tick()
         self.now, self.period = time.time(), pace.tick_seconds(pipeline)
         cursor.watches = {name: cursor.watches.get(name, Watch()) for name in pipeline.bronze}
@@ -90,7 +98,7 @@ class _Sensing:
         """Move tables from `chosen` to `reports` on one session, until a look that is overdue takes that with it."""
         with ExitStack() as stack:
             session = stack.enter_context(Session(self.pipeline, "Dagster sensor", lock_timeout=timedelta(0)))
-            survey = Survey(session)
+            survey = Survey(session, self.red)
             try:
                 _ = survey.states  # a warehouse that cannot be reached fails the tick, once for all tables
             except LockError as error:

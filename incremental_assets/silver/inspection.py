@@ -10,29 +10,53 @@ from incremental_assets.silver.history import check
 from incremental_assets.silver.history.layout import HISTORY
 from incremental_assets.silver.memory import SilverDetails
 from incremental_assets.silver.outputs.rejects import Rejects
+from incremental_assets.silver.standing import REPEATED
 from incremental_assets.silver.steps import count, reject, rules
+from incremental_assets.state import migrations
+from incremental_assets.state.claim import Claim
 from incremental_assets.state.last_run import LastRun
 from incremental_assets.state.run import Run
 
 
 def inspect(run: Run, silver: Silver, thorough: bool) -> SilverResult:
-    """What the last merge left. If `thorough`, all the rows are checked afresh."""
-    db, details, result = run.db, run.state.recall(SilverDetails), run.state.recall(LastRun).result(SilverResult)
+    """What the last merge left. If `thorough`, all the rows are checked afresh, and later merges told what is found."""
+    details, result = run.state.recall(SilverDetails), run.state.recall(LastRun).result(SilverResult)
     result, by_reason = _with_open_rejects(run, result)
-    failing, invalid, built_from = details.failing_rows, details.invalid_history_keys, details.signature
-    if thorough and built_from and db.find(run.table):
-        result = replace(result, duplicate_keys=count.repeated_keys(db, built_from.identity.key, run.table, None))
+    if thorough and details.signature and run.db.find(run.table):
+        details = _check_afresh(run, silver)
+    by_rule = rules.among(silver, by_reason) | details.failing_rows | rules.fatal_in(run.state.last_error)
+    others = (warning for warning in result.warnings if warning != REPEATED)
+    return replace(
+        result,
+        duplicate_keys=details.repeated_keys,
+        invalid_history_keys=details.invalid_history_keys,
+        standing_rule_failures=by_rule,
+        warnings=(*others, *[REPEATED] * bool(details.repeated_keys)),
+    )
+
+
+def _check_afresh(run: Run, silver: Silver) -> SilverDetails:
+    db, session = run.db, run.session
+    migrations.make_current(session)
+    # Under a claim, since a merge in between two of these looks would pass for a fault.
+    with Claim(session, run.table, f"{session.owner} check {run.batch_id}", str(run.key)).in_passing() as (
+        claim,
+        state,
+    ):
+        built_from, invalid = state.recall(SilverDetails).signature, 0
+        assert built_from
         known = [name for name in rules.warning(silver) if name in built_from.rules]  # a new one may need a new column
         failing = {name: rules.failing_rows(db, silver, name, run.table) for name in known}
         if built_from.clock:
             kept = db.find(db.dialect.beside(run.table, HISTORY))
-            invalid = check.invalid_keys(db, run.table, built_from) if kept else run.state.row_count
-    by_rule = rules.among(silver, by_reason) | failing | rules.fatal_in(run.state.last_error)
-    return replace(
-        result,
-        invalid_history_keys=invalid,
-        standing_rule_failures={name: rows for name, rows in by_rule.items() if rows},
-    )
+            invalid = check.invalid_keys(db, run.table, built_from) if kept else state.row_count
+        found = SilverDetails(
+            failing_rows={name: rows for name, rows in failing.items() if rows},
+            repeated_keys=count.repeated_keys(db, built_from.identity.key, run.table, None),
+            invalid_history_keys=invalid,
+        )
+        claim.update({"details": found.over(state.details)})
+    return found
 
 
 def _with_open_rejects(run: Run, result: SilverResult) -> tuple[SilverResult, dict[str, int]]:

@@ -1,4 +1,4 @@
-"""Judging a merge's rows: the steps in their order, each into a work table. Nothing is written here."""
+"""The steps that take several statements: staging rows, and deciding what they do to Silver."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from incremental_assets.silver.columns import (
     COUNTED,
     INFERRED,
     REPLAYED,
+    SNAPSHOT,
     TIMESTAMPS,
     WRITE,
 )
@@ -36,6 +37,7 @@ class Reading:
     carried: Sequence[str]  # its columns beside the source's
     snapshots: Snapshots | None
     withdrawn: str | None  # a relation of the loads that have been read again
+    few_repeats: bool = False  # it will cost less to find the keys that repeat than to sort all the rows
 
 
 @dataclass(frozen=True)
@@ -64,12 +66,22 @@ def stage(
         fast = [n for n, c in plan.casts.items() if casts.has_fast_path(plan.dialect, c) and n not in irregular]
         typed = rules.apply(plan, cast.cast(plan, reading.rows, reading.carried, fast))
         try:
-            table = db.work("staged", rank.rank(plan, typed, reading.snapshots, reading.withdrawn))
+            table = db.work(
+                "staged", rank.rank(plan, typed, reading.snapshots, reading.withdrawn, not reading.few_repeats)
+            )
         except DatabaseError as error:
             if plan.silver.rules and not isinstance(error, TransientError):
                 rules.blame(db, plan, stage(db, rules.without_rules(plan), reading, irregular, now).table)
             raise
         counts = count.staged(db, table, now(), fast, rules.flags(plan))
+        if (
+            not counts.irregular
+            and reading.few_repeats
+            and db.count(keys := db.work("repeats", rank.repeats(plan, table)))
+        ):
+            columns = [*typed.columns, *[SNAPSHOT] * plan.from_snapshots]
+            table = db.work("ranked", rank.among_repeats(plan, table, columns, keys))
+            counts = count.staged(db, table, now(), fast, rules.flags(plan))
         if not counts.irregular:
             return Staging(
                 table, count.replayed(db, table, counts) if REPLAYED in reading.carried else counts, irregular

@@ -76,7 +76,9 @@ class SilverDetails(Details):
     mixed: bool = False  # since all of Bronze was last merged, the way to judge a row has changed
     history_outdated: bool = False  # the table was rebuilt while it kept no history, so any old one is not its own
     failing_rows: dict[str, int] = {}  # of Silver, by the rule that warns of them
-    invalid_history_keys: int = 0  # the most that a merge has found since the last of all of Bronze
+    # The most that were found since all the keys were last looked at
+    repeated_keys: int = 0
+    invalid_history_keys: int = 0
 
 
 def signature(plan: Plan) -> Signature:

@@ -9,6 +9,7 @@ from incremental_assets.sources.loads import News
 from incremental_assets.state.counts import Recount
 
 _ACCEPT = "To keep it as it is, run with `confirm: true`."
+REPEATED = f"Some keys were found to have several rows. A rebuild leaves each with one. {_ACCEPT}"
 # The topics. The first is followed by a table's suffix.
 _EDITED, _LOST, _PARTS, _WITHDRAWN, _SKIPPED = "edited", "lost", "parts", "withdrawn", "skipped"
 
@@ -18,7 +19,7 @@ class Standing:
 
     def __init__(self, details: SilverDetails) -> None:
         self.by_topic, self.recast = dict(details.standing), list(details.recast)
-        self.invalid_history_keys = details.invalid_history_keys
+        self.repeated_keys, self.invalid_history_keys = details.repeated_keys, details.invalid_history_keys
         self._mended: list[str] = []
 
     @property
@@ -47,6 +48,7 @@ class Standing:
         """Note what this merge brings, and drop what it mends. `by_retention` says who took any lost rows."""
         self.recast = list(dict.fromkeys([*self.recast, *recast]))
         self.invalid_history_keys *= not scope.whole
+        self.repeated_keys *= not scope.rebuild
         for topic in list(self.by_topic):
             beside = topic.startswith(_EDITED) and topic != _EDITED
             if (scope.whole and beside) or (scope.rebuild and topic == _EDITED) or (news.revised and topic == _LOST):
@@ -91,7 +93,7 @@ class Standing:
 
     def accept(self) -> None:
         """The user has said that the table is right as it is."""
-        self.by_topic, self.recast, self.invalid_history_keys = {}, [], 0
+        self.by_topic, self.recast, self.repeated_keys, self.invalid_history_keys = {}, [], 0, 0
 
     def warnings(self) -> list[str]:
         """All that the user should be told now."""
@@ -100,4 +102,4 @@ class Standing:
         edits = [f"The way to read {', '.join(columns)}"] * bool(columns) + [rule.capitalize() for rule in rules]
         remedy = f"Use mode replay_rejects for the rejected rows, and rebuild for all. {_ACCEPT}"
         unapplied = [f"{edit} changed, and applies to new rows only. {remedy}" for edit in edits]
-        return [*unapplied, *self._mended, *self.by_topic.values()]
+        return [*unapplied, *self._mended, *self.by_topic.values(), *[REPEATED] * bool(self.repeated_keys)]

@@ -24,9 +24,9 @@ def written(db: Warehouse, batch: Judged, result: SilverResult) -> SilverResult:
         result = replace(
             result, invalid_history_keys=check.invalid_keys(db, plan.table, signature(plan), batch.revised)
         )
-    if db.enforces_keys:
+    if db.enforces_keys or not batch.current:  # a new table has only the rows that were ranked first
         return result
-    repeated = count.repeated_keys(db, plan.key, plan.table, batch.staged if batch.current else None)
+    repeated = count.repeated_keys(db, plan.key, plan.table, batch.staged)
     return replace(result, duplicate_keys=max(repeated, result.duplicate_keys))
 
 

@@ -37,6 +37,7 @@ class Watch(BaseModel):
     slow_at: float = 0.0  # when a look last ran out of time
     listing: str = ""  # the mark of the last glance
     loaded: str = ""  # a mark of that and of Bronze's last commit, when nothing was pending
+    warned: list[str] = []  # what a glance has warned of, for as long as the asset may show it
     pending: dict[str, float] = {}  # since when each pending delivery has been as it is
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from tenacity import RetryCallState, Retrying, retry_if_result, stop_after_delay, wait_exponential
 
 from incremental_assets.core.errors import DatabaseError, LockError, TransientError
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.locks import Lock, lock_on
+from incremental_assets.state.model import State
 from incremental_assets.state.session import Session
 from incremental_assets.state.store import Store
 
@@ -100,6 +101,22 @@ class Claim:
         store = self._session.store
         store.db.execute(f"DELETE FROM {store.job_state} WHERE {store.rows_of(self._table)} AND {self._is_ours()}")
         self.unlock()
+
+    @contextmanager
+    def in_passing(self) -> Iterator[tuple[Claim, State]]:
+        """Hold a table for what is no run of its own, and leave its state saying how its last run ended."""
+        store = self._session.store
+        started = store.state(self._table).last_started_at
+        self.take(self._session.lock_timeout.total_seconds())
+        state = store.state(self._table)
+        try:
+            with self.kept_alive():
+                yield self, state
+        finally:
+            with suppress(DatabaseError):  # a lock ends with its connection, and a lease runs out
+                status = "FAILED" if state.last_error else "IDLE"
+                self.try_update({"status": status, "owner": None, "lease_until": None, "last_started_at": started})
+                self.unlock()
 
     @contextmanager
     def kept_alive(self, on_beat: Callable[[], None] = lambda: None) -> Iterator[None]:

@@ -13,7 +13,6 @@ _SAID = (
     "rows_read",
     "reject_reasons",
     "too_many_rejects",
-    "duplicate_keys",
 )
 _MOST = 50  # warnings, and refused files
 

@@ -7,6 +7,7 @@ from typing import Any
 import dagster as dg
 from dagster_shared.record import replace
 
+from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import BronzeResult, Result, SilverResult
 from incremental_assets.declaration import Rule
@@ -61,6 +62,13 @@ def keys(naming: Naming, tables: Iterable[TableKey]) -> list[dg.AssetCheckKey]:
 
 def specs(naming: Naming) -> list[dg.AssetCheckSpec]:
     """The checks of all tables."""
+    # Dagster names a check's output by its table and its own name, with an underscore between them.
+    taken = {(key.layer, key.name): str(key) for key in naming.pipeline.tables}
+    for key in naming.pipeline.tables:
+        for name in _described(naming, key):
+            ours = f"the check {name} of {key}"
+            if (other := taken.setdefault((key.layer, f"{key.name}_{name}"), ours)) != ours:
+                raise DeclarationError(f"Dagster cannot tell {ours} from {other}. Rename a rule or a table.")
     return [
         dg.AssetCheckSpec(name, asset=naming.asset(key), description=description, blocking=name in _BLOCKING)
         for key in naming.pipeline.tables

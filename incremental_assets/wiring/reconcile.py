@@ -13,6 +13,7 @@ from incremental_assets.wiring import execution, metadata
 from incremental_assets.wiring.naming import Naming
 
 CHECK = "matches_source"
+_EARLIER, _LOOK_BACK = "At the last comparison: ", 25
 
 
 class ReconcileConfig(dg.Config):
@@ -41,6 +42,7 @@ def checks(naming: Naming) -> dg.AssetChecksDefinition | None:
         checks_only = run.asset_check_selection and not run.asset_selection
         if not (checks_only or run.job_name == naming.reconcile_job):
             context.log.info(f"Not compared: that is left to the job {naming.reconcile_job}.")
+            yield from _last_verdicts(context)
             return
         keys = [naming.tables[check.asset_key] for check in context.selected_asset_check_keys]
         warehouse = getattr(context.resources, naming.resource)
@@ -61,6 +63,21 @@ def job(naming: Naming, comparisons: dg.AssetChecksDefinition) -> Any:
         description="Compares the database sources with their Bronze tables, and repairs them on request.",
         executor_def=dg.in_process_executor,
     )
+
+
+def _last_verdicts(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
+    """A check that is planned and then not evaluated would lose its verdict."""
+    for check in context.selected_asset_check_keys:
+        records = context.instance.event_log_storage.get_asset_check_execution_history(check, limit=_LOOK_BACK)
+        if last := next((record.evaluation for record in records if record.status.value != "PLANNED"), None):
+            yield dg.AssetCheckResult(
+                asset_key=check.asset_key,
+                check_name=CHECK,
+                passed=last.passed,
+                severity=last.severity,
+                description=f"{_EARLIER}{(last.description or '').removeprefix(_EARLIER)}",
+                metadata=last.metadata,
+            )
 
 
 def _report(asset: dg.AssetKey, result: ReconcileResult) -> Iterator[dg.AssetObservation | dg.AssetCheckResult]:

@@ -68,7 +68,7 @@ class Reporter:
             if alone and (checked := self._errors_checked(key, found.result)):
                 self.errors[key] = IncrementalError(checked)
             keeps_status = in_vain and not alone and self._is_healthy(key)
-            yield from self._events(key, materialize=keeps_status, of_this_run=False)
+            yield from self._events(key, materialize=keeps_status, of_this_run=alone and key in self.errors)
 
     def _is_healthy(self, key: TableKey) -> bool:
         found, sources = self._known[key], self._naming.pipeline.upstream(key)

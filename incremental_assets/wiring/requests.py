@@ -24,6 +24,26 @@ def load(
     return dg.RunRequest(run_key, tags=tags, asset_selection=assets, asset_check_keys=checks.keys(naming, keys))
 
 
+def left_red(naming: Naming, instance: dg.DagsterInstance) -> set[TableKey]:
+    """The tables that their last run was to materialize, and did not, because it failed or was cancelled."""
+    last_runs: dict[TableKey, str] = {}
+    for record in instance.get_asset_records(
+        [naming.asset(key) for key in naming.pipeline.tables if key not in naming.observed]
+    ):
+        entry = record.asset_entry
+        if entry.last_run_id and not (
+            entry.last_materialization and entry.last_materialization.run_id == entry.last_run_id
+        ):
+            last_runs[naming.tables[entry.asset_key]] = entry.last_run_id
+    ended = (
+        dg.RunsFilter(run_ids=sorted({*last_runs.values()}), statuses=[_Status.FAILURE, _Status.CANCELED])
+        if last_runs
+        else None
+    )
+    failed = {run.run_id for run in instance.get_runs(ended)} if ended else set()
+    return {key for key, run_id in last_runs.items() if run_id in failed}
+
+
 def busy(naming: Naming, instance: dg.DagsterInstance) -> set[TableKey]:
     """The keys of the tables that have an unfinished run."""
     keys: set[TableKey] = set()

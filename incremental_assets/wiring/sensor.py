@@ -18,7 +18,8 @@ def build(naming: Naming, has_job: bool) -> dg.SensorDefinition:
     """One sensor for all the tables, since two would find each other holding a DuckDB file."""
 
     def evaluate(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        tick = sense(naming.pipeline, context.cursor, requests.busy(naming, context.instance))
+        busy, red = requests.busy(naming, context.instance), requests.left_red(naming, context.instance)
+        tick = sense(naming.pipeline, context.cursor, busy, red)
         for name, error in tick.broken.items():
             context.log.warning(f"bronze/{name} cannot be checked: {error}")
         for key, reason in tick.wanted.items():

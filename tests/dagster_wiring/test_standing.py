@@ -8,8 +8,9 @@ import pytest
 from dagster._core.definitions.job_base import InMemoryJob
 from dagster._core.execution.api import execute_run
 
+from incremental_assets import DeclarationError, build_definitions
 from incremental_assets.sensing import tick
-from tests.dagster_wiring.deployment import add_table, asset, external, values
+from tests.dagster_wiring.deployment import add_table, asset, database, external, values
 from tests.dagster_wiring.test_sensor import BOTH, NOON
 from tests.site import intercepted
 
@@ -69,6 +70,9 @@ def test_a_check_alone_looks_at_every_row(site, dagster):
     site.sql("INSERT INTO {silver} SELECT * REPLACE ('long' AS v) FROM {silver} WHERE id = 2")
     run = dagster.check("silver/t", *names)
     assert (run.success, len(run.failing)) == (False, 3)
+    assert dagster.execute(dry_run=True).failing.keys() > run.failing.keys()
+    assert dagster.execute().failing.keys() >= {"silver/t:valid_history", "silver/t:short", "silver/t:no_warnings"}
+    assert dagster.execute(mode="rebuild").failing == {}
 
 
 @pytest.mark.parametrize("config", [{"dry_run": True}, {"mode": "backfill"}], ids=str)
@@ -109,6 +113,42 @@ def test_a_missing_folder_warns_on_both_assets(site, dagster):
     for run in dagster.execute(), dagster.execute(select=["silver/t"]):
         assert "staf" in run.failing["silver/t:no_warnings"]
     assert "staf" in dagster.check("bronze/t", "no_warnings").failing["bronze/t:no_warnings"]
+
+
+def test_the_sensor_brings_a_warning_about_the_folder_and_ends_it(site, dagster):
+    site.declare(files={"path": "landing/staf"})
+    assert "silver/t:no_warnings" in dagster.launch(dagster.requested(*BOTH)).failing
+    dagster.skipped()
+    (site.landing / "staf").mkdir()
+    assert dagster.launch(dagster.requested(*BOTH)).failing == {}
+    dagster.skipped()
+
+
+def test_the_sensor_restores_the_tables_that_a_run_could_not_reach(site, dagster):
+    site.config["lock_timeout"] = 0
+    site.load("id,v", "1,a", "2,b", "x,c")
+    with site.session() as session:
+        session.db.now()
+        assert dagster.execute().checks == {}
+    assert list(dagster.launch(dagster.requested(*BOTH)).failing) == ["silver/t:open_rejects"]
+    dagster.skipped()
+
+
+def test_materializing_keeps_the_verdict_of_the_last_comparison(site, dagster):
+    table = database(site)
+    site.run()
+    site.insert(table, (1, "a", None))
+    assert "missing: 1" in dagster.execute("reconcile").failing["bronze/t:matches_source"]
+    for _ in range(2):
+        run = dagster.run(dagster.defs.resolve_implicit_global_asset_job_def())
+        assert run.failing["bronze/t:matches_source"].startswith("At the last comparison: Keys missing: 1")
+
+
+def test_two_checks_that_dagster_would_confuse_are_named(site):
+    site.declare(rules={"items_positive": "id > 0"})
+    site.config["silver"]["t_items"] = site.silver | {"rules": {"positive": "id > 0"}}
+    with pytest.raises(DeclarationError, match="the check positive of silver/t_items from the check items_positive"):
+        build_definitions(site.pipeline)
 
 
 def test_a_rule_is_a_check(site, dagster):

@@ -21,6 +21,7 @@ from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.scope import Scope
 from incremental_assets.silver.steps.close import Verdicts
 from incremental_assets.silver.steps.count import Decided
+from incremental_assets.silver.steps.snapshots import Snapshots
 from incremental_assets.sql.dialect import Fields, Table
 from incremental_assets.sql.script import Script
 
@@ -41,6 +42,7 @@ class Judged:
     batch_id: str
     revision: int  # how many commits the table has had
     edited: bool  # someone else has changed Silver since it was last merged whole
+    snapshots: Snapshots | None = None  # those that bear on it, if the source gives any
     revised: Revision | None = None  # what becomes of the history, if the table keeps one
     verdicts: Verdicts | None = None  # which rejects are open
 

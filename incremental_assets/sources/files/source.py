@@ -1,13 +1,14 @@
 """The source `files`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from posixpath import dirname
 
 from incremental_assets.bronze.table import Preview
 from incremental_assets.core import names
 from incremental_assets.core.digests import mark
+from incremental_assets.core.results import BronzeResult
 from incremental_assets.core.types import utc
 from incremental_assets.declaration import Files
 from incremental_assets.sources.base import Loaded, Source
@@ -19,6 +20,7 @@ from incremental_assets.sources.loads import Load, News, Snapshot
 from incremental_assets.sources.needs import Needs
 from incremental_assets.sources.watching import OFTEN, Due, Finding, Glance, Look, Pace
 from incremental_assets.sql.dialect import Table
+from incremental_assets.state.last_run import LastRun
 from incremental_assets.state.run import Run
 from incremental_assets.state.store import Store
 
@@ -114,12 +116,24 @@ class FileSource(Source):
             found.due.append(
                 Due(self.key, "its last run failed", [mark(self.bronze, look.glance.mark)], with_silvers=True)
             )
+        elif not changing and (news := _news_of_warnings(look, listing.warnings[:3])):
+            found.due.append(Due(self.key, news, [mark(listing.warnings[:3])], with_silvers=True))
         if changing:
             found.seen.append(_some_files("still settling", [paths[version] for version in changing]))
             found.unsettled = [mark(self.key.name, paths[version]) for version in changing]
             found.settles_at = min(ready_at[version] for version in changing)
         found.seen += [warning.rstrip(".") for warning in listing.warnings[:3]]
         return found
+
+
+def _news_of_warnings(look: Look, warnings: Sequence[str]) -> str | None:
+    """Why a run should bring the assets' warnings about the folder up to date, as when it is missing."""
+    shown = look.state.recall(LastRun).result(BronzeResult).warnings
+    ended = [warning for warning in look.watch.warned if warning in shown and warning not in warnings]
+    look.watch.warned = [*warnings, *ended]
+    if set(warnings) - set(shown):
+        return "there is a new warning about its folder"
+    return "a warning about its folder has ended" if ended else None
 
 
 def _some_files(state: str, paths: list[str]) -> str:

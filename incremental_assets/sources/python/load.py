@@ -10,6 +10,7 @@ from incremental_assets.bronze.table import Batch, BronzeTable
 from incremental_assets.core import names
 from incremental_assets.core.errors import IncrementalError
 from incremental_assets.core.results import BronzeResult
+from incremental_assets.core.signals import INTERRUPTED
 from incremental_assets.core.temporary import temporary_folder
 from incremental_assets.core.types import TEXT, Schema
 from incremental_assets.declaration import Python
@@ -91,9 +92,15 @@ class _Load:
     def _call(self, root: Path) -> list[Spooled]:
         try:
             with closing(calling.call(self.settings, root, self.state)) as items:
-                return spool(items, self.scratch)
+                return spool(map(self._unless_cancelled, items), self.scratch)
         except Unstorable as error:
             raise IncrementalError(f"{self.name} gave {error} Neither rows nor state were stored.") from None
+
+    def _unless_cancelled(self, item: object) -> object:
+        """A function may go on for long before the next statement, at which a run in a thread would stop."""
+        if self.run.session.cancelled:
+            raise KeyboardInterrupt(INTERRUPTED)
+        return item
 
     def _await(self, needs: Needs, delivered: Sequence[str]) -> Schema:
         """The columns that Silver reads and no dict has had. Bronze gets them, for Silver's sake, with a warning."""
