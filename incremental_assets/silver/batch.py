@@ -57,13 +57,15 @@ def judge_rows(s: Situation, rows: str, result: SilverResult) -> tuple[SilverRes
     result = replace(
         summary.of_rows(result, plan, staged, outcomes, reasons),
         watermark=s.progress.watermark(staged.last_written),
-        duplicate_keys=repeated,
+        duplicate_keys=0 if s.scope.rebuild else repeated,  # a rebuild removes them
         sample_changes=count.samples(db, plan, decided, counts, s.samples) if s.samples else (),
         sample_rejects=reject.samples(db, plan.position, rejected, s.samples) if s.samples and rejected else (),
         warnings=(*warnings, *summary.order_warnings(plan, staged)),
     )
     times = s.now, run.batch_id, run.state.revision, s.edited
-    batch = Judged(plan, change, s.scope, staging.table, rejected, decided, counts, s.current, *times, snapshots)
+    batch = Judged(
+        plan, change, s.scope, staging.table, rejected, decided, counts, s.current, *times, snapshots, repeated
+    )
     return result, replace(batch, revised=_revise(s, decision, decided, withdrawn)) if plan.silver.history else batch
 
 

@@ -84,8 +84,6 @@ def _details(s: Situation, rejects: OpenRejects, failing: dict[str, int], result
         mixed=s.mixed and not s.scope.whole,
         history_outdated=not s.plan.silver.history and (s.scope.rebuild or s.details.history_outdated),
         failing_rows=failing,
-        repeated_keys=s.standing.repeated_keys
-        if s.scope.rebuild
-        else max(result.duplicate_keys, s.standing.repeated_keys),
+        repeated_keys=max(result.duplicate_keys, s.standing.repeated_keys),
         invalid_history_keys=result.invalid_history_keys,
     )

@@ -160,3 +160,14 @@ def test_merging_again_does_not_end_the_warning_about_rows_that_bronze_has_lost(
     site.sql("DELETE FROM {bronze}")
     site.silver.update(null_values="-", changes=True)
     assert "The way to read id, v changed" in site.run().warnings[0]
+
+
+@pytest.mark.engines("duckdb", "snowflake")
+def test_a_repeated_key_is_warned_of_until_a_rebuild_removes_it(site):
+    site.load("id,v", "1,a", "2,b", "3,c")
+    site.sql("UPDATE {silver} SET id = 1 WHERE id = 2")
+    site.deliver("id,v", "1,a", hour=0)
+    assert site.run().duplicate_keys == 1
+    assert "several rows" in site.run().warnings[0]
+    rebuilt = site.run(mode="rebuild")
+    assert (rebuilt.duplicate_keys, rebuilt.warnings, site.rows()) == (0, (), [(1, "a"), (2, "b"), (3, "c")])

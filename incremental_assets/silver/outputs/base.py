@@ -43,6 +43,7 @@ class Judged:
     revision: int  # how many commits the table has had
     edited: bool  # someone else has changed Silver since it was last merged whole
     snapshots: Snapshots | None = None  # those that bear on it, if the source gives any
+    repeated: int = 0  # the rows by which Silver repeats the keys that were decided
     revised: Revision | None = None  # what becomes of the history, if the table keeps one
     verdicts: Verdicts | None = None  # which rejects are open
 

@@ -44,6 +44,11 @@ class Current(Output):
             # In key order, so that a later change to recent keys reads only the table's end.
             return [d.insert(self.table, plan.stored, f"{upserts} ORDER BY {d.listed(plan.key)}")]
         statements = []
+        if batch.repeated and batch.scope.rebuild:  # which writes each of those keys again, once
+            key = d.listed(plan.key)
+            statements.append(
+                d.delete(self.table, plan.key, f"SELECT {key} FROM {self.table} GROUP BY {key} HAVING COUNT(*) > 1")
+            )
         if batch.counts.actions["deleted"]:
             statements.append(d.delete(self.table, plan.key, batch.select(plan.stored, f"{q(ACTION)} = 'deleted'")))
         if batch.counts.upserts:
