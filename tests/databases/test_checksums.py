@@ -14,7 +14,7 @@ IN_THE_WAREHOUSE = [f">{name}" for name in ("postgres", "snowflake", "oracle")]
 PAIRS = "id int, a varchar(9), b varchar(9)"
 
 
-@sources(*SERVERS, "oracle", slow=["snowflake", *OTHER_WAREHOUSES])
+@sources(*SERVERS, slow=["oracle", "snowflake", *OTHER_WAREHOUSES])
 def test_one_run_brings_every_change_and_reads_only_its_ranges(replica):
     replica.copy(PAIRS)
     replica.fill(1, 2100, "n, 'a', 'b'")

@@ -104,7 +104,7 @@ bronze:
 
 
 @sources("postgres")
-@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("ending", ["\n", pytest.param("\r\n", marks=pytest.mark.exhaustive)])
 def test_update_adds_new_tables_and_keeps_every_edit(replica, init, ending):
     names = "a", "b", "by_hand", "tmp_1", "waiting", "paused"
     replica.change(*(f"CREATE TABLE {name} (id int PRIMARY KEY)" for name in names), "CREATE TABLE log (line text)")

@@ -153,7 +153,7 @@ def test_an_odd_value_is_carried_where_the_warehouse_holds_it(replica):
 
 
 @sources("postgres", slow=["postgres>snowflake", "postgres>oracle"])
-@pytest.mark.parametrize("cursor", [[], "version"])
+@pytest.mark.parametrize("cursor", [pytest.param([], marks=pytest.mark.exhaustive), "version"])
 def test_a_reject_is_kept_once_and_is_open_until_it_is_mended(replica, cursor):
     def step(change, **options):
         replica.change(f"UPDATE {{t}} SET version = version + 9{change}")

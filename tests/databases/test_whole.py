@@ -14,7 +14,7 @@ from tests.kills import killer
 STATEMENTS = 800  # fewer than a run of the shop takes
 
 
-@sources("postgres", "mysql")
+@sources("mysql", slow=["postgres"])
 @pytest.mark.closes_duckdb
 @pytest.mark.parametrize("rounds", [1, pytest.param(50, marks=pytest.mark.exhaustive)])
 def test_the_replica_follows_changes_ddl_and_kills(replica, rounds, monkeypatch):

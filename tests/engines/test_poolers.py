@@ -37,10 +37,12 @@ def test_a_source_leaves_a_shared_session_as_it_was(site, pool):
     read_from(site, url)
     with psycopg.connect(url, autocommit=True) as application:
         before = application.execute(CHANGED).fetchall()
-        from_database.propose(url, "orders", [], [])
+        from_database.propose(url, None, ["orders"], [], [])
         assert (counts(site.run()), site.loaded.warnings) == ({"inserted": 1}, ())
         application.execute("INSERT INTO orders VALUES (2, '2 days', now())")
         assert counts(site.run()) == {"inserted": 1}
+        del site.config["bronze"]["t"]["database"]["cursor"]
+        assert counts(site.run()) == counts(site.run()) == {}  # the second compares in a snapshot
         assert application.execute(CHANGED).fetchall() == before == []
     assert site.rows("wait") == [("P1D",), ("P2D",)]  # under our settings all the same
 
