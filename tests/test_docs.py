@@ -91,7 +91,7 @@ def test_every_setting_is_in_the_reference():
     exported = [getattr(incremental_assets, name) for name in incremental_assets.__all__]
     models = [m for m in exported if isinstance(m, type) and issubclass(m, Model) and not issubclass(m, Connection)]
     documented = set(re.findall(r"`(\w+)`", text("configuration.md") + text("files.md")))
-    assert {name for model in models for name in model.model_fields} - documented == set()
+    assert {name.rstrip("_") for model in models for name in model.model_fields} - documented == set()
 
 
 def example(name):

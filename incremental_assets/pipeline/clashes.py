@@ -1,12 +1,13 @@
 """Refusing two declarations of one table, which would share its rows and its state."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from incremental_assets.core.keys import TableKey
 from incremental_assets.declaration import Bronze, Declaration
 from incremental_assets.silver.outputs import declared_suffixes
 from incremental_assets.silver.progress import progress_of
 from incremental_assets.sources import source_of
+from incremental_assets.sources.base import Comparable
 from incremental_assets.sql.dialect import Dialect, Table
 from incremental_assets.state.session import locate
 from incremental_assets.state.tables import TABLE_NAMES
@@ -37,9 +38,10 @@ def _kept_tables(d: Dialect, declaration: Declaration) -> Iterator[tuple[Table, 
             yield d.beside(table, suffix), f"{key.layer}.{key.name}"
 
 
-def _suffixes(d: Dialect, declaration: Declaration, key: TableKey) -> list[str | None]:
+def _suffixes(d: Dialect, declaration: Declaration, key: TableKey) -> Sequence[str | None]:
     if key.layer == "bronze":
-        return ["__rejects"] if source_of(declaration, key.name).parses else []
+        source = source_of(declaration, key.name)
+        return ["__rejects", "__checksums"] if isinstance(source, Comparable) else ["__rejects"] * source.parses
     silver = declaration.silver[key.name]
     progress = [progress_of(source_of(declaration, name)).suffix(silver, name) for name in silver.sources]
     return [*declared_suffixes(declaration, silver), *progress, *d.spare_suffixes]

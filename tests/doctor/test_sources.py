@@ -152,3 +152,22 @@ def test_an_unknown_source_does_not_pass(site, alone):
     source.settings = SourceSettings()
     [(check, _)] = sources.checks_of(source)
     assert alone(check, None, source).startswith("WARN Not checked: doctor does not know the source")
+
+
+@pytest.mark.engines("duckdb")
+def test_mysql_tables_with_any_kind_of_cursor(site, doctor, servers):
+    with servers("mysql").database() as block, servers("mysql").connect(block["url"].rpartition("/")[2]) as shop:
+        shop.query("CREATE TABLE orders (id int PRIMARY KEY, updated_at datetime, note text)")
+        site.config["connections"] = {"erp": block}
+        cursors = {"timed": "updated_at", "counted": "id", "summed": [], "wrong": "note"}
+        declare(site, **{name: {"database": ORDERS | {"table": "orders", "cursor": c}} for name, c in cursors.items()})
+        found = doctor(site, trials=False)
+    assert (found.having("FAIL"), found.having("WARN")) == ({"bronze/wrong: columns"}, set())
+    assert found.says("connections.erp: login").startswith("PASS MySQL")
+
+
+@pytest.mark.engines("snowflake")
+def test_a_snowflake_source_needs_a_virtual_warehouse(erp, doctor, account):
+    account["warehouse"]["is_current"] = "N"
+    found = doctor(erp, trials=False)
+    assert (found.having("FAIL"), found["bronze/t: columns"]["status"]) == ({"connections.erp: compute"}, "PASS")

@@ -1,12 +1,13 @@
 """What doctor knows of each engine: how to ask its catalogue, and its traps."""
 
-from incremental_assets.cli.doctor.engines import duckdb, oracle, postgres, snowflake
+from incremental_assets.cli.doctor.engines import duckdb, mysql, oracle, postgres, snowflake
 from incremental_assets.cli.doctor.engines.base import UNKNOWN, Engine
 from incremental_assets.declaration import Connection
 
 # By the `type` in their settings.
 ENGINES = {
     "duckdb": duckdb.ENGINE,
+    "mysql": mysql.ENGINE,
     "oracle": oracle.ENGINE,
     "postgres": postgres.ENGINE,
     "snowflake": snowflake.ENGINE,
