@@ -165,7 +165,7 @@ class BronzeTable:
             appended = 0
             for number, rows in enumerate(batch.rows, 1):
                 appended += db.execute(db.dialect.insert(into, rows.columns, rows.select))
-                run.log.info("%s: %d rows loaded, part %d of %d", run.key, appended, number, len(batch.rows))
+                run.log.info("%s: %d rows %s, part %d of %d", run.key, appended, run.loaded, number, len(batch.rows))
             run.write(beside.statements)
             result = self._rejects.report(report(appended))
             loaded = bool(appended or result.loaded_files)

@@ -151,6 +151,11 @@ class Run:
         """The warehouse's clock, without a round trip."""
         return self.state.read_at + timedelta(seconds=time.monotonic() - self._clock_read)
 
+    @property
+    def loaded(self) -> str:
+        """What the log says of the rows that it appends."""
+        return "would be loaded" if self.options.dry_run else "loaded"
+
     def write_time(self) -> datetime:
         """A time for the rows of the next commit, later than any before even if the clock stepped back."""
         last = self.state.last_written_at

@@ -171,3 +171,15 @@ def test_a_snowflake_source_needs_a_virtual_warehouse(erp, doctor, account):
     account["warehouse"]["is_current"] = "N"
     found = doctor(erp, trials=False)
     assert (found.having("FAIL"), found["bronze/t: columns"]["status"]) == ({"connections.erp: compute"}, "PASS")
+
+
+@pytest.mark.engines("postgres")
+def test_tables_that_replicate_lacks(erp, doctor):
+    erp.change("CREATE TABLE landed.returns (id int PRIMARY KEY); CREATE TABLE landed.log (line text)")
+    block = {"schema": "landed", "tables": {"orders": {"key": "id"}}}
+    erp.config |= {"bronze": {}, "silver": {}, "replicate": {"erp": block}}
+    assert "WARN `replicate` lacks log (no key), returns." in doctor(erp, trials=False).says(
+        "connections.erp: new tables"
+    )
+    block["exclude"] = ["log", "ret*"]
+    assert doctor(erp, trials=False)["connections.erp: new tables"]["status"] == "PASS"

@@ -76,6 +76,15 @@ def snapshots(site):
     site.load("id,v", "1,a", "2,b", ",keyless")
 
 
+def history(site):
+    site.declare(TEXTS, files={"snapshot": True}, history=True, rules={"short": "LENGTH(v) < 3"})
+    site.config["bronze"]["t"]["retention"] = 0
+    for hour, rows in ((1, "1,a 2,a"), (3, "1,a 2,long"), (2, "1,b"), (4, "1,a 2,a")):
+        site.load("id,v", *rows.split(), hour=hour)
+    site.pipeline.purge()
+    site.pipeline.read("silver/t", as_of=at(9))
+
+
 def external(site):
     name = site.create("raw", **TEXTS, audit__ingest_timestamp="timestamptz", audit__update_timestamp="timestamp")
     target = site.create("old", **TEXTS, audit__update_timestamp="timestamptz")
@@ -109,7 +118,7 @@ def casts(site):
     site.load(",".join(columns), "1,1.5,0.1,yes,1 May 2026,2026-05-01T09:00Z")
 
 
-SCENARIOS = (files, snapshots, external, windows, casts)
+SCENARIOS = (files, snapshots, external, windows, casts, history)
 
 
 @dataclass(frozen=True)
@@ -271,7 +280,8 @@ def structural_refusals(sql):
         found += ["a condition as a value" for v in values if isinstance(v, exp.Predicate | exp.Connector | exp.Not)]
         if isinstance(tree, exp.Create):
             found += ["a column without a type" for v in values if isinstance(v, exp.Null) or v.sql() == "''"]
-    found += ["a window without ORDER BY" for w in tree.find_all(exp.Window) if not w.args.get("order")]
+    ranking = [w for w in tree.find_all(exp.Window) if not isinstance(w.this, exp.Count | exp.Min | exp.Max | exp.Sum)]
+    found += ["a window without ORDER BY" for window in ranking if not window.args.get("order")]
     if isinstance(tree, exp.Merge):
         joined = {column.name for column in tree.args["on"].find_all(exp.Column)}
         sets = [item for update in tree.find_all(exp.Update) for item in update.expressions]

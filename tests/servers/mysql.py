@@ -6,6 +6,7 @@ import subprocess
 import time
 import uuid
 from contextlib import contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pymysql
@@ -58,7 +59,7 @@ def start():
         common += [] if MYSQLD else ["--innodb-log-file-size=8M"]
         install = [MYSQLD, *common, "--initialize-insecure"] if MYSQLD else ["mariadb-install-db", *common]
         subprocess.run(install, check=True, capture_output=True)
-        with open(f"{folder}/users.sql", "w") as users:  # noqa: PTH123
+        with Path(folder, "users.sql").open("w") as users:
             print(f"CREATE USER tester@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';", file=users)
             print("GRANT ALL ON *.* TO tester@'127.0.0.1' WITH GRANT OPTION;", file=users)
         options = f"bind-address=127.0.0.1 port={server.port} socket={folder}/socket init-file={folder}/users.sql"

@@ -69,7 +69,7 @@ def _sources(examination: Examination, session: Session, warehouse: Outcome | No
     for name, settings in pipeline.connections.items():
         exam = examination.of(f"connections.{name}", session, name)
         logins[name] = exam.make(connections.login)
-        for check in (connections.clock, *engine_of(settings).as_source, sources.late_commits):
+        for check in (connections.clock, *engine_of(settings).as_source, sources.late_commits, sources.new_tables):
             exam.make(check, [logins[name]])
     if sources.windows_on(pipeline, None):
         exam = examination.of("warehouse as a source", session, None)

@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from contextlib import closing, redirect_stderr, redirect_stdout
 
+from incremental_assets.cli.catalogue import lacking_tables
 from incremental_assets.cli.doctor.checks import Check, Finding, check, counted, failed, passed, some, unchecked, warned
 from incremental_assets.core.errors import IncrementalError, RefusedFile
 from incremental_assets.core.temporary import temporary_folder
@@ -139,3 +140,17 @@ def late_commits(session: Session, connection: str | None) -> Finding | None:
             "End it. Until then each run reads from there again.",
         )
     return passed("No open transaction is hidden, and none is old.")
+
+
+@check("Correct `schema` in `replicate`, or let this user see that schema's tables.")
+def new_tables(session: Session, connection: str) -> Finding | None:
+    """`replicate` has a line for every table of its schema."""
+    if connection not in session.declaration.replicate:
+        return None
+    lacking = lacking_tables(session.declaration, connection, session.reader(connection))
+    if not lacking:
+        return passed("`replicate` lists or excludes every table of its schema.")
+    return warned(
+        f"`replicate` lacks {some([table.name + ' (no key)' * (not table.keys) for table in lacking])}.",
+        "Run `incremental-assets init --update`, give a table without a key one, or name it in `exclude`.",
+    )

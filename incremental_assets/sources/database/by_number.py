@@ -52,7 +52,7 @@ def load(run: Run, extract: Extract, needs: Needs) -> Loaded:
         condition, sums = counter.to_read(before.top, end), (before.sums[0] + rows, before.sums[1] + checksum)
         before, result = before.model_copy(update={"top": end, "sums": sums}), _result(run.state, None)
         loaded = chunks.commit(condition, result, last=False, caught_up=False, position=before, fingerprint=None)
-        run.log.info("%s: up to %s of %s: %d rows loaded", run.key, end, top, loaded.result.loaded_rows)
+        run.log.info("%s: up to %s of %s: %d rows %s", run.key, end, top, loaded.result.loaded_rows, run.loaded)
     condition, position = counter.to_read(before.top, top), before.model_copy(update=after)
     result = _result(run.state, limit)
     return chunks.commit(condition, result, last=True, caught_up=catches_up, position=position, fingerprint=token)

@@ -49,7 +49,7 @@ def load(run: Run, extract: Extract, needs: Needs) -> Loaded:
         caught_up = window.catches_up and last
         loaded = chunks.commit(condition, result, last, caught_up, fingerprint=fingerprint if last else None)
         rows = loaded.result.loaded_rows
-        run.log.info("%s: chunk %d of %d, up to %s: %d rows loaded", run.key, number, len(parts), end, rows)
+        run.log.info("%s: chunk %d of %d, up to %s: %d rows %s", run.key, number, len(parts), end, rows, run.loaded)
     return loaded
 
 
