@@ -79,3 +79,7 @@ class RunFailed(IncrementalError):
         super().__init__("\n".join(f"{key}: {error}" for key, error in errors.items()))
         self.errors = dict(errors)
         self.results = dict(results)
+
+
+class HasWork(Exception):  # noqa: N818, it is no error
+    """A table that was taken for quiet needs an ordinary run. No user sees it."""

@@ -115,6 +115,7 @@ class ReconcileResult(BronzeResult):
     vanished_keys: int = 0  # in Bronze, no longer in the source
     pending_keys: int = 0  # changed since the last window, so the next run takes them
     unrepaired_keys: int = 0
+    late_rows: int = 0  # of an external Bronze: they came after its `late_within`, and a Silver lacks them
     sample_keys: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # by finding
 
 

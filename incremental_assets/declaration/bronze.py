@@ -14,6 +14,13 @@ from incremental_assets.declaration.source import SourceSettings
 from incremental_assets.declaration.table import ColumnNames, DeclaredType, TableOptions
 
 
+class ExternalReconcile(Model):
+    """When the `reconcile` job looks for the rows that came later than `late_within`."""
+
+    schedule: Cron | None = "0 3 * * *"
+    """A cron schedule, in UTC."""
+
+
 class Reconcile(Model):
     """How the `reconcile` job treats a database source."""
 
@@ -87,6 +94,9 @@ class External(SourceSettings):
     """The column that says when a row was captured."""
     update_timestamp: str = UPDATED
     """The column that says when a row was written."""
+    late_within: Duration | None = None
+    """How far behind the newest row another may arrive. Runs read no older rows, and leave those to `reconcile`."""
+    reconcile: ExternalReconcile = ExternalReconcile()
 
     def own_table(self) -> str | None:
         return self.table

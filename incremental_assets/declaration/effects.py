@@ -6,7 +6,7 @@ The tests hold this table against the models, against what runs really do, and a
 from enum import Enum
 
 from incremental_assets.declaration.base import Model
-from incremental_assets.declaration.bronze import Bronze, Database, External, Reconcile
+from incremental_assets.declaration.bronze import Bronze, Database, External, ExternalReconcile, Reconcile
 from incremental_assets.declaration.files import Files
 from incremental_assets.declaration.project import Declaration, Schemas
 from incremental_assets.declaration.python import Python
@@ -49,7 +49,8 @@ EFFECTS: dict[type[Model], dict[Effect, str]] = {
     },
     Reconcile: {NONE: "schedule repair deletes max_delete_ratio"},
     Replicate: {NONE: "tables exclude", WARN: "schema_"},  # and each line's settings, as in their own blocks
-    External: {NONE: "deps", REBUILD: "table ingest_timestamp update_timestamp"},
+    External: {NONE: "deps late_within reconcile", REBUILD: "table ingest_timestamp update_timestamp"},
+    ExternalReconcile: {NONE: "schedule"},
     Python: {NONE: "deps", WARN: "function", REBUILD: "snapshot"},
     Silver: {
         NONE: "description schedule freshness max_reject_ratio max_delete_ratio adopt",

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import uuid
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from incremental_assets.core.errors import AccessDenied, DatabaseError, DuplicateObject
+from incremental_assets.core.errors import AccessDenied, DatabaseError, DuplicateObject, HasWork
 from incremental_assets.core.signals import INTERRUPTED
 from incremental_assets.core.types import Schema
 from incremental_assets.declaration import Connection
 from incremental_assets.engines.local import local_duckdb
 from incremental_assets.engines.locks import Leases, Locks
 from incremental_assets.engines.reader import BATCH_ROWS, Reader, T, record_batch
-from incremental_assets.sql.dialect import Fields, Table
+from incremental_assets.sql.dialect import Field, Fields, Table
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+INLINE_ROWS = 20  # that one statement may spell out
 
 
 class Warehouse(Reader):
@@ -36,6 +38,7 @@ class Warehouse(Reader):
         self.lock_timeout, self.owner = lock_timeout, owner
         self._work: list[Table] = []
         self.stopping = False  # another thread has asked it to stop
+        self.answers: dict[Hashable, Any] | None = None
         super().__init__(settings, root)
 
     def another(self) -> Self:
@@ -54,7 +57,33 @@ class Warehouse(Reader):
     def run(self, sql: str, read: Callable[[Any], T]) -> T:
         if self.stopping and sql != "ROLLBACK":
             raise KeyboardInterrupt(INTERRUPTED)
+        if self.answers is not None and not sql.startswith("SELECT"):
+            raise HasWork
         return super().run(sql, read)
+
+    # Reading for several tables at once
+
+    @contextmanager
+    def only_reading(self) -> Iterator[None]:
+        """Inside, a write raises HasWork. So the answers that are kept in `answers` cannot be outdated by one."""
+        self.answers = {}
+        try:
+            yield
+        finally:
+            self.answers = None
+
+    def describe(self, relation: str | Table) -> dict[str, Field]:
+        answers = {} if self.answers is None else self.answers
+        if relation not in answers:
+            answers[relation] = super().describe(relation)
+        return dict(answers[relation])
+
+    def scalars(self, expressions: Sequence[str]) -> list[Any]:
+        """The values of some expressions, such as subqueries, in at most one statement."""
+        answers = {} if self.answers is None else self.answers.setdefault("scalars", {})
+        if asked := [sql for sql in dict.fromkeys(expressions) if sql not in answers]:
+            answers |= zip(asked, self.row(f"SELECT {', '.join(asked)}{self.dialect.no_table}"), strict=True)
+        return [answers[sql] for sql in expressions]
 
     # What each engine states
 
@@ -66,10 +95,13 @@ class Warehouse(Reader):
     def replace_table(self, table: Table, schema: Schema, select: str) -> list[str]:
         """The DDL that gives a table new columns and rows at one stroke, keeping its grants."""
 
-    def change_token(self, table: Table, fields: Fields) -> str:
-        """Text that differs whenever a table's rows do, at the least cost that the engine offers."""
+    def change_token(self, table: Table, fields: Fields, where: str = "") -> str:
+        """Text that differs whenever a table's rows do, at the least cost that the engine offers.
+
+        It may overlook the rows that a WHERE clause leaves out.
+        """
         checksum = self.dialect.checksum([(field.sql, field.type) for field in fields.values()])
-        return "{}:{}".format(*self.row(f"SELECT COUNT(*), SUM({checksum}) FROM {table}"))
+        return "{}:{}".format(*self.row(f"SELECT COUNT(*), SUM({checksum}) FROM {table}{where}"))
 
     def removal_counter(self, table: Table) -> str | None:
         """SQL for a number that rises by one for each row deleted from a table, and jumps when it is truncated.
@@ -145,7 +177,7 @@ class Warehouse(Reader):
     def stage_rows(self, role: str, schema: Schema, rows: Sequence[Sequence[object]]) -> str:
         """A few Python rows as a relation: inline, unless there are too many for one statement."""
         d = self.dialect
-        if 0 < len(rows) <= 20:
+        if 0 < len(rows) <= INLINE_ROWS:
             selects = [
                 ", ".join(
                     f"{d.cast(d.literal(value), type)} AS {d.quote(name)}"

@@ -78,14 +78,14 @@ class Pipeline(Declaration):
     def reconcile(
         self, select: Selection = None, *, repair: bool | None = None, confirm: bool = False
     ) -> dict[str, ReconcileResult]:
-        """Compare database sources with their Bronze tables.
+        """Compare database sources with their Bronze tables, and look for rows that came after `late_within`.
 
         Args:
-            select: Keys such as "bronze/orders". Default: every database source.
+            select: Keys such as "bronze/orders". Default: every table of those two kinds.
             repair: Append the corrections to Bronze, for the next run to merge. Default: as declared.
             confirm: Go ahead with a repair that is past `max_delete_ratio`.
         """
-        sources = [source.key for name in self.bronze if isinstance(source := source_of(self, name), Comparable)]
+        sources = [source.key for name in self.bronze if (source := source_of(self, name)).is_compared]
         return self._run(self.choose(select, sources), Options("reconcile", confirm=confirm, repair=repair))
 
     def purge(self, select: Selection = None, *, dry_run: bool = False) -> dict[str, PurgeResult]:

@@ -9,7 +9,7 @@ from incremental_assets.core.errors import IncrementalError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import BronzeResult, Result
-from incremental_assets.pipeline import inputs
+from incremental_assets.pipeline import inputs, quiet
 from incremental_assets.pipeline.table import run_table
 from incremental_assets.state import migrations
 from incremental_assets.state.session import Session
@@ -24,11 +24,14 @@ def run_tables(session: Session, keys: Sequence[TableKey], options: Options) -> 
     Close it on the way out: that stops the tables that are still running.
     """
     selection, threads = _Selection(session, keys, options), min(session.declaration.parallel, len(keys))
+    yield from selection.finish_quiet()
     # A dry run's rows are in one session's work tables, and two purges may want one Silver.
     if threads > 1 and not (options.dry_run or options.mode == "retention") and _prepare(session):
         yield from selection.at_once(threads)
-    while key := selection.take():
-        yield from selection.report(key, selection.run(session, key))
+    for layer in ("bronze", "silver"):
+        while key := selection.take(layer):
+            yield from selection.report(key, selection.run(session, key))
+        yield from selection.finish_quiet()
 
 
 def _prepare(session: Session) -> bool:
@@ -47,17 +50,33 @@ class _Selection:
         self._waiting, self._unfinished = list(keys), set(keys)
         self._failed, self._previews = set[TableKey](), dict[TableKey, Preview]()
         self._also_reads: dict[TableKey, list[TableKey]] = {}
+        self._tried = set[TableKey]()  # as quiet
 
-    def take(self, silver_first: bool = False) -> TableKey | None:
-        """The next table that can start now."""
-        upstream = self._session.declaration.upstream
-        for key in sorted(self._waiting, key=lambda key: silver_first and key.layer != "silver"):
-            if self._unfinished.isdisjoint([*(sources := upstream(key)), *self._also_reads.get(key, ())]):
-                self._waiting.remove(key)
-                if not (sources and self._failed.issuperset(sources)):
-                    return key
-                self._session.log.warning("%s: not run, because %s failed", key, " and ".join(map(str, sources)))
+    def take(self, layer: str) -> TableKey | None:
+        """The next table of a layer that can start now."""
+        for key in self._ready(layer):
+            self._waiting.remove(key)
+            sources = self._session.declaration.upstream(key)
+            if not (sources and self._failed.issuperset(sources)):
+                return key
+            self._session.log.warning("%s: not run, because %s failed", key, " and ".join(map(str, sources)))
         return None
+
+    def _ready(self, layer: str) -> Iterator[TableKey]:
+        upstream = self._session.declaration.upstream
+        for key in [key for key in self._waiting if key.layer == layer]:
+            if self._unfinished.isdisjoint([*upstream(key), *self._also_reads.get(key, ())]):
+                yield key
+
+    def finish_quiet(self) -> Iterator[Outcome]:
+        """Finish together those of the tables that can start now, and that have nothing to do."""
+        upstream = self._session.declaration.upstream
+        for layer in ("bronze", "silver"):
+            ready = [k for k in self._ready(layer) if k not in self._tried and self._failed.isdisjoint(upstream(k))]
+            self._tried.update(ready)
+            for key, result in quiet.finish(self._session, ready, self._options):
+                self._waiting.remove(key)
+                yield from self.report(key, result)
 
     def run(self, session: Session, key: TableKey) -> Result | Exception:
         try:
@@ -92,7 +111,7 @@ class _Selection:
             stack.callback(_stop, running)
 
             def start_more() -> None:
-                while idle and (key := self.take(silver_first=True)):
+                while idle and (key := self.take("silver") or self.take("bronze")):
                     free = idle.pop()
                     running[pool.submit(self.run, free, key)] = key, free
 

@@ -9,7 +9,7 @@ from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import BronzeResult, Result
-from incremental_assets.pipeline import inputs
+from incremental_assets.pipeline import inputs, late_rows
 from incremental_assets.pipeline.clashes import find_clash
 from incremental_assets.pipeline.retention import purge
 from incremental_assets.silver.merge import merge
@@ -28,7 +28,12 @@ def run_table(
 
     A dry run of Bronze also returns the rows that it would have added, for a Silver's `previews`.
     """
-    declaration, run = session.declaration, Run(session, key, options, may_reconnect=not previews)
+    return perform(Run(session, key, options, may_reconnect=not previews), previews)
+
+
+def perform(run: Run, previews: Mapping[TableKey, Preview] | None = None) -> tuple[Result, Preview | None]:
+    """`run_table`, for a run that has been made already."""
+    session, declaration, key, options = run.session, run.session.declaration, run.key, run.options
     # Only a connection can tell which schema a bare name means, or which database is its own.
     named = getattr(declaration, key.layer)[key.name].named_table()
     if named and len(re.findall(NAME_PART, named)) != 2 and (clash := find_clash(session.db.dialect, declaration)):
@@ -42,6 +47,8 @@ def run_table(
     source, loaded = source_of(declaration, key.name), []
     if options.mode == "retention":
         return run.perform(lambda: purge(run, source)), None
+    if options.mode == "reconcile" and not source.managed:
+        return run.perform(lambda: late_rows.compare(run)), None
     step = source.compare if options.mode == "reconcile" and isinstance(source, Comparable) else source.load
 
     def load_bronze() -> BronzeResult:

@@ -13,13 +13,12 @@ from incremental_assets.state.model import State
 
 def before(db: Warehouse, table: Table, state: State, suffixes: Sequence[str]) -> dict[str, Recount]:
     """The sizes of Silver and of some outputs' tables, by suffix."""
-    return recount(
-        db,
-        table,
-        state,
-        filter(None, suffixes),
-        uncounted=[kind.suffix for kind in OUTPUTS if kind.suffix and not kind.counted],
-    )
+    return recount(db, table, state, filter(None, suffixes), uncounted())
+
+
+def uncounted() -> list[str]:
+    """The suffixes of the tables that are only looked for."""
+    return [kind.suffix for kind in OUTPUTS if kind.suffix and not kind.counted]
 
 
 def after(output: Output, size: Count | None, script: Script, written: Sequence[int]) -> Count | None:

@@ -24,7 +24,8 @@ def written(db: Warehouse, batch: Judged, result: SilverResult) -> SilverResult:
         result = replace(
             result, invalid_history_keys=check.invalid_keys(db, plan.table, signature(plan), batch.revised)
         )
-    if db.enforces_keys or not batch.current:  # a new table has only the rows that were ranked first
+    # Deciding met no key twice in Silver, and one row is written for each. Only a merge of all of Bronze looks again.
+    if db.enforces_keys or not (batch.current and (batch.repeated or batch.scope.whole)):
         return result
     repeated = count.repeated_keys(db, plan.key, plan.table, batch.staged)
     return replace(result, duplicate_keys=max(repeated, result.duplicate_keys))

@@ -44,6 +44,8 @@ class Source(ABC):
     managed: ClassVar[bool] = True
     # It parses text that people wrote. So values are trimmed, rows can be malformed, and deliveries refused.
     parses: ClassVar[bool] = False
+    # A load that finds nothing new changes nothing, and one that finds some soon calls `Run.found_work`.
+    can_be_quiet: ClassVar[bool] = False
 
     def __init__(self, name: str, bronze: Bronze, root: Path) -> None:
         self.key, self.bronze, self.settings, self.root = TableKey("bronze", name), bronze, bronze.source, root
@@ -96,6 +98,21 @@ class Source(ABC):
     def load(self, run: Run, needs: Needs) -> Loaded:
         """Commit what is new, under the run's claim. After a transient error it is called again."""
 
+    @staticmethod
+    def read_ahead(store: Store, tables: Sequence[Table]) -> None:  # noqa: B027
+        """Put into `Warehouse.answers` what quiet loads of some tables of this kind would each ask for."""
+
+    # Being compared by the job `reconcile`
+
+    @property
+    def is_compared(self) -> bool:
+        """Whether its loads can overlook a change, which that job then finds."""
+        return False
+
+    def compare_schedule(self) -> str | None:
+        """When to compare, as a cron schedule."""
+        return None
+
     # Saying what is due
 
     def pace(self, usual: float) -> Pace:
@@ -127,9 +144,9 @@ class Comparable(Source):
     def compare(self, run: Run, needs: Needs) -> Loaded:
         """Compare, and repair if asked to. The result is a ReconcileResult."""
 
-    @abstractmethod
-    def compare_schedule(self) -> str | None:
-        """When to compare, as a cron schedule."""
+    @property
+    def is_compared(self) -> bool:
+        return True
 
 
 def timestamp(fields: Fields, wanted: Sequence[str], where: str, remedy: str) -> Field:

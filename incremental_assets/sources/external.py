@@ -1,10 +1,13 @@
 """A Bronze table that something else appends to. It is only observed."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
 
+from incremental_assets.core.digests import digest
+from incremental_assets.state.model import Details, State
 from incremental_assets.core import names
 from incremental_assets.core.results import BronzeResult
-from incremental_assets.core.types import TIMESTAMPTZ
+from incremental_assets.core.types import TIMESTAMPTZ, utc
 from incremental_assets.declaration import External
 from incremental_assets.engines import Warehouse
 from incremental_assets.sources.base import Loaded, Source, timestamp
@@ -13,6 +16,12 @@ from incremental_assets.sources.watching import Finding, Look, Pace
 from incremental_assets.sql.dialect import Field, Fields, Table
 from incremental_assets.sql.expressions import flag, in_utc
 from incremental_assets.state.run import Run
+
+_EPOCH_END = "/"
+
+
+class ExternalDetails(Details):
+    reconciled: str = ""  # the batch of the last `reconcile` that found rows which a Silver had overlooked
 
 
 class ExternalSource(Source):
@@ -42,7 +51,7 @@ class ExternalSource(Source):
         """Note the table's size and watermark. Rows dated in the future do not move the watermark."""
         db, d, before = run.db, run.db.dialect, run.state.watermark
         fields = self.columns(db, run.table)
-        token = db.change_token(run.table, fields)
+        token = self.token(db, run.table, fields, run.state)
         rows, new, newest = run.state.row_count, 0, None
         changed = token != run.state.data_version
         if changed:
@@ -70,4 +79,45 @@ class ExternalSource(Source):
 
     def due(self, look: Look) -> Finding:
         db = look.store.db
-        return Finding(token=db.change_token(look.table, self.columns(db, look.table)))
+        return Finding(token=self.token(db, look.table, self.columns(db, look.table), look.state))
+
+    @property
+    def is_compared(self) -> bool:
+        return self.settings.late_within is not None
+
+    def compare_schedule(self) -> str | None:
+        return self.settings.reconcile.schedule
+
+    def token(self, db: Warehouse, table: Table, fields: Fields, state: State | None) -> str:
+        """Text that differs once the table has gained rows. With `late_within` it needs the table's `state`.
+
+        It then covers only the recent rows, and begins with the `epoch`.
+        """
+        if (late_within := self.settings.late_within) is None:
+            return db.change_token(table, fields)
+        assert state
+        epoch = digest(f"{late_within} {state.recall(ExternalDetails).reconciled}")
+        if db.settings.bills_for_uptime:  # where the whole table's token is free, and a query is not
+            return f"{epoch}{_EPOCH_END}{db.change_token(table, fields)}"
+        newest = _newest(db, table, fields, state.watermark) or _newest(db, table, fields, None)
+        updated = fields[names.UPDATED]
+        recent = f" WHERE {updated.sql} >= {db.dialect.bound(earlier(newest, late_within), updated)}" if newest else ""
+        return f"{epoch}{_EPOCH_END}{db.change_token(table, fields, recent)}"
+
+
+def epoch(token: str | None) -> str:
+    """The part of a token that changes when all the rows must be read once: after an edit, or for `reconcile`."""
+    return (token or "").rpartition(_EPOCH_END)[0]
+
+
+def earlier(moment: datetime, by: timedelta) -> datetime:
+    """A time before another, but not before the calendar begins."""
+    return moment - min(by, moment - utc(datetime.min))
+
+
+def _newest(db: Warehouse, table: Table, fields: Fields, since: datetime | None) -> datetime | None:
+    """The latest update timestamp that is not in the future. One that is known to be there, `since`, spares a scan."""
+    d, field = db.dialect, fields[names.UPDATED]
+    recent = f" AND b.{field.sql} >= {d.bound(since, field)}" if since else ""
+    past = f"{in_utc(d, field, 'b')} BETWEEN {d.literal(datetime.min)} AND {d.clock}"
+    return TIMESTAMPTZ.python(db.row(f"SELECT MAX({in_utc(d, field, 'b')}) FROM {table} b WHERE {past}{recent}")[0])

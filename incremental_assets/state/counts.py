@@ -59,18 +59,12 @@ def recount(
 
     Those that are `uncounted` are only looked for, and pass for empty.
     """
-    known = state.recall(CountDetails).counts
+    known = _known(state)
     # A state without counts is of format 1. In any other, a table is looked for once it has been written.
-    suffixes = ["", *(suffix for suffix in beside if suffix in known or not known)]
-    known = known | {"": Count(rows=state.row_count, removals=known[""].removals if known else None)}
+    counted = state.recall(CountDetails).counts
+    suffixes = ["", *(suffix for suffix in beside if suffix in counted or not counted)]
     tables = {suffix: db.dialect.beside(table, suffix) if suffix else table for suffix in suffixes}
-    probes = {
-        suffix: (f"(SELECT COUNT(*) FROM {t} WHERE 1 = 0)", "-1")
-        if suffix in uncounted
-        else _probe(db, t, known.get(suffix))
-        for suffix, t in tables.items()
-    }
-    found = _ask(db, probes)
+    found = _ask(db, {suffix: _probe(db, t, known.get(suffix), suffix in uncounted) for suffix, t in tables.items()})
     return {
         suffix: Recount(
             t,
@@ -81,18 +75,34 @@ def recount(
     }
 
 
+def questions(db: Warehouse, table: Table, state: State, uncounted: Collection[str]) -> list[str]:
+    """The expressions that `recount` will ask for, so that those of several tables can be asked for at once."""
+    return [
+        sql
+        for suffix, size in _known(state).items()
+        for sql in _probe(db, db.dialect.beside(table, suffix) if suffix else table, size, suffix in uncounted)
+    ]
+
+
+def _known(state: State) -> dict[str, Count]:
+    known = state.recall(CountDetails).counts
+    return known | {"": Count(rows=state.row_count, removals=known[""].removals if known else None)}
+
+
 def _ask(db: Warehouse, probes: Mapping[str, tuple[str, str]]) -> dict[str, tuple[int, int]]:
     """The answers of the tables that exist."""
     try:
-        values = db.row(f"SELECT {', '.join(sql for pair in probes.values() for sql in pair)}{db.dialect.no_table}")
+        values = db.scalars([sql for pair in probes.values() for sql in pair])
     except MissingObject:
         answers = [_ask(db, {suffix: probe}) for suffix, probe in probes.items()] if len(probes) > 1 else []
         return {suffix: answer for found in answers for suffix, answer in found.items()}
     return dict(zip(probes, zip(values[::2], values[1::2], strict=True), strict=True))
 
 
-def _probe(db: Warehouse, table: Table, expected: Count | None) -> tuple[str, str]:
+def _probe(db: Warehouse, table: Table, expected: Count | None, uncounted: bool) -> tuple[str, str]:
     """SQL for the table's rows, as far as they are cheap to count, and for its removals."""
+    if uncounted:
+        return f"(SELECT COUNT(*) FROM {table} WHERE 1 = 0)", "-1"
     removals = db.removal_counter(table)
     rows = f"(SELECT COUNT(*) FROM ({db.dialect.limit(f'SELECT 1 AS one FROM {table}', SMALL)}) c)"
     if db.cheap_count:

@@ -40,6 +40,7 @@ class State:
     last_written_at: datetime | None = None  # the newest time that a run put on the table's rows
     last_error: str | None = None
     details: str | None = None  # JSON, which `recall` reads
+    updated_at: datetime | None = None  # of this row
     read_at: datetime = datetime.min  # the warehouse's clock
 
     def recall(self, kind: type[D]) -> D:

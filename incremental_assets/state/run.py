@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -161,6 +161,9 @@ class Run:
         last = self.state.last_written_at
         return max(self.now(), last + TICK) if last else self.now()
 
+    def found_work(self) -> None:
+        """Say so before costly work that writes nothing, which a `QuietRun` then spares itself."""
+
     def start_over(self) -> None:
         """Prepare to create the table: forget all progress, which is that of a table that someone dropped."""
         blank: dict[str, Any] = {"watermark": None, "row_count": 0, "details": None}
@@ -233,10 +236,14 @@ class Run:
         }
         if last:
             values |= self._outcome(error or self._standing_error())
-        self._log_run(result.status, error, window, {name: getattr(result, name, None) for name in COUNTS})
-        self._claim.advance(values, old.revision)
+        counts = {name: getattr(result, name, None) for name in COUNTS}
+        self._store_record(self._logged(result.status, error, window, counts), values)
         self._in_doubt = result, replace(old, **values)
         return result
+
+    def _store_record(self, logged: Mapping[str, Any], values: Mapping[str, Any]) -> None:
+        self.db.execute(self.db.dialect.insert_row(self.store.runs, logged))
+        self._claim.advance(values, self.state.revision)
 
     # Ending
 
@@ -289,7 +296,8 @@ class Run:
                 if isinstance(error, TransientError):
                     self.session.close()
                 with self.db.transaction():
-                    self._log_run("FAILED", message, (None, None), {})
+                    logged = self._logged("FAILED", message, (None, None), {})
+                    self.db.execute(self.db.dialect.insert_row(self.store.runs, logged))
                     self._claim.try_update(self._outcome(message))
         except (DatabaseError, LockError) as other:
             self.log.warning("%s: could not record the failure: %s", self.key, other)
@@ -297,8 +305,9 @@ class Run:
             if self._may_reconnect:
                 self.session.close()
 
-    def _log_run(self, status: str, error: str | None, window: Window, counts: dict[str, Any]) -> None:
-        row = {
+    def _logged(self, status: str, error: str | None, window: Window, counts: dict[str, Any]) -> dict[str, Any]:
+        """Its row in `runs`."""
+        return {
             "batch_id": self.batch_id,
             "table_name": self.db.dialect.identity(self.table),
             "run_mode": self.options.mode,
@@ -311,7 +320,6 @@ class Run:
             "error": error and error[:_ERROR_LENGTH],
             "owner": self.session.owner,
         }
-        self.db.execute(self.db.dialect.insert_row(self.store.runs, row))
 
 
 def _batch_id() -> str:

@@ -146,11 +146,15 @@ class Store:
 
     def update(self, table: Table, values: Mapping[str, object], condition: str = "1 = 1", **sql: str) -> bool:
         """Set values, and `sql` expressions, in a table's state. False if `condition` did not hold."""
+        assigned = {name: self.db.dialect.literal(value) for name, value in values.items()} | sql
+        return self.update_all(f"{self.rows_of(table)} AND {condition}", assigned) > 0
+
+    def update_all(self, condition: str, sql: Mapping[str, str]) -> int:
+        """Set `sql` expressions in the states that meet a condition, and count those."""
         d = self.db.dialect
-        assigned = {name: d.literal(value) for name, value in values.items()} | sql
-        assigned |= {"updated_by": d.literal(self.db.owner), "updated_at": d.clock}
+        assigned = {**sql, "updated_by": d.literal(self.db.owner), "updated_at": d.clock}
         sets = ", ".join(f"{d.quote(name)} = {value}" for name, value in assigned.items())
-        return self.db.execute(f"UPDATE {self.job_state} SET {sets} WHERE {self.rows_of(table)} AND {condition}") > 0
+        return self.db.execute(f"UPDATE {self.job_state} SET {sets} WHERE {condition}")
 
     def seed(self, table: Table) -> None:
         """Give a table its row in `job_state`."""

@@ -20,7 +20,7 @@ class Naming:
         self.tables = {self.asset(key): key for key in pipeline.tables}
         self.sources = {source.key: source for source in (source_of(pipeline, name) for name in pipeline.bronze)}
         self.observed = [key for key, source in self.sources.items() if not source.managed]  # never materialized
-        self.compared = {key: source for key, source in self.sources.items() if isinstance(source, Comparable)}
+        self.compared = {key: source for key, source in self.sources.items() if source.is_compared}
 
     def prefixed(self, name: str) -> str:
         """The name of a job, op, sensor, schedule, group or resource."""

@@ -50,7 +50,7 @@ def checks(naming: Naming) -> dg.AssetChecksDefinition | None:
         with closing(execution.results(warehouse, keys, options, run.run_id, context.log)) as results:
             for key, result in results:
                 assert isinstance(result, ReconcileResult)
-                yield from _report(naming.asset(key), result)
+                yield from (_report if naming.sources[key].managed else _report_late)(naming.asset(key), result)
 
     return compare_sources
 
@@ -94,4 +94,18 @@ def _report(asset: dg.AssetKey, result: ReconcileResult) -> Iterator[dg.AssetObs
         severity=dg.AssetCheckSeverity.WARN,
         description=verdict,
         metadata=metadata.pick(entries, "source_rows", *counts, "loaded_rows", "sample_keys", "duration_seconds"),
+    )
+
+
+def _report_late(asset: dg.AssetKey, result: ReconcileResult) -> Iterator[dg.AssetCheckResult]:
+    verdict = f"Rows that came later than `late_within`: {result.late_rows}."
+    if result.late_rows and result.status == "SUCCESS":
+        verdict += " Silver's next run merges them. If this recurs, lengthen `late_within`."
+    yield dg.AssetCheckResult(
+        asset_key=asset,
+        check_name=CHECK,
+        passed=not result.late_rows,
+        severity=dg.AssetCheckSeverity.WARN,
+        description=verdict,
+        metadata=metadata.pick(metadata.of(result), "source_rows", "late_rows", "duration_seconds"),
     )

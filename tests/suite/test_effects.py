@@ -87,8 +87,10 @@ EDITS = {
     ia.External: (
         "external",
         "bronze.t.external",
-        {"deps": "raw/t", "table": "landed.other", "ingest_timestamp": "later", "update_timestamp": "later"},
+        {"deps": "raw/t", "table": "landed.other", "ingest_timestamp": "later", "update_timestamp": "later"}
+        | {"late_within": "1d", "reconcile": {"schedule": None}},
     ),
+    ia.ExternalReconcile: ("external", "bronze.t.external.reconcile", {"schedule": "@weekly"}),
     ia.Python: ("once", "bronze.t.python", {"deps": "raw/t", "function": "feed:renamed", "snapshot": True}),
     ia.Silver: (
         "snapshots",

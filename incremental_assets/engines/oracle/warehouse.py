@@ -131,16 +131,16 @@ class Oracle(OracleReader, Warehouse):
         own = "SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA')"
         return f"{owner_column} = {owner[-1] if owner else own} AND table_name = {name}"
 
-    def change_token(self, table: Table, fields: Fields) -> str:
+    def change_token(self, table: Table, fields: Fields, where: str = "") -> str:
         # Any commit raises the SCN of the blocks that it wrote. A view has none of its own.
         if self.count(f"all_tables WHERE {self._naming(table, 'owner')}"):
             try:
-                return "{}:{}".format(*self.row(f"SELECT COUNT(*), MAX(ORA_ROWSCN) FROM {table}"))
+                return "{}:{}".format(*self.row(f"SELECT COUNT(*), MAX(ORA_ROWSCN) FROM {table}{where}"))
             except errors.TransientError:
                 raise
             except errors.DatabaseError:
                 pass  # nor has an external table, or one under a row-level policy
-        return super().change_token(table, fields)
+        return super().change_token(table, fields, where)
 
     def work_name(self, role: str) -> Table:
         (name,) = super().work_name(role).parts
@@ -155,6 +155,10 @@ class Oracle(OracleReader, Warehouse):
         return table
 
     def drop_work(self) -> None:
+        if len(self._work) > 1:
+            with suppress(errors.MissingObject):
+                self.execute(self.dialect.together(*map(self.dialect.drop_work, self._work)))
+                self._work.clear()
         while self._work:
             with suppress(errors.MissingObject):  # its CREATE failed
                 super().drop_work()

@@ -79,12 +79,13 @@ class Postgres(PostgresReader, Warehouse):
             d.insert(table, schema, select),
         ]
 
-    def change_token(self, table: Table, fields: Fields) -> str:
+    def change_token(self, table: Table, fields: Fields, where: str = "") -> str:
         kind = self.row(f"SELECT relkind FROM pg_class WHERE oid = {self.dialect.string(str(table))}::regclass")
         if kind[0] not in "rp":
-            return super().change_token(table, fields)
+            return super().change_token(table, fields, where)
         # Each row carries its transaction's number, which costs far less to sum than a hash of its values.
-        return "{}:{}".format(*self.row(f"SELECT COUNT(*), SUM(hashint8extended(xmin::text::int8, 0)) FROM {table}"))
+        transactions = "SUM(hashint8extended(xmin::text::int8, 0))"
+        return "{}:{}".format(*self.row(f"SELECT COUNT(*), {transactions} FROM {table}{where}"))
 
     def removal_counter(self, table: Table) -> str:
         # TRUNCATE gives the table a new file.

@@ -87,7 +87,7 @@ class Snowflake(SnowflakeReader, Warehouse):
     def replace_table(self, table: Table, schema: Schema, select: str) -> list[str]:
         return [f"CREATE OR REPLACE TABLE {table} ({self.dialect.definitions(schema)}) COPY GRANTS AS {select}"]
 
-    def change_token(self, table: Table, fields: Fields) -> str:
+    def change_token(self, table: Table, fields: Fields, where: str = "") -> str:
         try:  # read from metadata, so polling wakes no warehouse
             (token,) = self.row(f"SELECT SYSTEM$LAST_CHANGE_COMMIT_TIME({self.dialect.string(str(table))})")
         except errors.TransientError:
@@ -95,7 +95,7 @@ class Snowflake(SnowflakeReader, Warehouse):
         except errors.DatabaseError:  # not every kind of table has one
             token = None
         if not token:
-            return super().change_token(table, fields)
+            return super().change_token(table, fields, where)
         # Only DML is sure to move it, and a new column with a default changes every row.
         return f"{token}:{digest(' '.join(f'{field.sql} {field.type}' for field in fields.values()))}"
 

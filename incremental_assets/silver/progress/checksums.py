@@ -2,7 +2,7 @@
 
 For each hour of update time, <table>__merged keeps the count, checksum and newest timestamp of the rows that were
 merged. Newer rows of that hour are simply due. If the others no longer add up, one came late or was purged, and the
-whole hour is due again.
+whole hour is due again. With `late_within`, only the recent hours are added up.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from incremental_assets.silver.memory import Position
 from incremental_assets.silver.plan import Feed, Input, Plan
 from incremental_assets.silver.progress.base import Progress
 from incremental_assets.silver.scope import Reads, Scope
+from incremental_assets.sources import external
 from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, in_utc
@@ -38,17 +39,21 @@ class HourlyChecksums(Progress):
         self._table = d.beside(plan.table, self.suffix(plan.silver, feed.name))
         self._fields = db.find(self._table)
         self._afresh, self._hours = scope.whole or self._fields is None, None
-        if scope.reads is Reads.REJECTS:  # an hour that is read again would hold the rejects a second time
-            return
         self._updated = self._finite(in_utc(d, plan.fields[names.UPDATED], "b"))
         summed = [*TIMESTAMPS, *(source for sources in plan.sources.values() for source in sources), plan.marker]
         fields = [plan.fields[name] for name in sorted(set(filter(None, summed)))]
+        self._hour, self._checksum = d.hour(self._updated), d.checksum([(f"b.{f.sql}", f.type) for f in fields])
+        source = feed.bronze.source
+        assert isinstance(source, external.ExternalSource)
+        self._store, self._source = store, source
+        if scope.reads is Reads.REJECTS:  # an hour that is read again would hold the rejects a second time
+            return
         # Taken before the rows are read, so that a row which lands in between wakes the sensor again.
-        self.token = db.change_token(feed.bronze.table, feed.bronze_fields)
-        self.columns = {_HOUR: d.hour(self._updated), _CHECKSUM: d.checksum([(f"b.{f.sql}", f.type) for f in fields])}
+        self.token = self._token()
+        self.columns = {_HOUR: self._hour, _CHECKSUM: self._checksum}
         if self._afresh:
             self.due, self.revisits = "1 = 1", True
-        elif hours := self._due_hours():
+        elif hours := self._due_hours(merged.token):
             self._hours = db.stage_rows("due", {_HOUR: TIMESTAMP, "after": TIMESTAMP, _DUE: INTEGER}, hours)
             self.joins = f"LEFT JOIN {self._hours} u ON u.{q(_HOUR)} = {self.columns[_HOUR]}"
             self.due = f"u.{q(_DUE)} = 1 AND (u.{q('after')} IS NULL OR {self._updated} > u.{q('after')})"
@@ -91,20 +96,47 @@ class HourlyChecksums(Progress):
         first, last = map(self._plan.dialect.literal, (NO_TIME, _END))
         return f"CASE WHEN {updated} BETWEEN {first} AND {last} THEN {updated} ELSE {first} END"
 
-    def _due_hours(self) -> list[tuple[datetime, datetime | None, int]]:
+def overlooked(self, merged: Position) -> list[int]:
+    """The rows that each hour has gained, of those that do not add up and that the next run would not read."""
+    if not (self._fields and (horizon := self._horizon())):
+        return []
+    is_quiet = self._token() == merged.token
+    return [max(gained, 0) for start, _, gained in self._unsettled(None) if is_quiet or start < horizon]
+
+def _token(self) -> str:
+    table = self._feed.bronze.table
+    state = self._store.state(table) if self._source.is_compared else None
+    return self._source.token(self._db, table, self._feed.bronze_fields, state)
+
+    def _horizon(self) -> datetime | None:
+        """The first hour that a run reads."""
+        if (late_within := self._source.settings.late_within) is None or not self._before:
+            return None
+        first = external.earlier(self._before, late_within).replace(minute=0, second=0, microsecond=0)
+        return first if first > NO_TIME else None
+
+    def _due_hours(self, merged_token: str | None) -> list[tuple[datetime, datetime | None, int]]:
         """The hours with rows that are due, each with the time after which they are, or None for all."""
-        d = self._plan.dialect
+        horizon = self._horizon() if external.epoch(self.token) == external.epoch(merged_token) else None
+        if horizon and self.token == merged_token and not self._plan.silver.sql:  # which may read other tables
+            return []
+        return [(start, after, 1) for start, after, _ in self._unsettled(horizon)]
+
+    def _unsettled(self, horizon: datetime | None) -> list[tuple[datetime, datetime | None, int]]:
+        """The hours that are not as they were merged: each with the time up to which it is, and the rows it gained."""
+        d, field = self._plan.dialect, self._plan.fields[names.UPDATED]
+        recent = f" WHERE b.{field.sql} >= {d.bound(horizon, field)} AND {self._updated} > {d.literal(NO_TIME)}" if horizon else ""
         hour, rows, checksum, newest = map(d.quote, _MERGED)
         updated = d.quote(names.UPDATED)
         old = f"s.{updated} <= m.{newest}"
         intact = f"SUM({flag(old)}) = m.{rows} AND SUM(CASE WHEN {old} THEN s.{checksum} END) = m.{checksum}"
         found = self._db.rows(
-            f"SELECT s.{hour}, CASE WHEN {intact} THEN m.{newest} END FROM ("
-            f"SELECT {self.columns[_HOUR]} AS {hour}, {self._updated} AS {updated}, "
-            f"{self.columns[_CHECKSUM]} AS {checksum} FROM {self._feed.relation} b) s LEFT JOIN ("
+            f"SELECT s.{hour}, CASE WHEN {intact} THEN m.{newest} END, COUNT(*) - COALESCE(m.{rows}, 0) FROM ("
+            f"SELECT {self._hour} AS {hour}, {self._updated} AS {updated}, "
+            f"{self._checksum} AS {checksum} FROM {self._feed.relation} b{recent}) s LEFT JOIN ("
             f"SELECT {hour}, SUM({rows}) AS {rows}, SUM({checksum}) AS {checksum}, MAX({newest}) AS {newest} "
             f"FROM {self._table} GROUP BY {hour}) m ON m.{hour} = s.{hour} "
             f"GROUP BY s.{hour}, m.{rows}, m.{checksum}, m.{newest} "
             f"HAVING {flag(f'{intact} AND COUNT(*) = m.{rows}')} = 0"
         )
-        return [(TIMESTAMPTZ.python(start), TIMESTAMPTZ.python(after), 1) for start, after in found]
+        return [(TIMESTAMPTZ.python(start), TIMESTAMPTZ.python(after), int(gained)) for start, after, gained in found]

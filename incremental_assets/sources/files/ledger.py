@@ -78,6 +78,24 @@ class Seen(NamedTuple):
 _COLUMNS = {field.name: LOADED_FILES[field.name] for field in fields(Entry)}
 
 
+def read_in_brief(store: Store, tables: Sequence[Table]) -> list[list[Seen]]:
+    """The entries of each of some tables, oldest first, in at most one statement."""
+    db, keys = store.db, [(Seen, store.db.dialect.identity(table)) for table in tables]
+    answers = {} if db.answers is None else db.answers
+    if not all(key in answers for key in keys):
+        wanted = ("table_name", "moved_to", "path", "file_stamp", "size_bytes", "sha256", "reading", "withdrawn_at")
+        rows = db.rows(
+            f"SELECT {', '.join(map(store.column, wanted))} FROM {store.loaded_files} "
+            f"WHERE {' OR '.join(map(store.rows_of, tables))} ORDER BY {db.dialect.quote('loaded_at')}"
+        )
+        answers.update({key: [] for key in keys})
+        for name, moved, path, stamp, size, sha, read, gone in rows:
+            answers[Seen, store.identity(name)].append(
+                Seen(path, moved or path, stamp, int(size), sha, read, bool(gone))
+            )
+    return [answers[key] for key in keys]
+
+
 class Ledger:
     """A Bronze table's entries, read when they are first needed. It is `blank` if the table is about to be made."""
 
@@ -88,17 +106,7 @@ class Ledger:
     @cached_property
     def seen(self) -> list[Seen]:
         """Every entry in brief, oldest first."""
-        store = self._store
-        wanted = ("moved_to", "path", "file_stamp", "size_bytes", "sha256", "reading", "withdrawn_at")
-        select = (
-            f"SELECT {', '.join(map(store.column, wanted))} FROM {store.loaded_files} WHERE "
-            f"{store.rows_of(self._table)}"
-        )
-        rows = [] if self._blank else store.db.rows(f"{select} {self._order}")
-        return [
-            Seen(path, moved or path, stamp, int(size), sha, read, bool(gone))
-            for moved, path, stamp, size, sha, read, gone in rows
-        ]
+        return [] if self._blank else read_in_brief(self._store, [self._table])[0]
 
     @cached_property
     def last_seen(self) -> dict[str, Seen]:

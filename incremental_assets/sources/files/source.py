@@ -15,7 +15,7 @@ from incremental_assets.sources.base import Loaded, Source
 from incremental_assets.sources.files import snapshots
 from incremental_assets.sources.files.landing.folder import Landing, Listing
 from incremental_assets.sources.files.landing.stores import Delivery
-from incremental_assets.sources.files.ledger import FileDetails, Ledger
+from incremental_assets.sources.files.ledger import FileDetails, Ledger, read_in_brief
 from incremental_assets.sources.loads import Load, News, Snapshot
 from incremental_assets.sources.needs import Needs
 from incremental_assets.sources.watching import OFTEN, Due, Finding, Glance, Look, Pace
@@ -28,6 +28,7 @@ from incremental_assets.state.store import Store
 class FileSource(Source):
     settings: Files
     parses = True
+    can_be_quiet = True
 
     def describe(self, text: Callable[[object], str]) -> str:
         folder = re.sub(r"(?<=://)[^/:]*:[^/]*@|\?.*", "", self.settings.path)  # a URL may carry a secret
@@ -67,6 +68,10 @@ class FileSource(Source):
     @staticmethod
     def _ledger(store: Store, table: Table, preview: Preview | None) -> Ledger:
         return Ledger(store, table, blank=bool(preview and preview.replaces))
+
+    @staticmethod
+    def read_ahead(store: Store, tables: Sequence[Table]) -> None:
+        read_in_brief(store, tables)
 
     def load(self, run: Run, needs: Needs) -> Loaded:
         from incremental_assets.sources.files.load import load  # which imports DuckDB
