@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from incremental_assets.core.temporary import temporary_folder
@@ -11,14 +13,26 @@ from incremental_assets.core.temporary import temporary_folder
 if TYPE_CHECKING:
     import duckdb
 
+# Rows only stream through, to one consumer. By default DuckDB would take most of the machine's memory, and every
+# thread holds a row group of Parquet.
+MEMORY_LIMIT, MAX_THREADS = "1GB", 4
+
+
+def connect_locally(spill: Path) -> duckdb.DuckDBPyConnection:
+    """A private DuckDB, in UTC, that reads files. What does not fit in its memory goes to the folder `spill`."""
+    import duckdb
+
+    config: dict[str, Any] = {
+        "temp_directory": str(spill),
+        "memory_limit": MEMORY_LIMIT,
+        "threads": min(os.cpu_count() or 1, MAX_THREADS),
+        "autoinstall_known_extensions": False,
+    }
+    return duckdb.connect(config=config).execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+
 
 @contextmanager
 def local_duckdb() -> Iterator[duckdb.DuckDBPyConnection]:
-    """A private DuckDB, in UTC, that reads files."""
-    import duckdb
-
-    with temporary_folder() as spill:
-        config: dict[str, Any] = {"temp_directory": str(spill), "autoinstall_known_extensions": False}
-        with closing(duckdb.connect(config=config)) as connection:
-            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-            yield connection
+    """The same, for the length of a block."""
+    with temporary_folder() as spill, closing(connect_locally(spill)) as connection:
+        yield connection

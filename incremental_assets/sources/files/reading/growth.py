@@ -7,7 +7,7 @@ from typing import NamedTuple
 from incremental_assets.sources.files.reading import spans
 from incremental_assets.sources.files.reading.csv.records import records
 from incremental_assets.sources.files.reading.csv.structure import Structure
-from incremental_assets.sources.files.reading.lines import open_text
+from incremental_assets.sources.files.reading.lines import Lines, open_text
 from incremental_assets.sources.files.reading.spans import Span
 
 
@@ -41,13 +41,13 @@ def resume(text: Path, loaded: LastLoad, structure: Structure | None, scratch: P
     # A quoted field may span lines, so records are followed from the last place where one is known to start.
     first = max(loaded.first_line, structure.header_lines + 1)
     with open_text(spans.excerpt(text, 0, Span(first), scratch)) as file:
-        for record in records(file, structure.delimiter, structure.quoting, width=structure.width):
+        for record in records(Lines(file), structure.delimiter, structure.quoting, width=structure.width):
             line = first + record.line - 1
             if line + len(record.text.encode().splitlines()) - 1 > lines:
                 if line > lines + 1:
                     break
                 start = "".join(StringIO(record.text, newline="").readlines()[: lines + 1 - line])
                 seen = StringIO(start + unfinished.decode(errors="ignore"), newline="")
-                pieces = records(seen, structure.delimiter, structure.quoting, width=structure.width)
+                pieces = records(Lines(seen), structure.delimiter, structure.quoting, width=structure.width)
                 return Resumption(line, any(structure.fits(piece.fields) for piece in pieces))
     return Resumption(lines + 1)

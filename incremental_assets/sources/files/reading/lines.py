@@ -8,11 +8,18 @@ from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
-from incremental_assets.sources.files.reading.limits import MAX_RECORD, record_too_long
+from incremental_assets.sources.files.reading.limits import MAX_RECORD, MIB, record_too_long
+
+SIFTED_FROM = MIB // 4  # bytes
 
 
 def open_text(path: Path) -> TextIO:
     return path.open(encoding="utf-8-sig", newline="")
+
+
+def worth_sifting(path: Path) -> bool:
+    """Whether a file is large enough to repay importing `stretches`, with NumPy and Arrow."""
+    return path.stat().st_size >= SIFTED_FROM
 
 
 class Lines:
@@ -21,7 +28,7 @@ class Lines:
     def __init__(self, file: TextIO) -> None:
         file.seek(0)
         self._file = file
-        self._returned = deque[str]()
+        self._waiting = deque[str]()
         self.number = 0
 
     def __iter__(self) -> Iterator[str]:
@@ -29,7 +36,7 @@ class Lines:
 
     def read(self) -> str:
         """The next line, or "" at the end."""
-        line = self._returned.popleft() if self._returned else self._file.readline(MAX_RECORD + 1)
+        line = self._waiting.popleft() if self._waiting else self._file.readline(MAX_RECORD + 1)
         self.number += bool(line)
         if len(line) > MAX_RECORD:
             raise record_too_long(self.number, "Check `format` and the file's line ends.")
@@ -38,11 +45,11 @@ class Lines:
     def look_ahead(self, pattern: re.Pattern[str]) -> str:
         """The next line whose start matches, or "". The lines are still to be read afterwards, and none is held."""
         position = self._file.tell()
-        ahead = chain(self._returned, iter(partial(self._file.readline, MAX_RECORD + 1), ""))
+        ahead = chain(self._waiting, iter(partial(self._file.readline, MAX_RECORD + 1), ""))
         line = next(filter(pattern.match, ahead), "")
         self._file.seek(position)
         return line
 
     def put_back(self, lines: list[str]) -> None:
-        self._returned.extendleft(reversed(lines))
+        self._waiting.extendleft(reversed(lines))
         self.number -= len(lines)

@@ -15,12 +15,13 @@ import duckdb
 from incremental_assets.core.errors import IncrementalError, RefusedFile
 from incremental_assets.core.temporary import new_file
 from incremental_assets.declaration.files import Files
+from incremental_assets.engines.local import connect_locally
 from incremental_assets.sources.files import paths
 from incremental_assets.sources.files.reading import growth, partitions
 from incremental_assets.sources.files.reading.compression import unpack
 from incremental_assets.sources.files.reading.csv import table as delimited
 from incremental_assets.sources.files.reading.csv.header import declared_names
-from incremental_assets.sources.files.reading.csv.structure import Structure, find_structure
+from incremental_assets.sources.files.reading.csv.structure import DELIMITERS, Structure, find_structure
 from incremental_assets.sources.files.reading.encodings import Decoded, to_utf8, utf8_size
 from incremental_assets.sources.files.reading.growth import LastLoad, Resumption
 from incremental_assets.sources.files.reading.headers import NumberedHeaders
@@ -156,7 +157,8 @@ class FileReader:
         path = excerpt(path, structure.header_lines, span, self._scratch)
         parsed = delimited.in_place(path, structure, self._max_bytes)
         if not parsed or (verify and not self._runs(parsed.select)):
-            with rewriting(self._scratch, self._max_bytes) as rewrite:
+            delimiter = structure.delimiter if structure.delimiter in DELIMITERS else ","
+            with rewriting(self._scratch, self._max_bytes, delimiter=delimiter) as rewrite:
                 parsed = delimited.rewritten(path, structure, rewrite, self._settings)
         found = {"delimiter": structure.delimiter, "skip_rows": structure.header.line - 1}
         return replace(with_lines_of_the_file(parsed, structure.header_lines, span), found=found)
@@ -203,7 +205,4 @@ class FileReader:
     @cached_property
     def _database(self) -> duckdb.DuckDBPyConnection:
         # Not `local_duckdb`: that lasts for one block, and opening it for each Parquet file would slow a load down.
-        spill = str(self._scratch / "spill")
-        database = duckdb.connect(config={"temp_directory": spill, "autoinstall_known_extensions": False})
-        database.execute("SET GLOBAL TimeZone = 'UTC'")
-        return database
+        return connect_locally(self._scratch / "spill")

@@ -5,7 +5,7 @@ The standard library's reader cannot tell `""` from a bare empty field, nor go o
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple, Self, TextIO
+from typing import NamedTuple, Self
 
 from incremental_assets.declaration.files import NO_QUOTE, Files
 from incremental_assets.sources.files.reading.limits import MAX_COLUMNS, MAX_RECORD, record_too_long
@@ -38,10 +38,9 @@ class CsvRecord(NamedTuple):
 
 
 def records(
-    file: TextIO, delimiter: str, quoting: Quoting, *, skip: int = 0, width: int = MAX_COLUMNS
+    lines: Lines, delimiter: str, quoting: Quoting, *, skip: int = 0, width: int = MAX_COLUMNS
 ) -> Iterator[CsvRecord]:
     """The records after `skip` lines. Empty rows and rows of bare separators are left out."""
-    lines = Lines(file)
     while lines.number < skip and lines.read():
         pass
     mark = quoting.quote or quoting.escape

@@ -6,7 +6,6 @@ so its errors alone do not prove a file clean. One pass of a regular expression 
 
 import codecs
 import re
-import struct
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -82,12 +81,8 @@ def _rows(delimiter: str, width: int, line_end: str, *, empty_rows: bool, line_b
 
 
 def _matches_in_re2(pattern: bytes, chunk: bytes) -> bool:
-    import pyarrow
-    import pyarrow.compute
+    from incremental_assets.sources.files.reading import arrays
 
-    # Built from buffers, because `pyarrow.array` copies the bytes and imports pandas.
-    buffers = [None, pyarrow.py_buffer(struct.pack("ii", 0, len(chunk))), pyarrow.py_buffer(chunk)]
-    array = pyarrow.Array.from_buffers(pyarrow.binary(), 1, buffers)
     # RE2 never backtracks, so it neither has nor needs possessive quantifiers.
     anchored = "^" + pattern.decode().replace("*+", "*") + "$"
-    return bool(pyarrow.compute.match_substring_regex(array, anchored)[0].as_py())
+    return bool(arrays.matching(arrays.of([chunk]), anchored)[0])

@@ -12,6 +12,7 @@ from incremental_assets.core import names
 from incremental_assets.declaration.files import Files
 from incremental_assets.sources.files.reading.csv.records import BLANKS, CsvRecord, Quoting, records
 from incremental_assets.sources.files.reading.limits import MIB, Unreadable
+from incremental_assets.sources.files.reading.lines import Lines
 
 DELIMITERS = ",;\t|"
 _SAMPLE_RECORDS = 30
@@ -65,7 +66,7 @@ def find_structure(
 
     found = []
     for delimiter in given or usual + "".join(d for d in DELIMITERS if d != usual and (skip or d in head)):
-        if not (rows := list(sample(records(file, delimiter, quoting, skip=skip)))):
+        if not (rows := list(sample(records(Lines(file), delimiter, quoting, skip=skip)))):
             return None
         if declared:
             rows.insert(0, CsvRecord(skip + 1, "", list(declared)))

@@ -1,7 +1,9 @@
 """CSV and its kin: read in place where the file is regular, and rewritten where it is not."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TextIO
 
 from incremental_assets.declaration.files import Files
 from incremental_assets.sources.files.reading import sql
@@ -11,7 +13,7 @@ from incremental_assets.sources.files.reading.csv.records import RFC_4180, recor
 from incremental_assets.sources.files.reading.csv.regular import LONGEST_ROW, is_regular
 from incremental_assets.sources.files.reading.csv.structure import DELIMITERS, Structure
 from incremental_assets.sources.files.reading.limits import Unreadable, check_columns
-from incremental_assets.sources.files.reading.lines import open_text
+from incremental_assets.sources.files.reading.lines import Lines, open_text, worth_sifting
 from incremental_assets.sources.files.reading.parsed import Parsed, name_columns
 from incremental_assets.sources.files.reading.scratch import Rewrite
 
@@ -48,11 +50,12 @@ def in_place(path: Path, structure: Structure, max_field_bytes: int | None) -> P
 
 
 def rewritten(path: Path, structure: Structure, rewrite: Rewrite, settings: Files) -> Parsed:
-    """Split every record in Python, and set the malformed ones aside."""
+    """Copy the rows to a file that is regular, and set the malformed ones aside."""
     headers, warnings = _header(structure)
     width, doubts = structure.width, Doubts(structure, settings)
     with open_text(path) as file:
-        for record in records(file, structure.delimiter, structure.quoting, skip=structure.header_lines, width=width):
+        lines = _lines(path, file, structure, rewrite)
+        for record in records(lines, structure.delimiter, structure.quoting, skip=structure.header_lines, width=width):
             line, text, fields = record
             if structure.fits(fields):
                 doubts.row(record)
@@ -65,6 +68,17 @@ def rewritten(path: Path, structure: Structure, rewrite: Rewrite, settings: File
         suspect = "`skip_rows`" if structure.header.text else "`column_names`"
         warnings += (f"Most of its rows are malformed. Check `delimiter` and {suspect}.",)
     return replace(rewrite.parsed(headers, warnings), suggestions=doubts.suggestions)
+
+
+def _lines(path: Path, file: TextIO, structure: Structure, rewrite: Rewrite) -> Lines:
+    """The lines that Python must read."""
+    plain = structure.quoting == RFC_4180 and structure.row_width == structure.width
+    if not (plain and structure.delimiter == rewrite.delimiter and worth_sifting(path)):
+        return Lines(file)
+    from incremental_assets.sources.files.reading.csv.sieve import sift
+    from incremental_assets.sources.files.reading.stretches import SiftedLines
+
+    return SiftedLines(file, partial(sift, structure.delimiter, structure.width), rewrite)
 
 
 def _header(structure: Structure) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -21,13 +21,17 @@ class JsonRecord(NamedTuple):
     error: str | None = None
 
 
-def records(file: TextIO, *, by_line: bool, path: str | None = None) -> Iterator[JsonRecord]:
-    """The records of JSON Lines, or else of a document. With a `path`, those at that place in each line or document."""
-    keys = path.split(".") if path else []
-    if not by_line:
-        return _Document(file).records(keys)
-    lines = _lines(Lines(file))
-    return (record for line in lines for record in _within(line, line.value, keys)) if keys else lines
+def in_lines(lines: Lines, path: str | None) -> Iterator[JsonRecord]:
+    """The records of JSON Lines. With a `path`, those at that place in each line."""
+    if not path:
+        return _lines(lines)
+    keys = path.split(".")
+    return (record for line in _lines(lines) for record in _within(line, line.value, keys))
+
+
+def in_document(file: TextIO, path: str | None) -> Iterator[JsonRecord]:
+    """The records of a document. With a `path`, those at that place in it."""
+    return _Document(file).records(path.split(".") if path else [])
 
 
 def holds_lines(file: TextIO, *, declared_lines: bool) -> bool:

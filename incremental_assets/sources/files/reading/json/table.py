@@ -1,16 +1,17 @@
 """JSON records as rows, with a column for every key."""
 
-from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TextIO
 
-from incremental_assets.core import names
 from incremental_assets.declaration.files import Files
 from incremental_assets.sources.files.reading.json import nesting
-from incremental_assets.sources.files.reading.json.records import records
-from incremental_assets.sources.files.reading.json.values import Object, Value, as_text
-from incremental_assets.sources.files.reading.limits import MAX_DEPTH, Unreadable, check_columns
-from incremental_assets.sources.files.reading.lines import open_text
+from incremental_assets.sources.files.reading.json.keys import Keys
+from incremental_assets.sources.files.reading.json.records import in_document, in_lines
+from incremental_assets.sources.files.reading.json.values import Object, as_text
+from incremental_assets.sources.files.reading.limits import MAX_DEPTH, Unreadable
+from incremental_assets.sources.files.reading.lines import Lines, open_text, worth_sifting
 from incremental_assets.sources.files.reading.parsed import Offer, Parsed
 from incremental_assets.sources.files.reading.scratch import Rewrite
 
@@ -19,10 +20,15 @@ _LOOKED_INTO = 20  # records, for what other settings would give
 
 def rewritten(path: Path, rewrite: Rewrite, settings: Files, *, by_line: bool, whole: bool) -> Parsed:
     """Sort a file's records into rows and malformed rows. It is not `whole` if it is an excerpt of a longer one."""
-    keys, offers, first_error = _Keys(), tuple[Offer, ...](), None
+    keys, offers, first_error = Keys(), tuple[Offer, ...](), None
     try:
         with open_text(path) as file:
-            for line, text, value, error in records(file, by_line=by_line, path=settings.records):
+            records = (
+                in_lines(_lines(path, file, keys, rewrite, settings), settings.records)
+                if by_line
+                else in_document(file, settings.records)
+            )
+            for line, text, value, error in records:
                 if value is None and not error:
                     continue  # an empty row, as Kafka's tombstones are
                 if not isinstance(value, Object):
@@ -49,37 +55,11 @@ def rewritten(path: Path, rewrite: Rewrite, settings: Files, *, by_line: bool, w
     return replace(rewrite.parsed(tuple(header), warnings, groups, len(keys.folded)), offers=offers)
 
 
-class _Keys:
-    """The keys in order of appearance. Keys that fold to one name share a column, unless a record has both."""
+def _lines(path: Path, file: TextIO, keys: Keys, rewrite: Rewrite, settings: Files) -> Lines:
+    """The lines that Python must read."""
+    if settings.records or rewrite.marks_numbers or not worth_sifting(path):
+        return Lines(file)
+    from incremental_assets.sources.files.reading.json.sieve import sift
+    from incremental_assets.sources.files.reading.stretches import SiftedLines
 
-    def __init__(self) -> None:
-        self.folded: dict[str, str] = {}
-        self._clashing = {""}
-        self._null = set[str]()  # the keys that have had no value yet
-        self._last: tuple[str, ...] = ()
-
-    def see(self, members: dict[str, Value]) -> None:
-        if self._null:
-            self._null = {key for key in self._null if members.get(key) is None}
-        if (keys := tuple(members)) == self._last:
-            return
-        self._last = keys
-        for key in keys:
-            if key not in self.folded:
-                self.folded[key] = names.snake(key)
-                check_columns(len(self.folded))
-                if members[key] is None:
-                    self._null.add(key)
-        counts = Counter(map(self.folded.__getitem__, keys))
-        self._clashing.update(name for name, count in counts.items() if count > 1)
-
-    def columns(self, flattened: bool) -> tuple[list[str], list[list[int]]]:
-        """Each column's header, and the positions of its keys."""
-        first_key: dict[str, str] = {}
-        groups: dict[str, list[int]] = {}
-        for position, (key, name) in enumerate(self.folded.items()):
-            if flattened and key in self._null and any(other.startswith(f"{key}.") for other in self.folded):
-                continue  # an object that some records lack
-            header = key if name in self._clashing else first_key.setdefault(name, key)
-            groups.setdefault(header, []).append(position)
-        return list(groups), list(groups.values())
+    return SiftedLines(file, partial(sift, keys, settings.flatten), rewrite, after_rows=_LOOKED_INTO)
