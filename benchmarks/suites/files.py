@@ -1,0 +1,51 @@
+"""The same orders in files that DuckDB cannot read as they are, and the memory that a small gzip of many rows takes."""
+
+import gzip
+import shutil
+from functools import partial
+from pathlib import Path
+
+import duckdb
+
+from benchmarks.entrant import Entrant, check_agreement
+from benchmarks.measure import Sample, call, interleave
+from benchmarks.report import Report
+from benchmarks.suites import LONG_ROUNDS
+from benchmarks.workload import Workload, orders
+
+CLEAN, RAGGED, JSON_LINES = "clean CSV", "CSV with one ragged row", "JSON Lines"
+CAP_MB = 2500
+
+
+def run(folder: Path, report: Report, scale: int) -> None:
+    files = _files(folder / "files", scale)
+    for contender, what in (("ours", "Bronze and Silver"), ("ours_bronze", "Bronze alone")):
+        entrants = {form: Entrant(contender, folder / f"{contender}-{at}") for at, form in enumerate(files)}
+        samples = interleave(LONG_ROUNDS, {form: partial(_first_load, entrants[form], files[form]) for form in files})
+        check_agreement(entrants)
+        for form in (RAGGED, JSON_LINES):
+            report.ratio(f"{what} from {form}, against {CLEAN}", samples[form].seconds, samples[CLEAN].seconds, 2)
+
+    rows, packed = 20 * scale, folder / "tiny.csv.gz"
+    packed.write_bytes(gzip.compress(b"a,b\n" + b"1,2\n" * rows))
+    sample = call("ours_bronze", ["load", folder / "tiny", packed, {}])
+    if sample.value != rows:
+        raise SystemExit(f"{sample.value} of {rows} rows were loaded")
+    report.ratio(f"Peak memory for a gzip of {rows:,} tiny rows, against a cap", sample.peak_mb, CAP_MB, 1, "MB")
+
+
+def _files(folder: Path, keys: int) -> dict[str, Path]:
+    clean, ragged, json_lines = Workload(folder, keys).first, folder / "ragged.csv", folder / "orders.jsonl"
+    text = clean.read_bytes()
+    middle = text.index(b"\n", len(text) // 2) + 1
+    ragged.write_bytes(text[:middle] + b"1,2\n" + text[middle:])
+    with duckdb.connect() as db:
+        select = orders(f"SELECT range AS k, 0 AS v FROM range(1, {keys + 1})")
+        db.execute(f"SET enable_progress_bar = false; COPY ({select}) TO '{json_lines}' (FORMAT json)")
+    return {CLEAN: clean, RAGGED: ragged, JSON_LINES: json_lines}
+
+
+def _first_load(entrant: Entrant, file: Path) -> Sample:
+    shutil.rmtree(entrant.folder, ignore_errors=True)
+    entrant.folder.mkdir()
+    return entrant.load(file, warm=True)
