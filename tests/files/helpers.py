@@ -36,8 +36,9 @@ class Bench:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
 
-    def reader(self, expected=(), max_field_bytes=None, **settings):
-        return FileReader(Files(path=".", **settings), self.folder / "scratch", expected, max_field_bytes)
+    def reader(self, expected=(), max_field_bytes=None, mark_numbers=False, **settings):
+        files = Files(path=".", **settings)
+        return FileReader(files, self.folder / "scratch", expected, max_field_bytes, mark_numbers=mark_numbers)
 
     def read(self, content, name="a.csv", **settings):
         path, reader = self.deliver(content, name), self.reader(**settings)

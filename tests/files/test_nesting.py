@@ -93,3 +93,9 @@ def test_a_map_without_values_is_read_as_a_list_of_its_keys(bench):
     as_list, as_map = b"\x15\x06\x4c\x3c", b"\x15\x02\x4c\x2c"  # the column's two annotations, in Thrift
     assert content.count(as_list) == 1
     assert bench.read(content.replace(as_list, as_map), "a.parquet").rows == [("[1,2]",)]
+
+
+def test_half_a_surrogate_pair_in_a_list_of_records_is_a_malformed_row(bench):
+    table = bench.read('{"data": [{"a": "\\ud83d"}, {"a": 1}]}\n' * 2, "a.jsonl", records="data")
+    assert table.rows == [("1",)] * 2
+    assert table.malformed[0] == (1, '{"a":"\\ud83d"}', "holds half of a surrogate pair")

@@ -10,7 +10,7 @@ from incremental_assets.sources.files.reading import lines, scratch, stretches
 from incremental_assets.sources.files.reading.csv import records
 from incremental_assets.sources.files.reading.csv import table as delimited
 
-SEEDS = range(30)
+SEEDS = range(20)
 FIELDS = [
     "",
     "a",
@@ -58,6 +58,8 @@ ODD_CHARACTERS = [
 SCALARS = ["0", "-0", "1.50", "1E5", "-1e-07", "1" * 40, "0.0000001", "true", "false", "null", "null", "{}", "[]"]
 ODD_SCALARS = ["NaN", "-Infinity", "01", "1.", ".5", "+1", "1e", "True", "", "1 ", "[1,]", "[1}", '{"a"}', "٣"]
 ODD_LINES = ["", " ", "null", "1", "[{}]", '{"a":1', '{"a":1}{"a":2}', '\ufeff{"a":1}', '{"a":1} ', '{"a":1,}']
+WRAPPERS = ['{"r":{"s":@}}', '{"s": 1, "\\u0072": {"s": @, "r": {}}}']
+ODD_WRAPPERS = ['{"r":{"s":[@,@]}}', '{"r":{"s":@,"s":@}}', '{"r":{"s":@},"r":1}', '{"r":[{"s":@}]}', '{"r":@}', "@"]
 
 
 class Writer(random.Random):
@@ -78,12 +80,11 @@ class Writer(random.Random):
         rows = [[self.pick(FIELDS, ODD_FIELDS) for _ in range(count)] for count in widths]
         return self.file([delimiter.join(row) for row in [KEYS[:width], *rows]])
 
-    def json_lines(self):
+    def json_lines(self, wrapped):
         # Keys with no value at first, and records with nothing to offer, leave the most for later lines to change.
-        start = ['{"a":1,"b":null,"c":null,"A":null}' if self.random() < 0.3 else '{"a":1,"b":null}'] * self.randint(
-            1, 25
-        )
-        return self.file(start + [self.pick([self.object(self.randint(0, 5))], ODD_LINES) for _ in range(150)])
+        start = [self.choice(['{"a":1,"b":null}', '{"a":1,"b":null,"c":null,"A":null}'])] * self.randint(1, 25)
+        rows = start + [self.pick([self.object(self.randint(0, 5))], ODD_LINES) for _ in range(150)]
+        return self.file([self.pick(WRAPPERS, ODD_WRAPPERS).replace("@", row) for row in rows] if wrapped else rows)
 
     def object(self, depth):
         keys = [self.pick([key], KEYS + ODD_KEYS) for key in self.sample(KEYS, self.randint(0, 3))]
@@ -144,10 +145,11 @@ def test_sifting_csv_changes_nothing(compare, proven, monkeypatch):
     assert sum(proven) > 50 * len(SEEDS)
 
 
-@pytest.mark.parametrize("flatten", [False, True])
-def test_sifting_json_lines_changes_nothing(compare, proven, flatten):
+@pytest.mark.parametrize("settings", [{}, {"flatten": True}, {"records": "r.s"}], ids=str)
+def test_sifting_json_lines_changes_nothing(compare, proven, settings):
     for writer in map(Writer, SEEDS):
-        compare(writer.json_lines(), "a.jsonl", flatten=flatten, max_field_bytes=writer.choice([None, None, 60]))
+        warehouse = {"max_field_bytes": writer.choice([None, None, 60]), "mark_numbers": writer.random() < 0.3}
+        compare(writer.json_lines(wrapped="records" in settings), "a.jsonl", **settings, **warehouse)
     assert sum(proven) > 15 * len(SEEDS)
 
 

@@ -16,6 +16,9 @@ Positions: TypeAlias = NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Bytes: TypeAlias = NDArray[np.uint8]
 
+# Arrow's default pool reserves a gigabyte on first use, which counts against a `ulimit`.
+_POOL = pa.system_memory_pool()
+
 
 def cut(data: bytes | Bytes, offsets: Positions) -> Texts:
     """The texts between each offset and the next."""
@@ -38,38 +41,47 @@ def between(data: Bytes, starts: Positions, stops: Positions) -> Texts:
     """Some stretches of the data, which are in order and do not overlap."""
     offsets = np.zeros(2 * len(starts) + 1, np.int32)
     offsets[1::2], offsets[2::2] = starts, stops
-    return take(cut(data, offsets), np.arange(1, len(offsets), 2, np.int32))
+    return take(cut(data, offsets), np.arange(1, len(offsets), 2, dtype=np.int32))
 
 
 def take(texts: Texts, positions: Positions) -> Texts:
-    return texts.take(_integers(positions))
+    return pc.take(texts, _integers(positions), memory_pool=_POOL)
+
+
+def chained(*parts: Texts) -> Texts:
+    return pa.concat_arrays(parts, memory_pool=_POOL)
+
+
+def replaced(texts: Texts, old: bytes, new: bytes) -> Texts:
+    return pc.replace_substring(texts, old, new, memory_pool=_POOL)
 
 
 def without_line_ends(lines: Texts) -> Texts:
-    return pc.ascii_rtrim(lines.view(pa.string()), "\r\n").view(pa.binary())
+    return pc.ascii_rtrim(lines.view(pa.string()), "\r\n", memory_pool=_POOL).view(pa.binary())
 
 
 def matching(texts: Texts, pattern: str) -> Mask:
     """Which texts hold a match. The pattern is RE2's, and sees bytes."""
-    bits = np.frombuffer(pc.match_substring_regex(texts, pattern).buffers()[1], np.uint8)
+    bits = np.frombuffer(pc.match_substring_regex(texts, pattern, memory_pool=_POOL).buffers()[1], np.uint8)
     return np.unpackbits(bits, count=len(texts), bitorder="little").view(np.bool_)
 
 
 def distinct(texts: Texts) -> tuple[list[bytes], Positions]:
     """The distinct texts, and the place of each text among them."""
-    encoded = texts.dictionary_encode()
+    encoded = pc.dictionary_encode(texts, memory_pool=_POOL)
     return encoded.dictionary.to_pylist(), np.frombuffer(encoded.indices.buffers()[1], np.int32, len(texts))
 
 
 def concatenated(*parts: Texts | bytes) -> Texts:
     """For each position, the parts one after another."""
-    return pc.binary_join_element_wise(*(of([part])[0] if isinstance(part, bytes) else part for part in (*parts, b"")))
+    arguments = [of([part])[0] if isinstance(part, bytes) else part for part in (*parts, b"")]  # last, the separator
+    return pc.binary_join_element_wise(*arguments, memory_pool=_POOL)
 
 
 def joined(texts: Texts, count: int, separator: bytes) -> Texts:
     """Every `count` texts as one."""
-    groups = pa.ListArray.from_arrays(_integers(np.arange(0, len(texts) + 1, count)), texts)
-    return pc.binary_join(groups, of([separator])[0])
+    groups = pa.ListArray.from_arrays(_integers(np.arange(0, len(texts) + 1, count)), texts, pool=_POOL)
+    return pc.binary_join(groups, of([separator])[0], memory_pool=_POOL)
 
 
 def _integers(values: Positions) -> pa.Int32Array:

@@ -91,10 +91,8 @@ class Rewrite:
         self._good.write(rows, count)
 
     def reject(self, line: int, text: str, reason: str) -> None:
-        text = text.rstrip("\r\n").replace("\0", "\\0")
-        if self.max_field_bytes:
-            text = text.encode()[: self.max_field_bytes].decode(errors="ignore")
-        self._bad.add(line, (text, reason))
+        storable = text.rstrip("\r\n").replace("\0", "\\0").encode(errors="backslashreplace")
+        self._bad.add(line, (storable[: self.max_field_bytes].decode(errors="ignore"), reason))
 
     def parsed(
         self, header: tuple[str, ...], warnings: tuple[str, ...], groups: Sequence[Sequence[int]] = (), width: int = 0

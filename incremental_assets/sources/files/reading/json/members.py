@@ -3,11 +3,11 @@
 DuckDB's reader would make 1.5 of 1.50, and Arrow's cannot give a number as text.
 """
 
+import json
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from incremental_assets.sources.files.reading import arrays
 from incremental_assets.sources.files.reading.arrays import Bytes, Mask, Positions, Texts
@@ -30,6 +30,11 @@ class Members(NamedTuple):
     owners: Positions  # of each, its object's place
     keys: Texts  # without their quotes
     values: Texts
+
+    def names(self) -> tuple[list[str], Positions]:
+        """The keys' texts, one for each spelling, and which of them each member has."""
+        spellings, spelling = arrays.distinct(self.keys)
+        return [json.loads(b'"%s"' % key) for key in spellings], spelling
 
 
 def plain_objects(lines: Texts) -> Mask:
@@ -79,6 +84,16 @@ def members(objects: Texts) -> Members:
     return Members(owners, arrays.between(data, opening + 1, closing), arrays.between(data, starts, stops))
 
 
+def under(key: str, objects: Texts) -> tuple[Positions, Texts]:
+    """The places of the objects that have a key once, with an object under it, and those inner objects."""
+    found = members(objects)
+    names, spelling = found.names()
+    named = np.array([name == key for name in names], np.bool_)[spelling]
+    once = np.bincount(found.owners[named], minlength=len(objects)) == 1
+    chosen = np.flatnonzero(named & once[found.owners] & (first_bytes(found.values) == ord("{")))
+    return found.owners[chosen], arrays.take(found.values, chosen)
+
+
 def flattened(outer: Members) -> Members:
     """The members, with those of nested objects under keys such as `after.id`, in no order."""
     is_object = first_bytes(outer.values) == ord("{")
@@ -90,8 +105,8 @@ def flattened(outer: Members) -> Members:
     keys = arrays.concatenated(arrays.take(outer.keys, parents), b".", inner.keys)
     return Members(
         outer.owners[np.concatenate([others, parents])],
-        pa.concat_arrays([arrays.take(outer.keys, others), keys]),
-        pa.concat_arrays([arrays.take(outer.values, others), inner.values]),
+        arrays.chained(arrays.take(outer.keys, others), keys),
+        arrays.chained(arrays.take(outer.values, others), inner.values),
     )
 
 

@@ -57,9 +57,10 @@ def rewritten(path: Path, rewrite: Rewrite, settings: Files, *, by_line: bool, w
 
 def _lines(path: Path, file: TextIO, keys: Keys, rewrite: Rewrite, settings: Files) -> Lines:
     """The lines that Python must read."""
-    if settings.records or rewrite.marks_numbers or not worth_sifting(path):
+    if not worth_sifting(path):
         return Lines(file)
     from incremental_assets.sources.files.reading.json.sieve import sift
     from incremental_assets.sources.files.reading.stretches import SiftedLines
 
-    return SiftedLines(file, partial(sift, keys, settings.flatten), rewrite, after_rows=_LOOKED_INTO)
+    sieve = partial(sift, keys, settings, rewrite.marks_numbers)
+    return SiftedLines(file, sieve, rewrite, after_rows=_LOOKED_INTO)
