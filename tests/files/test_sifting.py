@@ -132,7 +132,8 @@ def compare(bench, monkeypatch):
         path = bench.deliver(text, name)
         assert read(path, 0, settings) == read(path, float("inf"), settings)
 
-    monkeypatch.setattr(stretches, "FIRST_BLOCK", 100)
+    monkeypatch.setattr(stretches, "FIRST_BLOCK", 200)
+    monkeypatch.setattr(stretches, "LARGEST_BLOCK", 1600)
     monkeypatch.setattr(delimited, "is_regular", lambda *_: False)
     return compare
 

@@ -7,8 +7,9 @@ It may pass over any line, at no cost but time.
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from io import StringIO
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple, TextIO, TypeAlias
 
 import numpy as np
@@ -24,12 +25,13 @@ Sieve: TypeAlias = Callable[[Texts], tuple[Positions, Texts]]
 
 # Blocks start small and double, since a sieve may need Python to have seen some records.
 FIRST_BLOCK, LARGEST_BLOCK = MIB // 64, MIB
+_THREADS = 4
 
 
 class _Stretch(NamedTuple):
     text: bytes
-    lines: int = 0  # counted only if they are proven
-    rows: bytes = b""
+    lines: int = 0
+    rows: bytes = b""  # none unless the lines are proven
 
 
 class SiftedLines(Lines):
@@ -45,7 +47,7 @@ class SiftedLines(Lines):
         self._block_size = FIRST_BLOCK
 
     def __iter__(self) -> Iterator[str]:
-        while self._waiting or self._stretches or self._read_block():
+        while self._waiting or self._stretches or self._read_blocks():
             if not self._waiting and self._stretches[0].rows:
                 stretch = self._stretches.popleft()
                 self._rewrite.add_proven(stretch.rows, stretch.lines)
@@ -66,17 +68,20 @@ class SiftedLines(Lines):
     def _split_stretch(self) -> None:
         self._waiting.extend(StringIO(self._stretches.popleft().text.decode(), newline=""))
 
-    def _read_block(self) -> bool:
-        block = (self._file.read(self._block_size) + self._file.readline(MAX_RECORD + 1)).encode()
-        self._block_size = min(2 * self._block_size, LARGEST_BLOCK)
-        if not block:
-            return False
-        # A sieve takes many times a block's size in memory, so one with a huge line is left to Python.
-        sifts = len(block) <= 2 * LARGEST_BLOCK and self._rewrite.rows >= self._after_rows
-        self._stretches.extend(self._sifted(block) if sifts else [_Stretch(block)])
-        return True
+    def _read_blocks(self) -> bool:
+        size, self._block_size = self._block_size, min(2 * self._block_size, LARGEST_BLOCK)
+        count = _THREADS if size == LARGEST_BLOCK else 1
+        texts = (self._file.read(size) + self._file.readline(MAX_RECORD + 1) for _ in range(count))
+        blocks = [text.encode() for text in texts if text]
+        # NumPy and Arrow release the GIL. Python reads no line meanwhile, so what the sieve knows stands still.
+        with ThreadPoolExecutor(_THREADS) as threads:
+            self._stretches.extend(chain.from_iterable(threads.map(self._sifted, blocks)))
+        return bool(blocks)
 
-    def _sifted(self, block: bytes) -> Iterator[_Stretch]:
+    def _sifted(self, block: bytes) -> list[_Stretch]:
+        # A sieve takes many times a block's size in memory, so one with a huge line is left to Python.
+        if len(block) > 2 * LARGEST_BLOCK or self._rewrite.rows < self._after_rows:
+            return [_Stretch(block)]
         # The last line ends with the block. A lone CR ends a line too, but no sieve proves a text that holds one.
         line_feeds = np.flatnonzero(np.frombuffer(block, np.uint8)[:-1] == ord("\n"))
         starts = np.concatenate([[0], line_feeds + 1, [len(block)]])
@@ -89,8 +94,7 @@ class SiftedLines(Lines):
             proven &= np.diff(starts) <= limit
         edges = np.concatenate([[0], np.flatnonzero(proven[1:] != proven[:-1]) + 1, [len(proven)]])
         bounds = np.column_stack([edges, starts[edges], row_starts[np.searchsorted(places, edges)]]).tolist()
-        for (line, start, row_start), (next_line, stop, row_stop) in pairwise(bounds):
-            text = block[start:stop]
-            yield (
-                _Stretch(text, next_line - line, rows[row_start:row_stop].tobytes()) if proven[line] else _Stretch(text)
-            )
+        return [
+            _Stretch(block[start:stop], next_line - line, rows[row_start:row_stop].tobytes() if proven[line] else b"")
+            for (line, start, row_start), (next_line, stop, row_stop) in pairwise(bounds)
+        ]
