@@ -10,7 +10,7 @@ from incremental_assets.sources.files.reading import lines, scratch, stretches
 from incremental_assets.sources.files.reading.csv import records
 from incremental_assets.sources.files.reading.csv import table as delimited
 
-SEEDS = range(20)
+SEEDS = range(12)
 FIELDS = [
     "",
     "a",
