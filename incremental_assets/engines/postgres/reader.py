@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import selectors
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ import psycopg
 from incremental_assets.core import errors, types
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.engines.catalogue import Listed
-from incremental_assets.engines.postgres import activity, catalogue, sessions
+from incremental_assets.engines.postgres import activity, catalogue, copying, sessions
 from incremental_assets.engines.postgres.dialect import TYPES, PostgresDialect
 from incremental_assets.engines.reader import OpenTransactions, Reader, T, plain_field
 from incremental_assets.sql.dialect import Field, Table, quoted
@@ -22,8 +21,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _CARRIED = {"real": types.DOUBLE, "uuid": types.TEXT}
-
-_COPY_BYTES = 8 << 20  # in one Arrow batch
 
 
 class PostgresReader(Reader):
@@ -127,8 +124,8 @@ class PostgresReader(Reader):
         statement = f"COPY ({select}) TO STDOUT (FORMAT csv)"
         self.note(statement)
         with self.translated(), self._statement(), self._connection.cursor().copy(statement.encode()):
-            for text in _copied(self._connection.pgconn):
-                yield from _parse_copy(text, schema)
+            for text in copying.received(self._connection.pgconn):
+                yield from copying.parsed(text, schema)
 
     def label(self, table: str, batch_id: str) -> None:
         self._label = f"{sessions.PROGRAM} {batch_id} {table}"
@@ -150,64 +147,3 @@ class PostgresReader(Reader):
             return False
         like_it = f"SELECT {field.sql} AS v FROM {relation} s WHERE 1 = 0 UNION ALL SELECT 'a'"  # by type and collation
         return bool(self.row(f"SELECT v = 'A' FROM ({like_it}) u")[0])
-
-
-def _copied(connection: psycopg.pq.abc.PGconn) -> Iterator[bytearray]:
-    """The output of a COPY, in runs of whole rows. psycopg's own loop costs much more for each row."""
-    text, take = bytearray(), connection.get_copy_data
-    with selectors.DefaultSelector() as waiting:
-        waiting.register(connection.socket, selectors.EVENT_READ)
-        while True:
-            size, row = take(1)
-            if size > 0:
-                text += row
-                continue
-            if size < 0:
-                break
-            if len(text) >= _COPY_BYTES:  # libpq has run dry, which it does every few kilobytes
-                yield text
-                text = bytearray()
-            waiting.select()
-            connection.consume_input()
-    # The rows end in the same way when the query fails halfway.
-    for result in list(iter(connection.get_result, None)):
-        if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
-            raise psycopg.errors.error_from_result(result)
-    if text:
-        yield text
-
-
-def _parse_copy(text: bytearray, schema: Schema) -> Iterator[pa.RecordBatch]:
-    import pyarrow as pa
-    from pyarrow import csv
-
-    wire = {name: pa.string() if type.kind == "binary" else type.arrow() for name, type in schema.items()}
-    try:
-        table = csv.read_csv(
-            pa.BufferReader(b"\n" + text if text.startswith(b"\xef\xbb\xbf") else text),
-            csv.ReadOptions(
-                column_names=list(schema),
-                block_size=len(text) + 2,
-                skip_rows=text.startswith(b"\xef\xbb\xbf"),
-            ),  # Arrow would take a value's leading U+FEFF for a byte order mark
-            csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
-            csv.ConvertOptions(
-                column_types=wire,
-                null_values=[""],
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=False,
-                true_values=["t"],
-                false_values=["f"],
-            ),
-        )
-    except pa.ArrowInvalid as error:
-        found = re.search(r"column #(\d+)", str(error))
-        raise errors.DeclarationError(
-            f"Column {list(schema)[int(found[1])] if found else '?'} gave a value that is not of its type. "
-            "If the type was changed during this run, run again."
-        ) from None
-    for position, (name, type) in enumerate(schema.items()):
-        if type.kind == "binary":
-            values = [v if v is None else bytes.fromhex(v[2:]) for v in table[name].to_pylist()]
-            table = table.set_column(position, name, pa.array(values, pa.binary()))
-    yield from table.to_batches()

@@ -1,0 +1,83 @@
+"""The output of `COPY ... TO STDOUT (FORMAT csv)`, as Arrow."""
+
+from __future__ import annotations
+
+import re
+import selectors
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import psycopg
+
+from incremental_assets.core import errors
+from incremental_assets.core.types import Schema
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_COPY_BYTES = 8 << 20  # in one Arrow batch
+_PAUSE_SECONDS = 0.001
+
+
+def received(connection: psycopg.pq.abc.PGconn) -> Iterator[bytearray]:
+    """The output of a COPY, in runs of whole rows. psycopg's own loop costs much more for each row."""
+    text, take = bytearray(), connection.get_copy_data
+    with selectors.DefaultSelector() as waiting:
+        waiting.register(connection.socket, selectors.EVENT_READ)
+        while True:
+            size, row = take(1)
+            if size > 0:
+                text += row
+                continue
+            if size < 0:
+                break
+            if len(text) >= _COPY_BYTES:  # libpq has run dry, which it does every few kilobytes
+                yield text
+                text = bytearray()
+            if not waiting.select(0):
+                time.sleep(_PAUSE_SECONDS)  # being woken for each packet costs both sides more than this wait
+                waiting.select()
+            connection.consume_input()
+    # The rows end in the same way when the query fails halfway.
+    for result in list(iter(connection.get_result, None)):
+        if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
+            raise psycopg.errors.error_from_result(result)
+    if text:
+        yield text
+
+
+def parsed(text: bytearray, schema: Schema) -> Iterator[pa.RecordBatch]:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    wire = {name: pa.string() if type.kind == "binary" else type.arrow() for name, type in schema.items()}
+    try:
+        table = csv.read_csv(
+            pa.BufferReader(b"\n" + text if text.startswith(b"\xef\xbb\xbf") else text),
+            csv.ReadOptions(
+                column_names=list(schema),
+                block_size=len(text) + 2,
+                skip_rows=text.startswith(b"\xef\xbb\xbf"),
+            ),  # Arrow would take a value's leading U+FEFF for a byte order mark
+            csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+            csv.ConvertOptions(
+                column_types=wire,
+                null_values=[""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+                true_values=["t"],
+                false_values=["f"],
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        found = re.search(r"column #(\d+)", str(error))
+        raise errors.DeclarationError(
+            f"Column {list(schema)[int(found[1])] if found else '?'} gave a value that is not of its type. "
+            "If the type was changed during this run, run again."
+        ) from None
+    for position, (name, type) in enumerate(schema.items()):
+        if type.kind == "binary":
+            values = [v if v is None else bytes.fromhex(v[2:]) for v in table[name].to_pylist()]
+            table = table.set_column(position, name, pa.array(values, pa.binary()))
+    yield from table.to_batches()
