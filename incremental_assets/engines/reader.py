@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -54,6 +54,7 @@ class Reader(ABC):
 
     dialect: Dialect
     name: ClassVar[str]  # the `type` in its settings, and sqlglot's name for its SQL
+    finds_odd: ClassVar[bool] = False  # it has a `stream_odd_apart` of its own
 
     def __init__(self, settings: Connection, root: Path) -> None:
         self.settings, self.root = settings, root
@@ -132,6 +133,15 @@ class Reader(ABC):
         with self.translated():
             while rows := cursor.fetchmany(BATCH_ROWS):
                 yield record_batch(schema, rows)
+
+    def stream_odd_apart(
+        self, select: str, schema: Schema, odd: Mapping[str, str]
+    ) -> Generator[pa.RecordBatch, None, None]:
+        """As `stream`, but an odd value in a column that `odd` names is NULL there, and has its text in a further one.
+
+        Those follow `schema`'s, under the names that `odd` gives. It is empty unless the engine `finds_odd`.
+        """
+        return self.stream(select, schema)
 
     # Statements
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import selectors
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import psycopg
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _COPY_BYTES = 8 << 20  # in one Arrow batch
 _PAUSE_SECONDS = 0.001
+_ODD = r"^(NaN|-?[Ii]nfinity|\d{5,}-[0-9 :.-]*|[0-9 :.-]* BC)$"  # how the server spells what `Dialect.is_odd` means
 
 
 def received(connection: psycopg.pq.abc.PGconn) -> Iterator[bytearray]:
@@ -47,19 +48,35 @@ def received(connection: psycopg.pq.abc.PGconn) -> Iterator[bytearray]:
         yield text
 
 
-def parsed(text: bytearray, schema: Schema) -> Iterator[pa.RecordBatch]:
+def parsed(text: bytearray, schema: Schema, odd: Mapping[str, str]) -> list[pa.RecordBatch]:
+    """Whole rows as batches. See `Reader.stream_odd_apart` for `odd`."""
     import pyarrow as pa
-    from pyarrow import csv
 
     wire = {name: pa.string() if type.kind == "binary" else type.arrow() for name, type in schema.items()}
     try:
-        table = csv.read_csv(
-            pa.BufferReader(b"\n" + text if text.startswith(b"\xef\xbb\xbf") else text),
-            csv.ReadOptions(
-                column_names=list(schema),
-                block_size=len(text) + 2,
-                skip_rows=text.startswith(b"\xef\xbb\xbf"),
-            ),  # Arrow would take a value's leading U+FEFF for a byte order mark
+        table = _read(text, wire)
+        for column in odd.values():
+            table = table.append_column(column, pa.nulls(table.num_rows, pa.string()))
+    except errors.DeclarationError:  # Arrow reads no odd value, so they are only looked for now
+        table = _read(text, wire | dict.fromkeys(odd, pa.string()))
+        for name, column in odd.items():
+            table = _set_apart(table, name, wire[name], column)
+    for position, (name, type) in enumerate(schema.items()):
+        if type.kind == "binary":
+            values = [v if v is None else bytes.fromhex(v[2:]) for v in table[name].to_pylist()]
+            table = table.set_column(position, name, pa.array(values, pa.binary()))
+    return list(table.to_batches())
+
+
+def _read(text: bytearray, wire: Mapping[str, pa.DataType]) -> pa.Table:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    marked = text.startswith(b"\xef\xbb\xbf")  # Arrow would take a value's leading U+FEFF for a byte order mark
+    try:
+        return csv.read_csv(
+            pa.BufferReader(b"\n" + text if marked else text),
+            csv.ReadOptions(column_names=list(wire), block_size=len(text) + 2, skip_rows=marked),
             csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
             csv.ConvertOptions(
                 column_types=wire,
@@ -72,12 +89,25 @@ def parsed(text: bytearray, schema: Schema) -> Iterator[pa.RecordBatch]:
         )
     except pa.ArrowInvalid as error:
         found = re.search(r"column #(\d+)", str(error))
-        raise errors.DeclarationError(
-            f"Column {list(schema)[int(found[1])] if found else '?'} gave a value that is not of its type. "
-            "If the type was changed during this run, run again."
-        ) from None
-    for position, (name, type) in enumerate(schema.items()):
-        if type.kind == "binary":
-            values = [v if v is None else bytes.fromhex(v[2:]) for v in table[name].to_pylist()]
-            table = table.set_column(position, name, pa.array(values, pa.binary()))
-    yield from table.to_batches()
+        raise _mistyped(list(wire)[int(found[1])] if found else "?") from None
+
+
+def _set_apart(table: pa.Table, name: str, type: pa.DataType, column: str) -> pa.Table:
+    """Give a column of texts its type, and move its odd values to a new last column."""
+    import pyarrow as pa
+    from pyarrow import compute
+
+    texts, null = table[name], pa.scalar(None, pa.string())
+    is_odd = compute.match_substring_regex(texts, _ODD)
+    try:
+        values = compute.if_else(is_odd, null, texts).cast(type)
+    except pa.ArrowInvalid:
+        raise _mistyped(name) from None
+    table = table.set_column(table.schema.get_field_index(name), name, values)
+    return table.append_column(column, compute.if_else(is_odd, texts, null))
+
+
+def _mistyped(column: str) -> errors.DeclarationError:
+    return errors.DeclarationError(
+        f"Column {column} gave a value that is not of its type. If the type was changed during this run, run again."
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +27,7 @@ class PostgresReader(Reader):
     """Each statement is a read-only transaction of its own, so nothing is left on a session or held between reads."""
 
     name = "postgres"
+    finds_odd = True  # testing each value in SQL would cost the server half as much again
 
     def _connect(self, settings: dict[str, Any]) -> None:
         given = psycopg.conninfo.conninfo_to_dict(settings.pop("url")) | settings
@@ -121,11 +122,16 @@ class PostgresReader(Reader):
         return Field(quoted(description[0]), Type("other", native=native), carried_as=carried)
 
     def stream(self, select: str, schema: Schema) -> Generator[pa.RecordBatch, None, None]:
+        return self.stream_odd_apart(select, schema, {})
+
+    def stream_odd_apart(
+        self, select: str, schema: Schema, odd: Mapping[str, str]
+    ) -> Generator[pa.RecordBatch, None, None]:
         statement = f"COPY ({select}) TO STDOUT (FORMAT csv)"
         self.note(statement)
         with self.translated(), self._statement(), self._connection.cursor().copy(statement.encode()):
             for text in copying.received(self._connection.pgconn):
-                yield from copying.parsed(text, schema)
+                yield from copying.parsed(text, schema, odd)
 
     def label(self, table: str, batch_id: str) -> None:
         self._label = f"{sessions.PROGRAM} {batch_id} {table}"

@@ -42,9 +42,13 @@ def stage(extract: Extract, condition: str, more: Columns | None = None) -> Stag
     db, d = extract.db, extract.source.dialect
     sent = {name: _sent(extract, field, extract.schema[name]) for name, field in extract.columns.items()}
     odd = {}  # such values travel as text, in a column beside their own
+    found = {}  # those of these columns that the reader fills, in place of the query
     for position, (name, field) in enumerate(extract.columns.items()):
         if extract.remote and (is_odd := d.is_odd(field)):
             odd[name] = f"audit__odd_{position}"
+            if extract.source.finds_odd and sent[name][1].kind != "text":
+                found[name] = odd[name]
+                continue
             sent[name] = f"CASE WHEN {is_odd} THEN NULL ELSE {sent[name][0]} END", sent[name][1]
             sent[odd[name]] = f"CASE WHEN {is_odd} THEN {d.odd_text(field)} END", TEXT
     sent |= more or {}
@@ -52,8 +56,10 @@ def stage(extract: Extract, condition: str, more: Columns | None = None) -> Stag
     wire = {name: type for name, (_, type) in sent.items()}
     if not extract.remote:
         return _typed(extract, db.work("source", select), wire, {}, [])
+    stream = extract.source.stream_odd_apart(select, wire, found)
+    wire = wire | dict.fromkeys(found.values(), TEXT)
     screen = Screen(db, wire, odd.values())
-    with closing(extract.source.stream(select, wire)) as batches:  # or a failed upload would leave the source busy
+    with closing(stream) as batches:  # or a failed upload would leave the source busy
         table = db.stage("source", wire | {FLAW: INTEGER}, screen.passed(batches))
     met = {name: column for name, column in odd.items() if column in screen.filled}
     q, remedy = db.dialect.quote, "mend it in the source, or in `query`"
