@@ -19,6 +19,7 @@ from incremental_assets.core.signals import INTERRUPTED, on_interrupt
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.declaration import Connection
 from incremental_assets.engines.duckdb.dialect import TYPES, DuckDBDialect
+from incremental_assets.engines.duckdb.gathering import gathered
 from incremental_assets.engines.duckdb.holder import Holder
 from incremental_assets.engines.locks import WholeDatabase
 from incremental_assets.engines.reader import T, plain_field
@@ -155,8 +156,8 @@ class DuckDB(Warehouse):
         return plain_field(description, TYPES.get(name) or Type("other", native=name))
 
     def _load(self, table: Table, schema: Schema, batches: Iterable[pa.RecordBatch]) -> None:
-        for batch in batches:
-            self._connection.register("ia_batch", batch)
+        for rows in gathered(batches):
+            self._connection.register("ia_batch", rows)
             self.execute(f"INSERT INTO {table} SELECT * FROM ia_batch")
             self._connection.unregister("ia_batch")
 
