@@ -76,7 +76,8 @@ def _read(text: bytearray, wire: Mapping[str, pa.DataType]) -> pa.Table:
     try:
         return csv.read_csv(
             pa.BufferReader(b"\n" + text if marked else text),
-            csv.ReadOptions(column_names=list(wire), block_size=len(text) + 2, skip_rows=marked),
+            # It is one block, for which threads cost more than they gain.
+            csv.ReadOptions(column_names=list(wire), block_size=len(text) + 2, skip_rows=marked, use_threads=False),
             csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
             csv.ConvertOptions(
                 column_types=wire,
