@@ -187,6 +187,10 @@ class Reader(ABC):
         """The rows of a table, or of any FROM clause."""
         return int(self.row(f"SELECT COUNT(*) FROM {relation}")[0])
 
+    def count_by(self, value: str, relation: str) -> list[tuple[Any, ...]]:
+        """Each of the few values that an expression takes over a FROM and WHERE clause, with its number of rows."""
+        return self.rows(f"SELECT {value}, COUNT(*) FROM {relation} GROUP BY {value}")
+
     def now(self) -> datetime:
         """The server's clock."""
         return utc(self.row(f"SELECT {self.dialect.clock}{self.dialect.no_table}")[0])

@@ -133,6 +133,14 @@ class PostgresReader(Reader):
             for text in copying.received(self._connection.pgconn):
                 yield from copying.parsed(text, schema, odd)
 
+    def count_by(self, value: str, relation: str) -> list[tuple[Any, ...]]:
+        # The planner expects as many groups as the column has values, and so would not count in parallel. Of a union
+        # it expects few. The second branch is never run.
+        values = f"SELECT {value} AS v FROM {relation}"
+        return self.rows(
+            f"SELECT v, COUNT(*) FROM ({values} UNION ALL SELECT v FROM ({values}) n WHERE false) u GROUP BY v"
+        )
+
     def label(self, table: str, batch_id: str) -> None:
         self._label = f"{sessions.PROGRAM} {batch_id} {table}"
 

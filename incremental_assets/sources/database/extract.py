@@ -120,9 +120,7 @@ class Extract:
             hour = d.hour(self._plain_time(field))
             condition = f"{self.where} AND {self.cursors.range(field, start, end)}"
             condition += f" AND {field.sql} >= {d.bound(datetime(1, 1, 2), field)}" if start is None else ""
-            for value, rows in self.source.rows(
-                f"SELECT {hour}, COUNT(*) FROM {self.relation} s WHERE {condition} GROUP BY {hour}"
-            ):
+            for value, rows in self.source.count_by(hour, f"{self.relation} s WHERE {condition}"):
                 if isinstance(value, datetime):  # MySQL's 2026-00-00 is in no hour
                     moment = self.cursors.moment(field, value)
                     hours[moment] = max(hours.get(moment, 0), int(rows))
