@@ -55,6 +55,7 @@ class Reader(ABC):
     dialect: Dialect
     name: ClassVar[str]  # the `type` in its settings, and sqlglot's name for its SQL
     finds_odd: ClassVar[bool] = False  # it has a `stream_odd_apart` of its own
+    reads_ahead: ClassVar[bool] = False  # a stream may run in another thread, pause there, and be cancelled
 
     def __init__(self, settings: Connection, root: Path) -> None:
         self.settings, self.root = settings, root

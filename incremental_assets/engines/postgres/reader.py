@@ -28,6 +28,7 @@ class PostgresReader(Reader):
 
     name = "postgres"
     finds_odd = True  # testing each value in SQL would cost the server half as much again
+    reads_ahead = True
 
     def _connect(self, settings: dict[str, Any]) -> None:
         given = psycopg.conninfo.conninfo_to_dict(settings.pop("url")) | settings

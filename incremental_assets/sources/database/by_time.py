@@ -1,5 +1,6 @@
 """Loading Bronze from a database by time window, without leaving a late commit behind."""
 
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -41,15 +42,19 @@ def load(run: Run, extract: Extract, needs: Needs) -> Loaded:
         return max(filter(None, (run.state.watermark, window.hold and min(end, window.hold))), default=None)
 
     fingerprint = None if run.is_aside else probe.remember(extract, watermark_at(window.end), window.end)
-    for number, (start, end, _) in enumerate(parts, 1):
-        condition, last = extract.cursors.within(start, end, floor=number == 1), number == len(parts)
-        if start is None:  # everything, so also the rows that no later window will reach
-            condition += f" OR ({extract.cursors.all_null()})"
-        result = BronzeResult(status="", watermark=watermark_at(end), window_from=start, window_to=end, chunks=planned)
-        caught_up = window.catches_up and last
-        loaded = chunks.commit(condition, result, last, caught_up, fingerprint=fingerprint if last else None)
-        rows = loaded.result.loaded_rows
-        run.log.info("%s: chunk %d of %d, up to %s: %d rows %s", run.key, number, len(parts), end, rows, run.loaded)
+    reads = [(_condition(extract, part, floor=part is parts[0]), part.rows) for part in parts]
+    with closing(chunks):
+        for number, (start, end, _) in enumerate(parts, 1):
+            (condition, _), last = reads[number - 1], number == len(parts)
+            result = BronzeResult(
+                status="", watermark=watermark_at(end), window_from=start, window_to=end, chunks=planned
+            )
+            following, caught_up = None if last else reads[number], window.catches_up and last
+            loaded = chunks.commit(
+                condition, result, last, caught_up, following, fingerprint=fingerprint if last else None
+            )
+            rows, total = loaded.result.loaded_rows, len(parts)
+            run.log.info("%s: chunk %d of %d, up to %s: %d rows %s", run.key, number, total, end, rows, run.loaded)
     return loaded
 
 
@@ -67,3 +72,10 @@ def _window(extract: Extract, state: State, options: Options) -> _Window:
         from_the_start = start is None or start <= (extract.start or windows.EARLIEST)
         catches_up = catches_up or (from_the_start and end >= (state.watermark or end))
     return _Window(start and min(start, end), end, limit, catches_up, tuple(warnings))
+
+
+def _condition(extract: Extract, chunk: Chunk, floor: bool) -> str:
+    condition = extract.cursors.within(chunk.start, chunk.end, floor)
+    if chunk.start is None:  # everything, so also the rows that no later window will reach
+        condition += f" OR ({extract.cursors.all_null()})"
+    return condition

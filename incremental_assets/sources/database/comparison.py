@@ -53,7 +53,7 @@ class Comparison:
                 if (chosen := self._ranges.chosen) is not None:
                     self._skipped = Total.of(theirs[number] for number in theirs.keys() - set(chosen))
             wanted = self._ranges.contain(d, self._hashes[SLOT][0]) if narrow else "1 = 1"
-            self.staged = transfer.stage(extract, wanted, {**(flags or {}), **self._hashes})
+            self.staged = transfer.stage(extract, transfer.Read(extract, wanted, {**(flags or {}), **self._hashes}))
         return True
 
     @cached_property

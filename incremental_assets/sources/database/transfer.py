@@ -10,6 +10,7 @@ from typing import NamedTuple
 from incremental_assets.bronze.rejects import CONTENT
 from incremental_assets.core import names
 from incremental_assets.core.types import INTEGER, NUMBER, TEXT, TIMESTAMP, Schema, Type
+from incremental_assets.sources.database.ahead import Ahead
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.database.screen import FLAW, SHOWN, Screen
 from incremental_assets.sql import casts
@@ -37,30 +38,41 @@ class _Fault(NamedTuple):
     reason: str
 
 
-def stage(extract: Extract, condition: str, more: Columns | None = None) -> Staged:
-    """The rows that meet a condition, read by one statement. `more` are further columns."""
-    db, d = extract.db, extract.source.dialect
-    sent = {name: _sent(extract, field, extract.schema[name]) for name, field in extract.columns.items()}
-    odd = {}  # such values travel as text, in a column beside their own
-    found = {}  # those of these columns that the reader fills, in place of the query
-    for position, (name, field) in enumerate(extract.columns.items()):
-        if extract.remote and (is_odd := d.is_odd(field)):
-            odd[name] = f"audit__odd_{position}"
-            if extract.source.finds_odd and sent[name][1].kind != "text":
-                found[name] = odd[name]
-                continue
-            sent[name] = f"CASE WHEN {is_odd} THEN NULL ELSE {sent[name][0]} END", sent[name][1]
-            sent[odd[name]] = f"CASE WHEN {is_odd} THEN {d.odd_text(field)} END", TEXT
-    sent |= more or {}
-    select = extract.select(select_list(d, {name: sql for name, (sql, _) in sent.items()}), condition)
-    wire = {name: type for name, (_, type) in sent.items()}
+class Read:
+    """One statement for the rows that meet a condition. `more` are further columns.
+
+    With `ahead` it starts at once, and has the source to itself until it is staged or closed.
+    """
+
+    def __init__(self, extract: Extract, condition: str, more: Columns | None = None, ahead: bool = False) -> None:
+        source, d = extract.source, extract.source.dialect
+        sent = {name: _sent(extract, field, extract.schema[name]) for name, field in extract.columns.items()}
+        self.odd: dict[str, str] = {}  # such values travel as text, in a column beside their own
+        found = {}  # those of these columns that the reader fills, in place of the query
+        for position, (name, field) in enumerate(extract.columns.items()):
+            if extract.remote and (is_odd := d.is_odd(field)):
+                column = self.odd[name] = f"audit__odd_{position}"
+                if source.finds_odd and sent[name][1].kind != "text":
+                    found[name] = column
+                else:
+                    sent[name] = f"CASE WHEN {is_odd} THEN NULL ELSE {sent[name][0]} END", sent[name][1]
+                    sent[column] = f"CASE WHEN {is_odd} THEN {d.odd_text(field)} END", TEXT
+        sent |= more or {}
+        self.select = extract.select(select_list(d, {name: sql for name, (sql, _) in sent.items()}), condition)
+        selected = {name: type for name, (_, type) in sent.items()}
+        self.wire = selected | dict.fromkeys(found.values(), TEXT)
+        batches = source.stream_odd_apart(self.select, selected, found)  # it sends nothing until it is asked for one
+        self.batches = Ahead(batches, source.cancel) if ahead else batches
+
+
+def stage(extract: Extract, read: Read) -> Staged:
+    """A read's rows, in the warehouse."""
+    db, wire, odd = extract.db, read.wire, read.odd
     if not extract.remote:
-        return _typed(extract, db.work("source", select), wire, {}, [])
-    stream = extract.source.stream_odd_apart(select, wire, found)
-    wire = wire | dict.fromkeys(found.values(), TEXT)
+        return _typed(extract, db.work("source", read.select), wire, {}, [])
     screen = Screen(db, wire, odd.values())
-    with closing(stream) as batches:  # or a failed upload would leave the source busy
-        table = db.stage("source", wire | {FLAW: INTEGER}, screen.passed(batches))
+    with closing(read.batches):  # or a failed upload would leave the source busy
+        table = db.stage("source", wire | {FLAW: INTEGER}, screen.passed(read.batches))
     met = {name: column for name, column in odd.items() if column in screen.filled}
     q, remedy = db.dialect.quote, "mend it in the source, or in `query`"
     faults = [
