@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -54,6 +54,8 @@ class Reader(ABC):
 
     dialect: Dialect
     name: ClassVar[str]  # the `type` in its settings, and sqlglot's name for its SQL
+    finds_odd: ClassVar[bool] = False  # it has a `stream_odd_apart` of its own
+    reads_ahead: ClassVar[bool] = False  # a stream may run in another thread, pause there, and be cancelled
 
     def __init__(self, settings: Connection, root: Path) -> None:
         self.settings, self.root = settings, root
@@ -133,6 +135,15 @@ class Reader(ABC):
             while rows := cursor.fetchmany(BATCH_ROWS):
                 yield record_batch(schema, rows)
 
+    def stream_odd_apart(
+        self, select: str, schema: Schema, odd: Mapping[str, str]
+    ) -> Generator[pa.RecordBatch, None, None]:
+        """As `stream`, but an odd value in a column that `odd` names is NULL there, and has its text in a further one.
+
+        Those follow `schema`'s, under the names that `odd` gives. It is empty unless the engine `finds_odd`.
+        """
+        return self.stream(select, schema)
+
     # Statements
 
     @contextmanager
@@ -176,6 +187,10 @@ class Reader(ABC):
     def count(self, relation: str | Table) -> int:
         """The rows of a table, or of any FROM clause."""
         return int(self.row(f"SELECT COUNT(*) FROM {relation}")[0])
+
+    def count_by(self, value: str, relation: str) -> list[tuple[Any, ...]]:
+        """Each of the few values that an expression takes over a FROM and WHERE clause, with its number of rows."""
+        return self.rows(f"SELECT {value}, COUNT(*) FROM {relation} GROUP BY {value}")
 
     def now(self) -> datetime:
         """The server's clock."""
