@@ -1,0 +1,62 @@
+"""What a run's process does. It is forked from one that has imported this module, so no kill waits for an import."""
+
+import gc
+import logging
+import os
+import resource
+import tempfile
+import threading
+from importlib import import_module
+
+from incremental_assets import RunFailed
+from incremental_assets.state import migrations
+
+# What a run imports only once it needs it.
+for _name in (
+    "incremental_assets.declaration.queries",
+    "incremental_assets.engines.duckdb.warehouse",
+    "incremental_assets.engines.postgres.warehouse",
+    "incremental_assets.sources.files.load",
+    "pandas",
+    "pyarrow.compute",
+    "pyarrow.csv",
+    "pyarrow.dataset",
+    "sqlglot.dialects.duckdb",
+    "sqlglot.dialects.postgres",
+):
+    import_module(_name)
+
+
+def work(pipeline, job, environment, scratch, file_limit, pipe):
+    """Call the pipeline's method `job`, and tell of each step: a statement's first word, or a state like WAITING."""
+
+    def tell(word):
+        pipe.send((word, threading.get_ident()))
+
+    class Telling(logging.Handler):
+        def emit(self, record):
+            if record.levelno == logging.DEBUG:
+                tell(record.getMessage().split(maxsplit=1)[0])
+            elif "waiting for" in record.msg or "trying again" in record.msg:
+                tell("WAITING" if "waiting for" in record.msg else "RETRYING")
+
+    def migrate(session, original=migrations._migrate):
+        tell("MIGRATING")
+        original(session)
+        tell("MIGRATED")
+
+    gc.freeze()  # or a collection would copy every page that is shared with the parent
+    log = logging.getLogger("incremental_assets")
+    log.setLevel(logging.DEBUG)
+    log.addHandler(Telling())
+    migrations._migrate, tempfile.tempdir = migrate, scratch
+    os.environ.update(environment)
+    if file_limit is not None:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (file_limit, file_limit))
+    try:
+        tell("CONNECTING")
+        getattr(pipeline, job)()
+    except RunFailed as error:
+        tell(f"FAILED {error}")
+    else:
+        tell("DONE")
