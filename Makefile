@@ -9,7 +9,7 @@ DEBIAN_PACKAGES := postgresql-15 postgresql-15-orafce pgbouncer mariadb-server c
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: run next ui test test-all lint bench soak system-packages
+.PHONY: run next ui test test-all lint reference bench soak system-packages
 
 # Load what is new in the example shop, and print what changed.
 run: $(VENV)/.installed
@@ -39,6 +39,11 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The files that are made from the models in incremental_assets/declaration.
+reference: $(VENV)/.installed
+	$(BIN)/incremental-assets schema > pipeline.schema.json
+	$(BIN)/python -m tools.settings_reference > docs/settings.md
 
 bench: $(VENV)/.installed-dev .venv-peers/.installed system-packages
 	$(BIN)/python -m benchmarks $(ARGS)

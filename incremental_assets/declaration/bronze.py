@@ -18,8 +18,9 @@ class Reconcile(Model):
     """How the `reconcile` job treats a database source."""
 
     schedule: Cron | None = None
+    """A cron schedule, in UTC, on which this source is compared."""
     repair: bool = False
-    """Append what is missing or different to Bronze."""
+    """Append to Bronze the rows that are missing or different."""
     deletes: bool = False
     """A repair also deletes the keys that are gone from the source."""
     max_delete_ratio: float = Field(default=0.5, ge=0, le=1)
@@ -30,28 +31,36 @@ class Database(SourceSettings):
     """A Bronze table that is extracted from a database."""
 
     connection: str | None = None
-    """One of `connections`. Default: the warehouse itself."""
+    """The entry of `connections` to read through. Default: the warehouse itself."""
     table: TableName | None = None
+    """The table or view to read, such as `sales.orders`. Give this or `query`."""
     query: Select | None = None
+    """A SELECT in the source's SQL, to read in place of a table."""
     columns: ColumnNames = ()
-    """Default: all."""
+    """The columns to take, beside the key and the cursors. Default: all."""
     column_types: dict[str, DeclaredType] = {}
-    """Bronze's type for a number that has no declared precision in the source."""
+    """Bronze's type for a column, as for a number that has no precision in the source. Default: the source's types."""
     where: str | None = None
+    """A condition in the source's SQL that chooses the rows."""
     key: ColumnNames = Field(min_length=1)
+    """The columns that identify a row in the source."""
     cursor: ColumnNames = ()
-    """Date or timestamp columns, or one integer. Default: none, so that the table is compared by checksums."""
+    """The columns that show that a row is new: dates or timestamps, any of which brings it into the window, or one
+    integer. Without a cursor, the table is compared by checksums."""
     overlap: Duration = timedelta(minutes=5)
+    """How far each window reaches behind the watermark."""
     granularity: Duration | None = None
-    """The step in which cursor values move, such as 1d. Default: by the column's type and values."""
+    """The step in which cursor values move, such as `1d`. Default: by the column's type and values."""
     timezone: str = "UTC"
     """The zone of cursor columns that have none, and of `start`."""
     start: datetime | None = None
-    """Default: the first run takes everything."""
+    """The lower bound of the first window. Without it, the first run takes everything."""
     chunk_rows: int = Field(default=500_000, gt=0)
+    """About how many rows to commit at a time."""
     warn_held_after: Duration = timedelta(hours=1)
     """Warn when an open transaction has held the watermark for this long."""
     reconcile: Reconcile = Reconcile()
+    """When the source is compared with Bronze, and what is done about differences."""
 
     def connection_name(self) -> str | None:
         return self.connection
@@ -96,11 +105,15 @@ class Bronze(TableOptions):
     """An append-only table of rows as they were delivered."""
 
     files: Files | None = None
+    """Load the files in a folder. Give exactly one of `files`, `database`, `external` and `python`."""
     database: Database | None = None
+    """Extract the rows from a database."""
     external: External | None = None
+    """Read a table that something else appends to."""
     python: Python | None = None
+    """Load what a Python function gives."""
     poll_interval: Duration | None = None
-    """How often the sensor looks. Default: 30s, but 5m for a database, a function and a table on Snowflake."""
+    """How often the sensor looks. Default: `30s`, but `5m` for a database, a function and a table on Snowflake."""
     retention: Duration | None = None
     """The job `retention` removes the rows that were loaded longer ago than this, and that no table would miss."""
 

@@ -86,9 +86,11 @@ class DuckDB(Connection):
 
     type: Literal["duckdb"] = "duckdb"
     path: Setting = "warehouse.duckdb"
+    """The database file."""
     memory_limit: Setting | None = None
     """Such as 1GB. Larger work spills to disk."""
     threads: int | Env | None = None
+    """How many threads DuckDB may use. Default: DuckDB's own choice."""
 
 
 class Postgres(Connection):
@@ -98,6 +100,7 @@ class Postgres(Connection):
     url: Secret
     """A libpq URL or connection string."""
     password: Secret | None = None
+    """The password, unless the URL or a password file holds it."""
 
 
 class MySQL(Connection):
@@ -105,8 +108,9 @@ class MySQL(Connection):
 
     type: Literal["mysql"] = "mysql"
     url: Secret
-    """mysql://user@host:3306/database"""
+    """A URL such as `mysql://user@host:3306/database`."""
     password: Secret | None = None
+    """The password, unless the URL holds it."""
 
 
 class Oracle(Connection):
@@ -114,14 +118,19 @@ class Oracle(Connection):
 
     type: Literal["oracle"] = "oracle"
     dsn: Setting
+    """An Easy Connect string, a connect descriptor, or an alias in `tnsnames.ora`."""
     user: Setting
+    """The user to log in as."""
     password: Secret
+    """That user's password."""
     config_dir: Setting | None = None
-    """The folder of tnsnames.ora."""
+    """The folder of `tnsnames.ora`."""
     wallet_location: Setting | None = None
+    """The folder of a wallet for mutual TLS."""
     wallet_password: Secret | None = None
+    """The wallet's password."""
     schemas_are_users: bool = False
-    """Keep tables in the schemas of other users. Default: as name prefixes in this user's own."""
+    """Keep the tables in the schemas of other users, and not under name prefixes in this user's own."""
     thick: bool = False
     """Connect through an installed Oracle Client, as Native Network Encryption requires."""
 
@@ -136,27 +145,47 @@ class Snowflake(Connection):
 
     type: Literal["snowflake"] = "snowflake"
     account: Setting
+    """The account's identifier, such as `myorg-myaccount`."""
     user: Setting
+    """The user to log in as."""
     database: Setting
+    """The database that holds the three schemas, or the tables of a source."""
     schema_: Setting | None = Field(default=None, alias="schema")
+    """Where bare table names are looked up and temporary tables are made. Default: the session's, or else the first
+    that the role sees."""
     warehouse: Setting | None = None
+    """The virtual warehouse that runs the statements. Default: the user's."""
     role: Setting | None = None
+    """The role to use. Default: the user's."""
     password: Secret | None = None
+    """A password or a programmatic access token. Give one of `password`, `private_key` and `private_key_path`."""
     private_key: Secret | None = None
+    """A private key as PEM, or as PEM in base64."""
     private_key_path: Setting | None = None
+    """The file of a private key."""
     private_key_password: Secret | None = None
+    """The password of an encrypted key."""
     authenticator: Setting | None = None
+    """A way to log in, such as `oauth`. A long run logs in again to renew its lease, so avoid those that prompt."""
     autocommit: Literal[True] | None = None
-    """Always on: transactions are opened explicitly."""
+    """It is always on, since transactions are opened explicitly."""
     timezone: Literal["UTC"] | None = None
-    """Always UTC."""
+    """Sessions always run in UTC."""
     client_prefetch_threads: int | Env | None = None
+    """How many threads the connector downloads results with."""
     client_session_keep_alive: bool | Env | None = None
+    """Have the connector keep an idle session from expiring."""
     login_timeout: int | Env | None = None
+    """The seconds that a login may take."""
     network_timeout: int | Env | None = None
+    """The seconds that the connector's other requests may take. It neither cancels a statement nor limits the retries
+    of one: for that, set `STATEMENT_TIMEOUT_IN_SECONDS` in `session_parameters`."""
     ocsp_response_cache_filename: Setting | None = None
+    """Where the connector caches its checks of certificates."""
     validate_default_parameters: bool | Env | None = None
+    """Have the login fail if the database, schema or warehouse does not exist."""
     additional_snowflake_connection_args: dict[str, Any] | None = Field(default=None, repr=False)
+    """Further arguments for the connector, such as `session_parameters`."""
     lease: Duration = timedelta(minutes=5)
     """How long a run that stopped renewing its claim on a table keeps it."""
 

@@ -33,45 +33,49 @@ class Files(SourceSettings):
     """A Bronze table that is loaded from the files in a folder."""
 
     path: Annotated[str, BeforeValidator(as_text, str | int)]
-    """The landing folder, or an fsspec URL such as s3://bucket/orders."""
+    """The landing folder, or an fsspec URL such as `s3://bucket/orders`."""
     pattern: Strings = ()
     """Globs that choose the files. Default: every supported file, in subfolders too."""
     exclude: Strings = ()
-    """Globs of files and folders to pass over, such as archive/**."""
+    """Globs of files and folders to pass over, such as `archive/**`."""
     captured_at: str | Annotated[tuple[str, ...], Field(min_length=1)] | None = None
-    """A strptime pattern, or several, to read the capture time, in UTC, from the path. Default: modification time."""
+    """A strptime pattern, or several, that reads the capture time from the path. Default: the modification time."""
     snapshot: bool | Literal["folder"] = False
-    """Each file, or with `folder` each folder's files, are the whole table, so a key that they lack is deleted."""
+    """Each file is the whole table, so a key that it lacks is deleted. With `folder`, each folder's files together
+    are."""
     growing: bool = False
     """Files are appended to, so a last line without a line end waits."""
     settle: Duration = timedelta(seconds=5)
     """How long a file must stay unchanged before the sensor starts a run for it."""
     format: Literal["csv", "jsonl", "json", "parquet", "xlsx"] | None = None
-    """Default: by extension."""
+    """The format of every file. Default: by each file's extension."""
     encoding: str | None = None
-    """A Python codec name. Default: Unicode, or with a warning a guess at cp1252 or a Japanese encoding."""
+    """The name of a Python codec, such as `cp1252`. Default: Unicode, or else a guess, with a warning."""
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)
-    """Default: detected among comma, semicolon, tab and pipe."""
+    """The one character between fields. A tab is written `"\\t"`. Default: detected among comma, semicolon, tab and
+    pipe."""
     skip_rows: int | None = Field(default=None, ge=0)
-    """The lines above the header. Default: detected."""
+    """The number of lines above the header. Default: detected."""
     column_names: Names | dict[str, Names] | None = None
-    """The columns of files that have no header. Where files differ, give them by glob: the longest match counts."""
+    """The columns of files that have no header. Where files differ, give a list for each glob. Default: the
+    header's."""
     quote: str | None = None
     """The character around a field, or `none` if quotes are plain text. Default: the double quote."""
     escape: str | None = Field(default=None, min_length=1, max_length=1)
-    """The character before a quote that is text, such as a backslash. Default: the quote is doubled."""
+    """The character before a quote that is text, such as a backslash. Default: such a quote is doubled."""
     partitions: bool = False
-    """Folders named like region=eu give columns. A file's own column wins."""
+    """Folders with names like `region=eu` give columns."""
     records: str | None = Field(default=None, pattern=r"^[^.]+(\.[^.]+)*$")
-    """Where in a JSON document the records are, such as data.items. Default: at the top."""
+    """Where in a JSON document the records are, such as `data.items`. Default: at the top."""
     flatten: bool = False
-    """Nested objects of JSON and Parquet become columns: after.id is after_id. Lists stay JSON text."""
+    """Nested objects of JSON and Parquet become columns, so that `after.id` is `after_id`. Lists stay JSON text."""
     sheet: Annotated[str, BeforeValidator(as_text, str | int)] | None = None
-    """The name of the sheet to read in a workbook. Default: the first."""
+    """The name of the sheet to read in a workbook. Default: the first that is not hidden."""
     binary_as: Literal["hex", "text"] | None = None
-    """Whether Parquet's bare binary is hex or UTF-8 text. Default: hex, with a warning if it looks like text."""
+    """Whether Parquet's bare binary is stored as hex or read as UTF-8 text. Default: hex, with a warning if it looks
+    like text."""
     storage_options: dict[str, Any] = Field(default={}, repr=False)
-    """Passed to fsspec. Values may be {env: NAME}."""
+    """Options for fsspec, such as credentials. Each may be `{env: NAME}`."""
 
     def gives_snapshots(self) -> bool | str:
         return self.snapshot

@@ -22,29 +22,37 @@ class Schemas(Model):
     """The names of the three schemas."""
 
     bronze: Name = "bronze"
+    """The schema of the Bronze tables."""
     silver: Name = "silver"
+    """The schema of the Silver tables."""
     incremental: Name = "incremental"
+    """The schema of the state tables."""
 
 
 class Declaration(Model):
     """A warehouse, and the Bronze and Silver tables in it."""
 
     name: Name | None = None
-    """Prefixes asset keys, jobs, sensors and resources, so that pipelines can share a code location."""
+    """A prefix for asset keys, jobs, sensors and resources, so that pipelines can share a code location."""
     warehouse: WarehouseSettings = DuckDB()
+    """The database that holds Bronze, Silver and the state. Its `type` says which kind. Default: the DuckDB file
+    `warehouse.duckdb`."""
     connections: dict[str, SourceDatabase] = {}
-    """Source databases, by name."""
+    """The source databases, each under a name of your choice. Its `type` says which kind."""
     schemas: Schemas = Schemas()
+    """Other names for the three schemas."""
     lock_timeout: Duration = timedelta(minutes=10)
-    """How long a run waits for a table that another run holds."""
+    """How long a run waits for a table that another run holds. With `0` it fails at once."""
     samples: bool = True
-    """Show sample changes, rejects and keys in results and in Dagster. Switch off for private data."""
+    """Show sample changes, rejects and keys in results and in Dagster. Switch it off for private data."""
     parallel: int = Field(default=1, ge=1)
     """How many tables run at once, each on connections of its own."""
     replicate: dict[str, Replicate] = {}
-    """Tables to copy from a database, by the name of its connection. Each is added to `bronze` and `silver`."""
+    """Tables to copy from a database, under the name of its connection. Each is added to `bronze` and `silver`."""
     bronze: dict[Name, Bronze] = {}
+    """The Bronze tables, each under its name."""
     silver: dict[Name, Silver] = {}
+    """The Silver tables, each under its name."""
 
     _root: Path = PrivateAttr(default_factory=Path.cwd)
 

@@ -47,11 +47,12 @@ class Python(SourceSettings):
         PlainSerializer(lambda function, info: _name(function) if info.mode_is_json() else function),
         WithJsonSchema({"type": "string", "examples": ["my_api:tickets"]}),
     ]
-    """As module:function, importable or beside this file. It takes `state`, and gives DataFrames, Arrow or dicts."""
+    """The function, as `module:function`. The module is importable, or lies beside the pipeline's file. In Python, the
+    function itself will do."""
     snapshot: bool = False
     """Each call gives the whole table, so a key that it lacks is deleted."""
     deps: Strings = ()
-    """The keys of the Dagster assets that it reads, such as raw/tickets."""
+    """The keys of the Dagster assets that it reads, such as `raw/tickets`."""
 
     @property
     def function_name(self) -> str:

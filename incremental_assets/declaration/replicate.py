@@ -44,9 +44,10 @@ class Replicate(Model):
     model_config = ConfigDict(extra="allow")
 
     schema_: Annotated[str, AfterValidator(_schema)] | None = Field(default=None, alias="schema")
-    """Default: the connection's."""
+    """The source's schema that holds the tables. Default: the connection's."""
     tables: dict[Name, Annotated[dict[str, Any], BeforeValidator(_line)]] = Field(min_length=1)
-    """The settings of each, by its name in the pipeline. That is its name in the source too, unless `table` says."""
+    """Each table's settings, under its name in the pipeline. That is its name in the source too, unless it has a
+    `table`."""
     exclude: Strings = ()
     """Globs of the source's tables that are left out on purpose, so that `init --update` does not add them."""
 

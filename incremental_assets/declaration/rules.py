@@ -16,7 +16,7 @@ class Rule(Model):
     check: Select
     """A condition in the warehouse's SQL, on Silver's columns. NULL passes."""
     on_fail: Literal["reject", "warn", "fail"] = "reject"
-    """Reject the row, merge it and warn, or stop the merge before it writes."""
+    """Whether a row that fails is rejected, is merged with a warning, or stops the merge before it writes."""
 
 
 def _rule(value: Any) -> Any:

@@ -79,7 +79,7 @@ def _docstrings(model: type) -> Iterator[tuple[str, str]]:
         for pair in pairwise(ast.iter_child_nodes(definition)):
             match pair:
                 case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
-                    yield name, text
+                    yield name, " ".join(text.split())
 
 
 class _Generator(GenerateJsonSchema):

@@ -39,21 +39,23 @@ class Column(Model):
     """A typed column. A bare type, such as `bigint`, is short for `{type: bigint}`."""
 
     type: DeclaredType
+    """One of `text`, `integer`, `bigint`, `decimal(p,s)`, `double`, `boolean`, `date`, `timestamp`, `timestamptz` and
+    `binary`."""
     source_column: Strings = ()
-    """Its names in Bronze, where they differ. The first that has a value is taken.
-
-    audit__ingest_timestamp is the capture time, and audit__source_file the path.
-    """
+    """Its names in Bronze, of which the first that has a value is taken. `audit__ingest_timestamp` gives the capture
+    time and `audit__source_file` the path; list such a column in `ignore_changes`, or each re-send is an update.
+    Default: its own name, in any word style."""
     format: Annotated[Strings, AfterValidator(_formats)] = ()
-    """For a date or timestamp: strptime formats, and one of epoch_s, epoch_ms, epoch_us, epoch_days and excel."""
+    """How a date or timestamp is written: strptime formats, and at most one of `epoch_s`, `epoch_ms`, `epoch_us`,
+    `epoch_days` and `excel`."""
     default: Text | None = None
-    """The value for NULL, and for a file that lacks the column."""
+    """The value to take for NULL, and for a file that lacks the column."""
     optional: bool = False
-    """A file may lack it."""
+    """A file may lack the column. Its rows then have NULL."""
     null_values: Texts | None = None
-    """Overrides the table's."""
+    """The spellings of NULL in this column. Default: the table's."""
     decimal_separator: Literal[".", ","] | None = None
-    """Overrides the table's."""
+    """The decimal separator in this column. Default: the table's."""
 
     @model_validator(mode="after")
     def _format_fits(self) -> Self:
@@ -86,8 +88,9 @@ class DeletedWhen(Model):
     """The Bronze column and values that make a row a delete."""
 
     column: str
+    """The column of Bronze that marks a delete."""
     values: Texts = Field(default=("true", "t", "yes", "y", "1"), min_length=1)
-    """Compared without regard to case."""
+    """The values that mark one, in any case. `1` also matches `1.0`."""
     optional: bool = False
     """A file may lack the column."""
 
@@ -115,38 +118,45 @@ class Silver(TableOptions):
     """One typed row per live key, merged from one or more Bronze tables."""
 
     source: str | Annotated[tuple[str, ...], Field(min_length=1)]
-    """A Bronze table's name, or a list of them."""
+    """The name of the Bronze table to merge, or a list of several."""
     key: ColumnNames = Field(min_length=1)
+    """The columns that identify a row. Silver has one row for each key."""
     order_by: ColumnNames = ()
-    """Columns that say which version of a key is newer. Ties go by capture time."""
+    """The columns that say which version of a key is newer. Without them, and in a tie, the capture time decides."""
     columns: dict[ColumnName, Annotated[Column, BeforeValidator(_column, Column | str)]] = {}
-    """Default: the source's columns, with their types."""
+    """Each column's type, or a block of its settings, under its name. Default: the source's columns, with their
+    types."""
     sql: Select | None = None
-    """A SELECT from Bronze that works row by row and returns the two audit timestamps."""
+    """A SELECT from Bronze, which is merged in its place. It must work row by row, and return the two audit
+    timestamps."""
     on_bad_value: Literal["reject", "set_null"] = "reject"
+    """Whether a value that does not fit its type rejects the row, or becomes NULL and is counted."""
     max_reject_ratio: float = Field(default=0.5, ge=0, le=1)
-    """Above this share of the rows read, the rejects check fails the job. The load stands."""
+    """If a larger share of the rows read is rejected, the check `rejected_rows` fails the job. The good rows stay
+    merged."""
     ignore_changes: ColumnNames = ()
     """Columns that are stored, but whose changes do not count as updates."""
     deleted_when: DeletedWhen | None = None
+    """Which rows of Bronze are deletes."""
     max_delete_ratio: float = Field(default=0.5, ge=0, le=1)
-    """A snapshot that would delete a larger share of the rows needs `confirm`."""
+    """A run that would remove a larger share of the rows needs `confirm`. This guards snapshots, tables without a
+    cursor, rebuilds, and the rejects of a new column."""
     skip_snapshots: Strings = ()
-    """Snapshot files to pass over, as `path` or `path@batch_id`."""
+    """Snapshots to pass over, each as `path`, or as `path@batch_id` for one load of that path."""
     changes: bool = False
-    """Keep a feed of the applied changes in <table>__changes."""
+    """Keep a feed of the inserts, updates and deletes in `<table>__changes`."""
     history: Annotated[History | None, BeforeValidator(_history, History | bool | None)] = None
-    """Keep every version of each key in <table>__history."""
+    """Keep every version of each key in `<table>__history`."""
     rules: Rules = {}
-    """Conditions on each row, by name."""
+    """Conditions that each row should meet, each under its name."""
     adopt: bool = False
     """Take over a target table that exists already."""
     null_values: Texts = ()
-    """Spellings of NULL, in every column."""
+    """Further spellings of NULL, in every column."""
     decimal_separator: Literal[".", ","] | None = None
-    """Settles whether 1,234 is more than a thousand."""
+    """The decimal separator of numbers in text. It settles whether `1,234` is more than a thousand."""
     trim: bool | None = None
-    """Remove the white space around text. Default: only when the source is files."""
+    """Remove the white space around text. Default: only if the source is files or a function."""
 
     @property
     def sources(self) -> tuple[str, ...]:

@@ -38,12 +38,14 @@ class TableOptions(Model):
     """The settings of any table."""
 
     description: str | None = None
+    """A text that Dagster shows with the asset."""
     target_table: TableName | None = None
-    """Default: bronze.<name> or silver.<name>."""
+    """The table's name in the warehouse, such as `sales.orders`, with double quotes where the case matters. Default:
+    `bronze.<name>` or `silver.<name>`."""
     schedule: Cron | None = None
     """A cron schedule, in UTC, that runs this table and what depends on it."""
     freshness: Duration | None = None
-    """Dagster marks the asset overdue when it has not run for this long."""
+    """Dagster marks the asset overdue when it has not run for this long, which must be a minute or more."""
 
     def named_table(self) -> str | None:
         """Its table in the warehouse, unless that has the default name."""
