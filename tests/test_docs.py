@@ -12,8 +12,8 @@ import yaml
 import incremental_assets
 from incremental_assets import Pipeline
 from incremental_assets.declaration.base import Model
-from incremental_assets.declaration.databases import Connection
 from tests.site import counts
+from tools import settings_reference
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
@@ -83,15 +83,31 @@ def test_the_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target)
 
 
-def test_the_readme_lists_every_page():
-    assert set(re.findall(r"\(docs/(\w+\.md)\)", text("README.md"))) == set(PAGES) - {"README.md"}
+def test_the_index_lists_every_page():
+    assert set(re.findall(r"\]\((\w+\.md)", text("index.md"))) == set(PAGES) - {"README.md", "index.md"}
 
 
-def test_every_setting_is_in_the_reference():
+def test_the_readme_shows_what_the_example_prints(tmp_path):
+    for command in ("run", "next", "run"):
+        example = [sys.executable, "-m", "incremental_assets.example", command]
+        printed = subprocess.run(example, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
+    assert blocks("README.md", "text")[0] in printed
+
+
+def test_the_settings_reference_is_current():
+    assert text("settings.md") == settings_reference.page(), "run: make reference"
+
+
+def test_the_settings_reference_has_every_block():
     exported = [getattr(incremental_assets, name) for name in incremental_assets.__all__]
-    models = [m for m in exported if isinstance(m, type) and issubclass(m, Model) and not issubclass(m, Connection)]
-    documented = set(re.findall(r"`(\w+)`", text("configuration.md") + text("files.md")))
-    assert {name.rstrip("_") for model in models for name in model.model_fields} - documented == set()
+    models = {model for model in exported if isinstance(model, type) and issubclass(model, Model)}
+    assert models - {block.model for block in settings_reference.BLOCKS} == {Pipeline}
+
+
+def test_the_settings_reference_says_what_each_setting_takes_and_means():
+    rows = re.findall(r"^\| `(\w+)` \|([^|]*)\|([^|]*)\|", settings_reference.page(), flags=re.MULTILINE)
+    assert rows
+    assert [name for name, takes, meaning in rows if not (takes.strip() and meaning.strip())] == []
 
 
 def example(name):
