@@ -81,5 +81,5 @@ class RunFailed(IncrementalError):
         self.results = dict(results)
 
 
-class HasWork(Exception):  # noqa: N818, it is no error
+class HasWork(Exception):
     """A table that was taken for quiet needs an ordinary run. No user sees it."""

@@ -82,7 +82,7 @@ class Warehouse(Reader):
         """The values of some expressions, such as subqueries, in at most one statement."""
         answers = {} if self.answers is None else self.answers.setdefault("scalars", {})
         if asked := [sql for sql in dict.fromkeys(expressions) if sql not in answers]:
-            answers |= zip(asked, self.row(f"SELECT {', '.join(asked)}{self.dialect.no_table}"), strict=True)
+            answers.update(zip(asked, self.row(f"SELECT {', '.join(asked)}{self.dialect.no_table}"), strict=True))
         return [answers[sql] for sql in expressions]
 
     # What each engine states

@@ -18,7 +18,6 @@ from incremental_assets.pipeline import reports
 from incremental_assets.pipeline.clashes import find_clash
 from incremental_assets.pipeline.selection import run_tables
 from incremental_assets.sources import source_of
-from incremental_assets.sources.base import Comparable
 from incremental_assets.state.session import Session
 
 if TYPE_CHECKING:

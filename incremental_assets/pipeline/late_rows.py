@@ -8,11 +8,11 @@ from incremental_assets.silver.progress import position
 from incremental_assets.silver.progress.checksums import HourlyChecksums
 from incremental_assets.silver.resolve import resolve
 from incremental_assets.silver.scope import Reads, Scope
-from incremental_assets.sources.external import ExternalDetails
+from incremental_assets.sources.base import Observed
 from incremental_assets.state.run import Run
 
 
-def compare(run: Run) -> ReconcileResult:
+def compare(run: Run, source: Observed) -> ReconcileResult:
     """Hold the old rows against what each Silver has merged. If they differ, its next run reads them all."""
     found = [_overlooked(run, TableKey("silver", name)) for name in run.session.declaration.readers(run.key.name)]
     late_rows = max((sum(hours) for hours in found), default=0)
@@ -24,7 +24,7 @@ def compare(run: Run) -> ReconcileResult:
         late_rows=late_rows,
     )
     with run.transaction():
-        details = ExternalDetails(reconciled=run.batch_id) if repair else None
+        details = source.new_epoch(run.batch_id) if repair else None
         return run.record(result, row_count=run.state.row_count, details=[details])
 
 

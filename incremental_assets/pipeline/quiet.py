@@ -72,7 +72,7 @@ def _finish_group(session: Session, runs: Sequence[QuietRun]) -> dict[TableKey, 
                 results[run.key], _ = perform(run)
             except TransientError:
                 raise
-            except Exception:  # noqa: S112, the ordinary run meets it again, and reports it
+            except Exception:
                 continue
     session.db.statements.clear()
     with suppress(HasWork):

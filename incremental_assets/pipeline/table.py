@@ -15,7 +15,7 @@ from incremental_assets.pipeline.retention import purge
 from incremental_assets.silver.merge import merge
 from incremental_assets.silver.needs import needs
 from incremental_assets.sources import source_of
-from incremental_assets.sources.base import Comparable
+from incremental_assets.sources.base import Comparable, Observed
 from incremental_assets.sql.dialect import NAME_PART
 from incremental_assets.state.run import Run
 from incremental_assets.state.session import Session
@@ -47,8 +47,8 @@ def perform(run: Run, previews: Mapping[TableKey, Preview] | None = None) -> tup
     source, loaded = source_of(declaration, key.name), []
     if options.mode == "retention":
         return run.perform(lambda: purge(run, source)), None
-    if options.mode == "reconcile" and not source.managed:
-        return run.perform(lambda: late_rows.compare(run)), None
+    if options.mode == "reconcile" and isinstance(source, Observed):
+        return run.perform(lambda: late_rows.compare(run, source)), None
     step = source.compare if options.mode == "reconcile" and isinstance(source, Comparable) else source.load
 
     def load_bronze() -> BronzeResult:

@@ -1,20 +1,20 @@
 """A Bronze table that something else appends to. It is only observed."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from incremental_assets.core.digests import digest
-from incremental_assets.state.model import Details, State
 from incremental_assets.core import names
+from incremental_assets.core.digests import digest
 from incremental_assets.core.results import BronzeResult
 from incremental_assets.core.types import TIMESTAMPTZ, utc
 from incremental_assets.declaration import External
 from incremental_assets.engines import Warehouse
-from incremental_assets.sources.base import Loaded, Source, timestamp
+from incremental_assets.sources.base import Loaded, Observed, timestamp
 from incremental_assets.sources.needs import Needs
 from incremental_assets.sources.watching import Finding, Look, Pace
 from incremental_assets.sql.dialect import Field, Fields, Table
 from incremental_assets.sql.expressions import flag, in_utc
+from incremental_assets.state.model import Details, State
 from incremental_assets.state.run import Run
 
 _EPOCH_END = "/"
@@ -24,9 +24,8 @@ class ExternalDetails(Details):
     reconciled: str = ""  # the batch of the last `reconcile` that found rows which a Silver had overlooked
 
 
-class ExternalSource(Source):
+class ExternalSource(Observed):
     settings: External
-    managed = False
 
     def describe(self, text: Callable[[object], str]) -> str:
         return f"{text(self.settings.table)}, which is filled outside this pipeline."
@@ -89,10 +88,7 @@ class ExternalSource(Source):
         return self.settings.reconcile.schedule
 
     def token(self, db: Warehouse, table: Table, fields: Fields, state: State | None) -> str:
-        """Text that differs once the table has gained rows. With `late_within` it needs the table's `state`.
-
-        It then covers only the recent rows, and begins with the `epoch`.
-        """
+        """With `late_within` it covers only the recent rows. It then begins with an epoch, which an edit changes."""
         if (late_within := self.settings.late_within) is None:
             return db.change_token(table, fields)
         assert state
@@ -100,19 +96,19 @@ class ExternalSource(Source):
         if db.settings.bills_for_uptime:  # where the whole table's token is free, and a query is not
             return f"{epoch}{_EPOCH_END}{db.change_token(table, fields)}"
         newest = _newest(db, table, fields, state.watermark) or _newest(db, table, fields, None)
-        updated = fields[names.UPDATED]
-        recent = f" WHERE {updated.sql} >= {db.dialect.bound(earlier(newest, late_within), updated)}" if newest else ""
+        updated, oldest = fields[names.UPDATED], newest and self.oldest_expected(newest)
+        recent = f" WHERE {updated.sql} >= {db.dialect.bound(oldest, updated)}" if oldest else ""
         return f"{epoch}{_EPOCH_END}{db.change_token(table, fields, recent)}"
 
+    def oldest_expected(self, newest: datetime) -> datetime | None:
+        late_within = self.settings.late_within
+        return None if late_within is None else newest - min(late_within, newest - utc(datetime.min))
 
-def epoch(token: str | None) -> str:
-    """The part of a token that changes when all the rows must be read once: after an edit, or for `reconcile`."""
-    return (token or "").rpartition(_EPOCH_END)[0]
+    def same_epoch(self, token: str | None, other: str | None) -> bool:
+        return (token or "").rpartition(_EPOCH_END)[0] == (other or "").rpartition(_EPOCH_END)[0]
 
-
-def earlier(moment: datetime, by: timedelta) -> datetime:
-    """A time before another, but not before the calendar begins."""
-    return moment - min(by, moment - utc(datetime.min))
+    def new_epoch(self, batch_id: str) -> Details:
+        return ExternalDetails(reconciled=batch_id)
 
 
 def _newest(db: Warehouse, table: Table, fields: Fields, since: datetime | None) -> datetime | None:
@@ -120,4 +116,6 @@ def _newest(db: Warehouse, table: Table, fields: Fields, since: datetime | None)
     d, field = db.dialect, fields[names.UPDATED]
     recent = f" AND b.{field.sql} >= {d.bound(since, field)}" if since else ""
     past = f"{in_utc(d, field, 'b')} BETWEEN {d.literal(datetime.min)} AND {d.clock}"
-    return TIMESTAMPTZ.python(db.row(f"SELECT MAX({in_utc(d, field, 'b')}) FROM {table} b WHERE {past}{recent}")[0])
+    (found,) = db.row(f"SELECT MAX({in_utc(d, field, 'b')}) FROM {table} b WHERE {past}{recent}")
+    newest: datetime | None = TIMESTAMPTZ.python(found)
+    return newest

@@ -5,7 +5,6 @@ import dagster as dg
 from incremental_assets.core.keys import TableKey
 from incremental_assets.pipeline import Pipeline
 from incremental_assets.sources import source_of
-from incremental_assets.sources.base import Comparable
 
 
 class Naming:

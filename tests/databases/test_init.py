@@ -24,7 +24,7 @@ KEYS = [
 
 
 @pytest.fixture
-def init(replica, cli, monkeypatch):
+def init(replica, cli, monkeypatch):  # noqa: F811
     """Runs `init` on the source, and gives what it said and the lines that it wrote."""
     url = replica.theirs.get("url") or "oracle://{user}:{password}@{dsn}".format(**replica.theirs)
     monkeypatch.setenv("SOURCE_URL", url)

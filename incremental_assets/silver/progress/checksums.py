@@ -17,7 +17,7 @@ from incremental_assets.silver.memory import Position
 from incremental_assets.silver.plan import Feed, Input, Plan
 from incremental_assets.silver.progress.base import Progress
 from incremental_assets.silver.scope import Reads, Scope
-from incremental_assets.sources import external
+from incremental_assets.sources.base import Observed
 from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, in_utc
@@ -44,7 +44,7 @@ class HourlyChecksums(Progress):
         fields = [plan.fields[name] for name in sorted(set(filter(None, summed)))]
         self._hour, self._checksum = d.hour(self._updated), d.checksum([(f"b.{f.sql}", f.type) for f in fields])
         source = feed.bronze.source
-        assert isinstance(source, external.ExternalSource)
+        assert isinstance(source, Observed)
         self._store, self._source = store, source
         if scope.reads is Reads.REJECTS:  # an hour that is read again would hold the rejects a second time
             return
@@ -96,28 +96,28 @@ class HourlyChecksums(Progress):
         first, last = map(self._plan.dialect.literal, (NO_TIME, _END))
         return f"CASE WHEN {updated} BETWEEN {first} AND {last} THEN {updated} ELSE {first} END"
 
-def overlooked(self, merged: Position) -> list[int]:
-    """The rows that each hour has gained, of those that do not add up and that the next run would not read."""
-    if not (self._fields and (horizon := self._horizon())):
-        return []
-    is_quiet = self._token() == merged.token
-    return [max(gained, 0) for start, _, gained in self._unsettled(None) if is_quiet or start < horizon]
+    def overlooked(self, merged: Position) -> list[int]:
+        """The rows that each hour has gained, of those that do not add up and that the next run would not read."""
+        if not (self._fields and (horizon := self._horizon())):
+            return []
+        is_quiet = self._token() == merged.token
+        return [max(gained, 0) for start, _, gained in self._unsettled(None) if is_quiet or start < horizon]
 
-def _token(self) -> str:
-    table = self._feed.bronze.table
-    state = self._store.state(table) if self._source.is_compared else None
-    return self._source.token(self._db, table, self._feed.bronze_fields, state)
+    def _token(self) -> str:
+        table = self._feed.bronze.table
+        state = self._store.state(table) if self._source.is_compared else None
+        return self._source.token(self._db, table, self._feed.bronze_fields, state)
 
     def _horizon(self) -> datetime | None:
         """The first hour that a run reads."""
-        if (late_within := self._source.settings.late_within) is None or not self._before:
+        if not (self._before and (oldest := self._source.oldest_expected(self._before))):
             return None
-        first = external.earlier(self._before, late_within).replace(minute=0, second=0, microsecond=0)
+        first = oldest.replace(minute=0, second=0, microsecond=0)
         return first if first > NO_TIME else None
 
     def _due_hours(self, merged_token: str | None) -> list[tuple[datetime, datetime | None, int]]:
         """The hours with rows that are due, each with the time after which they are, or None for all."""
-        horizon = self._horizon() if external.epoch(self.token) == external.epoch(merged_token) else None
+        horizon = self._horizon() if self._source.same_epoch(self.token, merged_token) else None
         if horizon and self.token == merged_token and not self._plan.silver.sql:  # which may read other tables
             return []
         return [(start, after, 1) for start, after, _ in self._unsettled(horizon)]
@@ -125,7 +125,11 @@ def _token(self) -> str:
     def _unsettled(self, horizon: datetime | None) -> list[tuple[datetime, datetime | None, int]]:
         """The hours that are not as they were merged: each with the time up to which it is, and the rows it gained."""
         d, field = self._plan.dialect, self._plan.fields[names.UPDATED]
-        recent = f" WHERE b.{field.sql} >= {d.bound(horizon, field)} AND {self._updated} > {d.literal(NO_TIME)}" if horizon else ""
+        recent = (
+            f" WHERE b.{field.sql} >= {d.bound(horizon, field)} AND {self._updated} > {d.literal(NO_TIME)}"
+            if horizon
+            else ""
+        )
         hour, rows, checksum, newest = map(d.quote, _MERGED)
         updated = d.quote(names.UPDATED)
         old = f"s.{updated} <= m.{newest}"
