@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 INLINE_ROWS = 20  # that one statement may spell out
+Described = dict[str | Table, dict[str, Field]]
 
 
 class Warehouse(Reader):
@@ -64,16 +65,19 @@ class Warehouse(Reader):
     # Reading for several tables at once
 
     @contextmanager
-    def only_reading(self) -> Iterator[None]:
-        """Inside, a write raises HasWork. So the answers that are kept in `answers` cannot be outdated by one."""
-        self.answers = {}
+    def only_reading(self, described: Described) -> Iterator[None]:
+        """Inside, a write raises HasWork. So the answers that are kept in `answers` cannot be outdated by one.
+
+        Relations' columns are kept in `described`, which may serve again while no table has been altered.
+        """
+        self.answers = {"described": described}
         try:
             yield
         finally:
             self.answers = None
 
     def describe(self, relation: str | Table) -> dict[str, Field]:
-        answers = {} if self.answers is None else self.answers
+        answers = {} if self.answers is None else self.answers["described"]
         if relation not in answers:
             answers[relation] = super().describe(relation)
         return dict(answers[relation])

@@ -9,7 +9,7 @@ from incremental_assets.core.errors import DatabaseError, HasWork, MissingObject
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import Result
-from incremental_assets.engines.warehouse import INLINE_ROWS
+from incremental_assets.engines.warehouse import INLINE_ROWS, Described
 from incremental_assets.pipeline.table import perform
 from incremental_assets.silver import sizes
 from incremental_assets.sources import Source, source_of
@@ -23,7 +23,9 @@ from incremental_assets.state.tables import FORMAT_VERSION
 FEWEST = 3  # for fewer tables, a look that finds work would cost more than one that finds none saves
 
 
-def finish(session: Session, keys: Sequence[TableKey], options: Options) -> Iterator[tuple[TableKey, Result]]:
+def finish(
+    session: Session, keys: Sequence[TableKey], options: Options, described: Described
+) -> Iterator[tuple[TableKey, Result]]:
     """Run those of some tables that are quiet. The others, and any that meet an error, are left to ordinary runs."""
     keys = [key for key in keys if _can_be_quiet(session, key)]
     if options != Options() or len(keys) < FEWEST:  # a sensor asks only for tables that have work
@@ -35,7 +37,7 @@ def finish(session: Session, keys: Sequence[TableKey], options: Options) -> Iter
         for start in range(0, len(keys), INLINE_ROWS):
             likely = _likely(session, keys[start : start + INLINE_ROWS], states)
             runs = [QuietRun(session, key, options, state, read_at) for key, state in likely.items()]
-            yield from _finish_group(session, runs).items()
+            yield from _finish_group(session, runs, described).items()
     except DatabaseError:
         session.close()
 
@@ -63,9 +65,9 @@ def _likely(session: Session, keys: Sequence[TableKey], states: Mapping[str, Sta
     return {key: state(key) for key in keys if is_likely(key)}
 
 
-def _finish_group(session: Session, runs: Sequence[QuietRun]) -> dict[TableKey, Result]:
+def _finish_group(session: Session, runs: Sequence[QuietRun], described: Described) -> dict[TableKey, Result]:
     results = dict[TableKey, Result]()
-    with session.db.only_reading():
+    with session.db.only_reading(described):
         _read_ahead(session, runs)
         for run in runs:
             try:

@@ -9,6 +9,7 @@ from incremental_assets.core.errors import IncrementalError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import BronzeResult, Result
+from incremental_assets.engines.warehouse import Described
 from incremental_assets.pipeline import inputs, quiet
 from incremental_assets.pipeline.table import run_table
 from incremental_assets.state import migrations
@@ -70,11 +71,11 @@ class _Selection:
 
     def finish_quiet(self) -> Iterator[Outcome]:
         """Finish together those of the tables that can start now, and that have nothing to do."""
-        upstream = self._session.declaration.upstream
+        upstream, described = self._session.declaration.upstream, Described()
         for layer in ("bronze", "silver"):
             ready = [k for k in self._ready(layer) if k not in self._tried and self._failed.isdisjoint(upstream(k))]
             self._tried.update(ready)
-            for key, result in quiet.finish(self._session, ready, self._options):
+            for key, result in quiet.finish(self._session, ready, self._options, described):
                 self._waiting.remove(key)
                 yield from self.report(key, result)
 

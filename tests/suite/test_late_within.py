@@ -16,7 +16,7 @@ def add(site):
     name = site.create("orders", id="text", audit__ingest_timestamp="timestamp", audit__update_timestamp="timestamp")
 
     def declare(late_within):
-        site.declare(bronze={"external": {"table": name, "late_within": late_within}})
+        site.declare(bronze={"external": {"table": name, "late_within": late_within}}, columns={"id": "text"})
 
     def add(**ages):
         times = {key: None if age is None else NOON - timedelta(hours=age) for key, age in ages.items()}
