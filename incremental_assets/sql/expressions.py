@@ -75,3 +75,11 @@ def is_any_of(d: Dialect, text: str, values: Sequence[str]) -> str:
     if pointed := [f"{value}{point}" for value in values if value.removeprefix("-").isdigit() for point in ".,"]:
         condition += f" OR RTRIM({text}, '0') IN ({', '.join(map(d.literal, pointed))})"
     return f"({condition})"
+
+
+def concatenated(texts: Sequence[str]) -> str:
+    """Some texts as one. They are joined by halves, since a long chain is slow to plan and copies its start often."""
+    if len(texts) <= 8:
+        return " || ".join(texts)
+    half = len(texts) // 2
+    return f"({concatenated(texts[:half])}) || ({concatenated(texts[half:])})"

@@ -51,9 +51,10 @@ class DuckDBDialect(Dialect):
         return f"regexp_full_match({text}, {self.string(pattern)})"
 
     def trim(self, text: str, characters: str) -> str:
-        # TRIM with a set of characters is slow, and few values need it. An IN would become a join for each column.
-        codes = [ord(character) for character in characters]
-        padded = f"list_contains({codes}, unicode({text})) OR list_contains({codes}, unicode(right({text}, 1)))"
+        # TRIM with a set of characters is slow, and few values need it. An IN would become a join for each column,
+        # and `list_contains` takes a time that grows as the square of their number.
+        one = "[" + "".join(f"\\x{{{ord(character):x}}}" for character in characters) + "]"
+        padded = f"regexp_matches({text}, {self.string(f'^{one}|{one}$')})"
         return f"CASE WHEN {padded} THEN {super().trim(text, characters)} ELSE {text} END"
 
     def digest(self, texts: Sequence[str]) -> str:

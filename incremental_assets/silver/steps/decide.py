@@ -31,7 +31,7 @@ from incremental_assets.silver.scope import Reads, Scope
 from incremental_assets.silver.steps import snapshots
 from incremental_assets.silver.steps.snapshots import Snapshots
 from incremental_assets.sql.dialect import Table
-from incremental_assets.sql.expressions import flag, same_key, select_list
+from incremental_assets.sql.expressions import concatenated, flag, same_key, select_list
 
 _FOUND, _BACKED = "audit__found", "audit__backed"
 
@@ -147,7 +147,7 @@ class Decision:
             # Column by column: with the row's condition in each, the SQL would grow as the square of their number.
             each = {name: self._differs([name]) for name in plan.hashed}
             columns |= {before(plan, name): f"CASE WHEN {each[name]} THEN t.{q(name)} END" for name in each}
-            if marks := " || ".join(f"CASE WHEN {differs} THEN '1' ELSE '0' END" for differs in each.values()):
+            if marks := concatenated([f"CASE WHEN {differs} THEN '1' ELSE '0' END" for differs in each.values()]):
                 columns[DIFFERS] = d.cast(f"CASE WHEN {live} AND {changed} THEN {marks} END", TEXT)
             if plan.marks_deletes:  # the feed shows what was deleted
                 gone = [name for name in plan.schema if name not in (*plan.key, *plan.order)]
