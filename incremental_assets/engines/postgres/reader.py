@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _CARRIED = {"real": types.DOUBLE, "uuid": types.TEXT}
+# What this transaction has read, and has other files now than its snapshot knows of. A view has none.
+_REWRITTEN = """SELECT CAST(CAST(relation AS regclass) AS text) FROM pg_locks l
+WHERE pid = pg_backend_pid() AND locktype = 'relation' AND NOT EXISTS (
+  SELECT 1 FROM pg_class c WHERE c.oid = l.relation AND relfilenode IN (0, pg_relation_filenode(c.oid)))"""
 
 
 class PostgresReader(Reader):
@@ -70,6 +74,16 @@ class PostgresReader(Reader):
                 except (psycopg.errors.WrongObjectType, psycopg.errors.InsufficientPrivilege):
                     self._connection.execute("ROLLBACK TO s")  # a materialized view or a foreign table
             yield
+            if rewritten := self.rows(_REWRITTEN):  # a query's tables cannot be locked before the snapshot is taken
+                raise errors.TransientError(f"postgres: {rewritten[0][0]} was rewritten as it was about to be read.")
+
+    def _lock_tables_of(self, select: str) -> None:
+        """Lock what a query reads, until the transaction ends. It runs no part of the query.
+
+        COPY and CREATE TABLE AS take their snapshot before their locks, so a table that a TRUNCATE or an ALTER has
+        rewritten while they waited would look empty.
+        """
+        self._execute(f"SELECT FROM ({select}) l LIMIT 0")
 
     def run(self, sql: str, read: Callable[[Any], T]) -> T:
         with self.translated(), self._statement():
@@ -130,9 +144,11 @@ class PostgresReader(Reader):
     ) -> Generator[pa.RecordBatch, None, None]:
         statement = f"COPY ({select}) TO STDOUT (FORMAT csv)"
         self.note(statement)
-        with self.translated(), self._statement(), self._connection.cursor().copy(statement.encode()):
-            for text in copying.received(self._connection.pgconn):
-                yield from copying.parsed(text, schema, odd)
+        with self.translated(), self._statement():
+            self._lock_tables_of(select)
+            with self._connection.cursor().copy(statement.encode()):
+                for text in copying.received(self._connection.pgconn):
+                    yield from copying.parsed(text, schema, odd)
 
     def count_by(self, value: str, relation: str) -> list[tuple[Any, ...]]:
         # The planner expects as many groups as the column has values, and so would not count in parallel. Of a union

@@ -47,6 +47,13 @@ class Postgres(PostgresReader, Warehouse):
         super().label(table, batch_id)
         self.execute(f"SET application_name = {self.dialect.string(self._label)}")
 
+    def work(self, role: str, select: str) -> Table:
+        if role != "source":  # only that reads tables that others may rewrite
+            return super().work(role, select)
+        with self.translated(), self._connection.transaction():
+            self._lock_tables_of(select)
+            return super().work(role, select)
+
     def _load(self, table: Table, schema: Schema, batches: Iterable[pa.RecordBatch]) -> None:
         import pyarrow as pa
         from pyarrow import csv
