@@ -37,11 +37,11 @@ class Extract:
         start = settings.start and settings.start.replace(tzinfo=settings.start.tzinfo or zone)
         self.start = start.astimezone(UTC) if start and start > EARLIEST else None
         chosen = [self._name("columns", name) for name in settings.columns] or list(self._fields)
+        wanted = dict.fromkeys([*chosen, *self.key, *cursors])
         # A source may be a Silver table of ours, whose audit columns must not pass for this table's.
-        self.columns = {
-            f"source_{name}" if name.startswith(names.AUDIT) else name: self._fields[name]
-            for name in dict.fromkeys([*chosen, *self.key, *cursors])
-        }
+        kept = [f"source_{name}" if name.startswith(names.AUDIT) else name for name in wanted]
+        kept = names.distinct(reversed(kept))[::-1]  # of two that then have one name, the later keeps it
+        self.columns = {name: self._fields[theirs] for name, theirs in zip(kept, wanted, strict=True)}
         self.order = [name for name in cursors if name in self.columns]
         declared = {self._name("column_types", name): type for name, type in settings.column_types.items()}
         for name, type in declared.items():

@@ -6,8 +6,9 @@ from incremental_assets.core import names
 from incremental_assets.core.keys import TableKey
 from incremental_assets.declaration import Silver
 from incremental_assets.sources.database.extract import Extract
+from incremental_assets.sources.database.versions import select_kept
 from incremental_assets.sql.dialect import Dialect, Fields, Table
-from incremental_assets.sql.expressions import any_null, same_key, select_as, select_list
+from incremental_assets.sql.expressions import any_null, same_key, select_list
 from incremental_assets.state.run import Run
 
 
@@ -26,7 +27,7 @@ def forgotten_keys(run: Run, extract: Extract, bronze: Fields) -> tuple[list[str
     db, d, selects, warnings = run.db, run.db.dialect, list[str](), list[str]()
     if not _was_purged(run):
         return selects, warnings
-    kept = select_as(d, run.table, bronze, {name: extract.schema[name] for name in extract.key})
+    kept = select_kept(d, run.table, bronze, {name: extract.schema[name] for name in extract.key})
     for name, silver in run.session.declaration.readers(run.key.name).items():
         table = run.session.table(key := TableKey("silver", name))
         if not (fields := db.find(table)):

@@ -9,11 +9,21 @@ from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import BOOLEAN, TIMESTAMP, Schema
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.needs import Needs, explain
-from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.dialect import MOMENTS, Dialect, Fields, Table
 from incremental_assets.sql.expressions import any_null, flag, same_key, select_as, select_list
 from incremental_assets.state.run import Run
 
 RANK = "audit__rank"
+
+
+def select_kept(d: Dialect, table: Table, fields: Fields, schema: Schema) -> str:
+    """A SELECT of Bronze as it will be once it has the types of `schema`, in which a number or a time may be text."""
+    texts = {
+        name: d.convert(field.sql, field.type, type)
+        for name, type in schema.items()
+        if type.kind == "text" and (field := fields.get(name)) and (field.type.exact or field.type.kind in MOMENTS)
+    }
+    return select_as(d, table, fields, schema, texts)
 
 
 class Versions:
@@ -37,7 +47,7 @@ class Versions:
             d.listed(self.key),
             self.schema | {names.INGESTED: TIMESTAMP, names.DELETED: BOOLEAN, **(more or {})},
         )
-        bronze = select_as(d, self.run.table, self.bronze.fields or {}, schema)
+        bronze = select_kept(d, self.run.table, self.bronze.fields or {}, schema)
         narrowed = f" WHERE ({key}) IN (SELECT {key} FROM {among})" if among else ""
         rank = f"RANK() OVER (PARTITION BY {key} ORDER BY {d.quote(names.INGESTED)} DESC) AS {d.quote(RANK)}"
         return (
@@ -66,7 +76,7 @@ class Versions:
         on = " AND ".join([same_key(d, self.key, "s", "b"), *equal("b", values)])
         joins, absent = f"LEFT JOIN ({self.newest(staged)}) b ON {on}", f"b.{d.quote(RANK)} IS NULL"
         if any_keyless:  # these have no versions, so any equal row stands for them
-            bronze = select_as(d, self.run.table, self.bronze.fields, self.schema | {names.INGESTED: TIMESTAMP})
+            bronze = select_kept(d, self.run.table, self.bronze.fields, self.schema | {names.INGESTED: TIMESTAMP})
             joins += (
                 f" LEFT JOIN (SELECT * FROM ({bronze}) v WHERE {keyless}) k ON {' AND '.join(equal('k', self.schema))}"
             )
@@ -93,7 +103,7 @@ class Versions:
             return False
         db, d = self.run.db, self.run.db.dialect
         folded = ", ".join(f"LOWER({d.quote(name)})" if name in caseless else d.quote(name) for name in self.key)
-        bronze = select_as(d, self.run.table, self.bronze.fields, {name: self.schema[name] for name in self.key})
+        bronze = select_kept(d, self.run.table, self.bronze.fields, {name: self.schema[name] for name in self.key})
         others = db.work(
             "spellings",
             f"SELECT b.* FROM ({bronze}) b WHERE ({folded}) IN (SELECT {folded} FROM ({unseen}) u) "
