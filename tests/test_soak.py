@@ -55,6 +55,7 @@ def test_a_disk_that_fills_while_the_duckdb_file_is_made_needs_no_repair(tmp_pat
     project = files.declare(place_in(tmp_path))
     assert "File too large" in Runner(project, file_limit=4096).end()
     project.deliver({"prices/20260301.csv": "id,amount\n1,2.50"})
+    (tmp_path / "orders").mkdir()
     results = project.pipeline.run()
     assert results["silver/prices"].inserted_rows == 1
     with pytest.raises(Damage, match="a further run of bronze/prices"):

@@ -48,6 +48,12 @@ BLOCKS = [
     Block(models.Database, "Database", "under `bronze.<name>.database`", "sources.md"),
     Block(models.Reconcile, "Reconcile", "under `bronze.<name>.database.reconcile`", "sources.md#reconcile"),
     Block(models.External, "External", "under `bronze.<name>.external`", "sources.md#an-external-bronze"),
+    Block(
+        models.ExternalReconcile,
+        "External reconcile",
+        "under `bronze.<name>.external.reconcile`",
+        "sources.md#bounding-the-scan",
+    ),
     Block(models.Python, "Python", "under `bronze.<name>.python`", "python.md"),
     Block(models.Replicate, "Replicate", "under `replicate.<connection>`", "databases.md#replicate"),
     Block(models.Silver, "Silver", "under `silver.<name>`", "concepts.md#the-merge"),

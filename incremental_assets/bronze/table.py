@@ -135,9 +135,8 @@ class BronzeTable:
         self._added = [name for name in added if not name.startswith(names.AUDIT)]
         self.schema = {n: column.type for n, column in fields.items()} | changed | added | AUDIT_COLUMNS
         if self.fields is None:
-            self._ddl = ddl.conform(d, table, None, self.schema, key) + d.create_index(
-                table, "watermark", [names.UPDATED]
-            )
+            by_key = d.create_index(table, "key", key) if key else []
+            self._ddl = by_key + d.create_index(table, "watermark", [names.UPDATED])
         else:
             self._ddl = (d.widen(table, fields, changed) if changed else []) + ddl.conform(d, table, fields, added)
 
@@ -150,6 +149,14 @@ class BronzeTable:
         """Have the next commit close the rejects that meet a condition, since their rows have come again or gone."""
         self._rejects.close_mended(condition)
 
+    def _creation(self, batch: Batch) -> list[str]:
+        db, table = self.run.db, self.run.table
+        if self.fields is not None:
+            return []
+        if not batch.rows:
+            return db.dialect.create_table(table, self.schema)
+        return db.create_table_for(table, self.schema, batch.rows[0].columns, batch.rows[0].select)
+
     def append(self, batch: Batch, report: Callable[[int], R]) -> R:
         """Commit a batch with its counts and watermark. In a dry run its rows go to `preview`.
 
@@ -161,7 +168,7 @@ class BronzeTable:
             into = db.empty_work("preview", self.schema)
             self.preview = Preview(into, self.schema, batch.loads, replaces=self.fields is None)
         beside = self._rejects.script() + batch.beside
-        with run.transaction([*self._ddl, *beside.ddl]):
+        with run.transaction([*self._creation(batch), *self._ddl, *beside.ddl]):
             appended = 0
             for number, rows in enumerate(batch.rows, 1):
                 appended += db.execute(db.dialect.insert(into, rows.columns, rows.select))

@@ -106,6 +106,7 @@ class External(SourceSettings):
     late_within: Duration | None = None
     """How far behind the newest row another may arrive. Runs read no older rows, and leave those to `reconcile`."""
     reconcile: ExternalReconcile = ExternalReconcile()
+    """When the rows that came later than that are looked for."""
 
     def own_table(self) -> str | None:
         return self.table

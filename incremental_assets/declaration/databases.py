@@ -88,7 +88,7 @@ class DuckDB(Connection):
     path: Setting = "warehouse.duckdb"
     """The database file."""
     memory_limit: Setting | None = None
-    """Such as 1GB. Larger work spills to disk."""
+    """Such as 2GB. Larger work spills to disk. Default: 500 MB for each thread, and more if a run needs it."""
     threads: int | Env | None = None
     """How many threads DuckDB may use. Default: DuckDB's own choice."""
 

@@ -99,6 +99,13 @@ class Warehouse(Reader):
     def replace_table(self, table: Table, schema: Schema, select: str) -> list[str]:
         """The DDL that gives a table new columns and rows at one stroke, keeping its grants."""
 
+    def create_table_for(self, table: Table, schema: Schema, columns: Sequence[str], select: str) -> list[str]:
+        """The DDL of a new Bronze table, whose first rows are those of a SELECT of some `columns`."""
+        return self.dialect.create_table(table, schema)
+
+    def economize(self) -> None:
+        """Work in less of this process's memory. If that is too little the error is transient, and a retry has more."""
+
     def change_token(self, table: Table, fields: Fields, where: str = "") -> str:
         """Text that differs whenever a table's rows do, at the least cost that the engine offers.
 

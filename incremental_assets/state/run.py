@@ -121,6 +121,7 @@ class Run:
         if self.options.dry_run:
             self._read_state()
             return step()
+        self.db.economize()
         migrations.make_current(self.session)
         self._claim.take(max(self.session.lock_timeout.total_seconds(), _OWN_LOCK_SECONDS * self._claimed))
         self._claimed = True

@@ -59,3 +59,16 @@ def test_a_schedule_compares_its_own_source_only(site, dagster, source):
     (request,) = dagster.scheduled("reconcile_t_schedule").run_requests
     run = dagster.launch(request, "reconcile")
     assert (run.success, list(run.checks)) == (True, [CHECK])
+
+
+def test_the_check_finds_the_rows_of_an_external_bronze_that_came_too_late(site, dagster):
+    name = site.create("orders", id="text", audit__ingest_timestamp="timestamp", audit__update_timestamp="timestamp")
+    site.declare({"id": "text"}, bronze={"external": {"table": name, "late_within": "1d"}})
+    site.insert(name, ("punctual", *[LONG_AGO.replace(month=2)] * 2))
+    site.run()
+    site.insert(name, ("late", LONG_AGO, LONG_AGO))
+    check = dagster.execute("reconcile").checks[CHECK]
+    assert (check.passed, values(check.metadata)["late_rows"]) == (False, 1)
+    assert dagster.execute("incremental_load").success
+    assert sorted(site.rows("id")) == [("late",), ("punctual",)]
+    assert dagster.execute("reconcile").checks[CHECK].passed

@@ -62,7 +62,7 @@ def test_a_run_that_gives_wrong_rows_fails(alone, scratch, check, pattern, repla
 
 def test_a_collation_that_takes_two_keys_for_one_fails_the_load(site, alone, scratch):
     site.change("CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
-    with bent('PARTITION BY ((?:\\w+\\.)?"id")', r"PARTITION BY \1 COLLATE caseless"):
+    with bent(r'("audit__quick_\d") AS "id"', r'\1 COLLATE caseless AS "id"'):
         found = alone(trial.load, scratch())
     assert found.startswith("FAIL The merge counted 1 rejected, 2 duplicate, 3 inserted, not")
 

@@ -205,7 +205,9 @@ def test_a_run_does_what_is_stated(loaded, tmp_path, model, setting):
     effect = stated(model)[setting]
     if effect is Effect.REBUILD:
         site.fails(DeclarationError, "rebuild it")
-        assert site.run(mode="rebuild", confirm=setting in ("source", "external")).row_count == 1
+        # History asks before it drops the versions of rows that it cannot find in Bronze.
+        moved = setting in ("source", "external", "bronze", "target_table", "ingest_timestamp", "update_timestamp")
+        assert site.run(mode="rebuild", confirm=moved).row_count == 1
         effect = Effect.NONE
     assert [observe(site), observe(site)] == [effect, effect if effect is Effect.WARN else Effect.NONE]
     if effect is Effect.WARN:

@@ -18,9 +18,11 @@ from incremental_assets.core.errors import DatabaseError, DuplicateObject, LockE
 from incremental_assets.core.signals import INTERRUPTED, on_interrupt
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.declaration import Connection
+from incremental_assets.engines.duckdb import compression
 from incremental_assets.engines.duckdb.dialect import TYPES, DuckDBDialect
 from incremental_assets.engines.duckdb.gathering import gathered
 from incremental_assets.engines.duckdb.holder import Holder
+from incremental_assets.engines.duckdb.memory import Memory
 from incremental_assets.engines.locks import WholeDatabase
 from incremental_assets.engines.reader import T, plain_field
 from incremental_assets.engines.warehouse import Warehouse
@@ -53,6 +55,7 @@ class DuckDB(Warehouse):
         path = self._path(settings, self.root)
         self.dialect = DuckDBDialect({"database": path.stem.lower()})
         self._lock = FileLock(f"{path}.lock", thread_local=False)
+        self._memory = Memory(path, fixed=bool(settings.get("memory_limit")))
         if self._instance:
             self._connection = self._instance
             self._pin({})
@@ -85,7 +88,13 @@ class DuckDB(Warehouse):
     def sibling(self) -> Self:
         with self.translated(), _ONE_AT_A_TIME:
             cursor = self._connection.cursor()
-        return type(self)(self.settings, self.root, self.lock_timeout, self.owner, cursor)
+        other = type(self)(self.settings, self.root, self.lock_timeout, self.owner, cursor)
+        other._memory = self._memory
+        return other
+
+    def economize(self) -> None:
+        with self.translated(), _ONE_AT_A_TIME:
+            self._memory.lower(self._connection)
 
     @classmethod
     def for_reading(cls, settings: Connection, root: Path, lock_timeout: timedelta, owner: str) -> Self:
@@ -147,6 +156,10 @@ class DuckDB(Warehouse):
             return DuplicateObject if "already exists" in str(error) else MissingObject
         if isinstance(error, duckdb.TransactionException) and "conflict" in str(error).lower():  # with a sibling
             return TransientError
+        if isinstance(error, duckdb.Error) and self._memory.was_too_low(error):
+            with suppress(duckdb.Error):  # the retry opens the file again
+                self._memory.restore(self._connection)
+            return TransientError
         return DatabaseError if isinstance(error, duckdb.Error) else None
 
     def _field(self, description: Any) -> Field:
@@ -160,6 +173,11 @@ class DuckDB(Warehouse):
             self._connection.register("ia_batch", rows)
             self.execute(f"INSERT INTO {table} SELECT * FROM ia_batch")
             self._connection.unregister("ia_batch")
+
+    def create_table_for(self, table: Table, schema: Schema, columns: Sequence[str], select: str) -> list[str]:
+        zstd = compression.for_zstd(self, [name for name in columns if schema[name].kind == "text"], columns, select)
+        each = (self.dialect.definitions({n: t}) + " USING COMPRESSION zstd" * (n in zstd) for n, t in schema.items())
+        return [f"CREATE TABLE {table} ({', '.join(each)})"]
 
     def stage_files(self, role: str, schema: Schema, selects: Sequence[str]) -> list[str]:
         # Numbering a file's rows takes one thread. From a work table, all threads can compress and write.

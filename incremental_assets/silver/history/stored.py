@@ -71,8 +71,8 @@ class Stored:
         if count := sum(db.count(f"({select}) l") for select in (lost, *absences)):
             raise ConfirmationNeeded(
                 f"Bronze no longer holds {count} of the rows that the history of {self.layout.plan.table.label} was "
-                "built from, so a rebuild would drop their versions. Nothing was written. Restore Bronze, or run with "
-                "`confirm: true`."
+                "built from, or has them under other timestamps, so a rebuild would drop their versions. Nothing was "
+                "written. Restore Bronze, or run with `confirm: true`."
             )
 
     def seeds(
