@@ -73,7 +73,7 @@ class BronzeTable:
         else:
             self._notice_edits()
         self.schema: Schema = {name: column.type for name, column in (self.fields or {}).items()}
-        self._ddl, self._added = list[str](), list[str]()
+        self._ddl, self._indexes, self._added = list[str](), Script(), list[str]()
         self._rejects = Rejects(run)
 
     def _start_over(self) -> None:
@@ -136,7 +136,7 @@ class BronzeTable:
         self.schema = {n: column.type for n, column in fields.items()} | changed | added | AUDIT_COLUMNS
         if self.fields is None:
             by_key = d.create_index(table, "key", key) if key else []
-            self._ddl = by_key + d.create_index(table, "watermark", [names.UPDATED])
+            self._indexes = self.run.db.indexing(by_key + d.create_index(table, "watermark", [names.UPDATED]))
         else:
             self._ddl = (d.widen(table, fields, changed) if changed else []) + ddl.conform(d, table, fields, added)
 
@@ -167,7 +167,7 @@ class BronzeTable:
         if run.options.dry_run:
             into = db.empty_work("preview", self.schema)
             self.preview = Preview(into, self.schema, batch.loads, replaces=self.fields is None)
-        beside = self._rejects.script() + batch.beside
+        beside = self._indexes + self._rejects.script() + batch.beside
         with run.transaction([*self._creation(batch), *self._ddl, *beside.ddl]):
             appended = 0
             for number, rows in enumerate(batch.rows, 1):

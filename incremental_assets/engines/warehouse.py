@@ -18,6 +18,7 @@ from incremental_assets.engines.local import local_duckdb
 from incremental_assets.engines.locks import Leases, Locks
 from incremental_assets.engines.reader import BATCH_ROWS, Reader, T, record_batch
 from incremental_assets.sql.dialect import Field, Fields, Table
+from incremental_assets.sql.script import Script
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -149,6 +150,10 @@ class Warehouse(Reader):
             with suppress(DatabaseError):  # a lost connection has rolled back already
                 self.end("ROLLBACK")
             raise
+
+    def indexing(self, indexes: Sequence[str]) -> Script:
+        """A new table's indexes, to follow its first rows. They are built faster at the end, if DDL can come there."""
+        return Script(statements=indexes) if self.transactional_ddl else Script(indexes)
 
     def begin(self) -> None:
         """Open a transaction."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from incremental_assets.core import types
@@ -22,6 +23,7 @@ TYPES = {
     "timestamptz": types.TIMESTAMPTZ,
     "bytea": types.BINARY,
 }
+_MANY_DIGITS = re.compile(r"\[0-9\]\{1,([0-9]{2})\}")
 
 
 class PostgresDialect(Dialect):
@@ -62,7 +64,14 @@ class PostgresDialect(Dialect):
         return super().parse_odd(text, type)
 
     def matches(self, text: str, pattern: str) -> str:
-        return f"({text} ~ {self.string(f'^(?:{pattern})$')})"
+        def test(pattern: str) -> str:
+            return f"({text} ~ {self.string(f'^(?:{pattern})$')})"
+
+        if not (bounds := _MANY_DIGITS.findall(pattern)):
+            return test(pattern)
+        # A long counted repeat triples the time of every match, and no short text can go past its bound.
+        unbounded, longest = test(_MANY_DIGITS.sub("[0-9]+", pattern)), min(map(int, bounds))
+        return f"CASE WHEN octet_length({text}) <= {longest} THEN {unbounded} ELSE {test(pattern)} END"
 
     def trim(self, text: str, characters: str) -> str:
         return f"btrim({text}, {self.string(characters)})"

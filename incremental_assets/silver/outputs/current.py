@@ -20,21 +20,23 @@ class Current(Output):
 
     def script(self, batch: Judged) -> Script:
         plan, d, table = self.plan, self.plan.dialect, self.table
+        index = d.create_index(table, "key", plan.key, unique=True)
         if not batch.change.replaces:
-            return Script(self._alter(batch), self._write(batch))
+            script = Script(self._alter(batch), self._write(batch))
+            if batch.change.alteration is Alteration.CREATE:
+                return script + self.db.indexing(index)
+            return script + Script(index if batch.change.alteration is Alteration.ADOPT else ())
         rows = batch.select(plan.stored, batch.written(deletes=False))
         replacement = d.drop_index(table, "key") + self.db.replace_table(table, plan.stored, rows)
-        return Script(replacement + d.create_index(table, "key", plan.key, unique=True))
+        return Script(replacement + index)
 
     def _alter(self, batch: Judged) -> list[str]:
         """The DDL that creates the table, or adds and widens columns in place."""
         plan, d, fields = self.plan, self.plan.dialect, batch.change.fields
         # An adopted table keeps its own zoned audit timestamps.
         schema = plan.schema | {name: type for name, type in AUDIT_COLUMNS.items() if name not in fields}
-        new = batch.change.alteration in (Alteration.CREATE, Alteration.ADOPT)
-        index = d.create_index(self.table, "key", plan.key, unique=True) if new else []
         drops = [f"ALTER TABLE {self.table} DROP COLUMN {fields[name].sql}" for name in batch.change.dropped]
-        return ddl.conform(d, self.table, fields or None, schema) + drops + index
+        return ddl.conform(d, self.table, fields or None, schema) + drops
 
     def _write(self, batch: Judged) -> list[str]:
         plan, d, q, fields = self.plan, self.plan.dialect, self.plan.dialect.quote, batch.change.fields
