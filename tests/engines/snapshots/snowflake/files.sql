@@ -278,7 +278,7 @@ WHERE "TABLE_NAME" = 'bronze.t' AND NOT EXISTS (
 
 SELECT "TABLE_NAME", "STATUS", "WATERMARK", "ROW_COUNT", "OWNER", "LEASE_UNTIL", "BATCH_ID",
     "DATA_VERSION", "REVISION", "LAST_STARTED_AT", "LAST_FINISHED_AT", "LAST_WRITTEN_AT",
-    "LAST_ERROR", "DETAILS", SYSDATE()
+    "LAST_ERROR", "DETAILS", "UPDATED_AT", SYSDATE()
 FROM "INCREMENTAL"."JOB_STATE"
 WHERE "TABLE_NAME" = 'bronze.t' ORDER BY "REVISION";
 
@@ -469,12 +469,12 @@ SELECT (
   SELECT COUNT(*)
   FROM "SILVER"."T"), -1, (
   SELECT COUNT(*)
-  FROM "SILVER"."T__REJECTS"), -1, (
+  FROM "SILVER"."T__REJECTS"), (
   SELECT COUNT(*)
-  FROM "SILVER"."T__DELETED"), -1, (
+  FROM "SILVER"."T__DELETED"), (
   SELECT COUNT(*)
   FROM "SILVER"."T__CHANGES"
-  WHERE 1 = 0), -1;
+  WHERE 1 = 0);
 
 SELECT *
 FROM (
@@ -690,17 +690,6 @@ WHEN NOT MATCHED THEN INSERT ("ID", "V", "AUDIT__INGEST_TIMESTAMP", "AUDIT__UPDA
       "AUDIT__ROW_HASH", "AUDIT__CREATED_AT", "AUDIT__CHANGED_AT")
 VALUES (s."ID", s."V", s."AUDIT__INGEST_TIMESTAMP", s."AUDIT__UPDATE_TIMESTAMP",
       s."AUDIT__ROW_HASH", s."AUDIT__CREATED_AT", s."AUDIT__CHANGED_AT");
-
--- in a transaction
-SELECT COUNT(*)
-FROM (
-  SELECT "ID"
-  FROM "SILVER"."T"
-  WHERE ("ID") IN (
-    SELECT "ID"
-    FROM "IA_STAGED")
-  GROUP BY "ID"
-  HAVING COUNT(*) > 1) k;
 
 -- in a transaction
 MERGE INTO "INCREMENTAL"."LOADED_FILES" t USING (
@@ -1267,6 +1256,17 @@ WHERE ("AUDIT__ROW_HASH" IS DISTINCT
             AS VARCHAR) || ':' || "V", '-'), 256));
 
 -- in a transaction
+SELECT COUNT(*)
+FROM (
+  SELECT "ID"
+  FROM "SILVER"."T"
+  WHERE ("ID") IN (
+    SELECT "ID"
+    FROM "IA_STAGED")
+  GROUP BY "ID"
+  HAVING COUNT(*) > 1) k;
+
+-- in a transaction
 UPDATE "INCREMENTAL"."JOB_STATE" SET "STATUS" = 'FAILED', "LAST_ERROR" =
     'silver.t was built from another declaration: v is no longer a column; extra is no longer a column. Nothing was written. Undo that, or rebuild it: `mode: rebuild` in the launchpad, or run(select="silver/t", mode="rebuild"). Or drop the column, and keep every row, with `confirm: true`.',
     "LAST_FINISHED_AT" = TIMESTAMP '2026-01-01 00:00:00', "OWNER" = NULL, "LEASE_UNTIL" = NULL,
@@ -1480,7 +1480,7 @@ FROM "SILVER"."T" t ORDER BY t."ID";
 
 SELECT "TABLE_NAME", "STATUS", "WATERMARK", "ROW_COUNT", "OWNER", "LEASE_UNTIL", "BATCH_ID",
     "DATA_VERSION", "REVISION", "LAST_STARTED_AT", "LAST_FINISHED_AT", "LAST_WRITTEN_AT",
-    "LAST_ERROR", "DETAILS", SYSDATE()
+    "LAST_ERROR", "DETAILS", "UPDATED_AT", SYSDATE()
 FROM "INCREMENTAL"."JOB_STATE"
 WHERE 1 = 1 ORDER BY "REVISION";
 
