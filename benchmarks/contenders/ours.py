@@ -1,5 +1,6 @@
 """incremental-assets, with its defaults. `settings` go into the `warehouse:` block, but for `history`."""
 
+import resource
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from incremental_assets import Pipeline, build_definitions
 from incremental_assets.sensing.tick import sense
 
 Settings = dict[str, Any]
+_LATE_WITHIN = "1m"  # the first load is older than that when the last increment comes
 
 
 def declaration(folder: str | Path, settings: Settings) -> dict[str, Any]:
@@ -20,6 +22,11 @@ def declaration(folder: str | Path, settings: Settings) -> dict[str, Any]:
         "bronze": {"orders": {"files": {"path": f"{folder}/landing"}}},
         "silver": {"orders": silver},
     }
+
+
+def cap_memory(megabytes: int) -> None:
+    """As `ulimit -v` does."""
+    resource.setrlimit(resource.RLIMIT_AS, (megabytes * 10**6,) * 2)
 
 
 def load(folder: str, file: str, settings: Settings) -> None:
@@ -45,9 +52,17 @@ def external_tick(folder: str, settings: Settings) -> None:
     _quiet_tick(_external(folder, settings))
 
 
-def _external(folder: str, settings: Settings) -> Pipeline:
+def bounded_run(folder: str, settings: Settings) -> None:
+    _external(folder, settings, _LATE_WITHIN).run()
+
+
+def bounded_tick(folder: str, settings: Settings) -> None:
+    _quiet_tick(_external(folder, settings, _LATE_WITHIN))
+
+
+def _external(folder: str, settings: Settings, late_within: str | None = None) -> Pipeline:
     """Another pipeline, to which the first one's Bronze is someone else's."""
-    bronze = {"orders": {"external": {"table": "bronze.orders"}}}
+    bronze = {"orders": {"external": {"table": "bronze.orders", "late_within": late_within}}}
     schemas = {"silver": "other_silver", "incremental": "other_state"}
     return Pipeline(**declaration(folder, settings) | {"bronze": bronze, "schemas": schemas})
 

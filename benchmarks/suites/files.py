@@ -10,11 +10,10 @@ import duckdb
 from benchmarks.entrant import Entrant, check_agreement
 from benchmarks.measure import Sample, call, interleave
 from benchmarks.report import Report
-from benchmarks.suites import LONG_ROUNDS
+from benchmarks.suites import CAP_MB, LONG_ROUNDS
 from benchmarks.workload import Workload, orders
 
 CLEAN, RAGGED, JSON_LINES = "clean CSV", "CSV with one ragged row", "JSON Lines"
-CAP_MB = 2500
 
 
 def run(folder: Path, report: Report, scale: int) -> None:

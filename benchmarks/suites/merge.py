@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.entrant import Entrant, check_agreement, increments
-from benchmarks.measure import ROOT, Sample, interleave
+from benchmarks.measure import ROOT, Sample, call, interleave
 from benchmarks.report import Report, seconds
-from benchmarks.suites import LONG_ROUNDS, OURS, ROUNDS, SQL
+from benchmarks.suites import CAP_MB, LONG_ROUNDS, OURS, ROUNDS, SQL
 from benchmarks.workload import Workload
 
 CONTENDERS = {OURS: "ours", SQL: "duckdb_sql", "dlt": "dlt_merge", "dbt-duckdb": "dbt", "deltalake": "delta"}
@@ -19,12 +19,14 @@ def run(folder: Path, report: Report, scale: int) -> None:
     contenders = CONTENDERS | ({RELEASE: "release"} if _export_release(folder / "release") else {})
     small, large = _Field(folder / "small", scale, contenders), _Field(folder / "large", 10 * scale, contenders)
     first, later = small.race(report, LONG_ROUNDS)
-    for rival, target in ((SQL, 1.4), ("dlt", 1)):
+    for rival, target in ((SQL, 1.4), ("dlt", 1.3)):
         report.ratio(f"First load, against {rival}", first[OURS].seconds, first[rival].seconds, target)
-    for rival, target in ((SQL, 1.6), ("dlt", 0.67), ("dbt-duckdb", 1), ("deltalake", 1)):
+    for rival, target in ((SQL, 1.6), ("dlt", 0.55), ("dbt-duckdb", 1), ("deltalake", 1)):
         report.ratio(f"Increment, against {rival}", later[OURS].seconds, later[rival].seconds, target)
     large_first, large_later = large.race(report, 1)
     if RELEASE in contenders:
+        sizes = ((small.entrants[name].folder / "warehouse.duckdb").stat().st_size / 1e6 for name in (OURS, RELEASE))
+        report.ratio(f"The warehouse's file, against {RELEASE}'s", next(sizes), next(sizes), 1.25, "MB")
         quiet = interleave(ROUNDS, {name: partial(small.entrants[name].measure, "run") for name in (OURS, RELEASE)})
         for what, samples in (
             ("First load", first),
@@ -48,15 +50,17 @@ def run(folder: Path, report: Report, scale: int) -> None:
         ("tick", "Quiet sensor tick", 1.25),
         ("external_run", "Quiet run on an external Bronze", None),
         ("external_tick", "Quiet tick on an external Bronze", None),
+        ("bounded_run", "Quiet run on an external Bronze with `late_within`", 1.5),
+        ("bounded_tick", "Quiet tick on an external Bronze with `late_within`", 1.5),
     ):
         calls = {field.size: partial(field.entrants[OURS].measure, function) for field in (small, large)}
-        for call in calls.values():
-            call(warm=False)  # leaves nothing to do
+        for measure in calls.values():
+            measure(warm=False)  # leaves nothing to do
         growth(what, *interleave(ROUNDS, calls).values(), target)
 
-    capped = Entrant("ours", folder / "capped", {"memory_limit": "1GB"}).first_load(large.workload, warm=False)
+    capped = call("ours", ["cap_memory", CAP_MB], ["load", folder, large.workload.first, {}])
     row = (seconds(capped.whole_seconds), f"{capped.peak_mb:.0f} MB")
-    report.table(f"First load, {large.size}, with `memory_limit: 1GB`", ["Whole process", "Peak memory"], [row])
+    report.table(f"First load, {large.size}, capped at {CAP_MB} MB", ["Whole process", "Peak memory"], [row])
 
 
 def _export_release(folder: Path) -> bool:

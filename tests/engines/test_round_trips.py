@@ -9,8 +9,8 @@ from incremental_assets.engines import Reader
 pytestmark = pytest.mark.engines("oracle", "snowflake")
 
 MOST = {
-    "oracle": {"logins": 2, "quiet": 26, "increment": 41},
-    "snowflake": {"logins": 1, "quiet": 20, "increment": 33},
+    "oracle": {"logins": 2, "quiet": 26, "increment": 38},
+    "snowflake": {"logins": 1, "quiet": 20, "increment": 31},
 }
 
 
