@@ -90,6 +90,13 @@ def test_debezium(init, kind):
     assert silver("id", "email", rejected=1) == [(1, None), (3, "back")]
 
 
+def test_a_value_that_debezium_left_out_does_not_overwrite_the_real_one(init):
+    deliver({"0.jsonl": events((1, "r", 1, "a"), (2, "r", 2, "b"))})
+    init({})
+    deliver({"1.jsonl": events((3, "u", 1, "__debezium_unavailable_value"), (4, "u", 2, "c"))})
+    assert silver("id", "email", rejected=1) == [(1, "a"), (2, "c")]
+
+
 def test_a_delete_does_not_make_half_of_a_key_pass_for_all_of_it(init):
     assert "key order_id, line (" in init({"a.csv": "Op,order_id,line\nI,1,1\nI,1,2\nD,1,2\nI,1,2\n"})
 
