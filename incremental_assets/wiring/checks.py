@@ -25,7 +25,7 @@ _DESCRIPTIONS = {
     OPEN_REJECTS: "Warns while any rejected row has been neither replaced, replayed nor dismissed.",
     UNIQUE_KEYS: "Fails the run when the table holds more than one row for a key that the run touched.",
     VALID_HISTORY: "Fails the run when a key's versions overlap, or its open version is not its row in this table.",
-    NO_WARNINGS: "Warns while a warning stands, here or in a source of this table, and fails while its last run has.",
+    NO_WARNINGS: "Warns while this table or one of its sources has a warning, and fails if its last run failed.",
 }
 
 
