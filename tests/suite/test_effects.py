@@ -198,7 +198,7 @@ def test_a_run_does_what_is_stated(loaded, tmp_path, model, setting):
     site = loaded(kind, tmp_path)
     block = site.config
     for part in filter(None, place.replace(".n", ".day" if setting == "format" else ".n").split(".")):
-        block = block[part]
+        block = block.setdefault(part, {})
     block.pop({"query": "table", "external": "files"}.get(setting), None)
     block[setting] = edits[setting]
 
