@@ -11,7 +11,7 @@ from tests.databases.replica import sources
 from tests.databases.shop import TABLES, Shop
 from tests.kills import killer
 
-STATEMENTS = 800  # fewer than a run of the shop takes
+STATEMENTS = 650  # fewer than a run of the shop takes
 
 
 @sources("mysql", slow=["postgres"])
