@@ -75,15 +75,17 @@ def load_at_once(project, days):
     return project.tables()
 
 
+def incidental(label):
+    """A snapshot that only repeats a row does not rewrite it, so its capture time tells how the runs fell."""
+    return INCIDENTAL | ({"audit__ingest_timestamp"} if label == "silver.prices" else set())
+
+
 def check(tables, undisturbed):
     """Raise Damage unless the tables are as after an undisturbed run, and their books agree with them."""
 
     def without(label):
         # The feed and the runs tell how the deliveries were batched, which a kill does change.
-        if label.endswith(("__changes", ".runs", ".job_state")):
-            return None
-        # So does the time on a row that a snapshot only repeated.
-        return INCIDENTAL | ({"audit__ingest_timestamp"} if label == "silver.prices" else set())
+        return None if label.endswith(("__changes", ".runs", ".job_state")) else incidental(label)
 
     check_same(tables, undisturbed, without)
     check_books(tables, TABLES, snapshots=["prices"])

@@ -45,6 +45,6 @@ def play(arena, rows, kills):
         rebuilt = project.tables()
     with arena.place() as place:
         files.check(tables, expected(files.declare(place, retention=0), days))
-    check_rebuilt(rebuilt, tables)
+    check_rebuilt(rebuilt, tables, files.incidental)
     files.count_compared(arena.figures, tables)
     arena.figures["rows purged"] += sum(total(tables, f"bronze.{name}", "deleted_rows") for name in files.TABLES)

@@ -95,11 +95,11 @@ def check_quiet(results):
         expect((rows, result.warnings), (0, ()), f"the rows and warnings of a further run of {key}")
 
 
-def check_rebuilt(rebuilt, before):
+def check_rebuilt(rebuilt, before, incidental=lambda label: INCIDENTAL):
     """A rebuild left each Silver, its history, its rejects and its feed as they were."""
 
     def without(label):
-        return INCIDENTAL if label.startswith("silver.") and not label.endswith("__superseded") else None
+        return incidental(label) if label.startswith("silver.") and not label.endswith("__superseded") else None
 
     try:
         check_same(rebuilt, before, without)
