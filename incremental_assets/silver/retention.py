@@ -17,6 +17,7 @@ from incremental_assets.silver.memory import SilverDetails
 from incremental_assets.silver.plan import Input, Plan
 from incremental_assets.silver.progress import position
 from incremental_assets.silver.resolve import resolve
+from incremental_assets.silver.steps import reject
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import same_key, select_as
 from incremental_assets.state.model import State
@@ -52,7 +53,7 @@ def needed(
 
     until = [position(state, d.identity(feed.bronze.table), plan.several).watermark for feed in plan.feeds]
     everything = judge.stage_everything(run, plan, until, details.irregular)
-    rows = [_deciding(plan, everything)]
+    rows = [_deciding(plan, everything), reject.outranking(plan, everything.staged, ORIGIN)]
     if silver.rules:  # one that reads the clock or another table may judge a row otherwise now than it did
         held = select_as(d, table, db.describe(table), plan.version)
         same = [

@@ -84,6 +84,17 @@ def test_without_history_only_the_deciding_snapshots_stay(site):
     assert before[0] == [(1, 1), (2, 2)]
 
 
+@pytest.mark.everywhere
+def test_a_reject_keeps_the_last_good_row_that_came_after_it_in_its_file(site):
+    site.declare(COLUMNS, order_by="n")
+    site.load(HEADER, "1,a,bad", "1,b,1", "1,c,2", "2,a,1", "2,b,bad")
+    site.load(HEADER, "1,d,3", "2,d,3")
+    before = outcome(site)
+    assert purge(site).purged_rows == 2
+    assert rebuild_agrees(site, before)
+    assert site.rows("id", "audit__outranked", table="silver/t__rejects") == [("1", 1), ("2", 0)]
+
+
 def test_the_repeats_that_history_has_kept_go_too(site):
     site.declare(COLUMNS, order_by="n", history=True)
     site.load(HEADER, *(f"1,a,{n}" for n in range(1, 6)))

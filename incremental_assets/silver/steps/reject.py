@@ -82,16 +82,37 @@ def _reasons(plan: Plan) -> dict[str, str]:
 def _with_outranked(plan: Plan, staged: Table, more: Sequence[str]) -> str:
     """The staged rows of the rejects' keys, each marked by whether a good row of its key came later in its load."""
     d, q = plan.dialect, plan.dialect.quote
-    columns, key = d.listed([*map(plan.raw, plan.fields), FAULT, COUNTED, *more]), d.listed(plan.key)
+    columns = d.listed([*map(plan.raw, plan.fields), FAULT, COUNTED, *more])
     if not plan.position:
         return f"(SELECT {columns}, 0 AS {q(OUTRANKED)} FROM {staged} s) o"
-    backwards = ", ".join(f"{d.ordered(q(name), plan.fields[name].type)} DESC" for name in plan.position)
-    window = f"PARTITION BY {key}, {d.listed(TIMESTAMPS)} ORDER BY {backwards}"
-    later = f"MAX({flag(f'{q(FAULT)} IS NULL')}) OVER ({window})"
-    rejected_keys = f"(SELECT DISTINCT {key} FROM {staged} WHERE {q(FAULT)} IS NOT NULL) k"
+    later = f"MAX({flag(f'{q(FAULT)} IS NULL')}) OVER ({_within_load(plan, 'DESC')})"
+    return f"(SELECT {columns}, {later} AS {q(OUTRANKED)} FROM ({_of_rejected_keys(plan, staged)}) s) o"
+
+
+def outranking(plan: Plan, staged: Table, columns: Sequence[str]) -> str:
+    """A relation of the rows that show a reject to be outranked: the last good one of its key, later in its load."""
+    d, q = plan.dialect, plan.dialect.quote
+    good = flag(f"{q(FAULT)} IS NULL")
+    rows = (
+        f"SELECT {d.listed(columns)}, {good} AS good, "
+        f"SUM({good}) OVER ({_within_load(plan, 'DESC')}) AS good_from_here, "
+        f"MIN({good}) OVER ({_within_load(plan, 'ASC')}) AS all_good_so_far FROM ({_of_rejected_keys(plan, staged)}) s"
+    )
+    return f"(SELECT {d.listed(columns)} FROM ({rows}) o WHERE good = 1 AND good_from_here = 1 AND all_good_so_far = 0)"
+
+
+def _within_load(plan: Plan, direction: str) -> str:
+    """A window over the rows that a key has in one load, by their position."""
+    d = plan.dialect
+    order = ", ".join(f"{d.ordered(d.quote(name), plan.fields[name].type)} {direction}" for name in plan.position)
+    return f"PARTITION BY {d.listed(plan.key)}, {d.listed(TIMESTAMPS)} ORDER BY {order}"
+
+
+def _of_rejected_keys(plan: Plan, staged: Table) -> str:
+    d, q = plan.dialect, plan.dialect.quote
+    rejected_keys = f"(SELECT DISTINCT {d.listed(plan.key)} FROM {staged} WHERE {q(FAULT)} IS NOT NULL) k"
     rows = f"SELECT s.* FROM {staged} s LEFT JOIN {rejected_keys} ON {same_key(d, plan.key, 'k', 's')}"
-    rows += f" WHERE s.{q(FAULT)} IS NOT NULL OR k.{q(plan.key[0])} IS NOT NULL"
-    return f"(SELECT {columns}, {later} AS {q(OUTRANKED)} FROM ({rows}) s) o"
+    return f"{rows} WHERE s.{q(FAULT)} IS NOT NULL OR k.{q(plan.key[0])} IS NOT NULL"
 
 
 def count_reasons(db: Warehouse, rejected: Table) -> dict[str, int]:
