@@ -54,6 +54,8 @@ def check(tables, undisturbed):
             return None
         if label == "etl.job_state":
             return set(tables[label][0]) - set(_STATE)
+        if label.endswith("__changes"):  # the key is made of the row's version, and so of the time of its load
+            return INCIDENTAL | {"idempotency_key"}
         # A database's row is dated by the run that reads it.
         return INCIDENTAL | ({"audit__ingest_timestamp"} if label.endswith(("customers", "names")) else set())
 
