@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from incremental_assets import Pipeline
 from tests.soak.attacks import Attacks
 from tests.soak.project import Project
-from tests.soak.verdict import INCIDENTAL, check_books, check_quiet, check_same
+from tests.soak.verdict import INCIDENTAL, check_books, check_quiet, check_same, expect
 
 TABLES = {
     "orders": {
@@ -85,9 +85,13 @@ def check(tables, undisturbed):
 
     def without(label):
         # The feed and the runs tell how the deliveries were batched, which a kill does change.
-        return None if label.endswith(("__changes", ".runs", ".job_state")) else incidental(label)
+        return None if label.endswith(("__changes", ".runs", ".job_state", ".format_version")) else incidental(label)
+
+    def version(found):  # a creation that is cut short goes through the earlier ones too
+        return max(row["version"] for row in found["incremental.format_version"])
 
     check_same(tables, undisturbed, without)
+    expect(version(tables), version(undisturbed), "the format")
     check_books(tables, TABLES, snapshots=["prices"])
 
 
