@@ -50,6 +50,16 @@ def test_a_run_that_needs_more_memory_than_it_started_with_gets_it(site, monkeyp
     assert "trying again" in caplog.text and "Out of Memory" in caplog.text
 
 
+@pytest.mark.parametrize("parallel", [1, 2])
+def test_runs_leave_the_limit_of_a_connection_that_stays_open_as_it_was(site, parallel):
+    site.config["parallel"] = parallel
+    with duckdb.connect(site.config["warehouse"]["path"]) as own:
+        own.execute("SET memory_limit = '3GB'")
+        for number in range(3):
+            site.load("id,v", f"{number},a")
+            assert own.execute("SELECT current_setting('memory_limit')").fetchall() == [("2.7 GiB",)]
+
+
 def test_a_limit_that_the_user_has_set_is_never_raised(site):
     site.config["warehouse"] = site.config["warehouse"] | {"memory_limit": "6MB"}
     deliver_many(site)

@@ -20,22 +20,30 @@ class Memory:
     """The limit of one open file, which its sessions share. One that the user has set is `fixed`."""
 
     def __init__(self, path: Path, fixed: bool) -> None:
-        self._path, self._fixed, self._lowered = path, fixed, False
+        self._path, self._fixed = path, fixed
+        self._before: str | None = None  # the limit that has been lowered
 
     def lower(self, connection: duckdb.DuckDBPyConnection) -> None:
-        if not (self._fixed or self._lowered or self._path in _outgrown):
-            self._lowered = True
+        if not (self._fixed or self._before or self._path in _outgrown):
             settings = connection.execute("SELECT current_setting('threads'), current_setting('memory_limit')")
-            connection.execute(f"SET memory_limit = '{budget(*settings.fetchall()[0])}B'")
+            ((threads, limit),) = settings.fetchall()
+            # DuckDB cuts it off after one decimal. Without a second, it would show less each time that it is set back.
+            self._before = re.sub(r"(\.\d) ", r"\g<1>1 ", limit)
+            connection.execute(f"SET memory_limit = '{budget(threads, limit)}B'")
 
     def was_too_low(self, error: Exception) -> bool:
-        return self._lowered and bool(_OUT_OF_MEMORY.search(str(error)))
+        return bool(self._before and _OUT_OF_MEMORY.search(str(error)))
+
+    def outgrow(self, connection: duckdb.DuckDBPyConnection) -> None:
+        """Stop lowering this file's limit."""
+        _outgrown.add(self._path)
+        self.restore(connection)
 
     def restore(self, connection: duckdb.DuckDBPyConnection) -> None:
-        """Go back to DuckDB's own limit."""
-        _outgrown.add(self._path)
-        with connection.cursor() as other:  # its own transaction may have failed
-            other.execute("RESET memory_limit")
+        """Go back to the limit as it was, which outlasts the run if this process has another connection to the file."""
+        if self._before:
+            with connection.cursor() as other:  # its own transaction may have failed
+                other.execute(f"SET memory_limit = '{self._before}'")
 
 
 def budget(threads: int, default_limit: str) -> int:

@@ -127,6 +127,9 @@ class DuckDB(Warehouse):
             with suppress(AttributeError, OSError, duckdb.Error):  # not ours to close, or the disk is full
                 if not self._holder.compacts_now():
                     self._connection.execute("SET max_vacuum_tasks = 0")
+            with suppress(AttributeError, duckdb.Error):
+                if not self._instance:  # a sibling ends before the run does
+                    self._memory.restore(self._connection)
             with suppress(AttributeError, duckdb.Error):  # never opened
                 self._connection.close()
         finally:  # an interrupt may come during the checkpoint
@@ -158,7 +161,7 @@ class DuckDB(Warehouse):
             return TransientError
         if isinstance(error, duckdb.Error) and self._memory.was_too_low(error):
             with suppress(duckdb.Error):  # the retry opens the file again
-                self._memory.restore(self._connection)
+                self._memory.outgrow(self._connection)
             return TransientError
         return DatabaseError if isinstance(error, duckdb.Error) else None
 
