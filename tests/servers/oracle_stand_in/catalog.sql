@@ -65,6 +65,10 @@ CREATE FUNCTION to_date(text, text) RETURNS ora_date RETURN pg_catalog.to_timest
 CREATE FUNCTION sys_extract_utc(ora_tstz) RETURNS timestamp RETURN ($1).utc AT TIME ZONE 'UTC';
 CREATE FUNCTION sys_extract_utc(timestamptz) RETURNS timestamp RETURN $1 AT TIME ZONE 'UTC';
 
+-- MAX keeps its argument's type, where PostgreSQL would first cast a zoned timestamp to its own.
+CREATE FUNCTION later(ora_tstz, ora_tstz) RETURNS ora_tstz STRICT RETURN CASE WHEN ($2).utc > ($1).utc THEN $2 ELSE $1 END;
+CREATE AGGREGATE max(ora_tstz) (SFUNC = later, STYPE = ora_tstz);
+
 -- The host is seven hours behind UTC, which shows any confusion of the two.
 CREATE FUNCTION host_time(timestamptz) RETURNS ora_date
     RETURN date_trunc('second', $1 AT TIME ZONE 'UTC') - INTERVAL '7 hours';
