@@ -20,12 +20,14 @@ from tests.kills import killer
 from tests.site import counts, intercepted
 
 RACE = """
-import os, sys
+import os, sys, threading
 from incremental_assets import Pipeline
 
 pipeline = Pipeline.from_yaml(sys.argv[1])
 if pipeline.warehouse.type == "snowflake":
     import snowflake.connector  # which is slow, so the racers share one import
+    for thread in threading.enumerate()[1:]:  # it starts one, whose locks a forked process would wait for
+        thread.join()
 for _ in range(4):
     if os.fork() == 0:
         pipeline.run()
