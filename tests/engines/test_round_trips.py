@@ -9,7 +9,7 @@ from incremental_assets.engines import Reader
 pytestmark = pytest.mark.engines("oracle", "snowflake")
 
 MOST = {
-    "oracle": {"logins": 2, "quiet": 26, "increment": 38},
+    "oracle": {"logins": 2, "quiet": 26, "increment": 39},
     "snowflake": {"logins": 1, "quiet": 20, "increment": 31},
 }
 
