@@ -60,6 +60,14 @@ def test_runs_leave_the_limit_of_a_connection_that_stays_open_as_it_was(site, pa
             assert own.execute("SELECT current_setting('memory_limit')").fetchall() == [("2.7 GiB",)]
 
 
+@pytest.mark.parametrize(("cause", "too_low"), [("(3.6 MiB/3.6 MiB used)", True), ("(bad allocation)", False)])
+def test_the_limit_is_not_blamed_for_memory_that_the_system_refuses(tmp_path, cause, too_low):
+    limit = memory.Memory(tmp_path, fixed=False)
+    with duckdb.connect() as connection:
+        limit.lower(connection)
+    assert limit.was_too_low(duckdb.Error(f"Out of Memory Error: Failed to allocate block {cause}")) == too_low
+
+
 def test_a_limit_that_the_user_has_set_is_never_raised(site):
     site.config["warehouse"] = site.config["warehouse"] | {"memory_limit": "6MB"}
     deliver_many(site)

@@ -13,6 +13,7 @@ from pydantic import ByteSize, TypeAdapter
 
 _PER_THREAD, _LEAST = 500 * 10**6, 10**9
 _OUT_OF_MEMORY = re.compile("Out of Memory|(could not|failed to) (allocate|pin)")  # at COMMIT it has no class
+_REFUSED = "bad allocation"  # by the system, so that a higher limit would make it worse
 _outgrown = set[Path]()  # the files whose runs have needed more, in this process
 
 
@@ -32,7 +33,7 @@ class Memory:
             connection.execute(f"SET memory_limit = '{budget(threads, limit)}B'")
 
     def was_too_low(self, error: Exception) -> bool:
-        return bool(self._before and _OUT_OF_MEMORY.search(str(error)))
+        return bool(self._before and _OUT_OF_MEMORY.search(str(error)) and _REFUSED not in str(error))
 
     def outgrow(self, connection: duckdb.DuckDBPyConnection) -> None:
         """Stop lowering this file's limit."""
@@ -52,7 +53,7 @@ def budget(threads: int, default_limit: str) -> int:
     if sys.platform != "win32":
         import resource
 
-        # These count addresses, of which threads and libraries take more than a gigabyte.
+        # These count addresses, of which threads and libraries take a gigabyte, and the allocator thrice the limit.
         caps = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
-        limits += [cap // 6 for cap in caps if cap != resource.RLIM_INFINITY]
+        limits += [cap // 10 for cap in caps if cap != resource.RLIM_INFINITY]
     return min(limits)
