@@ -362,7 +362,7 @@ def test_dagster_and_the_sensor_import_nothing_until_a_run(site):
     assert list(map(str, sense(site.pipeline, None).wanted)) == ["bronze/t"]
     assert "my_api" not in sys.modules
     run = defs.resolve_job_def("incremental_load").execute_in_process()
-    assert {check.passed for check in run.get_asset_check_evaluations()} == {True}
+    assert [check.passed for check in run.get_asset_check_evaluations()] == [True] * 7
     assert site.rows() == [(1, "a")]
 
 
