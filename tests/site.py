@@ -115,7 +115,7 @@ class Site:
         """Run a statement as another user would. {bronze} and {silver} are the two tables, with `suffix`."""
         with self.session() as session:
             tables = {layer: session.table(table_key(f"{layer}/t")) for layer in ("bronze", "silver")}
-            tables = {layer: session.db.dialect.beside(table, suffix) for layer, table in tables.items()}
+            tables = {layer: session.db.dialect.companion(table, suffix) for layer, table in tables.items()}
             return session.db.execute(statement.format(**tables))
 
     def other_user(self):

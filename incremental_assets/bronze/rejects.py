@@ -36,12 +36,12 @@ class Rejects:
     """The table, for the length of one commit. While none of its rows is open, a load does not look at it."""
 
     def __init__(self, run: Run) -> None:
-        self._run, self._table = run, run.db.dialect.beside(run.table, SUFFIX)
+        self._run, self._table = run, run.db.dialect.companion(run.table, SUFFIX)
         self._added: Sequence[Rows] | None = None
         self._mended: str | None = None
         # What an earlier commit of this run rejected has not been seen by anyone yet.
-        self._dismisses = run.options.mode == "dismiss_rejects" and not run.committed
-        self._stored = self._first_open() if run.state.recall(RejectDetails).open_rejects != 0 else []
+        self._dismisses = run.options.mode == "dismiss_rejects" and not run.results
+        self._stored = self._first_open() if run.state.load(RejectDetails).open_rejects != 0 else []
 
     @cached_property
     def _fields(self) -> Fields | None:

@@ -16,8 +16,9 @@ from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, TIMESTAMPTZ, 
 from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import MOMENTS, Table
 from incremental_assets.sql.script import Script
-from incremental_assets.state.counts import Count, CountDetails, recount
+from incremental_assets.state.counts import Count, CountDetails, probes, recount
 from incremental_assets.state.model import Details
+from incremental_assets.state.protocol import transaction
 from incremental_assets.state.run import Run
 
 R = TypeVar("R", bound=BronzeResult)
@@ -101,7 +102,7 @@ class BronzeTable:
 
     def _notice_edits(self) -> None:
         """Purging merged rows is allowed, so this is said once."""
-        counted = recount(self.run.db, self.run.table, self.run.state)[""]
+        counted = recount(self.run.db, [probes(self.run.db, self.run.table, self.run.state)[""]])[0]
         self._count = counted.found or self._count
         if counted.edited:
             self._warnings.append(
@@ -168,11 +169,18 @@ class BronzeTable:
             into = db.empty_work("preview", self.schema)
             self.preview = Preview(into, self.schema, batch.loads, replaces=self.fields is None)
         beside = self._indexes + self._rejects.script() + batch.beside
-        with run.transaction([*self._creation(batch), *self._ddl, *beside.ddl]):
+        with transaction([run], [*self._creation(batch), *self._ddl, *beside.ddl]):
             appended = 0
             for number, rows in enumerate(batch.rows, 1):
                 appended += db.execute(db.dialect.insert(into, rows.columns, rows.select))
-                run.log.info("%s: %d rows %s, part %d of %d", run.key, appended, run.loaded, number, len(batch.rows))
+                run.log.info(
+                    "%s: %d rows %s, part %d of %d",
+                    run.key,
+                    appended,
+                    "would be loaded" if run.options.dry_run else "loaded",
+                    number,
+                    len(batch.rows),
+                )
             run.write(beside.statements)
             result = self._rejects.report(report(appended))
             loaded = bool(appended or result.loaded_files)
@@ -197,6 +205,7 @@ class BronzeTable:
                 window=(result.window_from, result.window_to),
                 error=batch.error,
                 last=batch.last,
+                partial=run.options.mode == "backfill" and bool(result.chunks),
             )
 
 

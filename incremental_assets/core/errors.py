@@ -72,6 +72,14 @@ class AccessDenied(DatabaseError):
     """A wrong password or a missing grant."""
 
 
+class RefusedRows(DatabaseError):
+    """The warehouse does not take the rows of some deliveries. `causes` says why, by each one's name."""
+
+    def __init__(self, message: str, causes: Mapping[str, str]) -> None:
+        super().__init__(message)
+        self.causes = dict(causes)
+
+
 class RunFailed(IncrementalError):
     """Some tables failed. `results` holds the tables that finished, `errors` the causes by asset key."""
 
@@ -79,7 +87,3 @@ class RunFailed(IncrementalError):
         super().__init__("\n".join(f"{key}: {error}" for key, error in errors.items()))
         self.errors = dict(errors)
         self.results = dict(results)
-
-
-class HasWork(Exception):
-    """A table that was taken for quiet needs an ordinary run. No user sees it."""

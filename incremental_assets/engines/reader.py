@@ -54,8 +54,8 @@ class Reader(ABC):
 
     dialect: Dialect
     name: ClassVar[str]  # the `type` in its settings, and sqlglot's name for its SQL
-    finds_odd: ClassVar[bool] = False  # it has a `stream_odd_apart` of its own
-    reads_ahead: ClassVar[bool] = False  # a stream may run in another thread, pause there, and be cancelled
+    finds_out_of_range: ClassVar[bool] = False  # it has a `stream_with_out_of_range` of its own
+    can_prefetch: ClassVar[bool] = False  # a stream may run in another thread, pause there, and be cancelled
 
     def __init__(self, settings: Connection, root: Path) -> None:
         self.settings, self.root = settings, root
@@ -135,12 +135,12 @@ class Reader(ABC):
             while rows := cursor.fetchmany(BATCH_ROWS):
                 yield record_batch(schema, rows)
 
-    def stream_odd_apart(
+    def stream_with_out_of_range(
         self, select: str, schema: Schema, odd: Mapping[str, str]
     ) -> Generator[pa.RecordBatch, None, None]:
         """As `stream`, but an odd value in a column that `odd` names is NULL there, and has its text in a further one.
 
-        Those follow `schema`'s, under the names that `odd` gives. It is empty unless the engine `finds_odd`.
+        Those follow `schema`'s, under the names that `odd` gives. It is empty unless the engine `finds_out_of_range`.
         """
         return self.stream(select, schema)
 

@@ -4,27 +4,26 @@ from __future__ import annotations
 
 import uuid
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from incremental_assets.core.errors import AccessDenied, DatabaseError, DuplicateObject, HasWork
+from incremental_assets.core.errors import AccessDenied, DatabaseError, DuplicateObject
 from incremental_assets.core.signals import INTERRUPTED
 from incremental_assets.core.types import Schema
 from incremental_assets.declaration import Connection
 from incremental_assets.engines.local import local_duckdb
 from incremental_assets.engines.locks import Leases, Locks
 from incremental_assets.engines.reader import BATCH_ROWS, Reader, T, record_batch
-from incremental_assets.sql.dialect import Field, Fields, Table
+from incremental_assets.sql.dialect import Fields, Table
 from incremental_assets.sql.script import Script
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 INLINE_ROWS = 20  # that one statement may spell out
-Described = dict[str | Table, dict[str, Field]]
 
 
 class Warehouse(Reader):
@@ -40,7 +39,6 @@ class Warehouse(Reader):
         self.lock_timeout, self.owner = lock_timeout, owner
         self._work: list[Table] = []
         self.stopping = False  # another thread has asked it to stop
-        self.answers: dict[Hashable, Any] | None = None
         super().__init__(settings, root)
 
     def another(self) -> Self:
@@ -59,36 +57,7 @@ class Warehouse(Reader):
     def run(self, sql: str, read: Callable[[Any], T]) -> T:
         if self.stopping and sql != "ROLLBACK":
             raise KeyboardInterrupt(INTERRUPTED)
-        if self.answers is not None and not sql.startswith("SELECT"):
-            raise HasWork
         return super().run(sql, read)
-
-    # Reading for several tables at once
-
-    @contextmanager
-    def only_reading(self, described: Described) -> Iterator[None]:
-        """Inside, a write raises HasWork. So the answers that are kept in `answers` cannot be outdated by one.
-
-        Relations' columns are kept in `described`, which may serve again while no table has been altered.
-        """
-        self.answers = {"described": described}
-        try:
-            yield
-        finally:
-            self.answers = None
-
-    def describe(self, relation: str | Table) -> dict[str, Field]:
-        answers = {} if self.answers is None else self.answers["described"]
-        if relation not in answers:
-            answers[relation] = super().describe(relation)
-        return dict(answers[relation])
-
-    def scalars(self, expressions: Sequence[str]) -> list[Any]:
-        """The values of some expressions, such as subqueries, in at most one statement."""
-        answers = {} if self.answers is None else self.answers.setdefault("scalars", {})
-        if asked := [sql for sql in dict.fromkeys(expressions) if sql not in answers]:
-            answers.update(zip(asked, self.row(f"SELECT {', '.join(asked)}{self.dialect.no_table}"), strict=True))
-        return [answers[sql] for sql in expressions]
 
     # What each engine states
 

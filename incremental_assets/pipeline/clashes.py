@@ -7,9 +7,8 @@ from incremental_assets.declaration import Bronze, Declaration
 from incremental_assets.silver.outputs import declared_suffixes
 from incremental_assets.silver.progress import progress_of
 from incremental_assets.sources import source_of
-from incremental_assets.sources.base import Comparable
 from incremental_assets.sql.dialect import Dialect, Table
-from incremental_assets.state.session import locate
+from incremental_assets.state.names import locate
 from incremental_assets.state.tables import TABLE_NAMES
 
 
@@ -35,13 +34,12 @@ def _kept_tables(d: Dialect, declaration: Declaration) -> Iterator[tuple[Table, 
     for key in declaration.tables:
         table = locate(d, declaration, key)
         for suffix in filter(None, _suffixes(d, declaration, key)):
-            yield d.beside(table, suffix), f"{key.layer}.{key.name}"
+            yield d.companion(table, suffix), f"{key.layer}.{key.name}"
 
 
 def _suffixes(d: Dialect, declaration: Declaration, key: TableKey) -> Sequence[str | None]:
     if key.layer == "bronze":
-        source = source_of(declaration, key.name)
-        return ["__rejects", "__checksums"] if isinstance(source, Comparable) else ["__rejects"] * source.parses
+        return source_of(declaration, key.name).traits.companions
     silver = declaration.silver[key.name]
     progress = [progress_of(source_of(declaration, name)).suffix(silver, name) for name in silver.sources]
     return [*declared_suffixes(declaration, silver), *progress, *d.spare_suffixes]

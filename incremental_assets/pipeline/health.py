@@ -8,6 +8,7 @@ from incremental_assets.core.options import Options
 from incremental_assets.core.results import BronzeResult, Result, SilverResult
 from incremental_assets.silver.inspection import inspect
 from incremental_assets.state.last_run import LastRun
+from incremental_assets.state.protocol import perform
 from incremental_assets.state.run import Run
 from incremental_assets.state.session import Session
 
@@ -24,12 +25,14 @@ def look(session: Session, key: TableKey, thorough: bool = False) -> Health:
     """Read how a table stands. If `thorough`, all of a Silver's rows are checked afresh, which its state notes."""
     run = Run(session, key, Options(dry_run=True))
 
+    seen: list[Result] = []
+
     def read() -> Result:
         found: Result
         if key.layer == "silver":
             found = inspect(run, session.declaration.silver[key.name], thorough)
         else:
-            last = run.state.recall(LastRun).result(BronzeResult)
+            last = run.state.load(LastRun).result(BronzeResult)
             found = replace(Rejects(run).report(replace(last, rejected_rows=0)), rejected_rows=last.rejected_rows)
         state, fields = run.state, run.db.find(run.table) or {}
         return replace(
@@ -41,7 +44,8 @@ def look(session: Session, key: TableKey, thorough: bool = False) -> Health:
             columns={name: str(field.type) for name, field in fields.items()},
         )
 
-    return Health(run.perform(read), run.state.last_error)
+    perform([run], lambda: seen.append(read()))
+    return Health(seen[-1], run.state.last_error)
 
 
 def errors(result: Result) -> dict[str, str]:

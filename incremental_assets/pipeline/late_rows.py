@@ -8,11 +8,12 @@ from incremental_assets.silver.progress import position
 from incremental_assets.silver.progress.checksums import HourlyChecksums
 from incremental_assets.silver.resolve import resolve
 from incremental_assets.silver.scope import Reads, Scope
-from incremental_assets.sources.base import Observed
+from incremental_assets.sources.traits import ChangeTracker
+from incremental_assets.state.protocol import transaction
 from incremental_assets.state.run import Run
 
 
-def compare(run: Run, source: Observed) -> ReconcileResult:
+def compare(run: Run, tracker: ChangeTracker) -> ReconcileResult:
     """Hold the old rows against what each Silver has merged. If they differ, its next run reads them all."""
     found = [_overlooked(run, TableKey("silver", name)) for name in run.session.declaration.readers(run.key.name)]
     late_rows = max((sum(hours) for hours in found), default=0)
@@ -23,8 +24,8 @@ def compare(run: Run, source: Observed) -> ReconcileResult:
         source_rows=run.db.count(run.table),
         late_rows=late_rows,
     )
-    with run.transaction():
-        details = source.new_epoch(run.batch_id) if repair else None
+    with transaction([run]):
+        details = tracker.new_epoch(run.batch_id) if repair else None
         return run.record(result, row_count=run.state.row_count, details=[details])
 
 

@@ -12,7 +12,7 @@ from incremental_assets.core.keys import TableKey
 from incremental_assets.core.types import BOOLEAN, DOUBLE, TEXT, TIMESTAMP, TIMESTAMPTZ, Schema, Type
 from incremental_assets.declaration.clocks import TIMES
 from incremental_assets.silver.history.layout import HISTORY
-from incremental_assets.silver.memory import Signature, SilverDetails
+from incremental_assets.silver.state import Signature, SilverDetails
 from incremental_assets.sql.dialect import Field
 from incremental_assets.sql.expressions import readable
 from incremental_assets.state.model import State
@@ -30,13 +30,13 @@ _SHOWN += ["last_started_at", "last_finished_at", "last_error", "owner"]
 
 def read(session: Session, key: TableKey, companion: str) -> pd.DataFrame:
     """A whole table. Silver and its history come in key order, and decimals keep every digit."""
-    signature = session.store.state(session.table(key)).recall(SilverDetails).signature
+    signature = session.store.state(session.table(key)).load(SilverDetails).signature
     return _read(session, key, companion, signature)
 
 
 def as_of(session: Session, key: TableKey, moment: object) -> pd.DataFrame:
     """The declared columns of the versions that were valid at a value of the history's clock."""
-    d, signature = session.db.dialect, session.store.state(session.table(key)).recall(SilverDetails).signature
+    d, signature = session.db.dialect, session.store.state(session.table(key)).load(SilverDetails).signature
     if not (signature and signature.clock):
         raise MissingObject(f"{key} has no history yet. Run the pipeline first.")
     type = signature.types.get(signature.clock, TIMESTAMP)
@@ -55,7 +55,7 @@ def _read(
     session: Session, key: TableKey, companion: str, signature: Signature | None, where: str = ""
 ) -> pd.DataFrame:
     db, d, table = session.db, session.db.dialect, session.table(key)
-    table = d.beside(table, companion) if companion else table
+    table = d.companion(table, companion) if companion else table
     fields = db.find(table)
     if fields is None:
         raise MissingObject(f"{table.label} does not exist yet. Run the pipeline first.")
@@ -84,8 +84,8 @@ def _read(
 def runs(session: Session) -> pd.DataFrame:
     """This pipeline's runs, oldest first."""
     keys = _keys(session)
-    order = f"ORDER BY {session.db.dialect.listed(['finished_at', 'batch_id'])}"
-    found = session.store.read(session.store.runs, RUNS, "1 = 1", order)
+    order = session.db.dialect.listed(["finished_at", "batch_id"])
+    found = session.store.read(session.store.runs, RUNS, "1 = 1", order=order)
     rows = [
         (str(key), *(run | {"table_name": session.table(key).label}).values())
         for run in found

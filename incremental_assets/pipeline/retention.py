@@ -21,6 +21,7 @@ from incremental_assets.sql.dialect import Dialect, Table
 from incremental_assets.state.claim import Claim
 from incremental_assets.state.counts import Count, CountDetails
 from incremental_assets.state.model import State
+from incremental_assets.state.protocol import transaction
 from incremental_assets.state.run import Run
 
 
@@ -48,7 +49,7 @@ def purge(run: Run, source: Source) -> PurgeResult:
 
         if not (purged := db.count(spared(run.table))):
             return _commit(run, PurgeResult(status="", kept_rows=old))
-        with run.transaction():
+        with transaction([run]):
             run.write([f"DELETE FROM {spared(run.table)}"])
             for name, (claim, state) in claims.items():
                 copies = needs[name].superseded
@@ -107,18 +108,18 @@ def _spare(d: Dialect, bronze: Table, cutoff: datetime, kept: Sequence[str]) -> 
 
 def _less(state: State, suffix: str, removed: int) -> CountDetails:
     """A table's counts once we have removed some rows, so that they do not pass for an edit by hand."""
-    counts = state.recall(CountDetails).counts or {"": Count(rows=state.row_count)}
+    counts = state.load(CountDetails).counts or {"": Count(rows=state.row_count)}
     return CountDetails(counts={name: count.after(0, removed * (name == suffix)) for name, count in counts.items()})
 
 
 def _commit(run: Run, result: PurgeResult) -> PurgeResult:
-    with run.transaction():
+    with transaction([run]):
         return _record(run, result, None)
 
 
 def _record(run: Run, result: PurgeResult, cutoff: datetime | None) -> PurgeResult:
     state, purged = run.state, result.purged_rows
-    until = max(filter(None, (cutoff, state.recall(PurgeDetails).purged_until)), default=None)
+    until = max(filter(None, (cutoff, state.load(PurgeDetails).purged_until)), default=None)
     return run.record(
         replace(result, status="SUCCESS" if purged else "NOTHING_TO_PURGE", watermark=state.watermark),
         row_count=state.row_count - purged,

@@ -9,11 +9,10 @@ from incremental_assets.core.errors import IncrementalError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import BronzeResult, Result
-from incremental_assets.engines.warehouse import Described
 from incremental_assets.pipeline import inputs, quiet
 from incremental_assets.pipeline.table import run_table
-from incremental_assets.state import migrations
 from incremental_assets.state.session import Session
+from incremental_assets.state.upgrade import make_current
 
 Outcome = tuple[TableKey, Result | Exception]
 _CANCEL_AGAIN = 0.5  # seconds; a request to cancel misses a statement that is only just being sent
@@ -38,7 +37,7 @@ def run_tables(session: Session, keys: Sequence[TableKey], options: Options) -> 
 def _prepare(session: Session) -> bool:
     """Make the state's tables before any thread needs them. If that fails, so will each table, and say why."""
     try:
-        migrations.make_current(session)
+        make_current(session)
     except IncrementalError:
         session.close()
         return False
@@ -71,11 +70,11 @@ class _Selection:
 
     def finish_quiet(self) -> Iterator[Outcome]:
         """Finish together those of the tables that can start now, and that have nothing to do."""
-        upstream, described = self._session.declaration.upstream, Described()
+        upstream = self._session.declaration.upstream
         for layer in ("bronze", "silver"):
             ready = [k for k in self._ready(layer) if k not in self._tried and self._failed.isdisjoint(upstream(k))]
             self._tried.update(ready)
-            for key, result in quiet.finish(self._session, ready, self._options, described):
+            for key, result in quiet.finish(self._session, ready, self._options):
                 self._waiting.remove(key)
                 yield from self.report(key, result)
 

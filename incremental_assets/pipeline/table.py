@@ -15,8 +15,9 @@ from incremental_assets.pipeline.retention import purge
 from incremental_assets.silver.merge import merge
 from incremental_assets.silver.needs import needs
 from incremental_assets.sources import source_of
-from incremental_assets.sources.base import Comparable, Observed
+from incremental_assets.sources.base import Comparable
 from incremental_assets.sql.dialect import NAME_PART
+from incremental_assets.state.protocol import perform
 from incremental_assets.state.run import Run
 from incremental_assets.state.session import Session
 
@@ -28,32 +29,29 @@ def run_table(
 
     A dry run of Bronze also returns the rows that it would have added, for a Silver's `previews`.
     """
-    return perform(Run(session, key, options, may_reconnect=not previews), previews)
-
-
-def perform(run: Run, previews: Mapping[TableKey, Preview] | None = None) -> tuple[Result, Preview | None]:
-    """`run_table`, for a run that has been made already."""
-    session, declaration, key, options = run.session, run.session.declaration, run.key, run.options
+    run = Run(session, key, options)
+    declaration = session.declaration
     # Only a connection can tell which schema a bare name means, or which database is its own.
     named = getattr(declaration, key.layer)[key.name].named_table()
     if named and len(re.findall(NAME_PART, named)) != 2 and (clash := find_clash(session.db.dialect, declaration)):
         raise DeclarationError(clash)
-    if key.layer == "silver":
-        silver = declaration.silver[key.name]
-        return run.perform(
-            lambda: merge(run, silver, inputs.of(session, key, previews), inputs.named_in_sql(session, silver))
-        ), None
+    loaded = []
 
-    source, loaded = source_of(declaration, key.name), []
-    if options.mode == "retention":
-        return run.perform(lambda: purge(run, source)), None
-    if options.mode == "reconcile" and isinstance(source, Observed):
-        return run.perform(lambda: late_rows.compare(run, source)), None
-    step = source.compare if options.mode == "reconcile" and isinstance(source, Comparable) else source.load
+    def step() -> None:
+        if key.layer == "silver":
+            silver = declaration.silver[key.name]
+            merge(run, silver, inputs.of(session, key, previews), inputs.named_in_sql(session, silver))
+            return
+        source = source_of(declaration, key.name)
+        if options.mode == "retention":
+            purge(run, source)
+        elif options.mode == "reconcile" and source.change_tracker:
+            late_rows.compare(run, source.change_tracker)
+        else:
+            load = source.compare if options.mode == "reconcile" and isinstance(source, Comparable) else source.load
+            loaded.append(load(run, needs(declaration.readers(key.name), run.db.name)))
 
-    def load_bronze() -> BronzeResult:
-        loaded.append(step(run, needs(declaration.readers(key.name), run.db.name)))
-        return loaded[-1].result
-
-    last = run.perform(load_bronze)
-    return total(cast(list[BronzeResult], run.committed) or [last]), loaded[-1].preview if loaded else None
+    perform([run], step, may_reconnect=not previews)
+    if key.layer == "silver" or options.mode == "retention":
+        return run.results[-1], None
+    return total(cast(list[BronzeResult], run.results)), loaded[-1].preview if loaded else None

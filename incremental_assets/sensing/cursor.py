@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel, ValidationError
 
-from incremental_assets.sources.watching import Watch
+from incremental_assets.sources.polling import Watch
 
 
 class Asked(BaseModel):

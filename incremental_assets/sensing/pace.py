@@ -2,7 +2,7 @@
 
 from incremental_assets.declaration import Declaration
 from incremental_assets.sources import source_of
-from incremental_assets.sources.watching import OFTEN, SELDOM, Pace
+from incremental_assets.sources.polling import OFTEN, SELDOM, Pace
 
 FIRST_BACKOFF, LONGEST_BACKOFF = 60.0, 3600.0  # seconds
 

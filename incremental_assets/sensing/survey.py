@@ -10,12 +10,12 @@ from incremental_assets.core.options import Options
 from incremental_assets.core.results import Result
 from incremental_assets.pipeline.table import run_table
 from incremental_assets.silver import sizes
-from incremental_assets.silver.memory import SilverDetails, declared
 from incremental_assets.silver.outputs import declared_suffixes
 from incremental_assets.silver.plan import Input
 from incremental_assets.silver.progress import position, progress_of
+from incremental_assets.silver.state import SilverDetails, declared
 from incremental_assets.sources import Source
-from incremental_assets.sources.watching import Due, Finding, Glance, Look, Watch
+from incremental_assets.sources.polling import Due, Finding, Glance, Look, Watch
 from incremental_assets.state.locks import lock_on
 from incremental_assets.state.model import State
 from incremental_assets.state.session import Session
@@ -50,7 +50,7 @@ class Survey:
         look = Look(session.store, session.table(key), state, watch, glance, now, mark(readers), session.reader)
         found = source.due(look)
         watch.listing = glance.mark if glance else ""
-        if source.managed and not found.due and (edit := self._edit(key)):
+        if source.traits.materialized and not found.due and (edit := self._edit(key)):
             found.due.append(Due(key, edit, [mark(edit)]))
         if found.token and found.token == state.data_version:
             found.seen.append(f"unchanged, at {state.row_count} rows")
@@ -74,7 +74,7 @@ class Survey:
 
     def leave_to_a_run(self, source: Source, gap: float) -> Report:
         """In place of a look that takes too long: ask for all that it could have found due, every `gap` seconds."""
-        keys = self.declaration.with_readers(source.key.name)[not source.managed :]
+        keys = self.declaration.with_readers(source.key.name)[not source.traits.materialized :]
         # Any commit makes a new cause, so only a run that failed is backed off.
         due = [Due(key, "a look takes too long", [mark(self._state(key).batch_id)], gap=gap) for key in keys]
         return Report(Finding(due, seen=["a look takes too long, so it is left to a run"]))
@@ -105,7 +105,7 @@ class Survey:
         for name, silver in self.declaration.readers(source.key.name).items():
             key = TableKey("silver", name)
             state = self._state(key)
-            built_from = state.recall(SilverDetails).signature
+            built_from = state.load(SilverDetails).signature
             merged = position(state, self.session.db.dialect.identity(bronze.table), several=len(silver.sources) > 1)
             causes = [mark(declared(silver), token or bronze_state.last_written_at)]
             if edit := self._edit(key):

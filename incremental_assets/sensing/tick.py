@@ -17,7 +17,7 @@ from incremental_assets.sensing.cursor import Asked, Cursor
 from incremental_assets.sensing.deadline import Overdue, within
 from incremental_assets.sensing.survey import Report, Survey
 from incremental_assets.sources import source_of
-from incremental_assets.sources.watching import SELDOM, Due, Glance, Watch
+from incremental_assets.sources.polling import SELDOM, Due, Glance, Watch
 from incremental_assets.state.session import Session
 
 PATIENCE = 5.0  # seconds that a tick waits for files to settle, rather than leave them to the next

@@ -40,7 +40,7 @@ def _common(types: Sequence[Type]) -> Type:
 
 
 def _select(d: Dialect, feed: Feed, fields: Mapping[str, Field], schema: Schema) -> str:
-    managed = feed.bronze.source.managed
+    managed = feed.bronze.source.traits.utc_timestamps
 
     def column(name: str, type: Type) -> str:
         if not (field := fields.get(name)):

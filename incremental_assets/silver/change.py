@@ -9,11 +9,12 @@ from enum import Enum, auto
 from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.engines import Warehouse
-from incremental_assets.silver import adoption, memory
+from incremental_assets.silver import adoption
+from incremental_assets.silver import state as memory
 from incremental_assets.silver.columns import AUDIT_COLUMNS
-from incremental_assets.silver.memory import Signature, SilverDetails
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.scope import Reads
+from incremental_assets.silver.state import Signature, SilverDetails
 from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import Field, Fields
 from incremental_assets.sql.expressions import select_as, select_list

@@ -5,19 +5,21 @@ from __future__ import annotations
 from dataclasses import replace
 
 from incremental_assets.core.results import SilverResult
-from incremental_assets.silver import memory, sizes, verify
+from incremental_assets.silver import sizes, verify
+from incremental_assets.silver import state as memory
 from incremental_assets.silver.history import check
 from incremental_assets.silver.history.revision import Revision
-from incremental_assets.silver.memory import SilverDetails
 from incremental_assets.silver.open_rejects import OpenRejects
 from incremental_assets.silver.outputs import Judged, Output
 from incremental_assets.silver.outputs.history import History
 from incremental_assets.silver.outputs.rejects import Rejects
 from incremental_assets.silver.scope import Reads
 from incremental_assets.silver.situation import Situation
+from incremental_assets.silver.state import SilverDetails
 from incremental_assets.silver.steps import rules
 from incremental_assets.sql.script import Script
 from incremental_assets.state.counts import Count, CountDetails
+from incremental_assets.state.protocol import transaction
 
 
 def commit(s: Situation, result: SilverResult, batch: Judged | None, rejects: OpenRejects) -> SilverResult:
@@ -28,7 +30,7 @@ def commit(s: Situation, result: SilverResult, batch: Judged | None, rejects: Op
         scripts = {output: output.script(batch) for output in s.outputs if output.wanted}
     result = _with_versions(s, result, batch.revised if batch else None)
     progress = s.progress.script(batch.staged) if batch else Script()
-    with run.transaction(sum(scripts.values(), progress).ddl):
+    with transaction([run], sum(scripts.values(), progress).ddl):
         run.write(progress.statements)
         written = {output: run.write(script.statements) for output, script in scripts.items()}
         counts = {suffix: counted.found for suffix, counted in s.recounts.items() if counted.found}

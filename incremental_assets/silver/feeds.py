@@ -108,7 +108,7 @@ def _query(db: Warehouse, silver: Silver, sql: str, feed: Feed, others: Sequence
         return f"({text}\n)"  # the line break ends any comment
 
     fields = db.describe(relation(sql))
-    if source.managed and queries.computes(sql, db.name, names.UPDATED):
+    if source.traits.commits_in_order and queries.computes(sql, db.name, names.UPDATED):
         raise DeclarationError(
             f"`sql` computes {names.UPDATED}, by which new rows are found, so some would be missed. Select it as "
             "it is, and order the versions with `order_by`."

@@ -8,19 +8,19 @@ from incremental_assets.declaration import Silver
 from incremental_assets.silver.columns import POSITION
 from incremental_assets.silver.history import check
 from incremental_assets.silver.history.layout import HISTORY
-from incremental_assets.silver.memory import SilverDetails
 from incremental_assets.silver.outputs.rejects import Rejects
 from incremental_assets.silver.standing import REPEATED
+from incremental_assets.silver.state import SilverDetails
 from incremental_assets.silver.steps import count, reject, rules
-from incremental_assets.state import migrations
 from incremental_assets.state.claim import Claim
 from incremental_assets.state.last_run import LastRun
 from incremental_assets.state.run import Run
+from incremental_assets.state.upgrade import make_current
 
 
 def inspect(run: Run, silver: Silver, thorough: bool) -> SilverResult:
     """What the last merge left. If `thorough`, all the rows are checked afresh, and later merges told what is found."""
-    details, result = run.state.recall(SilverDetails), run.state.recall(LastRun).result(SilverResult)
+    details, result = run.state.load(SilverDetails), run.state.load(LastRun).result(SilverResult)
     result, by_reason = _with_open_rejects(run, result)
     if thorough and details.signature and run.db.find(run.table):
         details = _check_afresh(run, silver)
@@ -37,18 +37,18 @@ def inspect(run: Run, silver: Silver, thorough: bool) -> SilverResult:
 
 def _check_afresh(run: Run, silver: Silver) -> SilverDetails:
     db, session = run.db, run.session
-    migrations.make_current(session)
+    make_current(session)
     # Under a claim, since a merge in between two of these looks would pass for a fault.
     with Claim(session, run.table, f"{session.owner} check {run.batch_id}", str(run.key)).in_passing() as (
         claim,
         state,
     ):
-        built_from, invalid = state.recall(SilverDetails).signature, 0
+        built_from, invalid = state.load(SilverDetails).signature, 0
         assert built_from
         known = [name for name in rules.warning(silver) if name in built_from.rules]  # a new one may need a new column
         failing = {name: rules.failing_rows(db, silver, name, run.table) for name in known}
         if built_from.clock:
-            kept = db.find(db.dialect.beside(run.table, HISTORY))
+            kept = db.find(db.dialect.companion(run.table, HISTORY))
             invalid = check.invalid_keys(db, run.table, built_from) if kept else state.row_count
         found = SilverDetails(
             failing_rows={name: rows for name, rows in failing.items() if rows},
@@ -61,7 +61,7 @@ def _check_afresh(run: Run, silver: Silver) -> SilverDetails:
 
 def _with_open_rejects(run: Run, result: SilverResult) -> tuple[SilverResult, dict[str, int]]:
     db, d = run.db, run.db.dialect
-    if not (fields := db.find(table := d.beside(run.table, Rejects.suffix))):
+    if not (fields := db.find(table := d.companion(run.table, Rejects.suffix))):
         return result, {}
     rows = f"{table} WHERE {d.quote(names.CLOSED)} IS NULL" if names.CLOSED in fields else str(table)
     reason = d.quote(names.REASON)

@@ -103,7 +103,11 @@ def stage_everything(run: Run, plan: Plan, until: Sequence[datetime | None], irr
     d, updated, selects = plan.dialect, plan.fields[names.UPDATED], []
     for feed, time in zip(plan.feeds, until, strict=True):
         visible = f"b.{updated.sql} <= {d.bound(time, updated)}" if time else "1 = 0"
-        selects.append(read.source_rows(plan, f"WHERE {visible}" * feed.bronze.source.managed, {COUNTED: "1"}, feed))
+        selects.append(
+            read.source_rows(
+                plan, f"WHERE {visible}" * feed.bronze.source.traits.commits_in_order, {COUNTED: "1"}, feed
+            )
+        )
     snapshots = None
     if plan.from_snapshots:
         snapshots = Snapshots(run.db, plan, loaded(run.store, plan, until[0]), until[0], Scope(Reads.REBUILD), ())

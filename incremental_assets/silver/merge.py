@@ -22,6 +22,7 @@ from incremental_assets.silver.scope import Reads
 from incremental_assets.silver.situation import Situation
 from incremental_assets.silver.steps import read
 from incremental_assets.sql.dialect import Table
+from incremental_assets.state.protocol import transaction
 from incremental_assets.state.run import Run
 
 
@@ -33,7 +34,7 @@ def merge(run: Run, silver: Silver, bronzes: list[Input], tables: Mapping[str, T
     if found:
         plan = resolve(run.db, silver, run.table, bronzes, found)
         return _perform(Situation(run, replace(plan, warnings=(*warnings, *plan.warnings))))
-    with run.transaction():
+    with transaction([run]):
         result = SilverResult(status="NO_DATA_TO_MERGE", watermark=run.state.watermark, warnings=tuple(warnings))
         return run.record(result, row_count=run.state.row_count)
 

@@ -40,7 +40,7 @@ def resolve(db: Warehouse, silver: Silver, table: Table, bronzes: list[Input], f
             f"The change feed has its own {IDEMPOTENCY_KEY}. Declare `columns`, and rename the source's."
         )
     sources, marker = _locate_columns(silver, columns, feed, where)
-    trim = any(bronze.source.parses for bronze in bronzes) if silver.trim is None else silver.trim
+    trim = any(bronze.source.traits.parsed_text for bronze in bronzes) if silver.trim is None else silver.trim
     types = {name: TIMESTAMP if name in TIMESTAMPS else field.type for name, field in fields.items()}
     typed = {name: _cast(silver, name, c, {types[s] for s in sources[name]}, trim) for name, c in columns.items()}
     warnings = tuple(

@@ -6,17 +6,18 @@ from datetime import datetime
 
 from incremental_assets.core import names
 from incremental_assets.declaration import Silver
-from incremental_assets.silver import feeds, judge, memory
+from incremental_assets.silver import feeds, judge
+from incremental_assets.silver import state as memory
 from incremental_assets.silver.columns import FAULT, POSITION, RANK, SNAPSHOT
 from incremental_assets.silver.history import timeline
 from incremental_assets.silver.history.events import Events
 from incremental_assets.silver.history.layout import HISTORY, SUPERSEDED, Layout
 from incremental_assets.silver.history.revision import with_absences
 from incremental_assets.silver.history.stored import Stored
-from incremental_assets.silver.memory import SilverDetails
 from incremental_assets.silver.plan import Input, Plan
 from incremental_assets.silver.progress import position
 from incremental_assets.silver.resolve import resolve
+from incremental_assets.silver.state import SilverDetails
 from incremental_assets.silver.steps import reject
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import same_key, select_as
@@ -43,7 +44,7 @@ def needed(
     run: Run, silver: Silver, table: Table, state: State, bronzes: list[Input], tables: Mapping[str, Table]
 ) -> Needed:
     """Stage Bronze as a rebuild would, and see which rows decide anything. The run is Bronze's."""
-    db, d, details = run.db, run.db.dialect, state.recall(SilverDetails)
+    db, d, details = run.db, run.db.dialect, state.load(SilverDetails)
     found, _ = feeds.find(db, silver, bronzes, tables, need_all=True)
     merged_until = position(state, d.identity(run.table), several=len(bronzes) > 1).watermark
     if not (found and merged_until and details.signature and db.find(table)):
@@ -63,7 +64,7 @@ def needed(
         rows.append(f"(SELECT {d.listed(ORIGIN, 's')} FROM {everything.staged} s JOIN ({held}) t ON {on})")
     if not silver.history:
         return Needed(merged_until, rows, None)
-    history, superseded = (d.beside(table, suffix) for suffix in (HISTORY, SUPERSEDED))
+    history, superseded = (d.companion(table, suffix) for suffix in (HISTORY, SUPERSEDED))
     stored = Stored.of(Layout(plan), db.find(history), db.find(superseded))
     if not (stored.history and stored.superseded):
         raise Undecided("has lost its history. Run it.")

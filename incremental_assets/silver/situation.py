@@ -12,12 +12,12 @@ from incremental_assets.core import names
 from incremental_assets.core.types import utc
 from incremental_assets.silver import sizes
 from incremental_assets.silver.change import Alteration, Past, compare, current_rows
-from incremental_assets.silver.memory import SilverDetails
 from incremental_assets.silver.outputs import OUTPUTS, Output
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.progress import Overall
 from incremental_assets.silver.scope import Reads, Scope
 from incremental_assets.silver.standing import Standing
+from incremental_assets.silver.state import SilverDetails
 from incremental_assets.silver.steps import keys, reject
 from incremental_assets.silver.steps.snapshots import Snapshots, follow, loaded
 from incremental_assets.state.counts import Recount
@@ -31,7 +31,7 @@ class Situation:
 
     def __init__(self, run: Run, plan: Plan) -> None:
         self.run, self.plan, self.db = run, plan, run.db
-        asked, self.details = Scope.of(run.options), run.state.recall(SilverDetails)
+        asked, self.details = Scope.of(run.options), run.state.load(SilverDetails)
         past = Past(self.details, self._ever_had_rows, self._merged_any, partial(keys.would_change, run.db, plan))
         self.change = compare(run.db, plan, past, key=str(run.key), rebuild=asked.rebuild, confirm=run.options.confirm)
         self.outputs = [kind(run.db, plan) for kind in OUTPUTS]
@@ -70,7 +70,7 @@ class Situation:
     def purged_until(self) -> datetime | None:
         """The time up to which `retention` has taken rows from a source."""
         states = (self.run.store.state(feed.bronze.table) for feed in self.plan.feeds)
-        return max(filter(None, (state.recall(PurgeDetails).purged_until for state in states)), default=None)
+        return max(filter(None, (state.load(PurgeDetails).purged_until for state in states)), default=None)
 
     def _progress(self, scope: Scope) -> Overall:
         run, plan = self.run, self.plan

@@ -7,13 +7,14 @@ from incremental_assets.engines import Warehouse
 from incremental_assets.silver.outputs import OUTPUTS, Output
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.script import Script
-from incremental_assets.state.counts import Count, Recount, recount
+from incremental_assets.state.counts import Count, Recount, probes, recount
 from incremental_assets.state.model import State
 
 
 def before(db: Warehouse, table: Table, state: State, suffixes: Sequence[str]) -> dict[str, Recount]:
     """The sizes of Silver and of some outputs' tables, by suffix."""
-    return recount(db, table, state, filter(None, suffixes), uncounted())
+    wanted = probes(db, table, state, companions=suffixes, uncounted=uncounted())
+    return dict(zip(wanted, recount(db, list(wanted.values())), strict=True))
 
 
 def uncounted() -> list[str]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from incremental_assets.silver.memory import RULE, SilverDetails
 from incremental_assets.silver.outputs import Output
 from incremental_assets.silver.scope import Reads, Scope
+from incremental_assets.silver.state import RULE, SilverDetails
 from incremental_assets.sources.loads import News
 from incremental_assets.state.counts import Recount
 

@@ -40,7 +40,11 @@ def of_rows(
 
 def order_warnings(plan: Plan, staged: Staged) -> list[str]:
     """A warning if rows of one file had to be ranked without their positions."""
-    if not staged.duplicates or plan.position == list(POSITION) or not any(f.bronze.source.parses for f in plan.feeds):
+    if (
+        not staged.duplicates
+        or plan.position == list(POSITION)
+        or not any(f.bronze.source.traits.parsed_text for f in plan.feeds)
+    ):
         return []
     return [
         f"`sql` does not return {' and '.join(POSITION)}, so of a key's rows in one file the last need not win. "

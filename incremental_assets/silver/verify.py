@@ -8,9 +8,9 @@ from incremental_assets.engines import Warehouse
 from incremental_assets.silver import adoption
 from incremental_assets.silver.change import Change
 from incremental_assets.silver.history import check
-from incremental_assets.silver.memory import RULE, signature
 from incremental_assets.silver.outputs import Judged
 from incremental_assets.silver.plan import Plan
+from incremental_assets.silver.state import RULE, signature
 from incremental_assets.silver.steps import count, rules
 
 

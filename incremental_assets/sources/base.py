@@ -19,9 +19,9 @@ from incremental_assets.declaration import Bronze
 from incremental_assets.engines import Warehouse
 from incremental_assets.sources.loads import Load, News, Snapshot
 from incremental_assets.sources.needs import Needs
-from incremental_assets.sources.watching import OFTEN, SELDOM, Due, Finding, Glance, Look, Pace
+from incremental_assets.sources.polling import OFTEN, SELDOM, Due, Finding, Glance, Look, Pace
+from incremental_assets.sources.traits import ChangeTracker, Traits
 from incremental_assets.sql.dialect import Field, Fields, Table
-from incremental_assets.state.model import Details, State
 from incremental_assets.state.run import Run
 from incremental_assets.state.store import Store
 
@@ -41,12 +41,7 @@ class Source(ABC):
     """
 
     settings: Any  # its block of the declaration, which a subclass gives its type
-    # The pipeline writes the table: one load commits at a time, under a later update timestamp, with numbered rows.
-    managed: ClassVar[bool] = True
-    # It parses text that people wrote. So values are trimmed, rows can be malformed, and deliveries refused.
-    parses: ClassVar[bool] = False
-    # A load that finds nothing new changes nothing, and one that finds some soon calls `Run.found_work`.
-    can_be_quiet: ClassVar[bool] = False
+    traits: ClassVar[Traits] = Traits()
 
     def __init__(self, name: str, bronze: Bronze, root: Path) -> None:
         self.key, self.bronze, self.settings, self.root = TableKey("bronze", name), bronze, bronze.source, root
@@ -99,9 +94,10 @@ class Source(ABC):
     def load(self, run: Run, needs: Needs) -> Loaded:
         """Commit what is new, under the run's claim. After a transient error it is called again."""
 
-    @staticmethod
-    def read_ahead(store: Store, tables: Sequence[Table]) -> None:
-        """Put into `Warehouse.answers` what quiet loads of some tables of this kind would each ask for."""
+    @property
+    def change_tracker(self) -> ChangeTracker | None:
+        """How new rows are noticed, if the update timestamp does not show them."""
+        return None
 
     # Being compared by the job `reconcile`
 
@@ -148,28 +144,6 @@ class Comparable(Source):
     @property
     def is_compared(self) -> bool:
         return True
-
-
-class Observed(Source):
-    """A table that something else writes, so that a row can be committed with any timestamp at any time."""
-
-    managed = False
-
-    @abstractmethod
-    def token(self, db: Warehouse, table: Table, fields: Fields, state: State | None) -> str:
-        """Text that differs once the table has gained rows. It needs the table's `state` if it `is_compared`."""
-
-    @abstractmethod
-    def oldest_expected(self, newest: datetime) -> datetime | None:
-        """How old a row may be that arrives after one of the `newest` time. None if there is no bound."""
-
-    @abstractmethod
-    def same_epoch(self, token: str | None, other: str | None) -> bool:
-        """False if the older rows must be read too, on the way from one token to the other."""
-
-    @abstractmethod
-    def new_epoch(self, batch_id: str) -> Details:
-        """What to store in its state, so that each Silver reads all the rows once."""
 
 
 def timestamp(fields: Fields, wanted: Sequence[str], where: str, remedy: str) -> Field:

@@ -9,12 +9,14 @@ from incremental_assets.core.results import BronzeResult
 from incremental_assets.core.types import TIMESTAMPTZ, utc
 from incremental_assets.declaration import External
 from incremental_assets.engines import Warehouse
-from incremental_assets.sources.base import Loaded, Observed, timestamp
+from incremental_assets.sources.base import Loaded, Source, timestamp
 from incremental_assets.sources.needs import Needs
-from incremental_assets.sources.watching import Finding, Look, Pace
+from incremental_assets.sources.polling import Finding, Look, Pace
+from incremental_assets.sources.traits import ChangeTracker, Traits
 from incremental_assets.sql.dialect import Field, Fields, Table
 from incremental_assets.sql.expressions import flag, in_utc
 from incremental_assets.state.model import Details, State
+from incremental_assets.state.protocol import transaction
 from incremental_assets.state.run import Run
 
 _EPOCH_END = "/"
@@ -24,8 +26,15 @@ class ExternalDetails(Details):
     reconciled: str = ""  # the batch of the last `reconcile` that found rows which a Silver had overlooked
 
 
-class ExternalSource(Observed):
+class ExternalSource(Source, ChangeTracker):
     settings: External
+    traits = Traits(
+        materialized=False, commits_in_order=False, numbers_rows=False, utc_timestamps=False, binary_collation=False
+    )
+
+    @property
+    def change_tracker(self) -> ChangeTracker:
+        return self
 
     def describe(self, text: Callable[[object], str]) -> str:
         return f"{text(self.settings.table)}, which is filled outside this pipeline."
@@ -70,7 +79,7 @@ class ExternalSource(Observed):
             data_version=token,
             columns={name: str(field.type) for name, field in fields.items()},
         )
-        with run.transaction():
+        with transaction([run]):
             return Loaded(run.record(result, row_count=int(rows), window=(before, watermark)))
 
     def pace(self, usual: float) -> Pace:
@@ -92,7 +101,7 @@ class ExternalSource(Observed):
         if (late_within := self.settings.late_within) is None:
             return db.change_token(table, fields)
         assert state
-        epoch = digest(f"{late_within} {state.recall(ExternalDetails).reconciled}")
+        epoch = digest(f"{late_within} {state.load(ExternalDetails).reconciled}")
         if db.settings.bills_for_uptime:  # where the whole table's token is free, and a query is not
             return f"{epoch}{_EPOCH_END}{db.change_token(table, fields)}"
         newest = _newest(db, table, fields, state.watermark) or _newest(db, table, fields, None)

@@ -110,7 +110,7 @@ class Dialect(ABC):
         parts = re.findall(NAME_PART, text)
         return Table(tuple(part.strip('"') if part[0] == '"' else self.cased(part) for part in parts))
 
-    def beside(self, table: Table, suffix: str) -> Table:
+    def companion(self, table: Table, suffix: str) -> Table:
         """A companion, such as <table>__rejects."""
         return Table((*table.parts[:-1], names.shorten(table.parts[-1] + self.cased(suffix))))
 
@@ -210,18 +210,18 @@ class Dialect(ABC):
             return self.to_utc(field.sql)
         return self.to_text(field.sql, field.type) if type == NUMBER or type.kind == "text" else field.sql
 
-    def is_odd(self, field: Field) -> str | None:
+    def is_out_of_range(self, field: Field) -> str | None:
         """The condition that a value is one that not every system has, such as infinity. None if it cannot be."""
         if field.type.kind not in MOMENTS:
             return None
         return f"{field.sql} NOT BETWEEN {self.bound(datetime.min, field)} AND {self.bound(datetime.max, field)}"
 
-    def odd_text(self, field: Field) -> str:
+    def out_of_range_text(self, field: Field) -> str:
         """An odd value as text, in which it travels. A year before 1 has BC at the end."""
         return self.to_text(field.sql, field.type)
 
-    def parse_odd(self, text: str, type: Type) -> str:
-        """The value of an `odd_text`, or NULL if this engine has none such."""
+    def parse_out_of_range(self, text: str, type: Type) -> str:
+        """The value of an `out_of_range_text`, or NULL if this engine has none such."""
         if type.kind == "text":
             return text
         if type.kind not in MOMENTS or not self.holds_any_year:

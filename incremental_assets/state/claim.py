@@ -23,7 +23,10 @@ class Claim:
     """Holds a table's lock, and names `owner` in its state. `title` is the table's name in the log."""
 
     def __init__(self, session: Session, table: Table, owner: str, title: str) -> None:
-        self._session, self._table, self._owner, self._title = session, table, owner, title
+        self._session = session
+        self._table = table
+        self._owner = owner
+        self._title = title
 
     @property
     def _lock(self) -> Lock:
@@ -57,7 +60,9 @@ class Claim:
         )(lambda: self._lock.acquire() and self._mark_running())
 
     def _mark_running(self) -> bool:
-        store, table, lock = self._session.store, self._table, self._lock
+        store = self._session.store
+        table = self._table
+        lock = self._lock
         values = {"status": "RUNNING", "owner": self._owner}
         times = {"last_started_at": store.db.dialect.clock, "lease_until": lock.expiry()}
         if store.update(table, values, lock.free_for(self._owner), **times):
@@ -67,7 +72,7 @@ class Claim:
         return store.update(table, values, lock.free_for(self._owner), **times)
 
     def try_update(self, values: Mapping[str, object], **sql: str) -> bool:
-        """Set values, and `sql` expressions, in the table's state. False if the claim has been lost."""
+        """Set values, and `sql` expressions, in the table's state. Return False if the claim has been lost."""
         return self._session.store.update(self._table, values, self._is_ours(), **sql)
 
     def update(self, values: Mapping[str, object], **sql: str) -> None:
@@ -79,7 +84,7 @@ class Claim:
             )
 
     def advance(self, values: Mapping[str, object], revision: int) -> None:
-        """`update`, for a commit that builds on the state that was read at `revision`."""
+        """Set values as `update` does, for a commit that builds on the state that was read at `revision`."""
         latest = self._lock.no_commit_after(revision)
         if not latest:
             self.update(values)
@@ -104,7 +109,7 @@ class Claim:
 
     @contextmanager
     def in_passing(self) -> Iterator[tuple[Claim, State]]:
-        """Hold a table for what is no run of its own, and leave its state saying how its last run ended."""
+        """Hold a table for another table's run, or for a check, and leave its state saying how its last run ended."""
         store = self._session.store
         started = store.state(self._table).last_started_at
         self.take(self._session.lock_timeout.total_seconds())
@@ -121,8 +126,11 @@ class Claim:
     @contextmanager
     def kept_alive(self, on_beat: Callable[[], None] = lambda: None) -> Iterator[None]:
         """Renew a lease for as long as the block takes, and call `on_beat` now and then."""
-        store, lock, done = self._session.store, self._lock, threading.Event()
-        ours, expiry = self._is_ours(), lock.expiry()
+        store = self._session.store
+        lock = self._lock
+        ours = self._is_ours()
+        expiry = lock.expiry()
+        done = threading.Event()
 
         def beat() -> None:
             while not done.wait(min(HEARTBEAT_SECONDS, lock.renew_every or math.inf)):
@@ -141,5 +149,5 @@ class Claim:
             done.set()
 
     def _is_ours(self) -> str:
-        d = self._session.db.dialect
-        return f"{d.quote('owner')} = {d.literal(self._owner)}"
+        dialect = self._session.db.dialect
+        return f"{dialect.quote('owner')} = {dialect.literal(self._owner)}"

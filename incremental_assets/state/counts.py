@@ -1,12 +1,12 @@
 """Noticing that someone has dropped a table of ours, or removed or added rows, in one cheap statement.
 
-Each commit remembers how many rows the table has, and those beside it. Where counting takes a scan, a large table is
+Each commit remembers the size of the table and of its companions. Where counting takes a scan, a large table is
 counted only on suspicion: if the engine's statistics show deletes that were not ours, or else if it has become small.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from incremental_assets.core.errors import MissingObject
@@ -15,6 +15,7 @@ from incremental_assets.sql.dialect import Table
 from incremental_assets.state.model import Details, State
 
 SMALL = 20_000  # rows that take about as long to count as any statement takes
+_NO_STATISTIC = "-1"
 
 
 class Count(Details):
@@ -24,13 +25,16 @@ class Count(Details):
     removals: int | None = None  # `Warehouse.removal_counter`
 
     def after(self, inserted: int, deleted: int) -> Count:
-        """The size once we have written to the table."""
+        """Return the size once we have written to the table."""
         removals = None if self.removals is None else self.removals + deleted
         return Count(rows=self.rows + inserted - deleted, removals=removals)
 
 
 class CountDetails(Details):
-    counts: dict[str, Count] = {}  # by the suffix of each table's name, which for the table itself is empty
+    """The sizes that the last commit left."""
+
+    # By the suffix of each table's name, which for the table itself is empty. None if they were never taken.
+    counts: dict[str, Count] | None = {}
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Recount:
 
     @property
     def edited(self) -> bool:
-        """Whether someone else has changed it."""
+        """Whether someone else has changed the table."""
         return self.expected is not None and (self.found is None or self.found.rows != self.expected)
 
     def __str__(self) -> str:
@@ -52,69 +56,81 @@ class Recount:
         return f"{self.table.label} has {self.found.rows} rows where the last run left {self.expected}"
 
 
-def recount(
-    db: Warehouse, table: Table, state: State, beside: Iterable[str] = (), uncounted: Collection[str] = ()
-) -> dict[str, Recount]:
-    """Count a table, and those `beside` it, which are given by suffix. So is the result.
+@dataclass(frozen=True)
+class Probe:
+    """One table to count."""
 
-    Those that are `uncounted` are only looked for, and pass for empty.
+    table: Table
+    expected: Count | None
+    only_look_for: bool = False  # its rows do not matter, and it passes for empty
+
+
+def probes(
+    db: Warehouse, table: Table, state: State, *, companions: Iterable[str] = (), uncounted: Collection[str] = ()
+) -> dict[str, Probe]:
+    """Return, by suffix, what to count of a table and of those `companions` that have ever been written.
+
+    The companions that are `uncounted` are only looked for.
     """
-    known = _known(state)
-    # A state without counts is of format 1. In any other, a table is looked for once it has been written.
-    counted = state.recall(CountDetails).counts
-    suffixes = ["", *(suffix for suffix in beside if suffix in counted or not counted)]
-    tables = {suffix: db.dialect.beside(table, suffix) if suffix else table for suffix in suffixes}
-    found = _ask(db, {suffix: _probe(db, t, known.get(suffix), suffix in uncounted) for suffix, t in tables.items()})
-    return {
-        suffix: Recount(
-            t,
-            expected=known[suffix].rows if suffix in known else None,
-            found=_settle(db, t, known.get(suffix), *found[suffix]) if suffix in found else None,
-        )
-        for suffix, t in tables.items()
-    }
+    stored = state.load(CountDetails).counts
+    sizes = stored or {}
+    removals = sizes[""].removals if "" in sizes else None
+    found = {"": Probe(table, Count(rows=state.row_count, removals=removals))}
+    for suffix in companions:
+        if suffix and (stored is None or suffix in sizes):
+            companion = db.dialect.companion(table, suffix)
+            found[suffix] = Probe(companion, sizes.get(suffix), only_look_for=suffix in uncounted)
+    return found
 
 
-def questions(db: Warehouse, table: Table, state: State, uncounted: Collection[str]) -> list[str]:
-    """The expressions that `recount` will ask for, so that those of several tables can be asked for at once."""
+def recount(db: Warehouse, wanted: Sequence[Probe]) -> list[Recount]:
+    """Count some tables, in one statement unless one of them is missing or is under suspicion."""
+    recounts = []
+    for probe, answer in zip(wanted, _ask(db, wanted), strict=True):
+        expected = probe.expected.rows if probe.expected else None
+        found = None if answer is None else _exact_count(db, probe, answer)
+        recounts.append(Recount(probe.table, expected, found))
+    return recounts
+
+
+def _ask(db: Warehouse, wanted: Sequence[Probe]) -> list[Count | None]:
+    """Return what is cheap to learn of each table's size, or None where there is no such table."""
+    if not wanted:
+        return []
+    expressions = [sql for probe in wanted for sql in _expressions(db, probe)]
+    try:
+        values = db.row(f"SELECT {', '.join(expressions)}{db.dialect.no_table}")
+    except MissingObject:
+        if len(wanted) == 1:
+            return [None]
+        middle = len(wanted) // 2
+        return _ask(db, wanted[:middle]) + _ask(db, wanted[middle:])
     return [
-        sql
-        for suffix, size in _known(state).items()
-        for sql in _probe(db, db.dialect.beside(table, suffix) if suffix else table, size, suffix in uncounted)
+        Count(rows=int(rows), removals=int(removals) if removals >= 0 else None)
+        for rows, removals in zip(values[::2], values[1::2], strict=True)
     ]
 
 
-def _known(state: State) -> dict[str, Count]:
-    known = state.recall(CountDetails).counts
-    return known | {"": Count(rows=state.row_count, removals=known[""].removals if known else None)}
-
-
-def _ask(db: Warehouse, probes: Mapping[str, tuple[str, str]]) -> dict[str, tuple[int, int]]:
-    """The answers of the tables that exist."""
-    try:
-        values = db.scalars([sql for pair in probes.values() for sql in pair])
-    except MissingObject:
-        answers = [_ask(db, {suffix: probe}) for suffix, probe in probes.items()] if len(probes) > 1 else []
-        return {suffix: answer for found in answers for suffix, answer in found.items()}
-    return dict(zip(probes, zip(values[::2], values[1::2], strict=True), strict=True))
-
-
-def _probe(db: Warehouse, table: Table, expected: Count | None, uncounted: bool) -> tuple[str, str]:
-    """SQL for the table's rows, as far as they are cheap to count, and for its removals."""
-    if uncounted:
-        return f"(SELECT COUNT(*) FROM {table} WHERE 1 = 0)", "-1"
+def _expressions(db: Warehouse, probe: Probe) -> tuple[str, str]:
+    """Return SQL for a table's rows, as far as they are cheap to count, and for its removals."""
+    table = probe.table
+    if probe.only_look_for:
+        return f"(SELECT COUNT(*) FROM {table} WHERE 1 = 0)", _NO_STATISTIC
     removals = db.removal_counter(table)
-    rows = f"(SELECT COUNT(*) FROM ({db.dialect.limit(f'SELECT 1 AS one FROM {table}', SMALL)}) c)"
     if db.cheap_count:
         rows = f"(SELECT COUNT(*) FROM {table})"
-    elif removals and expected and expected.rows >= SMALL:
+    elif removals and probe.expected and probe.expected.rows >= SMALL:
         rows = str(SMALL)
-    return rows, removals or "-1"
+    else:
+        rows = f"(SELECT COUNT(*) FROM ({db.dialect.limit(f'SELECT 1 AS one FROM {table}', SMALL)}) c)"
+    return rows, removals or _NO_STATISTIC
 
 
-def _settle(db: Warehouse, table: Table, expected: Count | None, rows: int, removals: int) -> Count:
-    found = Count(rows=int(rows), removals=int(removals) if removals >= 0 else None)
-    if db.cheap_count or found.rows < SMALL:
-        return found
-    trusted = expected if expected and expected.rows >= SMALL and expected.removals == found.removals else None
-    return trusted or Count(rows=db.count(table), removals=found.removals)
+def _exact_count(db: Warehouse, probe: Probe, answer: Count) -> Count:
+    """Return a table's size. A large one is scanned unless it was large before, and has lost no rows."""
+    if db.cheap_count or answer.rows < SMALL:
+        return answer
+    expected = probe.expected
+    if expected and expected.rows >= SMALL and expected.removals == answer.removals:
+        return expected
+    return Count(rows=db.count(probe.table), removals=answer.removals)

@@ -1,4 +1,6 @@
-"""What the last load or merge had to say, so that a table's checks can be evaluated without another."""
+"""What a table's last run reported, so that its checks can be evaluated without another run."""
+
+from __future__ import annotations
 
 from typing import Any, TypeVar
 
@@ -6,33 +8,36 @@ from incremental_assets.core.results import Result
 from incremental_assets.state.model import Details
 
 R = TypeVar("R", bound=Result)
-_SAID = (
-    "warnings",
-    "refused_files",
-    "rejected_rows",
-    "rows_read",
-    "reject_reasons",
-    "too_many_rejects",
-)
-_MOST = 50  # warnings, and refused files
+
+_KEPT_FIELDS = ("warnings", "refused_files", "rejected_rows", "rows_read", "reject_reasons", "too_many_rejects")
+_LONGEST_LIST = 50  # of warnings, and of refused files
 
 
 class LastRun(Details):
-    last_run: dict[str, Any] = {}  # those fields of its result that are not empty
+    """The last load or merge that committed."""
+
+    last_run: dict[str, Any] = {}  # the kept fields of its result that are not empty
 
     @classmethod
-    def of(cls, result: Result) -> "LastRun":
-        """What is kept of a result."""
-        said = {name: value for name in _SAID if (value := getattr(result, name, None))}
-        return cls(
-            last_run={name: value[:_MOST] if isinstance(value, tuple) else value for name, value in said.items()}
-        )
+    def of(cls, result: Result) -> LastRun:
+        """Return what is kept of a result."""
+        kept = {}
+        for name in _KEPT_FIELDS:
+            value = getattr(result, name, None)
+            if value:
+                kept[name] = value[:_LONGEST_LIST] if isinstance(value, tuple) else value
+        return cls(last_run=kept)
 
     def result(self, kind: type[R]) -> R:
-        """A result that says it again."""
-        said: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value for name, value in self.last_run.items()
-        }
-        return kind(
-            status="NOT_RUN", **{name: value for name, value in said.items() if name in kind.__dataclass_fields__}
-        )
+        """Return a result that has the kept fields, and the status NOT_RUN."""
+        fields: dict[str, Any] = {}
+        for name, value in self.last_run.items():
+            if name in kind.__dataclass_fields__:
+                fields[name] = tuple(value) if isinstance(value, list) else value
+        return kind(status="NOT_RUN", **fields)
+
+
+class LastFailure(Details):
+    """The last run that failed. It means nothing once the state has no `last_error`."""
+
+    failed_rules: dict[str, int] = {}  # the rows that stopped the merge, by the rule that they fail

@@ -17,23 +17,23 @@ class Lock(ABC):
 
     @abstractmethod
     def acquire(self) -> bool:
-        """Take the engine's part of it. False if another session has that."""
+        """Take the engine's part of the lock. Return False if another session has that."""
 
     @abstractmethod
     def release(self) -> None:
-        """Give that part up."""
+        """Give up the engine's part of the lock."""
 
     @abstractmethod
     def free_for(self, owner: str) -> str:
-        """The condition under which `owner` may put its name in the table's state."""
+        """Return the condition under which `owner` may put its name in the table's state."""
 
     def no_commit_after(self, revision: int) -> str | None:
-        """The condition that the state which a run read was the latest, where taking the lock does not ensure it."""
+        """Return the condition that a run read the latest state, or None where taking the lock ensures that."""
         return None
 
     @abstractmethod
     def expiry(self) -> str:
-        """SQL for `lease_until`."""
+        """Return the SQL for `lease_until`."""
 
     @abstractmethod
     def is_held(self, state: State) -> bool:
@@ -41,14 +41,16 @@ class Lock(ABC):
 
 
 def lock_on(store: Store, table: Table) -> Lock:
-    """The lock of a table."""
+    """Return the lock of a table."""
     locks = store.db.locks
     return _Lease(store, table, locks) if isinstance(locks, Leases) else _EngineLock(store, table, locks)
 
 
 class _EngineLock(Lock):
     def __init__(self, store: Store, table: Table, locks: Locks) -> None:
-        self._locks, self._name, self._rows = locks, store.db.dialect.identity(table), store.locks
+        self._locks = locks
+        self._name = store.db.dialect.identity(table)
+        self._rows = store.locks
 
     def acquire(self) -> bool:
         return self._locks.acquire(self._name, self._rows)
@@ -63,14 +65,17 @@ class _EngineLock(Lock):
         return "NULL"
 
     def is_held(self, state: State) -> bool:
-        if free := self.acquire():
+        free = self.acquire()
+        if free:
             self.release()
         return not free
 
 
 class _Lease(Lock):
     def __init__(self, store: Store, table: Table, leases: Leases) -> None:
-        self._store, self._table, self._seconds = store, table, leases.duration.total_seconds()
+        self._store = store
+        self._table = table
+        self._seconds = leases.duration.total_seconds()
         self.renew_every = self._seconds / 4
 
     def acquire(self) -> bool:
@@ -80,20 +85,23 @@ class _Lease(Lock):
         pass
 
     def free_for(self, owner: str) -> str:
-        store, d = self._store, self._store.db.dialect
+        store = self._store
+        dialect = store.db.dialect
         return (
             f"NOT EXISTS (SELECT 1 FROM {store.job_state} WHERE {store.rows_of(self._table)} "
-            f"AND {d.quote('owner')} <> {d.literal(owner)} AND {d.quote('lease_until')} > {d.clock})"
+            f"AND {dialect.quote('owner')} <> {dialect.literal(owner)} "
+            f"AND {dialect.quote('lease_until')} > {dialect.clock})"
         )
 
     def no_commit_after(self, revision: int) -> str:
         # A Snowflake session need not see at once what another has committed.
-        store, later = self._store, f"{self._store.db.dialect.quote('revision')} > {revision}"
+        store = self._store
+        later = f"{store.db.dialect.quote('revision')} > {revision}"
         return f"NOT EXISTS (SELECT 1 FROM {store.job_state} WHERE {store.rows_of(self._table)} AND {later})"
 
     def expiry(self) -> str:
-        d = self._store.db.dialect
-        return d.add_seconds(d.clock, str(math.ceil(self._seconds)))
+        dialect = self._store.db.dialect
+        return dialect.add_seconds(dialect.clock, str(math.ceil(self._seconds)))
 
     def is_held(self, state: State) -> bool:
         return state.lease_until is not None and state.lease_until > datetime.now(UTC)

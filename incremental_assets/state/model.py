@@ -9,17 +9,25 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from incremental_assets.state.tables import FORMAT_VERSION
+
 D = TypeVar("D", bound="Details")
+
+FORMAT_FIELD = "format"  # of the JSON in `job_state.details`: the format in which it was written
 
 
 class Details(BaseModel):
-    """What a source or the merge remembers between runs. Each has its own subclass, whose fields are stored names."""
+    """A part of what a table remembers between runs.
+
+    Each part is a subclass. All of a table's parts share one JSON object, so the fields' names are stored names.
+    """
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     def over(self, stored: str | None) -> str:
-        """The JSON to store: the fields that were given, over those of the `stored` JSON."""
-        return json.dumps(json.loads(stored or "{}") | self.model_dump(mode="json", exclude_unset=True))
+        """Return the JSON to store: the fields that were given, written over those of the `stored` JSON."""
+        given = self.model_dump(mode="json", exclude_unset=True)
+        return json.dumps(json.loads(stored or "{}") | given | {FORMAT_FIELD: FORMAT_VERSION})
 
 
 @dataclass(frozen=True)
@@ -39,10 +47,10 @@ class State:
     last_finished_at: datetime | None = None
     last_written_at: datetime | None = None  # the newest time that a run put on the table's rows
     last_error: str | None = None
-    details: str | None = None  # JSON, which `recall` reads
+    details: str | None = None  # JSON, which `load` reads
     updated_at: datetime | None = None  # of this row
     read_at: datetime = datetime.min  # the warehouse's clock
 
-    def recall(self, kind: type[D]) -> D:
-        """The details, as their owner declares them."""
-        return kind.model_validate_json(self.details or "{}")
+    def load(self, part: type[D]) -> D:
+        """Return one part of the details."""
+        return part.model_validate_json(self.details or "{}")

@@ -1,29 +1,27 @@
-"""The run protocol: claim a table, commit its data and watermark together, record a failure, retry."""
+"""One run on one table: what it has read of the state, what it writes, and the record that it leaves.
+
+`protocol` takes one run or several through their claims, their transactions and their retries.
+"""
 
 from __future__ import annotations
 
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import reduce
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
-
-from incremental_assets.core.errors import DatabaseError, LockError, MissingObject, TransientError
+from incremental_assets.core.errors import RuleFailed
 from incremental_assets.core.keys import TableKey
+from incremental_assets.core.log import Progress
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import Result
-from incremental_assets.core.signals import INTERRUPTED
 from incremental_assets.core.types import TEXT
 from incremental_assets.engines import Warehouse
 from incremental_assets.sql.dialect import Table
-from incremental_assets.state import migrations
 from incremental_assets.state.claim import Claim
-from incremental_assets.state.last_run import LastRun
+from incremental_assets.state.last_run import LastFailure, LastRun
 from incremental_assets.state.model import Details, State
 from incremental_assets.state.session import Session
 from incremental_assets.state.store import Store
@@ -32,34 +30,44 @@ from incremental_assets.state.tables import COUNTS
 R = TypeVar("R", bound=Result)
 Window = tuple[datetime | None, datetime | None]
 
-RETRY_DELAYS = (0.2, 1.0, 3.0, 10.0, 20.0)  # seconds
 TICK = timedelta(microseconds=1)
 _ERROR_LENGTH = 1000  # characters that surely fit Oracle's 4,000 bytes
-_OWN_LOCK_SECONDS = 10  # after a lost connection, the server may need this long to free the lock that we held
+_MAINTENANCE_MODES = ("reconcile", "retention")  # they neither load nor merge what is new
+
+
+@dataclass(frozen=True)
+class Record(Generic[R]):
+    """What one commit says of a table."""
+
+    result: R
+    logged: dict[str, Any]  # its row in `runs`
+    values: dict[str, Any]  # to set in its row of `job_state`
 
 
 class Run:
     """One run on one table, over all its attempts.
 
     A dry run is the same run, except that it claims nothing, and that what it is given to write is only noted.
-    `may_reconnect` is false while the session's work tables hold an earlier dry run's rows.
     """
 
-    table: Table
+    table: Table  # known once `begin` has been called
 
-    def __init__(self, session: Session, key: TableKey, options: Options, may_reconnect: bool = True) -> None:
-        self.session, self.key, self.options, self.log = session, key, options, session.log
-        self.batch_id = _batch_id()
+    def __init__(self, session: Session, key: TableKey, options: Options) -> None:
+        self.session = session
+        self.key = key
+        self.options = options
+        self.log = session.log
+        self.batch_id = _new_batch_id()
         self.state = State(str(key), read_at=datetime.now(UTC))  # as last committed, once it is read
-        self.committed: list[Result] = []  # more than one where a load is cut into chunks
-        self._owner, self._may_reconnect = f"{session.owner} batch {self.batch_id}", may_reconnect
-        self._began = self._clock_read = time.monotonic()
-        self._claimed = self._finished = False
-        self._in_doubt: tuple[Result, State] | None = None  # recorded, and COMMIT has not answered
-        # It does not do an ordinary run's work, so its success says nothing of another run's failure.
-        self.is_aside = options.mode in ("reconcile", "retention")
+        self.results: list[Result] = []  # one for each commit
+        self.claimed = False
+        self.finished = False  # its last commit has gone through
+        self._owner = f"{session.owner} batch {self.batch_id}"
+        self._started = time.monotonic()
+        self._state_read = self._started
+        self._unconfirmed: Record[Any] | None = None  # written, and COMMIT has not answered
         self._first_statement = 0
-        self._unwritten: list[str] = []  # by a dry run
+        self._unwritten: list[str] = []  # what a dry run was given to write
 
     @property
     def db(self) -> Warehouse:
@@ -68,126 +76,45 @@ class Run:
 
     @property
     def store(self) -> Store:
-        """The warehouse's state."""
+        """The warehouse's state tables."""
         return self.session.store
 
     @property
-    def _claim(self) -> Claim:
-        return Claim(self.session, self.table, self._owner, str(self.key))
-
-    def perform(self, step: Callable[[], R]) -> R:
-        """Run `step` under the table's claim. After a transient error it starts again from the committed state."""
-
-        def reconnect(attempt: RetryCallState) -> None:
-            cause = attempt.outcome and attempt.outcome.exception()
-            self.log.warning("%s: trying again in %g s, after: %s", self.key, attempt.upcoming_sleep, cause)
-            self.session.close()
-
-        retrying = Retrying(
-            retry=retry_if_exception_type(TransientError),
-            wait=wait_chain(*map(wait_fixed, RETRY_DELAYS)),
-            stop=stop_after_attempt(1 + len(RETRY_DELAYS) * self._may_reconnect),
-            before_sleep=reconnect,
-            reraise=True,
-        )
-        try:
-            return retrying(lambda: self._attempt_with_state(step))
-        except BaseException as error:
-            if not self.session.end_cancelling():
-                self._abandon(error)
-                raise
-        # Whatever a cancelled statement raised, this is the cause.
-        self._abandon(interrupt := KeyboardInterrupt(INTERRUPTED))
-        raise interrupt
-
-    def _attempt_with_state(self, step: Callable[[], R]) -> R:
-        try:
-            return self._attempt(step)
-        except MissingObject:
-            if self.options.dry_run or not self.store.exists or not (dropped := self.store.restore()):
-                raise
-        # The tables that they spoke of then notice that their state is missing, and say what to do.
-        raise TransientError(
-            f"{', '.join(table.label for table in dropped)} had been dropped, and was made again, empty."
-        )
-
-    def _attempt(self, step: Callable[[], R]) -> R:
-        if self.session.cancelled:
-            raise KeyboardInterrupt(INTERRUPTED)
-        self.table = self.session.table(self.key)
-        identity = self.db.dialect.identity(self.table)
-        self.db.label(identity, self.batch_id)
-        self._first_statement, self._unwritten = len(self.db.statements), []
-        if self.options.dry_run:
-            self._read_state()
-            return step()
-        self.db.economize()
-        migrations.make_current(self.session)
-        self._claim.take(max(self.session.lock_timeout.total_seconds(), _OWN_LOCK_SECONDS * self._claimed))
-        self._claimed = True
-        self._read_state()
-        db = self.db
-        db.clear_leftovers(identity)
-        with self._claim.kept_alive(lambda: self._log_progress(db)):
-            if self._settle_doubt():
-                self._claim.try_update(self._outcome(self.state.last_error))
-            else:
-                step()
-        with suppress(DatabaseError):  # the data is committed, and the lock ends with the connection
-            db.drop_work()
-            self._claim.unlock()
-        db.statements.clear()
-        return cast(R, self.committed[-1])
-
-    def _read_state(self) -> None:
-        self.state, self._clock_read = self.store.state(self.table), time.monotonic()
-
-    def _log_progress(self, db: Warehouse) -> None:
-        doing = "".join(db.statements[-1:]).split(" AS ")[0][:80].split("'")[0]  # up to the first value
-        self.log.info("%s: still working after %d s, at %s", self.key, time.monotonic() - self._began, doing)
-
-    # For the step
-
-    def now(self) -> datetime:
-        """The warehouse's clock, without a round trip."""
-        return self.state.read_at + timedelta(seconds=time.monotonic() - self._clock_read)
+    def claim(self) -> Claim:
+        """The run's hold on its table."""
+        return Claim(self.session, self.table, owner=self._owner, title=str(self.key))
 
     @property
-    def loaded(self) -> str:
-        """What the log says of the rows that it appends."""
-        return "would be loaded" if self.options.dry_run else "loaded"
+    def seconds(self) -> float:
+        """How long the run has taken so far."""
+        return time.monotonic() - self._started
+
+    def now(self) -> datetime:
+        """Return the warehouse's clock, without a round trip."""
+        return self.state.read_at + timedelta(seconds=time.monotonic() - self._state_read)
 
     def write_time(self) -> datetime:
-        """A time for the rows of the next commit, later than any before even if the clock stepped back."""
+        """Return a time for the rows of the next commit, later than any before even if the clock stepped back."""
         last = self.state.last_written_at
         return max(self.now(), last + TICK) if last else self.now()
 
-    def found_work(self) -> None:
-        """Say so before costly work that writes nothing, which a `QuietRun` then spares itself."""
+    def report_progress(self, text: str, *, done: int | None = None, total: int | None = None) -> None:
+        """Log how far the run has come, as a line and as a value for a progress bar."""
+        self.log.info("%s: %s", self.key, text, extra={"progress": Progress(self.key, done, total)})
+
+    # Writing
 
     def start_over(self) -> None:
         """Prepare to create the table: forget all progress, which is that of a table that someone dropped."""
         blank: dict[str, Any] = {"watermark": None, "row_count": 0, "details": None}
-        if self.state.watermark and not self.options.dry_run:
-            self.log.warning("%s: %s is gone, so it is loaded from the start", self.key, self.table.label)
-        # Before the table exists again: where DDL commits, a kill could leave it empty under its old progress.
         if not self.options.dry_run:
+            if self.state.watermark:
+                self.log.warning("%s: %s is gone, so it is loaded from the start", self.key, self.table.label)
+            # Before the table exists again: where DDL commits, a kill could leave it empty under its old progress.
             if self.state.watermark or self.state.details:
-                self._claim.update(blank)
+                self.claim.update(blank)
             self.db.ensure_schema(self.table)
         self.state = replace(self.state, **blank)
-
-    @contextmanager
-    def transaction(self, ddl: Sequence[str] = ()) -> Iterator[None]:
-        """The transaction that writes the data. `record` must be its last act."""
-        if self.options.dry_run:
-            self._unwritten += ddl
-            ddl = ()
-        elif ddl:
-            self._claim.confirm()
-        with self.db.transaction(ddl):
-            yield
-        self._accept()
 
     def write(self, statements: Iterable[str]) -> list[int]:
         """Run statements that change our tables, and return the rows that each wrote. A dry run only notes them."""
@@ -207,107 +134,106 @@ class Run:
         window: Window = (None, None),
         error: str | None = None,
         last: bool = True,
+        partial: bool = False,
     ) -> R:
-        """Write the counts and then the watermark, if the table is still ours. Returns the full result.
+        """Write the counts and then the watermark, if the table is still ours, and return the full result.
 
-        `changed` moves the data version. `error` marks a run that committed only part of its input. `last` is
-        false if the run will commit again.
+        It must follow all of the transaction's other writes.
+
+        Args:
+            result: The counts and the watermark.
+            row_count: The size of the table after the commit.
+            changed: Rows have changed, which moves the data version.
+            written_at: The newest time that the commit puts on rows.
+            details: What the next run must know.
+            window: The range of times that was read.
+            error: Why only a part of the input was committed.
+            last: False if the run will commit again.
+            partial: The run has left an ordinary run's work undone, so its success ends no failure of one.
         """
-        now, old = self.now(), self.state
-        result = replace(
+        result = self._completed(result, row_count=row_count, changed=changed)
+        if self.options.dry_run:
+            result = replace(result, dry_run=True, sql=(*self.db.statements[self._first_statement :], *self._unwritten))
+            self.results.append(result)
+            return result
+        values = self._state_values(result, details, written_at)
+        if last:
+            values |= self._ending(error or self._unresolved_failure(partial=partial))
+        logged = self._logged(result.status, error, window=window, result=result)
+        self.db.execute(self.db.dialect.insert_row(self.store.runs, logged))
+        self.claim.advance(values, self.state.revision)
+        self._unconfirmed = Record(result, logged, values)
+        return result
+
+    def quiet_record(self, result: R) -> Record[R]:
+        """Return the record of a run that has nothing to do, for `state.quiet` to write without a claim."""
+        result = self._completed(result, row_count=self.state.row_count, changed=False)
+        values = self._state_values(result, (), None) | self._ending(None)
+        return Record(result, self._logged(result.status, None, window=(None, None), result=result), values)
+
+    def _completed(self, result: R, *, row_count: int, changed: bool) -> R:
+        """Return a result with the fields that are the same for every kind of run."""
+        data_version = self.batch_id if changed else self.state.data_version
+        lag = (self.now() - result.watermark).total_seconds() if result.watermark else 0.0
+        return replace(
             result,
             table_name=self.table.label,
             batch_id=self.batch_id,
             row_count=max(row_count, 0),
-            data_version=result.data_version or (self.batch_id if changed else old.data_version or "empty"),
-            lag_seconds=round(max((now - result.watermark).total_seconds(), 0), 3) if result.watermark else 0.0,
-            duration_seconds=round(time.monotonic() - self._began, 3),
+            data_version=result.data_version or data_version or "empty",
+            lag_seconds=round(max(lag, 0.0), 3),
+            duration_seconds=round(self.seconds, 3),
         )
-        if self.options.dry_run:
-            return replace(result, dry_run=True, sql=(*self.db.statements[self._first_statement :], *self._unwritten))
-        details = [*details, None if self.options.mode in ("reconcile", "retention") else LastRun.of(result)]
-        values: dict[str, Any] = {
+
+    def _state_values(
+        self, result: Result, details: Iterable[Details | None], written_at: datetime | None
+    ) -> dict[str, Any]:
+        stored = self.state.details or "{}"
+        for part in details:
+            if part is not None:
+                stored = part.over(stored)
+        if self.options.mode not in _MAINTENANCE_MODES:
+            stored = LastRun.of(result).over(stored)
+        return {
             "watermark": result.watermark,
             "row_count": result.row_count,
             "batch_id": self.batch_id,
             "data_version": result.data_version,
-            "revision": old.revision + 1,
-            "last_written_at": written_at or old.last_written_at,
-            "details": reduce(lambda stored, part: part.over(stored), filter(None, details), old.details or "{}"),
+            "revision": self.state.revision + 1,
+            "last_written_at": written_at or self.state.last_written_at,
+            "details": stored,
         }
-        if last:
-            values |= self._outcome(error or self._standing_error())
-        counts = {name: getattr(result, name, None) for name in COUNTS}
-        self._store_record(self._logged(result.status, error, window, counts), values)
-        self._in_doubt = result, replace(old, **values)
-        return result
 
-    def _store_record(self, logged: Mapping[str, Any], values: Mapping[str, Any]) -> None:
-        self.db.execute(self.db.dialect.insert_row(self.store.runs, logged))
-        self._claim.advance(values, self.state.revision)
-
-    # Ending
-
-    def _accept(self) -> None:
-        """Take the recorded result as committed."""
-        if self._in_doubt:
-            (result, self.state), self._in_doubt = self._in_doubt, None
-            self.committed.append(result)
-            self.batch_id, self._finished = _batch_id(), self.state.owner is None
-
-    def _settle_doubt(self) -> bool:
-        """Find out whether a COMMIT whose answer was lost went through. True if it ended the run."""
-        d, read = self.db.dialect, self.state
-        if self._in_doubt and self.db.count(
-            f"{self.store.runs} WHERE {d.quote('batch_id')} = {d.literal(self.batch_id)}"
-        ):
-            self._accept()
-        self._in_doubt, self.state = None, read
-        return self._finished
-
-    def _standing_error(self) -> str | None:
-        """The failure that this run does not mend: the last of another mode, if no ordinary run has ended it."""
-        if not (self.is_aside and self.state.last_error):
+    def _unresolved_failure(self, *, partial: bool) -> str | None:
+        """A successful reconcile, purge or backfill must not clear a failed load. Return that failure, if any."""
+        if not self.state.last_error or not (partial or self.options.mode in _MAINTENANCE_MODES):
             return None
-        store, q = self.store, self.db.dialect.quote
-        ours, finished = store.rows_of(self.table), q("finished_at")
-        mended = (
-            f"SELECT MAX({finished}) FROM {store.runs} WHERE {ours} AND {q('error')} IS NULL "
-            f"AND {q('run_mode')} NOT IN ('reconcile', 'retention', 'backfill')"
+        store = self.store
+        dialect = self.db.dialect
+        ours = store.rows_of(self.table)
+        finished = dialect.quote("finished_at")
+        last_success = (
+            f"SELECT MAX({finished}) FROM {store.runs} WHERE {ours} AND {dialect.quote('error')} IS NULL "
+            f"AND {dialect.quote('run_mode')} NOT IN ('reconcile', 'retention', 'backfill')"
         )
-        since = f"{ours} AND {finished} > COALESCE(({mended}), {self.db.dialect.literal(datetime(1970, 1, 1))})"
-        runs = store.read(store.runs, {"run_mode": TEXT, "error": TEXT}, since, f"ORDER BY {finished}")
-        errors = {run["run_mode"]: run["error"] for run in runs}
-        return next((error for mode, error in errors.items() if error and mode != self.options.mode), None)
+        since = f"{ours} AND {finished} > COALESCE(({last_success}), {dialect.literal(datetime(1970, 1, 1))})"
+        runs = store.read(store.runs, {"run_mode": TEXT, "error": TEXT}, since, order=finished)
+        last_errors = {run["run_mode"]: run["error"] for run in runs}
+        return next((error for mode, error in last_errors.items() if error and mode != self.options.mode), None)
 
-    def _outcome(self, error: str | None) -> dict[str, Any]:
+    def _ending(self, error: str | None) -> dict[str, Any]:
+        """Return the values of `job_state` that say how the run ended, and give the table up."""
         return {
             "status": "FAILED" if error else "IDLE",
-            "last_error": error and error[:_ERROR_LENGTH],
+            "last_error": error[:_ERROR_LENGTH] if error else None,
             "last_finished_at": self.now(),
             "owner": None,
             "lease_until": None,
         }
 
-    def _abandon(self, error: BaseException) -> None:
-        """Record a failure after the rollback, and give up the connection with its locks."""
-        message = str(error) or type(error).__name__
-        try:
-            if self._claimed and not self._finished:
-                if isinstance(error, TransientError):
-                    self.session.close()
-                with self.db.transaction():
-                    logged = self._logged("FAILED", message, (None, None), {})
-                    self.db.execute(self.db.dialect.insert_row(self.store.runs, logged))
-                    self._claim.try_update(self._outcome(message))
-        except (DatabaseError, LockError) as other:
-            self.log.warning("%s: could not record the failure: %s", self.key, other)
-        finally:
-            if self._may_reconnect:
-                self.session.close()
-
-    def _logged(self, status: str, error: str | None, window: Window, counts: dict[str, Any]) -> dict[str, Any]:
-        """Its row in `runs`."""
+    def _logged(self, status: str, error: str | None, *, window: Window, result: Result | None) -> dict[str, Any]:
+        """Return the run's row in `runs`."""
+        counts = {name: getattr(result, name, None) for name in COUNTS} if result else {}
         return {
             "batch_id": self.batch_id,
             "table_name": self.db.dialect.identity(self.table),
@@ -318,10 +244,62 @@ class Run:
             "window_from": window[0],
             "window_to": window[1],
             **counts,
-            "error": error and error[:_ERROR_LENGTH],
+            "error": error[:_ERROR_LENGTH] if error else None,
             "owner": self.session.owner,
         }
 
+    # The steps of the protocol
 
-def _batch_id() -> str:
+    def begin(self) -> None:
+        """Start an attempt."""
+        self.table = self.session.table(self.key)
+        self._first_statement = len(self.db.statements)
+        self._unwritten = []
+        if self.options.dry_run:
+            self.results = []
+
+    def start_from(self, state: State) -> None:
+        """Take a state that has just been read."""
+        self.state = state
+        self._state_read = time.monotonic()
+
+    def confirm_commit(self) -> None:
+        """Take what was recorded as committed."""
+        record = self._unconfirmed
+        if record is None:
+            return
+        self._unconfirmed = None
+        self.state = replace(self.state, **record.values)
+        self.results.append(record.result)
+        self.batch_id = _new_batch_id()
+        self.finished = self.state.owner is None
+
+    def resolve_lost_commit(self) -> None:
+        """Find out whether a COMMIT whose answer was lost went through. The state must have been read since."""
+        if self._unconfirmed is None:
+            return
+        dialect = self.db.dialect
+        read = self.state
+        if self.db.count(f"{self.store.runs} WHERE {dialect.quote('batch_id')} = {dialect.literal(self.batch_id)}"):
+            self.confirm_commit()
+        self._unconfirmed = None
+        self.state = read
+
+    def end_again(self) -> None:
+        """Give up a table that a retry has claimed, though the run had finished."""
+        self.claim.try_update(self._ending(self.state.last_error))
+
+    def record_failure(self, error: BaseException) -> None:
+        """Write that the run failed. It needs a transaction of its own."""
+        message = str(error) or type(error).__name__
+        logged = self._logged("FAILED", message, window=(None, None), result=None)
+        self.db.execute(self.db.dialect.insert_row(self.store.runs, logged))
+        values = self._ending(message)
+        failure = LastFailure(failed_rules=error.failures if isinstance(error, RuleFailed) else {})
+        if failure.failed_rules != self.state.load(LastFailure).failed_rules:
+            values["details"] = failure.over(self.state.details)
+        self.claim.try_update(values)
+
+
+def _new_batch_id() -> str:
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(4)}"

@@ -16,15 +16,21 @@ from incremental_assets.core.keys import TableKey
 from incremental_assets.core.log import log
 from incremental_assets.declaration import Declaration
 from incremental_assets.engines import WAREHOUSES, Reader, Warehouse, connect, connect_reader
-from incremental_assets.sql.dialect import Dialect, Table
-from incremental_assets.state.store import Store
+from incremental_assets.sql.dialect import Table
+from incremental_assets.state.migrations import open_store
+from incremental_assets.state.names import locate
+from incremental_assets.state.store import Store, read_version
 
 
 class Session:
-    """The warehouse and the source databases, for the length of a `with` block. It serves one table at a time.
+    """The warehouse and the source databases, for the length of a `with` block. It serves one run at a time.
 
-    Those who wait for its locks are told of `caller`. Its runs report their progress to `log`. One that
-    `only_reads` creates no database where there is none.
+    Args:
+        declaration: The pipeline.
+        caller: What those who wait for the session's locks are told of it.
+        lock_timeout: How long it waits for a lock. Default: as declared.
+        log: Where its runs report their progress.
+        only_reads: Create no database where there is none.
     """
 
     def __init__(
@@ -35,11 +41,13 @@ class Session:
         log: logging.Logger = log,
         only_reads: bool = False,
     ) -> None:
-        self.declaration, self.log, self._only_reads = declaration, log, only_reads
-        self.cancelled = False
-        self._parent: Warehouse | None = None
+        self.declaration = declaration
+        self.log = log
         self.lock_timeout = declaration.lock_timeout if lock_timeout is None else lock_timeout
         self.owner = f"{_user()}@{socket.gethostname()} pid {os.getpid()} {caller}".strip()
+        self.cancelled = False
+        self._only_reads = only_reads
+        self._parent: Warehouse | None = None
         self._db: Warehouse | None = None
         self._store: Store | None = None
         self._readers: dict[str, Reader] = {}
@@ -53,7 +61,8 @@ class Session:
     @property
     def db(self) -> Warehouse:
         """The warehouse."""
-        self._db = self._db or self._connect()
+        if self._db is None:
+            self._db = self._connect()
         return self._db
 
     def _connect(self) -> Warehouse:
@@ -61,37 +70,22 @@ class Session:
             return self._parent.sibling()
         settings = self.declaration.warehouse
         opened = resolve_name(WAREHOUSES[settings.type][0]).for_reading if self._only_reads else connect
-        return opened(settings, self.declaration.root, self.lock_timeout, self.owner)
-
-    def sibling(self) -> Session:
-        """A session for another thread of the same run. This one must stay connected for as long as that is."""
-        other = Session(self.declaration, "", self.lock_timeout, self.log)
-        other.owner, other._parent = self.owner, self.db
-        return other
-
-    def cancel(self) -> None:
-        """From another thread, stop the table in hand at its present statement, or else at its next."""
-        self.cancelled, db = True, self._db
-        if db:
-            db.stopping = True
-        for connection in filter(None, (db, *self._readers.values())):
-            connection.cancel()
-
-    def end_cancelling(self) -> bool:
-        """Let statements through again, so that the failure can be recorded. Returns whether it was cancelled."""
-        cancelled, self.cancelled = self.cancelled, False
-        if self._db:
-            self._db.stopping = False
-        return cancelled
+        return opened(settings, self.declaration.root, lock_timeout=self.lock_timeout, owner=self.owner)
 
     @property
     def store(self) -> Store:
-        """The warehouse's state."""
-        self._store = self._store or Store(self.db, self.declaration.schemas.incremental)
+        """The warehouse's state tables."""
+        if self._store is None:
+            version = read_version(self.db, self.declaration.schemas.incremental)
+            self._store = open_store(self.db, self.declaration, version)
         return self._store
 
+    @store.setter
+    def store(self, migrated: Store) -> None:
+        self._store = migrated
+
     def reader(self, connection: str | None) -> Reader:
-        """One of `connections`, or else the warehouse."""
+        """Return one of `connections`, or the warehouse if none is named."""
         if connection is None:
             return self.db
         if connection not in self._readers:
@@ -99,26 +93,51 @@ class Session:
         return self._readers[connection]
 
     def table(self, key: TableKey) -> Table:
-        """A declared table, as the warehouse names it."""
+        """Return a declared table, as the warehouse names it."""
         return locate(self.db.dialect, self.declaration, key)
+
+    def sibling(self) -> Session:
+        """Return a session for another thread of the same run. This one must stay connected as long as that is."""
+        other = Session(self.declaration, lock_timeout=self.lock_timeout, log=self.log)
+        other.owner = self.owner
+        other._parent = self.db
+        return other
+
+    def cancel(self) -> None:
+        """From another thread, stop the table in hand at its present statement, or else at its next."""
+        self.cancelled = True
+        connections = list(self._readers.values())
+        db = self._db
+        if db:
+            db.stopping = True
+            connections.insert(0, db)
+        for connection in connections:
+            connection.cancel()
+
+    def end_cancelling(self) -> bool:
+        """Let statements through again, so that the failure can be recorded. Return whether it was cancelled."""
+        cancelled = self.cancelled
+        self.cancelled = False
+        if self._db:
+            self._db.stopping = False
+        return cancelled
 
     def close(self) -> None:
         """Disconnect. The next use connects again."""
-        db, readers = self._db, self._readers
-        self._db, self._store, self._readers = None, None, {}
+        db = self._db
+        readers = self._readers
+        self._db = None
+        self._store = None
+        self._readers = {}
         with ExitStack() as closing:
-            for connection in filter(None, (db, *readers.values())):
-                closing.callback(connection.close)
+            if db:
+                closing.callback(db.close)
+            for reader in readers.values():
+                closing.callback(reader.close)
             if db:
                 db.stopping = False
                 with suppress(DatabaseError):  # a later run clears what outlives the connection
                     db.drop_work()
-
-
-def locate(d: Dialect, declaration: Declaration, key: TableKey) -> Table:
-    """A declared table's name in a dialect."""
-    named = getattr(declaration, key.layer)[key.name].named_table()
-    return d.parse_table(named) if named else d.table(getattr(declaration.schemas, key.layer), key.name)
 
 
 def _user() -> str:

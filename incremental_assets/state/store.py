@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
-from functools import cached_property
 from typing import Any
 
 from incremental_assets.core.errors import IncrementalError, MissingObject
@@ -13,147 +11,154 @@ from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, TIMESTAMPTZ, 
 from incremental_assets.engines import Warehouse
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.model import State
-from incremental_assets.state.tables import (
-    FORMAT_VERSION,
-    JOB_STATE,
-    LOADED_FILES,
-    LOADED_FILES_SINCE_2,
-    RUNS,
-    TABLE_NAMES,
-)
+from incremental_assets.state.tables import FORMAT_VERSION, JOB_STATE, LOADED_FILES, RUNS
+
+_STATE_COLUMNS: Schema = {field.name: JOB_STATE[field.name] for field in fields(State) if field.name in JOB_STATE}
+_OLDEST_FORMAT = 1
+
+
+def read_version(db: Warehouse, schema: str) -> int:
+    """Return a warehouse's format, or 0 if it has none yet."""
+    table = db.dialect.table(schema, "format_version")
+    try:
+        (version,) = db.row(f"SELECT MAX({db.dialect.quote('version')}) FROM {table}")
+    except MissingObject:
+        return 0
+    if version and version > FORMAT_VERSION:
+        raise IncrementalError(
+            f"This warehouse is in format {version}, and this release knows formats up to {FORMAT_VERSION}. "
+            "Upgrade incremental-assets."
+        )
+    return int(version or 0)
 
 
 class Store:
-    """The state of one warehouse. It reads every released format, and writes only the present one."""
+    """The state tables of one warehouse. `migrations.open_store` gives the one that suits a warehouse's format.
 
-    def __init__(self, db: Warehouse, schema: str) -> None:
-        self.db, self.schema = db, schema
-        self.job_state, self.runs, self.loaded_files, self.locks, self.format = (
-            db.dialect.table(schema, name) for name in TABLE_NAMES
-        )
-        self.version = self.read_version()
+    Every state that is read passes through `upgrade`, which is given the table's identity too.
+    """
+
+    def __init__(
+        self,
+        db: Warehouse,
+        schema: str,
+        *,
+        version: int = FORMAT_VERSION,
+        upgrade: Callable[[str, State], State] = lambda _, state: state,
+    ) -> None:
+        self.db = db
+        self.schema = schema
+        self.version = version
+        self._upgrade = upgrade
+        self.job_state = db.dialect.table(schema, "job_state")
+        self.runs = db.dialect.table(schema, "runs")
+        self.loaded_files = db.dialect.table(schema, "loaded_files")
+        self.locks = db.dialect.table(schema, "locks")
+        self.format = db.dialect.table(schema, "format_version")
 
     @property
     def exists(self) -> bool:
         """Whether the tables have been made."""
         return self.version > 0
 
-    def read_version(self) -> int:
-        """The warehouse's format, or 0 if it has none yet."""
-        try:
-            (version,) = self.db.row(f"SELECT MAX({self.db.dialect.quote('version')}) FROM {self.format}")
-        except MissingObject:
-            return 0
-        if version and version > FORMAT_VERSION:
-            raise IncrementalError(
-                f"This warehouse is in format {version}, and this release knows formats up to {FORMAT_VERSION}. "
-                "Upgrade incremental-assets."
-            )
-        return int(version or 0)
-
     def create(self) -> None:
         """Create the tables. The version comes last, so a creation that is cut short is taken up again."""
-        db, d = self.db, self.db.dialect
-        # Tables without a version may be any release's, so they go through every migration.
-        version = 1 if db.find(self.job_state) or db.find(self.loaded_files) else FORMAT_VERSION
+        db = self.db
+        dialect = db.dialect
+        version = FORMAT_VERSION
+        if db.find(self.job_state) or db.find(self.loaded_files):
+            version = _OLDEST_FORMAT  # tables without a version may be any release's, so every migration must run
         db.ensure_schema(self.job_state)
         db.ensure(
             [
-                *d.create_table(self.job_state, JOB_STATE),
-                *d.create_index(self.job_state, "key", ["table_name"], unique=True),
-                *d.create_table(self.locks, {"table_name": TEXT}),
-                *d.create_index(self.locks, "key", ["table_name"], unique=True),
-                *d.create_table(self.runs, RUNS),
-                *d.create_table(self.loaded_files, LOADED_FILES),
-                *d.create_index(self.loaded_files, "key", ["table_name", "loaded_at"]),
-                *d.create_table(self.format, {"version": BIGINT}),
+                *dialect.create_table(self.job_state, JOB_STATE),
+                *dialect.create_index(self.job_state, "key", ["table_name"], unique=True),
+                *dialect.create_table(self.locks, {"table_name": TEXT}),
+                *dialect.create_index(self.locks, "key", ["table_name"], unique=True),
+                *dialect.create_table(self.runs, RUNS),
+                *dialect.create_table(self.loaded_files, LOADED_FILES),
+                *dialect.create_index(self.loaded_files, "key", ["table_name", "loaded_at"]),
+                *dialect.create_table(self.format, {"version": BIGINT}),
             ]
         )
         if not self.exists:
-            db.execute(d.insert_row(self.format, {"version": version}))
+            db.execute(dialect.insert_row(self.format, {"version": version}))
             self.version = version
 
     def restore(self) -> list[Table]:
-        """Make those of the tables again that someone has dropped, and return them."""
-        dropped = [
-            table for table in (self.job_state, self.runs, self.loaded_files, self.locks) if not self.db.find(table)
-        ]
+        """Create again the tables that someone has dropped, and return them."""
+        tables = (self.job_state, self.runs, self.loaded_files, self.locks)
+        dropped = [table for table in tables if not self.db.find(table)]
         if dropped:
             self.create()
         return dropped
 
-    # Which rows are a table's
+    # The layout, which the store of an older format states otherwise
 
     def identity(self, stored_name: str) -> str:
-        """The table that a row's `table_name` means. Format 1 stored names as they were declared."""
-        d = self.db.dialect
-        return d.identity(Table(tuple(stored_name.split(".")))) if self.version == 1 else stored_name
-
-    @cached_property
-    def format_1_names(self) -> dict[str, list[str]]:
-        """The names under which format 1 has each table, by identity. The one that was used last comes last."""
-        d, names = self.db.dialect, defaultdict(list)
-        order = f"{d.quote('last_finished_at')} NULLS FIRST, {d.quote('revision')}"
-        for (name,) in self.db.rows(f"SELECT {d.quote('table_name')} FROM {self.job_state} ORDER BY {order}"):
-            names[self.identity(name)].append(name)
-        return dict(names)
+        """Return the identity of the table that a row's `table_name` means."""
+        return stored_name
 
     def rows_of(self, table: Table) -> str:
-        """The condition that picks a table's rows in any of these tables."""
-        d = self.db.dialect
-        identity = d.identity(table)
-        older = self.format_1_names.get(identity, []) if self.version == 1 else []
-        if set(older) - {identity}:
-            return f"{d.quote('table_name')} IN ({', '.join(map(d.literal, older))})"
-        return f"{d.quote('table_name')} = {d.literal(identity)}"
+        """Return the condition that picks a table's rows in any of the state tables."""
+        dialect = self.db.dialect
+        return f"{dialect.quote('table_name')} = {dialect.literal(dialect.identity(table))}"
+
+    def column(self, name: str) -> str:
+        """Return the SQL for a column of the state tables."""
+        return self.db.dialect.quote(name)
+
+    def state_order(self) -> str:
+        """Return the order of a table's rows in `job_state`, of which the last counts."""
+        # Snowflake enforces no key, so two first runs can each seed a row. The one that committed counts.
+        return self.db.dialect.quote("revision")
 
     # Reading
 
-    def column(self, name: str) -> str:
-        """SQL for a column of these tables, which is NULL if the warehouse's format lacks it."""
-        d = self.db.dialect
-        lacking = self.version == 1 and name in LOADED_FILES_SINCE_2
-        return d.cast("NULL", LOADED_FILES_SINCE_2[name]) if lacking else d.quote(name)
-
-    def read(self, table: Table, schema: Schema, condition: str, suffix: str = "") -> list[dict[str, Any]]:
-        """Rows of one of these tables, with timestamps in UTC."""
+    def read(self, table: Table, schema: Schema, condition: str, *, order: str = "") -> list[dict[str, Any]]:
+        """Return rows of one of the state tables, with timestamps in UTC."""
         if not self.exists:
             return []
-        rows = self.db.rows(
-            f"SELECT {', '.join(map(self.column, schema))} FROM {table} WHERE {condition} {suffix}".strip()
-        )
-        return [_record(schema, row) for row in rows]
+        select = f"SELECT {', '.join(map(self.column, schema))} FROM {table} WHERE {condition}"
+        if order:
+            select += f" ORDER BY {order}"
+        return [_record(schema, row) for row in self.db.rows(select)]
 
-    def states(self, condition: str = "1 = 1", clock: bool = True) -> dict[str, State]:
-        """States by identity. Without `clock`, Snowflake can answer from its result cache."""
+    def states(self, condition: str = "1 = 1", *, clock: bool = True) -> dict[str, State]:
+        """Return states by identity. Without the `clock`, Snowflake can answer from its result cache."""
         if not self.exists:
             return {}
-        d = self.db.dialect
-        schema = {f.name: JOB_STATE[f.name] for f in fields(State) if f.name in JOB_STATE}
-        columns = d.listed(schema) + (f", {d.clock}" if clock else "")
-        # Snowflake enforces no key, so two first runs can each seed a row. The one that committed counts.
-        order = f"{d.quote('last_finished_at')} NULLS FIRST, " * (self.version == 1) + d.quote("revision")
-        rows = self.db.rows(f"SELECT {columns} FROM {self.job_state} WHERE {condition} ORDER BY {order}")
-        states = [State(**_record(schema | ({"read_at": TIMESTAMP} if clock else {}), row)) for row in rows]
-        return {self.identity(state.table_name): state for state in states}
+        schema = dict(_STATE_COLUMNS)
+        columns = self.db.dialect.listed(schema)
+        if clock:
+            schema["read_at"] = TIMESTAMP
+            columns += f", {self.db.dialect.clock}"
+        states = {}
+        for row in self.db.rows(
+            f"SELECT {columns} FROM {self.job_state} WHERE {condition} ORDER BY {self.state_order()}"
+        ):
+            state = State(**_record(schema, row))
+            identity = self.identity(state.table_name)
+            states[identity] = self._upgrade(identity, state)
+        return states
 
     def state(self, table: Table) -> State:
-        """A table's state, which is blank before its first run."""
+        """Return a table's state, which is blank before its first run."""
         identity = self.db.dialect.identity(table)
         return self.states(self.rows_of(table)).get(identity) or State(identity, read_at=self.db.now())
 
     # Writing
 
     def update(self, table: Table, values: Mapping[str, object], condition: str = "1 = 1", **sql: str) -> bool:
-        """Set values, and `sql` expressions, in a table's state. False if `condition` did not hold."""
+        """Set values, and `sql` expressions, in a table's state. Return False if `condition` did not hold."""
         assigned = {name: self.db.dialect.literal(value) for name, value in values.items()} | sql
         return self.update_all(f"{self.rows_of(table)} AND {condition}", assigned) > 0
 
     def update_all(self, condition: str, sql: Mapping[str, str]) -> int:
-        """Set `sql` expressions in the states that meet a condition, and count those."""
-        d = self.db.dialect
-        assigned = {**sql, "updated_by": d.literal(self.db.owner), "updated_at": d.clock}
-        sets = ", ".join(f"{d.quote(name)} = {value}" for name, value in assigned.items())
+        """Set `sql` expressions in the states that meet a condition, and return how many those are."""
+        dialect = self.db.dialect
+        assigned = {**sql, "updated_by": dialect.literal(self.db.owner), "updated_at": dialect.clock}
+        sets = ", ".join(f"{dialect.quote(name)} = {value}" for name, value in assigned.items())
         return self.db.execute(f"UPDATE {self.job_state} SET {sets} WHERE {condition}")
 
     def seed(self, table: Table) -> None:
@@ -163,7 +168,7 @@ class Store:
 
 
 def _record(schema: Schema, row: tuple[Any, ...]) -> dict[str, Any]:
-    return {
-        name: (TIMESTAMPTZ if type == TIMESTAMP else type).python(value)
-        for (name, type), value in zip(schema.items(), row, strict=True)
-    }
+    record = {}
+    for (name, column_type), value in zip(schema.items(), row, strict=True):
+        record[name] = TIMESTAMPTZ.python(value) if column_type == TIMESTAMP else column_type.python(value)
+    return record

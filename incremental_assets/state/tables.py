@@ -2,7 +2,7 @@
 
 from incremental_assets.core.types import BIGINT, LARGE_TEXT, TEXT, TIMESTAMP, Schema
 
-FORMAT_VERSION = 2  # of everything that is stored. `migrations` leads here from each earlier one.
+FORMAT_VERSION = 3  # of everything that is stored. `migrations` leads here from each earlier one.
 
 TABLE_NAMES = ("job_state", "runs", "loaded_files", "locks", "format_version")
 COUNTS = (
@@ -43,15 +43,7 @@ RUNS: Schema = {
     "owner": TEXT,
 }
 
-LOADED_FILES_SINCE_2: Schema = {  # `sources.files.ledger` says what these mean
-    "first_line": BIGINT,
-    "reading": TEXT,
-    "moved_to": TEXT,
-    "snapshot_name": TEXT,
-    "revises": TEXT,
-    "withdrawn_at": TIMESTAMP,
-}
-LOADED_FILES: Schema = {
+LOADED_FILES: Schema = {  # `bronze.manifest.Entry` says what these mean
     "table_name": TEXT,
     "path": TEXT,
     "loaded_at": TIMESTAMP,
@@ -62,5 +54,10 @@ LOADED_FILES: Schema = {
     "size_bytes": BIGINT,
     "rejected_rows": BIGINT,
     "loaded_rows": BIGINT,
-    **LOADED_FILES_SINCE_2,
+    "first_line": BIGINT,
+    "reading": TEXT,
+    "moved_to": TEXT,
+    "snapshot_name": TEXT,
+    "revises": TEXT,
+    "withdrawn_at": TIMESTAMP,
 }

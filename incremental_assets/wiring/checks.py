@@ -45,7 +45,10 @@ def _described(naming: Naming, key: TableKey) -> dict[str, str]:
     """A table's checks, each with its description."""
     if key.layer == "bronze":
         source = naming.sources[key]
-        names = [READABLE_FILES] * source.parses + [OPEN_REJECTS, NO_WARNINGS] * source.managed
+        names = [READABLE_FILES] * source.traits.refuses_deliveries + [
+            OPEN_REJECTS,
+            NO_WARNINGS,
+        ] * source.traits.materialized
         return {name: _DESCRIPTIONS[name] for name in names}
     silver = naming.pipeline.silver[key.name]
     names = [REJECTED_ROWS, OPEN_REJECTS, UNIQUE_KEYS, *[VALID_HISTORY] * bool(silver.history), NO_WARNINGS]

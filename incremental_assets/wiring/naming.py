@@ -18,7 +18,9 @@ class Naming:
         self.resource = self.prefixed("incremental_warehouse")
         self.tables = {self.asset(key): key for key in pipeline.tables}
         self.sources = {source.key: source for source in (source_of(pipeline, name) for name in pipeline.bronze)}
-        self.observed = [key for key, source in self.sources.items() if not source.managed]  # never materialized
+        self.observed = [
+            key for key, source in self.sources.items() if not source.traits.materialized
+        ]  # never materialized
         self.compared = {key: source for key, source in self.sources.items() if source.is_compared}
 
     def prefixed(self, name: str) -> str:

@@ -50,7 +50,9 @@ def checks(naming: Naming) -> dg.AssetChecksDefinition | None:
         with closing(execution.results(warehouse, keys, options, run.run_id, context.log)) as results:
             for key, result in results:
                 assert isinstance(result, ReconcileResult)
-                yield from (_report if naming.sources[key].managed else _report_late)(naming.asset(key), result)
+                yield from (_report if naming.sources[key].traits.materialized else _report_late)(
+                    naming.asset(key), result
+                )
 
     return compare_sources
 

@@ -9,7 +9,7 @@ import threading
 from importlib import import_module
 
 from incremental_assets import RunFailed
-from incremental_assets.state import migrations
+from incremental_assets.state import upgrade
 
 # What a run imports only once it needs it.
 for _name in (
@@ -40,7 +40,7 @@ def work(pipeline, job, environment, scratch, file_limit, pipe):
             elif "waiting for" in record.msg or "trying again" in record.msg:
                 tell("WAITING" if "waiting for" in record.msg else "RETRYING")
 
-    def migrate(session, original=migrations._migrate):
+    def migrate(session, original=upgrade.migrate):
         tell("MIGRATING")
         original(session)
         tell("MIGRATED")
@@ -49,7 +49,7 @@ def work(pipeline, job, environment, scratch, file_limit, pipe):
     log = logging.getLogger("incremental_assets")
     log.setLevel(logging.DEBUG)
     log.addHandler(Telling())
-    migrations._migrate, tempfile.tempdir = migrate, scratch
+    upgrade.migrate, tempfile.tempdir = migrate, scratch
     os.environ.update(environment)
     if file_limit is not None:
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_limit, file_limit))

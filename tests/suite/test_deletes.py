@@ -121,7 +121,7 @@ def test_a_feed_that_its_consumer_emptied_is_not_filled_again(flagged):
     flagged.load("id,n,op", "1,1,I")
     with flagged.session() as session:
         session.db.execute(
-            f"DELETE FROM {session.db.dialect.beside(session.table(table_key('silver/t')), '__changes')}"
+            f"DELETE FROM {session.db.dialect.companion(session.table(table_key('silver/t')), '__changes')}"
         )
     flagged.run(mode="rebuild")
     assert feed(flagged) == []

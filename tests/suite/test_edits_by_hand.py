@@ -7,7 +7,7 @@ import pytest
 from incremental_assets import ConfirmationNeeded
 from incremental_assets.sensing.tick import sense
 from incremental_assets.state import counts as counting
-from incremental_assets.state import run as runs
+from incremental_assets.state import protocol
 from tests.site import counts, intercepted
 
 
@@ -126,7 +126,7 @@ def test_a_replay_after_a_purge_keeps_the_order_of_a_files_rows(site, order_by):
 
 @pytest.mark.parametrize("name", ["runs", "locks", "format_version", "loaded_files", "job_state"])
 def test_a_dropped_state_table_is_made_again(site, name, monkeypatch):
-    monkeypatch.setattr(runs, "RETRY_DELAYS", (0, 0))
+    monkeypatch.setattr(protocol, "RETRY_DELAYS", (0, 0))
     site.load("id,v", "1,a")
     with site.session() as session:
         session.db.execute(f"DROP TABLE {session.db.dialect.table('incremental', name)}")

@@ -117,7 +117,7 @@ def test_steps_run_in_order_and_each_format_is_committed_after_its_own(old, monk
 
     later = {FORMAT_VERSION + 1: [add_column("first")], FORMAT_VERSION + 2: [add_column("second"), fail_once]}
     monkeypatch.setattr(migrations, "MIGRATIONS", migrations.MIGRATIONS | later)
-    for module in ("migrations", "store"):
+    for module in ("upgrade", "store"):
         monkeypatch.setattr(f"incremental_assets.state.{module}.FORMAT_VERSION", FORMAT_VERSION + 2)
     old.fails(DatabaseError, "injected", select="bronze/t")
     assert version(old) == FORMAT_VERSION + 1

@@ -36,7 +36,7 @@ from incremental_assets.declaration.schema import json_schema
 from incremental_assets.engines.duckdb.warehouse import DuckDB
 from incremental_assets.sensing.tick import sense
 from incremental_assets.sources.python import spool, staging
-from incremental_assets.state import run as run_protocol
+from incremental_assets.state import protocol
 from tests.site import Site, counts, intercepted
 from tests.test_docs import blocks
 
@@ -122,7 +122,7 @@ def test_an_exception_commits_neither_rows_nor_state(feed):
 
 @pytest.mark.parametrize("answer_lost", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
 def test_a_retry_starts_from_the_committed_state(feed, monkeypatch, answer_lost):
-    monkeypatch.setattr(run_protocol, "RETRY_DELAYS", (0,))
+    monkeypatch.setattr(protocol, "RETRY_DELAYS", (0,))
     failures = [TransientError("connection lost")]
 
     def hook(engine, sql, send):

@@ -14,7 +14,8 @@ from incremental_assets import DatabaseError, IncrementalError, LockError, RunFa
 from incremental_assets.core.errors import TransientError
 from incremental_assets.core.options import Options
 from incremental_assets.pipeline.table import run_table
-from incremental_assets.state import run as runs
+from incremental_assets.state import protocol
+from incremental_assets.state.run import Run
 from incremental_assets.state.session import Session
 from tests.kills import killer
 from tests.site import counts, intercepted
@@ -38,7 +39,7 @@ print(*(os.waitstatus_to_exitcode(os.wait()[1]) for _ in range(4)))
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(runs, "RETRY_DELAYS", (0, 0))
+    monkeypatch.setattr(protocol, "RETRY_DELAYS", (0, 0))
 
 
 def writes_state(sql):
@@ -181,7 +182,7 @@ def test_a_kill_between_any_two_statements_needs_no_repair(site):
 
 
 def test_a_clock_that_steps_back_hides_no_load(site):
-    with mock.patch.object(runs.Run, "now", lambda run: datetime(2062, 1, 1, tzinfo=UTC)):
+    with mock.patch.object(Run, "now", lambda run: datetime(2062, 1, 1, tzinfo=UTC)):
         site.load("id,v", "1,a", hour=10)
     assert site.load("id,v", "1,b", hour=10) == {"updated": 1}
 

@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 
 from incremental_assets import DatabaseError, RunFailed
 from incremental_assets.core.errors import TransientError
-from incremental_assets.state import run as runs
+from incremental_assets.state import protocol
 from tests.site import Site, counts, failing_at
 
 HISTORIES = {"duckdb": 12, "postgres": 12, "snowflake": 2, "oracle": 2}  # with --all, and else a third
@@ -154,7 +154,7 @@ class History(RuleBasedStateMachine):
 
 
 def try_histories(machine, histories, steps, monkeypatch, request):
-    monkeypatch.setattr(runs, "RETRY_DELAYS", (0, 0))
+    monkeypatch.setattr(protocol, "RETRY_DELAYS", (0, 0))
     run_state_machine_as_test(
         machine,
         settings=settings(

@@ -11,7 +11,7 @@ import pytest
 
 from incremental_assets import ConfirmationNeeded, DatabaseError, DeclarationError
 from incremental_assets.core.errors import TransientError
-from incremental_assets.state import run as runs
+from incremental_assets.state import protocol
 from tests.site import intercepted
 from tests.suite.routes import ACROSS, EVERY_PAIR, LOCAL, at, routes
 
@@ -93,7 +93,7 @@ def test_an_interrupted_catch_up_resumes_where_it_stopped(source):
 @routes([("duckdb", None), ("postgres", None), ("duckdb", "postgres")])
 @pytest.mark.parametrize("went_through", [True, False])
 def test_a_connection_lost_at_every_chunks_commit_counts_each_row_once(source, went_through, monkeypatch):
-    monkeypatch.setattr(runs, "RETRY_DELAYS", (0, 0, 0))
+    monkeypatch.setattr(protocol, "RETRY_DELAYS", (0, 0, 0))
     source.extract(chunk_rows=2)
     source.add(*((n, "a", at(n // 2, 30)) for n in range(6)))
     commits = count()

@@ -32,7 +32,7 @@ class CalendarSource(Source):
 
     def load(self, run: Run, needs: Needs) -> Loaded:
         d, now, bronze = run.db.dialect, run.write_time(), BronzeTable(run)
-        first = run.state.recall(CalendarDetails).next_day or self.settings.start
+        first = run.state.load(CalendarDetails).next_day or self.settings.start
         days = [(first + timedelta(n), n + 1) for n in range((now.date() - first).days + 1)]
         staged = run.db.stage_rows("days", {"day": DATE, names.ROW_NUMBER: BIGINT}, days)
         rows = Rows(

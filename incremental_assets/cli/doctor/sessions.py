@@ -9,8 +9,8 @@ from incremental_assets.cli.doctor.checks import REPORT_IT, Finding, check, fail
 from incremental_assets.cli.doctor.scratch import Scratch
 from incremental_assets.core.errors import LockError
 from incremental_assets.core.types import BIGINT
-from incremental_assets.state import migrations
 from incremental_assets.state.claim import Claim
+from incremental_assets.state.upgrade import make_current
 
 _MORE_SESSIONS = "This check opens two runs' sessions at once. Raise this user's limit on sessions, or its pool's size."
 _RELEASE_SECONDS = 5  # a server frees a closed session's lock a moment later
@@ -22,7 +22,7 @@ AGE_SECONDS = 2.0  # more than the slack, so that a transaction's start cannot b
 def lock(scratch: Scratch) -> Finding:
     """A table that one run holds is refused to a second, even after DDL, and is free once it is given up."""
     remedy = f"Connect without a pooler or proxy, and keep a DuckDB file on a local disk. {REPORT_IT}"
-    migrations.make_current(scratch)
+    make_current(scratch)
     table = scratch.table(trial.SILVER)
     first = Claim(scratch, table, "the first session", "lock")
     with scratch.rival() as rival:

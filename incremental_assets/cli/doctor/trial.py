@@ -112,7 +112,7 @@ def _merge(session: Session, counts: Mapping[str, int], rows: Sequence[object]) 
 
 def _rows(session: Session, schema: Schema, suffix: str = "") -> list[tuple[Any, ...]]:
     d = session.db.dialect
-    rows = session.db.rows(f"SELECT {d.listed(schema)} FROM {d.beside(session.table(SILVER), suffix)}")
+    rows = session.db.rows(f"SELECT {d.listed(schema)} FROM {d.companion(session.table(SILVER), suffix)}")
     typed = [tuple(type.python(value) for type, value in zip(schema.values(), row, strict=True)) for row in rows]
     return sorted(typed, key=str)
 

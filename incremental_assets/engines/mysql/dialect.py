@@ -67,7 +67,7 @@ class MySQLDialect(Dialect):
             return field.sql
         return _in_full(super().exported(field), field.type)
 
-    def is_odd(self, field: Field) -> str | None:
+    def is_out_of_range(self, field: Field) -> str | None:
         if field.type.kind not in ("date", "timestamp"):
             return None
         day = f"LEFT({self.to_text(field.sql, field.type)}, 10)"

@@ -162,11 +162,11 @@ class OracleDialect(Dialect):
             return self.cast(field.sql, types.BINARY)
         return field.sql if field.type.native == "LONG" else super().exported(field)  # no function takes a LONG
 
-    def is_odd(self, field: Field) -> str | None:
+    def is_out_of_range(self, field: Field) -> str | None:
         return f"{field.sql} < {self.bound(datetime.min, field)}" if field.type.kind in MOMENTS else None
 
-    def odd_text(self, field: Field) -> str:
-        return f"{super().odd_text(field)} || ' BC'"
+    def out_of_range_text(self, field: Field) -> str:
+        return f"{super().out_of_range_text(field)} || ' BC'"
 
     # Expressions
 
@@ -229,11 +229,11 @@ class OracleDialect(Dialect):
         return []  # a schema is a user, whom a DBA creates
 
     def create_index(self, table: Table, role: str, columns: Sequence[str], unique: bool = False) -> list[str]:
-        index = self.beside(table, f"__{role}")
+        index = self.companion(table, f"__{role}")
         return [f"CREATE {'UNIQUE ' * unique}INDEX {index} ON {table} ({self.listed(columns)})"]
 
     def drop_index(self, table: Table, role: str) -> list[str]:
-        return [f"DROP INDEX {self.beside(table, f'__{role}')}"]
+        return [f"DROP INDEX {self.companion(table, f'__{role}')}"]
 
     def add_columns(self, table: Table, schema: Schema) -> list[str]:
         return [f"ALTER TABLE {table} ADD ({self.definitions(schema)})"] if schema else []

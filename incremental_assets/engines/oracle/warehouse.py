@@ -103,7 +103,7 @@ class Oracle(OracleReader, Warehouse):
 
     def replace_table(self, table: Table, schema: Schema, select: str) -> list[str]:
         d = self.dialect
-        new, old = (d.beside(table, suffix) for suffix in d.spare_suffixes)
+        new, old = (d.companion(table, suffix) for suffix in d.spare_suffixes)
         grants = self.rows(
             "SELECT privilege, grantee, grantable FROM all_tab_privs "
             f"WHERE {self._naming(table, 'table_schema')} ORDER BY grantee, privilege"

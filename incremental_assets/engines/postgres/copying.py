@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _COPY_BYTES = 8 << 20  # in one Arrow batch
 _PAUSE_SECONDS = 0.001
-_ODD = r"^(NaN|-?[Ii]nfinity|\d{5,}-[0-9 :.-]*|[0-9 :.-]* BC)$"  # how the server spells what `Dialect.is_odd` means
+_ODD = r"^(NaN|-?[Ii]nfinity|\d{5,}-[0-9 :.-]*|[0-9 :.-]* BC)$"  # as the server spells values out of range
 
 
 def received(connection: psycopg.pq.abc.PGconn) -> Iterator[bytearray]:
@@ -49,7 +49,7 @@ def received(connection: psycopg.pq.abc.PGconn) -> Iterator[bytearray]:
 
 
 def parsed(text: bytearray, schema: Schema, odd: Mapping[str, str]) -> list[pa.RecordBatch]:
-    """Whole rows as batches. See `Reader.stream_odd_apart` for `odd`."""
+    """Whole rows as batches. See `Reader.stream_with_out_of_range` for `odd`."""
     import pyarrow as pa
 
     wire = {name: pa.string() if type.kind == "binary" else type.arrow() for name, type in schema.items()}
@@ -99,13 +99,13 @@ def _set_apart(table: pa.Table, name: str, type: pa.DataType, column: str) -> pa
     from pyarrow import compute
 
     texts, null = table[name], pa.scalar(None, pa.string())
-    is_odd = compute.match_substring_regex(texts, _ODD)
+    is_out_of_range = compute.match_substring_regex(texts, _ODD)
     try:
-        values = compute.if_else(is_odd, null, texts).cast(type)
+        values = compute.if_else(is_out_of_range, null, texts).cast(type)
     except pa.ArrowInvalid:
         raise _mistyped(name) from None
     table = table.set_column(table.schema.get_field_index(name), name, values)
-    return table.append_column(column, compute.if_else(is_odd, texts, null))
+    return table.append_column(column, compute.if_else(is_out_of_range, texts, null))
 
 
 def _mistyped(column: str) -> errors.DeclarationError:

@@ -52,16 +52,16 @@ class PostgresDialect(Dialect):
             return f"CAST(to_json({field.sql}) AS TEXT)"
         return f"CAST({field.sql} AS NUMERIC)" if field.type.native == "money" else super().exported(field)
 
-    def is_odd(self, field: Field) -> str | None:
+    def is_out_of_range(self, field: Field) -> str | None:
         if field.type.kind == "decimal":
             return f"{field.sql} IN ('NaN', 'Infinity', '-Infinity')"
-        return super().is_odd(field)
+        return super().is_out_of_range(field)
 
-    def parse_odd(self, text: str, type: Type) -> str:
+    def parse_out_of_range(self, text: str, type: Type) -> str:
         if type.kind == "decimal":
             held = "'NaN'" if type.precision else "'NaN', 'Infinity', '-Infinity'"
             return self.cast(f"CASE WHEN {text} IN ({held}) THEN {text} END", type)
-        return super().parse_odd(text, type)
+        return super().parse_out_of_range(text, type)
 
     def matches(self, text: str, pattern: str) -> str:
         def test(pattern: str) -> str:
@@ -97,11 +97,11 @@ class PostgresDialect(Dialect):
         return super().create_schema(Table(table.parts[-2:]))  # CREATE SCHEMA takes no database's name
 
     def create_index(self, table: Table, role: str, columns: Sequence[str], unique: bool = False) -> list[str]:
-        name = quoted(self.beside(table, f"__{role}").parts[-1])
+        name = quoted(self.companion(table, f"__{role}").parts[-1])
         return [f"CREATE {'UNIQUE ' * unique}INDEX IF NOT EXISTS {name} ON {table} ({self.listed(columns)})"]
 
     def drop_index(self, table: Table, role: str) -> list[str]:
-        return [f"DROP INDEX IF EXISTS {self.beside(table, f'__{role}')}"]
+        return [f"DROP INDEX IF EXISTS {self.companion(table, f'__{role}')}"]
 
     def create_work(self, table: Table, select: str) -> list[str]:
         # Without statistics the planner scans Silver rather than looking up a few keys.

@@ -31,8 +31,8 @@ class PostgresReader(Reader):
     """Each statement is a read-only transaction of its own, so nothing is left on a session or held between reads."""
 
     name = "postgres"
-    finds_odd = True  # testing each value in SQL would cost the server half as much again
-    reads_ahead = True
+    finds_out_of_range = True  # testing each value in SQL would cost the server half as much again
+    can_prefetch = True
 
     def _connect(self, settings: dict[str, Any]) -> None:
         given = psycopg.conninfo.conninfo_to_dict(settings.pop("url")) | settings
@@ -137,9 +137,9 @@ class PostgresReader(Reader):
         return Field(quoted(description[0]), Type("other", native=native), carried_as=carried)
 
     def stream(self, select: str, schema: Schema) -> Generator[pa.RecordBatch, None, None]:
-        return self.stream_odd_apart(select, schema, {})
+        return self.stream_with_out_of_range(select, schema, {})
 
-    def stream_odd_apart(
+    def stream_with_out_of_range(
         self, select: str, schema: Schema, odd: Mapping[str, str]
     ) -> Generator[pa.RecordBatch, None, None]:
         statement = f"COPY ({select}) TO STDOUT (FORMAT csv)"

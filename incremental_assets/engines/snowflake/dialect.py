@@ -100,7 +100,7 @@ class SnowflakeDialect(Dialect):
                 return f"TO_JSON(CAST({field.sql} AS VARIANT))"
         return super().exported(field)
 
-    def is_odd(self, field: Field) -> str | None:
+    def is_out_of_range(self, field: Field) -> str | None:
         # By the year, since the calendar's last nanoseconds are past the last value that a literal of ours has.
         return f"YEAR({self.exported(field)}) NOT BETWEEN 1 AND 9999" if field.type.kind in MOMENTS else None
 

@@ -8,7 +8,7 @@ from incremental_assets.engines import Warehouse
 from incremental_assets.silver.history.layout import HISTORY
 from incremental_assets.silver.history.revision import Revision
 from incremental_assets.silver.history.timeline import SHOWN
-from incremental_assets.silver.memory import Signature
+from incremental_assets.silver.state import Signature
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, same_key
 
@@ -51,7 +51,7 @@ def count(db: Warehouse, revision: Revision) -> Growth:
 def invalid_keys(db: Warehouse, silver: Table, built_from: Signature, revision: Revision | None = None) -> int:
     """How many keys have versions that overlap, or an open one that is not Silver's row. Of a `revision`, or of all."""
     d, q, types, columns = db.dialect, db.dialect.quote, built_from.types, built_from.identity.key
-    key, history = d.listed(columns), d.beside(silver, HISTORY)
+    key, history = d.listed(columns), d.companion(silver, HISTORY)
     clock = types.get(built_from.clock or "", TIMESTAMP)
     start, end, following = (d.ordered(q(name), clock) for name in (names.VALID_FROM, names.VALID_TO, _NEXT))
     among = f" WHERE ({key}) IN (SELECT {key} FROM {revision.keys})" if revision and revision.keys else ""

@@ -88,7 +88,7 @@ class Reviser:
     def _identity(self) -> list[str]:
         """What a row that is read again is known by. In someone else's table, its origin may be that of others too."""
         plan, layout = self._plan, self._layout
-        ours = names.ROW_NUMBER in plan.position and all(feed.bronze.source.managed for feed in plan.feeds)
+        ours = names.ROW_NUMBER in plan.position and all(feed.bronze.source.traits.numbers_rows for feed in plan.feeds)
         return list(dict.fromkeys([*plan.key, *layout.origin, *([] if ours else [*plan.order, layout.clock])]))
 
     def _from_the_start(self, everything: Everything) -> Revision:

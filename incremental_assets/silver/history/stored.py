@@ -30,7 +30,7 @@ class Stored:
         d, table = layout.plan.dialect, layout.plan.table
 
         def select(suffix: str, fields: Fields | None, schema: Schema) -> str | None:
-            return select_as(d, d.beside(table, suffix), fields, schema) if fields else None
+            return select_as(d, d.companion(table, suffix), fields, schema) if fields else None
 
         return cls(layout, select(HISTORY, history, layout.history), select(SUPERSEDED, superseded, layout.superseded))
 

@@ -67,7 +67,7 @@ class Output(ABC):
 
     def __init__(self, db: Warehouse, plan: Plan) -> None:
         self.db, self.plan = db, plan
-        self.table = plan.dialect.beside(plan.table, self.suffix) if self.suffix else plan.table
+        self.table = plan.dialect.companion(plan.table, self.suffix) if self.suffix else plan.table
 
     @staticmethod
     def is_declared(silver: Silver, bronze: Bronze) -> bool:

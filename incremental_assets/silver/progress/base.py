@@ -6,9 +6,9 @@ from abc import ABC, abstractmethod
 from datetime import datetime
 
 from incremental_assets.declaration import Silver
-from incremental_assets.silver.memory import Position
 from incremental_assets.silver.plan import Feed, Input, Plan
 from incremental_assets.silver.scope import Scope
+from incremental_assets.silver.state import Position
 from incremental_assets.sources.loads import News
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.script import Script

@@ -13,11 +13,10 @@ from incremental_assets.core import names
 from incremental_assets.core.types import BIGINT, INTEGER, TIMESTAMP, TIMESTAMPTZ, Schema, Type
 from incremental_assets.declaration import Silver
 from incremental_assets.silver.columns import BRONZE, TIMESTAMPS
-from incremental_assets.silver.memory import Position
 from incremental_assets.silver.plan import Feed, Input, Plan
 from incremental_assets.silver.progress.base import Progress
 from incremental_assets.silver.scope import Reads, Scope
-from incremental_assets.sources.base import Observed
+from incremental_assets.silver.state import Position
 from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, in_utc
@@ -36,7 +35,7 @@ class HourlyChecksums(Progress):
     def __init__(self, store: Store, plan: Plan, feed: Feed, merged: Position, scope: Scope) -> None:
         db, d, q = store.db, plan.dialect, plan.dialect.quote
         self._db, self._plan, self._feed, self._before, self.scope = db, plan, feed, merged.watermark, scope
-        self._table = d.beside(plan.table, self.suffix(plan.silver, feed.name))
+        self._table = d.companion(plan.table, self.suffix(plan.silver, feed.name))
         self._fields = db.find(self._table)
         self._afresh, self._hours = scope.whole or self._fields is None, None
         self._updated = self._finite(in_utc(d, plan.fields[names.UPDATED], "b"))
@@ -44,8 +43,8 @@ class HourlyChecksums(Progress):
         fields = [plan.fields[name] for name in sorted(set(filter(None, summed)))]
         self._hour, self._checksum = d.hour(self._updated), d.checksum([(f"b.{f.sql}", f.type) for f in fields])
         source = feed.bronze.source
-        assert isinstance(source, Observed)
-        self._store, self._source = store, source
+        assert source.change_tracker
+        self._store, self._source, self._tracker = store, source, source.change_tracker
         if scope.reads is Reads.REJECTS:  # an hour that is read again would hold the rejects a second time
             return
         # Taken before the rows are read, so that a row which lands in between wakes the sensor again.
@@ -106,18 +105,18 @@ class HourlyChecksums(Progress):
     def _token(self) -> str:
         table = self._feed.bronze.table
         state = self._store.state(table) if self._source.is_compared else None
-        return self._source.token(self._db, table, self._feed.bronze_fields, state)
+        return self._tracker.token(self._db, table, self._feed.bronze_fields, state)
 
     def _horizon(self) -> datetime | None:
         """The first hour that a run reads."""
-        if not (self._before and (oldest := self._source.oldest_expected(self._before))):
+        if not (self._before and (oldest := self._tracker.oldest_expected(self._before))):
             return None
         first = oldest.replace(minute=0, second=0, microsecond=0)
         return first if first > NO_TIME else None
 
     def _due_hours(self, merged_token: str | None) -> list[tuple[datetime, datetime | None, int]]:
         """The hours with rows that are due, each with the time after which they are, or None for all."""
-        horizon = self._horizon() if self._source.same_epoch(self.token, merged_token) else None
+        horizon = self._horizon() if self._tracker.same_epoch(self.token, merged_token) else None
         if horizon and self.token == merged_token and not self._plan.silver.sql:  # which may read other tables
             return []
         return [(start, after, 1) for start, after, _ in self._unsettled(horizon)]

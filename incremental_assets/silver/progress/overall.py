@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from datetime import datetime
 
-from incremental_assets.silver.memory import Position, SilverDetails
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.progress.base import Progress
 from incremental_assets.silver.progress.checksums import HourlyChecksums
 from incremental_assets.silver.progress.watermark import Watermark
 from incremental_assets.silver.scope import Reads, Scope
+from incremental_assets.silver.state import Position, SilverDetails
 from incremental_assets.sources import Source
 from incremental_assets.sources.loads import News
 from incremental_assets.sql.dialect import Table
@@ -20,12 +20,12 @@ from incremental_assets.state.store import Store
 
 def progress_of(source: Source) -> type[Progress]:
     """How progress through a source's Bronze is kept."""
-    return Watermark if source.managed else HourlyChecksums
+    return HourlyChecksums if source.change_tracker else Watermark
 
 
 def position(state: State, bronze: str, several: bool) -> Position:
     """How far a Silver with this `state` has merged a Bronze table, which is given by its identity."""
-    details = state.recall(SilverDetails)
+    details = state.load(SilverDetails)
     alone = Position(watermark=state.watermark, token=details.token)
     was_alone = details.signature and details.signature.identity.source == bronze
     return details.positions.get(bronze) or (alone if was_alone or not several else Position())
@@ -35,7 +35,7 @@ class Overall:
     """The rows that are due from every feed. `each` has their progress, in the order of the plan's feeds."""
 
     def __init__(self, store: Store, plan: Plan, state: State, scope: Scope) -> None:
-        self._plan, self._known = plan, state.recall(SilverDetails).positions
+        self._plan, self._known = plan, state.load(SilverDetails).positions
         self._identities = [plan.dialect.identity(feed.bronze.table) for feed in plan.feeds]
         merged = [position(state, identity, plan.several) for identity in self._identities]
         # A new feed can change the columns that all are read into, and so what tells one reject from another.

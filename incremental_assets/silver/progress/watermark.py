@@ -5,10 +5,10 @@ from __future__ import annotations
 from datetime import datetime
 
 from incremental_assets.core import names
-from incremental_assets.silver.memory import Position
 from incremental_assets.silver.plan import Feed, Input, Plan
 from incremental_assets.silver.progress.base import Progress
 from incremental_assets.silver.scope import Reads, Scope
+from incremental_assets.silver.state import Position
 from incremental_assets.state.model import State
 from incremental_assets.state.store import Store
 

@@ -2,8 +2,8 @@
 
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import TIMESTAMPS
-from incremental_assets.silver.memory import Signature
 from incremental_assets.silver.plan import Plan
+from incremental_assets.silver.state import Signature
 from incremental_assets.silver.steps import read
 from incremental_assets.sql import casts
 from incremental_assets.sql.expressions import same_key, select_as

@@ -76,7 +76,7 @@ def order(plan: Plan) -> list[str]:
     d, q = plan.dialect, plan.dialect.quote
     terms = [d.ordered(q(name), type) for name, type in plan.order.items()]
     terms += [d.ordered(q(name), plan.fields[name].type) for name in plan.position]
-    ours = all(feed.bronze.source.managed for feed in plan.feeds)
+    ours = all(feed.bronze.source.traits.numbers_rows for feed in plan.feeds)
     if not (ours and names.ROW_NUMBER in plan.fields):  # only our own row numbers never tie
         terms.append(d.ordered(plan.version_hash("m"), TEXT))
         if ignored := [d.to_text(q(name), plan.schema[name]) for name in sorted(plan.silver.ignore_changes)]:

@@ -61,7 +61,9 @@ def source_rows(plan: Plan, tail: str, extra: Mapping[str, str], only: Feed | No
     texts = [plan.raw(name) for name, field in plan.fields.items() if field.type.kind == "text"]
     for feed in [only] if only else plan.feeds:
         # Under someone else's collation, two keys could pass for one.
-        plain = {} if feed.bronze.source.managed else {name: d.uncollated(columns[name]) for name in texts}
+        plain = (
+            {} if feed.bronze.source.traits.binary_collation else {name: d.uncollated(columns[name]) for name in texts}
+        )
         selects.append(f"SELECT {select_list(d, columns | plain | dict(extra))} FROM {feed.relation} b {tail.strip()}")
     return " UNION ALL ".join(selects)
 

@@ -3,12 +3,13 @@
 from incremental_assets.bronze.table import Batch
 from incremental_assets.core.results import BronzeResult
 from incremental_assets.sources.base import Loaded
-from incremental_assets.sources.database import checksums, memory, probe, unfit
+from incremental_assets.sources.database import checksums, probe, unfit
+from incremental_assets.sources.database import state as memory
 from incremental_assets.sources.database.checksums import Ranges, Total
 from incremental_assets.sources.database.comparison import Comparison
 from incremental_assets.sources.database.doubts import Doubts
 from incremental_assets.sources.database.extract import Extract
-from incremental_assets.sources.database.memory import WindowDetails
+from incremental_assets.sources.database.state import WindowDetails
 from incremental_assets.sources.database.versions import Versions
 from incremental_assets.sources.needs import Needs
 from incremental_assets.state.model import State
@@ -21,7 +22,7 @@ def load(run: Run, extract: Extract, needs: Needs) -> Loaded:
     bronze, doubts = versions.bronze, Doubts.find(extract, versions).caught_up()
     captured_at, written_at = memory.capture_time(extract, run.state), run.write_time()
     token, found = probe.table_token(extract), Comparison(extract, versions)
-    unchanged = None if bronze.edited else run.state.recall(WindowDetails).fingerprint
+    unchanged = None if bronze.edited else run.state.load(WindowDetails).fingerprint
     batch, rejected = Batch([], written_at, details=doubts.details(extract, captured_at)), 0
     if found.read(unless=unchanged, trusting=run.options.mode != "backfill"):
         new = f"SELECT * FROM {found.differing}"
@@ -46,7 +47,7 @@ def is_unchanged(extract: Extract, state: State) -> bool:
     if not (hashes := checksums.columns(extract)):
         return probe.has_same_token(extract, state)
     total = Total.of(checksums.source_totals(extract, hashes, Ranges(1)).values())
-    return total.fingerprint == state.recall(WindowDetails).fingerprint
+    return total.fingerprint == state.load(WindowDetails).fingerprint
 
 
 def _max_delete_ratio(run: Run, extract: Extract) -> float:

@@ -11,12 +11,13 @@ from decimal import Decimal
 from incremental_assets.core.digests import digest
 from incremental_assets.core.results import BronzeResult
 from incremental_assets.sources.base import Loaded
-from incremental_assets.sources.database import memory, probe
+from incremental_assets.sources.database import probe
+from incremental_assets.sources.database import state as memory
 from incremental_assets.sources.database.chunks import Chunks
 from incremental_assets.sources.database.counter import Counter
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.database.holding import hold
-from incremental_assets.sources.database.memory import Position, WindowDetails
+from incremental_assets.sources.database.state import Position, WindowDetails
 from incremental_assets.sources.needs import Needs
 from incremental_assets.state.model import State
 from incremental_assets.state.run import Run
@@ -52,7 +53,14 @@ def load(run: Run, extract: Extract, needs: Needs) -> Loaded:
         condition, sums = counter.to_read(before.top, end), (before.sums[0] + rows, before.sums[1] + checksum)
         before, result = before.model_copy(update={"top": end, "sums": sums}), _result(run.state, None)
         loaded = chunks.commit(condition, result, last=False, caught_up=False, position=before, fingerprint=None)
-        run.log.info("%s: up to %s of %s: %d rows %s", run.key, end, top, loaded.result.loaded_rows, run.loaded)
+        run.log.info(
+            "%s: up to %s of %s: %d rows %s",
+            run.key,
+            end,
+            top,
+            loaded.result.loaded_rows,
+            "would be loaded" if run.options.dry_run else "loaded",
+        )
     condition, position = counter.to_read(before.top, top), before.model_copy(update=after)
     result = _result(run.state, limit)
     return chunks.commit(condition, result, last=True, caught_up=catches_up, position=position, fingerprint=token)
@@ -69,7 +77,7 @@ def is_unchanged(extract: Extract, state: State) -> bool:
 
 def _position(extract: Extract, state: State, top: Decimal | None, afresh: bool = False) -> Position:
     """Where the last run got to. That means nothing for other rows, or once the numbering has started again."""
-    selection, stored = digest(str(memory.selection(extract)), 16), state.recall(WindowDetails).position
+    selection, stored = digest(str(memory.selection(extract)), 16), state.load(WindowDetails).position
     if afresh or not stored or stored.selection != selection:
         return Position(selection=selection)
     restarted = stored.settled is not None and (top is None or top < stored.settled)

@@ -29,7 +29,6 @@ class _Window:
 
 def load(run: Run, extract: Extract, needs: Needs) -> Loaded:
     """Load the window since the watermark, or a backfill's range, chunk by chunk."""
-    run.is_aside = run.options.mode == "backfill"  # it leaves the window after the watermark unread
     chunks = Chunks(run, extract, needs)
     window = _window(extract, run.state, run.options)
     hours = extract.count_by_hour(window.start, window.end)
@@ -41,7 +40,9 @@ def load(run: Run, extract: Extract, needs: Needs) -> Loaded:
     def watermark_at(end: datetime) -> datetime | None:
         return max(filter(None, (run.state.watermark, window.hold and min(end, window.hold))), default=None)
 
-    fingerprint = None if run.is_aside else probe.remember(extract, watermark_at(window.end), window.end)
+    fingerprint = (
+        None if run.options.mode == "backfill" else probe.remember(extract, watermark_at(window.end), window.end)
+    )
     reads = [(_condition(extract, part, floor=part is parts[0]), part.rows) for part in parts]
     with closing(chunks):
         for number, (start, end, _) in enumerate(parts, 1):
@@ -54,7 +55,15 @@ def load(run: Run, extract: Extract, needs: Needs) -> Loaded:
                 condition, result, last, caught_up, following, fingerprint=fingerprint if last else None
             )
             rows, total = loaded.result.loaded_rows, len(parts)
-            run.log.info("%s: chunk %d of %d, up to %s: %d rows %s", run.key, number, total, end, rows, run.loaded)
+            run.log.info(
+                "%s: chunk %d of %d, up to %s: %d rows %s",
+                run.key,
+                number,
+                total,
+                end,
+                rows,
+                "would be loaded" if run.options.dry_run else "loaded",
+            )
     return loaded
 
 

@@ -8,7 +8,8 @@ from typing import Any
 from incremental_assets.bronze.table import Batch
 from incremental_assets.core.results import BronzeResult
 from incremental_assets.sources.base import Loaded
-from incremental_assets.sources.database import memory, transfer, unfit
+from incremental_assets.sources.database import state as memory
+from incremental_assets.sources.database import transfer, unfit
 from incremental_assets.sources.database.doubts import Doubts
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.database.versions import Versions
@@ -63,7 +64,7 @@ class Chunks:
         written_at = run.write_time()
         staged, self._ahead = transfer.stage(extract, read), None
         caseless = [] if run.options.confirm or doubts.respelled else extract.caseless_key  # it may ask the source
-        if following and following[1] >= AHEAD_ROWS and extract.remote and extract.source.reads_ahead:
+        if following and following[1] >= AHEAD_ROWS and extract.remote and extract.source.can_prefetch:
             next_capture = max(extract.source.now(), captured_at + TICK)  # the state has yet to learn of this one
             self._ahead = next_capture, transfer.Read(extract, following[0], ahead=True)
         unseen = versions.unseen(staged.fit, self._first_load)

@@ -12,7 +12,7 @@ from incremental_assets.core.errors import ConfirmationNeeded
 from incremental_assets.sources.database import checksums, purges, transfer
 from incremental_assets.sources.database.checksums import CACHE, CHECKSUM, SLOT, VERSION, Ranges, Total
 from incremental_assets.sources.database.extract import Extract
-from incremental_assets.sources.database.memory import WindowDetails
+from incremental_assets.sources.database.state import WindowDetails
 from incremental_assets.sources.database.versions import Versions
 from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import Fields, Table
@@ -31,8 +31,8 @@ class Comparison:
     def __init__(self, extract: Extract, versions: Versions) -> None:
         self._extract, self._versions, self._run, self._db = extract, versions, versions.run, extract.db
         self._hashes = checksums.columns(extract)
-        self._cache = self._db.dialect.beside(self._run.table, checksums.SUFFIX)
-        self._ranges = Ranges.suiting(self._run.state.recall(WindowDetails).source_rows or self._run.state.row_count)
+        self._cache = self._db.dialect.companion(self._run.table, checksums.SUFFIX)
+        self._ranges = Ranges.suiting(self._run.state.load(WindowDetails).source_rows or self._run.state.row_count)
         self._skipped = Total()  # of the ranges that agree
         self._warnings: list[str] = []
 

@@ -26,7 +26,7 @@ class Counter:
 
     def highest(self) -> Value:
         """The highest value that has been committed."""
-        odd = self._extract.source.dialect.is_odd(self._field)
+        odd = self._extract.source.dialect.is_out_of_range(self._field)
         return self._value(self._extract.select(f"MAX({self._column})", f"NOT ({odd})" if odd else "1 = 1"))
 
     def chunk_end(self, low: Value, high: Value) -> Value:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from incremental_assets.sources.database import memory
+from incremental_assets.sources.database import state as memory
 from incremental_assets.sources.database.extract import Extract
-from incremental_assets.sources.database.memory import WindowDetails
+from incremental_assets.sources.database.state import WindowDetails
 from incremental_assets.sources.database.versions import Versions
 from incremental_assets.sql.dialect import Field
 from incremental_assets.sql.expressions import flag
@@ -33,7 +33,7 @@ class Doubts:
     def find(cls, extract: Extract, versions: Versions, thorough: bool = False) -> Doubts:
         """Those that stood, and any new ones."""
         state, known, confirm = versions.run.state, versions.known, versions.run.options.confirm
-        before, edited = state.recall(WindowDetails), memory.edits(extract, state)
+        before, edited = state.load(WindowDetails), memory.edits(extract, state)
         # Where DDL commits, a failed run may have given Bronze the column already.
         had = before.columns or known
         unfilled = [name for name in before.unfilled if name in extract.columns]
@@ -94,7 +94,7 @@ def _named(names: Iterable[str]) -> str:
 
 def _behind(extract: Extract, state: State) -> str | None:
     """The condition of the rows that no load will read again. None if there are none such."""
-    cursors, position = extract.cursors, state.recall(WindowDetails).position
+    cursors, position = extract.cursors, state.load(WindowDetails).position
     if extract.counter and position and position.top is not None:
         return f"{flag(f'{extract.counter.sql} > {position.top:f}')} = 0"
     if not (cursors.fields and state.watermark):

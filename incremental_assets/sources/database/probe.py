@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from incremental_assets.core.digests import digest
 from incremental_assets.core.errors import DatabaseError, TransientError
-from incremental_assets.sources.database import memory
+from incremental_assets.sources.database import state as memory
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.state.model import State
 
@@ -28,7 +28,7 @@ def remember(extract: Extract, watermark: datetime | None, end: datetime) -> str
 
 def has_same_window(extract: Extract, state: State) -> bool:
     """Whether the next window holds just what the last one read."""
-    stored = state.recall(memory.WindowDetails).fingerprint
+    stored = state.load(memory.WindowDetails).fingerprint
     return bool(stored and state.watermark and stored == _fingerprint(extract, state.watermark, None))
 
 
@@ -41,7 +41,7 @@ def table_token(extract: Extract) -> str | None:
 
 def has_same_token(extract: Extract, state: State) -> bool:
     """Whether that table is as the last load read it."""
-    stored = state.recall(memory.WindowDetails).fingerprint
+    stored = state.load(memory.WindowDetails).fingerprint
     return bool(stored and stored == table_token(extract))
 
 

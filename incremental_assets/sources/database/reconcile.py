@@ -9,11 +9,12 @@ from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.results import ReconcileResult
 from incremental_assets.core.types import INTEGER
 from incremental_assets.sources.base import Loaded
-from incremental_assets.sources.database import memory, unfit
+from incremental_assets.sources.database import state as memory
+from incremental_assets.sources.database import unfit
 from incremental_assets.sources.database.comparison import ROWS, Comparison
 from incremental_assets.sources.database.doubts import Doubts
 from incremental_assets.sources.database.extract import Extract
-from incremental_assets.sources.database.memory import WindowDetails
+from incremental_assets.sources.database.state import WindowDetails
 from incremental_assets.sources.database.transfer import Columns
 from incremental_assets.sources.database.versions import Versions
 from incremental_assets.sources.needs import Needs
@@ -81,7 +82,7 @@ def compare(run: Run, extract: Extract, needs: Needs) -> Loaded:
 
 def _flags(extract: Extract, state: State, doubts: Doubts, captured_at: datetime) -> Columns:
     """Whether the next run will take a row anyway, and whether `start` lets it in."""
-    cursors, position = extract.cursors, state.recall(WindowDetails).position
+    cursors, position = extract.cursors, state.load(WindowDetails).position
     pending, wanted = "", "1 = 1"
     if cursors.fields:
         # No run will take the rows of a cursor that moves, so none of them is left to one.

@@ -10,7 +10,8 @@ from incremental_assets.sources.base import Comparable, Loaded
 from incremental_assets.sources.database import by_checksum, by_number, by_time, probe, purges, reconcile
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.needs import Needs
-from incremental_assets.sources.watching import Finding, Look
+from incremental_assets.sources.polling import Finding, Look
+from incremental_assets.sources.traits import Traits
 from incremental_assets.sql.dialect import Fields, Table
 from incremental_assets.state.model import State
 from incremental_assets.state.run import Run
@@ -34,6 +35,7 @@ def _way(extract: Extract) -> _Way:
 
 class DatabaseSource(Comparable):
     settings: Database
+    traits = Traits(companions=("__rejects", "__checksums"))
 
     def describe(self, text: Callable[[object], str]) -> str:
         what, where = self.settings.table or "a query", self.settings.connection or "the warehouse"

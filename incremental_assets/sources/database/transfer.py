@@ -50,18 +50,20 @@ class Read:
         self.odd: dict[str, str] = {}  # such values travel as text, in a column beside their own
         found = {}  # those of these columns that the reader fills, in place of the query
         for position, (name, field) in enumerate(extract.columns.items()):
-            if extract.remote and (is_odd := d.is_odd(field)):
+            if extract.remote and (is_out_of_range := d.is_out_of_range(field)):
                 column = self.odd[name] = f"audit__odd_{position}"
-                if source.finds_odd and sent[name][1].kind != "text":
+                if source.finds_out_of_range and sent[name][1].kind != "text":
                     found[name] = column
                 else:
-                    sent[name] = f"CASE WHEN {is_odd} THEN NULL ELSE {sent[name][0]} END", sent[name][1]
-                    sent[column] = f"CASE WHEN {is_odd} THEN {d.odd_text(field)} END", TEXT
+                    sent[name] = f"CASE WHEN {is_out_of_range} THEN NULL ELSE {sent[name][0]} END", sent[name][1]
+                    sent[column] = f"CASE WHEN {is_out_of_range} THEN {d.out_of_range_text(field)} END", TEXT
         sent |= more or {}
         self.select = extract.select(select_list(d, {name: sql for name, (sql, _) in sent.items()}), condition)
         selected = {name: type for name, (_, type) in sent.items()}
         self.wire = selected | dict.fromkeys(found.values(), TEXT)
-        batches = source.stream_odd_apart(self.select, selected, found)  # it sends nothing until it is asked for one
+        batches = source.stream_with_out_of_range(
+            self.select, selected, found
+        )  # it sends nothing until it is asked for one
         self.batches = Ahead(batches, source.cancel) if ahead else batches
 
 
@@ -126,7 +128,7 @@ def _typed(extract: Extract, table: Table, wire: Schema, odd: Mapping[str, str],
     values = {name: q(name) for name in wire}
     faults = faults + [unheld(name, condition, raw[name]) for name, condition in failed.items()]
     for name, column in odd.items():
-        values[name] = f"COALESCE({q(name)}, {d.parse_odd(q(column), schema[name])})"
+        values[name] = f"COALESCE({q(name)}, {d.parse_out_of_range(q(column), schema[name])})"
         faults.append(unheld(name, f"{q(column)} IS NOT NULL AND {values[name]} IS NULL", column))
     if not faults:
         return Staged(typed := db.work("typed", f"SELECT * FROM {relation} c"), typed)

@@ -6,7 +6,7 @@ from incremental_assets.bronze.rejects import CONTENT, SUFFIX
 from incremental_assets.bronze.table import BronzeTable, Rows
 from incremental_assets.core import names
 from incremental_assets.sources.database.extract import Extract
-from incremental_assets.sources.database.memory import WindowDetails
+from incremental_assets.sources.database.state import WindowDetails
 from incremental_assets.sources.database.transfer import Staged, origin
 from incremental_assets.sql.expressions import select_list
 
@@ -18,7 +18,7 @@ def reject(bronze: BronzeTable, extract: Extract, staged: Staged, written_at: da
     """
     run, d, q = bronze.run, bronze.run.db.dialect, bronze.run.db.dialect.quote
     row, reason = q(names.SOURCE_FILE), q(names.REASON)
-    if run.state.recall(WindowDetails).unfit:
+    if run.state.load(WindowDetails).unfit:
         if not complete:
             key = {name: d.to_text(q(name), extract.schema[name]) for name in extract.key}
             bronze.close_mended(f"{row} IN (SELECT {origin(d, key)} FROM {staged.fit})")
@@ -27,7 +27,7 @@ def reject(bronze: BronzeTable, extract: Extract, staged: Staged, written_at: da
     if not staged.unfit:
         return 0
     new = f"({staged.unfit}) u"
-    if run.db.find(rejects := d.beside(run.table, SUFFIX)):  # later runs read the row again
+    if run.db.find(rejects := d.companion(run.table, SUFFIX)):  # later runs read the row again
         new += f" WHERE NOT EXISTS (SELECT 1 FROM {rejects} r WHERE r.{row} = u.{row} AND r.{reason} = u.{reason})"
     columns = {name: q(name) for name in (names.SOURCE_FILE, CONTENT, names.REASON)}
     columns |= {names.BATCH: d.literal(run.batch_id), names.UPDATED: d.literal(written_at)}

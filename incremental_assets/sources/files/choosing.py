@@ -63,8 +63,6 @@ class Chooser:
         """The folder's files, and those that are pending."""
         listing = self.landing.scan()
         pending = self.ledger.pending(listing.deliveries, self.settings.growing)
-        if pending:
-            self.run.found_work()
         if self.settings.snapshot == "folder" and not (had_markers or listing.markers):
             left = snapshots.settling(pending, self.settings.settle, datetime.now(UTC)).values()
             if wait := max((seconds for seconds in left if seconds <= PATIENCE), default=0):

@@ -81,7 +81,7 @@ _COLUMNS = {field.name: LOADED_FILES[field.name] for field in fields(Entry)}
 def read_in_brief(store: Store, tables: Sequence[Table]) -> list[list[Seen]]:
     """The entries of each of some tables, oldest first, in at most one statement."""
     db, keys = store.db, [(Seen, store.db.dialect.identity(table)) for table in tables]
-    answers = {} if db.answers is None else db.answers
+    answers: dict[object, list[Seen]] = {}
     if not all(key in answers for key in keys):
         wanted = ("table_name", "moved_to", "path", "file_stamp", "size_bytes", "sha256", "reading", "withdrawn_at")
         rows = db.rows(
@@ -125,7 +125,13 @@ class Ledger:
     def entries(self) -> list[Entry]:
         """Every entry, oldest first."""
         store = self._store
-        rows = [] if self._blank else store.read(store.loaded_files, _COLUMNS, store.rows_of(self._table), self._order)
+        rows = (
+            []
+            if self._blank
+            else store.read(
+                store.loaded_files, _COLUMNS, store.rows_of(self._table), order=store.db.dialect.quote("loaded_at")
+            )
+        )
         return [Entry(**row) for row in rows]
 
     @cached_property

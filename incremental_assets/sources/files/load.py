@@ -41,7 +41,7 @@ def load(run: Run, settings: Files, landing: Landing, needs: Needs) -> Loaded:
 class _Load:
     def __init__(self, run: Run, settings: Files, landing: Landing, needs: Needs, scratch: Path) -> None:
         self.run, self.settings, self.landing, self.bronze = run, settings, landing, BronzeTable(run)
-        self.before, self.needs = run.state.recall(FileDetails), needs
+        self.before, self.needs = run.state.load(FileDetails), needs
         self.known = known = [name for name in self.bronze.columns if name not in self.before.awaited]
         self.ledger = Ledger(run.store, run.table, blank=self.bronze.fields is None)
         self.readings = Readings(settings, needs.decimal_comma)

@@ -15,10 +15,11 @@ from incremental_assets.sources.base import Loaded, Source
 from incremental_assets.sources.files import snapshots
 from incremental_assets.sources.files.landing.folder import Landing, Listing
 from incremental_assets.sources.files.landing.stores import Delivery
-from incremental_assets.sources.files.ledger import FileDetails, Ledger, read_in_brief
+from incremental_assets.sources.files.ledger import FileDetails, Ledger
 from incremental_assets.sources.loads import Load, News, Snapshot
 from incremental_assets.sources.needs import Needs
-from incremental_assets.sources.watching import OFTEN, Due, Finding, Glance, Look, Pace
+from incremental_assets.sources.polling import OFTEN, Due, Finding, Glance, Look, Pace
+from incremental_assets.sources.traits import Traits
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.last_run import LastRun
 from incremental_assets.state.run import Run
@@ -27,8 +28,7 @@ from incremental_assets.state.store import Store
 
 class FileSource(Source):
     settings: Files
-    parses = True
-    can_be_quiet = True
+    traits = Traits(parsed_text=True, refuses_deliveries=True, companions=("__rejects",))
 
     def describe(self, text: Callable[[object], str]) -> str:
         folder = re.sub(r"(?<=://)[^/:]*:[^/]*@|\?.*", "", self.settings.path)  # a URL may carry a secret
@@ -69,10 +69,6 @@ class FileSource(Source):
     def _ledger(store: Store, table: Table, preview: Preview | None) -> Ledger:
         return Ledger(store, table, blank=bool(preview and preview.replaces))
 
-    @staticmethod
-    def read_ahead(store: Store, tables: Sequence[Table]) -> None:
-        read_in_brief(store, tables)
-
     def load(self, run: Run, needs: Needs) -> Loaded:
         from incremental_assets.sources.files.load import load  # which imports DuckDB
 
@@ -101,7 +97,7 @@ class FileSource(Source):
             found.seen.append(f"no new file among {len(listing.deliveries)}")
         if self.settings.snapshot == "folder":
             unmarked = snapshots.unmarked(
-                listing, pending, bool(listing.markers) or look.state.recall(FileDetails).markers
+                listing, pending, bool(listing.markers) or look.state.load(FileDetails).markers
             )
             found.seen += [f"{folder or '.'} waits for its _SUCCESS" for folder in sorted(unmarked)[:3]]
             pending = [delivery for delivery in pending if dirname(delivery.path) not in unmarked]
@@ -133,7 +129,7 @@ class FileSource(Source):
 
 def _news_of_warnings(look: Look, warnings: Sequence[str]) -> str | None:
     """Why a run should bring the assets' warnings about the folder up to date, as when it is missing."""
-    shown = look.state.recall(LastRun).result(BronzeResult).warnings
+    shown = look.state.load(LastRun).result(BronzeResult).warnings
     ended = [warning for warning in look.watch.warned if warning in shown and warning not in warnings]
     look.watch.warned = [*warnings, *ended]
     if set(warnings) - set(shown):

@@ -18,9 +18,10 @@ from incremental_assets.sources.base import Loaded
 from incremental_assets.sources.files.ledger import Entry, Ledger
 from incremental_assets.sources.files.reading.headers import NumberedHeaders
 from incremental_assets.sources.needs import Needs
-from incremental_assets.sources.python import calling, memory, staging
-from incremental_assets.sources.python.memory import PythonDetails
+from incremental_assets.sources.python import calling, staging
+from incremental_assets.sources.python import state as memory
 from incremental_assets.sources.python.spool import Spooled, content_digest, spool
+from incremental_assets.sources.python.state import PythonDetails
 from incremental_assets.sources.python.values import Unstorable
 from incremental_assets.sql.script import Script
 from incremental_assets.state.run import Run
@@ -35,7 +36,7 @@ def load(run: Run, settings: Python, root: Path, needs: Needs) -> Loaded:
 class _Load:
     def __init__(self, run: Run, settings: Python, scratch: Path) -> None:
         self.run, self.settings, self.scratch, self.bronze = run, settings, scratch, BronzeTable(run)
-        self.name, before, options = settings.function_name, run.state.recall(PythonDetails), run.options
+        self.name, before, options = settings.function_name, run.state.load(PythonDetails), run.options
         self.state = {} if options.mode == "backfill" and options.confirm else json.loads(before.function_state)
         accepted = options.mode == "incremental" and options.confirm
         self.owner = before.function if self.state and not accepted else self.name

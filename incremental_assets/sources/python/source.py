@@ -9,6 +9,7 @@ from incremental_assets.sources.base import Loaded, Source
 from incremental_assets.sources.files.source import FileSource
 from incremental_assets.sources.loads import Load, News, Snapshot
 from incremental_assets.sources.needs import Needs
+from incremental_assets.sources.traits import Traits
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.run import Run
 from incremental_assets.state.store import Store
@@ -16,7 +17,7 @@ from incremental_assets.state.store import Store
 
 class PythonSource(Source):
     settings: Python
-    parses = True
+    traits = Traits(parsed_text=True, refuses_deliveries=True, companions=("__rejects",))
 
     def describe(self, text: Callable[[object], str]) -> str:
         what = "snapshot" if self.settings.snapshot else "row"

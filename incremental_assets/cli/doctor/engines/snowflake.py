@@ -7,7 +7,7 @@ from incremental_assets.cli.doctor.engines.base import Engine
 from incremental_assets.core.errors import DatabaseError, TransientError
 from incremental_assets.engines import Reader
 from incremental_assets.sources import source_of
-from incremental_assets.sources.watching import SELDOM
+from incremental_assets.sources.polling import SELDOM
 from incremental_assets.sql.dialect import quoted
 from incremental_assets.state.session import Session
 

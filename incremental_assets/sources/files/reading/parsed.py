@@ -1,11 +1,14 @@
 """What reading a file gives."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from incremental_assets.core import names
+from incremental_assets.engines.local import local_duckdb
 from incremental_assets.sources.files.reading.limits import check_columns
 
 LINE = "audit__line"
@@ -42,6 +45,17 @@ class Parsed:
     offers: tuple[Offer, ...] = ()
     suggestions: Mapping[str, str] = field(default_factory=dict)
     """The settings that its warnings ask for, with their likely values."""
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """Yield the rows in the file's order: `columns` as text, `audit__numbers` if marked, `audit__row_number`."""
+        with local_duckdb() as reader:
+            yield from reader.sql(self.select).to_arrow_reader(50_000)
+
+    def malformed_batches(self) -> Iterator[pa.RecordBatch]:
+        """Yield the malformed rows: `audit__line`, `audit__text` and `audit__reason`."""
+        if self.malformed:
+            with local_duckdb() as reader:
+                yield from reader.sql(self.malformed).to_arrow_reader(50_000)
 
 
 EMPTY = Parsed((), f"SELECT 1::BIGINT AS {names.ROW_NUMBER} WHERE false")

@@ -77,6 +77,10 @@ class FileReader:
         """Read so that the SELECT is known to run."""
         return self._read(local, name, span, verify=True)
 
+    def read(self, local: Path, name: str, span: Span = WHOLE) -> Parsed:
+        """Parse a file, or a span of its lines. Raises RefusedFile."""
+        return self._read(local, name, span, verify=True)
+
     def resume(self, local: Path, name: str, loaded: LastLoad) -> Resumption:
         """Where to go on in a file that starts with the bytes that were `loaded`."""
         kind = paths.format_of(name, self._settings.format)

@@ -43,7 +43,7 @@ class WindowDetails(Details):
 
 def capture_time(extract: Extract, state: State) -> datetime:
     """The source's clock, as the capture time of the next read: later than any before."""
-    last, now = state.recall(WindowDetails).captured_at, extract.source.now()
+    last, now = state.load(WindowDetails).captured_at, extract.source.now()
     return max(now, last + TICK) if last else now
 
 
@@ -51,7 +51,7 @@ def edits(extract: Extract, state: State) -> list[str]:
     """The settings that have changed since the rows behind the watermark were read, so that some may be missing."""
     if not (state.watermark and extract.cursors.fields):  # any other load then reads all rows
         return []
-    details, now = state.recall(WindowDetails), selection(extract)
+    details, now = state.load(WindowDetails), selection(extract)
     before = details.selection
     stored = [name for name in _SELECTING if name in before]  # an earlier release stored fewer
     edited = [name for name in stored if before[name] not in (now[name], _format_1_digest(extract.settings, name))]

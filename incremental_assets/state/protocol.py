@@ -1,0 +1,156 @@
+"""The run protocol: claim some tables, commit their rows and watermarks together, record a failure, retry.
+
+The runs that are given together share a session and their options. One table is the usual case.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
+
+from incremental_assets.core.errors import DatabaseError, LockError, MissingObject, TransientError
+from incremental_assets.core.signals import INTERRUPTED
+from incremental_assets.engines import Warehouse
+from incremental_assets.state.run import Run
+from incremental_assets.state.upgrade import make_current
+
+RETRY_DELAYS = (0.2, 1.0, 3.0, 10.0, 20.0)  # seconds
+_OWN_LOCK_SECONDS = 10  # after a lost connection, the server may need this long to free the lock that we held
+
+
+def perform(runs: Sequence[Run], step: Callable[[], object], *, may_reconnect: bool = True) -> None:
+    """Call `step` while the runs hold their tables. After a transient error it starts again from the committed state.
+
+    What it commits is then in each run's `results`. `may_reconnect` must be false while the session's work tables
+    hold an earlier dry run's rows.
+    """
+    session = runs[0].session
+
+    def reconnect(attempt: RetryCallState) -> None:
+        cause = attempt.outcome.exception() if attempt.outcome else None
+        for run in runs:
+            run.log.warning("%s: trying again in %g s, after: %s", run.key, attempt.upcoming_sleep, cause)
+        session.close()
+
+    retries = len(RETRY_DELAYS) if may_reconnect else 0
+    retrying = Retrying(
+        retry=retry_if_exception_type(TransientError),
+        wait=wait_chain(*map(wait_fixed, RETRY_DELAYS)),
+        stop=stop_after_attempt(1 + retries),
+        before_sleep=reconnect,
+        reraise=True,
+    )
+    try:
+        retrying(_attempt_or_restore_state, runs, step)
+        return
+    except BaseException as error:
+        if not session.end_cancelling():
+            _abandon(runs, error, disconnect=may_reconnect)
+            raise
+    # Whatever a cancelled statement raised, this is the cause.
+    interrupt = KeyboardInterrupt(INTERRUPTED)
+    _abandon(runs, interrupt, disconnect=may_reconnect)
+    raise interrupt
+
+
+@contextmanager
+def transaction(runs: Sequence[Run], ddl: Sequence[str] = ()) -> Iterator[None]:
+    """Open the one transaction that writes the runs' tables. It must end with each run's `record`."""
+    first = runs[0]
+    if first.options.dry_run:
+        first.write(ddl)
+        ddl = ()
+    if ddl:
+        for run in runs:
+            run.claim.confirm()
+    with first.db.transaction(ddl):
+        yield
+    for run in runs:
+        run.confirm_commit()
+
+
+def _attempt_or_restore_state(runs: Sequence[Run], step: Callable[[], object]) -> None:
+    session = runs[0].session
+    try:
+        _attempt(runs, step)
+        return
+    except MissingObject:
+        if runs[0].options.dry_run or not session.store.exists:
+            raise
+        dropped = session.store.restore()
+        if not dropped:
+            raise
+    # The tables that they spoke of then notice that their state is missing, and say what to do.
+    raise TransientError(f"{', '.join(table.label for table in dropped)} had been dropped, and was made again, empty.")
+
+
+def _attempt(runs: Sequence[Run], step: Callable[[], object]) -> None:
+    session = runs[0].session
+    if session.cancelled:
+        raise KeyboardInterrupt(INTERRUPTED)
+    db = session.db
+    db.label(db.dialect.identity(session.table(runs[0].key)), runs[0].batch_id)
+    for run in runs:
+        run.begin()
+    if runs[0].options.dry_run:
+        for run in runs:
+            run.start_from(session.store.state(run.table))
+        step()
+        return
+
+    db.economize()
+    make_current(session)
+    with ExitStack() as heartbeats:
+        # All claim in one order, so that no two wait for each other.
+        for run in sorted(runs, key=lambda run: db.dialect.identity(run.table)):
+            _claim(run)
+            heartbeats.enter_context(run.claim.kept_alive(partial(_report_heartbeat, run, db)))
+            run.resolve_lost_commit()
+        if all(run.finished for run in runs):
+            for run in runs:
+                run.end_again()
+        else:
+            step()
+    with suppress(DatabaseError):  # the data is committed, and the locks end with the connection
+        db.drop_work()
+        for run in runs:
+            run.claim.unlock()
+    db.statements.clear()
+
+
+def _claim(run: Run) -> None:
+    """Take a run's table, read its state, and clear away what a dead run on it left."""
+    patience = run.session.lock_timeout.total_seconds()
+    if run.claimed:
+        patience = max(patience, _OWN_LOCK_SECONDS)
+    run.claim.take(patience)
+    run.claimed = True
+    run.start_from(run.store.state(run.table))
+    run.db.clear_leftovers(run.db.dialect.identity(run.table))
+
+
+def _report_heartbeat(run: Run, db: Warehouse) -> None:
+    statement = "".join(db.statements[-1:])
+    start = statement.split(" AS ")[0][:80].split("'")[0]  # up to the first value, which a log must not show
+    run.report_progress(f"still working after {int(run.seconds)} s, at {start}")
+
+
+def _abandon(runs: Sequence[Run], error: BaseException, *, disconnect: bool) -> None:
+    """Record a failure after the rollback, and give up the connection with its locks."""
+    session = runs[0].session
+    failed = [run for run in runs if run.claimed and not run.finished]
+    try:
+        if failed and isinstance(error, TransientError):
+            session.close()
+        for run in failed:
+            try:
+                with run.db.transaction():
+                    run.record_failure(error)
+            except (DatabaseError, LockError) as other:
+                run.log.warning("%s: could not record the failure: %s", run.key, other)
+    finally:
+        if disconnect:
+            session.close()
