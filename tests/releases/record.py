@@ -1,58 +1,71 @@
-"""Keep what a release stores and prints, for test_releases.py. Run it once, with that release installed:
+"""Record what a release stores, on DuckDB and on PostgreSQL.
 
-python -m tests.releases.record 1
+Write the format's pipeline.yaml and story.py, and run this once, with that release's code:
+
+python -m tests.releases.record 2
 """
 
-import contextlib
 import json
 import re
-import shutil
 import subprocess
 import sys
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import duckdb
-
+import incremental_assets
+from incremental_assets.state.tables import FORMAT_VERSION
+from tests.releases.projects import HERE, connect, empty_project, story_of
 from tests.servers import postgres
 
-OWNER = r"[^\s']+@[^\s']+ pid \d+"
+OWNER = r"[^\s']+@[^\s']+ pid \d+"  # it names the user and the machine
 
 
-def dump_duckdb(folder, warehouse):
-    with duckdb.connect(folder / "warehouse.duckdb") as db:
+def literal(text):
+    if text is None:
+        return "NULL"
+    return "'" + text.replace("'", "''") + "'"
+
+
+def dump_duckdb(pipeline):
+    with connect(pipeline) as db:
         tables = db.execute("SELECT schema_name, table_name, sql FROM duckdb_tables() ORDER BY 1, 2").fetchall()
-        lines = [f"CREATE SCHEMA IF NOT EXISTS {schema};" for schema in sorted({table[0] for table in tables})]
+        schemas = sorted({schema for schema, _, _ in tables})
+        lines = [f"CREATE SCHEMA IF NOT EXISTS {schema};" for schema in schemas]
         for schema, name, definition in tables:
             lines.append(definition)
             for row in db.execute(f"SELECT COLUMNS(*)::TEXT FROM {schema}.{name}").fetchall():
-                values = ("NULL" if value is None else "'" + value.replace("'", "''") + "'" for value in row)
-                lines.append(f"INSERT INTO {schema}.{name} VALUES ({', '.join(values)});")
+                lines.append(f"INSERT INTO {schema}.{name} VALUES ({', '.join(map(literal, row))});")
     return "\n".join(lines)
 
 
-def dump_postgres(folder, warehouse):
-    command = [postgres.programs() / "pg_dump", "--inserts", "--no-owner", warehouse["url"]]
-    dump = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+def dump_postgres(url):
+    command = [postgres.programs() / "pg_dump", "--inserts", "--no-owner", url]
+    dump = subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout
     return "\n".join(line for line in dump.splitlines() if line and not line.startswith(("--", "\\")))
 
 
-def record(release):
-    home = Path(__file__).parent / release
-    story, program = (import_module(f"tests.releases.{release}.{name}") for name in ("story", "program"))
-    with postgres.start() as cluster, cluster.database() as database:
-        for engine, warehouse, dump in (("duckdb", {}, dump_duckdb), ("postgres", database, dump_postgres)):
-            with TemporaryDirectory() as folder:
-                shutil.copy(home / "pipeline.yaml", folder)
-                pipeline = story.declare(Path(folder), warehouse)
-                story.first_period(pipeline)
-                (home / f"{engine}.sql").write_text(re.sub(OWNER, "loader", dump(Path(folder), warehouse)) + "\n")
-                report = json.dumps(story.later_period(pipeline), indent=1)
-                (home / f"{engine}.json").write_text(report + "\n")
-    with TemporaryDirectory() as folder, contextlib.chdir(folder):
-        (home / "program.txt").write_text("".join(f"{line}\n" for line in sorted(set(program.main()))))
+def record(version, warehouse):
+    """Write the .sql and the .json file of one engine."""
+    story = story_of(version)
+    engine = warehouse["type"]
+    with TemporaryDirectory() as folder, empty_project(version, Path(folder), warehouse) as pipeline:
+        story.first_period(pipeline)
+        dump = dump_postgres(warehouse["url"]) if engine == "postgres" else dump_duckdb(pipeline)
+        report = json.dumps(story.later_period(pipeline), indent=1, ensure_ascii=False)
+    home = HERE / str(version)
+    (home / f"{engine}.sql").write_text(re.sub(OWNER, "loader", dump) + "\n", encoding="utf-8")
+    (home / f"{engine}.json").write_text(report + "\n", encoding="utf-8")
+
+
+def main(version):
+    package = Path(incremental_assets.__file__).parent
+    if version != FORMAT_VERSION:
+        sys.exit(f"{package} stores format {FORMAT_VERSION}. Record format {version} with the release that stored it.")
+    print(f"Recording format {version} with {package}")
+    record(version, {"type": "duckdb"})
+    with postgres.start() as cluster, cluster.database() as warehouse:
+        record(version, warehouse)
 
 
 if __name__ == "__main__":
-    record(sys.argv[1])
+    main(int(sys.argv[1]))

@@ -1,15 +1,12 @@
 """Two periods in the life of pipeline.yaml. The release of format 1 ran the first, and later ones go on from it."""
 
 import os
+from contextlib import contextmanager
+from datetime import UTC, datetime
 
-import yaml
+from incremental_assets import Pipeline
+from tests.releases.projects import describe_counts, editing_declaration, execute
 
-from incremental_assets import Pipeline, build_definitions
-
-COUNTS = """
-    loaded_rows loaded_files rows_read rejected_rows duplicate_rows stale_rows unchanged_rows inserted_rows
-    updated_rows deleted_rows recovered_rows row_count
-"""
 ORDERS = "Orders\nid;Customer;amount;day;note;op\n"
 FIRST_FILES = {
     "orders/20260101.csv": ORDERS
@@ -26,38 +23,33 @@ LATER_FILES = {
     "orders/20260104.csv": ORDERS + "3;Ann;3;04.01.2026;;\n5;Eve;6;04.01.2026;;\n6;Max;x;04.01.2026;;\n",
     "prices/20260104.csv": "id,price,sold,since\n1,1.25,yes,2026-01-01T00:00Z\n2,2.5,no,\n4,4,no,\n",
 }
-NOW = "CAST(now() AS TIMESTAMP)"
 
 
-def set_variables(orders_table="warehouse.raw.orders"):
-    os.environ["ORDERS_TABLE"] = orders_table
+@contextmanager
+def declared(folder, warehouse):
+    """Give the pipeline in a folder, on a DuckDB or PostgreSQL warehouse."""
+    if warehouse["type"] == "postgres":
+        os.environ["ORDERS_TABLE"] = "raw.orders"  # there that release could not create a table named in three parts
+    else:
+        os.environ["ORDERS_TABLE"] = "warehouse.raw.orders"
     os.environ["SHOUTED_SQL"] = (
         "SELECT id, UPPER(customer) AS customer, -- as on the labels\n"
         "       audit__ingest_timestamp, audit__update_timestamp\n"
         "FROM raw.orders WHERE customer <> 'no  one'"
     )
-
-
-def declare(folder, warehouse):
-    """The pipeline in a folder, on a DuckDB or PostgreSQL warehouse."""
-    set_variables()
-    if "url" in warehouse:
-        set_variables("raw.orders")  # there that release could not create a table whose name has three parts
-        path = folder / "pipeline.yaml"
-        path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | {"warehouse": warehouse}, sort_keys=False))
-    return Pipeline.from_yaml(folder / "pipeline.yaml")
-
-
-def execute(pipeline, statements, fetch=False):
-    with build_definitions(pipeline).resources["shop_incremental_warehouse"].get_connection() as connection:
-        cursor = connection.execute(statements)
-        return cursor.fetchall() if fetch else None
+    with editing_declaration(folder) as declaration:
+        if warehouse["type"] == "postgres":
+            declaration["warehouse"] = warehouse
+        else:
+            declaration["warehouse"] |= warehouse
+    yield Pipeline.from_yaml(folder / "pipeline.yaml")
 
 
 def deliver(pipeline, files):
     for name, text in files.items():
-        (pipeline.root / name).parent.mkdir(exist_ok=True)
-        (pipeline.root / name).write_bytes(text.encode("cp1252"))
+        path = pipeline.root / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(text.encode("cp1252"))
 
 
 def first_period(pipeline):
@@ -83,18 +75,27 @@ def first_period(pipeline):
     pipeline.run()
 
 
-def later_period(pipeline):
-    """What each run counts, and what the tables hold after it."""
-    report = {"quiet": outcome(pipeline, pipeline.run())}
+def restore_sources(pipeline):
+    """Deliver the first period's files. The source tables are in the warehouse's dump."""
+    deliver(pipeline, FIRST_FILES)
+
+
+def deliver_later(pipeline, now):
     deliver(pipeline, LATER_FILES)
     execute(
         pipeline,
         f"""
-        UPDATE landed.customers SET credit = 21, updated_at = {NOW} WHERE id = 2;
-        INSERT INTO landed.customers VALUES (4, 'Max', 0, {NOW});
+        UPDATE landed.customers SET credit = 21, updated_at = '{now:%F %T}' WHERE id = 2;
+        INSERT INTO landed.customers VALUES (4, 'Max', 0, '{now:%F %T}');
         INSERT INTO landed.events VALUES ('3', '3', '2026-01-01 08:00', '2026-01-01 09:05');
         """,
     )
+
+
+def later_period(pipeline):
+    """Return what each run counts, and what the tables hold after it."""
+    report = {"quiet": outcome(pipeline, pipeline.run())}
+    deliver_later(pipeline, datetime.now(UTC))
     report["dry run"] = outcome(pipeline, pipeline.run(dry_run=True))
     report["increment"] = outcome(pipeline, pipeline.run())
     report["replay"] = outcome(pipeline, pipeline.run(mode="replay_rejects"))
@@ -104,17 +105,19 @@ def later_period(pipeline):
 
 def outcome(pipeline, results):
     def values(table, *columns):
-        return sorted(" ".join(map(str, row)) for row in pipeline.read(table)[list(columns)].itertuples(index=False))
+        rows = pipeline.read(table)[list(columns)].itertuples(index=False)
+        return "; ".join(sorted(" ".join(map(str, row)) for row in rows))
 
-    counts = {
-        key: " ".join(f"{name}={count}" for name in COUNTS.split() if (count := getattr(result, name, 0)))
-        for key, result in results.items()
+    found = {
+        "counts": {key: describe_counts(result) for key, result in results.items()},
+        "warned": sorted(key for key, result in results.items() if result.warnings),
     }
-    tables = {key: values(key, "id", "audit__row_hash") for key in results if key.startswith("silver/")}
-    tables["deleted"] = values("silver/orders__deleted", "id", "day")
+    for key in results:
+        if key.startswith("silver/"):
+            found[key] = values(key, "id", "audit__row_hash")
+    found["deleted"] = values("silver/orders__deleted", "id", "day")
     for name in ("orders", "prices"):
-        tables[f"{name} fed"] = values(f"silver/{name}__changes", "id", "audit__operation")
+        found[f"{name} fed"] = values(f"silver/{name}__changes", "id", "audit__operation")
     for name in ("orders", "prices", "events"):
-        tables[f"{name} rejected"] = values(f"silver/{name}__rejects", "id", "audit__column", "audit__reason")
-    warned = sorted(key for key, result in results.items() if result.warnings)
-    return {"counts": counts, "warned": warned} | {name: "; ".join(rows) for name, rows in tables.items()}
+        found[f"{name} rejected"] = values(f"silver/{name}__rejects", "id", "audit__column", "audit__reason")
+    return found
