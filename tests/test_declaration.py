@@ -146,8 +146,9 @@ SNOWFLAKE = "warehouse: {type: snowflake, account: a, user: u, database: d, sche
         declared("warehouse: {type: postgres, url: {env: UNSET}, password: 1234}"),
         declared(SNOWFLAKE + "role: null, password: null, lease: {env: LEASE}, login_timeout: {env: UNSET}}"),
         declared(bronze="files: {path: 2026, storage_options: {key: {env: UNSET}}}"),
+        declared(bronze="files: {path: a, pattern: ['**', '**/*.csv', 'a/**/b*'], exclude: 'archive/**'}"),
     ],
-    ids=["everything", "example", "postgres", "snowflake", "files"],
+    ids=["everything", "example", "postgres", "snowflake", "files", "globs"],
 )
 def test_what_loads_is_valid_in_an_editor(load, text):
     assert "orders" in load(text).silver
@@ -174,6 +175,8 @@ def silver(settings):
 UNKNOWN_KEYS = [
     (declared("warehose: {}"), "", "'warehose'", "did you mean 'warehouse'"),
     (declared("warehouse: {type: duckdb, host: h}"), "warehouse", "'host'", "use one of type, path"),
+    (declared(SNOWFLAKE + "autocommit: true}"), "warehouse", "'autocommit'", "use one of type, account"),
+    (declared(SNOWFLAKE + "timezone: UTC}"), "warehouse", "'timezone'", "use one of type, account"),
     (declared(bronze="file: {path: a}"), "bronze.orders", "'file'", "did you mean 'files'"),
     (declared(bronze="files: {path: a, patern: b}"), "bronze.orders.files", "'patern'", "did you mean 'pattern'"),
     (database("table: t, reconcile: {delete: true}"), "bronze.orders.database", "'delete'", "did you mean 'deletes'"),
@@ -356,11 +359,11 @@ def test_a_table_that_is_taken_is_refused_at_load(declaration):
 
 
 def test_a_table_that_only_looks_taken_is_accepted():
-    assert Pipeline(**two_silvers("silver.t__v2")).keys
-    assert Pipeline(**two_silvers("theirs.silver.t", SNOWFLAKE)).keys
+    assert Pipeline(**two_silvers("silver.t__v2")).tables
+    assert Pipeline(**two_silvers("theirs.silver.t", SNOWFLAKE)).tables
     feed = two_silvers("silver.other", changes=True)
     feed["bronze"]["feed"] = {"external": {"table": "silver.t__changes"}}
-    assert Pipeline(**feed).keys
+    assert Pipeline(**feed).tables
 
 
 @pytest.mark.parametrize(

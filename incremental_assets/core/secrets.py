@@ -1,4 +1,8 @@
-"""Finding the secrets in a URL or a connection string, and hiding them."""
+"""Finding the secrets in a URL or a connection string, and hiding them.
+
+A password is often not escaped as it should be, so no URL parser would find it. Patterns do, also within a message.
+Where they cannot tell, they take too much rather than too little.
+"""
 
 import re
 from collections.abc import Iterator
@@ -6,32 +10,55 @@ from urllib.parse import unquote
 
 HIDDEN = "***"
 
-# The group of each is the secret. A password is often not escaped as it should be, so no URL parser would find it.
+# The options of a database's URL are known, and most are harmless. Any other query may be what grants access.
+_DATABASES = "postgres|postgresql|mysql|mariadb"
+# After these schemes, a lone word before the @ is the name of a user or of a container.
+_NAMING_A_USER = f"{_DATABASES}|ftp|sftp|ssh|smb|hdfs|webhdfs|az|abfss?|wasbs?|oci"
+_SCHEME = r"(?<!\w)\w+://"
+_QUERY = r"""[^\s'"]*=[^\s'"]*[^\s'".,)]"""  # without the punctuation of a sentence that quotes it
+
+# The one group of each pattern is the secret.
 _SECRET_PARTS = [
-    re.compile(r"://[^\s:/@]*:([^\n]+)@"),  # scheme://user:password@host
-    re.compile(r"://([^\s:/@]{16,})@"),  # scheme://token@host
-    re.compile(  # a query that holds a credential, as a signed URL's does
-        r"://[^\s?]*\?((?=[^\s'\"]*(?:pass|secret|token|key|sig))[^\s'\"]*=[^\s'\"]*[^\s'\".,)])", re.IGNORECASE
-    ),
-    re.compile(r"^\w+/([^\s/]\S*)@"),  # Oracle's user/password@host
-    re.compile(r"(?:password *= *|(?:pwd|token|secret|key|sig|signature)=)('[^']*'|[^\s&;]+)", re.IGNORECASE),
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"://[^\n:]*:(\S.*)@",  # scheme://user:password@host
+        rf"(?!(?:{_NAMING_A_USER})://){_SCHEME}([^\s:/@]+)@",  # scheme://token@host
+        rf"\A(?!(?:{_DATABASES})://)\S+://[^?\n]*\?([^\s=]*=.*)\Z",  # the query of a lone URL, which may have spaces
+        rf"(?!(?:{_DATABASES})://){_SCHEME}[^\s?]*\?({_QUERY})",  # the query of a URL within a message
+        rf"""://[^\s?]*\?(?=[^\s'"]*(?:pass|secret|token|key|sig))({_QUERY})""",  # a query that names a credential
+        r"^\w+/([^\s/]\S*)@",  # Oracle's user/password@host
+        r"password *= *('[^']*'|[^\s&]+)",  # libpq's connection string
+        r"(?:pwd|token|secret|sig|signature|(?<![\w/])\w*key)=('[^']*'|[^\s&;]+)",  # but not a folder such as day_key=1
+    )
 ]
-_SHORTEST_PIECE = 3  # hiding a shorter one would garble every number
 
 
-def secrets_in(text: str) -> Iterator[str]:
-    """Yield the secrets in a URL or a connection string, in each form in which an error may quote them."""
+def secrets_in(text: str, *, shortest_piece: int = 3) -> Iterator[str]:
+    """Yield the secrets in a URL or a connection string, in each form in which an error may quote them.
+
+    A driver that misreads an unescaped password quotes pieces of it, so those are yielded too. By default the very
+    short ones are not, since hiding them would garble every number in a report.
+    """
     for pattern in _SECRET_PARTS:
         for found in pattern.findall(text):
             secret = found.strip("'")
+            if not secret:
+                continue
             yield secret
             yield unquote(secret)
-            # A driver that misreads an unescaped password quotes pieces of it.
-            yield from (piece for piece in re.split(r"[@/?#:& ]", secret) if len(piece) >= _SHORTEST_PIECE)
+            for piece in re.split(r"[@/?#:&; ]", secret):
+                if len(piece) >= shortest_piece:
+                    yield piece
 
 
 def without_secrets(text: str) -> str:
     """Return a text with `***` in place of the secrets of any URL or connection string in it."""
     for pattern in _SECRET_PARTS:
-        text = pattern.sub(lambda found: HIDDEN.join(found[0].rsplit(found[1], 1)), text)
+        text = pattern.sub(_hide_group, text)
     return text
+
+
+def _hide_group(found: re.Match[str]) -> str:
+    before = found.string[found.start() : found.start(1)]
+    after = found.string[found.end(1) : found.end()]
+    return before + HIDDEN + after

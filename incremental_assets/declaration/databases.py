@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated, Any, ClassVar, Literal
-from urllib.parse import unquote
 
 from pydantic import BeforeValidator, Field, SecretStr
 
 from incremental_assets.core.errors import redacted
+from incremental_assets.core.secrets import secrets_in
 from incremental_assets.declaration.base import Duration, Env, Model, as_text
 
 
@@ -32,7 +32,7 @@ class Connection(Model):
     @classmethod
     def _reads_env_at_load(cls, key: str) -> bool:
         """Only for what no driver is given, so that definitions load without secrets."""
-        return key in ("lease", "schemas_are_users", "autocommit", "timezone", "thick")
+        return key in ("lease", "schemas_are_users", "thick")
 
     def resolved(self) -> dict[str, Any]:
         """The settings that have a value, in plain text."""
@@ -75,10 +75,7 @@ def _secrets(settings: dict[str, Any]) -> Iterator[str]:
             yield str(value)
         elif key == "url":
             yield value
-            for groups in re.findall(r"://[^:/@]*:(.*)@|password *= *(?:'([^']*)'|([^&\s]+))", value):
-                password = "".join(groups)
-                # A driver that misparses an unescaped password quotes pieces of it.
-                yield from (password, unquote(password), *re.split(r"[@/?#: ]", password))
+            yield from secrets_in(value, shortest_piece=1)
 
 
 class DuckDB(Connection):
@@ -139,7 +136,7 @@ class Oracle(Connection):
 
 
 class Snowflake(Connection):
-    """Snowflake, with the fields of dagster-snowflake's `SnowflakeResource`."""
+    """Snowflake, with settings that are named as in dagster-snowflake's `SnowflakeResource`."""
 
     bills_for_uptime: ClassVar[bool] = True
 
@@ -167,10 +164,6 @@ class Snowflake(Connection):
     """The password of an encrypted key."""
     authenticator: Setting | None = None
     """A way to log in, such as `oauth`. A long run logs in again to renew its lease, so avoid those that prompt."""
-    autocommit: Literal[True] | None = None
-    """It is always on, since transactions are opened explicitly."""
-    timezone: Literal["UTC"] | None = None
-    """Sessions always run in UTC."""
     client_prefetch_threads: int | Env | None = None
     """How many threads the connector downloads results with."""
     client_session_keep_alive: bool | Env | None = None

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from incremental_assets.core.secrets import without_secrets
 from incremental_assets.declaration.base import Duration, Strings, as_text
 from incremental_assets.declaration.source import SourceSettings
 
@@ -27,6 +28,14 @@ PARSING = {
     "sheet": ("xlsx",),
     "binary_as": ("parquet",),
 }
+
+
+def _check_column_names(names: Any) -> None:
+    is_list = isinstance(names, list | tuple) and len(names) > 0
+    if not (is_list and all(isinstance(name, str) and name for name in names)):
+        raise ValueError("give a list of names, such as [id, name], with quotes around one like 2026 or no")
+    if len(set(names)) < len(names):
+        raise ValueError("a name is there twice; give each column its own")
 
 
 class Files(SourceSettings):
@@ -50,7 +59,8 @@ class Files(SourceSettings):
     format: Literal["csv", "jsonl", "json", "parquet", "xlsx"] | None = None
     """The format of every file. Default: by each file's extension."""
     encoding: str | None = None
-    """The name of a Python codec, such as `cp1252`. Default: Unicode, or else a guess, with a warning."""
+    """The name of a Python codec, such as `cp1252`. Nothing is guessed, and a file that does not decode is held.
+    Default: UTF-8, with or without a BOM."""
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     """The one character between fields. A tab is written `"\\t"`. Default: detected among comma, semicolon, tab and
     pipe."""
@@ -83,7 +93,7 @@ class Files(SourceSettings):
     def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
         """A URL may hold a password or a signature."""
         for name, value in super().__repr_args__():
-            yield name, re.sub(r"(?<=://).*(?=@)|(?<=\?).*=.*", "***", value) if name == "path" else value
+            yield name, without_secrets(value) if name == "path" else value
 
     @model_validator(mode="after")
     def _snapshots_do_not_grow(self) -> Self:
@@ -105,11 +115,11 @@ class Files(SourceSettings):
     @field_validator("column_names", mode="before")
     @classmethod
     def _listed_names(cls, given: Any) -> Any:
-        for names in given.values() if isinstance(given, dict) and given else [given] * (given is not None):
-            if not (isinstance(names, list | tuple) and names and all(isinstance(n, str) and n for n in names)):
-                raise ValueError("give a list of names, such as [id, name], with quotes around one like 2026 or no")
-            if len(set(names)) < len(names):
-                raise ValueError("a name is there twice; give each column its own")
+        if isinstance(given, dict) and given:
+            for names in given.values():
+                _check_column_names(names)
+        elif given is not None:
+            _check_column_names(given)
         return given
 
     @field_validator("quote", "escape")

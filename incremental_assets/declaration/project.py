@@ -95,10 +95,6 @@ class Declaration(Model):
         """The Silver tables that read a Bronze table."""
         return {name: table for name, table in self.silver.items() if bronze in table.sources}
 
-    def family(self, bronze: str) -> list[str]:
-        """`with_readers`, as text."""
-        return list(map(str, self.with_readers(bronze)))
-
     def with_readers(self, bronze: str) -> list[TableKey]:
         """A Bronze table, and then the Silver tables that read it."""
         return [TableKey("bronze", bronze), *(TableKey("silver", name) for name in self.readers(bronze))]

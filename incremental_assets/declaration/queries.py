@@ -26,7 +26,7 @@ def _parse(sql: str, dialect: str) -> exp.Expr | None:
 
 def sql_digest(sql: str, dialect: str) -> str:
     """A digest that stays the same when only comments or white space change. It is stored."""
-    return f"sql:{digest(_without_comments(sql, dialect))}"  # the prefix tells it from the digests of format 1
+    return f"sql:{digest(_without_comments(sql, dialect))}"
 
 
 def _without_comments(sql: str, dialect: str) -> str:

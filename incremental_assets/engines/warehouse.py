@@ -14,6 +14,7 @@ from incremental_assets.core.errors import AccessDenied, DatabaseError, Duplicat
 from incremental_assets.core.signals import INTERRUPTED
 from incremental_assets.core.types import Schema
 from incremental_assets.declaration import Connection
+from incremental_assets.engines.fingerprints import fingerprint
 from incremental_assets.engines.local import local_duckdb
 from incremental_assets.engines.locks import Leases, Locks
 from incremental_assets.engines.reader import BATCH_ROWS, Reader, T, record_batch
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 INLINE_ROWS = 20  # that one statement may spell out
+_TOKEN_OF_NO_ROWS = "0:None"  # tokens are stored, so any other text would pass for a change
 
 
 class Warehouse(Reader):
@@ -82,7 +84,12 @@ class Warehouse(Reader):
         It may overlook the rows that a WHERE clause leaves out.
         """
         checksum = self.dialect.checksum([(field.sql, field.type) for field in fields.values()])
-        return "{}:{}".format(*self.row(f"SELECT COUNT(*), SUM({checksum}) FROM {table}{where}"))
+        return self._fingerprint_token(f"{table}{where}", checksum)
+
+    def _fingerprint_token(self, relation: str, checksum: str) -> str:
+        """Return the change token that the count and the checksum of some rows give."""
+        found = fingerprint(self, relation, checksum)
+        return str(found) if found.rows else _TOKEN_OF_NO_ROWS
 
     def removal_counter(self, table: Table) -> str | None:
         """SQL for a number that rises by one for each row deleted from a table, and jumps when it is truncated.

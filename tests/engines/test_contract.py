@@ -154,6 +154,16 @@ def test_a_change_token_moves_only_with_the_rows(db):
     assert db.change_token(table, fields) != token
 
 
+@pytest.mark.engines("duckdb", "postgres")
+def test_a_change_token_has_the_text_that_is_stored(db):
+    table = create(db, PAIR, [(1, "a"), (2, None)])
+    fields = db.describe(table)
+    checksums = {"duckdb": "hash(hash(id, name))", "postgres": "hashint8extended(xmin::text::int8, 0)"}
+    (total,) = db.row(f"SELECT CAST(SUM({checksums[db.name]}) AS TEXT) FROM {table}")
+    assert db.change_token(table, fields) == f"2:{total}"
+    assert db.change_token(table, fields, " WHERE id > 2") == "0:None"
+
+
 def test_a_missing_table_is_named_with_a_remedy(db):
     table = db.dialect.table("nowhere", "absent")
     assert db.find(table) is None

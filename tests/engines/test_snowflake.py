@@ -370,7 +370,7 @@ def test_a_file_that_never_reached_the_stage_is_noticed(db):
 @standin_only
 @pytest.mark.exhaustive  # importing dagster-snowflake takes seconds
 @pytest.mark.parametrize("form", ["path", "pem", "base64"])
-def test_the_login_is_that_of_dagsters_resource(key_file, form):
+def test_the_login_is_that_of_dagsters_resource_under_our_own_name(key_file, form):
     from dagster_snowflake import SnowflakeResource
 
     pem = key_file.read_bytes()
@@ -379,5 +379,6 @@ def test_the_login_is_that_of_dagsters_resource(key_file, form):
     settings |= {"private_key_password": "pass-Phrase-1", "additional_snowflake_connection_args": {"port": 1}}
     settings |= {"private_key_path": str(key_file)} if form == "path" else key
     ours = connect_arguments(settings, key_file.parent)
+    theirs = SnowflakeResource(**settings, autocommit=True, timezone="UTC")._connection_args
     del ours["session_parameters"]
-    assert ours == SnowflakeResource(**settings, autocommit=True, timezone="UTC")._connection_args
+    assert ours == theirs | {"application": "incremental_assets"}

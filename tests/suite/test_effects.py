@@ -14,9 +14,9 @@ import incremental_assets as ia
 from incremental_assets import DeclarationError, RunFailed
 from incremental_assets.declaration import Connection, Declaration, Replicate
 from incremental_assets.declaration.base import Model
-from incremental_assets.declaration.effects import EFFECTS, Effect, settings_with
 from tests.files.helpers import workbook
 from tests.site import Site, counts
+from tests.suite.effects import EFFECTS, Effect, settings_with
 
 TITLES = {
     Declaration: "At the top",

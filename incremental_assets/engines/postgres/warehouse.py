@@ -91,8 +91,7 @@ class Postgres(PostgresReader, Warehouse):
         if kind[0] not in "rp":
             return super().change_token(table, fields, where)
         # Each row carries its transaction's number, which costs far less to sum than a hash of its values.
-        transactions = "SUM(hashint8extended(xmin::text::int8, 0))"
-        return "{}:{}".format(*self.row(f"SELECT COUNT(*), {transactions} FROM {table}{where}"))
+        return self._fingerprint_token(f"{table}{where}", "hashint8extended(xmin::text::int8, 0)")
 
     def removal_counter(self, table: Table) -> str:
         # TRUNCATE gives the table a new file.

@@ -8,6 +8,8 @@ from cryptography.hazmat.primitives import serialization
 
 from incremental_assets.core.errors import AccessDenied, DeclarationError
 
+_APPLICATION = "incremental_assets"  # as the account's list of sessions shows us
+
 # What our SQL depends on, which no user's parameter overrides.
 _SESSION = {
     "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
@@ -45,7 +47,7 @@ def connect_arguments(settings: dict[str, Any], root: Path) -> dict[str, Any]:
     extra = arguments.pop("additional_snowflake_connection_args", {})
     theirs = {name.upper(): value for name, value in extra.get("session_parameters", {}).items()}
     pinned = {"autocommit": True, "timezone": "UTC", "session_parameters": _SESSION_DEFAULTS | theirs | _SESSION}
-    return {"application": "DagsterLabs_Dagster", **arguments, **extra, **pinned}  # as SnowflakeResource logs in
+    return {"application": _APPLICATION, **arguments, **extra, **pinned}
 
 
 def _der(key: bytes, password: str | None) -> bytes:
