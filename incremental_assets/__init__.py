@@ -82,7 +82,7 @@ __all__ = [
 
 
 def build_definitions(pipeline: Pipeline) -> Definitions:
-    """A pipeline's assets, checks, jobs, sensors, schedules and resource. Connects to nothing.
+    """Return a pipeline's assets, checks, jobs, sensors, schedules and resource, without connecting to anything.
 
     Example:
         defs = dagster.Definitions.merge(my_definitions, build_definitions(pipeline))
@@ -95,7 +95,7 @@ def build_definitions(pipeline: Pipeline) -> Definitions:
 def __getattr__(name: str) -> object:
     if name != "PipelineComponent":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from incremental_assets.wiring import PipelineComponent  # only now, for the same reason
+    from incremental_assets.wiring import PipelineComponent  # so that importing the package needs no Dagster
 
     return PipelineComponent
 

@@ -1,4 +1,4 @@
-"""What a declaration accepts, in YAML, in Python and in an editor; what it refuses; and how the package is layered."""
+"""The declarations that are accepted and refused, in YAML, in Python and in an editor; and what a run imports."""
 
 import pickle
 import subprocess
@@ -74,12 +74,12 @@ def load(tmp_path, monkeypatch):
 
 
 def declared(top="", bronze="files: {path: landing}", silver="key: id"):
-    """A pipeline with one table in each layer, both named orders."""
+    """Return a pipeline with one table in each layer, both named orders."""
     return f"{top}\nbronze: {{orders: {{{bronze}}}}}\nsilver: {{orders: {{source: orders, {silver}}}}}"
 
 
 def as_an_editor_reads(text):
-    """In YAML 1.2 a date is text, and so is `no`."""
+    """Return a file's content as YAML 1.2 has it, where a date is text, and so is `no`."""
     config = yaml.safe_load(text.replace(" no:", " 'no':"))
     return yaml.safe_load(yaml.safe_dump(config).replace("2026-06-01 00:00:00", "'2026-06-01T00:00:00'"))
 
@@ -135,7 +135,7 @@ def test_python_and_yaml_declare_the_same(load):
     assert vars(pipeline) == vars(load(EVERYTHING))
 
 
-SNOWFLAKE = "warehouse: {type: snowflake, account: a, user: u, database: d, schema: s, "
+SNOWFLAKE_YAML = "warehouse: {type: snowflake, account: a, user: u, database: d, schema: s, "
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ SNOWFLAKE = "warehouse: {type: snowflake, account: a, user: u, database: d, sche
         EVERYTHING,
         (PACKAGE / "example/pipeline.yaml").read_text(encoding="utf-8"),
         declared("warehouse: {type: postgres, url: {env: UNSET}, password: 1234}"),
-        declared(SNOWFLAKE + "role: null, password: null, lease: {env: LEASE}, login_timeout: {env: UNSET}}"),
+        declared(SNOWFLAKE_YAML + "role: null, password: null, lease: {env: LEASE}, login_timeout: {env: UNSET}}"),
         declared(bronze="files: {path: 2026, storage_options: {key: {env: UNSET}}}"),
         declared(bronze="files: {path: a, pattern: ['**', '**/*.csv', 'a/**/b*'], exclude: 'archive/**'}"),
     ],
@@ -175,8 +175,8 @@ def silver(settings):
 UNKNOWN_KEYS = [
     (declared("warehose: {}"), "", "'warehose'", "did you mean 'warehouse'"),
     (declared("warehouse: {type: duckdb, host: h}"), "warehouse", "'host'", "use one of type, path"),
-    (declared(SNOWFLAKE + "autocommit: true}"), "warehouse", "'autocommit'", "use one of type, account"),
-    (declared(SNOWFLAKE + "timezone: UTC}"), "warehouse", "'timezone'", "use one of type, account"),
+    (declared(SNOWFLAKE_YAML + "autocommit: true}"), "warehouse", "'autocommit'", "use one of type, account"),
+    (declared(SNOWFLAKE_YAML + "timezone: UTC}"), "warehouse", "'timezone'", "use one of type, account"),
     (declared(bronze="file: {path: a}"), "bronze.orders", "'file'", "did you mean 'files'"),
     (declared(bronze="files: {path: a, patern: b}"), "bronze.orders.files", "'patern'", "did you mean 'pattern'"),
     (database("table: t, reconcile: {delete: true}"), "bronze.orders.database", "'delete'", "did you mean 'deletes'"),
@@ -269,8 +269,8 @@ def test_a_file_that_is_no_declaration_is_refused(load, text, message):
     [
         declared(f"warehouse: {{type: postgres, url: 'postgresql://u:{SECRET}@h/d', password: {SECRET}}}"),
         declared(f"warehouse: {{type: oracle, dsn: d, user: u, password: {SECRET}, wallet_password: {SECRET}}}"),
-        declared(f"{SNOWFLAKE}private_key: {SECRET}, private_key_password: {SECRET}, password: {SECRET}}}"),
-        declared(f"{SNOWFLAKE}additional_snowflake_connection_args: {{token: {SECRET}}}}}"),
+        declared(f"{SNOWFLAKE_YAML}private_key: {SECRET}, private_key_password: {SECRET}, password: {SECRET}}}"),
+        declared(f"{SNOWFLAKE_YAML}additional_snowflake_connection_args: {{token: {SECRET}}}}}"),
         declared(bronze=f"files: {{path: 's3://b', storage_options: {{secret: {SECRET}}}}}"),
         declared(bronze=f"files: {{path: 'sftp://u:{SECRET}@h/in'}}"),
         declared(bronze=f"files: {{path: 'az://box/in?sig={SECRET}'}}"),

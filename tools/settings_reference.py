@@ -31,8 +31,8 @@ class Block(NamedTuple):
 
     model: type[Model]
     title: str
-    place: str  # where it is written in the file
-    page: str = ""  # which explains it
+    place: str  # where the block is written in the file
+    page: str = ""  # the page of the manual that explains the block
 
     @property
     def link(self) -> str:
@@ -42,30 +42,30 @@ class Block(NamedTuple):
 _EITHER = "under `warehouse` or `connections.<name>`"
 BLOCKS = [
     Block(models.Declaration, "Pipeline", "at the top of the file"),
-    Block(models.Schemas, "Schemas", "under `schemas`", "concepts.md#tables"),
-    Block(models.Bronze, "Bronze", "under `bronze.<name>`", "concepts.md#bronze"),
-    Block(models.Files, "Files", "under `bronze.<name>.files`", "files.md"),
-    Block(models.Database, "Database", "under `bronze.<name>.database`", "sources.md"),
-    Block(models.Reconcile, "Reconcile", "under `bronze.<name>.database.reconcile`", "sources.md#reconcile"),
-    Block(models.External, "External", "under `bronze.<name>.external`", "sources.md#an-external-bronze"),
+    Block(models.Schemas, "Schemas", "under `schemas`", page="concepts.md#tables"),
+    Block(models.Bronze, "Bronze", "under `bronze.<name>`", page="concepts.md#bronze"),
+    Block(models.Files, "Files", "under `bronze.<name>.files`", page="files.md"),
+    Block(models.Database, "Database", "under `bronze.<name>.database`", page="sources.md"),
+    Block(models.Reconcile, "Reconcile", "under `bronze.<name>.database.reconcile`", page="sources.md#reconcile"),
+    Block(models.External, "External", "under `bronze.<name>.external`", page="sources.md#an-external-bronze"),
     Block(
         models.ExternalReconcile,
         "External reconcile",
         "under `bronze.<name>.external.reconcile`",
-        "sources.md#bounding-the-scan",
+        page="sources.md#bounding-the-scan",
     ),
-    Block(models.Python, "Python", "under `bronze.<name>.python`", "python.md"),
-    Block(models.Replicate, "Replicate", "under `replicate.<connection>`", "databases.md#replicate"),
-    Block(models.Silver, "Silver", "under `silver.<name>`", "concepts.md#the-merge"),
-    Block(models.Column, "Column", "under `silver.<name>.columns.<column>`", "values.md"),
-    Block(models.DeletedWhen, "Deleted when", "under `silver.<name>.deleted_when`", "concepts.md#deletes"),
-    Block(models.History, "History", "under `silver.<name>.history`", "history.md"),
-    Block(models.Rule, "Rule", "under `silver.<name>.rules.<rule>`", "rejects.md#rules"),
-    Block(models.DuckDB, "DuckDB", "under `warehouse`", "duckdb.md"),
-    Block(models.Postgres, "PostgreSQL", _EITHER, "postgres.md"),
-    Block(models.MySQL, "MySQL", "under `connections.<name>`", "mysql.md"),
-    Block(models.Oracle, "Oracle", _EITHER, "oracle.md"),
-    Block(models.Snowflake, "Snowflake", _EITHER, "snowflake.md"),
+    Block(models.Python, "Python", "under `bronze.<name>.python`", page="python.md"),
+    Block(models.Replicate, "Replicate", "under `replicate.<connection>`", page="databases.md#replicate"),
+    Block(models.Silver, "Silver", "under `silver.<name>`", page="concepts.md#the-merge"),
+    Block(models.Column, "Column", "under `silver.<name>.columns.<column>`", page="values.md"),
+    Block(models.DeletedWhen, "Deleted when", "under `silver.<name>.deleted_when`", page="concepts.md#deletes"),
+    Block(models.History, "History", "under `silver.<name>.history`", page="history.md"),
+    Block(models.Rule, "Rule", "under `silver.<name>.rules.<rule>`", page="rejects.md#rules"),
+    Block(models.DuckDB, "DuckDB", "under `warehouse`", page="duckdb.md"),
+    Block(models.Postgres, "PostgreSQL", _EITHER, page="postgres.md"),
+    Block(models.MySQL, "MySQL", "under `connections.<name>`", page="mysql.md"),
+    Block(models.Oracle, "Oracle", _EITHER, page="oracle.md"),
+    Block(models.Snowflake, "Snowflake", _EITHER, page="snowflake.md"),
 ]
 
 # The settings of which the manual says more in a place of its own.
@@ -115,39 +115,49 @@ _UNITS = {"d": timedelta(days=1), "h": timedelta(hours=1), "m": timedelta(minute
 
 
 def page() -> str:
-    """The whole of docs/settings.md."""
+    """Return the whole of docs/settings.md."""
     schema = json_schema()
     described = schema["$defs"] | {"Declaration": schema}
     contents = f"The blocks are {', '.join(block.link for block in BLOCKS[:-1])} and {BLOCKS[-1].link}.\n"
-    return "\n".join([INTRODUCTION, contents, *(_section(block, described[block.model.__name__]) for block in BLOCKS)])
+    sections = [_section(block, described[block.model.__name__]) for block in BLOCKS]
+    return "\n".join([INTRODUCTION, contents, *sections])
 
 
 def _section(block: Block, schema: Schema) -> str:
+    """Return the heading, the introduction and the table of one block."""
     fields = {field.alias or name: field for name, field in block.model.model_fields.items()}
     if block.model is models.Declaration:
         fields["environments"] = FieldInfo(default=None)  # one is chosen before the models see the file
-    rows = [_row(block, name, field, schema) for name, field in fields.items()]
+    rows = [["Setting", "Takes", "Meaning", "Default"], ["---"] * 4]
+    rows += [_row(block, schema, name=name, field=field) for name, field in fields.items()]
     more = f" [More]({block.page})" if block.page else ""
     lines = [
         f"## {block.title}\n",
         schema["description"],
         f"These settings go {block.place}.{more}\n",
-        *(f"| {' | '.join(row)} |" for row in [["Setting", "Takes", "Meaning", "Default"], ["---"] * 4, *rows]),
+        *(f"| {' | '.join(row)} |" for row in rows),
     ]
     return "\n".join(lines) + "\n"
 
 
-def _row(block: Block, name: str, field: FieldInfo, schema: Schema) -> list[str]:
+def _row(block: Block, schema: Schema, *, name: str, field: FieldInfo) -> list[str]:
+    """Return the cells of one setting's row."""
     setting = schema["properties"][name]
     description = "It chooses this kind of database." if "const" in setting else setting.get("description", "")
     meaning, _, in_words = description.partition("Default: ")
     if more := MORE.get(f"{block.model.__name__}.{name}"):
         meaning = f"{meaning.strip()} [More]({more})"
-    default = "required" if name in schema.get("required", ()) else in_words.removesuffix(".") or _yaml(field.default)
+    if name in schema.get("required", ()):
+        default = "required"
+    elif in_words:
+        default = in_words.removesuffix(".")
+    else:
+        default = _yaml(field.default)
     return [f"`{name}`", _takes(setting), meaning.strip(), default]
 
 
 def _takes(setting: Schema) -> str:
+    """Return the cell that lists the kinds of value that a setting takes."""
     kinds = list(dict.fromkeys(_kinds(setting)))
     if "text" in kinds:  # which YAML may have read as a number or a boolean
         kinds = [kind for kind in kinds if kind not in ("integer", "number", "`true`", "`false`")]
@@ -155,8 +165,8 @@ def _takes(setting: Schema) -> str:
 
 
 def _kinds(setting: Schema) -> Iterator[str]:
-    """What a setting takes, other than null and `{env: NAME}`."""
-    kind, inner = setting.get("type"), setting.get("additionalProperties")
+    """Yield the kinds of value that a setting takes, other than null and `{env: NAME}`."""
+    kind = setting.get("type")
     if choices := setting.get("anyOf", setting.get("oneOf")):
         for choice in choices:
             yield from _kinds(choice)
@@ -164,8 +174,8 @@ def _kinds(setting: Schema) -> Iterator[str]:
         yield from map(_yaml, setting.get("enum") or [setting["const"]])
     elif setting.get("$ref") in _LINKS:
         yield _LINKS[setting["$ref"]]
-    elif kind == "object" and isinstance(inner, dict) and (blocks := [k for k in _kinds(inner) if k.startswith("[")]):
-        yield f"mapping of {', '.join(blocks)}"
+    elif kind == "object" and _blocks_within(setting):
+        yield f"mapping of {', '.join(_blocks_within(setting))}"
     elif kind == "boolean":
         yield from ("`true`", "`false`")
     elif isinstance(kind, list):
@@ -176,8 +186,16 @@ def _kinds(setting: Schema) -> Iterator[str]:
         yield _KINDS[kind]
 
 
+def _blocks_within(mapping: Schema) -> list[str]:
+    """Return the links to the blocks that a mapping takes as its values."""
+    values = mapping.get("additionalProperties")
+    if not isinstance(values, dict):
+        return []
+    return [kind for kind in _kinds(values) if kind in _LINKS.values()]
+
+
 def _yaml(value: object) -> str:
-    """A value as it is written in the file. Empty for one that says nothing."""
+    """Return a value as it is written in the file. Empty for one that says nothing."""
     if value is None or value in ((), {}) or isinstance(value, Model):
         return ""
     if isinstance(value, tuple):

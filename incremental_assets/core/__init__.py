@@ -1,1 +1,1 @@
-"""What every other folder uses: errors, types, names, options and results."""
+"""The basics that every other folder uses: errors, types, names, options and results."""

@@ -20,7 +20,7 @@ REAL_TIME = "([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]"
 
 _MONTH_NAME = "(" + "|".join([*MONTHS, "SEPT", *(month[:3] for month in MONTHS)]) + ")"
 _WEEKDAY = "[A-Z]{3,9}"
-_FIELDS = {
+_FIELDS = {  # by strptime's letter: the part of a moment, and its pattern
     "Y": ("year", "([0-9]{4})"),
     "y": ("year", "([0-9]{2})"),
     "m": ("month", "([0-9]{1,2})"),
@@ -62,34 +62,43 @@ SERIALS = {"epoch_s": 10**6, "epoch_ms": 1000, "epoch_us": 1, "epoch_days": 86_4
 
 
 def compile_format(text: str) -> Form:
-    """The form of a strptime format. Raises ValueError if it is not one that we can read."""
-    pattern, groups = "", dict[str, str]()
+    """Return the form of a strptime format. Raises ValueError if it is not one that we can read."""
+    pattern = ""
+    groups: dict[str, str] = {}  # the back-reference to each field
     tokens = re.findall(r"%-?.|.", text, flags=re.DOTALL)
     for position, token in enumerate(tokens):
+        letter = token[-1]
         if token in ("%a", "%A"):
             pattern += _WEEKDAY
-        elif token[0] != "%" or token == "%%":
-            pattern += _escape(token[-1].upper())
-        elif token[-1] in _FIELDS and _FIELDS[token[-1]][0] not in groups:
-            field, group = _FIELDS[token[-1]]
-            # Without a separator, 1122026 could be 11 February or 1 December.
-            neighbours = tokens[max(position - 1, 0) : position] + tokens[position + 1 : position + 2]
-            packed = any(other[0] == "%" and other[-1] in "YymdHIMS" for other in neighbours)
-            pattern += group.replace("{1,2}", "{2}") if packed else group
+        elif not token.startswith("%") or token == "%%":
+            pattern += _escape(letter.upper())
+        elif letter in _FIELDS and _FIELDS[letter][0] not in groups:
+            field, group = _FIELDS[letter]
+            if _touches_a_number(tokens, position):  # or 1122026 could be 11 February or 1 December
+                group = group.replace("{1,2}", "{2}")
+            pattern += group
             groups[field] = f"\\{len(groups) + 1}"
         else:
-            known = " ".join(f"%{letter}" for letter in [*_FIELDS, "a", "A"])
+            known = " ".join(f"%{directive}" for directive in [*_FIELDS, "a", "A"])
             raise ValueError(f"{text!r} has an unknown or repeated {token}; use each of {known} at most once")
     if not {"year", "month", "day"} <= set(groups):
         serials = ", ".join(SERIALS)
         raise ValueError(f"{text!r} needs a year, a month and a day, such as %d/%m/%Y, or one of {serials}")
     if ("%I" in tokens) != ("%p" in tokens):
         raise ValueError(f"{text!r} needs %I and %p together, or %H alone")
-    part = {"hour": "0", "minute": "00", "second": "00", "fraction": "0", "half": "", "zone": ""} | groups
-    return Form(pattern, "{year}|{month}|{day}|{hour}:{minute}:{second}.{fraction} {half} {zone}".format(**part))
+    parts = {"hour": "0", "minute": "00", "second": "00", "fraction": "0", "half": "", "zone": ""} | groups
+    return Form(pattern, "{year}|{month}|{day}|{hour}:{minute}:{second}.{fraction} {half} {zone}".format(**parts))
+
+
+def _touches_a_number(tokens: list[str], position: int) -> bool:
+    """Return whether a token has a numeric field beside it, with no separator between them."""
+    before = tokens[max(position - 1, 0) : position]
+    after = tokens[position + 1 : position + 2]
+    return any(token.startswith("%") and token[-1] in "YymdHIMS" for token in before + after)
 
 
 def _escape(character: str) -> str:
+    """Return the pattern that matches just one character."""
     if character in "\\^":
         return "\\" + character
     return f"[{character}]" if character in ".[]{}()*+?|$" else character

@@ -4,10 +4,10 @@ import hashlib
 
 
 def digest(text: str, length: int = 12) -> str:
-    """The start of a text's SHA-256. Some are stored, so this never changes."""
+    """Return the start of a text's SHA-256. Some are stored, so this never changes."""
     return hashlib.sha256(text.encode()).hexdigest()[:length]
 
 
 def mark(*parts: object) -> str:
-    """A digest of any values, by their `repr`. For the sensor's cursor, which may be lost, and not for state."""
+    """Return a digest of any values, by their `repr`. It suits the sensor's cursor, which may be lost, not state."""
     return digest(ascii(parts))

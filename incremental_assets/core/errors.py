@@ -10,7 +10,7 @@ from incremental_assets.core.results import Result
 
 
 def redacted(message: str, secrets: Iterable[str]) -> str:
-    """`message` without the secrets. The longest go first, since one may hold another."""
+    """Return a message without some secrets. The longest go first, since one may hold another."""
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
     return message
@@ -73,7 +73,7 @@ class AccessDenied(DatabaseError):
 
 
 class RefusedRows(DatabaseError):
-    """The warehouse does not take the rows of some deliveries. `causes` says why, by each one's name."""
+    """The warehouse does not take the rows of some deliveries. `causes` says why, by each delivery's name."""
 
     def __init__(self, message: str, causes: Mapping[str, str]) -> None:
         super().__init__(message)
@@ -81,7 +81,7 @@ class RefusedRows(DatabaseError):
 
 
 class RunFailed(IncrementalError):
-    """Some tables failed. `results` holds the tables that finished, `errors` the causes by asset key."""
+    """A run in which some tables failed. `results` holds those that finished, `errors` the causes by asset key."""
 
     def __init__(self, errors: Mapping[str, Exception], results: Mapping[str, Result]) -> None:
         super().__init__("\n".join(f"{key}: {error}" for key, error in errors.items()))

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 
 class TableKey(NamedTuple):
-    """Names a table of the pipeline. `str` gives the form that users write."""
+    """The name of a table in the pipeline. `str` gives the form that users write."""
 
     layer: Literal["bronze", "silver"]
     name: str

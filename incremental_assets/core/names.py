@@ -18,7 +18,9 @@ CREATED = "audit__created_at"
 CHANGED = "audit__changed_at"
 REASON = "audit__reason"
 CLOSED = "audit__closed_at"  # NULL while a reject is open
-VALID_FROM, VALID_TO, IS_CURRENT = "audit__valid_from", "audit__valid_to", "audit__is_current"
+VALID_FROM = "audit__valid_from"
+VALID_TO = "audit__valid_to"
+IS_CURRENT = "audit__is_current"
 
 _MAX_BYTES = 63  # PostgreSQL cuts longer names silently
 _SIGNS = {"%": " percent ", "#": " number "}
@@ -27,9 +29,17 @@ _SIGNS = {"%": " percent ", "#": " number "}
 def snake(header: str) -> str:
     """Fold a header to lower snake case, keeping the letters of any script. May return ""."""
     text = unicodedata.normalize("NFKC", header)
-    text = "".join(c if unicodedata.category(c)[0] in "LMN" else _SIGNS.get(c, " ") for c in text)
+    text = "".join(map(_as_words, text))
+    # camelCase and HTTPStatus are two words each.
     text = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text)
     return shorten("_".join(text.lower().split()))
+
+
+def _as_words(character: str) -> str:
+    """Keep a letter, an accent or a digit. Spell out a sign that has a meaning, and make any other a space."""
+    if unicodedata.category(character)[0] in "LMN":
+        return character
+    return _SIGNS.get(character, " ")
 
 
 def shorten(name: str) -> str:
@@ -42,17 +52,21 @@ def shorten(name: str) -> str:
 
 
 def fold(name: str) -> str:
-    """The name of a column in a database: as it is but for case, unless it needed quotes."""
-    plain = re.fullmatch(r"\w+", name) and name in (name.lower(), name.upper())
-    return shorten(name.lower()) if plain or name.lower().startswith(AUDIT) else snake(name)
+    """Return our name for a database's column: its own in lower case, or in snake case if it needed quotes."""
+    is_plain = re.fullmatch(r"\w+", name) and name in (name.lower(), name.upper())
+    if is_plain or name.lower().startswith(AUDIT):
+        return shorten(name.lower())
+    return snake(name)
 
 
 def distinct(names: Iterable[str]) -> list[str]:
     """Number repeated and empty names, so that no column is lost: `amount`, `amount_2`, `column_3`."""
     wanted = [name or f"column_{position}" for position, name in enumerate(names, 1)]
-    reserved, taken = set(wanted), dict[str, None]()
+    reserved = set(wanted)  # a numbered name must not take that of a later column
+    taken: dict[str, None] = {}  # a set that keeps its order
     for name in wanted:
-        candidate, copy = name, 1
+        candidate = name
+        copy = 1
         while candidate in taken or (copy > 1 and candidate in reserved):
             copy += 1
             candidate = shorten(f"{name}_{copy}")
@@ -61,12 +75,12 @@ def distinct(names: Iterable[str]) -> list[str]:
 
 
 def letters(name: str) -> str:
-    """A folded name as it is in every word style."""
+    """Return a folded name without its underscores, which is the same in every word style."""
     return name.replace("_", "")
 
 
 def find(name: str, among: Iterable[str]) -> str | None:
-    """The column that `name` means: the same name, or else the only one that differs in word style."""
+    """Return the column that `name` means: the same name, or else the only one that differs in word style."""
     names = list(among)
     for exact in (fold(name), snake(name)):
         if exact in names:

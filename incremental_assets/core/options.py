@@ -29,18 +29,23 @@ class Options:
         """Check a user's options. Times without a zone are UTC."""
         if mode not in get_args(Mode):
             raise DeclarationError(f"{mode!r} is not a mode; use one of {', '.join(get_args(Mode))}.")
-        start, end = _moment("since", since), _moment("until", until)
-        if mode == "backfill" and not (start or end):
+        start = _moment("since", since)
+        end = _moment("until", until)
+        has_range = start is not None or end is not None
+        if mode == "backfill" and not has_range:
             raise DeclarationError("A backfill needs a range; give `since`, `until` or both.")
-        if mode != "backfill" and (start or end):
+        if mode != "backfill" and has_range:
             raise DeclarationError(f"`since` and `until` mean nothing in mode {mode}; use mode backfill.")
         if start and end and start >= end:
             raise DeclarationError(f"`since` ({start}) is not before `until` ({end}); swap or widen them.")
-        return cls(cast(Mode, mode), start, end, dry_run, confirm)
+        return cls(mode=cast(Mode, mode), since=start, until=end, dry_run=dry_run, confirm=confirm)
 
 
 def _moment(name: str, value: Moment) -> datetime | None:
+    """Read the time that the option `name` gives, if any."""
+    if not value:
+        return None
     try:
-        return utc(datetime.fromisoformat(str(value))) if value else None
+        return utc(datetime.fromisoformat(str(value)))
     except ValueError:
         raise DeclarationError(f"`{name}`: {value!r} is not a time; write it like 2026-10-01T09:30.") from None

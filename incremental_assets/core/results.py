@@ -1,4 +1,4 @@
-"""What a run did to a table. The fields are named as the metadata in Dagster."""
+"""The results that say what a run did to a table. The fields are named as the metadata in Dagster."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -16,7 +16,7 @@ class Reject(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """What every table reports."""
+    """The facts that a run reports of every table."""
 
     status: str
     table_name: str = ""
@@ -46,7 +46,7 @@ class Chunk(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class BronzeResult(Result):
-    """A load. The status is SUCCESS or NO_NEW_DATA."""
+    """The result of a load. The status is SUCCESS or NO_NEW_DATA."""
 
     loaded_rows: int = 0
     loaded_files: int = 0
@@ -68,7 +68,7 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class SilverResult(Result):
-    """A merge. The status is SUCCESS or NO_DATA_TO_MERGE.
+    """The result of a merge. The status is SUCCESS or NO_DATA_TO_MERGE.
 
     rows_read = rejected + duplicate + stale + unchanged + inserted + updated + deleted
     """
@@ -95,7 +95,7 @@ class SilverResult(Result):
     updates_per_column: dict[str, int] = field(default_factory=dict)
     reject_reasons: dict[str, int] = field(default_factory=dict)
     column_lineage: dict[str, list[str]] = field(default_factory=dict)  # Bronze's columns by Silver's
-    lineage_by_source: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # the same, by Bronze's name
+    lineage_by_source: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # that lineage, for each Bronze
     sample_changes: tuple[Change, ...] = ()
     sample_rejects: tuple[Reject, ...] = ()
 
@@ -121,10 +121,10 @@ class ReconcileResult(BronzeResult):
 
 @dataclass(frozen=True, kw_only=True)
 class PurgeResult(BronzeResult):
-    """A run of `retention`. The status is SUCCESS or NOTHING_TO_PURGE."""
+    """The result of a run of `retention`. The status is SUCCESS or NOTHING_TO_PURGE."""
 
     purged_rows: int = 0
-    kept_rows: int = 0  # as old as those, but some table would miss them
+    kept_rows: int = 0  # as old as the purged ones, but some table would miss them
 
     @property
     def deleted_rows(self) -> int:

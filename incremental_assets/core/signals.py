@@ -4,18 +4,22 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from types import FrameType
 
 INTERRUPTED = "The run was interrupted."
 
 
 @contextmanager
 def on_interrupt(act: Callable[[], object]) -> Iterator[None]:
-    """Call `act` when the handler of either signal raises, before that exception goes on."""
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    handlers: dict[int, Any] = {n: handler for n in numbers if callable(handler := signal.getsignal(n))}
+    """Call `act` when the handler of SIGINT or SIGTERM raises, before that exception goes on."""
+    handlers: dict[int, Callable[[int, FrameType | None], object]] = {}
+    if threading.current_thread() is threading.main_thread():  # no other may set a handler
+        for number in (signal.SIGINT, signal.SIGTERM):
+            handler = signal.getsignal(number)
+            if callable(handler):
+                handlers[number] = handler
 
-    def handle(number: int, frame: object) -> None:
+    def handle(number: int, frame: FrameType | None) -> None:
         try:
             handlers[number](number, frame)
         except BaseException:
@@ -23,9 +27,9 @@ def on_interrupt(act: Callable[[], object]) -> Iterator[None]:
             raise
 
     try:
-        for number in handlers:
-            signal.signal(number, handle)
+        for handled in handlers:
+            signal.signal(handled, handle)
         yield
     finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+        for handled, original in handlers.items():
+            signal.signal(handled, original)

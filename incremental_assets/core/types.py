@@ -19,9 +19,12 @@ Kind = Literal[
 ]  # fmt: skip
 DECLARABLE = "text, integer, bigint, decimal(p,s), double, boolean, date, timestamp, timestamptz, binary"
 
+INTEGER_LIMITS = {"integer": 2**31, "bigint": 2**63}  # the first number that each kind cannot hold
+_INTEGER_DIGITS = {"integer": 10, "bigint": 19}
+
 
 def utc(moment: datetime) -> datetime:
-    """A timestamp from a database or a user as UTC, which it is taken to be if it has no zone."""
+    """Return a timestamp from a database or a user in UTC, which it is taken to be in if it has no zone."""
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
@@ -49,7 +52,9 @@ class Type:
         raise ValueError(f"{text!r} is not a type; use one of {DECLARABLE}")
 
     def __str__(self) -> str:
-        return f"decimal({self.precision},{self.scale})" if self.precision else self.native or self.kind
+        if self.precision:
+            return f"decimal({self.precision},{self.scale})"
+        return self.native or self.kind
 
     @property
     def exact(self) -> bool:
@@ -63,11 +68,13 @@ class Type:
 
     @property
     def whole_digits(self) -> int:
-        """The digits before the point, of an exact number with a precision."""
-        return {"integer": 10, "bigint": 19}.get(self.kind) or (self.precision or 0) - self.scale
+        """The number of digits before the point, for an exact number with a precision."""
+        if self.kind in _INTEGER_DIGITS:
+            return _INTEGER_DIGITS[self.kind]
+        return (self.precision or 0) - self.scale
 
     def holds(self, other: Type) -> bool:
-        """Whether every value of `other` is a value of this type."""
+        """Return whether every value of `other` is a value of this type."""
         if self.kind == "decimal" and other.exact:
             if self.precision is None or other == NUMBER:
                 return self.precision is None
@@ -83,7 +90,7 @@ class Type:
         }
 
     def python(self, value: Any) -> Any:
-        """A driver's value as this type's own: Oracle has no boolean or pure date, and drops zones."""
+        """Return a driver's value as this type's own: Oracle has no boolean or pure date, and drops zones."""
         if value is None:
             return None
         match self.kind:
@@ -102,7 +109,7 @@ class Type:
         return value
 
     def read(self, text: str) -> Any:
-        """A value of this type from its plain spelling, as in a declaration. Raises ValueError if it is none."""
+        """Read a value of this type from its plain spelling, as in a declaration. Raises ValueError if it is none."""
         match self.kind:
             case "integer" | "bigint" | "decimal":
                 return self._read_number(text)
@@ -121,13 +128,15 @@ class Type:
         raise ValueError(text)
 
     def _read_number(self, text: str) -> int | Decimal:
-        number, limit = Fraction(text), {"integer": 2**31, "bigint": 2**63}.get(self.kind, 10**self.whole_digits)
-        if "/" in text or abs(number) >= limit or (number * 10**self.scale).denominator > 1:
+        number = Fraction(text)
+        limit = INTEGER_LIMITS.get(self.kind, 10**self.whole_digits)
+        needs_rounding = (number * 10**self.scale).denominator > 1
+        if "/" in text or abs(number) >= limit or needs_rounding:
             raise ValueError(text)
         return Decimal(text) if self.scale else int(number)
 
     def arrow(self) -> pa.DataType:
-        """The Arrow type that carries this one between systems."""
+        """Return the Arrow type that carries this one between systems."""
         import pyarrow as pa
 
         if self.precision:

@@ -1,4 +1,4 @@
-"""What every part of a declaration shares: strict keys, `{env: NAME}`, durations and lists."""
+"""The parts that every block of a declaration shares: strict keys, `{env: NAME}`, durations and lists."""
 
 import difflib
 import os
@@ -23,6 +23,9 @@ from incremental_assets.core.errors import DeclarationError
 
 TABLE_NAME = r'("[^"]+"|[\w$#]+)(\.("[^"]+"|[\w$#]+)){0,2}'
 
+_SECONDS_BY_UNIT = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600, "d": 86400}
+_ISO_DURATION = r"P(?=.)(\d+Y)?(\d+D)?(T(?=.)(\d+H)?(\d+M)?(\d+(\.\d+)?S)?)?"  # as `model_dump` writes it
+
 
 class Env(BaseModel):
     """A setting that is read from an environment variable."""
@@ -39,7 +42,7 @@ class Env(BaseModel):
         return {name: value for name, value in self if value is not None}
 
     def read(self) -> str:
-        """The variable's value."""
+        """Return the variable's value, or the default if it is not set."""
         if self.env in os.environ:
             return os.environ[self.env]
         if self.default is None:
@@ -48,7 +51,7 @@ class Env(BaseModel):
 
     @classmethod
     def substitute(cls, value: Any) -> Any:
-        """`value`, with each `{env: NAME}` in it replaced by the variable's value."""
+        """Return a value with each `{env: NAME}` in it replaced by the variable's value."""
         if isinstance(value, dict) and set(value) <= {"env", "default"} and isinstance(value.get("env"), str):
             value = cls(**value)
         if isinstance(value, list):
@@ -63,22 +66,29 @@ class Model(BaseModel):
 
     @classmethod
     def _reads_env_at_load(cls, key: str) -> bool:
+        """Return whether `{env: NAME}` in a setting is read as the pipeline loads, and not when it is used."""
         return True
 
     @model_validator(mode="before")
     @classmethod
     def _prepare(cls, data: Any) -> Any:
+        """Check a block's keys and read its variables, before pydantic checks its values."""
         if not isinstance(data, dict):
             return data
         aliases = {name: field.alias or name for name, field in cls.model_fields.items()}
-        # `model_dump` writes `schema_`. Keys that start with x- are the user's own, as for YAML's anchors.
-        data = {aliases.get(key, key): value for key, value in data.items() if not str(key).startswith("x-")}
+        # `model_dump` writes `schema_`, where the file has `schema`.
+        data = {aliases.get(key, key): value for key, value in without_own_keys(data).items()}
         if cls.model_config["extra"] == "forbid":
             check_keys(data, list(aliases.values()))
         try:
             return data | {key: Env.substitute(value) for key, value in data.items() if cls._reads_env_at_load(key)}
         except DeclarationError as error:
             raise ValueError(str(error)) from None
+
+
+def without_own_keys(block: dict[Any, Any]) -> dict[Any, Any]:
+    """Return a block without the keys that start with x-, which are the user's own, as for YAML's anchors."""
+    return {key: value for key, value in block.items() if not str(key).startswith("x-")}
 
 
 def check_keys(given: Iterable[Any], known: Sequence[str]) -> None:
@@ -91,21 +101,18 @@ def check_keys(given: Iterable[Any], known: Sequence[str]) -> None:
 
 
 def as_text(value: Any) -> Any:
-    """A path, or a whole number that YAML did not take for text, as text."""
+    """Return a path, or a whole number that YAML did not take for text, as text."""
     if value is None:
         raise ValueError("it is empty; give it a value")
     return str(value) if isinstance(value, os.PathLike) or type(value) is int else value
 
 
 def _duration(value: Any) -> Any:
-    units = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600, "d": 86400}
     if isinstance(value, timedelta) and value >= timedelta(0):
         return value
     if found := re.fullmatch(r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d|)", str(value)):
-        return timedelta(seconds=float(found[1]) * units[found[2]])
-    if re.fullmatch(
-        r"P(?=.)(\d+Y)?(\d+D)?(T(?=.)(\d+H)?(\d+M)?(\d+(\.\d+)?S)?)?", str(value)
-    ):  # as `model_dump` writes it
+        return timedelta(seconds=float(found[1]) * _SECONDS_BY_UNIT[found[2]])
+    if re.fullmatch(_ISO_DURATION, str(value)):
         return TypeAdapter(timedelta).validate_python(value)
     raise ValueError(f"{value!r} is not a duration; write it like 30s, 5m, 2h or 1d")
 
@@ -141,6 +148,10 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _without_semicolon(sql: str) -> str:
+    return sql.strip().rstrip(";").rstrip()
+
+
 Duration = Annotated[timedelta, BeforeValidator(_duration), WithJsonSchema({"type": ["string", "number"]})]
 Cron = Annotated[str, AfterValidator(_cron)]
 Name = Annotated[str, AfterValidator(_name)]
@@ -150,4 +161,4 @@ Strings = Annotated[
     BeforeValidator(_listed),
     WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}}),
 ]
-Select = Annotated[str, AfterValidator(lambda sql: sql.strip().rstrip(";").rstrip())]
+Select = Annotated[str, AfterValidator(_without_semicolon)]

@@ -15,7 +15,7 @@ from incremental_assets.declaration.table import ColumnNames, DeclaredType, Tabl
 
 
 class ExternalReconcile(Model):
-    """When the `reconcile` job looks for the rows that came later than `late_within`."""
+    """The schedule on which the `reconcile` job looks for the rows that came later than `late_within`."""
 
     schedule: Cron | None = "0 3 * * *"
     """A cron schedule, in UTC."""
@@ -73,7 +73,8 @@ class Database(SourceSettings):
         return self.connection
 
     def delete_key(self) -> tuple[str, ...]:
-        return self.key if self.reconcile.deletes or not self.cursor else ()
+        finds_deletes = self.reconcile.deletes or not self.cursor  # comparing by checksums always does
+        return self.key if finds_deletes else ()
 
     @field_validator("timezone")
     @classmethod
@@ -98,7 +99,7 @@ class External(SourceSettings):
 
     table: TableName
     deps: Strings = ()
-    """The keys of the Dagster assets that fill it, such as raw/orders."""
+    """The keys of the Dagster assets that fill the table, such as raw/orders."""
     ingest_timestamp: str = INGESTED
     """The column that says when a row was captured."""
     update_timestamp: str = UPDATED
@@ -106,7 +107,7 @@ class External(SourceSettings):
     late_within: Duration | None = None
     """How far behind the newest row another may arrive. Runs read no older rows, and leave those to `reconcile`."""
     reconcile: ExternalReconcile = ExternalReconcile()
-    """When the rows that came later than that are looked for."""
+    """When the rows that came later than `late_within` are looked for."""
 
     def own_table(self) -> str | None:
         return self.table
@@ -130,7 +131,7 @@ class Bronze(TableOptions):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if sum(isinstance(value, SourceSettings) for _, value in self) != 1:
+        if len(self._source_blocks()) != 1:
             raise ValueError("give exactly one of `files`, `database`, `external` and `python`")
         if not self.source.own_table():
             self._check_freshness()
@@ -142,8 +143,11 @@ class Bronze(TableOptions):
 
     @property
     def source(self) -> SourceSettings:
-        """The block that says where its rows come from."""
-        return next(value for _, value in self if isinstance(value, SourceSettings))
+        """The block that says where this table's rows come from."""
+        return self._source_blocks()[0]
+
+    def _source_blocks(self) -> list[SourceSettings]:
+        return [value for _, value in self if isinstance(value, SourceSettings)]
 
     def named_table(self) -> str | None:
         return self.source.own_table() or self.target_table
@@ -155,5 +159,5 @@ class Bronze(TableOptions):
 
     @property
     def marks_deletes(self) -> bool:
-        """Whether it appends a marker row for each key that is gone."""
+        """Whether this table gets a marker row for each key that is gone."""
         return bool(self.source.delete_key())

@@ -13,6 +13,7 @@ from incremental_assets.declaration.base import Duration, Env, Model, as_text
 
 
 def _unmasked(value: Any) -> Any:
+    """Return a secret as text, unless it is only the mask of one."""
     if value == str(SecretStr("hidden")):
         raise ValueError("this is the mask that a dump puts in place of a secret; give the secret, or {env: NAME}")
     return as_text(value)
@@ -25,42 +26,45 @@ _SENSITIVE = re.compile("password|passcode|token|secret|private_key$")
 
 
 class Connection(Model):
-    """How to reach a database. `{env: NAME}` is read at each connection, never at load."""
+    """The settings by which a database is reached. `{env: NAME}` is read at each connection, never at load."""
 
     bills_for_uptime: ClassVar[bool] = False  # so that frequent queries, which keep it awake, cost money
 
     @classmethod
     def _reads_env_at_load(cls, key: str) -> bool:
-        """Only for what no driver is given, so that definitions load without secrets."""
+        """Read at load only the settings that no driver is given, so that definitions load without secrets."""
         return key in ("lease", "schemas_are_users", "thick")
 
     def resolved(self) -> dict[str, Any]:
-        """The settings that have a value, in plain text."""
+        """Return the settings that have a value, in plain text."""
         return {key.rstrip("_"): _plain(value) for key, value in self if value is not None and key != "type"}
 
     def known(self) -> dict[str, Any]:
-        """The settings that can be told without reading the environment."""
+        """Return the settings that can be told without reading the environment."""
         return {key.rstrip("_"): value for key, value in self if not isinstance(value, Env | SecretStr | None)}
 
     def public(self) -> dict[str, str]:
-        """The settings as they may be shown: variables by name, secrets masked."""
-        return {
-            key.rstrip("_"): f"env:{value.env}" if isinstance(value, Env) else str(value)
-            for key, value in self
-            if value is not None and not isinstance(value, dict)
-        }
+        """Return the settings as they may be shown: variables by name, secrets masked."""
+        shown = {}
+        for key, value in self:
+            if isinstance(value, Env):
+                shown[key.rstrip("_")] = f"env:{value.env}"
+            elif value is not None and not isinstance(value, dict):
+                shown[key.rstrip("_")] = str(value)
+        return shown
 
     def address(self) -> str:
-        """Where it leads: by default all its settings that can hold no secret."""
-        values = self.resolved().items()
-        return " ".join(f"{key}={value}" for key, value in values if not any(_secrets({key: value})))
+        """Return where the connection leads: by default all its settings that can hold no secret."""
+        harmless = [f"{key}={value}" for key, value in self.resolved().items() if not any(_secrets({key: value}))]
+        return " ".join(harmless)
 
     def redact(self, message: str) -> str:
-        """`message` without this connection's secrets."""
+        """Return a message without this connection's secrets."""
         return redacted(message, _secrets(self.resolved()))
 
 
 def _plain(value: Any) -> Any:
+    """Return a setting with its variables read and its secrets revealed."""
     value = Env.substitute(value)
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
@@ -68,6 +72,7 @@ def _plain(value: Any) -> Any:
 
 
 def _secrets(settings: dict[str, Any]) -> Iterator[str]:
+    """Yield the texts in some settings that no message may show."""
     for key, value in settings.items():
         if isinstance(value, dict):
             yield from _secrets(value)
@@ -132,7 +137,8 @@ class Oracle(Connection):
     """Connect through an installed Oracle Client, as Native Network Encryption requires."""
 
     def address(self) -> str:
-        return "".join(self.resolved()["dsn"].rpartition("@")[2].lower().split())
+        without_login = self.resolved()["dsn"].rpartition("@")[2]
+        return "".join(without_login.lower().split())
 
 
 class Snowflake(Connection):

@@ -4,30 +4,38 @@ import os
 from typing import Any
 
 from incremental_assets.core.errors import DeclarationError
+from incremental_assets.declaration.base import without_own_keys
 
 VARIABLE = "INCREMENTAL_ASSETS_ENVIRONMENT"
 
 
 def choose(content: Any, environment: str | None, origin: str) -> Any:
-    """A file's content as it is in one environment.
+    """Return a file's content as it is in one environment.
 
     A block is replaced whole, so that no setting of one warehouse is left over in another.
     """
     if not isinstance(content, dict):
         return content
     base = {key: value for key, value in content.items() if key != "environments"}
-    known = _without_own_keys(content.get("environments")) or {}
-    if not (isinstance(known, dict) and all(isinstance(blocks, dict | None) for blocks in known.values())):
-        raise DeclarationError(f"{origin}: environments: write each as a name, with the blocks that it replaces")
-    # The variable is for all pipelines of a deployment, of which some may be the same everywhere.
-    name = environment or (os.environ.get(VARIABLE) if known else None)
+    known = _environments(content, origin)
+    name = environment
+    if not name and known:  # the variable is for all pipelines of a deployment, and some may be the same everywhere
+        name = os.environ.get(VARIABLE)
     if name and name not in known:
         remedy = f"use one of {', '.join(known)}" if known else "add it to `environments`"
         raise DeclarationError(f"{origin}: no environment is named {name!r}; {remedy}")
     blocks = base | (known.get(name) or {})
-    return blocks | {layer: _without_own_keys(blocks[layer]) for layer in ("bronze", "silver") if layer in blocks}
+    for layer in ("bronze", "silver"):  # these are no models, which would drop the user's own keys themselves
+        if isinstance(blocks.get(layer), dict):
+            blocks[layer] = without_own_keys(blocks[layer])
+    return blocks
 
 
-def _without_own_keys(by_name: Any) -> Any:
-    """Keys that start with x- are the user's own. A block of settings drops them itself."""
-    return {k: v for k, v in by_name.items() if not str(k).startswith("x-")} if isinstance(by_name, dict) else by_name
+def _environments(content: dict[Any, Any], origin: str) -> dict[Any, Any]:
+    """Return the blocks of each of a file's environments, by its name."""
+    given = content.get("environments") or {}
+    if isinstance(given, dict):
+        known = without_own_keys(given)
+        if all(isinstance(blocks, dict | None) for blocks in known.values()):
+            return known
+    raise DeclarationError(f"{origin}: environments: write each as a name, with the blocks that it replaces")

@@ -91,7 +91,7 @@ class Files(SourceSettings):
         return self.snapshot
 
     def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
-        """A URL may hold a password or a signature."""
+        """Show the path without the password or the signature that a URL may hold."""
         for name, value in super().__repr_args__():
             yield name, without_secrets(value) if name == "path" else value
 
@@ -125,16 +125,18 @@ class Files(SourceSettings):
     @field_validator("quote", "escape")
     @classmethod
     def _usable_mark(cls, mark: str | None) -> str | None:
-        if mark not in (None, NO_QUOTE) and not re.fullmatch(r"[^\w\s\0]|þ", mark or ""):
+        if mark is not None and mark != NO_QUOTE and not re.fullmatch(r"[^\w\s\0]|þ", mark):
             raise ValueError(f"{mark!r} will not do; give one sign such as ' or \\, or for `quote` the word none")
         return mark
 
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
+        if not name:
+            return name
         try:
-            "".encode(name or "utf-8")  # the registry also holds codecs that are not for text, such as hex
-            return name and codecs.lookup(name).name
+            "".encode(name)  # the registry also holds codecs that are not for text, such as hex
+            return codecs.lookup(name).name
         except LookupError:
             raise ValueError(f"{name!r} is not an encoding; try utf-8, cp932 or cp1252") from None
 

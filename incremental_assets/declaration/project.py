@@ -62,11 +62,11 @@ class Declaration(Model):
 
         `environment` is one of its `environments`. Default: the one that INCREMENTAL_ASSETS_ENVIRONMENT names.
         """
-        return cls.from_content(yaml_file.read(path), Path(path).absolute().parent, str(path), environment)
+        return cls.from_content(yaml_file.read(path), Path(path).absolute().parent, str(path), environment=environment)
 
     @classmethod
     def from_content(cls, content: Any, root: Path, origin: str, environment: str | None = None) -> Self:
-        """A declaration from what its file would hold. Errors name `origin`."""
+        """Make a declaration from what its file would hold. Errors name `origin`."""
         declaration = yaml_file.validate(cls, choose(content, environment, origin), origin)
         declaration._root = root
         return declaration
@@ -83,20 +83,23 @@ class Declaration(Model):
 
     @property
     def tables(self) -> dict[TableKey, Bronze | Silver]:
-        """Every table's declaration, each after the one that it reads."""
+        """The declaration of every table, each after the ones that it reads."""
         bronze = {TableKey("bronze", name): table for name, table in self.bronze.items()}
-        return {**bronze, **{TableKey("silver", name): table for name, table in self.silver.items()}}
+        silver = {TableKey("silver", name): table for name, table in self.silver.items()}
+        return {**bronze, **silver}
 
     def upstream(self, key: TableKey) -> list[TableKey]:
-        """The tables that a table reads."""
-        return [TableKey("bronze", name) for name in self.silver[key.name].sources] if key.layer == "silver" else []
+        """Return the tables that a table reads."""
+        if key.layer == "bronze":
+            return []
+        return [TableKey("bronze", name) for name in self.silver[key.name].sources]
 
     def readers(self, bronze: str) -> dict[str, Silver]:
-        """The Silver tables that read a Bronze table."""
+        """Return the Silver tables that read a Bronze table."""
         return {name: table for name, table in self.silver.items() if bronze in table.sources}
 
     def with_readers(self, bronze: str) -> list[TableKey]:
-        """A Bronze table, and then the Silver tables that read it."""
+        """Return a Bronze table, and then the Silver tables that read it."""
         return [TableKey("bronze", bronze), *(TableKey("silver", name) for name in self.readers(bronze))]
 
     @model_validator(mode="after")
@@ -106,7 +109,9 @@ class Declaration(Model):
                 raise ValueError(f"replicate: no connection is named {connection!r}; add it to `connections`")
             for name, bronze, silver in block.expand(connection):
                 # A dump has the same two tables already.
-                if (self.bronze.setdefault(name, bronze), self.silver.setdefault(name, silver)) != (bronze, silver):
+                declared_bronze = self.bronze.setdefault(name, bronze)
+                declared_silver = self.silver.setdefault(name, silver)
+                if declared_bronze != bronze or declared_silver != silver:
                     raise ValueError(
                         f"replicate.{connection}.tables.{name}: another table is named {name!r}; "
                         f"give this line another name, and `table: {name}`"
@@ -118,14 +123,7 @@ class Declaration(Model):
     @model_validator(mode="after")
     def _references_resolve(self) -> Self:
         for name, bronze in self.bronze.items():
-            connection = bronze.source.connection_name()
-            if connection and connection not in self.connections:
-                raise ValueError(f"bronze.{name}: no connection is named {connection!r}; add it to `connections`")
-            if late := [key for key in bronze.source.waits_for() if self._writes(key)]:
-                raise ValueError(
-                    f"bronze.{name}: {late[0]} is loaded by this pipeline, which cannot run it before a Bronze "
-                    "table; remove it from `deps`, or move one of the two to another pipeline"
-                )
+            self._check_bronze(f"bronze.{name}", bronze)
         for name, silver in self.silver.items():
             for source in silver.sources:
                 if source not in self.bronze:
@@ -135,21 +133,38 @@ class Declaration(Model):
             for rule, declared in silver.rules.items():
                 self._check_rule(f"silver.{name}.rules.{rule}", declared.check)
             if silver.sql:
-                self._check_sql(f"silver.{name}", silver.sql, several=len(silver.sources) > 1)
+                self._check_sql(f"silver.{name}", silver.sql, several_sources=len(silver.sources) > 1)
         return self
 
-    def _writes(self, asset: str) -> bool:
+    def _check_bronze(self, where: str, bronze: Bronze) -> None:
+        connection = bronze.source.connection_name()
+        if connection and connection not in self.connections:
+            raise ValueError(f"{where}: no connection is named {connection!r}; add it to `connections`")
+        for asset in bronze.source.waits_for():
+            if asset in self._written_assets():
+                raise ValueError(
+                    f"{where}: {asset} is loaded by this pipeline, which cannot run it before a Bronze "
+                    "table; remove it from `deps`, or move one of the two to another pipeline"
+                )
+
+    def _written_assets(self) -> list[str]:
+        """Return the Dagster keys of the tables that this pipeline writes, which an external Bronze is not."""
         prefix = f"{self.name}/" if self.name else ""
-        table = {f"{prefix}{key}": table for key, table in self.tables.items()}.get(asset)
-        return table is not None and not (isinstance(table, Bronze) and table.source.own_table())
+        return [
+            f"{prefix}{key}"
+            for key, table in self.tables.items()
+            if not (isinstance(table, Bronze) and table.source.own_table())
+        ]
 
     def _check_silver(self, where: str, silver: Silver, bronze: Bronze) -> None:
+        """Refuse the settings of a Silver that cannot work with one of its sources, or on this warehouse."""
+        infers_deletes = bronze.snapshot or bronze.marks_deletes
         if bronze.snapshot and len(silver.sources) > 1:
             raise ValueError(
                 f"{where}: a snapshot is the whole table, so it would delete the other sources' keys; "
                 "give it a Silver of its own, or put all the parts in one folder, with `snapshot: folder`"
             )
-        if silver.order_by and (bronze.snapshot or bronze.marks_deletes):
+        if silver.order_by and infers_deletes:
             raise ValueError(
                 f"{where}: a delete inferred from a snapshot or by comparing has no value for "
                 f"{list(silver.order_by)}; remove `order_by`, so that versions go by capture time"
@@ -163,14 +178,16 @@ class Declaration(Model):
         ordering = [name for name in (*silver.key, *silver.order_by) if name in silver.columns]
         if self.warehouse.type == "oracle" and any(silver.columns[name].type.kind == "binary" for name in ordering):
             raise ValueError(f"{where}: Oracle cannot match or sort binary; declare `key` and `order_by` as text")
-        clock = silver.columns.get(name := silver.clock or "")
-        if clock and (fault := clock_fault(name, clock.type, bronze.snapshot or bronze.marks_deletes)):
-            raise ValueError(f"{where}: {fault}")
+        valid_from = silver.clock
+        if valid_from and valid_from in silver.columns:
+            fault = clock_fault(valid_from, silver.columns[valid_from].type, infers_deletes=infers_deletes)
+            if fault:
+                raise ValueError(f"{where}: {fault}")
         if silver.skip_snapshots and not bronze.snapshot:
             raise ValueError(f"{where}: its source has no `snapshot: true`; remove `skip_snapshots`")
 
     def _check_rule(self, where: str, check: str) -> None:
-        from incremental_assets.declaration import conditions
+        from incremental_assets.declaration import conditions  # few pipelines need sqlglot
 
         if fault := conditions.fault(check, self.warehouse.type):
             raise ValueError(f"{where}: {fault}")
@@ -181,13 +198,15 @@ class Declaration(Model):
                 stacklevel=2,
             )
 
-    def _check_sql(self, where: str, sql: str, several: bool) -> None:
-        from incremental_assets.declaration import queries
+    def _check_sql(self, where: str, sql: str, *, several_sources: bool) -> None:
+        """Warn of a Silver's `sql` that does not work row by row, or refuse it if there are several sources."""
+        from incremental_assets.declaration import queries  # few pipelines need sqlglot
 
-        if not (constructs := " and ".join(queries.beyond_one_row(sql, self.warehouse.type))):
+        constructs = " and ".join(queries.beyond_one_row(sql, self.warehouse.type))
+        if not constructs:
             return
         remedy = "move the rest into an asset downstream of Silver"
-        if several:
+        if several_sources:
             raise ValueError(
                 f"{where}: `sql` uses {constructs}, but each source's rows are read apart from the others'; "
                 f"combine them with UNION ALL, and {remedy}"

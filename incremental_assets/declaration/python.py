@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
+from pydantic import PlainSerializer, PlainValidator, SerializationInfo, WithJsonSchema
 
 from incremental_assets.declaration.base import Strings
 from incremental_assets.declaration.source import SourceSettings
@@ -25,7 +25,7 @@ def _function(value: Any) -> Any:
 
 
 def _name(function: str | Function) -> str:
-    """What it is called in every process. One that cannot be imported by name has <angle brackets> in it."""
+    """Return a function's name, the same in every process. One that cannot be imported by it has <angle brackets>."""
     if isinstance(function, str):
         return function
     if isinstance(function, partial):
@@ -35,7 +35,12 @@ def _name(function: str | Function) -> str:
     if module == "__main__":  # the same script has its file's name when Dagster imports it
         module = Path(getattr(sys.modules[module], "__file__", module)).stem
     name = f"{module}:{named.__qualname__}"
-    return name if named is function and not inspect.ismethod(function) else f"<{name}>"
+    is_importable = named is function and not inspect.ismethod(function)
+    return name if is_importable else f"<{name}>"
+
+
+def _dump(function: str | Function, info: SerializationInfo) -> Any:
+    return _name(function) if info.mode_is_json() else function
 
 
 class Python(SourceSettings):
@@ -44,7 +49,7 @@ class Python(SourceSettings):
     function: Annotated[
         str | Function,
         PlainValidator(_function),
-        PlainSerializer(lambda function, info: _name(function) if info.mode_is_json() else function),
+        PlainSerializer(_dump),
         WithJsonSchema({"type": "string", "examples": ["my_api:tickets"]}),
     ]
     """The function, as `module:function`. The module is importable, or lies beside the pipeline's file. In Python, the
@@ -52,7 +57,7 @@ class Python(SourceSettings):
     snapshot: bool = False
     """Each call gives the whole table, so a key that it lacks is deleted."""
     deps: Strings = ()
-    """The keys of the Dagster assets that it reads, such as `raw/tickets`."""
+    """The keys of the Dagster assets that the function reads, such as `raw/tickets`."""
 
     @property
     def function_name(self) -> str:
@@ -66,6 +71,6 @@ class Python(SourceSettings):
         return self.deps
 
     def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
-        """The sensor tells declarations apart by this text, and a callable's own differs from process to process."""
+        """Show the function by name. The sensor compares this text, and a callable's own differs in each process."""
         for name, value in super().__repr_args__():
             yield name, self.function_name if name == "function" else value

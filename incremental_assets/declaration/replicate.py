@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from incremental_assets.declaration.base import Model, Name, Strings, check_keys
+from incremental_assets.declaration.base import Model, Name, Strings, check_keys, without_own_keys
 from incremental_assets.declaration.bronze import Bronze, Database
 from incremental_assets.declaration.silver import Silver
 from incremental_assets.declaration.yaml_file import explain
@@ -33,7 +33,7 @@ def _schema(value: str) -> str:
 def _line(value: Any) -> Any:
     if not isinstance(value, dict | None):
         raise ValueError("write the table's settings here, as in {key: id}")
-    settings = {key: item for key, item in (value or {}).items() if not str(key).startswith("x-")}
+    settings = without_own_keys(value or {})
     check_keys(settings, _KNOWN)
     return settings
 
@@ -55,35 +55,44 @@ class Replicate(Model):
     def _shared_settings_are_known(self) -> Self:
         shared = self.model_extra or {}
         check_keys(shared, ["schema", "tables", "exclude", *_KNOWN])
-        if single := [name for name in OF_ONE_TABLE if name in shared]:
-            raise ValueError(f"`{single[0]}` cannot hold for every table; move it to a line of `tables`")
+        for name in OF_ONE_TABLE:
+            if name in shared:
+                raise ValueError(f"`{name}` cannot hold for every table; move it to a line of `tables`")
         return self
 
     def expand(self, connection: str) -> Iterator[tuple[str, Bronze, Silver]]:
-        """Each line's name, and the two tables that it stands for."""
+        """Yield each line's name, and the two tables that the line stands for."""
         for name, line in self.tables.items():
-            # A line's null takes a shared setting back.
-            given = {key: value for key, value in ((self.model_extra or {}) | line).items() if value is not None}
-            database, bronze, silver = ({k: given[k] for k in names if k in given} for names in SETTINGS.values())
-            # As a list, `columns` chooses among the source's. With types, it declares Silver's.
-            (database if isinstance(given.get("columns"), dict) else silver).pop("columns", None)
+            merged = (self.model_extra or {}) | line
+            given = {key: value for key, value in merged.items() if value is not None}  # null takes a shared one back
+            database = _settings_of(Database, given) | {"connection": connection}
+            bronze = _settings_of(Bronze, given)
+            silver = _settings_of(Silver, given) | {"source": name}
+            # With types, `columns` declares Silver's. As a list, it chooses among the source's.
+            if isinstance(given.get("columns"), dict):
+                del database["columns"]
+            else:
+                silver.pop("columns", None)
             if "query" not in database:
                 database.setdefault("table", name)
             place = f"replicate.{connection}.tables.{name}"
-            source = self._in_schema(_build(Database, database | {"connection": connection}, place))
-            yield (
-                name,
-                _build(Bronze, bronze | {"database": source}, place),
-                _build(Silver, silver | {"source": name}, place),
-            )
+            bronze["database"] = self._in_schema(_build(Database, database, place))
+            yield name, _build(Bronze, bronze, place), _build(Silver, silver, place)
 
     def _in_schema(self, source: Database) -> Database:
+        """Return a source whose table has this block's schema, unless it names one of its own."""
         if self.schema_ and source.table and re.fullmatch(_ONE_NAME, source.table):
             return source.model_copy(update={"table": f"{self.schema_}.{source.table}"})
         return source
 
 
+def _settings_of(model: type[Model], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings of a line that go to one block."""
+    return {name: given[name] for name in SETTINGS[model] if name in given}
+
+
 def _build(model: type[M], settings: Mapping[str, Any], place: str) -> M:
+    """Make a block from its settings. An error names the line's `place` in the file."""
     try:
         return model.model_validate(settings)
     except ValidationError as error:

@@ -23,10 +23,10 @@ def _rule(value: Any) -> Any:
     return {"check": value} if isinstance(value, str) else value
 
 
-def _free(name: str) -> str:
+def _not_built_in(name: str) -> str:
     if name in BUILT_IN_CHECKS:
         raise ValueError(f"{name!r} is the name of a built-in check; give the rule another")
     return name
 
 
-Rules = dict[Annotated[Name, AfterValidator(_free)], Annotated[Rule, BeforeValidator(_rule, Rule | str)]]
+Rules = dict[Annotated[Name, AfterValidator(_not_built_in)], Annotated[Rule, BeforeValidator(_rule, Rule | str)]]

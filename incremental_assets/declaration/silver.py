@@ -14,15 +14,20 @@ IDEMPOTENCY_KEY = "idempotency_key"
 
 
 def _texts(value: Any) -> Any:
-    """YAML reads `[1, true]` as a number and a boolean; they are compared as text."""
+    """Return values as the texts that they are compared as. YAML reads `[1, true]` as a number and a boolean."""
     items = value if isinstance(value, list | tuple) else [value]
     if None in items:
         raise ValueError('YAML reads a bare NULL or ~ as nothing; put it in quotes: "NULL"')
     return [str(item).lower() if isinstance(item, bool) else str(item) for item in items]
 
 
+def _text(value: Any) -> Any:
+    return _texts([value])[0]
+
+
 def _formats(formats: tuple[str, ...]) -> tuple[str, ...]:
-    if len(serials := [text for text in formats if text in dates.SERIALS]) > 1:
+    serials = [text for text in formats if text in dates.SERIALS]
+    if len(serials) > 1:
         raise ValueError(f"a number could be in either of {' and '.join(serials)}; keep one")
     for text in set(formats) - set(serials):
         if serials and re.fullmatch("(%-?[YymdHIMSf])+", text):
@@ -32,7 +37,7 @@ def _formats(formats: tuple[str, ...]) -> tuple[str, ...]:
 
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(_texts, list[str | int | bool] | str | int | bool)]
-Text = Annotated[str, BeforeValidator(lambda value: _texts([value])[0], str | int | float | bool)]
+Text = Annotated[str, BeforeValidator(_text, str | int | float | bool)]
 
 
 class Column(Model):
@@ -42,9 +47,9 @@ class Column(Model):
     """One of `text`, `integer`, `bigint`, `decimal(p,s)`, `double`, `boolean`, `date`, `timestamp`, `timestamptz` and
     `binary`."""
     source_column: Strings = ()
-    """Its names in Bronze, of which the first that has a value is taken. `audit__ingest_timestamp` gives the capture
-    time and `audit__source_file` the path; list such a column in `ignore_changes`, or each re-send is an update.
-    Default: its own name, in any word style."""
+    """The column's names in Bronze, of which the first that has a value is taken. `audit__ingest_timestamp` gives the
+    capture time and `audit__source_file` the path; list such a column in `ignore_changes`, or each re-send is an
+    update. Default: its own name, in any word style."""
     format: Annotated[Strings, AfterValidator(_formats)] = ()
     """How a date or timestamp is written: strptime formats, and at most one of `epoch_s`, `epoch_ms`, `epoch_us`,
     `epoch_days` and `excel`."""
@@ -65,9 +70,10 @@ class Column(Model):
 
     @model_validator(mode="after")
     def _default_fits(self) -> Self:
+        if self.default is None:
+            return self
         try:
-            if self.default is not None:
-                self.type.read(self.default)
+            self.type.read(self.default)
         except (ValueError, ZeroDivisionError):
             plainly = "write it plainly, as in -1.5, true, 2026-10-01 or 2026-10-01 09:30:00"
             raise ValueError(f"`default` {self.default!r} does not fit {self.type}; {plainly}") from None
@@ -75,13 +81,13 @@ class Column(Model):
 
     @property
     def may_be_absent(self) -> bool:
-        """Whether a file may lack it."""
+        """Whether a file may lack this column."""
         return self.optional or self.default is not None
 
     @property
     def reads_numbers(self) -> bool:
-        """Whether the decimal separator matters to it."""
-        return self.type.is_number or any(format in dates.SERIALS for format in self.format)
+        """Whether the decimal separator matters to this column."""
+        return self.type.is_number or any(name in dates.SERIALS for name in self.format)
 
 
 class DeletedWhen(Model):
@@ -103,15 +109,27 @@ class History(Model):
 
 
 def _history(value: Any) -> Any:
-    return ({} if value else None) if isinstance(value, bool) else value
+    if isinstance(value, bool):
+        return {} if value else None
+    return value
 
 
 def _column(value: Any) -> Any:
-    if isinstance(value, dict) and str(value.get("type")).count("(") > str(value.get("type")).count(")"):
-        # Inside braces YAML splits decimal(18,2) at the comma, and reads "2)" as a key.
-        tail = next((key for key in value if str(key).endswith(")")), "")
-        return {**{k: v for k, v in value.items() if k != tail}, "type": f"{value['type']},{tail}"}
-    return {"type": value} if isinstance(value, str) else value
+    if isinstance(value, str):
+        return {"type": value}
+    if isinstance(value, dict):
+        return _with_type_rejoined(value)
+    return value
+
+
+def _with_type_rejoined(column: dict[Any, Any]) -> dict[Any, Any]:
+    """Undo what YAML does inside braces, where it splits decimal(18,2) at the comma, and reads "2)" as a key."""
+    head = str(column.get("type"))
+    if head.count("(") <= head.count(")"):
+        return column
+    tail = next((key for key in column if str(key).endswith(")")), "")
+    others = {key: value for key, value in column.items() if key != tail}
+    return others | {"type": f"{head},{tail}"}
 
 
 class Silver(TableOptions):
@@ -160,7 +178,7 @@ class Silver(TableOptions):
 
     @property
     def sources(self) -> tuple[str, ...]:
-        """The names of its Bronze tables."""
+        """The names of the Bronze tables that are merged."""
         return (self.source,) if isinstance(self.source, str) else tuple(dict.fromkeys(self.source))
 
     @property
@@ -168,7 +186,9 @@ class Silver(TableOptions):
         """The column by which history dates its versions, if it keeps any."""
         if self.history is None:
             return None
-        return self.history.valid_from or next(iter(self.order_by), names.INGESTED)
+        if self.history.valid_from:
+            return self.history.valid_from
+        return self.order_by[0] if self.order_by else names.INGESTED
 
     @classmethod
     def _reads_env_at_load(cls, key: str) -> bool:
@@ -180,13 +200,23 @@ class Silver(TableOptions):
         columns = handler(given)
         written: dict[str, str] = {}
         for name in given:
-            if (first := written.setdefault(names.fold(name), name)) != name:
+            first = written.setdefault(names.fold(name), name)
+            if first != name:
                 raise ValueError(f"{first!r} and {name!r} differ only in case or word style; rename one")
         return columns
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
         self._check_freshness()
+        self._check_roles()
+        self._check_columns()
+        self._check_valid_from()
+        if self.changes and IDEMPOTENCY_KEY in self.columns:
+            raise ValueError(f"the change feed has its own {IDEMPOTENCY_KEY}; rename yours with `source_column`")
+        return self
+
+    def _check_roles(self) -> None:
+        """Refuse a column of `key`, `order_by` or `ignore_changes` that is not declared, or is in two of them."""
         roles = {"key": self.key, "order_by": self.order_by, "ignore_changes": self.ignore_changes}
         seen: dict[str, str] = {}
         for role, columns in roles.items():
@@ -195,6 +225,8 @@ class Silver(TableOptions):
                     raise ValueError(f"`{role}` names {name!r}, which is not in `columns`; declare it there")
                 if seen.setdefault(name, role) != role:
                     raise ValueError(f"{name!r} is in both `{seen[name]}` and `{role}`; keep it in one")
+
+    def _check_columns(self) -> None:
         for name, column in self.columns.items():
             if name.startswith(names.AUDIT):
                 raise ValueError(f"{name!r}: names that start with {names.AUDIT} are taken; rename it")
@@ -202,10 +234,9 @@ class Silver(TableOptions):
                 raise ValueError(f"the key column {name!r} cannot be optional; remove `optional`, or give a `default`")
             if column.default == "" and name in self.key:
                 raise ValueError(f"empty text is no key, so it cannot be the `default` of {name!r}; use one such as -")
+
+    def _check_valid_from(self) -> None:
         if self.columns and self.clock not in (None, names.INGESTED, *self.columns):
             raise ValueError(f"`valid_from` names {self.clock!r}, which is not in `columns`; declare it there")
         if self.clock in self.key:
             raise ValueError(f"{self.clock!r} is a part of the key, so it cannot date a key's versions; use another")
-        if self.changes and IDEMPOTENCY_KEY in self.columns:
-            raise ValueError(f"the change feed has its own {IDEMPOTENCY_KEY}; rename yours with `source_column`")
-        return self

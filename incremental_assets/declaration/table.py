@@ -1,4 +1,4 @@
-"""What Bronze and Silver declarations share."""
+"""The settings and the types of value that Bronze and Silver declarations share."""
 
 from datetime import timedelta
 from typing import Annotated
@@ -48,7 +48,7 @@ class TableOptions(Model):
     """Dagster marks the asset overdue when it has not run for this long, which must be a minute or more."""
 
     def named_table(self) -> str | None:
-        """Its table in the warehouse, unless that has the default name."""
+        """Return the table's name in the warehouse, unless it has the default one."""
         return self.target_table
 
     def _check_freshness(self) -> None:

@@ -21,7 +21,7 @@ _REMEDIES = {
 
 
 def read(path: str | Path) -> Any:
-    """A file's content."""
+    """Return a file's content."""
     try:
         with Path(path).open("rb") as file:
             return yaml.load(file, _Loader)
@@ -32,15 +32,16 @@ def read(path: str | Path) -> Any:
 
 
 def validate(model: type[M], content: Any, origin: str) -> M:
-    """Some content as a model. Errors start with `origin`."""
+    """Make a model from a file's content. Errors start with `origin`."""
     try:
         return model.model_validate(content)
     except ValidationError as error:
-        raise DeclarationError("\n".join(f"{origin}: {explain(e)}" for e in error.errors())) from None
+        lines = [f"{origin}: {explain(mistake)}" for mistake in error.errors()]
+        raise DeclarationError("\n".join(lines)) from None
 
 
 def own_file() -> Path | None:
-    """The user's pipeline: the file that INCREMENTAL_ASSETS_PIPELINE names, else ./pipeline.yaml if it exists."""
+    """Return the user's pipeline: the file that INCREMENTAL_ASSETS_PIPELINE names, or ./pipeline.yaml if it exists."""
     if named := os.environ.get("INCREMENTAL_ASSETS_PIPELINE"):
         return Path(named)
     here = Path("pipeline.yaml")
@@ -48,27 +49,30 @@ def own_file() -> Path | None:
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """Refuses a repeated key, of which PyYAML keeps the last, and reads keys such as `no` as text."""
+    """A loader that refuses a repeated key, of which PyYAML keeps the last, and reads keys such as `no` as text."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                 if key.value in seen:
-                    raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is given twice", key.start_mark)
+                    raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
                 seen.add(key.value)
                 key.tag = "tag:yaml.org,2002:str"
         return dict(super().construct_mapping(node, deep))
 
 
 def explain(error: Any, within: str = "") -> str:
-    """A validation error as its place, its cause and a remedy. `within` is the place of the block that was checked."""
+    """Return a validation error as its place, its cause and a remedy. `within` is the place of the checked block."""
     place = [str(part) for part in (within, *error["loc"]) if part not in ("", "[key]")]
-    kind, value = error["type"], error["input"]
+    kind = error["type"]
+    value = error["input"]
     message: str = _REMEDIES.get(kind) or error["msg"].removeprefix("Value error, ")
     if value is None and kind != "value_error":
         message = "it is empty; give it a value"
     elif kind not in ("value_error", *_REMEDIES) and place[0] not in ("warehouse", "connections"):
         # Never a connection's value or a block, which may hold a secret.
-        message += "" if value and isinstance(value, dict | list) else f", not {value!r}"
+        is_block = isinstance(value, dict | list) and len(value) > 0
+        if not is_block:
+            message += f", not {value!r}"
     return f"{'.'.join(place)}: {message}" if place else message

@@ -12,7 +12,7 @@ from incremental_assets.sql.dialect import Dialect
 
 __all__ = ["Reader", "Warehouse", "connect", "connect_reader", "offline_dialect"]
 
-# By the `type` in their settings.
+# By the `type` in their settings: each reader's class, and each warehouse's class with that of its dialect.
 READERS = {
     "mysql": f"{__name__}.mysql.reader:MySQLReader",
     "oracle": f"{__name__}.oracle.reader:OracleReader",
@@ -29,8 +29,9 @@ WAREHOUSES = {
 
 def connect(settings: WarehouseSettings, root: Path, lock_timeout: timedelta, owner: str) -> Warehouse:
     """Connect to a warehouse. Relative paths in its settings start at `root`."""
-    engine: type[Warehouse] = resolve_name(WAREHOUSES[settings.type][0])
-    return engine(settings, root, lock_timeout, owner)
+    engine_name, _ = WAREHOUSES[settings.type]
+    engine: type[Warehouse] = resolve_name(engine_name)
+    return engine(settings, root, lock_timeout, owner=owner)
 
 
 def connect_reader(settings: SourceDatabase, root: Path) -> Reader:
@@ -46,6 +47,7 @@ def connect_reader(settings: SourceDatabase, root: Path) -> Reader:
 
 
 def offline_dialect(settings: WarehouseSettings) -> Dialect:
-    """A warehouse's dialect, without its driver, a connection or the environment."""
-    dialect: type[Dialect] = resolve_name(WAREHOUSES[settings.type][1])
+    """Return a warehouse's dialect, without its driver, a connection or the environment."""
+    _, dialect_name = WAREHOUSES[settings.type]
+    dialect: type[Dialect] = resolve_name(dialect_name)
     return dialect(settings.known())

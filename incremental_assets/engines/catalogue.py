@@ -1,8 +1,8 @@
-"""What a source database's catalogue says of its tables."""
+"""A source database's tables and keys, as its catalogue lists them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -23,19 +23,35 @@ class Listed:
     keys: tuple[Key, ...] = ()  # the best first
 
 
+class KeyColumn(NamedTuple):
+    """One column of one key, as each engine's query of its catalogue gives it."""
+
+    table: str
+    key_id: object  # anything that tells the table's keys apart
+    primary: bool
+    name: str  # None for an expression
+    certain: bool
+
+
 def listed(schema: str, tables: Iterable[tuple[Any, ...]], columns: Iterable[tuple[Any, ...]]) -> list[Listed]:
-    """The catalogue from two queries' rows: each table's name, and each column of each key, in order.
+    """Return a schema's tables from two queries' rows: each table's name, and each `KeyColumn`, in its key's order."""
+    keys_by_table: dict[str, dict[object, list[KeyColumn]]] = {name: {} for (name,) in tables}
+    for row in columns:
+        column = KeyColumn(*row)
+        if column.table in keys_by_table:
+            keys_by_table[column.table].setdefault(column.key_id, []).append(column)
+    return [Listed(schema, name, _best_first(keys_by_table[name].values())) for name in sorted(keys_by_table)]
 
-    Of a column they give the table, the index, whether that is primary, the column's name, which is NULL for an
-    expression, and whether it is certain.
-    """
-    indexes: dict[str, dict[str, list[tuple[Any, ...]]]] = {name: {} for (name,) in tables}
-    for table, index, *column in columns:
-        indexes.get(table, {}).setdefault(index, []).append(tuple(column))
 
-    def keys(table: str) -> tuple[Key, ...]:
-        parts = (tuple(zip(*rows, strict=True)) for rows in indexes[table].values())
-        found = [Key(names, any(primary), all(certain)) for primary, names, certain in parts if all(names)]
-        return tuple(sorted(found, key=lambda key: (not key.primary, not key.certain, len(key.columns), key.columns)))
-
-    return [Listed(schema, name, keys(name)) for name in sorted(indexes)]
+def _best_first(candidates: Iterable[list[KeyColumn]]) -> tuple[Key, ...]:
+    """Return the keys that have no expression: the primary one, then the certain ones, and the shorter ones first."""
+    keys = [
+        Key(
+            columns=tuple(column.name for column in columns),
+            primary=any(column.primary for column in columns),
+            certain=all(column.certain for column in columns),
+        )
+        for columns in candidates
+        if all(column.name for column in columns)
+    ]
+    return tuple(sorted(keys, key=lambda key: (not key.primary, not key.certain, len(key.columns), key.columns)))

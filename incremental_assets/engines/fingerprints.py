@@ -9,7 +9,7 @@ from incremental_assets.engines.reader import Reader
 
 
 class Fingerprint(NamedTuple):
-    """What some rows add up to."""
+    """The number of some rows, and the sum of their checksums."""
 
     rows: int = 0
     checksum: int = 0

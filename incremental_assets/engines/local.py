@@ -15,11 +15,12 @@ if TYPE_CHECKING:
 
 # Rows only stream through, to one consumer. By default DuckDB would take most of the machine's memory, and every
 # thread holds a row group of Parquet.
-MEMORY_LIMIT, MAX_THREADS = "1GB", 4
+MEMORY_LIMIT = "1GB"
+MAX_THREADS = 4
 
 
 def connect_locally(spill: Path) -> duckdb.DuckDBPyConnection:
-    """A private DuckDB, in UTC, that reads files. What does not fit in its memory goes to the folder `spill`."""
+    """Open a private DuckDB, in UTC, that reads files. Work that does not fit in memory goes to the folder `spill`."""
     import duckdb
 
     config: dict[str, Any] = {
@@ -33,6 +34,6 @@ def connect_locally(spill: Path) -> duckdb.DuckDBPyConnection:
 
 @contextmanager
 def local_duckdb() -> Iterator[duckdb.DuckDBPyConnection]:
-    """The same, for the length of a block."""
+    """Open a private DuckDB that reads files, for the length of a block."""
     with temporary_folder() as spill, closing(connect_locally(spill)) as connection:
         yield connection

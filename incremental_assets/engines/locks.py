@@ -1,4 +1,4 @@
-"""How an engine shows that the run which holds a table is alive."""
+"""The ways in which an engine shows that the run which holds a table is alive."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -18,7 +18,7 @@ class Locks(Protocol):
 
 
 class WholeDatabase:
-    """For an engine that admits one session at a time, which therefore holds every lock."""
+    """The locks of an engine that admits one session at a time, which therefore holds them all."""
 
     def acquire(self, name: str, table: Table) -> bool:
         return True
@@ -29,6 +29,6 @@ class WholeDatabase:
 
 @dataclass(frozen=True)
 class Leases:
-    """For an engine without such locks. A run then holds its table for `duration`, and keeps renewing that."""
+    """The choice of an engine without `Locks`. A run then holds its table for `duration`, and keeps renewing that."""
 
     duration: timedelta

@@ -1,4 +1,8 @@
-"""A connection that reads: all that a source database needs."""
+"""A connection that reads: all that a source database needs.
+
+An engine's subclass connects, sends a statement, classifies errors and describes a column. Every query here is
+built on those four, and passes through `run`, which logs it and turns the driver's errors into ours.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +43,7 @@ _REMEDIES: dict[type[DatabaseError], str] = {
 
 @dataclass(frozen=True)
 class OpenTransactions:
-    """What a source database says of the transactions that may still bring rows. Times are in UTC."""
+    """A source database's account of the transactions that may still bring rows. Times are in UTC."""
 
     oldest: datetime | None = None  # the start of the oldest
     blind: str | None = None  # why some may be hidden, with the remedy
@@ -58,7 +62,8 @@ class Reader(ABC):
     can_prefetch: ClassVar[bool] = False  # a stream may run in another thread, pause there, and be cancelled
 
     def __init__(self, settings: Connection, root: Path) -> None:
-        self.settings, self.root = settings, root
+        self.settings = settings
+        self.root = root
         self.statements: list[str] = []
         with self.translated():
             self._connect(settings.resolved())
@@ -68,7 +73,7 @@ class Reader(ABC):
         """The driver's own connection, for a user's assets."""
         return self._connection  # type: ignore[attr-defined]  # each engine's `_connect` sets it
 
-    # What each engine states
+    # What each engine must state
 
     @abstractmethod
     def _connect(self, settings: dict[str, Any]) -> None:
@@ -84,14 +89,16 @@ class Reader(ABC):
 
     @abstractmethod
     def _classify(self, error: Exception) -> type[DatabaseError] | None:
-        """The kind of a driver's error. None for any other exception."""
+        """Return our class for a driver's error, or None for any other exception."""
 
     @abstractmethod
     def _field(self, description: Any) -> Field:
-        """An entry of `cursor.description` as a Field."""
+        """Return an entry of `cursor.description` as a Field."""
+
+    # What an engine may override
 
     def _description(self, cursor: Any) -> list[Any]:
-        """What `_field` is given for each column of a result. Its first item is the name."""
+        """Return the entry that `_field` is given for each column of a result. An entry's first item is the name."""
         return list(cursor.description)
 
     @contextmanager
@@ -100,11 +107,11 @@ class Reader(ABC):
         yield
 
     def default_schema(self) -> str | None:
-        """The schema that a table's bare name means."""
+        """Return the schema that a table's bare name means."""
         return self.dialect.settings.get("schema")
 
     def tables(self, schema: str) -> list[Listed]:
-        """The tables of a schema, which is spelled as the catalogue has it."""
+        """Return the tables of a schema, which is spelled as the catalogue has it."""
         raise DeclarationError(f"{self.name}: its tables cannot be listed. Write their lines by hand.")
 
     def label(self, table: str, batch_id: str) -> None:
@@ -114,19 +121,19 @@ class Reader(ABC):
         """From another thread, stop the statement that is running. Without this it is left to finish."""
 
     def address(self) -> str:
-        """Where the connection leads, without any secret."""
+        """Return where the connection leads, without any secret."""
         return self.settings.address()
 
     def open_transactions(self, select: str | None = None) -> OpenTransactions:
-        """The other sessions' open transactions, and how far the tables that `select` reads may lag."""
+        """Return the other sessions' open transactions, and how far the tables that `select` reads may lag."""
         return OpenTransactions()
 
     def ignores_case(self, relation: str, field: Field) -> bool:
-        """Whether a column takes two texts that differ only in case for equal."""
+        """Return whether a column takes two texts that differ only in case for equal."""
         return False
 
     def stream(self, select: str, schema: Schema) -> Generator[pa.RecordBatch, None, None]:
-        """A query's rows in bounded memory, for another system. Most drivers have a faster way than this.
+        """Yield a query's rows in bounded memory, for another system. Most drivers have a faster way than this.
 
         In a batch where a column's text is not all UTF-8, that column may be binary.
         """
@@ -136,11 +143,12 @@ class Reader(ABC):
                 yield record_batch(schema, rows)
 
     def stream_with_out_of_range(
-        self, select: str, schema: Schema, odd: Mapping[str, str]
+        self, select: str, schema: Schema, out_of_range: Mapping[str, str]
     ) -> Generator[pa.RecordBatch, None, None]:
-        """As `stream`, but an odd value in a column that `odd` names is NULL there, and has its text in a further one.
+        """Yield rows as `stream` does, but with the values that are out of range set apart.
 
-        Those follow `schema`'s, under the names that `odd` gives. It is empty unless the engine `finds_out_of_range`.
+        `out_of_range` maps columns of `schema` to further ones, which follow them. Such a value is NULL in its own
+        column, and has its text in the further one. The mapping is empty unless the engine `finds_out_of_range`.
         """
         return self.stream(select, schema)
 
@@ -158,8 +166,9 @@ class Reader(ABC):
             if kind is None:
                 raise
             remedy = _REMEDIES.get(kind, "").format(engine=self.name)
-            # The cause is dropped because its text may hold a secret.
-            raise kind(f"{self.name}: {self.settings.redact(str(error)).strip()}\n{remedy}".strip()) from None
+            cause = self.settings.redact(str(error)).strip()
+            # The driver's exception is dropped because its text may hold a secret.
+            raise kind(f"{self.name}: {cause}\n{remedy}".strip()) from None
 
     def run(self, sql: str, read: Callable[[Any], T]) -> T:
         """Run a statement and read its cursor. Every statement passes through here."""
@@ -177,47 +186,50 @@ class Reader(ABC):
         return self.run(sql, lambda cursor: int(cursor.rowcount or 0))
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        """All the rows of a query, with every digit."""
+        """Return all the rows of a query, with every digit."""
         return self.run(sql, lambda cursor: list(cursor.fetchall()))
 
     def row(self, sql: str) -> tuple[Any, ...]:
-        """The only row of a query."""
+        """Return the only row of a query."""
         return self.rows(sql)[0]
 
     def count(self, relation: str | Table) -> int:
-        """The rows of a table, or of any FROM clause."""
+        """Return the number of rows in a table, or in any FROM clause."""
         return int(self.row(f"SELECT COUNT(*) FROM {relation}")[0])
 
     def count_by(self, value: str, relation: str) -> list[tuple[Any, ...]]:
-        """Each of the few values that an expression takes over a FROM and WHERE clause, with its number of rows."""
+        """Return each of the few values that an expression takes over a FROM and WHERE clause, with its row count."""
         return self.rows(f"SELECT {value}, COUNT(*) FROM {relation} GROUP BY {value}")
 
     def now(self) -> datetime:
-        """The server's clock."""
+        """Return the time by the server's clock."""
         return utc(self.row(f"SELECT {self.dialect.clock}{self.dialect.no_table}")[0])
 
     def describe(self, relation: str | Table) -> dict[str, Field]:
-        """The columns of a table or a parenthesised query, by folded name."""
+        """Return the columns of a table or a parenthesised query, by folded name."""
         found = self.run(f"SELECT * FROM {relation} d WHERE 1 = 0", self._description)
         folded = names.distinct(names.fold(column[0]) for column in found)
         return dict(zip(folded, map(self._field, found), strict=True))
 
     def find(self, table: Table) -> dict[str, Field] | None:
-        """The columns of a table, or None if there is no such table."""
+        """Return the columns of a table, or None if there is no such table."""
         try:
             return self.describe(table)
         except MissingObject:
             return None
 
 
-def plain_field(description: Any, type: Type) -> Field:
-    """The Field of a DB-API column description."""
-    return Field(quoted(description[0]), type)
+def plain_field(description: Any, column_type: Type) -> Field:
+    """Return the Field of a DB-API column description."""
+    return Field(quoted(description[0]), column_type)
 
 
 def record_batch(schema: Schema, rows: Sequence[Sequence[object]]) -> pa.RecordBatch:
-    """Python rows as Arrow."""
+    """Return Python rows as an Arrow batch."""
     import pyarrow as pa
 
-    arrays = [pa.array([row[i] for row in rows], type.arrow()) for i, type in enumerate(schema.values())]
+    arrays = [
+        pa.array([row[position] for row in rows], column_type.arrow())
+        for position, column_type in enumerate(schema.values())
+    ]
     return pa.record_batch(arrays, names=list(schema))

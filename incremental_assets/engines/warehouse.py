@@ -24,12 +24,12 @@ from incremental_assets.sql.script import Script
 if TYPE_CHECKING:
     import pyarrow as pa
 
-INLINE_ROWS = 20  # that one statement may spell out
+INLINE_ROWS = 20  # the most that one statement may spell out
 _TOKEN_OF_NO_ROWS = "0:None"  # tokens are stored, so any other text would pass for a change
 
 
 class Warehouse(Reader):
-    """A database that holds Bronze, Silver and their state. Those who wait for its locks are told of `owner`."""
+    """A database that holds Bronze, Silver and their state. A run that waits for its locks is told of `owner`."""
 
     locks: Locks | Leases
     transactional_ddl: ClassVar[bool] = True
@@ -38,30 +38,31 @@ class Warehouse(Reader):
     max_field_bytes: ClassVar[int | None] = None  # of a text column
 
     def __init__(self, settings: Connection, root: Path, lock_timeout: timedelta, owner: str) -> None:
-        self.lock_timeout, self.owner = lock_timeout, owner
+        self.lock_timeout = lock_timeout
+        self.owner = owner
         self._work: list[Table] = []
         self.stopping = False  # another thread has asked it to stop
         super().__init__(settings, root)
 
     def another(self) -> Self:
-        """A second session on the same database."""
-        return type(self)(self.settings, self.root, self.lock_timeout, self.owner)
+        """Open a second session on the same database."""
+        return type(self)(self.settings, self.root, self.lock_timeout, owner=self.owner)
 
     def sibling(self) -> Self:
-        """A session for another thread of the same run, which lasts no longer than this one."""
+        """Open a session for another thread of the same run, which lasts no longer than this one."""
         return self.another()
 
     @classmethod
     def for_reading(cls, settings: Connection, root: Path, lock_timeout: timedelta, owner: str) -> Self:
-        """A session that leaves nothing behind, even where connecting would create the database."""
-        return cls(settings, root, lock_timeout, owner)
+        """Open a session that leaves nothing behind, even where connecting would create the database."""
+        return cls(settings, root, lock_timeout, owner=owner)
 
     def run(self, sql: str, read: Callable[[Any], T]) -> T:
         if self.stopping and sql != "ROLLBACK":
             raise KeyboardInterrupt(INTERRUPTED)
         return super().run(sql, read)
 
-    # What each engine states
+    # What each engine must state
 
     @abstractmethod
     def _load(self, table: Table, schema: Schema, batches: Iterable[pa.RecordBatch]) -> None:
@@ -69,17 +70,19 @@ class Warehouse(Reader):
 
     @abstractmethod
     def replace_table(self, table: Table, schema: Schema, select: str) -> list[str]:
-        """The DDL that gives a table new columns and rows at one stroke, keeping its grants."""
+        """Return the DDL that gives a table new columns and rows at one stroke, keeping its grants."""
+
+    # What an engine may override
 
     def create_table_for(self, table: Table, schema: Schema, columns: Sequence[str], select: str) -> list[str]:
-        """The DDL of a new Bronze table, whose first rows are those of a SELECT of some `columns`."""
+        """Return the DDL of a new Bronze table, whose first rows are those of a SELECT of some `columns`."""
         return self.dialect.create_table(table, schema)
 
     def economize(self) -> None:
         """Work in less of this process's memory. If that is too little the error is transient, and a retry has more."""
 
     def change_token(self, table: Table, fields: Fields, where: str = "") -> str:
-        """Text that differs whenever a table's rows do, at the least cost that the engine offers.
+        """Return a text that differs whenever a table's rows do, at the least cost that the engine offers.
 
         It may overlook the rows that a WHERE clause leaves out.
         """
@@ -92,7 +95,7 @@ class Warehouse(Reader):
         return str(found) if found.rows else _TOKEN_OF_NO_ROWS
 
     def removal_counter(self, table: Table) -> str | None:
-        """SQL for a number that rises by one for each row deleted from a table, and jumps when it is truncated.
+        """Return SQL for a number that rises by one for each row deleted from a table, and jumps at a TRUNCATE.
 
         None where the engine keeps no such statistic.
         """
@@ -118,8 +121,9 @@ class Warehouse(Reader):
             self.ensure(ddl)
         self.begin()
         try:
-            for statement in ddl if self.transactional_ddl else ():
-                self.execute(statement)
+            if self.transactional_ddl:
+                for statement in ddl:
+                    self.execute(statement)
             yield
             self.end("COMMIT")
         except BaseException:
@@ -128,21 +132,21 @@ class Warehouse(Reader):
             raise
 
     def indexing(self, indexes: Sequence[str]) -> Script:
-        """A new table's indexes, to follow its first rows. They are built faster at the end, if DDL can come there."""
-        return Script(statements=indexes) if self.transactional_ddl else Script(indexes)
+        """Return a script that indexes a new table: after its first rows, which is faster, if DDL can come there."""
+        return Script(statements=indexes) if self.transactional_ddl else Script(ddl=indexes)
 
     def begin(self) -> None:
         """Open a transaction."""
         self.execute("BEGIN")
 
     def end(self, statement: str) -> None:
-        """COMMIT or ROLLBACK."""
+        """End the transaction with COMMIT or ROLLBACK."""
         self.execute(statement)
 
     # Work tables
 
     def work_name(self, role: str) -> Table:
-        """A name for a new work table."""
+        """Return a name for a new work table."""
         return Table((self.dialect.cased(f"ia_{role}_{uuid.uuid4().hex[:8]}"),))
 
     def work(self, role: str, select: str) -> Table:
@@ -154,10 +158,9 @@ class Warehouse(Reader):
         return table
 
     def empty_work(self, role: str, schema: Schema) -> Table:
-        """A work table with no rows."""
-        d = self.dialect
-        columns = ", ".join(f"{d.cast('NULL', type)} AS {d.quote(name)}" for name, type in schema.items())
-        return self.work(role, f"SELECT * FROM (SELECT {columns}{d.no_table}) e WHERE 1 = 0")
+        """Create a work table with no rows."""
+        nulls = self._select_row(schema, [None] * len(schema))
+        return self.work(role, f"SELECT * FROM ({nulls}) e WHERE 1 = 0")
 
     def stage(self, role: str, schema: Schema, batches: Iterable[pa.RecordBatch]) -> Table:
         """Upload Arrow batches, whose columns are `schema`'s in order, into a work table."""
@@ -167,21 +170,23 @@ class Warehouse(Reader):
         return table
 
     def stage_rows(self, role: str, schema: Schema, rows: Sequence[Sequence[object]]) -> str:
-        """A few Python rows as a relation: inline, unless there are too many for one statement."""
-        d = self.dialect
+        """Return a few Python rows as a relation: inline, unless there are too many for one statement."""
         if 0 < len(rows) <= INLINE_ROWS:
-            selects = [
-                ", ".join(
-                    f"{d.cast(d.literal(value), type)} AS {d.quote(name)}"
-                    for (name, type), value in zip(schema.items(), row, strict=True)
-                )
-                for row in rows
-            ]
-            return "(" + " UNION ALL ".join(f"SELECT {select}{d.no_table}" for select in selects) + ")"
+            selects = [self._select_row(schema, row) for row in rows]
+            return f"({' UNION ALL '.join(selects)})"
         return str(self.stage(role, schema, [record_batch(schema, rows)]))
 
+    def _select_row(self, schema: Schema, row: Sequence[object]) -> str:
+        """Return a SELECT of one row of typed literals."""
+        dialect = self.dialect
+        columns = [
+            f"{dialect.cast(dialect.literal(value), column_type)} AS {dialect.quote(name)}"
+            for (name, column_type), value in zip(schema.items(), row, strict=True)
+        ]
+        return f"SELECT {', '.join(columns)}{dialect.no_table}"
+
     def stage_files(self, role: str, schema: Schema, selects: Sequence[str]) -> list[str]:
-        """Relations that hold the rows of DuckDB queries over local files: one reader for all engines."""
+        """Return relations that hold the rows of DuckDB queries over local files: one reader for all engines."""
         import duckdb
 
         def batches(reader: duckdb.DuckDBPyConnection) -> Iterator[pa.RecordBatch]:

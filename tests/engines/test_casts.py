@@ -1,8 +1,9 @@
 """Every engine reads the same text as the same value, and refuses the same text."""
 
 from datetime import UTC, date, datetime
-from decimal import Decimal as D
+from decimal import Decimal
 
+import pyarrow as pa
 import pytest
 
 from incremental_assets.core import types
@@ -34,21 +35,21 @@ CASES = {
     "integer": ({}, {"2147483647": 2**31 - 1, "-2147483648": -(2**31), "2147483648": BAD, "7": 7}),
     "decimal(18,2)": (
         {},
-        each(D("1.5"), "1.5", "1.50", "1.500", "1,5", "15e-1", "0.15E+1", "１．５", "1.5" + "0" * 50)
-        | each(D("1234.56"), "1,234.56", "1.234,56", "1 234,56", "1\u202f234.56")
-        | each(D("0.5"), ".5", "0,500")
-        | {"9999999999999999.99": D("9999999999999999.99"), "1e15": D(10**15), "-0.01": D("-0.01")}
+        each(Decimal("1.5"), "1.5", "1.50", "1.500", "1,5", "15e-1", "0.15E+1", "１．５", "1.5" + "0" * 50)
+        | each(Decimal("1234.56"), "1,234.56", "1.234,56", "1 234,56", "1\u202f234.56")
+        | each(Decimal("0.5"), ".5", "0,500")
+        | {"9999999999999999.99": Decimal("9999999999999999.99"), "1e15": Decimal(10**15), "-0.01": Decimal("-0.01")}
         | each(BAD, "1.005", "1e-3", "10000000000000000", "1e16", "1,234", "NaN", "inf", "1.2.3"),
     ),
-    "decimal(38,18)": ({}, {text: D(text) for text in ("98765432109876543.21", "9" * 20 + "." + "9" * 18)}),
-    "decimal(2,2)": ({}, {"0.25": D("0.25"), "00.25": D("0.25"), "1": BAD}),
+    "decimal(38,18)": ({}, {text: Decimal(text) for text in ("98765432109876543.21", "9" * 20 + "." + "9" * 18)}),
+    "decimal(2,2)": ({}, {"0.25": Decimal("0.25"), "00.25": Decimal("0.25"), "1": BAD}),
     "decimal(9,3) with commas": (
         {"decimal_separator": ","},
-        {"1,234": D("1.234"), "1.234": D(1234), "1.234,5": D("1234.5"), "7": D(7), "1.5": BAD},
+        {"1,234": Decimal("1.234"), "1.234": Decimal(1234), "1.234,5": Decimal("1234.5"), "7": Decimal(7), "1.5": BAD},
     ),
     "decimal(9,3) with points": (
         {"decimal_separator": "."},
-        {"1,234": D(1234), "1.234": D("1.234"), "1,5": BAD},
+        {"1,234": Decimal(1234), "1.234": Decimal("1.234"), "1,5": BAD},
     ),
     "bigint with null_values": ({"null_values": ["n/a", "-999"]}, each(None, "n/a", " -999") | {"-99": -99}),
     "double": (
@@ -142,16 +143,15 @@ CASES = {
 
 
 def cast_all(db, cast, values):
-    """Each value's result, and its reason if it is rejected."""
-    import pyarrow as pa
-
-    d = db.dialect
+    """Return each value's result, and its reason if it is rejected."""
+    dialect = db.dialect
     batch = pa.record_batch([pa.array(range(len(values))), pa.array(values, cast.source.arrow())], names=["n", "v"])
     table = db.stage("values", {"n": types.BIGINT, "v": cast.source}, [batch])
-    n, v = d.quote("n"), d.quote("v")
-    relation, failed = casts.apply(d, str(table), [n, v], {"typed": (v, cast)})
-    why = f"CASE WHEN {failed['typed']} THEN {casts.reason(d, v, cast)} END" if failed else "NULL"
-    rows = db.rows(f"SELECT {d.quote('typed')}, {why} FROM {relation} r ORDER BY {n}")
+    position = dialect.quote("n")
+    source = dialect.quote("v")
+    relation, failed = casts.apply(dialect, str(table), [position, source], casts={"typed": (source, cast)})
+    reason = f"CASE WHEN {failed['typed']} THEN {casts.reason(dialect, source, cast)} END" if failed else "NULL"
+    rows = db.rows(f"SELECT {dialect.quote('typed')}, {reason} FROM {relation} r ORDER BY {position}")
     return [(BAD, why) if why else (cast.target.python(value), None) for value, why in rows]
 
 
@@ -175,13 +175,13 @@ def test_a_reason_names_the_setting_that_settles_it(db):
 @pytest.mark.parametrize(
     ("source", "target", "expected"),
     [
-        ("decimal(12,3)", "bigint", {D("28.000"): 28, D("1.500"): BAD, D(0): 0, D(100): 100}),
-        ("decimal(12,3)", "decimal(9,2)", {D("0.500"): D("0.5"), D("1.005"): BAD}),
-        ("double", "decimal(9,2)", {0.1: D("0.1"), 0.1 + 0.2: BAD}),
+        ("decimal(12,3)", "bigint", {Decimal("28.000"): 28, Decimal("1.500"): BAD, Decimal(0): 0, Decimal(100): 100}),
+        ("decimal(12,3)", "decimal(9,2)", {Decimal("0.500"): Decimal("0.5"), Decimal("1.005"): BAD}),
+        ("double", "decimal(9,2)", {0.1: Decimal("0.1"), 0.1 + 0.2: BAD}),
         ("bigint", "integer", {5: 5, 2**31: BAD}),
         ("timestamp", "date", {datetime(2026, 10, 1): OCTOBER_1, HALF_PAST_NINE: BAD}),
         ("timestamptz", "timestamp", {HALF_PAST_NINE.replace(tzinfo=UTC): HALF_PAST_NINE}),
-        ("decimal(12,3)", "text", {D("0.500"): "0.5", D("-10"): "-10"}),
+        ("decimal(12,3)", "text", {Decimal("0.500"): "0.5", Decimal("-10"): "-10"}),
         ("boolean", "text", {True: "true", None: None}),
     ],
 )

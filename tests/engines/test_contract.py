@@ -1,4 +1,4 @@
-"""What the core may expect of every engine."""
+"""The contract that every engine keeps, on which the rest of the package relies."""
 
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -43,24 +43,28 @@ def create(db, schema, rows):
 
 def read(db, table, schema):
     rows = db.rows(f"SELECT {db.dialect.listed(schema)} FROM {table} t ORDER BY 1")
-    return [tuple(type.python(v) for type, v in zip(schema.values(), row, strict=True)) for row in rows]
+    return [
+        tuple(column_type.python(value) for column_type, value in zip(schema.values(), row, strict=True))
+        for row in rows
+    ]
 
 
 def assert_described_as(db, table, schema):
     described = {name: field.type for name, field in db.describe(table).items()}
-    assert described == {name: db.dialect.stored(type) for name, type in schema.items()}
+    assert described == {name: db.dialect.stored(column_type) for name, column_type in schema.items()}
 
 
 def test_literals_come_back_as_they_were(db):
-    d = db.dialect
-    assert list(db.row(f"SELECT {', '.join(map(d.literal, AWKWARD))}{d.no_table}")) == AWKWARD
+    dialect = db.dialect
+    assert list(db.row(f"SELECT {', '.join(map(dialect.literal, AWKWARD))}{dialect.no_table}")) == AWKWARD
 
 
 @pytest.mark.parametrize("name", VALUES)
 def test_a_type_survives_staging(db, name):
-    type, values = types.BINARY if name == "binary" else Type.parse(name), [*VALUES[name], None]
-    schema = {"id": BIGINT, "値": type}
-    batch = pa.record_batch([pa.array(range(len(values))), pa.array(values, type.arrow())], names=["a", "b"])
+    column_type = Type.parse(name)
+    values = [*VALUES[name], None]
+    schema = {"id": BIGINT, "値": column_type}
+    batch = pa.record_batch([pa.array(range(len(values))), pa.array(values, column_type.arrow())], names=["a", "b"])
     table = db.stage("values", schema, [batch.slice(0, 1), batch.slice(0, 0), batch.slice(1)])
     assert read(db, table, schema) == list(enumerate(values))
     assert_described_as(db, table, schema)
@@ -74,7 +78,7 @@ def test_nothing_can_be_staged(db):
 def test_upsert_updates_and_inserts(db, whole_rows):
     table = create(db, PAIR, [(1, "kept"), (2, "old")])
     changes = select(db, PAIR, [(2, None), (3, "new")])
-    for statement in db.dialect.upsert(table, ["id"], list(PAIR), changes, whole_rows):
+    for statement in db.dialect.upsert(table, ["id"], list(PAIR), select=changes, whole_rows=whole_rows):
         db.execute(statement)
     assert read(db, table, PAIR) == [(1, "kept"), (2, None), (3, "new")]
 
@@ -115,7 +119,7 @@ def test_a_table_is_replaced_with_new_columns_and_rows(db):
 
 def test_a_failed_transaction_leaves_nothing(db):
     table = create(db, PAIR, [(1, "old")])
-    statements = db.dialect.upsert(table, ["id"], list(PAIR), select(db, PAIR, [(1, "new"), (2, "new")]))
+    statements = db.dialect.upsert(table, ["id"], list(PAIR), select=select(db, PAIR, [(1, "new"), (2, "new")]))
     with pytest.raises(MissingObject), db.transaction():
         for statement in statements:
             db.execute(statement)
@@ -124,25 +128,30 @@ def test_a_failed_transaction_leaves_nothing(db):
 
 
 def test_different_texts_have_different_digests(db):
-    d = db.dialect
+    dialect = db.dialect
     pairs = [("p|q", "r"), ("p", "q|r"), ("1:a", None), (None, "1:a"), ("a", "-"), ("a", None), (None, None)]
     rows = db.stage_rows("pairs", {"a": TEXT, "b": TEXT}, pairs)
-    digests = {digest for (digest,) in db.rows(f"SELECT {d.digest([d.quote('a'), d.quote('b')])} FROM {rows} r")}
+    digests = {
+        digest
+        for (digest,) in db.rows(f"SELECT {dialect.digest([dialect.quote('a'), dialect.quote('b')])} FROM {rows} r")
+    }
     assert len(digests) == len(pairs)
     assert {len(digest) for digest in digests} == {64}
 
 
 def test_text_keeps_every_digit_of_a_double(db):
-    d, values = db.dialect, [1e-7, 0.1, 0.3, 0.1 + 0.2, 1234.56789012345, 2.0**53 + 2]
+    dialect = db.dialect
+    values = [1e-7, 0.1, 0.3, 0.1 + 0.2, 1234.56789012345, 2.0**53 + 2]
     table = db.stage("doubles", {"v": types.DOUBLE}, [pa.record_batch([pa.array(values)], names=["v"])])
-    texts = db.rows(f"SELECT {d.to_text(d.quote('v'), types.DOUBLE)} FROM {table}")
+    texts = db.rows(f"SELECT {dialect.to_text(dialect.quote('v'), types.DOUBLE)} FROM {table}")
     assert sorted(float(text) for (text,) in texts) == values
 
 
 def test_neighbouring_doubles_differ(db):
-    d, schema = db.dialect, {"a": types.DOUBLE, "b": types.DOUBLE}
+    dialect = db.dialect
+    schema = {"a": types.DOUBLE, "b": types.DOUBLE}
     table = db.stage("doubles", schema, [pa.record_batch({"a": [0.3, 0.3], "b": [0.3, 0.1 + 0.2]})])
-    assert db.count(f"{table} WHERE {d.differs(d.quote('a'), d.quote('b'), types.DOUBLE)}") == 1
+    assert db.count(f"{table} WHERE {dialect.differs(dialect.quote('a'), dialect.quote('b'), types.DOUBLE)}") == 1
 
 
 def test_a_change_token_moves_only_with_the_rows(db):

@@ -2,11 +2,12 @@
 
 import pyarrow as pa
 
-from incremental_assets.engines.duckdb.gathering import gathered
+from incremental_assets.engines.duckdb.loading import gathered
 
 
 def test_batches_are_joined_up_to_a_number_of_rows_or_bytes():
-    narrow, wide = pa.record_batch({"v": ["a"] * 100_000}), pa.record_batch({"v": ["a" * (20 << 20)]})
+    narrow = pa.record_batch({"v": ["a"] * 100_000})
+    wide = pa.record_batch({"v": ["a" * (20 << 20)]})
     assert [len(table) for table in gathered([narrow] * 4 + [wide] * 3)] == [300_000, 100_002, 1]
 
 

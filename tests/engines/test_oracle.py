@@ -1,4 +1,4 @@
-"""What only Oracle has: LOBs, DDL that commits, work tables that outlive a run, and a lock in a second session."""
+"""Oracle's own traits: LOBs, DDL that commits, work tables that outlive a run, and a lock in a second session."""
 
 import socket
 import subprocess
@@ -52,6 +52,11 @@ def fault(servers, warehouse):
 
 def work_tables(db):
     return [name for (name,) in db.rows("SELECT table_name FROM user_tables") if name.startswith("IA_")]
+
+
+def answering(word, rows):
+    """Give these rows, in place of the server's, to any statement that holds a word."""
+    return intercepted(lambda engine, sql, send: rows if word in sql else send())
 
 
 def read_in_place(site, **silver):
@@ -116,7 +121,8 @@ def test_a_failed_login_is_judged_by_its_cause(db, monkeypatch, cause, kind, tex
 
 def test_thick_starts_the_client_or_says_what_it_needs(site, monkeypatch):
     absent = oracledb.DatabaseError(_Error("DPI-1047: Cannot locate a 64-bit Oracle Client library"))
-    monkeypatch.setattr("oracledb.init_oracle_client", start := mock.Mock(side_effect=[absent, None]))
+    start = mock.Mock(side_effect=[absent, None])
+    monkeypatch.setattr("oracledb.init_oracle_client", start)
     site.config["warehouse"] = site.config["warehouse"] | {"thick": True}
     site.fails(DeclarationError, "(?s)DPI-1047.*library path")
     with site.session() as session:
@@ -125,7 +131,7 @@ def test_thick_starts_the_client_or_says_what_it_needs(site, monkeypatch):
 
 def test_text_is_not_uploaded_to_a_database_that_would_change_it(site):
     site.deliver("id,v", "1,東京")
-    with intercepted(lambda engine, sql, send: [("AMERICAN_AMERICA.WE8MSWIN1252",)] if "LANGUAGE" in sql else send()):
+    with answering("LANGUAGE", [("AMERICAN_AMERICA.WE8MSWIN1252",)]):
         site.fails(DeclarationError, "WE8MSWIN1252.*AL32UTF8")
     assert counts(site.run()) == {"inserted": 1}
 
@@ -241,10 +247,11 @@ def test_a_run_that_lost_its_lock_commits_nothing(site):
 
 
 def test_only_the_tables_of_dead_runs_are_cleared(db, locks):
-    def leave(table, locked=True):
+    def leave(table, *, locked=True):
         with closing(db.another()) as session:
             session.label(table, "dead")
-            assert not locked or session.locks.acquire(table, locks)
+            if locked:
+                assert session.locks.acquire(table, locks)
             return session.empty_work("rows", {"id": BIGINT}).parts[0]
 
     leave("a")
@@ -283,7 +290,8 @@ def test_a_transaction_is_dated_by_the_hosts_zone_whatever_the_databases(db, loc
     with closing(db.another()) as writer, writer.transaction():
         writer.execute(db.dialect.insert_row(locks, {"table_name": "b"}))
         found = db.open_transactions()
-        assert (found.blind, timedelta(0) <= db.now() - found.oldest < timedelta(minutes=1)) == (None, True)
+        assert found.blind is None
+        assert timedelta(0) <= db.now() - found.oldest < timedelta(minutes=1)
         fault("gv[$]session", 942)
         assert "GRANT SELECT ON SYS.GV_$SESSION TO APP" in db.open_transactions().blind
 
@@ -296,8 +304,10 @@ def test_sessions_need_no_grant_where_nothing_suggests_two_zones(db, fault):
 def test_a_statement_that_has_not_written_yet_counts_as_open(db, locks, fault):
     with closing(db.another()) as writer, ThreadPoolExecutor(1) as pool:
         slow = pool.submit(writer.execute, f"INSERT INTO {locks} SELECT 'a' FROM pg_sleep(0.5) WHERE random() > 1")
-        while not (seen := db.open_transactions().oldest) and not slow.done():
+        seen = db.open_transactions().oldest
+        while not seen and not slow.done():
             time.sleep(0.01)
+            seen = db.open_transactions().oldest
         assert seen
 
 
@@ -308,9 +318,7 @@ def test_a_materialized_view_is_named(db, fault):
 
 
 def test_a_standby_says_that_it_is_blind(db):
-    with intercepted(
-        lambda engine, sql, send: [("PHYSICAL STANDBY", "APP", "+00:00")] if "DATABASE_ROLE" in sql else send()
-    ):
+    with answering("DATABASE_ROLE", [("PHYSICAL STANDBY", "APP", "+00:00")]):
         assert "standby" in db.open_transactions().blind
 
 
@@ -332,7 +340,8 @@ def test_oracles_own_types_are_described(db):
         "TIMESTAMP WITH LOCAL TIME ZONE": types.TIMESTAMPTZ,
         "BINARY_FLOAT": Type("other", native="BINARY_FLOAT"),
     }
-    db.execute(f"CREATE TABLE things ({', '.join(f'c{n} {name}' for n, name in enumerate(expected))})")
+    definitions = ", ".join(f"c{position} {name}" for position, name in enumerate(expected))
+    db.execute(f"CREATE TABLE things ({definitions})")
     fields = dict(zip(expected, db.describe("things").values(), strict=True))
     assert {name: field.type for name, field in fields.items()} == expected
     assert [name for name, field in fields.items() if field.whole_seconds] == ["DATE"]
@@ -360,8 +369,10 @@ def test_a_stream_keeps_every_digit_microsecond_and_lob(db):
         "essay": (LARGE_TEXT, ESSAY),
         "photo": (BINARY, bytes(range(256)) * 200),
     }
-    schema = {name: type for name, (type, _) in columns.items()}
-    sent = pa.table({name: pa.array([value, None], type.arrow()) for name, (type, value) in columns.items()})
+    schema = {name: column_type for name, (column_type, _) in columns.items()}
+    sent = pa.table(
+        {name: pa.array([value, None], column_type.arrow()) for name, (column_type, value) in columns.items()}
+    )
     table = db.stage("rows", schema, sent.to_batches())
     assert pa.Table.from_batches(db.stream(f"SELECT * FROM {table} ORDER BY 1", schema)) == sent
 
@@ -394,22 +405,22 @@ def test_a_long_literal_fills_a_clob(db):
 
 
 def test_a_digest_sees_the_last_of_many_columns(db):
-    d = db.dialect
-    digests = [d.digest([*["'a'"] * 129, last]) for last in ("'a'", "'b'", d.cast("NULL", TEXT))]
+    dialect = db.dialect
+    digests = [dialect.digest([*["'a'"] * 129, last]) for last in ("'a'", "'b'", dialect.cast("NULL", TEXT))]
     assert len(set(db.row(f"SELECT {', '.join(digests)} FROM dual"))) == 3
 
 
 @pytest.mark.parametrize("columns", [{}, {"id": "bigint", "essay": "text", "amount": "decimal(9,2)"}])
 def test_a_change_at_the_end_of_a_lob_is_an_update(site, db, columns):
-    d = db.dialect
+    dialect = db.dialect
     db.execute("CREATE TABLE orders (id NUMBER(9), essay CLOB, amount CLOB, photo BLOB, changed DATE)")
-    db.execute(f"INSERT INTO orders VALUES (1, {d.literal(ESSAY)}, '1.5', HEXTORAW('00FF'), SYSDATE - 1)")
+    db.execute(f"INSERT INTO orders VALUES (1, {dialect.literal(ESSAY)}, '1.5', HEXTORAW('00FF'), SYSDATE - 1)")
     db.execute("INSERT INTO orders VALUES (2, NULL, NULL, NULL, SYSDATE - 1)")
     db.execute("INSERT INTO orders VALUES (NULL, 'keyless', NULL, NULL, SYSDATE - 1)")
     read_in_place(site, columns=columns, null_values=["n/a"], changes=True)
     assert counts(site.run()) == {"inserted": 2, "rejected": 1}
     assert counts(site.run()) == {}
-    db.execute(f"UPDATE orders SET essay = {d.literal(ESSAY + '!')} WHERE id = 1")
+    db.execute(f"UPDATE orders SET essay = {dialect.literal(ESSAY + '!')} WHERE id = 1")
     assert site.run().updates_per_column == {"essay": 1}
     assert counts(site.run(mode="rebuild")) == {"unchanged": 2, "duplicate": 1, "rejected": 1}
     assert site.rows("id", "essay") == [(1, ESSAY + "!"), (2, None)]
@@ -484,7 +495,8 @@ def test_a_key_too_long_for_an_index_is_indexed_by_its_first_columns(site, db):
 @pytest.fixture
 def replace(db):
     """Replace a table that others may read."""
-    table, schema = db.dialect.table("silver", "t"), {"v": TEXT}
+    table = db.dialect.table("silver", "t")
+    schema = {"v": TEXT}
     db.ensure([*db.dialect.create_table(table, schema), f"GRANT SELECT ON {table} TO PUBLIC"])
     db.execute(db.dialect.insert_row(table, {"v": "old"}))
     return lambda value: db.ensure(db.replace_table(table, schema, f"SELECT '{value}' FROM dual"))

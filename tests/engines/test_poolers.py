@@ -91,8 +91,9 @@ def test_a_server_that_cannot_watch_its_clients_is_used_all_the_same(site, monke
     execute = psycopg.Connection.execute
 
     def as_on_windows(connection, sql, *arguments):
-        refused = sql.replace("'1s'", "'-1'") if "client_connection_check_interval" in str(sql) else sql  # 22023
-        return execute(connection, refused, *arguments)
+        if "client_connection_check_interval" in str(sql):
+            sql = sql.replace("'1s'", "'-1'")  # which the server refuses with the same SQLSTATE, 22023
+        return execute(connection, sql, *arguments)
 
     monkeypatch.setattr(psycopg.Connection, "execute", as_on_windows)
     assert site.load("id,v", "1,a") == {"inserted": 1}

@@ -1,4 +1,4 @@
-"""What only Snowflake has: a lease in place of a lock, stages, and ways to log in."""
+"""Snowflake's own traits: a lease in place of a lock, stages, and ways to log in."""
 
 import base64
 import time
@@ -74,7 +74,12 @@ def test_a_merge_that_lost_its_lease_commits_nothing(site, stalls_at):
 def test_a_load_that_lost_its_lease_loads_no_file_twice(site):
     site.load("id,v", "1,a")
     site.deliver("id,v", "2,b")
-    with once_before('INSERT INTO "INCREMENTAL"."RUNS"', lambda: (site.sql(EXPIRE), site.run())):
+
+    def take_over():
+        site.sql(EXPIRE)
+        site.run()
+
+    with once_before('INSERT INTO "INCREMENTAL"."RUNS"', take_over):
         site.fails(errors.LockError, "took bronze.t over")
     assert site.rows(table="bronze/t") == [("1", "a"), ("2", "b")]
 
@@ -163,7 +168,7 @@ def test_statements_are_tagged_with_their_table_and_run(site):
 
     with intercepted(hook):
         merged = site.run()
-    assert tags == [f"incremental-assets {r.batch_id} {r.table_name}" for r in (site.loaded, merged)]
+    assert tags == [f"incremental-assets {result.batch_id} {result.table_name}" for result in (site.loaded, merged)]
 
 
 def test_a_user_may_set_the_lock_timeout_but_not_what_the_sql_depends_on(site):
@@ -219,12 +224,18 @@ def test_an_open_transaction_of_this_user_is_seen(db):
 
 def test_a_quiet_poll_reads_no_bronze_rows_and_writes_nothing(site):
     stamps = {"audit__ingest_timestamp": "timestamp", "audit__update_timestamp": "timestamp"}
-    table, day = site.create("orders", id="bigint", v="text", **stamps), datetime(2026, 1, 1)
+    table = site.create("orders", id="bigint", v="text", **stamps)
+    day = datetime(2026, 1, 1)
     site.declare(bronze={"external": {"table": table}})
     site.insert(table, (1, "a", day, day))
     site.run()
     sent = []
-    with intercepted(lambda engine, sql, send: sent.append(sql) or send()):
+
+    def record(engine, sql, send):
+        sent.append(sql)
+        return send()
+
+    with intercepted(record):
         assert not sense(site.pipeline, None).wanted
     assert all(sql.startswith("SELECT") and "SYSDATE" not in sql for sql in sent)  # which no cache could answer
     assert [sql for sql in sent if "ORDERS" in sql] == [
@@ -248,11 +259,17 @@ def test_a_change_token_sees_a_new_column_and_has_a_fallback(db):
 
 
 def test_a_chain_of_fences_is_cut_into_work_tables(db):
-    d, stored = db.dialect, []
-    relation, _ = casts.apply(d, "t", [], {"at": ("v", casts.Cast(TEXT, TIMESTAMP))})
-    rest = fences.cut(f"SELECT * FROM {relation} c", lambda select: stored.append(select) or "t")
+    dialect = db.dialect
+    stored = []
+
+    def store(select):
+        stored.append(select)
+        return "t"
+
+    relation, _ = casts.apply(dialect, "t", [], casts={"at": ("v", casts.Cast(TEXT, TIMESTAMP))})
+    rest = fences.cut(f"SELECT * FROM {relation} c", store)
     assert [select.count(" FROM ") for select in (*stored, rest)] == [3, 3, 5]
-    assert fences.cut(f"SELECT '(' FROM {d.fence('SELECT 1')} f", stored.append) == "SELECT '(' FROM (SELECT 1) f"
+    assert fences.cut(f"SELECT '(' FROM {dialect.fence('SELECT 1')} f", stored.append) == "SELECT '(' FROM (SELECT 1) f"
 
 
 # Timestamps
@@ -269,11 +286,12 @@ def test_nanoseconds_do_not_make_a_row_look_changed(site):
 
 
 def test_a_column_with_offsets_is_read_as_ours_and_written_as_its_own(db):
-    d, literal = db.dialect, "CAST('2026-01-01 09:00:00+09:00' AS TIMESTAMP_TZ)"
+    dialect = db.dialect
+    literal = "CAST('2026-01-01 09:00:00+09:00' AS TIMESTAMP_TZ)"
     # The stand-in reports an offset only in a result that has rows.
     field = db._field(db.run(f"SELECT {literal} AS seen", lambda cursor: cursor.description[0]))
-    assert d.value(field) == 'CAST("SEEN" AS TIMESTAMP_LTZ(6))'
-    assert d.assigned("ours", field) == "CAST(ours AS TIMESTAMP_TZ(6))"
+    assert dialect.value(field) == 'CAST("SEEN" AS TIMESTAMP_LTZ(6))'
+    assert dialect.assigned("ours", field) == "CAST(ours AS TIMESTAMP_TZ(6))"
 
 
 @pytest.mark.skipif(REAL, reason="tests the stand-in")
@@ -354,7 +372,7 @@ def test_only_errors_that_may_pass_are_transient(db, error, kind):
 
 def test_a_large_upload_is_cut_into_files(db, monkeypatch):
     monkeypatch.setattr(snowflake, "_FILE_BYTES", 1)
-    table = db.stage("many", {"id": BIGINT}, [pa.record_batch({"id": [n, -n]}) for n in (1, 2, 3)])
+    table = db.stage("many", {"id": BIGINT}, [pa.record_batch({"id": [key, -key]}) for key in (1, 2, 3)])
     assert db.count(table) == 6
     assert [sql.split()[0] for sql in db.statements[1:-1]] == ["PUT", "PUT", "PUT", "COPY"]
 
@@ -374,10 +392,13 @@ def test_the_login_is_that_of_dagsters_resource_under_our_own_name(key_file, for
     from dagster_snowflake import SnowflakeResource
 
     pem = key_file.read_bytes()
-    key = {"private_key": (pem if form == "pem" else base64.encodebytes(pem)).decode()}
     settings = {"account": "a", "user": "u", "database": "d", "schema": "s", "role": "r", "login_timeout": 3}
     settings |= {"private_key_password": "pass-Phrase-1", "additional_snowflake_connection_args": {"port": 1}}
-    settings |= {"private_key_path": str(key_file)} if form == "path" else key
+    settings |= {
+        "path": {"private_key_path": str(key_file)},
+        "pem": {"private_key": pem.decode()},
+        "base64": {"private_key": base64.encodebytes(pem).decode()},
+    }[form]
     ours = connect_arguments(settings, key_file.parent)
     theirs = SnowflakeResource(**settings, autocommit=True, timezone="UTC")._connection_args
     del ours["session_parameters"]

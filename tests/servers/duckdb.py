@@ -1,3 +1,5 @@
+"""DuckDB, which needs no server: each warehouse is a file in a temporary folder."""
+
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 

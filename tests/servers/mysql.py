@@ -23,7 +23,7 @@ class Server:
         self.port = port
 
     def connect(self, database=None):
-        """A session of the application's, in UTC, that takes any date."""
+        """Open a session of the application's, in UTC, that takes any date."""
         return pymysql.connect(
             host="127.0.0.1",
             port=self.port,
@@ -55,17 +55,9 @@ def start():
         missing("MariaDB: apt-get install mariadb-server")
     with TemporaryDirectory(prefix="mysql-") as folder:
         server = Server(free_port())
-        common = ["--no-defaults", f"--datadir={folder}/data", *["--user=root"] * (os.geteuid() == 0)]
-        common += [] if MYSQLD else ["--innodb-log-file-size=8M"]
-        install = [MYSQLD, *common, "--initialize-insecure"] if MYSQLD else ["mariadb-install-db", *common]
-        subprocess.run(install, check=True, capture_output=True)
-        with Path(folder, "users.sql").open("w") as users:
-            print(f"CREATE USER tester@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';", file=users)
-            print("GRANT ALL ON *.* TO tester@'127.0.0.1' WITH GRANT OPTION;", file=users)
-        options = f"bind-address=127.0.0.1 port={server.port} socket={folder}/socket init-file={folder}/users.sql"
-        options += f" log-error={folder}/log skip-name-resolve innodb-flush-log-at-trx-commit=0"
-        options += " mysqlx=OFF skip-log-bin" if MYSQLD else ""
-        command = [program, *common, *(f"--{option}" for option in options.split())]
+        common = _common_options(folder)
+        _install(folder, common)
+        command = [program, *common, *_server_options(folder, server.port)]
         # A zone other than UTC shows any reliance on the server's.
         with subprocess.Popen(command, env=os.environ | {"TZ": "MST7MDT"}, stderr=subprocess.DEVNULL) as process:
             try:
@@ -73,6 +65,40 @@ def start():
                 yield server
             finally:
                 process.kill()
+
+
+def _common_options(folder):
+    """Return the options that both the installation and the server take."""
+    options = ["--no-defaults", f"--datadir={folder}/data"]
+    if os.geteuid() == 0:
+        options.append("--user=root")
+    if not MYSQLD:
+        options.append("--innodb-log-file-size=8M")
+    return options
+
+
+def _install(folder, options):
+    """Create the data folder, and the script with which the server makes our user."""
+    command = [MYSQLD, *options, "--initialize-insecure"] if MYSQLD else ["mariadb-install-db", *options]
+    subprocess.run(command, check=True, capture_output=True)
+    with Path(folder, "users.sql").open("w") as users:
+        print(f"CREATE USER tester@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';", file=users)
+        print("GRANT ALL ON *.* TO tester@'127.0.0.1' WITH GRANT OPTION;", file=users)
+
+
+def _server_options(folder, port):
+    options = [
+        "--bind-address=127.0.0.1",
+        f"--port={port}",
+        f"--socket={folder}/socket",
+        f"--init-file={folder}/users.sql",
+        f"--log-error={folder}/log",
+        "--skip-name-resolve",
+        "--innodb-flush-log-at-trx-commit=0",
+    ]
+    if MYSQLD:
+        options += ["--mysqlx=OFF", "--skip-log-bin"]
+    return options
 
 
 def _wait_for(server, process):

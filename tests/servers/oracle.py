@@ -10,9 +10,10 @@ import oracledb
 import psycopg
 import pytest
 
-from tests.servers import missing, postgres
+from tests.servers import missing, postgres, settings_from_environment
 
-USER, PASSWORD = "APP", "test-Secret-8"
+USER = "APP"
+PASSWORD = "test-Secret-8"
 _SETTINGS = ("dsn", "user", "password", "config_dir", "wallet_location", "wallet_password")
 
 
@@ -31,7 +32,8 @@ class StandIn:
 
     def fail(self, pattern, code, times=1):
         """Answer the next statements that match with an ORA error. The result's `times` counts down."""
-        self.faults.append(fault := SimpleNamespace(pattern=pattern, code=code, times=times, message="a fault"))
+        fault = SimpleNamespace(pattern=pattern, code=code, times=times, message="a fault")
+        self.faults.append(fault)
         return fault
 
     def _administer(self, statement):
@@ -63,7 +65,7 @@ class Account:
     real = True
 
     def __init__(self):
-        self.login = {key: value for key in _SETTINGS if (value := os.environ.get(f"TEST_ORACLE_{key.upper()}"))}
+        self.login = settings_from_environment("TEST_ORACLE", _SETTINGS)
         for folder in self.login.keys() & {"config_dir", "wallet_location"}:
             self.login[folder] = os.path.realpath(self.login[folder])
         self.in_use = False
@@ -89,7 +91,8 @@ class Account:
             self.in_use = False
             with oracledb.connect(**self.login) as connection:
                 for kind, name in self._owned(connection):
-                    connection.cursor().execute(f'DROP {kind} "{name}"' + " PURGE" * (kind == "TABLE"))
+                    purge = " PURGE" if kind == "TABLE" else ""
+                    connection.cursor().execute(f'DROP {kind} "{name}"{purge}')
 
 
 @contextmanager

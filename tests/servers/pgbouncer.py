@@ -14,7 +14,7 @@ from tests.servers.postgres import PASSWORD, free_port
 
 @contextmanager
 def before(cluster, url, **settings):
-    """Yields the URL that leads through a pooler to the database of `url`."""
+    """Yield the URL that leads through a pooler to the database of `url`."""
     program = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
     if not program:
         missing("PgBouncer: apt-get install pgbouncer")
@@ -25,7 +25,8 @@ def before(cluster, url, **settings):
         settings |= {"listen_addr": "127.0.0.1", "listen_port": port, "unix_socket_dir": ""}
         settings |= {"auth_type": "plain", "auth_file": "users"}
         lines = ["[databases]", f"* = host=127.0.0.1 port={cluster.port}", "[pgbouncer]"]
-        Path(folder, "ini").write_text("\n".join(lines + [f"{k} = {v}" for k, v in settings.items()]) + "\n")
+        lines += [f"{name} = {value}" for name, value in settings.items()]
+        Path(folder, "ini").write_text("\n".join(lines) + "\n")
         with subprocess.Popen([program, "--quiet", "ini"], cwd=folder, user=cluster.user) as pooler:
             try:
                 while not _listens(port):

@@ -17,7 +17,7 @@ PASSWORD = "test-Secret-7"
 
 
 def programs():
-    """The folder of the server's programs. Debian's 15 is preferred, as the oldest that we support."""
+    """Return the folder of the server's programs. Debian's 15 is preferred, as the oldest that we support."""
     debian = [path for path in sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) if path.parts[-3] >= "15"]
     found = debian[0] if debian else shutil.which("initdb")
     if not found:
@@ -32,11 +32,13 @@ def free_port():
 
 
 class Cluster:
-    def __init__(self, folder, durable=False):
-        self.folder, self.port, self.durable = Path(folder), free_port(), durable
+    def __init__(self, folder, *, durable=False):
+        self.folder = Path(folder)
+        self.port = free_port()
+        self.durable = durable
         self.user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
         if self.user:
-            programs()
+            programs()  # without PostgreSQL there is no such user, so skip first
             shutil.chown(folder, self.user)
 
     def call(self, program, *arguments):
@@ -89,7 +91,7 @@ class Cluster:
 @contextmanager
 def start(durable=False, parent=None):
     with TemporaryDirectory(prefix="postgres-", dir=parent) as folder:
-        cluster = Cluster(folder, durable)
+        cluster = Cluster(folder, durable=durable)
         cluster.create()
         cluster.start()
         try:

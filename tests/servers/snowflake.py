@@ -4,6 +4,8 @@ import os
 import uuid
 from contextlib import closing, contextmanager
 
+from tests.servers import settings_from_environment
+
 _SETTINGS = ("account", "user", "password", "private_key_path", "private_key_password", "warehouse", "role")
 REAL = "TEST_SNOWFLAKE_ACCOUNT" in os.environ
 
@@ -16,7 +18,8 @@ class Account:
     """A real account, whose role may create databases."""
 
     def __init__(self, settings, cursor):
-        self.settings, self.cursor = settings, cursor
+        self.settings = settings
+        self.cursor = cursor
 
     @contextmanager
     def database(self):
@@ -32,7 +35,7 @@ class Account:
 def real_account():
     from dagster_snowflake import SnowflakeResource
 
-    settings = {key: value for key in _SETTINGS if (value := os.environ.get(f"TEST_SNOWFLAKE_{key.upper()}"))}
+    settings = settings_from_environment("TEST_SNOWFLAKE", _SETTINGS)
     if "private_key_path" in settings:
         settings["private_key_path"] = os.path.realpath(settings["private_key_path"])
     with SnowflakeResource(**settings).get_connection() as connection, closing(connection):

@@ -33,9 +33,10 @@ def _call(name):
 
 
 def _to_varchar(args):
-    value, model = args[0], args[1].name if args[1:] else None
-    if model is None:
+    value = args[0]
+    if len(args) == 1:
         return _call("memory.plain")([value])
+    model = args[1].name
     if digits := re.fullmatch("FM9[.](9+)EE", model):
         return _call("memory.scientific")([value, exp.Literal.string(f"%.{len(digits[1])}e")])
     if model not in _DATE_MODELS:
@@ -80,19 +81,24 @@ def refuse(message, errno=1003, sqlstate="42000"):
 
 
 def translate(sql):
-    """Runs repeat their statements but for times and random names, so the rest is translated once."""
+    """Return a statement as DuckDB's.
+
+    Runs repeat their statements but for times and random names, so the rest is translated once.
+    """
     pieces = _VARYING.split(sql)
-    values, pieces[1::2] = pieces[1::2], [f"VARYING{n}X" for n in range(len(pieces) // 2)]
+    values = pieces[1::2]
+    pieces[1::2] = [f"VARYING{number}X" for number in range(len(values))]
     template = _translate("".join(pieces))
 
     def fill(text):
-        return text and re.sub(r"VARYING(\d+)X", lambda found: values[int(found[1])], text)
+        return re.sub(r"VARYING(\d+)X", lambda found: values[int(found[1])], text)
 
-    return Statement(fill(template.sql), frozenset(map(fill, template.reads)), fill(template.target))
+    target = fill(template.target) if template.target else None
+    return Statement(fill(template.sql), frozenset(map(fill, template.reads)), target)
 
 
 def matched_queries(sql):
-    """Pairs of DuckDB queries whose columns Snowflake matches by position: a target and its rows, or a UNION's."""
+    """Return the pairs of queries whose columns Snowflake matches by position: a target and its rows, or a UNION's."""
     if not re.search(r"^(INSERT|MERGE)\b|\bUNION\b", sql):
         return []
     tree = _parse(sql)
@@ -101,7 +107,8 @@ def matched_queries(sql):
         pairs.append((exp.select(*tree.this.expressions).from_(tree.this.this), tree.expression))
     elif isinstance(tree, exp.Merge):
         insert = tree.find(exp.Insert)
-        target, rows = exp.select(*insert.this.expressions), exp.select(*insert.expression.expressions)
+        target = exp.select(*insert.this.expressions)
+        rows = exp.select(*insert.expression.expressions)
         pairs.append((target.from_(tree.this), rows.from_(tree.args["using"])))
     return [[query.sql("duckdb").replace(NOW, "NULL::TIMESTAMP") for query in pair] for pair in pairs]
 
@@ -116,7 +123,8 @@ def _parse(sql):
 
 @cache
 def _translate(sql):
-    tree, tables = _parse(sql), []
+    tree = _parse(sql)
+    tables = []
     for node in list(tree.walk()):
         if isinstance(node, exp.Identifier) and not node.quoted:
             node.set("this", node.this.upper())
@@ -136,11 +144,10 @@ def _translate(sql):
 
 
 def _type_the_query(create):
-    """DuckDB's CREATE TABLE AS takes no column types."""
+    """Move a CREATE TABLE AS's column types into its query, since DuckDB takes none before the AS."""
     columns = create.this.expressions
-    rows = create.expression.subquery(
-        exp.TableAlias(this=exp.to_identifier("q"), columns=[c.this.copy() for c in columns])
-    )
-    casts = [exp.Cast(this=exp.column(c.this), to=c.kind).as_(c.this) for c in columns]
+    alias = exp.TableAlias(this=exp.to_identifier("q"), columns=[column.this.copy() for column in columns])
+    rows = create.expression.subquery(alias)
+    casts = [exp.Cast(this=exp.column(column.this), to=column.kind).as_(column.this) for column in columns]
     create.set("expression", exp.select(*casts).from_(rows))
     create.set("this", create.this.this)

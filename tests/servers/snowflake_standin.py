@@ -60,15 +60,20 @@ class Database:
 
 
 class Session:
-    """What fakesnow's server takes for a connection."""
+    """A session, in the form that fakesnow's server takes for a connection."""
 
     def __init__(self, shared, duck, parameters):
-        self.shared, self.duck, self.parameters = shared, duck, parameters
-        self.database, self.schema = shared.name, None
+        self.shared = shared
+        self.duck = duck
+        self.parameters = parameters
+        self.database = shared.name
+        self.schema = None
         self.statement_parameters = {}  # those that came with the statement in hand
         self.began = None
         self.seen = Counter()  # the commits that the open transaction's snapshot holds
-        self.writes, self.locks, self.aborted = [], set(), False
+        self.writes = []
+        self.locks = set()
+        self.aborted = False
         self.idle_since = time.monotonic()
 
     def cursor(self):
@@ -86,7 +91,7 @@ class Session:
         if verb in ("COMMIT", "ROLLBACK"):
             return self.end(verb)
         if self.aborted:
-            raise refuse("Transaction aborted. Roll it back.", 628, "57014")
+            raise refuse("Transaction aborted. Roll it back.", errno=628, sqlstate="57014")
         if verb == "BEGIN":
             return self.begin()
         for pattern, answer in _COMMANDS.items():
@@ -109,11 +114,16 @@ class Session:
         return result
 
     def check_timestamps(self, sql):
-        self.shared.has_zones |= "TIMESTAMP_LTZ" in sql  # the check is slow, and few databases need it
-        for queries in matched_queries(sql) if self.shared.has_zones else ():
+        if "TIMESTAMP_LTZ" in sql:
+            self.shared.has_zones = True
+        if not self.shared.has_zones:  # the check is slow, and few databases need it
+            return
+        for queries in matched_queries(sql):
             for pair in zip(*(self.duck.sql(query).types for query in queries), strict=False):
                 if set(map(str, pair)) == {"TIMESTAMP", "TIMESTAMP WITH TIME ZONE"}:
-                    raise refuse(f"Expression type does not match column data type: {sql[:200]}", 2023, "22000")
+                    raise refuse(
+                        f"Expression type does not match column data type: {sql[:200]}", errno=2023, sqlstate="22000"
+                    )
 
     def write(self, sql):
         counts = self.duck.execute(sql).fetchall()
@@ -124,19 +134,23 @@ class Session:
     def begin(self):
         if not self.began:
             self.duck.begin()
-            self.began, self.seen = datetime.now(UTC), self.shared.commits.copy()
+            self.began = datetime.now(UTC)
+            self.seen = self.shared.commits.copy()
         return _DONE
 
     def end(self, verb):
-        aborted, self.aborted = self.aborted, False
+        aborted = self.aborted
+        self.aborted = False
         if self.began:
             self.duck.execute(verb)
             if verb == "COMMIT":
                 self.shared.commits.update(table for table, _ in self.writes)
-            self.began, self.writes, self.locks = None, [], set()
+            self.began = None
+            self.writes = []
+            self.locks = set()
             self.shared.turn.notify_all()
         if aborted and verb == "COMMIT":
-            raise refuse("Transaction aborted.", 628, "57014")
+            raise refuse("Transaction aborted.", errno=628, sqlstate="57014")
         return _DONE
 
     def catch_up(self):
@@ -149,12 +163,12 @@ class Session:
 
     def lock(self, table):
         deadline = time.monotonic() + self.parameters.get("LOCK_TIMEOUT", 43200)
-        while holder := next((s for s in self.shared.sessions if s is not self and table in s.locks), None):
+        while holder := self.other_holder(table):
             if time.monotonic() >= deadline:
                 raise refuse(
                     f"Statement has locked table '{table}', and this lock has not been released.",
-                    625,
-                    "57014",
+                    errno=625,
+                    sqlstate="57014",
                 )
             if holder.idle_since and time.monotonic() - holder.idle_since > IDLE_SECONDS:
                 holder.end("ROLLBACK")
@@ -163,6 +177,13 @@ class Session:
                 self.shared.turn.wait(0.1)
         if self.began:
             self.locks.add(table)
+
+    def other_holder(self, table):
+        """Return the other session that has locked a table, if there is one."""
+        for session in self.shared.sessions:
+            if session is not self and table in session.locks:
+                return session
+        return None
 
     # Commands that DuckDB lacks
 
@@ -241,11 +262,13 @@ _COMMANDS = {
 
 
 class Cursor:
-    """What fakesnow's server takes for a cursor, private names included."""
+    """A cursor, in the form that fakesnow's server takes, private names included."""
 
     def __init__(self, session):
-        self.session, self.sfqid = session, str(uuid.uuid4())
-        self._arrow_table, self._last_transformed = _DONE, SimpleNamespace(args={})
+        self.session = session
+        self.sfqid = str(uuid.uuid4())
+        self._arrow_table = _DONE
+        self._last_transformed = SimpleNamespace(args={})
 
     def execute(self, sql, **_):
         session = self.session
@@ -254,8 +277,6 @@ class Cursor:
                 "command": "UPLOAD",
                 "src_locations": [put[1]],
                 "stageInfo": {"location": session.stage(put[2])},
-            }
-            upload |= {
                 "parallel": 1,
                 "autoCompress": False,
                 "sourceCompression": "auto_detect",
@@ -279,20 +300,21 @@ class Cursor:
 
 
 def row_type(result):
-    """A result's columns. fakesnow can encode only nanoseconds and offsets, so only an empty one shows ours."""
-    columns = describe_as_rowtype([(field.name, duckdb_name(field.type), *[None] * 4) for field in result.schema])
-    for column, type in zip(columns, result.schema.types, strict=True):
-        if not result.num_rows and pa.types.is_timestamp(type) and type.unit == "us":
-            column |= {"scale": 6, "type": "timestamp_ltz" if type.tz else "timestamp_ntz"}
+    """Describe a result's columns. fakesnow encodes only nanoseconds and offsets, so only an empty one shows ours."""
+    described = [(field.name, duckdb_name(field.type), None, None, None, None) for field in result.schema]
+    columns = describe_as_rowtype(described)
+    for column, arrow_type in zip(columns, result.schema.types, strict=True):
+        if not result.num_rows and pa.types.is_timestamp(arrow_type) and arrow_type.unit == "us":
+            column |= {"scale": 6, "type": "timestamp_ltz" if arrow_type.tz else "timestamp_ntz"}
     return columns
 
 
-def duckdb_name(type):
-    if pa.types.is_decimal(type):
-        return f"DECIMAL({type.precision},{type.scale})"
-    if pa.types.is_timestamp(type):
-        return "TIMESTAMP WITH TIME ZONE" if type.tz else "TIMESTAMP"
-    if pa.types.is_integer(type):
+def duckdb_name(arrow_type):
+    if pa.types.is_decimal(arrow_type):
+        return f"DECIMAL({arrow_type.precision},{arrow_type.scale})"
+    if pa.types.is_timestamp(arrow_type):
+        return "TIMESTAMP WITH TIME ZONE" if arrow_type.tz else "TIMESTAMP"
+    if pa.types.is_integer(arrow_type):
         return "BIGINT"
     names = {
         "bool": "BOOLEAN",
@@ -301,12 +323,13 @@ def duckdb_name(type):
         "time64[us]": "TIME",
         "binary": "BLOB",
     }
-    return names.get(str(type), "VARCHAR")
+    return names.get(str(arrow_type), "VARCHAR")
 
 
 def with_nulls(timestamps, encode=fakesnow.arrow.timestamp_to_sf_struct):
-    """fakesnow sends a NULL timestamp as the first moment of 1970."""
-    struct, nulls = encode(timestamps), timestamps.combine_chunks().is_null()
+    """Encode timestamps with their NULLs, which fakesnow sends as the first moment of 1970."""
+    struct = encode(timestamps)
+    nulls = timestamps.combine_chunks().is_null()
     return pa.StructArray.from_arrays(struct.flatten(), fields=list(struct.type), mask=nulls)
 
 
@@ -317,9 +340,9 @@ def first_word(sql):
 def as_snowflake(error):
     message = str(error).partition("\n")[0]
     if isinstance(error, duckdb.CatalogException) and "already exists" in message:
-        return refuse(message, 2002, "42710")
+        return refuse(message, errno=2002, sqlstate="42710")
     if isinstance(error, duckdb.CatalogException) and "Function" not in message:
-        return refuse(message, 2003, "42S02")
+        return refuse(message, errno=2003, sqlstate="42S02")
     return refuse(message)
 
 
@@ -327,13 +350,15 @@ class StandIn:
     def __init__(self):
         self.duck = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
         self.duck.execute(f"SET GLOBAL TimeZone = 'UTC'; {MACROS}")
-        self.databases, self.port = {}, None
+        self.databases = {}
+        self.port = None
 
     @contextmanager
     def database(self):
         name = new_name()
         self.duck.execute(f"ATTACH ':memory:' AS {name}; CREATE SCHEMA {name}.PUBLIC")
-        self.databases[name] = database = Database(name)
+        database = Database(name)
+        self.databases[name] = database
         try:
             yield {
                 "type": "snowflake",
@@ -365,7 +390,8 @@ class StandIn:
         if login.get("AUTHENTICATOR") != "SNOWFLAKE_JWT" and login.get("PASSWORD") != PASSWORD:
             message = "Incorrect username or password was specified."
             return JSONResponse({"success": False, "code": "390100", "message": message, "data": {}})
-        token, info = uuid.uuid4().hex, {"databaseName": None, "schemaName": None}
+        token = uuid.uuid4().hex
+        info = {"databaseName": None, "schemaName": None}
         if database := self.databases.get(request.query_params["databaseName"]):
             session = Session(database, self.duck.cursor(), login["SESSION_PARAMETERS"])
             try:
@@ -401,8 +427,8 @@ def serve():
     ]
     config = uvicorn.Config(
         Starlette(routes=routes),
-        "127.0.0.1",
-        0,
+        host="127.0.0.1",
+        port=0,
         lifespan="off",
         log_config=None,
         access_log=False,
@@ -427,6 +453,7 @@ def serve():
         try:
             yield standin
         finally:
-            server.should_exit = server.force_exit = True
+            server.should_exit = True
+            server.force_exit = True
             thread.join()
             shutil.rmtree(stage.LOCAL_BUCKET_PATH, ignore_errors=True)

@@ -1,6 +1,6 @@
-"""What an edit of each setting does to the rows that were loaded before it.
+"""The effect that an edit of each setting has on the rows that were loaded before it.
 
-The tests hold this table against the models, against what runs really do, and against the runbook.
+test_effects.py holds this table against the models, against what runs really do, and against the runbook.
 """
 
 from enum import Enum
@@ -16,7 +16,7 @@ from incremental_assets.declaration.silver import Column, DeletedWhen, History, 
 
 
 class Effect(Enum):
-    """What the next run does."""
+    """The action of the run that follows an edit."""
 
     NONE = "Nothing: it applies from now on"
     WARN = "Applies it to new rows, and warns"
@@ -66,5 +66,5 @@ EFFECTS: dict[type[Model], dict[Effect, str]] = {
 
 
 def settings_with(model: type[Model], effect: Effect) -> list[str]:
-    """The settings of a block that have an effect."""
+    """Return the settings of a block that have an effect."""
     return EFFECTS[model].get(effect, "").split()

@@ -111,6 +111,10 @@ EDITS = {
     ia.Rule: ("files", "silver.t.rules.positive", {"check": "n > 1", "on_fail": "warn"}),
     ia.DeletedWhen: ("files", "silver.t.deleted_when", {"optional": True, "column": "v", "values": "X"}),
 }
+# The edits that need another Bronze or another block than the rest of their model's, or that take a setting's place.
+OTHER_KIND = {(ia.Silver, "order_by"): "files", (ia.Python, "snapshot"): "whole"}
+OTHER_PLACE = {(ia.Column, "format"): "silver.t.columns.day"}
+REPLACES = {"query": "table", "external": "files"}
 # These add or remove whole tables, or need a server: test_doubts.py edits the latter.
 ELSEWHERE = {
     Declaration: {"warehouse", "bronze", "silver", "connections", "replicate"},
@@ -126,7 +130,8 @@ def stated(model):
 
 def test_every_setting_has_one_effect_and_a_test_of_it():
     exported = [getattr(ia, name) for name in ia.__all__]
-    models = {m for m in exported if isinstance(m, type) and issubclass(m, Model) and not issubclass(m, Connection)}
+    classes = [value for value in exported if isinstance(value, type)]
+    models = {model for model in classes if issubclass(model, Model) and not issubclass(model, Connection)}
     assert set(EFFECTS) == models - {ia.Pipeline} | {Declaration}
     for model, effects in EFFECTS.items():
         assert sorted(" ".join(effects.values()).split()) == sorted(model.model_fields), model
@@ -139,14 +144,16 @@ def test_the_runbook_states_the_same():
 
     shown = [effect for effect in Effect if effect is not Effect.NONE]
     rows = [["Setting", *(effect.value for effect in shown)], ["---"] * 4]
-    rows += [[TITLES[m], *(cell(m, effect) for effect in shown)] for m in EFFECTS if set(EFFECTS[m]) & set(shown)]
+    for model, effects in EFFECTS.items():
+        if any(effect in effects for effect in shown):
+            rows.append([TITLES[model], *(cell(model, effect) for effect in shown)])
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     assert table in (Path(__file__).parents[2] / "docs/runbook.md").read_text(encoding="utf-8"), table
 
 
 @pytest.fixture(scope="module")
 def loaded(tmp_path_factory):
-    """Makes a copy of a site that has run, on one kind of Bronze."""
+    """Return a function that makes a copy of a site that has run, on one kind of Bronze."""
     originals = {}
 
     def start(kind):
@@ -164,7 +171,8 @@ def loaded(tmp_path_factory):
         files["pattern"] = ["**", "*.xlsx"]
         site.declare(COLUMNS, bronze=bronze, files=files, deleted_when={"column": "op"})
         site.silver.update(history={}, rules={"positive": {"check": "n > 0"}})
-        site.config["schemas"], site.config["bronze"]["other"] = {}, {"files": {"path": "landing", **files}}
+        site.config["schemas"] = {}
+        site.config["bronze"]["other"] = {"files": {"path": "landing", **files}}
         site.deliver().write_bytes("id,n,day,v,op\n1,2,2026-01-01,é,\n".encode("cp1252"))
         row = {"id": [1], "n": [2], "day": ["2026-01-01"], "v": ["a"], "op": [None]}
         pq.write_table(pa.table(row), site.deliver(suffix=".parquet"))
@@ -175,7 +183,9 @@ def loaded(tmp_path_factory):
         return site
 
     def copy_of(kind, folder):
-        original = originals[kind] = originals.get(kind) or start(kind)
+        if kind not in originals:
+            originals[kind] = start(kind)
+        original = originals[kind]
         site = Site({}, folder)
         site.config = copy.deepcopy(original.config)
         shutil.copytree(original.folder, folder, dirs_exist_ok=True)
@@ -184,22 +194,25 @@ def loaded(tmp_path_factory):
     return copy_of
 
 
-@pytest.mark.parametrize(
-    ("model", "setting"),
-    [
-        pytest.param(m, s, id=f"{m.__name__}.{s}", marks=[pytest.mark.exhaustive] * (stated(m)[s] is Effect.NONE))
-        for m, (_, _, edits) in EDITS.items()
-        for s in edits
-    ],
-)
+def each_edit():
+    """Yield a test case for each setting that has a value to try. Those without an effect run only with --all."""
+    for model, (_, _, edits) in EDITS.items():
+        for setting in edits:
+            marks = [pytest.mark.exhaustive] if stated(model)[setting] is Effect.NONE else []
+            yield pytest.param(model, setting, id=f"{model.__name__}.{setting}", marks=marks)
+
+
+@pytest.mark.parametrize(("model", "setting"), list(each_edit()))
 def test_a_run_does_what_is_stated(loaded, tmp_path, model, setting):
     kind, place, edits = EDITS[model]
-    kind = {(ia.Silver, "order_by"): "files", (ia.Python, "snapshot"): "whole"}.get((model, setting), kind)
+    kind = OTHER_KIND.get((model, setting), kind)
+    place = OTHER_PLACE.get((model, setting), place)
     site = loaded(kind, tmp_path)
     block = site.config
-    for part in filter(None, place.replace(".n", ".day" if setting == "format" else ".n").split(".")):
+    for part in filter(None, place.split(".")):
         block = block.setdefault(part, {})
-    block.pop({"query": "table", "external": "files"}.get(setting), None)
+    if setting in REPLACES:
+        del block[REPLACES[setting]]
     block[setting] = edits[setting]
 
     effect = stated(model)[setting]
@@ -209,19 +222,23 @@ def test_a_run_does_what_is_stated(loaded, tmp_path, model, setting):
         moved = setting in ("source", "external", "bronze", "target_table", "ingest_timestamp", "update_timestamp")
         assert site.run(mode="rebuild", confirm=moved).row_count == 1
         effect = Effect.NONE
-    assert [observe(site), observe(site)] == [effect, effect if effect is Effect.WARN else Effect.NONE]
+    assert observe(site) is effect
+    assert observe(site) is (Effect.WARN if effect is Effect.WARN else Effect.NONE)  # only a warning lasts
     if effect is Effect.WARN:
         site.run(confirm=True)
         assert observe(site) is Effect.NONE
 
 
 def observe(site):
+    """Run the pipeline, and return the effect that shows."""
     try:
         merged = site.run(select=["bronze/t", "silver/t"])
     except RunFailed as failure:
         assert "`confirm: true`" in str(failure)
         return Effect.WARN
-    return Effect.WARN if site.loaded.warnings or merged.warnings else Effect.MERGE if counts(merged) else Effect.NONE
+    if site.loaded.warnings or merged.warnings:
+        return Effect.WARN
+    return Effect.MERGE if counts(merged) else Effect.NONE
 
 
 @pytest.mark.parametrize(

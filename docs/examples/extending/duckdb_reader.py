@@ -21,6 +21,8 @@ class DuckDBFile(Connection):
 
 
 class DuckDBReader(Reader):
+    """A read-only connection to such a file."""
+
     name = "duckdb"
     dialect = DuckDBDialect()
 

@@ -23,7 +23,9 @@ TYPES = {
 
 
 class DuckDBDialect(Dialect):
-    type_names = {type.kind: name for name, type in TYPES.items()} | {"decimal": "DECIMAL"}
+    """DuckDB's departures from the common SQL."""
+
+    type_names = {known.kind: name for name, known in TYPES.items()} | {"decimal": "DECIMAL"}
     clock = "CAST(now() AS TIMESTAMP)"
 
     def __init__(self, settings: Mapping[str, Any] | None = None) -> None:
@@ -34,15 +36,18 @@ class DuckDBDialect(Dialect):
         table = super().table(schema, name)
         return Table((schema, *table.parts)) if schema == self.settings.get("database") else table
 
-    def parse(self, text: str, type: Type) -> str:
-        return f"UNHEX({text})" if type.kind == "binary" else super().parse(text, type)
+    def parse(self, text: str, column_type: Type) -> str:
+        return f"UNHEX({text})" if column_type.kind == "binary" else super().parse(text, column_type)
 
-    def to_text(self, value: str, type: Type) -> str:
-        if type.kind == "binary":
+    def to_text(self, value: str, column_type: Type) -> str:
+        if column_type.kind == "binary":
             return f"LOWER(HEX({value}))"
-        text, plain = super().to_text(value, type), self.cast(value, types.TEXT)
+        text = super().to_text(value, column_type)
+        if not column_type.scale:
+            return text
         # RTRIM is slow, and few decimals need it.
-        return f"CASE WHEN suffix({plain}, '0') THEN {text} ELSE {plain} END" if type.scale else text
+        plain = self.cast(value, types.TEXT)
+        return f"CASE WHEN suffix({plain}, '0') THEN {text} ELSE {plain} END"
 
     def uncollated(self, text: str) -> str:
         return f"{text} COLLATE C"
@@ -53,13 +58,15 @@ class DuckDBDialect(Dialect):
     def trim(self, text: str, characters: str) -> str:
         # TRIM with a set of characters is slow, and few values need it. An IN would become a join for each column,
         # and `list_contains` takes a time that grows as the square of their number.
-        one = "[" + "".join(f"\\x{{{ord(character):x}}}" for character in characters) + "]"
-        padded = f"regexp_matches({text}, {self.string(f'^{one}|{one}$')})"
+        escapes = "".join(f"\\x{{{ord(character):x}}}" for character in characters)
+        at_either_end = self.string(f"^[{escapes}]|[{escapes}]$")
+        padded = f"regexp_matches({text}, {at_either_end})"
         return f"CASE WHEN {padded} THEN {super().trim(text, characters)} ELSE {text} END"
 
     def digest(self, texts: Sequence[str]) -> str:
         # One concat, which passes over NULL, builds no strings on the way.
-        return self.sha256(f"""concat({", ".join(f"strlen({text}), ':', {text}" for text in texts) or "''"})""")
+        arguments = ", ".join(f"strlen({text}), ':', {text}" for text in texts) or "''"
+        return self.sha256(f"concat({arguments})")
 
     def sha256(self, text: str) -> str:
         return f"sha256({text})"
@@ -72,6 +79,6 @@ class DuckDBDialect(Dialect):
         self, table: Table, key: Sequence[str], columns: Sequence[str], select: str, whole_rows: bool = True
     ) -> list[str]:
         if not whole_rows:
-            return super().upsert(table, key, columns, select)
+            return super().upsert(table, key, columns, select=select)
         # Five times as fast as MERGE on scattered keys.
         return [self.delete(table, key, select), self.insert(table, columns, f"{select} ORDER BY {self.listed(key)}")]

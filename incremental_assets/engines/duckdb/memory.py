@@ -11,29 +11,36 @@ from pathlib import Path
 import duckdb
 from pydantic import ByteSize, TypeAdapter
 
-_PER_THREAD, _LEAST = 500 * 10**6, 10**9
+_BYTES_PER_THREAD = 500 * 10**6
+_LEAST_BYTES = 10**9
 _OUT_OF_MEMORY = re.compile("Out of Memory|(could not|failed to) (allocate|pin)")  # at COMMIT it has no class
 _REFUSED = "bad allocation"  # by the system, so that a higher limit would make it worse
-_outgrown = set[Path]()  # the files whose runs have needed more, in this process
+_outgrown: set[Path] = set()  # the files whose runs have needed more, in this process
 
 
 class Memory:
     """The limit of one open file, which its sessions share. One that the user has set is `fixed`."""
 
     def __init__(self, path: Path, fixed: bool) -> None:
-        self._path, self._fixed = path, fixed
+        self._path = path
+        self._fixed = fixed
         self._before: str | None = None  # the limit that has been lowered
 
     def lower(self, connection: duckdb.DuckDBPyConnection) -> None:
-        if not (self._fixed or self._before or self._path in _outgrown):
-            settings = connection.execute("SELECT current_setting('threads'), current_setting('memory_limit')")
-            ((threads, limit),) = settings.fetchall()
-            # DuckDB cuts it off after one decimal. Without a second, it would show less each time that it is set back.
-            self._before = re.sub(r"(\.\d) ", r"\g<1>1 ", limit)
-            connection.execute(f"SET memory_limit = '{budget(threads, limit)}B'")
+        """Set the limit to the budget, unless the user has set one, it is lowered already, or a run needed more."""
+        if self._fixed or self._before or self._path in _outgrown:
+            return
+        settings = connection.execute("SELECT current_setting('threads'), current_setting('memory_limit')")
+        threads, limit = settings.fetchall()[0]
+        # DuckDB cuts it off after one decimal. Without a second, it would show less each time that it is set back.
+        self._before = re.sub(r"(\.\d) ", r"\g<1>1 ", limit)
+        connection.execute(f"SET memory_limit = '{budget(threads, limit)}B'")
 
     def was_too_low(self, error: Exception) -> bool:
-        return bool(self._before and _OUT_OF_MEMORY.search(str(error)) and _REFUSED not in str(error))
+        """Return whether an error came from the lowered limit."""
+        if not self._before or _REFUSED in str(error):
+            return False
+        return _OUT_OF_MEMORY.search(str(error)) is not None
 
     def outgrow(self, connection: duckdb.DuckDBPyConnection) -> None:
         """Stop lowering this file's limit."""
@@ -48,12 +55,16 @@ class Memory:
 
 
 def budget(threads: int, default_limit: str) -> int:
-    """The bytes to start with, given DuckDB's own settings. It leaves room for Python, Arrow and the file readers."""
-    limits = [max(threads * _PER_THREAD, _LEAST), TypeAdapter(ByteSize).validate_python(default_limit) // 2]
+    """Return the bytes to start with, given DuckDB's own settings, leaving room for Python, Arrow and the readers."""
+    wanted = max(threads * _BYTES_PER_THREAD, _LEAST_BYTES)
+    half_the_default = TypeAdapter(ByteSize).validate_python(default_limit) // 2
+    limits = [wanted, half_the_default]
     if sys.platform != "win32":
         import resource
 
         # These count addresses, of which threads and libraries take a gigabyte, and the allocator thrice the limit.
-        caps = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
-        limits += [cap // 10 for cap in caps if cap != resource.RLIM_INFINITY]
+        for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
+            cap, _ = resource.getrlimit(kind)
+            if cap != resource.RLIM_INFINITY:
+                limits.append(cap // 10)
     return min(limits)

@@ -18,9 +18,8 @@ from incremental_assets.core.errors import DatabaseError, DuplicateObject, LockE
 from incremental_assets.core.signals import INTERRUPTED, on_interrupt
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.declaration import Connection
-from incremental_assets.engines.duckdb import compression
+from incremental_assets.engines.duckdb import loading
 from incremental_assets.engines.duckdb.dialect import TYPES, DuckDBDialect
-from incremental_assets.engines.duckdb.gathering import gathered
 from incremental_assets.engines.duckdb.holder import Holder
 from incremental_assets.engines.duckdb.memory import Memory
 from incremental_assets.engines.locks import WholeDatabase
@@ -32,10 +31,12 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-_ONE_AT_A_TIME = threading.Lock()
+_ONE_AT_A_TIME = threading.Lock()  # for what the threads of a run cannot do at once
 
 
 class DuckDB(Warehouse):
+    """A session on a DuckDB file, which it holds until it is closed."""
+
     name = "duckdb"
     locks = WholeDatabase()
     cheap_count = True
@@ -46,10 +47,11 @@ class DuckDB(Warehouse):
         root: Path,
         lock_timeout: timedelta,
         owner: str,
+        *,
         instance: duckdb.DuckDBPyConnection | None = None,
     ) -> None:
         self._instance = instance  # a connection to take, in place of opening the file
-        super().__init__(settings, root, lock_timeout, owner)
+        super().__init__(settings, root, lock_timeout, owner=owner)
 
     def _connect(self, settings: dict[str, Any]) -> None:
         path = self._path(settings, self.root)
@@ -59,7 +61,11 @@ class DuckDB(Warehouse):
         if self._instance:
             self._connection = self._instance
             self._pin({})
-            return
+        else:
+            self._take_file(path, {name: value for name, value in settings.items() if name != "path"})
+
+    def _take_file(self, path: Path, settings: dict[str, Any]) -> None:
+        """Wait for the file's lock, and open the file, creating it if need be."""
         path.parent.mkdir(parents=True, exist_ok=True)
         deadline = time.monotonic() + self.lock_timeout.total_seconds()
         try:
@@ -72,7 +78,7 @@ class DuckDB(Warehouse):
             if not path.exists():
                 _create(path)
             self._connection = self._open(path, deadline - time.monotonic())
-            self._pin({name: value for name, value in settings.items() if name != "path"})
+            self._pin(settings)
         except BaseException:
             self.close()
             raise
@@ -82,13 +88,14 @@ class DuckDB(Warehouse):
         return (root / Path(settings["path"]).expanduser()).resolve()
 
     def _pin(self, settings: dict[str, Any]) -> None:
-        for name, value in ({"TimeZone": "UTC", "enable_progress_bar": False} | settings).items():
+        pinned = {"TimeZone": "UTC", "enable_progress_bar": False} | settings
+        for name, value in pinned.items():
             self._connection.execute(f"SET {name} = {self.dialect.literal(value)}")
 
     def sibling(self) -> Self:
         with self.translated(), _ONE_AT_A_TIME:
             cursor = self._connection.cursor()
-        other = type(self)(self.settings, self.root, self.lock_timeout, self.owner, cursor)
+        other = type(self)(self.settings, self.root, self.lock_timeout, owner=self.owner, instance=cursor)
         other._memory = self._memory
         return other
 
@@ -98,17 +105,18 @@ class DuckDB(Warehouse):
 
     @classmethod
     def for_reading(cls, settings: Connection, root: Path, lock_timeout: timedelta, owner: str) -> Self:
-        if (path := cls._path(settings.resolved(), root)).exists():
-            return cls(settings, root, lock_timeout, owner)
+        path = cls._path(settings.resolved(), root)
+        if path.exists():
+            return cls(settings, root, lock_timeout, owner=owner)
         empty = duckdb.connect().execute(f"ATTACH IF NOT EXISTS ':memory:' AS {quoted(path.stem.lower())}")
-        return cls(settings, root, lock_timeout, owner, empty)
+        return cls(settings, root, lock_timeout, owner=owner, instance=empty)
 
     def ensure(self, ddl: Iterable[str]) -> None:
         with _ONE_AT_A_TIME:  # two sessions that create one schema would conflict
             super().ensure(ddl)
 
     def _open(self, path: Path, patience: float) -> duckdb.DuckDBPyConnection:
-        """Wait for programs that know nothing of our lock, such as a user's shell."""
+        """Open the file, waiting for programs that know nothing of our lock, such as a user's shell."""
         retrying = Retrying(
             retry=retry_if_exception(_is_locked), wait=wait_fixed(0.1), stop=stop_after_delay(patience), reraise=True
         )
@@ -172,15 +180,21 @@ class DuckDB(Warehouse):
         return plain_field(description, TYPES.get(name) or Type("other", native=name))
 
     def _load(self, table: Table, schema: Schema, batches: Iterable[pa.RecordBatch]) -> None:
-        for rows in gathered(batches):
+        for rows in loading.gathered(batches):
             self._connection.register("ia_batch", rows)
             self.execute(f"INSERT INTO {table} SELECT * FROM ia_batch")
             self._connection.unregister("ia_batch")
 
     def create_table_for(self, table: Table, schema: Schema, columns: Sequence[str], select: str) -> list[str]:
-        zstd = compression.for_zstd(self, [name for name in columns if schema[name].kind == "text"], columns, select)
-        each = (self.dialect.definitions({n: t}) + " USING COMPRESSION zstd" * (n in zstd) for n, t in schema.items())
-        return [f"CREATE TABLE {table} ({', '.join(each)})"]
+        texts = [name for name in columns if schema[name].kind == "text"]
+        compressed = loading.zstd_columns(self, select, columns=columns, texts=texts)
+        definitions = []
+        for name, column_type in schema.items():
+            definition = self.dialect.definitions({name: column_type})
+            if name in compressed:
+                definition += " USING COMPRESSION zstd"
+            definitions.append(definition)
+        return [f"CREATE TABLE {table} ({', '.join(definitions)})"]
 
     def stage_files(self, role: str, schema: Schema, selects: Sequence[str]) -> list[str]:
         # Numbering a file's rows takes one thread. From a work table, all threads can compress and write.
@@ -194,6 +208,7 @@ class DuckDB(Warehouse):
 
 
 def _is_locked(error: BaseException) -> bool:
+    """Return whether an error says that another process has the file open."""
     return isinstance(error, duckdb.IOException) and "lock" in str(error).lower()
 
 

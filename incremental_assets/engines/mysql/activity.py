@@ -1,4 +1,4 @@
-"""What may still arrive in a MySQL source."""
+"""The rows that may still arrive in a MySQL source: those of open transactions and running statements."""
 
 import random
 import secrets
@@ -17,7 +17,7 @@ _ROUNDING = timedelta(seconds=2)  # an age is the difference of two times in who
 _SESSIONS = """SELECT UTC_TIMESTAMP(6), MAX(CASE WHEN command IN ('Query', 'Execute') AND NOT ({replicates})
   AND id <> CONNECTION_ID() THEN time END), CONCAT(@@read_only) NOT IN ('0', 'OFF') OR MAX({replicates})
 FROM information_schema.processlist""".format(replicates="user = 'system user' AND command <> 'Daemon'")
-# Starts are in the host's zone, so they are measured against our own. Its text shows that the list is fresh.
+# Starts are in the host's zone, so they are measured against our own. The token shows that the list is fresh.
 _TRANSACTIONS = """SELECT MAX(CASE WHEN trx_mysql_thread_id = CONNECTION_ID() AND LOCATE('{token}', trx_query)
   THEN trx_started END), MIN(CASE WHEN trx_mysql_thread_id <> CONNECTION_ID() THEN trx_started END),
   TIMESTAMPDIFF(SECOND, CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', 'SYSTEM'),
@@ -26,7 +26,10 @@ FROM information_schema.innodb_trx"""
 
 
 def open_transactions(db: Reader) -> OpenTransactions:
-    """Sessions are read first: a statement that ends in between has a transaction by then."""
+    """Return the start of the oldest open transaction or running statement.
+
+    Sessions are read first: a statement that ends in between has a transaction by then.
+    """
     now, running, is_replica = db.row(_SESSIONS)
     if is_replica:
         return OpenTransactions(
@@ -43,16 +46,25 @@ def open_transactions(db: Reader) -> OpenTransactions:
             stopped="Something reads information_schema.innodb_trx so often that the source never renews it, which "
             "holds the watermark. Have it pause for more than 0.1 s between reads."
         )
-    ages += [] if running is None else [timedelta(seconds=running)]
-    return OpenTransactions(utc(now) - max(ages) - _ROUNDING if ages else None)
+    if running is not None:
+        ages.append(timedelta(seconds=running))
+    if not ages:
+        return OpenTransactions()
+    return OpenTransactions(oldest=utc(now) - max(ages) - _ROUNDING)
 
 
 def _ages(db: Reader) -> list[timedelta] | None:
-    """How long the oldest other transaction has been open, if there is one. None if the list stays stale."""
+    """Return the age of the oldest other transaction, in a list that is empty if there is none.
+
+    Returns None if InnoDB's list stays stale.
+    """
     for _ in range(_TRIES):
         ours: datetime | None
         ours, oldest, clocks_went_back = db.row(_TRANSACTIONS.format(token=secrets.token_hex(8)))
         if ours:
-            return [ours - oldest + timedelta(seconds=max(clocks_went_back or 0, 0))] if oldest else []
+            if not oldest:
+                return []
+            repeated_time = timedelta(seconds=max(clocks_went_back or 0, 0))
+            return [ours - oldest + repeated_time]
         time.sleep(_CACHE_SECONDS * random.uniform(1.1, 2))  # out of step with our other tables' runs
     return None

@@ -13,16 +13,20 @@ _ZERO_DATE = "0000-00-00"
 
 
 def backticked(name: str) -> str:
-    """An identifier. Double quotes would make it a text."""
+    """Return the identifier of a name. Double quotes would make it a text."""
     return "`" + name.replace("`", "``") + "`"
 
 
 class MySQLTable(Table):
+    """A table whose name is written in backticks."""
+
     def __str__(self) -> str:
         return ".".join(map(backticked, self.parts))
 
 
 class MySQLDialect(Dialect):
+    """MySQL's departures from the common SQL."""
+
     type_names = {
         "text": "CHAR CHARACTER SET utf8mb4",
         "integer": "SIGNED",
@@ -46,8 +50,8 @@ class MySQLDialect(Dialect):
         # What a backslash means depends on NO_BACKSLASH_ESCAPES.
         return f"_utf8mb4 x'{text.encode().hex()}'" if "\\" in text else super().string(text)
 
-    def to_text(self, value: str, type: Type) -> str:
-        match type.native or type.kind:
+    def to_text(self, value: str, column_type: Type) -> str:
+        match column_type.native or column_type.kind:
             case "binary":
                 return f"LOWER(HEX({value}))"
             case "geometry":  # as PostGIS spells it
@@ -57,7 +61,7 @@ class MySQLDialect(Dialect):
                 text = self.cast(value, TEXT)
                 bare = f"TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM {text}))"
                 return f"CASE WHEN LOCATE('.', {text}) THEN {bare} ELSE {text} END"
-        return self.cast(_in_full(value, type), TEXT)
+        return self.cast(_in_full(value, column_type), TEXT)
 
     def exported(self, field: Field) -> str:
         if field.type.kind in MOMENTS:  # the zero date stands for no date
@@ -83,20 +87,21 @@ class MySQLDialect(Dialect):
         return f"SHA2({text}, 256)"
 
     def checksum(self, values: Sequence[tuple[str, Type]]) -> str:
-        def part(value: str, type: Type) -> str:
-            # Text is hashed by its bytes, so no collation hides an edit. What is left holds no comma and is short.
-            if type.kind == "text":
-                value = self.sha256(f"CONVERT({value} USING utf8mb4)")
-            elif type.kind == "binary" or type.native in ("geometry", "json"):
-                value = self.sha256(value)
-            return f"COALESCE({self.cast(_in_full(value, type), TEXT)}, '-')"
-
-        row = f"CONCAT_WS(',', {', '.join(part(*value) for value in values)})"
+        parts = ", ".join(self._checksum_part(value, column_type) for value, column_type in values)
+        row = f"CONCAT_WS(',', {parts})"
         return f"CAST(CONV(LEFT({self.sha256(row)}, 15), 16, 10) AS SIGNED)"
 
+    def _checksum_part(self, value: str, column_type: Type) -> str:
+        """Return a value as a short text that holds no comma."""
+        if column_type.kind == "text":  # hashed by its bytes, so that no collation hides an edit
+            value = self.sha256(f"CONVERT({value} USING utf8mb4)")
+        elif column_type.kind == "binary" or column_type.native in ("geometry", "json"):
+            value = self.sha256(value)
+        return f"COALESCE({self.cast(_in_full(value, column_type), TEXT)}, '-')"
 
-def _in_full(value: str, type: Type) -> str:
-    """The server would print a FLOAT with six digits, and bits as bytes."""
-    if type.native == "bit":
+
+def _in_full(value: str, column_type: Type) -> str:
+    """Return a value that prints in full. The server would print a FLOAT with six digits, and bits as bytes."""
+    if column_type.native == "bit":
         return f"CAST({value} AS UNSIGNED)"
-    return f"({value} + 0e0)" if type.kind == "double" else value
+    return f"({value} + 0e0)" if column_type.kind == "double" else value

@@ -1,4 +1,4 @@
-"""From a URL to PyMySQL's arguments."""
+"""Logging in to MySQL: turning a URL into PyMySQL's arguments."""
 
 import ssl
 from pathlib import Path
@@ -12,7 +12,7 @@ _SSL_MODES = ("disabled", "required", "verify_ca", "verify_identity")
 
 
 def connect_arguments(settings: dict[str, Any], root: Path) -> dict[str, Any]:
-    """The arguments of `pymysql.connect`. Paths start at `root`."""
+    """Return the arguments of `pymysql.connect`. Paths start at `root`."""
     try:
         url = urlsplit(settings["url"])
         if url.scheme not in ("mysql", "mariadb") or not url.hostname:
@@ -25,9 +25,9 @@ def connect_arguments(settings: dict[str, Any], root: Path) -> dict[str, Any]:
     options = {name.lower().replace("-", "_"): value for name, value in parse_qsl(url.query)}
     if options.keys() - set(_OPTIONS):  # not named, since it could be a piece of a password
         raise DeclarationError(f"mysql: `url` has an unknown option. Use any of {', '.join(_OPTIONS)}.")
-    mode = options.pop("ssl_mode", "verify_identity" if "ssl_ca" in options else "required" * ("ssl_cert" in options))
+    mode = options.pop("ssl_mode", _implied_ssl_mode(options))
     paths = {name: str(root / Path(path).expanduser()) for name, path in options.items()}
-    return {
+    arguments = {
         "host": url.hostname,
         "port": port,
         "unix_socket": paths.get("unix_socket"),
@@ -38,11 +38,23 @@ def connect_arguments(settings: dict[str, Any], root: Path) -> dict[str, Any]:
         "autocommit": None,  # any other value would be SET for the session
         "connect_timeout": 30,
         "program_name": "incremental-assets",
-        **(_encryption(mode.lower(), paths) if mode else {}),
     }
+    if mode:
+        arguments |= _encryption(mode.lower(), paths)
+    return arguments
+
+
+def _implied_ssl_mode(options: dict[str, str]) -> str | None:
+    """Return the `ssl_mode` that a URL's certificates call for, or None to leave it to the driver."""
+    if "ssl_ca" in options:
+        return "verify_identity"
+    if "ssl_cert" in options:
+        return "required"
+    return None
 
 
 def _encryption(mode: str, paths: dict[str, str]) -> dict[str, Any]:
+    """Return the driver's arguments for an `ssl_mode`."""
     if mode not in _SSL_MODES:
         raise DeclarationError(f"mysql: {mode!r} is no `ssl_mode`. Use one of {', '.join(_SSL_MODES)}.")
     if mode == "disabled":

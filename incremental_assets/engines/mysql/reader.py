@@ -13,8 +13,8 @@ from pymysql.cursors import SSCursor
 
 from incremental_assets.core import errors
 from incremental_assets.core.types import Schema
-from incremental_assets.engines.catalogue import Listed
-from incremental_assets.engines.mysql import activity, catalogue, values
+from incremental_assets.engines.catalogue import Listed, listed
+from incremental_assets.engines.mysql import activity, values
 from incremental_assets.engines.mysql.dialect import MySQLDialect
 from incremental_assets.engines.mysql.login import connect_arguments
 from incremental_assets.engines.reader import BATCH_ROWS, OpenTransactions, Reader, T
@@ -38,14 +38,24 @@ _ERRORS: dict[type[errors.DatabaseError], set[int]] = {
     errors.TransientError: {1040, 1203, 1053, 1205, 1213, 1412, 1927, 2003, 2006, 2013, 4031},
 }
 
+# MySQL calls a schema a database.
+_TABLES = """SELECT table_name FROM information_schema.tables
+WHERE table_schema = {schema} AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')"""
+_KEYS = """SELECT table_name, index_name, index_name = 'PRIMARY', column_name, nullable <> 'YES'
+FROM information_schema.statistics WHERE table_schema = {schema} AND non_unique = 0 ORDER BY seq_in_index"""
+
 
 class MySQLReader(Reader):
-    """Each statement is a read-only transaction of its own, so nothing is left on a session or held between reads."""
+    """A MySQL or MariaDB source.
+
+    Each statement is a read-only transaction of its own, so nothing is left on a session or held between reads.
+    """
 
     name = "mysql"
 
     def _connect(self, settings: dict[str, Any]) -> None:
-        self._arguments, self._label = connect_arguments(settings, self.root), "incremental-assets"
+        self._arguments = connect_arguments(settings, self.root)
+        self._label = "incremental-assets"
         self._in_transaction = False
         self.dialect = MySQLDialect({"schema": self._arguments["database"]})
         self._connection: Any = self._log_in()
@@ -53,7 +63,8 @@ class MySQLReader(Reader):
             cursor.execute("SELECT VERSION() LIMIT 1")  # a proxy makes up the one that it gives at login
             (version,) = cursor.fetchone()
         self._is_mariadb = "mariadb" in version.lower()
-        if not self._is_mariadb and tuple(map(int, re.findall(r"\d+", version)[:3])) < _OLDEST_MYSQL:
+        release = tuple(int(number) for number in re.findall(r"\d+", version)[:3])
+        if not self._is_mariadb and release < _OLDEST_MYSQL:
             self.close()
             raise errors.DeclarationError(f"mysql: the server is {version}. Use MySQL 8.0.17 or later, or MariaDB.")
 
@@ -109,6 +120,7 @@ class MySQLReader(Reader):
         return cursor
 
     def _pinned(self, select: str) -> str:
+        """Return a query with our label, and with the settings that hold for that statement alone."""
         if self._is_mariadb:
             settings = ", ".join(f"{name} = {value}" for name, value in _PINNED_ON_MARIADB.items())
             return f"/* {self._label} */ SET STATEMENT {settings} FOR {select}"
@@ -122,7 +134,10 @@ class MySQLReader(Reader):
             return errors.TransientError
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             return errors.AccessDenied
-        return next((kind for kind, codes in _ERRORS.items() if error.args[0] in codes), errors.DatabaseError)
+        for kind, codes in _ERRORS.items():
+            if error.args[0] in codes:
+                return kind
+        return errors.DatabaseError
 
     def _description(self, cursor: Any) -> list[Any]:
         # The DB-API's own leaves out signs and character sets.
@@ -136,20 +151,25 @@ class MySQLReader(Reader):
         with self.snapshot(), self.translated(), self._unbuffered(select) as cursor:
             size = 100  # until it is known how large the rows are
             while rows := cursor.fetchmany(size):
-                yield (batch := values.parse(schema, rows))
-                size = max(1, min(BATCH_ROWS, 4 * size, _BATCH_BYTES * len(rows) // max(batch.nbytes, 1)))
+                batch = values.parse(schema, rows)
+                yield batch
+                rows_that_fit = _BATCH_BYTES * len(rows) // max(batch.nbytes, 1)
+                size = max(1, min(BATCH_ROWS, 4 * size, rows_that_fit))
 
     @contextmanager
     def _unbuffered(self, select: str) -> Iterator[Any]:
-        """A cursor that takes the rows off the network as they are asked for, and leaves their values as bytes."""
+        """Open a cursor that takes the rows off the network as they are asked for, and leaves their values as bytes."""
         connection = self._connection
-        cursor, decoders = connection.cursor(SSCursor), connection.decoders
-        connection.decoders, connection.use_unicode = {}, False
+        cursor = connection.cursor(SSCursor)
+        decoders = connection.decoders
+        connection.decoders = {}
+        connection.use_unicode = False
         try:
             cursor.execute(self._pinned(select))
             yield cursor
         finally:
-            connection.decoders, connection.use_unicode = decoders, True
+            connection.decoders = decoders
+            connection.use_unicode = True
             if cursor._result and cursor._result.unbuffered_active:  # the driver would read all the rest first
                 cursor._result.unbuffered_active = False
                 self.close()
@@ -171,4 +191,6 @@ class MySQLReader(Reader):
         return bool(collation.endswith("_ci"))
 
     def tables(self, schema: str) -> list[Listed]:
-        return catalogue.tables(self, schema)
+        names = self.rows(_TABLES.format(schema=self.dialect.string(schema)))
+        key_columns = self.rows(_KEYS.format(schema=self.dialect.string(schema)))
+        return listed(schema, names, key_columns)

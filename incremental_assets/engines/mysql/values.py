@@ -41,13 +41,21 @@ _CARRIED = {  # our name for it, and the type in another system
 
 
 def field(column: Any) -> Field:
-    """A column of a query's result, from the packet that describes it."""
-    sql, code, unsigned = backticked(column.name), column.type_code, bool(column.flags & FLAG.UNSIGNED)
+    """Return the Field of a result's column, from the packet that describes it."""
+    sql = backticked(column.name)
+    code = column.type_code
+    unsigned = bool(column.flags & FLAG.UNSIGNED)
     if code in (FIELD_TYPE.DECIMAL, FIELD_TYPE.NEWDECIMAL):
-        precision = column.length - bool(column.scale) - (not unsigned)  # the length counts the point and the sign
+        precision = column.length  # which counts the point and the sign too
+        if column.scale:
+            precision -= 1
+        if not unsigned:
+            precision -= 1
         return Field(sql, Type("decimal", precision, column.scale) if precision <= 38 else types.NUMBER)
+    if unsigned and code in _UNSIGNED:
+        return Field(sql, _UNSIGNED[code])
     if code in _TYPES:
-        return Field(sql, (_TYPES | _UNSIGNED if unsigned else _TYPES)[code])
+        return Field(sql, _TYPES[code])
     if code in _CARRIED:
         native, carried = _CARRIED[code]
         return Field(sql, Type("other", native=native), carried_as=carried)
@@ -57,15 +65,22 @@ def field(column: Any) -> Field:
 
 
 def parse(schema: Schema, rows: Sequence[Sequence[bytes | None]]) -> pa.RecordBatch:
-    """Rows as the server spelled them. Arrow reads a column far faster than the driver reads its values."""
+    """Read rows as the server spelled them. Arrow reads a column far faster than the driver reads its values."""
     import pyarrow as pa
 
-    def typed(raw: pa.Array, type: Type) -> pa.Array:
-        try:
-            texts = raw if type.kind == "binary" else raw.cast(pa.string())
-        except pa.ArrowInvalid:  # the server takes half of a surrogate pair for a character
-            return raw
-        return texts.cast(type.arrow())
+    arrays = [
+        _typed(pa.array(values, pa.binary()), column_type)
+        for values, column_type in zip(zip(*rows, strict=True), schema.values(), strict=False)
+    ]
+    return pa.record_batch(arrays, names=list(schema))
 
-    columns = (pa.array(column, pa.binary()) for column in zip(*rows, strict=True))
-    return pa.record_batch(list(map(typed, columns, schema.values())), names=list(schema))
+
+def _typed(raw: pa.Array, column_type: Type) -> pa.Array:
+    """Return a column of bytes in its type, or still as bytes if they are not all UTF-8."""
+    import pyarrow as pa
+
+    try:
+        texts = raw if column_type.kind == "binary" else raw.cast(pa.string())
+    except pa.ArrowInvalid:  # the server takes half of a surrogate pair for a character
+        return raw
+    return texts.cast(column_type.arrow())

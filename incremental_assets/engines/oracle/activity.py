@@ -1,4 +1,4 @@
-"""What may still arrive in an Oracle source. Its views give the host's wall time, without a zone."""
+"""The rows that may still arrive in an Oracle source. Its views give the host's wall time, without a zone."""
 
 import re
 import time
@@ -15,7 +15,10 @@ _WRITES = "2, 6, 189"  # the commands INSERT, UPDATE and MERGE
 
 
 def open_transactions(db: Reader, select: str | None, logged_in: float) -> OpenTransactions:
-    """`logged_in` is when this session began, by `time.monotonic`."""
+    """Return the start of the oldest open transaction or running write, and whether `select` reads a copy.
+
+    `logged_in` is when this session began, by `time.monotonic`.
+    """
     role, user, zone = db.row("SELECT SYS_CONTEXT('USERENV', 'DATABASE_ROLE'), USER, TZ_OFFSET(DBTIMEZONE) FROM dual")
     view = _materialized_view(db, select) if select else None
     found = OpenTransactions(is_copy=bool(view), refreshed=view)
@@ -34,16 +37,22 @@ def open_transactions(db: Reader, select: str | None, logged_in: float) -> OpenT
     # Our own login is a moment that we know by both clocks.
     host_time = logon + timedelta(seconds=time.monotonic() - logged_in) if logon else wall
     offset = round((host_time - now) / _ZONE_STEP) * _ZONE_STEP
-    may_differ = (offset and offset == _offset(zone)) or (newest and newest > wall + _ZONE_STEP / 3)
-    if may_differ and not logon:
+    is_database_zone = offset and offset == _offset(zone)
+    starts_in_future = newest and newest > wall + _ZONE_STEP / 3
+    if (is_database_zone or starts_in_future) and not logon:
         blind = f"their starts may be in another zone than SYSTIMESTAMP; GRANT SELECT ON SYS.GV_$SESSION TO {user}"
         found = replace(found, blind=blind)
-    first = min(filter(None, (oldest, writing)), default=None)
-    return replace(found, oldest=first and utc(first - offset))
+    starts = [start for start in (oldest, writing) if start]
+    if not starts:
+        return found
+    return replace(found, oldest=utc(min(starts) - offset))
 
 
 def _sessions(db: Reader) -> tuple[datetime | None, datetime | None]:
-    """When we logged in, and when the oldest running write began, which has no transaction until its first row."""
+    """Return our login's time, and the start of the oldest running write.
+
+    Such a write has no transaction until its first row.
+    """
     ours = "inst_id = SYS_CONTEXT('USERENV', 'INSTANCE') AND sid = SYS_CONTEXT('USERENV', 'SID')"
     writes = f"type = 'USER' AND status = 'ACTIVE' AND command IN ({_WRITES})"
     try:
@@ -57,12 +66,13 @@ def _sessions(db: Reader) -> tuple[datetime | None, datetime | None]:
 
 
 def _materialized_view(db: Reader, select: str) -> str | None:
-    """One that a query names, and that is not refreshed with each commit."""
+    """Return a materialized view that a query names, and that is not refreshed with each commit."""
     words = set(re.findall(r"[\w$#]+", select.upper()))
     views = db.rows("SELECT mview_name FROM all_mviews WHERE refresh_mode NOT IN ('COMMIT', 'STATEMENT')")
     return min((name for (name,) in views if name.upper() in words), default=None)
 
 
 def _offset(zone: str) -> timedelta:
-    """Of text such as -03:30."""
-    return timedelta(hours=int(zone[:3]), minutes=int(zone[0] + zone[4:6]))
+    """Read a zone's offset from text such as -03:30."""
+    sign = zone[0]
+    return timedelta(hours=int(sign + zone[1:3]), minutes=int(sign + zone[4:6]))

@@ -4,7 +4,6 @@ A session's own locks would end with its first commit or DDL.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 
 from incremental_assets.core.errors import DatabaseError, TransientError
 from incremental_assets.engines.warehouse import Warehouse
@@ -29,10 +28,11 @@ class RowLocks:
         """Lock a name's row in `table`. False if another session has it."""
         if name in self._holders:
             return True
-        self._idle = self._idle or [self._connect()]
+        if not self._idle:
+            self._idle.append(self._connect())
         holder = self._idle[-1]
-        d = holder.dialect
-        row = f"SELECT 1 FROM {table} WHERE {d.quote('table_name')} = {d.string(name)}"
+        dialect = holder.dialect
+        row = f"SELECT 1 FROM {table} WHERE {dialect.quote('table_name')} = {dialect.string(name)}"
 
         def lock() -> bool:
             holder.begin()
@@ -41,8 +41,8 @@ class RowLocks:
 
         try:
             while not lock():  # the table's first run
-                seed = f"SELECT {d.string(name)} FROM dual WHERE NOT EXISTS ({row})"
-                holder.ensure([d.insert(table, ["table_name"], seed)])
+                seed = f"SELECT {dialect.string(name)} FROM dual WHERE NOT EXISTS ({row})"
+                holder.ensure([dialect.insert(table, ["table_name"], seed)])
                 holder.end("COMMIT")
         except TransientError as error:
             if _BUSY not in str(error):
@@ -54,15 +54,19 @@ class RowLocks:
 
     def release(self, name: str) -> None:
         """Give up a lock, if it is held."""
-        if holder := self._holders.pop(name, None):
-            with suppress(DatabaseError):  # a lost session holds nothing
-                holder.end("ROLLBACK")
-                self._idle.append(holder)
-                return
+        holder = self._holders.pop(name, None)
+        if holder is None:
+            return
+        try:
+            holder.end("ROLLBACK")
+        except DatabaseError:  # a lost session holds nothing
             holder.close()
+        else:
+            self._idle.append(holder)
 
     def close(self) -> None:
         """Give up all locks, and disconnect."""
         for holder in (*self._holders.values(), *self._idle):
             holder.close()
-        self._holders, self._idle = {}, []
+        self._holders = {}
+        self._idle = []

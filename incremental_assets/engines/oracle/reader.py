@@ -14,8 +14,8 @@ import oracledb
 
 from incremental_assets.core import errors
 from incremental_assets.core.types import Schema
-from incremental_assets.engines.catalogue import Listed
-from incremental_assets.engines.oracle import activity, catalogue, values
+from incremental_assets.engines.catalogue import Listed, listed
+from incremental_assets.engines.oracle import activity, values
 from incremental_assets.engines.oracle.dialect import OracleDialect, is_lob
 from incremental_assets.engines.reader import OpenTransactions, Reader
 from incremental_assets.sql.dialect import Field, Table
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 _PROGRAM = "incremental-assets"
 
 _ROUND_TRIP_ROWS = 10_000
-
 _ROUND_TRIP_LOBS = 200
 
 _SESSION = {
@@ -60,24 +59,47 @@ _LOST = ("DPY-1001", "DPY-4011", "DPY-6000", "DPY-6005")
 _LASTING = re.compile(r"DPY-[23]\d{3}|ORA-12660")
 _NEEDS_THICK = re.compile("DPY-3001|DPY-3010|DPY-3015|ORA-12660")  # encryption, an old server, an old password
 
+# Not the tables that Oracle keeps for itself: in the recycle bin, or behind a nested table, a text index or an
+# overflow.
+_TABLES = """
+SELECT table_name FROM all_tables WHERE owner = {owner} AND dropped = 'NO' AND nested = 'NO' AND secondary = 'N'
+AND temporary = 'N' AND (iot_type IS NULL OR iot_type = 'IOT')"""
+# A primary key may rest on an index that is not unique. An index on an expression names a hidden column.
+_KEYS = """
+SELECT k.table_name, k.constraint_name, 1, c.column_name,
+  CASE WHEN k.status = 'ENABLED' AND k.validated = 'VALIDATED' THEN 1 ELSE 0 END, c.position
+FROM all_constraints k JOIN all_cons_columns c ON c.owner = k.owner AND c.constraint_name = k.constraint_name
+WHERE k.owner = {owner} AND k.constraint_type = 'P'
+UNION ALL
+SELECT i.table_name, 'index ' || i.index_name, 0, t.column_name,
+  CASE WHEN t.nullable = 'N' THEN 1 ELSE 0 END, c.column_position
+FROM all_indexes i JOIN all_ind_columns c ON c.index_owner = i.owner AND c.index_name = i.index_name
+LEFT JOIN all_tab_columns t ON t.owner = i.table_owner AND t.table_name = i.table_name AND t.column_name = c.column_name
+WHERE i.table_owner = {owner} AND i.uniqueness = 'UNIQUE'
+ORDER BY 6"""
+
 
 class OracleReader(Reader):
+    """An Oracle source."""
+
     name = "oracle"
     dialect: OracleDialect
 
     def _connect(self, settings: dict[str, Any]) -> None:
         self.dialect = OracleDialect({"schemas_are_users": settings.pop("schemas_are_users"), "user": settings["user"]})
-        self._in_transaction = self._describing = False
+        self._in_transaction = False
+        self._describing = False
         for folder in settings.keys() & {"config_dir", "wallet_location"}:
             settings[folder] = str(self.root / Path(settings[folder]).expanduser())
-        self._connection, self._logged_in = _log_in(settings), time.monotonic()
+        self._connection = _log_in(settings)
+        self._logged_in = time.monotonic()
         self._connection.outputtypehandler = values.exact_numbers
         self._connection.module = _PROGRAM
         self._pin_settings()
 
     def _pin_settings(self) -> None:
         setup = self.dialect.together(
-            "ALTER SESSION SET " + " ".join(f"{k} = {v}" for k, v in _SESSION.items()),
+            "ALTER SESSION SET " + " ".join(f"{name} = {value}" for name, value in _SESSION.items()),
             # Autonomous Database enables it, and a transaction could then not read what it wrote (ORA-12838).
             "ALTER SESSION DISABLE PARALLEL DML",
         )
@@ -122,12 +144,15 @@ class OracleReader(Reader):
         (cause,) = error.args
         if cause.code == 904 and "DBMS_CRYPTO" in cause.message:  # without the grant, an unknown name
             return errors.AccessDenied
-        stack = map(int, re.findall(r"ORA-(\d{5})", cause.message))
-        code = next((code for code in stack if code not in _WRAPPERS), cause.code)
+        stack = [int(number) for number in re.findall(r"ORA-(\d{5})", cause.message)]
+        code = next((number for number in stack if number not in _WRAPPERS), cause.code)
         lasting = _LASTING.search(cause.message) or code in _ERRORS[errors.AccessDenied]
         if not lasting and (cause.isrecoverable or cause.full_code in _LOST):
             return errors.TransientError
-        return next((kind for kind, codes in _ERRORS.items() if code in codes), errors.DatabaseError)
+        for kind, codes in _ERRORS.items():
+            if code in codes:
+                return kind
+        return errors.DatabaseError
 
     def describe(self, relation: str | Table) -> dict[str, Field]:
         self._describing = True  # a LOB that is fetched as a value is described as a LONG
@@ -142,9 +167,10 @@ class OracleReader(Reader):
     def stream(self, select: str, schema: Schema) -> Generator[pa.RecordBatch, None, None]:
         import pyarrow as pa
 
-        wanted = pa.schema({name: type.arrow() for name, type in schema.items()})
+        wanted = pa.schema({name: schema[name].arrow() for name in schema})
         found = self.describe(f"({select})").values()
-        wire = pa.schema(zip(schema, map(values.wire_type, found, schema.values()), strict=True))
+        wire_types = map(values.wire_type, found, schema.values())
+        wire = pa.schema(zip(schema, wire_types, strict=True))
         self.note(select)
         with self.translated():
             size = rows_per_round_trip(schema)
@@ -163,11 +189,16 @@ class OracleReader(Reader):
         return str(self.row("SELECT SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA') FROM dual")[0])
 
     def tables(self, schema: str) -> list[Listed]:
-        return catalogue.tables(self, schema)
+        owner = self.dialect.string(schema)
+        names = self.rows(_TABLES.format(owner=owner).strip())
+        key_columns = self.rows(_KEYS.format(owner=owner).strip())
+        return listed(schema, names, [row[:-1] for row in key_columns])  # the last item only orders them
 
 
 def _log_in(settings: dict[str, Any]) -> oracledb.Connection:
-    thick, wallet = settings.pop("thick"), settings.get("wallet_location")
+    """Connect, in the driver's thin or thick mode. An error names the setting that would help."""
+    thick = settings.pop("thick")
+    wallet = settings.get("wallet_location")
     if thick and oracledb.is_thin_mode():
         try:
             oracledb.init_oracle_client(config_dir=settings.get("config_dir"))
@@ -189,7 +220,8 @@ def _log_in(settings: dict[str, Any]) -> oracledb.Connection:
             expire_time=1,  # minutes between keepalives, lest a firewall drop the idle lock holder
         )
     except oracledb.Error as error:
-        if thick or not (cause := _NEEDS_THICK.search(str(error))):
+        cause = _NEEDS_THICK.search(str(error))
+        if thick or not cause:
             raise
         raise errors.DeclarationError(
             f"oracle: {cause[0]}: this server needs what the thin driver lacks, such as Native Network Encryption. "
@@ -198,8 +230,10 @@ def _log_in(settings: dict[str, Any]) -> oracledb.Connection:
 
 
 def rows_per_round_trip(schema: Schema) -> int:
+    """Return how many rows to send or fetch at once, which is fewer if they hold LOBs."""
     return _ROUND_TRIP_LOBS if any(map(is_lob, schema.values())) else _ROUND_TRIP_ROWS
 
 
 def _cut(text: str, size: int) -> str:
+    """Cut a text to at most `size` bytes, between two characters."""
     return text.encode()[:size].decode(errors="ignore")

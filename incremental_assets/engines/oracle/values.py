@@ -52,9 +52,11 @@ _BINDS = {  # left to itself the driver binds a datetime as a DATE, which drops 
 
 
 def field(column: oracledb.FetchInfo) -> Field:
-    """A column of a query's result."""
-    name, sql = column.type_code.name.removeprefix("DB_TYPE_"), quoted(column.name)
-    precision, scale = column.precision, column.scale or 0
+    """Return the Field of a result's column."""
+    name = column.type_code.name.removeprefix("DB_TYPE_")
+    sql = quoted(column.name)
+    precision = column.precision
+    scale = column.scale or 0
     if name == "NUMBER":  # a FLOAT too, with a scale of -127
         fits = precision and precision <= 38 and 0 <= scale <= precision
         return Field(sql, Type("decimal", precision, scale) if fits else types.NUMBER)
@@ -66,25 +68,34 @@ def field(column: oracledb.FetchInfo) -> Field:
 
 
 def exact_numbers(cursor: oracledb.Cursor, column: oracledb.FetchInfo) -> oracledb.Var | None:
-    """An output type handler that fetches a NUMBER as an int or a Decimal, never as a float."""
+    """Fetch a NUMBER as an int or a Decimal, never as a float. This is an output type handler for the driver."""
     if column.type_code is not oracledb.DB_TYPE_NUMBER:
         return None
-    return cursor.var(Decimal, arraysize=cursor.arraysize, outconverter=lambda n: int(n) if int(n) == n else n)
+    return cursor.var(Decimal, arraysize=cursor.arraysize, outconverter=_int_if_whole)
 
 
-def bind_type(type: Type) -> oracledb.DbType | None:
-    """What `setinputsizes` is told of a column."""
-    return oracledb.DB_TYPE_LONG if type.large else _BINDS.get(type.kind, oracledb.DB_TYPE_NUMBER)
+def _int_if_whole(number: Decimal) -> int | Decimal:
+    return int(number) if int(number) == number else number
 
 
-def bindable(column: pa.Array, type: Type) -> list[Any]:
-    """Values as the driver takes them: it ignores a datetime's zone, and 19c has no boolean."""
-    sent = {"boolean": types.INTEGER, "timestamptz": types.TIMESTAMP}.get(type.kind)
-    return list((column.cast(sent.arrow()) if sent else column).to_pylist())
+def bind_type(column_type: Type) -> oracledb.DbType | None:
+    """Return the type that `setinputsizes` is told for a column."""
+    return oracledb.DB_TYPE_LONG if column_type.large else _BINDS.get(column_type.kind, oracledb.DB_TYPE_NUMBER)
+
+
+def bindable(column: pa.Array, column_type: Type) -> list[Any]:
+    """Return a column's values as the driver takes them: it ignores a datetime's zone, and 19c has no boolean."""
+    if column_type.kind == "boolean":
+        column = column.cast(types.INTEGER.arrow())
+    elif column_type.kind == "timestamptz":
+        column = column.cast(types.TIMESTAMP.arrow())
+    return list(column.to_pylist())
 
 
 def wire_type(field: Field, wanted: Type) -> pa.DataType:
-    """The Arrow type to ask the driver for. Unasked, it fetches a NUMBER as a double."""
+    """Return the Arrow type to ask the driver for. Unasked, it fetches a NUMBER as a double."""
     if field.type.exact and wanted.kind in ("integer", "bigint", "boolean"):
         return types.BIGINT.arrow()
-    return (types.TIMESTAMP if wanted.kind in ("date", "timestamptz") else wanted).arrow()
+    if wanted.kind in ("date", "timestamptz"):
+        return types.TIMESTAMP.arrow()
+    return wanted.arrow()

@@ -1,4 +1,4 @@
-"""What may still arrive in a PostgreSQL source: open transactions, and what a copy has not caught up with."""
+"""The rows that may still arrive in a PostgreSQL source: open transactions, and what a copy has not caught up with."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,6 +6,9 @@ from typing import Any
 from incremental_assets.core.errors import DatabaseError, TransientError
 from incremental_assets.core.types import utc
 from incremental_assets.engines.reader import OpenTransactions, Reader
+
+_MATERIALIZED_VIEW = "m"
+_FOREIGN_TABLE = "f"
 
 # Planning a query locks all that it reads, through any depth of views and partitions.
 _LOCKED = """
@@ -20,22 +23,27 @@ WHERE l.pid = pg_backend_pid() AND (c.relkind IN ('m', 'f') OR s.oid IS NOT NULL
 
 
 def open_transactions(db: Reader, select: str | None) -> OpenTransactions:
-    """Each statement is a transaction of its own, since pg_stat_activity stands still within one."""
+    """Return the server's open transactions, and how far the tables that `select` reads may lag.
+
+    Each statement is a transaction of its own, since pg_stat_activity stands still within one.
+    """
     found = _in_the_server(db)
     if select is None:
         return found
-    for table, kind, subscription, copied, heard in db.run(f"{select} LIMIT 0; {_LOCKED}", _second_result):
-        if kind == "m":
+    locked = db.run(f"{select} LIMIT 0; {_LOCKED}", _second_result)
+    for table, kind, subscription, is_copied, last_heard in locked:
+        if kind == _MATERIALIZED_VIEW:
             found = replace(found, is_copy=True, refreshed=table)
-        elif kind == "f":
+        elif kind == _FOREIGN_TABLE:
             blind = f"{table} is a foreign table, whose writers are elsewhere; read from its own server"
             found = replace(found, blind=found.blind or blind)
         else:
             # A worker that has just started, or is working off a backlog, reports the present time all the same.
             blind = f"{table} is filled by a subscription, which cannot see the publisher's; read from the publisher"
             found = replace(found, is_copy=True, blind=found.blind or blind)
-            if heard and copied:
-                found = replace(found, received=min(utc(heard), found.received or utc(heard)))
+            if last_heard and is_copied:
+                received = utc(last_heard)
+                found = replace(found, received=min(received, found.received or received))
             else:
                 stopped = (
                     f"The subscription {subscription} is not applying changes to {table}, which holds the watermark. "
@@ -51,7 +59,8 @@ def _second_result(cursor: Any) -> list[tuple[Any, ...]]:
 
 
 def _in_the_server(db: Reader) -> OpenTransactions:
-    # Those that have not written yet count too, since their now() is fixed already. Activity is read
+    """Return the open transactions of the whole database, and why some may be hidden."""
+    # Transactions that have not written yet count too, since their now() is fixed already. Activity is read
     # first: a transaction that is prepared in between leaves one view and enters the other.
     oldest, sees_all, standby, untracked, user = db.row(
         "SELECT MIN(xact_start), pg_has_role('pg_read_all_stats', 'USAGE'), pg_is_in_recovery(), "
@@ -59,7 +68,8 @@ def _in_the_server(db: Reader) -> OpenTransactions:
         "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid() "
         "AND backend_type NOT IN ('autovacuum worker', 'walsender')"
     )
-    found = _on_a_standby(db) if standby else OpenTransactions(oldest and utc(oldest))
+    oldest_start = utc(oldest) if oldest else None
+    found = _on_a_standby(db) if standby else OpenTransactions(oldest=oldest_start)
     if db.count("pg_prepared_xacts WHERE database = current_database()"):
         found = replace(found, stopped="A prepared transaction holds the watermark. Commit it or roll it back.")
     if standby:
@@ -72,6 +82,7 @@ def _in_the_server(db: Reader) -> OpenTransactions:
 
 
 def _on_a_standby(db: Reader) -> OpenTransactions:
+    """Return how far a standby has replayed its primary."""
     try:
         (replayed,) = db.row("SELECT pg_last_xact_replay_timestamp()")
     except TransientError:

@@ -18,20 +18,21 @@ if TYPE_CHECKING:
 
 _COPY_BYTES = 8 << 20  # in one Arrow batch
 _PAUSE_SECONDS = 0.001
-_ODD = r"^(NaN|-?[Ii]nfinity|\d{5,}-[0-9 :.-]*|[0-9 :.-]* BC)$"  # as the server spells values out of range
+_OUT_OF_RANGE = r"^(NaN|-?[Ii]nfinity|\d{5,}-[0-9 :.-]*|[0-9 :.-]* BC)$"  # as the server spells such values
 
 
 def received(connection: psycopg.pq.abc.PGconn) -> Iterator[bytearray]:
-    """The output of a COPY, in runs of whole rows. psycopg's own loop costs much more for each row."""
-    text, take = bytearray(), connection.get_copy_data
+    """Yield the output of a COPY, in runs of whole rows. psycopg's own loop costs much more for each row."""
+    text = bytearray()
+    take_row = connection.get_copy_data  # looked up once, since it is called for every row
     with selectors.DefaultSelector() as waiting:
         waiting.register(connection.socket, selectors.EVENT_READ)
         while True:
-            size, row = take(1)
+            size, row = take_row(1)  # without waiting
             if size > 0:
                 text += row
                 continue
-            if size < 0:
+            if size < 0:  # the end
                 break
             if len(text) >= _COPY_BYTES:  # libpq has run dry, which it does every few kilobytes
                 yield text
@@ -48,38 +49,44 @@ def received(connection: psycopg.pq.abc.PGconn) -> Iterator[bytearray]:
         yield text
 
 
-def parsed(text: bytearray, schema: Schema, odd: Mapping[str, str]) -> list[pa.RecordBatch]:
-    """Whole rows as batches. See `Reader.stream_with_out_of_range` for `odd`."""
+def parsed(text: bytearray, schema: Schema, out_of_range: Mapping[str, str]) -> list[pa.RecordBatch]:
+    """Return whole rows as batches. See `Reader.stream_with_out_of_range` for `out_of_range`."""
     import pyarrow as pa
 
-    wire = {name: pa.string() if type.kind == "binary" else type.arrow() for name, type in schema.items()}
+    binaries = [name for name in schema if schema[name].kind == "binary"]  # which come as hex, after a prefix of two
+    wire = {name: pa.string() if name in binaries else schema[name].arrow() for name in schema}
     try:
         table = _read(text, wire)
-        for column in odd.values():
-            table = table.append_column(column, pa.nulls(table.num_rows, pa.string()))
-    except errors.DeclarationError:  # Arrow reads no odd value, so they are only looked for now
-        table = _read(text, wire | dict.fromkeys(odd, pa.string()))
-        for name, column in odd.items():
-            table = _set_apart(table, name, wire[name], column)
-    for position, (name, type) in enumerate(schema.items()):
-        if type.kind == "binary":
-            values = [v if v is None else bytes.fromhex(v[2:]) for v in table[name].to_pylist()]
+        for text_column in out_of_range.values():
+            table = table.append_column(text_column, pa.nulls(table.num_rows, pa.string()))
+    except errors.DeclarationError:  # Arrow reads no value that is out of range, so only its failure starts a search
+        table = _read(text, wire | dict.fromkeys(out_of_range, pa.string()))
+        for name, text_column in out_of_range.items():
+            table = _set_apart(table, name, wanted=wire[name], text_column=text_column)
+    for position, name in enumerate(schema):
+        if name in binaries:
+            values = [None if value is None else bytes.fromhex(value[2:]) for value in table[name].to_pylist()]
             table = table.set_column(position, name, pa.array(values, pa.binary()))
     return list(table.to_batches())
 
 
 def _read(text: bytearray, wire: Mapping[str, pa.DataType]) -> pa.Table:
+    """Parse whole rows of CSV, with an Arrow type for each column."""
     import pyarrow as pa
     from pyarrow import csv
 
-    marked = text.startswith(b"\xef\xbb\xbf")  # Arrow would take a value's leading U+FEFF for a byte order mark
+    # Arrow would take a value's leading U+FEFF for a byte order mark, so it gets a line to skip before that.
+    looks_marked = text.startswith(b"\xef\xbb\xbf")
+    # The text is one block, for which threads cost more than they gain.
+    reading = csv.ReadOptions(
+        column_names=list(wire), block_size=len(text) + 2, skip_rows=1 if looks_marked else 0, use_threads=False
+    )
     try:
         return csv.read_csv(
-            pa.BufferReader(b"\n" + text if marked else text),
-            # It is one block, for which threads cost more than they gain.
-            csv.ReadOptions(column_names=list(wire), block_size=len(text) + 2, skip_rows=marked, use_threads=False),
-            csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
-            csv.ConvertOptions(
+            pa.BufferReader(b"\n" + text if looks_marked else text),
+            read_options=reading,
+            parse_options=csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+            convert_options=csv.ConvertOptions(
                 column_types=wire,
                 null_values=[""],
                 strings_can_be_null=True,
@@ -90,22 +97,24 @@ def _read(text: bytearray, wire: Mapping[str, pa.DataType]) -> pa.Table:
         )
     except pa.ArrowInvalid as error:
         found = re.search(r"column #(\d+)", str(error))
-        raise _mistyped(list(wire)[int(found[1])] if found else "?") from None
+        column = list(wire)[int(found[1])] if found else "?"
+        raise _mistyped(column) from None
 
 
-def _set_apart(table: pa.Table, name: str, type: pa.DataType, column: str) -> pa.Table:
-    """Give a column of texts its type, and move its odd values to a new last column."""
+def _set_apart(table: pa.Table, name: str, *, wanted: pa.DataType, text_column: str) -> pa.Table:
+    """Give a column of texts its type, and move its out-of-range values to a further, last column."""
     import pyarrow as pa
     from pyarrow import compute
 
-    texts, null = table[name], pa.scalar(None, pa.string())
-    is_out_of_range = compute.match_substring_regex(texts, _ODD)
+    texts = table[name]
+    null = pa.scalar(None, pa.string())
+    is_out_of_range = compute.match_substring_regex(texts, _OUT_OF_RANGE)
     try:
-        values = compute.if_else(is_out_of_range, null, texts).cast(type)
+        values = compute.if_else(is_out_of_range, null, texts).cast(wanted)
     except pa.ArrowInvalid:
         raise _mistyped(name) from None
     table = table.set_column(table.schema.get_field_index(name), name, values)
-    return table.append_column(column, compute.if_else(is_out_of_range, texts, null))
+    return table.append_column(text_column, compute.if_else(is_out_of_range, texts, null))
 
 
 def _mistyped(column: str) -> errors.DeclarationError:

@@ -27,7 +27,9 @@ _MANY_DIGITS = re.compile(r"\[0-9\]\{1,([0-9]{2})\}")
 
 
 class PostgresDialect(Dialect):
-    type_names = {type.kind: name.upper() for name, type in TYPES.items()} | {
+    """PostgreSQL's departures from the common SQL."""
+
+    type_names = {known.kind: name.upper() for name, known in TYPES.items()} | {
         "text": "TEXT",
         "decimal": "NUMERIC",
     }
@@ -39,50 +41,59 @@ class PostgresDialect(Dialect):
     def uncollated(self, text: str) -> str:
         return f'{text} COLLATE "default"'
 
-    def parse(self, text: str, type: Type) -> str:
-        return f"decode({text}, 'hex')" if type.kind == "binary" else super().parse(text, type)
+    def parse(self, text: str, column_type: Type) -> str:
+        return f"decode({text}, 'hex')" if column_type.kind == "binary" else super().parse(text, column_type)
 
-    def to_text(self, value: str, type: Type) -> str:
-        if type.kind == "decimal":
+    def to_text(self, value: str, column_type: Type) -> str:
+        if column_type.kind == "decimal":
             return f"CAST(trim_scale({value}) AS TEXT)"
-        return f"encode({value}, 'hex')" if type.kind == "binary" else super().to_text(value, type)
+        if column_type.kind == "binary":
+            return f"encode({value}, 'hex')"
+        return super().to_text(value, column_type)
 
     def exported(self, field: Field) -> str:
         if field.type.native.endswith("[]"):
             return f"CAST(to_json({field.sql}) AS TEXT)"
-        return f"CAST({field.sql} AS NUMERIC)" if field.type.native == "money" else super().exported(field)
+        if field.type.native == "money":
+            return f"CAST({field.sql} AS NUMERIC)"
+        return super().exported(field)
 
     def is_out_of_range(self, field: Field) -> str | None:
         if field.type.kind == "decimal":
             return f"{field.sql} IN ('NaN', 'Infinity', '-Infinity')"
         return super().is_out_of_range(field)
 
-    def parse_out_of_range(self, text: str, type: Type) -> str:
-        if type.kind == "decimal":
-            held = "'NaN'" if type.precision else "'NaN', 'Infinity', '-Infinity'"
-            return self.cast(f"CASE WHEN {text} IN ({held}) THEN {text} END", type)
-        return super().parse_out_of_range(text, type)
+    def parse_out_of_range(self, text: str, column_type: Type) -> str:
+        if column_type.kind == "decimal":
+            held = "'NaN'" if column_type.precision else "'NaN', 'Infinity', '-Infinity'"
+            return self.cast(f"CASE WHEN {text} IN ({held}) THEN {text} END", column_type)
+        return super().parse_out_of_range(text, column_type)
 
     def matches(self, text: str, pattern: str) -> str:
-        def test(pattern: str) -> str:
-            return f"({text} ~ {self.string(f'^(?:{pattern})$')})"
-
-        if not (bounds := _MANY_DIGITS.findall(pattern)):
-            return test(pattern)
+        exact = self._matches_whole(text, pattern)
+        bounds = _MANY_DIGITS.findall(pattern)
+        if not bounds:
+            return exact
         # A long counted repeat triples the time of every match, and no short text can go past its bound.
-        unbounded, longest = test(_MANY_DIGITS.sub("[0-9]+", pattern)), min(map(int, bounds))
-        return f"CASE WHEN octet_length({text}) <= {longest} THEN {unbounded} ELSE {test(pattern)} END"
+        unbounded = self._matches_whole(text, _MANY_DIGITS.sub("[0-9]+", pattern))
+        longest = min(map(int, bounds))
+        return f"CASE WHEN octet_length({text}) <= {longest} THEN {unbounded} ELSE {exact} END"
+
+    def _matches_whole(self, text: str, pattern: str) -> str:
+        anchored = self.string(f"^(?:{pattern})$")
+        return f"({text} ~ {anchored})"
 
     def trim(self, text: str, characters: str) -> str:
         return f"btrim({text}, {self.string(characters)})"
 
-    def differs(self, left: str, right: str, type: Type) -> str:
-        if type.kind == "other":  # json, xml and others have no equality
-            left, right = self.to_text(left, type), self.to_text(right, type)
-        return super().differs(left, right, type)
+    def differs(self, left: str, right: str, column_type: Type) -> str:
+        if column_type.kind == "other":  # json, xml and others have no equality
+            left = self.to_text(left, column_type)
+            right = self.to_text(right, column_type)
+        return super().differs(left, right, column_type)
 
-    def ordered(self, value: str, type: Type) -> str:
-        return f'{value} COLLATE "C"' if type.kind == "text" else value
+    def ordered(self, value: str, column_type: Type) -> str:
+        return f'{value} COLLATE "C"' if column_type.kind == "text" else value
 
     def sha256(self, text: str) -> str:
         return f"encode(sha256(convert_to({text}, 'UTF8')), 'hex')"
@@ -98,7 +109,8 @@ class PostgresDialect(Dialect):
 
     def create_index(self, table: Table, role: str, columns: Sequence[str], unique: bool = False) -> list[str]:
         name = quoted(self.companion(table, f"__{role}").parts[-1])
-        return [f"CREATE {'UNIQUE ' * unique}INDEX IF NOT EXISTS {name} ON {table} ({self.listed(columns)})"]
+        kind = "UNIQUE INDEX" if unique else "INDEX"
+        return [f"CREATE {kind} IF NOT EXISTS {name} ON {table} ({self.listed(columns)})"]
 
     def drop_index(self, table: Table, role: str) -> list[str]:
         return [f"DROP INDEX IF EXISTS {self.companion(table, f'__{role}')}"]

@@ -11,8 +11,8 @@ import psycopg
 
 from incremental_assets.core import errors, types
 from incremental_assets.core.types import Schema, Type
-from incremental_assets.engines.catalogue import Listed
-from incremental_assets.engines.postgres import activity, catalogue, copying, sessions
+from incremental_assets.engines.catalogue import Listed, listed
+from incremental_assets.engines.postgres import activity, copying, sessions
 from incremental_assets.engines.postgres.dialect import TYPES, PostgresDialect
 from incremental_assets.engines.reader import OpenTransactions, Reader, T, plain_field
 from incremental_assets.sql.dialect import Field, Table, quoted
@@ -20,15 +20,38 @@ from incremental_assets.sql.dialect import Field, Table, quoted
 if TYPE_CHECKING:
     import pyarrow as pa
 
+# SQLSTATEs. A shorter one is the start of a whole class.
+_NO_PRIVILEGE = "42501"
+_FAILED_LOGIN = "28"
+_MISSING = ("42P01", "3F000")  # table, schema
+_DUPLICATE = ("42P06", "42P07", "42710", "23505")  # schema, table, other object, key
+_TRANSIENT = ("08", "40", "57P", "53300", "55P03")  # connection, rollback, shutdown, too many sessions, lock
+
 _CARRIED = {"real": types.DOUBLE, "uuid": types.TEXT}
-# What this transaction has read, and has other files now than its snapshot knows of. A view has none.
+_SHORT_TEXT = 1000  # characters
+_SHORT_CATEGORIES = "EISTD"  # of the types whose text is short: enums, addresses, strings, intervals and times
+
+# The tables that this transaction has read, and that have other files than its snapshot knows of. A view has none.
 _REWRITTEN = """SELECT CAST(CAST(relation AS regclass) AS text) FROM pg_locks l
 WHERE pid = pg_backend_pid() AND locktype = 'relation' AND NOT EXISTS (
   SELECT 1 FROM pg_class c WHERE c.oid = l.relation AND relfilenode IN (0, pg_relation_filenode(c.oid)))"""
 
+_TABLES = "SELECT relname FROM pg_class c WHERE {in_schema} AND relkind IN ('r', 'p') AND NOT relispartition"
+# An index lists its INCLUDE columns after those of its key. No index of a parent covers the tables that inherit.
+_KEYS = """
+SELECT c.relname, i.indexrelid, i.indisprimary, a.attname, a.attnotnull AND NOT (c.relkind = 'r' AND c.relhassubclass)
+FROM pg_index i JOIN pg_class c ON c.oid = i.indrelid
+CROSS JOIN unnest(CAST(i.indkey AS int2[])) WITH ORDINALITY AS k (attnum, position)
+LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.attnum
+WHERE {in_schema} AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND k.position <= i.indnkeyatts
+ORDER BY k.position"""
+
 
 class PostgresReader(Reader):
-    """Each statement is a read-only transaction of its own, so nothing is left on a session or held between reads."""
+    """A PostgreSQL source.
+
+    Each statement is a read-only transaction of its own, so nothing is left on a session or held between reads.
+    """
 
     name = "postgres"
     finds_out_of_range = True  # testing each value in SQL would cost the server half as much again
@@ -37,14 +60,15 @@ class PostgresReader(Reader):
     def _connect(self, settings: dict[str, Any]) -> None:
         given = psycopg.conninfo.conninfo_to_dict(settings.pop("url")) | settings
         self._conninfo = psycopg.conninfo.make_conninfo("connect_timeout=30", **given)
-        self._connection, self._label = sessions.connect(self._conninfo), sessions.PROGRAM
+        self._connection = sessions.connect(self._conninfo)
+        self._label = sessions.PROGRAM
         self._in_transaction = False
         (schema,) = self._connection.execute("SELECT current_schema()").fetchall()[0]
         self.dialect = PostgresDialect({"schema": schema})
 
     @contextmanager
     def _statement(self, isolation: str = "READ COMMITTED") -> Iterator[None]:
-        """What surrounds each statement, or all those of a snapshot."""
+        """Surround one statement, or all those of a snapshot, with a read-only transaction."""
         if self._in_transaction:
             yield
             return
@@ -105,14 +129,14 @@ class PostgresReader(Reader):
         state = error.sqlstate or ""
         # A failed connection has no SQLSTATE, only the server's words.
         refused = re.search("authentication failed|no password|pg_hba|permission denied|role .* not", str(error))
-        if state == "42501" or state.startswith("28") or (not state and refused):
+        if state == _NO_PRIVILEGE or state.startswith(_FAILED_LOGIN) or (not state and refused):
             return errors.AccessDenied
-        if state in ("42P01", "3F000") or (not state and "does not exist" in str(error)):
+        if state in _MISSING or (not state and "does not exist" in str(error)):
             return errors.MissingObject
-        if state in ("42P06", "42P07", "42710", "23505"):
+        if state in _DUPLICATE:
             return errors.DuplicateObject
         lost = not state and isinstance(error, psycopg.OperationalError)
-        if lost or state.startswith(("08", "40", "57P")) or state in ("53300", "55P03"):
+        if lost or state.startswith(_TRANSIENT):
             return errors.TransientError
         return errors.DatabaseError
 
@@ -120,19 +144,23 @@ class PostgresReader(Reader):
         known = self._connection.adapters.types.get(description.type_code)
         name = known.name if known and known.oid == description.type_code else None  # not an array of it
         if name == "numeric":
-            precision, scale = description.precision, description.scale
+            precision = description.precision
+            scale = description.scale
             fits = precision and precision <= 38 and 0 <= scale <= precision
             return plain_field(description, Type("decimal", precision, scale) if fits else types.NUMBER)
-        if name in ("text", "varchar") and not 0 < (description.display_size or 0) <= 1000:
+        if name in ("text", "varchar") and not 0 < (description.display_size or 0) <= _SHORT_TEXT:
             return Field(quoted(description[0]), types.TEXT, carried_as=types.LARGE_TEXT)
         if name in TYPES:
             return plain_field(description, TYPES[name])
+        return self._other_field(description)
+
+    def _other_field(self, description: Any) -> Field:
+        """Return the Field of a column whose type is none of ours, with the type that carries it elsewhere."""
         native, category, cents = self.row(
             "SELECT format_type(oid, -1), typcategory, scale(CAST(CAST(0 AS money) AS numeric)) "
             f"FROM pg_type WHERE oid = {description.type_code}"
         )
-        # Those whose text is short: enums, addresses, strings, intervals and times.
-        text = types.TEXT if category in "EISTD" else types.LARGE_TEXT
+        text = types.TEXT if category in _SHORT_CATEGORIES else types.LARGE_TEXT
         carried = Type("decimal", 19, cents) if native == "money" else _CARRIED.get(native, text)
         return Field(quoted(description[0]), Type("other", native=native), carried_as=carried)
 
@@ -140,7 +168,7 @@ class PostgresReader(Reader):
         return self.stream_with_out_of_range(select, schema, {})
 
     def stream_with_out_of_range(
-        self, select: str, schema: Schema, odd: Mapping[str, str]
+        self, select: str, schema: Schema, out_of_range: Mapping[str, str]
     ) -> Generator[pa.RecordBatch, None, None]:
         statement = f"COPY ({select}) TO STDOUT (FORMAT csv)"
         self.note(statement)
@@ -148,7 +176,7 @@ class PostgresReader(Reader):
             self._lock_tables_of(select)
             with self._connection.cursor().copy(statement.encode()):
                 for text in copying.received(self._connection.pgconn):
-                    yield from copying.parsed(text, schema, odd)
+                    yield from copying.parsed(text, schema, out_of_range)
 
     def count_by(self, value: str, relation: str) -> list[tuple[Any, ...]]:
         # The planner expects as many groups as the column has values, and so would not count in parallel. Of a union
@@ -162,7 +190,8 @@ class PostgresReader(Reader):
         self._label = f"{sessions.PROGRAM} {batch_id} {table}"
 
     def address(self) -> str:
-        given, info = psycopg.conninfo.conninfo_to_dict(self._conninfo), self._connection.info
+        given = psycopg.conninfo.conninfo_to_dict(self._conninfo)
+        info = self._connection.info
         if "," in str(given.get("host")):  # whichever of them answers
             return f"{given['host']}:{given.get('port')}/{info.dbname}"
         return f"{info.host}:{info.port}/{info.dbname}"
@@ -171,7 +200,10 @@ class PostgresReader(Reader):
         return activity.open_transactions(self, select)
 
     def tables(self, schema: str) -> list[Listed]:
-        return catalogue.tables(self, schema)
+        in_schema = f"c.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = {self.dialect.string(schema)})"
+        names = self.rows(_TABLES.format(in_schema=in_schema))
+        key_columns = self.rows(_KEYS.format(in_schema=in_schema))
+        return listed(schema, names, key_columns)
 
     def ignores_case(self, relation: str, field: Field) -> bool:
         if field.type.kind != "text" and not field.type.native.endswith("citext"):

@@ -1,4 +1,7 @@
-"""A source's session may be shared through a pooler, so it is never changed. A warehouse's must be ours alone."""
+"""Logging in to PostgreSQL, and pinning the settings that our SQL depends on.
+
+A source's session may be shared through a pooler, so it is never changed. A warehouse's must be ours alone.
+"""
 
 from __future__ import annotations
 
@@ -38,7 +41,7 @@ def connect(conninfo: str) -> psycopg.Connection[Any]:
 
 
 def begin_reading(connection: psycopg.Connection[Any], name: str, isolation: str) -> None:
-    """Open a read-only transaction, with settings that end with it. It has seen no data yet."""
+    """Open a read-only transaction that has seen no data yet, with settings that end with it."""
     # The last rows of a COPY are stored before its transaction ends.
     settings = _PINNED | {"application_name": name, "idle_in_transaction_session_timeout": "0"}
     local = (f"SET LOCAL {setting} = {psycopg.sql.quote(value, connection)}" for setting, value in settings.items())
@@ -50,7 +53,7 @@ def take_over(connection: psycopg.Connection[Any], conninfo: str) -> None:
     pid = _backend(connection)
     # A pooler makes up the process id that it gives at login.
     shared = pid != connection.info.backend_pid and _is_shared(connection, conninfo, pid)
-    pin = f"SELECT {_set(connection, _OWN_SESSION)} WHERE pg_backend_pid() = {pid}"
+    pin = f"SELECT {_set_for_session(connection, _OWN_SESSION)} WHERE pg_backend_pid() = {pid}"
     if shared or not connection.execute(pin).fetchall():
         connection.close()
         raise DeclarationError(
@@ -63,34 +66,39 @@ def take_over(connection: psycopg.Connection[Any], conninfo: str) -> None:
         connection.execute("SET client_connection_check_interval = '1s'")
 
 
-def _set(connection: psycopg.Connection[Any], settings: dict[str, str]) -> str:
+def _set_for_session(connection: psycopg.Connection[Any], settings: dict[str, str]) -> str:
+    """Return a select list that changes settings for the rest of the session."""
     return ", ".join(
         f"set_config('{name}', {psycopg.sql.quote(value, connection)}, false)" for name, value in settings.items()
     )
 
 
 def _backend(connection: psycopg.Connection[Any]) -> int:
+    """Return the process id of the server's session that answers a connection."""
     return int(connection.execute("SELECT pg_backend_pid()").fetchall()[0][0])
 
 
 def _is_shared(connection: psycopg.Connection[Any], conninfo: str, pid: int) -> bool:
-    """Whether we are ever given another session, or a second client is given ours.
+    """Return whether we are ever given another session, or a second client is given ours.
 
     A pool that takes its sessions in turn shows the first. One that reuses the last shows the second.
     """
 
-    def moves() -> bool:
+    def has_moved() -> bool:
         return any(_backend(connection) != pid for _ in range(2))
 
     with suppress(psycopg.OperationalError, TimeoutError), closing(connect(conninfo)) as other:  # the pool may be full
         for _ in range(3):
-            if moves() or _backend_in_time(other.pgconn) == pid:
+            if has_moved() or _backend_in_time(other.pgconn) == pid:
                 return True
-    return moves()
+    return has_moved()
 
 
 def _backend_in_time(connection: psycopg.pq.abc.PGconn) -> int | None:
-    """A full pool in session mode would keep this client waiting for as long as we hold our own session."""
+    """Return the process id of a connection's session, or raise TimeoutError if it gets none soon.
+
+    A full pool in session mode would keep this client waiting for as long as we hold our own session.
+    """
     connection.send_query(b"SELECT pg_backend_pid()")
     deadline = time.monotonic() + _WAIT_SECONDS
     with selectors.DefaultSelector() as waiting:
@@ -100,4 +108,6 @@ def _backend_in_time(connection: psycopg.pq.abc.PGconn) -> int | None:
                 raise TimeoutError
             connection.consume_input()
     first, *_ = iter(connection.get_result, None)
-    return int(first.get_value(0, 0) or 0) if first.ntuples else None
+    if not first.ntuples:
+        return None
+    return int(first.get_value(0, 0) or 0)

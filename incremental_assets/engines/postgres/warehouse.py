@@ -32,6 +32,8 @@ class AdvisoryLocks:
 
 
 class Postgres(PostgresReader, Warehouse):
+    """A PostgreSQL warehouse, on a session that is ours alone."""
+
     enforces_keys = True
 
     def _connect(self, settings: dict[str, Any]) -> None:
@@ -62,33 +64,35 @@ class Postgres(PostgresReader, Warehouse):
         with self._connection.cursor().copy(f"COPY {table} FROM STDIN (FORMAT csv)".encode()) as copy:
             for batch in batches:
                 columns = [
-                    pa.array([v if v is None else "\\x" + v.hex() for v in column.to_pylist()], pa.string())
-                    if type.kind == "binary"
-                    else column
-                    for column, type in zip(batch.columns, schema.values(), strict=True)
+                    _as_hex(column) if column_type.kind == "binary" else column
+                    for column, column_type in zip(batch.columns, schema.values(), strict=True)
                 ]
-                csv.write_csv(pa.record_batch(columns, names=list(schema)), text := pa.BufferOutputStream(), options)
+                text = pa.BufferOutputStream()
+                csv.write_csv(pa.record_batch(columns, names=list(schema)), text, options)
                 copy.write(memoryview(text.getvalue()).cast("B"))
         self.execute(f"ANALYZE {table}")
 
     def replace_table(self, table: Table, schema: Schema, select: str) -> list[str]:
-        d, fields = self.dialect, self.describe(table)
-        kept = {name: type for name, type in schema.items() if name in fields}
-        changes = [f"DROP COLUMN {field.sql}" for name, field in fields.items() if name not in schema] + [
-            f"ALTER COLUMN {fields[name].sql} TYPE {d.type_name(type)} USING NULL"
-            for name, type in kept.items()
-            if fields[name].type != d.stored(type)
-        ]
-        return [
-            f"DELETE FROM {table}",
-            *([f"ALTER TABLE {table} {', '.join(changes)}"] if changes else []),
-            *d.add_columns(table, {name: type for name, type in schema.items() if name not in kept}),
-            d.insert(table, schema, select),
-        ]
+        dialect = self.dialect
+        fields = self.describe(table)
+        changes = [f"DROP COLUMN {field.sql}" for name, field in fields.items() if name not in schema]
+        added = {}
+        for name, wanted in schema.items():
+            if name not in fields:
+                added[name] = wanted
+            elif fields[name].type != dialect.stored(wanted):
+                changes.append(f"ALTER COLUMN {fields[name].sql} TYPE {dialect.type_name(wanted)} USING NULL")
+
+        statements = [f"DELETE FROM {table}"]
+        if changes:
+            statements.append(f"ALTER TABLE {table} {', '.join(changes)}")
+        statements += dialect.add_columns(table, added)
+        statements.append(dialect.insert(table, schema, select))
+        return statements
 
     def change_token(self, table: Table, fields: Fields, where: str = "") -> str:
-        kind = self.row(f"SELECT relkind FROM pg_class WHERE oid = {self.dialect.string(str(table))}::regclass")
-        if kind[0] not in "rp":
+        (kind,) = self.row(f"SELECT relkind FROM pg_class WHERE oid = {self.dialect.string(str(table))}::regclass")
+        if kind not in ("r", "p"):  # only a table, plain or partitioned, has transaction numbers
             return super().change_token(table, fields, where)
         # Each row carries its transaction's number, which costs far less to sum than a hash of its values.
         return self._fingerprint_token(f"{table}{where}", "hashint8extended(xmin::text::int8, 0)")
@@ -101,5 +105,13 @@ class Postgres(PostgresReader, Warehouse):
         )
 
 
+def _as_hex(column: pa.Array) -> pa.Array:
+    """Return binary values as the text that COPY reads them from."""
+    import pyarrow as pa
+
+    return pa.array([None if value is None else "\\x" + value.hex() for value in column.to_pylist()], pa.string())
+
+
 def _lock_id(name: str) -> int:
+    """Return the number of a named advisory lock."""
     return int.from_bytes(hashlib.sha256(f"incremental-assets {name}".encode()).digest()[:7])

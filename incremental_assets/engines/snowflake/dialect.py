@@ -16,6 +16,8 @@ class WithOffset(Field):
 
 
 class SnowflakeDialect(Dialect):
+    """Snowflake's departures from the common SQL."""
+
     upper_case = True
     type_names: ClassVar = {
         "text": "VARCHAR",
@@ -35,11 +37,11 @@ class SnowflakeDialect(Dialect):
     def is_own_database(self, name: str) -> bool:
         return name.lower() == str(self.settings.get("database")).lower()
 
-    def stored(self, type: Type) -> Type:
+    def stored(self, column_type: Type) -> Type:
         # Someone else's NUMBER(19,0) can exceed 64 bits, so none is taken for a bigint.
-        if type.kind in ("integer", "bigint"):
-            return Type("decimal", type.whole_digits)
-        return super().stored(type)
+        if column_type.kind in ("integer", "bigint"):
+            return Type("decimal", column_type.whole_digits)
+        return super().stored(column_type)
 
     def string(self, text: str) -> str:
         return super().string(text.replace("\\", "\\\\"))
@@ -54,28 +56,24 @@ class SnowflakeDialect(Dialect):
             return f"CAST({value} AS TIMESTAMP_TZ(6))"
         return self.cast(value, field.type) if field.type.kind == "timestamptz" else value
 
-    def parse(self, text: str, type: Type) -> str:
+    def parse(self, text: str, column_type: Type) -> str:
         # Snowflake may compute a CASE's branch for rows that do not take it.
-        if type.kind == "binary":
+        if column_type.kind == "binary":
             return f"TRY_HEX_DECODE_BINARY({text})"
-        return f"TRY_CAST({text} AS {self.type_name(type)})"
+        return f"TRY_CAST({text} AS {self.type_name(column_type)})"
 
-    def narrow(self, number: str, type: Type) -> str:
-        return self.parse(self.cast(number, types.TEXT), type)  # TRY_CAST takes only text
+    def narrow(self, number: str, column_type: Type) -> str:
+        return self.parse(self.cast(number, types.TEXT), column_type)  # TRY_CAST takes only text
 
     def convert(self, value: str, old: Type, new: Type) -> str:
         if old.kind == new.kind and new.kind in ("timestamp", "timestamptz"):
             return self.cast(value, new)  # others' columns hold nanoseconds, which ours could not compare
         return super().convert(value, old, new)
 
-    def to_text(self, value: str, type: Type) -> str:
-        match type.native or type.kind:
+    def to_text(self, value: str, column_type: Type) -> str:
+        match column_type.native or column_type.kind:
             case "double":
-                # The plain form has about ten digits. Take the first that reads back as the same number.
-                plain = f"TO_VARCHAR({value})"
-                *short, full = (f"TO_VARCHAR({value}, 'FM9.{'9' * digits}EE')" for digits in (14, 15, 16))
-                cases = (f"WHEN TRY_TO_DOUBLE({text}) = {value} THEN {text}" for text in (plain, *short))
-                return f"CASE {' '.join(cases)} ELSE {full} END"
+                return _double_text(value)
             case "date":
                 return f"TO_VARCHAR({value}, 'YYYY-MM-DD')"
             case "timestamp":
@@ -84,7 +82,7 @@ class SnowflakeDialect(Dialect):
                 return f"RTRIM(RTRIM(TO_VARCHAR({value}, 'HH24:MI:SS.FF9'), '0'), '.')"
             case "binary":
                 return f"LOWER(HEX_ENCODE({value}))"
-        return super().to_text(value, type)
+        return super().to_text(value, column_type)
 
     def to_utc(self, zoned: str) -> str:
         # Cast alone, a TIMESTAMP_TZ would drop its offset rather than apply it.
@@ -124,15 +122,32 @@ class SnowflakeDialect(Dialect):
 
     def widen(self, table: Table, fields: Fields, wider: Schema) -> list[str]:
         # ALTER adds whole digits to a number and no more. Any other change takes a copy of the table.
-        if all(new.exact and fields[n].type.exact and new.scale == fields[n].type.scale for n, new in wider.items()):
+        if all(_differs_in_whole_digits(fields[name].type, new) for name, new in wider.items()):
             return [
-                f"ALTER TABLE {table} ALTER COLUMN {fields[name].sql} SET DATA TYPE {self.type_name(type)}"
-                for name, type in wider.items()
+                f"ALTER TABLE {table} ALTER COLUMN {fields[name].sql} SET DATA TYPE {self.type_name(new)}"
+                for name, new in wider.items()
             ]
-        columns = [
-            f"{self.cast(self.convert(field.sql, field.type, wider[name]), wider[name])} AS {field.sql}"
-            if name in wider
-            else field.sql
-            for name, field in fields.items()
-        ]
+        columns = []
+        for name, field in fields.items():
+            if name in wider:
+                converted = self.convert(field.sql, field.type, wider[name])
+                columns.append(f"{self.cast(converted, wider[name])} AS {field.sql}")
+            else:
+                columns.append(field.sql)
         return [f"CREATE OR REPLACE TABLE {table} COPY GRANTS AS SELECT {', '.join(columns)} FROM {table}"]
+
+
+def _differs_in_whole_digits(old: Type, new: Type) -> bool:
+    """Return whether two types are exact numbers that differ at most in their digits before the point."""
+    return old.exact and new.exact and old.scale == new.scale
+
+
+def _double_text(double: str) -> str:
+    """Return a double as the first text that reads back as the same number. The plain one has about ten digits."""
+
+    def with_decimals(count: int) -> str:
+        return f"TO_VARCHAR({double}, 'FM9.{'9' * count}EE')"
+
+    tries = (f"TO_VARCHAR({double})", with_decimals(14), with_decimals(15))
+    cases = " ".join(f"WHEN TRY_TO_DOUBLE({text}) = {double} THEN {text}" for text in tries)
+    return f"CASE {cases} ELSE {with_decimals(16)} END"

@@ -10,7 +10,7 @@ from incremental_assets.core.errors import AccessDenied, DeclarationError
 
 _APPLICATION = "incremental_assets"  # as the account's list of sessions shows us
 
-# What our SQL depends on, which no user's parameter overrides.
+# The parameters that our SQL depends on, which no user's parameter overrides.
 _SESSION = {
     "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
     "TIMESTAMP_TYPE_MAPPING": "TIMESTAMP_NTZ",
@@ -26,7 +26,7 @@ _SESSION_DEFAULTS = {
 
 
 def connect_arguments(settings: dict[str, Any], root: Path) -> dict[str, Any]:
-    """The arguments of `snowflake.connector.connect`. A key file's path starts at `root`."""
+    """Return the arguments of `snowflake.connector.connect`. A key file's path starts at `root`."""
     arguments = dict(settings)
     secrets = arguments.keys() & {"password", "private_key", "private_key_path"}
     if len(secrets) > 1 or not (secrets or "authenticator" in arguments):
@@ -51,7 +51,9 @@ def connect_arguments(settings: dict[str, Any], root: Path) -> dict[str, Any]:
 
 
 def _der(key: bytes, password: str | None) -> bytes:
+    """Return a key in PEM, or in PEM in base64, as the unencrypted DER that the connector takes."""
     pem = key if b"-----BEGIN" in key else base64.b64decode(key)
-    return serialization.load_pem_private_key(pem, None if password is None else password.encode()).private_bytes(
+    private_key = serialization.load_pem_private_key(pem, None if password is None else password.encode())
+    return private_key.private_bytes(
         serialization.Encoding.DER, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )

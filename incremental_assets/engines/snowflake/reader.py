@@ -11,7 +11,7 @@ from snowflake.connector.constants import FIELD_ID_TO_NAME
 
 from incremental_assets.core import errors, types
 from incremental_assets.core.types import Type, utc
-from incremental_assets.engines.catalogue import Listed, listed
+from incremental_assets.engines.catalogue import KeyColumn, Listed, listed
 from incremental_assets.engines.reader import OpenTransactions, Reader, plain_field
 from incremental_assets.engines.snowflake.dialect import SnowflakeDialect, WithOffset
 from incremental_assets.engines.snowflake.login import connect_arguments
@@ -50,9 +50,20 @@ _UNREACHABLE = (
 )
 _LONGEST_STATEMENT = 7 * 24 * 3600  # seconds; the most that STATEMENT_TIMEOUT_IN_SECONDS allows
 
+# The positions of columns in the results of SHOW.
+SHOWN_NAME = 1  # of a table or a schema
+_STARTED_ON = 4  # of a transaction
+_KEY_TABLE = 3
+_KEY_COLUMN = 4
+_KEY_POSITION = 5
+_KEY_CONSTRAINT = 6
+
 
 class SnowflakeReader(Reader):
-    """It has neither read-only transactions nor snapshots: a statement sees what had committed when it began."""
+    """A Snowflake source.
+
+    Snowflake has neither read-only transactions nor snapshots: a statement sees what had committed when it began.
+    """
 
     name = "snowflake"
 
@@ -61,12 +72,8 @@ class SnowflakeReader(Reader):
         self._tag: dict[str, str] = {}
         try:
             self._connection: Any = connector.connect(**connect_arguments(settings, self.root))
-        except (
-            FileNotFoundError,
-            PermissionError,
-            TypeError,
-            ValueError,
-        ) as error:  # from a key or an option that was passed straight on
+        except (FileNotFoundError, PermissionError, TypeError, ValueError) as error:
+            # These come from a key or an option that was passed straight on.
             raise errors.AccessDenied(f"snowflake: cannot log in: {self.settings.redact(str(error))}") from None
         if not self._connection.database:  # logging in succeeds all the same
             self.close()
@@ -105,28 +112,39 @@ class SnowflakeReader(Reader):
             return plain_field(description, Type("decimal", description.precision, description.scale))
         if name == "TIMESTAMP_TZ":
             return WithOffset(quoted(description.name), types.TIMESTAMPTZ, variant=True)
-        nanoseconds = name.startswith("TIMESTAMP") and description.scale > 6
-        type = _TYPES.get(name) or Type("other", native=name)
-        short = name == "TIME" or (name == "TEXT" and 0 < (description.internal_size or 0) <= 1000)
-        carried = (types.TEXT if short else types.LARGE_TEXT) if type.kind in ("text", "other") else None
-        return Field(quoted(description.name), type, carried_as=carried, variant=nanoseconds)
+        column_type = _TYPES.get(name) or Type("other", native=name)
+        carried = None
+        if column_type.kind in ("text", "other"):
+            is_short = name == "TIME" or (name == "TEXT" and 0 < (description.internal_size or 0) <= 1000)
+            carried = types.TEXT if is_short else types.LARGE_TEXT
+        has_nanoseconds = name.startswith("TIMESTAMP") and description.scale > 6
+        return Field(quoted(description.name), column_type, carried_as=carried, variant=has_nanoseconds)
 
     def label(self, table: str, batch_id: str) -> None:
         self._tag = {"QUERY_TAG": f"incremental-assets {batch_id} {table}"}  # sent with each statement
 
     def open_transactions(self, select: str | None = None) -> OpenTransactions:
         sees_all = self._connection.role == "ACCOUNTADMIN"
-        starts = [utc(row[4]) for row in self.rows("SHOW TRANSACTIONS" + " IN ACCOUNT" * sees_all)]
+        transactions = self.rows("SHOW TRANSACTIONS IN ACCOUNT" if sees_all else "SHOW TRANSACTIONS")
+        oldest = min((utc(row[_STARTED_ON]) for row in transactions), default=None)
+        if sees_all:
+            return OpenTransactions(oldest=oldest)
         blind = "other users' are shown only to ACCOUNTADMIN; make `overlap` longer than any of theirs"
-        return OpenTransactions(min(starts, default=None), None if sees_all else blind)
+        return OpenTransactions(oldest=oldest, blind=blind)
 
     def tables(self, schema: str) -> list[Listed]:
         place = f"{quoted(self._connection.database)}.{quoted(schema)}"
-        names = [(row[1],) for row in self.rows(f"SHOW TERSE TABLES IN SCHEMA {place}")]  # which wakes no warehouse
-        # The table, the column and its position, and the constraint. Snowflake enforces none, so none is certain.
-        columns = [
-            (row[3], row[6], kind == "PRIMARY", row[4], False)
-            for kind in ("PRIMARY", "UNIQUE")
-            for row in sorted(self.rows(f"SHOW {kind} KEYS IN SCHEMA {place}"), key=lambda row: row[5])
-        ]
-        return listed(schema, names, columns)
+        tables = self.rows(f"SHOW TERSE TABLES IN SCHEMA {place}")  # which wakes no warehouse
+        key_columns = []
+        for kind in ("PRIMARY", "UNIQUE"):
+            rows = self.rows(f"SHOW {kind} KEYS IN SCHEMA {place}")
+            for row in sorted(rows, key=lambda row: row[_KEY_POSITION]):
+                column = KeyColumn(
+                    table=row[_KEY_TABLE],
+                    key_id=row[_KEY_CONSTRAINT],
+                    primary=kind == "PRIMARY",
+                    name=row[_KEY_COLUMN],
+                    certain=False,  # Snowflake enforces no key
+                )
+                key_columns.append(column)
+        return listed(schema, [(row[SHOWN_NAME],) for row in tables], key_columns)

@@ -13,7 +13,7 @@ from incremental_assets.core.temporary import temporary_folder
 from incremental_assets.core.types import Schema
 from incremental_assets.engines.locks import Leases
 from incremental_assets.engines.snowflake import fences
-from incremental_assets.engines.snowflake.reader import SnowflakeReader
+from incremental_assets.engines.snowflake.reader import SHOWN_NAME, SnowflakeReader
 from incremental_assets.engines.warehouse import Warehouse
 from incremental_assets.sql.dialect import Fields, Table, quoted
 
@@ -21,9 +21,12 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _FILE_BYTES = 128 << 20  # Snowflake loads files of 100 to 250 MB best
+_ROWS_LOADED = 3  # the position of that column in COPY's report
 
 
 class Snowflake(SnowflakeReader, Warehouse):
+    """A Snowflake warehouse, where DDL commits and work tables end with the session."""
+
     transactional_ddl = False
     cheap_count = True
     max_field_bytes = 16 << 20
@@ -45,7 +48,8 @@ class Snowflake(SnowflakeReader, Warehouse):
     def work_name(self, role: str) -> Table:
         # A temporary table needs a current schema, but any will do: it takes no grant and nobody sees it.
         if not self._schema:
-            schemas = [row[1] for row in self.rows("SHOW TERSE SCHEMAS") if row[1] != "INFORMATION_SCHEMA"]
+            shown = [row[SHOWN_NAME] for row in self.rows("SHOW TERSE SCHEMAS")]
+            schemas = [name for name in shown if name != "INFORMATION_SCHEMA"]
             if not schemas:
                 raise errors.DeclarationError(
                     "snowflake: this role sees no schema that could hold temporary tables. "
@@ -69,9 +73,12 @@ class Snowflake(SnowflakeReader, Warehouse):
 
     def _load(self, table: Table, schema: Schema, batches: Iterable[pa.RecordBatch]) -> None:
         # A temporary table's own stage needs no grant and goes with it, so a crash leaves no files.
-        stage, sent = f"@%{table.parts[-1]}", 0
-        for file, rows in _parquet_files({self.dialect.cased(n): t for n, t in schema.items()}, batches):
-            self.execute(f"PUT {self.dialect.string(f'file://{file.as_posix()}')} {stage} AUTO_COMPRESS = FALSE")
+        stage = f"@%{table.parts[-1]}"
+        sent = 0
+        cased = {self.dialect.cased(name): schema[name] for name in schema}
+        for file, rows in _parquet_files(cased, batches):
+            url = self.dialect.string(f"file://{file.as_posix()}")
+            self.execute(f"PUT {url} {stage} AUTO_COMPRESS = FALSE")
             sent += rows
         if not sent:
             return
@@ -80,7 +87,8 @@ class Snowflake(SnowflakeReader, Warehouse):
             f"COPY INTO {table} FROM {stage} FILE_FORMAT = (TYPE = PARQUET USE_LOGICAL_TYPE = TRUE "
             "BINARY_AS_TEXT = FALSE NULL_IF = ()) MATCH_BY_COLUMN_NAME = CASE_SENSITIVE"
         )
-        loaded = sum(row[3] for row in report if len(row) > 3)  # finding no file is reported in one column
+        # A report that no file was found has only one column.
+        loaded = sum(row[_ROWS_LOADED] for row in report if len(row) > _ROWS_LOADED)
         if loaded != sent:
             raise errors.TransientError(f"snowflake: COPY loaded {loaded} of the {sent} rows that were sent.")
 
@@ -97,19 +105,21 @@ class Snowflake(SnowflakeReader, Warehouse):
         if not token:
             return super().change_token(table, fields, where)
         # Only DML is sure to move it, and a new column with a default changes every row.
-        return f"{token}:{digest(' '.join(f'{field.sql} {field.type}' for field in fields.values()))}"
+        columns = " ".join(f"{field.sql} {field.type}" for field in fields.values())
+        return f"{token}:{digest(columns)}"
 
 
 def _parquet_files(schema: Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Path, int]]:
-    """Files of bounded size, each with its row count. Only one is on disk at a time."""
+    """Yield Parquet files of bounded size, each with its row count. Only one is on disk at a time."""
     import pyarrow as pa
     from pyarrow import parquet
 
-    layout = pa.schema({name: type.arrow() for name, type in schema.items()})
+    layout = pa.schema({name: schema[name].arrow() for name in schema})
     remaining = (batch for batch in batches if batch.num_rows)
     with temporary_folder() as folder:
         for number in count():
-            file, rows = Path(folder, f"{number}.parquet"), 0
+            file = Path(folder, f"{number}.parquet")
+            rows = 0
             with parquet.ParquetWriter(file, layout) as writer:
                 for batch in remaining:
                     writer.write_batch(pa.record_batch(batch.columns, schema=layout))

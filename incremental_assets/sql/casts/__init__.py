@@ -7,21 +7,21 @@ only the others go through the steps that rewrite them to it.
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from incremental_assets.core.types import TEXT, TIMESTAMP
+from incremental_assets.core.types import TEXT, TIMESTAMP, Type
 from incremental_assets.sql.casts import moments, numbers, words
-from incremental_assets.sql.casts.model import Cast, Step
-from incremental_assets.sql.dialect import Dialect
+from incremental_assets.sql.casts.model import Cast, Reading, Step
+from incremental_assets.sql.dialect import MOMENTS, Dialect
 from incremental_assets.sql.expressions import flag
 
 __all__ = ["WHITE_SPACE", "Cast", "apply", "has_fast_path", "reason", "to_sql"]
 
 WHITE_SPACE = " \t\r\n\u00a0\u3000"
-_WIDE = "０１２３４５６７８９＋－−．，／：\u3000\u00a0\u202f’", "0123456789+--.,/:   '"
+# Full-width and typographic characters, and the ASCII that each stands for.
+_WIDE = "０１２３４５６７８９＋－−．，／：\u3000\u00a0\u202f’"
+_ASCII = "0123456789+--.,/:   '"
 _NULLS = ("NULL", "\\N")  # in any case, in every column but text
-
-_MOMENTS = ("date", "timestamp", "timestamptz")
-_RULES = {"boolean": words.boolean, "binary": words.binary, **dict.fromkeys(_MOMENTS, moments.moment)}
 
 
 @dataclass(frozen=True)
@@ -33,50 +33,161 @@ class CastSQL:
     text: str = ""  # the cleaned text: NULL if it is a spelling of NULL
 
 
-def to_sql(d: Dialect, value: str, cast: Cast) -> CastSQL:
-    """The SQL of a cast of `value`."""
-    source, target = cast.source, cast.target
-    if target.kind == "text":
-        text = d.to_text(value, source)
-        if cast.trim and source.kind == "text":
-            text = d.trim(text, WHITE_SPACE)
-        head = d.cast(f"SUBSTR({text}, 1, 1000)", TEXT) if source.large else text  # a LOB cannot be compared
-        return CastSQL(_unless(d, head, text, cast.null_values))
-    if d.stored(target) == source if target.kind in ("binary", "other") else target.holds(source):
-        return CastSQL(_unless(d, d.to_text(value, source), d.convert(value, source, target), cast.null_values))
-    if {source.kind, target.kind} == {"timestamp", "timestamptz"}:
-        moment = d.to_utc(value) if target.kind == "timestamp" else d.from_utc(value)
-        return CastSQL(_unless(d, d.to_text(value, source), moment, cast.null_values))
+# One cast
 
-    raw = d.to_text(value, source)
-    trimmed = d.trim(raw, WHITE_SPACE)
-    cleaned = _unless(d, f"UPPER({trimmed})", f"NULLIF(UPPER({trimmed}), '')", _NULLS)
-    if source.kind != "text":  # we spell its point and its dates, but a number such as 261001 may need a format
-        cast = Cast(source, target, () if source.kind in _MOMENTS else cast.formats, cast.null_values)
-    pattern, steps = _RULES.get(target.kind, numbers.number)(d, cast)
-    quick = d.cast("NULL", target)
-    if pattern:
-        parsed = d.from_utc(d.parse(raw, TIMESTAMP)) if target.kind == "timestamptz" else d.parse(raw, target)
-        quick = f"CASE WHEN {d.matches(raw, pattern)} THEN {parsed} END"
 
-    def narrow(text: str) -> str:
-        return f"TRANSLATE({text}, {d.string(_WIDE[0])}, {d.string(_WIDE[1])})"
+def to_sql(dialect: Dialect, value: str, cast: Cast) -> CastSQL:
+    """Return the SQL of a cast of `value`."""
+    if cast.target.kind == "text":
+        return _to_text(dialect, value, cast)
+    converted = _converted(dialect, value, cast)
+    if converted is None:
+        return _through_text(dialect, value, cast)
+    text = dialect.to_text(value, cast.source)
+    return CastSQL(_null_if(dialect, converted, text=text, spellings=cast.null_values))
 
+
+def _to_text(dialect: Dialect, value: str, cast: Cast) -> CastSQL:
+    text = dialect.to_text(value, cast.source)
+    if cast.trim and cast.source.kind == "text":
+        text = dialect.trim(text, WHITE_SPACE)
+    comparable = text
+    if cast.source.large:  # a LOB cannot be compared
+        comparable = dialect.cast(f"SUBSTR({text}, 1, 1000)", TEXT)
+    return CastSQL(_null_if(dialect, text, text=comparable, spellings=cast.null_values))
+
+
+def _converted(dialect: Dialect, value: str, cast: Cast) -> str | None:
+    """Return a value in the target's type, or None unless every value of the source's type fits there."""
+    source = cast.source
+    target = cast.target
+    if target.kind in ("binary", "other"):
+        if dialect.stored(target) == source:
+            return dialect.convert(value, source, target)
+    elif target.holds(source):
+        return dialect.convert(value, source, target)
+    if source.kind == "timestamptz" and target.kind == "timestamp":
+        return dialect.to_utc(value)
+    if source.kind == "timestamp" and target.kind == "timestamptz":
+        return dialect.from_utc(value)
+    return None
+
+
+def _through_text(dialect: Dialect, value: str, cast: Cast) -> CastSQL:
+    """Return the SQL of a cast that can fail, which reads the value's text."""
+    target = cast.target
+    raw = dialect.to_text(value, cast.source)
+    trimmed = dialect.trim(raw, WHITE_SPACE)
+    cleaned = _null_if(dialect, f"NULLIF(UPPER({trimmed}), '')", text=f"UPPER({trimmed})", spellings=_NULLS)
+    reading = _reading(dialect, cast)
+
+    quick = dialect.cast("NULL", target)
+    if reading.plain:
+        if target.kind == "timestamptz":
+            parsed = dialect.from_utc(dialect.parse(raw, TIMESTAMP))
+        else:
+            parsed = dialect.parse(raw, target)
+        quick = f"CASE WHEN {dialect.matches(raw, reading.plain)} THEN {parsed} END"
     return CastSQL(
-        _unless(d, raw, quick, cast.null_values),
-        [narrow, *steps],
-        _unless(d, trimmed, cleaned, cast.null_values),
+        quick=_null_if(dialect, quick, text=raw, spellings=cast.null_values),
+        steps=[partial(_to_ascii, dialect), *reading.steps],
+        text=_null_if(dialect, cleaned, text=trimmed, spellings=cast.null_values),
     )
 
 
-def has_fast_path(d: Dialect, cast: Cast) -> bool:
-    """Whether a cast can fail, and has one match and one cast that serve for plainly spelled values."""
-    found = to_sql(d, "value", cast)
-    return bool(found.steps) and not cast.formats and cast.target.kind != "boolean"
+def _reading(dialect: Dialect, cast: Cast) -> Reading:
+    """Return how the text of a cast's source is read as its target."""
+    if cast.source.kind != "text":  # we spell its point and its dates, but a number such as 261001 may need a format
+        formats = () if cast.source.kind in MOMENTS else cast.formats
+        cast = Cast(cast.source, cast.target, formats=formats, null_values=cast.null_values)
+    if cast.target.kind in MOMENTS:
+        return moments.moment(dialect, cast)
+    if cast.target.kind == "boolean":
+        return words.boolean(dialect)
+    if cast.target.kind == "binary":
+        return words.binary(dialect, cast)
+    return numbers.number(dialect, cast)
+
+
+def _to_ascii(dialect: Dialect, text: str) -> str:
+    return f"TRANSLATE({text}, {dialect.string(_WIDE)}, {dialect.string(_ASCII)})"
+
+
+def _null_if(dialect: Dialect, value: str, *, text: str, spellings: Sequence[str]) -> str:
+    """Return `value`, or NULL where `text` is one of `spellings`."""
+    if not spellings:
+        return value
+    return f"CASE WHEN {text} IN ({', '.join(map(dialect.literal, spellings))}) THEN NULL ELSE {value} END"
+
+
+def has_fast_path(dialect: Dialect, cast: Cast) -> bool:
+    """Return whether a cast can fail, and has one match and one cast that serve for plainly spelled values."""
+    can_fail = bool(to_sql(dialect, "value", cast).steps)
+    return can_fail and not cast.formats and cast.target.kind != "boolean"
+
+
+def reason(dialect: Dialect, value: str, cast: Cast) -> str:
+    """Return SQL for why a value failed its cast. It never quotes the value, which may be private."""
+    target = cast.target
+    not_valid = dialect.string(f"not a valid {target}")
+    if target.kind in MOMENTS:
+        if cast.formats:
+            return dialect.string(f"not a valid {target} in the format {' or '.join(cast.formats)}")
+        hints = moments.HINTS
+    elif target.is_number:
+        hints = numbers.hints(cast)
+    elif target.kind == "binary":
+        return dialect.string("not binary in hex")
+    else:
+        return not_valid
+    text = _to_ascii(dialect, dialect.trim(dialect.to_text(value, cast.source), WHITE_SPACE))
+    cases = [f"WHEN {dialect.matches(text, pattern)} THEN {dialect.string(hint)}" for pattern, hint in hints.items()]
+    return f"CASE {' '.join(cases)} ELSE {not_valid} END"
+
+
+# The casts of a relation
+
+
+@dataclass(frozen=True)
+class _Column:
+    """A column that is being cast, with the identifiers that carry it through the subqueries."""
+
+    name: str
+    source: str  # the SQL of the value to cast
+    cast: Cast
+    sql: CastSQL
+    takes_steps: bool  # spellings other than the plain one are read too
+    quick: str  # holds the value, if it is plainly spelled
+    step: str  # holds the text after each step, and after the last one the value
+    failed: str  # holds 1 if the cast failed
+
+    @property
+    def value(self) -> str:
+        """The typed value, once all steps are computed."""
+        return f"COALESCE({self.quick}, {self.step})" if self.takes_steps else self.quick
+
+    @property
+    def failure(self) -> str | None:
+        """The condition that the cast failed, or None if it cannot."""
+        if not self.sql.steps:
+            return None
+        given = self.sql.text if self.takes_steps else self.source
+        return f"{self.value} IS NULL AND {given} IS NOT NULL"
+
+    def cleaned(self) -> str:
+        """Return the item of a select list that starts the steps, for a value that is not plainly spelled."""
+        return f"CASE WHEN {self.quick} IS NULL THEN {self.sql.text} END AS {self.step}"
+
+    def stepped(self, depth: int) -> str:
+        """Return the item of a select list that takes one step, or that passes the value on after the last."""
+        if depth >= len(self.sql.steps):
+            return self.step
+        take_step = self.sql.steps[depth]
+        return f"CASE WHEN {self.step} IS NOT NULL THEN {take_step(self.step)} END AS {self.step}"
 
 
 def apply(
-    d: Dialect,
+    dialect: Dialect,
     relation: str,
     kept: Sequence[str],
     casts: Mapping[str, tuple[str, Cast]],
@@ -91,75 +202,74 @@ def apply(
 
     A query's columns are limited, to 1,000 on Oracle. So a subquery adds at most two for each cast.
     """
-    compiled = {name: to_sql(d, value, cast) for name, (value, cast) in casts.items()}
-    thorough = {name: p for name, p in compiled.items() if p.steps and name not in fast}
-    inputs = [value for value, _ in casts.values()] if inputs is None else inputs
-    quick, step, failed = (
-        {name: d.quote(f"audit__{role}_{position}") for position, name in enumerate(compiled)}
-        for role in ("quick", "step", "failed")
-    )
+    columns = _columns(dialect, casts, fast)
+    if inputs is None:
+        inputs = [column.source for column in columns]
 
-    def layer(inner: str, columns: Sequence[str]) -> str:
-        return d.fence(f"SELECT {', '.join(columns)} FROM {inner} c")
+    quick_values = [f"{column.sql.quick} AS {column.quick}" for column in columns]
+    relation = _layer(dialect, relation, ["c.*", *quick_values])
 
-    relation = layer(relation, ["c.*", *(f"{p.quick} AS {quick[name]}" for name, p in compiled.items())])
-    values = dict(quick)
-    failures = {n: f"{quick[n]} IS NULL AND {casts[n][0]} IS NOT NULL" for n, p in compiled.items() if p.steps}
-    if thorough:
-        carried = [*dict.fromkeys([*kept, *inputs]), *quick.values()]
-        cleaned = [f"CASE WHEN {quick[n]} IS NULL THEN {p.text} END AS {step[n]}" for n, p in thorough.items()]
-        relation = layer(relation, carried + cleaned)
-        for depth in range(max(len(p.steps) for p in thorough.values())):
-            computed = [
-                f"CASE WHEN {step[n]} IS NOT NULL THEN {p.steps[depth](step[n])} END AS {step[n]}"
-                if depth < len(p.steps)
-                else step[n]
-                for n, p in thorough.items()
-            ]
-            relation = layer(relation, carried + computed)
-        values |= {name: f"COALESCE({quick[name]}, {step[name]})" for name in thorough}
-        failures |= {name: f"{values[name]} IS NULL AND {p.text} IS NOT NULL" for name, p in thorough.items()}
-    for name, (_, cast) in casts.items():
-        if cast.default is not None:
-            values[name] = _or_default(d, values[name], cast, failures.get(name))
-    columns = [
-        *kept,
-        *(f"{value} AS {d.quote(name)}" for name, value in values.items()),
-        *(f"{flag(failure)} AS {failed[name]}" for name, failure in failures.items()),
-    ]
-    return f"(SELECT {', '.join(columns)} FROM {relation} c)", {name: f"{failed[name]} = 1" for name in failures}
+    stepping = [column for column in columns if column.takes_steps]
+    if stepping:
+        carried = list(dict.fromkeys([*kept, *inputs]))
+        carried += [column.quick for column in columns]
+        relation = _layer(dialect, relation, carried + [column.cleaned() for column in stepping])
+        for depth in range(max(len(column.sql.steps) for column in stepping)):
+            relation = _layer(dialect, relation, carried + [column.stepped(depth) for column in stepping])
+
+    selected = list(kept)
+    selected += [f"{_value_or_default(dialect, column)} AS {dialect.quote(column.name)}" for column in columns]
+    failures = {}
+    for column in columns:
+        if column.failure:
+            selected.append(f"{flag(column.failure)} AS {column.failed}")
+            failures[column.name] = f"{column.failed} = 1"
+    return f"(SELECT {', '.join(selected)} FROM {relation} c)", failures
 
 
-def _or_default(d: Dialect, value: str, cast: Cast, failure: str | None) -> str:
-    """A value that failed its cast stays NULL, so that it does not pass for the default."""
-    given, target = cast.target.read(cast.default or ""), cast.target
-    if target.kind == "binary":
-        default = d.parse(d.string(given.hex()), target)
-    else:
-        default = d.from_utc(d.literal(given)) if target.kind == "timestamptz" else d.cast(d.literal(given), target)
-    absent = f"({value} IS NULL OR {value} = '')" if cast.empty_is_null else f"{value} IS NULL"
-    return f"CASE WHEN {absent}{f' AND NOT ({failure})' if failure else ''} THEN {default} ELSE {value} END"
+def _columns(dialect: Dialect, casts: Mapping[str, tuple[str, Cast]], fast: Collection[str]) -> list[_Column]:
+    columns = []
+    for position, (name, (source, cast)) in enumerate(casts.items()):
+        sql = to_sql(dialect, source, cast)
+        column = _Column(
+            name=name,
+            source=source,
+            cast=cast,
+            sql=sql,
+            takes_steps=bool(sql.steps) and name not in fast,
+            quick=dialect.quote(f"audit__quick_{position}"),
+            step=dialect.quote(f"audit__step_{position}"),
+            failed=dialect.quote(f"audit__failed_{position}"),
+        )
+        columns.append(column)
+    return columns
 
 
-def reason(d: Dialect, value: str, cast: Cast) -> str:
-    """SQL for why a value failed its cast. It never quotes the value, which may be private."""
-    target = cast.target
-    text = f"TRANSLATE({d.trim(d.to_text(value, cast.source), WHITE_SPACE)}, {', '.join(map(d.string, _WIDE))})"
-    plain = d.string(f"not a valid {target}")
-    if target.kind in _MOMENTS:
-        if cast.formats:
-            return d.string(f"not a valid {target} in the format {' or '.join(cast.formats)}")
-        hints = moments.HINTS
-    elif target.is_number:
-        hints = numbers.hints(cast)
-    else:
-        return d.string("not binary in hex") if target.kind == "binary" else plain
-    cases = " ".join(f"WHEN {d.matches(text, pattern)} THEN {d.string(hint)}" for pattern, hint in hints.items())
-    return f"CASE {cases} ELSE {plain} END"
+def _layer(dialect: Dialect, inner: str, items: Sequence[str]) -> str:
+    """Return a subquery around a relation, whose items are computed once."""
+    return dialect.fence(f"SELECT {', '.join(items)} FROM {inner} c")
 
 
-def _unless(d: Dialect, text: str, value: str, spellings: Sequence[str]) -> str:
-    """`value`, or NULL where `text` is one of `spellings`."""
-    if not spellings:
+def _value_or_default(dialect: Dialect, column: _Column) -> str:
+    """Return a column's typed value, or its default where it has none.
+
+    A value that failed its cast stays NULL, so that it does not pass for the default.
+    """
+    value = column.value
+    if column.cast.default is None:
         return value
-    return f"CASE WHEN {text} IN ({', '.join(map(d.literal, spellings))}) THEN NULL ELSE {value} END"
+    absent = f"({value} IS NULL OR {value} = '')" if column.cast.empty_is_null else f"{value} IS NULL"
+    if column.failure:
+        absent += f" AND NOT ({column.failure})"
+    default = _typed_literal(dialect, column.cast.default, column.cast.target)
+    return f"CASE WHEN {absent} THEN {default} ELSE {value} END"
+
+
+def _typed_literal(dialect: Dialect, text: str, target: Type) -> str:
+    """Return SQL for a value that a declaration spells plainly."""
+    given = target.read(text)
+    if target.kind == "binary":
+        return dialect.parse(dialect.string(given.hex()), target)
+    if target.kind == "timestamptz":
+        return dialect.from_utc(dialect.literal(given))
+    return dialect.cast(dialect.literal(given), target)

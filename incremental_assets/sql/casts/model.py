@@ -1,14 +1,20 @@
-"""What a cast is."""
+"""The values that describe a cast: what is asked for, and how the text of one type is read."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from incremental_assets.core import dates
 from incremental_assets.core.types import Type
 
 Step = Callable[[str], str]  # from the SQL of a text to that of the next text, or at last of the value
-Rule = tuple[str, list[Step]]  # for one type: the pattern of its plain spelling, and the steps that read the others
+
+
+class Reading(NamedTuple):
+    """How text becomes a value of one type."""
+
+    plain: str  # the pattern of the spelling that the engine's own cast reads. Empty if there is none.
+    steps: list[Step]  # which read every other spelling
 
 
 @dataclass(frozen=True)
@@ -26,5 +32,5 @@ class Cast:
 
     @property
     def reads_numbers(self) -> bool:
-        """Whether the decimal separator matters to it."""
-        return self.target.is_number or any(format in dates.SERIALS for format in self.formats)
+        """Whether the decimal separator matters to this cast."""
+        return self.target.is_number or any(name in dates.SERIALS for name in self.formats)

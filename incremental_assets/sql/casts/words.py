@@ -1,32 +1,31 @@
 """Reading booleans, and binary from hex."""
 
-from incremental_assets.sql.casts.model import Cast, Rule
+from incremental_assets.sql.casts.model import Cast, Reading
 from incremental_assets.sql.dialect import Dialect
 
 _TRUE = ("TRUE", "T", "YES", "Y", "ON", "1")
 _FALSE = ("FALSE", "F", "NO", "N", "OFF", "0")
 
 
-def boolean(d: Dialect, cast: Cast) -> Rule:
-    """Any of the usual words."""
+def boolean(dialect: Dialect) -> Reading:
+    """Return how a boolean is read from any of the usual words."""
 
-    def read(text: str) -> str:
-        true, false = (", ".join(map(d.string, words)) for words in (_TRUE, _FALSE))
-        return (
-            f"CASE WHEN {text} IN ({true}) THEN {d.literal(True)} WHEN {text} IN ({false}) THEN {d.literal(False)} END"
-        )
+    def convert(text: str) -> str:
+        is_true = f"{text} IN ({', '.join(map(dialect.string, _TRUE))})"
+        is_false = f"{text} IN ({', '.join(map(dialect.string, _FALSE))})"
+        return f"CASE WHEN {is_true} THEN {dialect.literal(True)} WHEN {is_false} THEN {dialect.literal(False)} END"
 
-    return "", [read]
+    return Reading("", [convert])
 
 
-def binary(d: Dialect, cast: Cast) -> Rule:
-    """Hex, with or without a prefix."""
+def binary(dialect: Dialect, cast: Cast) -> Reading:
+    """Return how binary is read from hex, with or without a prefix."""
 
-    def bare(text: str) -> str:
-        prefixes = ", ".join(map(d.string, ("0X", "\\X")))
+    def remove_prefix(text: str) -> str:
+        prefixes = ", ".join(map(dialect.string, ("0X", "\\X")))
         return f"CASE WHEN SUBSTR({text}, 1, 2) IN ({prefixes}) THEN SUBSTR({text}, 3) ELSE {text} END"
 
     def convert(text: str) -> str:
-        return f"CASE WHEN {d.matches(text, '([0-9A-F]{2})+')} THEN {d.parse(text, cast.target)} END"
+        return f"CASE WHEN {dialect.matches(text, '([0-9A-F]{2})+')} THEN {dialect.parse(text, cast.target)} END"
 
-    return "([0-9a-f]{2})+", [bare, convert]
+    return Reading("([0-9a-f]{2})+", [remove_prefix, convert])

@@ -1,4 +1,4 @@
-"""What stands in for Oracle 19c behind seerdb's protocol server.
+"""The stand-in for Oracle 19c behind seerdb's protocol server.
 
 seerdb's own backend installs its Oracle functions and operators in PostgreSQL, but does not translate our
 statements: it takes about a second for each query of casts, and accepts much that Oracle refuses. `sql`

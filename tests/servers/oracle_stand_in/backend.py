@@ -1,4 +1,4 @@
-"""One session of the stand-in."""
+"""A session of the stand-in, which runs Oracle's statements on a PostgreSQL connection."""
 
 import logging
 import re
@@ -59,7 +59,8 @@ class Backend:
     field_version, server_identity = seerdb._PRESENTABLE["12.1"]
 
     def __init__(self, url, passwords, faults):
-        self.passwords, self.faults = passwords, faults
+        self.passwords = passwords
+        self.faults = faults
         self.connection = psycopg.connect(
             url,
             autocommit=True,
@@ -132,27 +133,35 @@ class Backend:
                 return cursor
             return cursor.execute(sql, *rows)
         except psycopg.Error as error:
-            code = 3113 if self.connection.closed else _CODES.get(error.sqlstate) or seerdb._ora_code_for(error)
-            if error.sqlstate == "42704" and sql.startswith("DROP INDEX"):
-                code = 1418
-            raise BackendError(str(error)[:1000], ora_code=code) from None
+            raise BackendError(str(error)[:1000], ora_code=self._ora_code(error, sql)) from None
+
+    def _ora_code(self, error, sql):
+        """Return the number that Oracle would give to an error of PostgreSQL's."""
+        if error.sqlstate == "42704" and sql.startswith("DROP INDEX"):
+            return 1418
+        if self.connection.closed:
+            return 3113
+        return _CODES.get(error.sqlstate) or seerdb._ora_code_for(error)
 
     def _write(self, sql, rows=()):
-        """A failed statement is undone alone, and its transaction goes on."""
+        """Run a statement that writes. If it fails it is undone alone, and its transaction goes on."""
         first = not self._in_transaction
         self._send("BEGIN" if first else "SAVEPOINT statement")
+        binds = [[_bound(value) for value in row] for row in rows]
         try:
-            return _result(self._send(sql, *([_bound(value) for value in row] for row in rows)))
+            return _result(self._send(sql, *binds))
         except BackendError:
             with suppress(BackendError):
                 self._send("ROLLBACK" if first else "ROLLBACK TO statement")
             raise
 
     def _check_binds(self, sql, rows):
-        """No text that may pass 4,000 bytes, at four to a character, can be bound after a LOB."""
-        if not (insert := rows and re.match(r"INSERT INTO (\S+) \((.*?)\) VALUES", sql)):
+        """Refuse a text that may pass 4,000 bytes, at four to a character, and is bound after a LOB."""
+        insert = re.match(r"INSERT INTO (\S+) \((.*?)\) VALUES", sql)
+        if not (insert and rows):
             return
-        lobs, after_a_lob = {name for (name,) in self._send(_LOBS, [insert[1]])}, False
+        lobs = {name for (name,) in self._send(_LOBS, [insert[1]])}
+        after_a_lob = False
         for name, values in zip(insert[2].split(", "), zip(*rows, strict=True), strict=False):
             if name in lobs:
                 after_a_lob = True
@@ -174,11 +183,10 @@ class Backend:
         self._send(ddl)
 
     def _block(self, block):
-        """The one form of PL/SQL that the engine writes: see `OracleDialect.together`."""
-        body, handler = (
-            [text.replace("''", "'") for text in re.findall("EXECUTE IMMEDIATE '((?:[^']|'')*)';", part)]
-            for part in block.partition("EXCEPTION WHEN OTHERS")[::2]
-        )
+        """Run the one form of PL/SQL that the engine writes: see `OracleDialect.together`."""
+        before_handler, _, in_handler = block.partition("EXCEPTION WHEN OTHERS")
+        body = _immediate_statements(before_handler)
+        handler = _immediate_statements(in_handler)
         self.execute(body[0])
         try:
             for statement in body[1:]:
@@ -189,6 +197,11 @@ class Backend:
             raise
 
 
+def _immediate_statements(block):
+    literals = re.findall("EXECUTE IMMEDIATE '((?:[^']|'')*)';", block)
+    return [literal.replace("''", "'") for literal in literals]
+
+
 def _bound(value):
     value = getattr(value, "value", value)  # a NULL comes wrapped with its type
     return None if value in ("", b"") else value
@@ -197,7 +210,8 @@ def _bound(value):
 def _result(cursor):
     if cursor.description is None:
         return Result(rowcount=max(cursor.rowcount, 0))
-    zoned, columns = _types["zoned"].oid, []
+    zoned = _types["zoned"].oid
+    columns = []
     rows = [list(row) for row in cursor.fetchall()]
     for position, column in enumerate(cursor.description):
         oid = column.type_code

@@ -53,7 +53,7 @@ _REWRITES = {
     r" (NOLOGGING|PURGE)\b": "",
     r"^(CREATE (UNIQUE )?INDEX )\S+[.](\S+ ON)": r"\1\3",
     r"^(ALTER TABLE \S+) MODIFY \((\S+) (.*)\)$": r"\1 ALTER \2 TYPE \3",
-    r"^(ALTER TABLE \S+) ADD \((.*)\)$": lambda m: f"{m[1]} ADD " + m[2].replace(', "', ', ADD "'),
+    r"^(ALTER TABLE \S+) ADD \((.*)\)$": lambda found: f"{found[1]} ADD " + found[2].replace(', "', ', ADD "'),
     r":(\d+)": r"$\1",
 }
 _NOT_IN_19C = {what: re.compile(pattern, re.IGNORECASE) for what, pattern in _NOT_IN_19C.items()}
@@ -61,12 +61,12 @@ _REWRITES = {re.compile(pattern, re.IGNORECASE): new for pattern, new in _REWRIT
 
 
 def swap_case(name):
-    """PostgreSQL folds names to lower case and Oracle to upper, so each spells a name in the other's case."""
+    """Return a name as the other engine spells it: PostgreSQL folds names to lower case, and Oracle to upper."""
     return name.translate(_SWAP_CASE)
 
 
 def _mask(sql):
-    """The statement on one line without comments, its quoted parts replaced by numbers; and those parts."""
+    """Return a statement on one line without comments, its quoted parts replaced by numbers; and those parts."""
     parts = []
 
     def number(found):
@@ -78,7 +78,7 @@ def _mask(sql):
 
 
 def refusals(sql):
-    """Why Oracle 19c would refuse a statement, as far as its text tells."""
+    """Return the reasons why Oracle 19c would refuse a statement, as far as its text tells."""
     masked, parts = _mask(sql)
     found = [what for what, pattern in _NOT_IN_19C.items() if pattern.search(masked)]
     for part in parts:
@@ -91,15 +91,18 @@ def refusals(sql):
 
 
 def translate(sql):
+    """Return an Oracle statement as PostgreSQL's."""
     masked, parts = _mask(sql)
     for pattern, new in _REWRITES.items():
         masked = pattern.sub(new, masked)
 
     def restore(found):
-        keyword, part = found[1] or "", parts[int(found[2])]
+        keyword = found[1] or ""
+        part = parts[int(found[2])]
         if part[0] == '"':
             return keyword + swap_case(part)
-        if zoned := keyword and re.fullmatch(r"'(.*?) ?([+-]\d\d:\d\d)'", part):
+        zoned = re.fullmatch(r"'(.*?) ?([+-]\d\d:\d\d)'", part)
+        if keyword and zoned:
             return f"from_tz(TIMESTAMP '{zoned[1]}', '{zoned[2]}')"
         return "NULL" if part == "''" else keyword + re.sub(r"\\z'$", r"\\Z'", part)
 
