@@ -8,7 +8,7 @@ from contextlib import contextmanager
 _KILLER = """
 import itertools, os, signal, sys
 import duckdb, psycopg, pyarrow.csv
-import incremental_assets.sources.files.load
+import incremental_assets.sources.files.batching
 import incremental_assets.engines.duckdb.warehouse, incremental_assets.engines.postgres.warehouse
 from incremental_assets import Pipeline
 from incremental_assets.engines import Reader

@@ -1,11 +1,11 @@
-"""<table>__rejects: what was delivered, and could not become a row. Each is open until dismissed or mended."""
+"""<table>__rejects: what was delivered, and could not become a row. Each is open until dismissed or repaired."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
-from incremental_assets.bronze.rows import Rows
+from incremental_assets.bronze.batch import SelectRows
 from incremental_assets.core import names
 from incremental_assets.core.results import BronzeResult, Reject
 from incremental_assets.core.types import BIGINT, LARGE_TEXT, TEXT, TIMESTAMP, Schema
@@ -16,8 +16,10 @@ from incremental_assets.state.model import Details
 from incremental_assets.state.run import Run
 
 R = TypeVar("R", bound=BronzeResult)
-SUFFIX, LINE, CONTENT, SAMPLES = "__rejects", "audit__line", "audit__text", 5
-_MENDED = "Since mended: "
+
+SUFFIX = "__rejects"
+LINE = "audit__line"
+CONTENT = "audit__text"
 REJECTS: Schema = {
     names.SOURCE_FILE: TEXT,
     LINE: BIGINT,
@@ -27,74 +29,85 @@ REJECTS: Schema = {
     names.UPDATED: TIMESTAMP,
 }
 
+_SAMPLES = 5
+_REPAIRED = "Since mended: "  # goes before the reason
+
 
 class RejectDetails(Details):
-    open_rejects: int | None = None  # None in format 1, which kept no count
+    """How many of a Bronze table's rejects are open."""
+
+    open_rejects: int | None = None  # None until they have been counted
+
+
+class _Open(NamedTuple):
+    """The open rejects."""
+
+    total: int = 0
+    samples: tuple[Reject, ...] = ()  # the newest few
 
 
 class Rejects:
-    """The table, for the length of one commit. While none of its rows is open, a load does not look at it."""
+    """A Bronze table's rejects, for the length of one commit. While none is open, a load does not look at them."""
 
     def __init__(self, run: Run) -> None:
-        self._run, self._table = run, run.db.dialect.companion(run.table, SUFFIX)
-        self._added: Sequence[Rows] | None = None
-        self._mended: str | None = None
+        self._run = run
+        self._table = run.db.dialect.companion(run.table, SUFFIX)
         # What an earlier commit of this run rejected has not been seen by anyone yet.
         self._dismisses = run.options.mode == "dismiss_rejects" and not run.results
-        self._stored = self._first_open() if run.state.load(RejectDetails).open_rejects != 0 else []
+        self._open_before = _Open()
+        if run.state.load(RejectDetails).open_rejects != 0 and self._fields:
+            self._open_before = self._read_open(can_be_closed=names.CLOSED in self._fields)
 
     @cached_property
     def _fields(self) -> Fields | None:
         return self._run.db.find(self._table)
 
-    def keep(self, malformed: Sequence[Rows]) -> None:
-        """Have the commit make the table, and add some rows to it."""
-        self._added = malformed
+    def script(self, added: Sequence[SelectRows], *, repaired: str | None, create: bool) -> Script:
+        """Return what dismisses the earlier rejects if the run is to, closes the `repaired` ones, and adds new ones.
 
-    def close_mended(self, condition: str) -> None:
-        """Have the commit close some rows, and say so in their reason."""
-        self._mended = condition if self._fields else None
+        The table is made when it is first needed, and with `create` in any case.
+        """
+        dialect = self._run.db.dialect
+        closed = dialect.quote(names.CLOSED)
+        reason = dialect.quote(names.REASON)
+        now = dialect.literal(self._run.now())
+        statements = []
+        if self._dismisses and self._open_before.total:
+            statements.append(f"UPDATE {self._table} SET {closed} = {now} WHERE {closed} IS NULL")
+        if repaired and self._fields:
+            sets = f"{closed} = COALESCE({closed}, {now}), {reason} = '{_REPAIRED}' || {reason}"
+            unmarked = f"SUBSTR({reason}, 1, {len(_REPAIRED)}) <> '{_REPAIRED}'"
+            statements.append(f"UPDATE {self._table} SET {sets} WHERE {unmarked} AND {repaired}")
+        statements += [dialect.insert(self._table, rows.columns, rows.select) for rows in added]
+        if not (statements or create):
+            return Script()
+        return Script(ddl.conform(dialect, self._table, self._fields, REJECTS | {names.CLOSED: TIMESTAMP}), statements)
 
-    def script(self) -> Script:
-        """What dismisses the earlier rows, if the run is to, and adds the new ones."""
-        run, d = self._run, self._run.db.dialect
-        statements = [d.insert(self._table, rows.columns, rows.select) for rows in self._added or ()]
-        closed, reason, now = d.quote(names.CLOSED), d.quote(names.REASON), d.literal(run.now())
-        if self._mended:
-            sets = f"{closed} = COALESCE({closed}, {now}), {reason} = '{_MENDED}' || {reason}"
-            standing = f"SUBSTR({reason}, 1, {len(_MENDED)}) <> '{_MENDED}'"
-            statements.insert(0, f"UPDATE {self._table} SET {sets} WHERE {standing} AND {self._mended}")
-        if self._dismisses and self._stored:
-            statements.insert(0, f"UPDATE {self._table} SET {closed} = {now} WHERE {closed} IS NULL")
-        needed = statements or self._added is not None
-        return Script(
-            ddl.conform(d, self._table, self._fields, REJECTS | {names.CLOSED: TIMESTAMP}) if needed else [], statements
-        )
-
-    def report(self, result: R) -> R:
-        """A result with the rows that are open, once the script has run."""
-        run, stored = self._run, self._stored[0][-1] if self._stored else 0
-        found = [] if self._dismisses else self._stored
-        if (self._added or self._mended) and not run.options.dry_run:
-            found = self._first(f"{run.db.dialect.quote(names.CLOSED)} IS NULL")
-        samples = [Reject(f"{path}{f', line {line}' if line else ''}", "", None, why) for path, line, why, _ in found]
+    def report(self, result: R, *, changed: bool = False) -> R:
+        """Return a result with the rejects that are open. `changed` says that a script has added or repaired some."""
+        run = self._run
+        found = _Open() if self._dismisses else self._open_before
+        if run.options.dry_run:
+            found = found._replace(total=found.total + result.rejected_rows)
+        elif changed:
+            found = self._read_open(can_be_closed=True)
         return replace(
             result,
-            open_rejects=(int(found[0][-1]) if found else 0) + result.rejected_rows * run.options.dry_run,
-            sample_open_rejects=tuple(samples) if run.session.declaration.samples else (),
-            dismissed_rejects=int(stored) * self._dismisses,
+            open_rejects=found.total,
+            sample_open_rejects=found.samples if run.session.declaration.samples else (),
+            dismissed_rejects=self._open_before.total if self._dismisses else 0,
         )
 
-    def _first_open(self) -> list[tuple[Any, ...]]:
-        if not self._fields:
-            return []
-        return self._first(
-            f"{self._run.db.dialect.quote(names.CLOSED)} IS NULL" if names.CLOSED in self._fields else "1 = 1"
-        )
-
-    def _first(self, condition: str) -> list[tuple[Any, ...]]:
-        """The file, line and reason of the newest few rows, each with the number of all."""
-        d, q = self._run.db.dialect, self._run.db.dialect.quote
-        columns = f"{d.listed([names.SOURCE_FILE, LINE, names.REASON])}, COUNT(*) OVER ()"
-        select = f"SELECT {columns} FROM {self._table} WHERE {condition} ORDER BY {q(names.UPDATED)} DESC, 1, 2"
-        return self._run.db.rows(d.limit(select, SAMPLES))
+    def _read_open(self, *, can_be_closed: bool) -> _Open:
+        dialect = self._run.db.dialect
+        is_open = f"{dialect.quote(names.CLOSED)} IS NULL" if can_be_closed else "1 = 1"
+        columns = f"{dialect.listed([names.SOURCE_FILE, LINE, names.REASON])}, COUNT(*) OVER ()"
+        newest_first = f"{dialect.quote(names.UPDATED)} DESC, 1, 2"
+        select = f"SELECT {columns} FROM {self._table} WHERE {is_open} ORDER BY {newest_first}"
+        total = 0
+        samples = []
+        for path, line, reason, count in self._run.db.rows(dialect.limit(select, _SAMPLES)):
+            total = int(count)
+            origin = f"{path}, line {line}" if line else path
+            samples.append(Reject(origin=origin, column="", value=None, reason=reason))
+        return _Open(total, tuple(samples))

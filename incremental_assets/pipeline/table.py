@@ -1,57 +1,91 @@
-"""Running one table."""
+"""Running one table, or several that commit together."""
 
 import re
-from collections.abc import Mapping
-from typing import cast
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 
-from incremental_assets.bronze.table import Preview, total
-from incremental_assets.core.errors import DeclarationError
+from incremental_assets.bronze import loader
+from incremental_assets.bronze.loader import Loader
+from incremental_assets.bronze.table import Preview
+from incremental_assets.core.errors import DeclarationError, RefusedRows
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
-from incremental_assets.core.results import BronzeResult, Result
+from incremental_assets.core.results import Result
 from incremental_assets.pipeline import inputs, late_rows
 from incremental_assets.pipeline.clashes import find_clash
 from incremental_assets.pipeline.retention import purge
 from incremental_assets.silver.merge import merge
 from incremental_assets.silver.needs import needs
-from incremental_assets.sources import source_of
-from incremental_assets.sources.base import Comparable
+from incremental_assets.sources import Source, source_of
+from incremental_assets.sources.base import ReadContext
 from incremental_assets.sql.dialect import NAME_PART
 from incremental_assets.state.protocol import perform
 from incremental_assets.state.run import Run
 from incremental_assets.state.session import Session
 
+Previews = Mapping[TableKey, Preview]
+
 
 def run_table(
-    session: Session, key: TableKey, options: Options, previews: Mapping[TableKey, Preview] | None = None
+    session: Session, key: TableKey, options: Options, previews: Previews | None = None
 ) -> tuple[Result, Preview | None]:
-    """Load, compare or merge one table. It shares nothing with another table's run on another session.
+    """Load, compare, purge or merge one table. It shares nothing with another table's run on another session.
 
     A dry run of Bronze also returns the rows that it would have added, for a Silver's `previews`.
     """
+    _check_name(session, key)
     run = Run(session, key, options)
-    declaration = session.declaration
-    # Only a connection can tell which schema a bare name means, or which database is its own.
-    named = getattr(declaration, key.layer)[key.name].named_table()
-    if named and len(re.findall(NAME_PART, named)) != 2 and (clash := find_clash(session.db.dialect, declaration)):
-        raise DeclarationError(clash)
-    loaded = []
-
-    def step() -> None:
-        if key.layer == "silver":
-            silver = declaration.silver[key.name]
-            merge(run, silver, inputs.of(session, key, previews), inputs.named_in_sql(session, silver))
-            return
-        source = source_of(declaration, key.name)
-        if options.mode == "retention":
-            purge(run, source)
-        elif options.mode == "reconcile" and source.change_tracker:
-            late_rows.compare(run, source.change_tracker)
-        else:
-            load = source.compare if options.mode == "reconcile" and isinstance(source, Comparable) else source.load
-            loaded.append(load(run, needs(declaration.readers(key.name), run.db.name)))
-
-    perform([run], step, may_reconnect=not previews)
-    if key.layer == "silver" or options.mode == "retention":
+    may_reconnect = not previews  # which would lose them
+    if key.layer == "silver":
+        perform([run], lambda: _merge(run, previews), may_reconnect=may_reconnect)
         return run.results[-1], None
-    return total(cast(list[BronzeResult], run.results)), loaded[-1].preview if loaded else None
+
+    source = source_of(session.declaration, key.name)
+    tracker = source.change_tracker
+    if options.mode == "retention":
+        perform([run], lambda: purge(run, source), may_reconnect=may_reconnect)
+        return run.results[-1], None
+    if options.mode == "reconcile" and tracker:
+        perform([run], lambda: late_rows.compare(run, tracker), may_reconnect=may_reconnect)
+        return run.results[-1], None
+    previewed = load(source, [run], may_reconnect=may_reconnect)
+    return loader.total(run), previewed.get(key)
+
+
+def load(source: Source, runs: Sequence[Run], *, may_reconnect: bool = True) -> Previews:
+    """Commit each batch that a source reads for some Bronze tables. Return what a dry run would have appended."""
+    session = runs[0].session
+    previews: dict[TableKey, Preview] = {}
+
+    def attempt() -> None:
+        writer = Loader(runs)
+        wanted = {run.key: needs(session.declaration.readers(run.key.name), session.db.name) for run in runs}
+        with closing(source.read(ReadContext(writer, wanted))) as batches:
+            for batch in batches:
+                try:
+                    writer.commit(batch)
+                except RefusedRows as refusal:
+                    batch = batches.throw(refusal)  # the source may go on without those rows
+                    writer.commit(batch)
+                if batch.checkpoint is not None and not runs[0].options.dry_run:
+                    source.acknowledge(batch.checkpoint)
+        previews.update(writer.previews)
+
+    perform(runs, attempt, may_reconnect=may_reconnect)
+    return previews
+
+
+def _merge(run: Run, previews: Previews | None) -> None:
+    session = run.session
+    silver = session.declaration.silver[run.key.name]
+    merge(run, silver, inputs.of(session, run.key, previews), inputs.named_in_sql(session, silver))
+
+
+def _check_name(session: Session, key: TableKey) -> None:
+    """Refuse a table that is another one too. Only a connection can tell which schema or database a name means."""
+    named = getattr(session.declaration, key.layer)[key.name].named_table()
+    if not named or len(re.findall(NAME_PART, named)) == 2:  # a schema and a table were checked as the pipeline loaded
+        return
+    clash = find_clash(session.db.dialect, session.declaration)
+    if clash:
+        raise DeclarationError(clash)

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel, ValidationError
 
-from incremental_assets.sources.polling import Watch
+from incremental_assets.sources.polling import PollState
 
 
 class Asked(BaseModel):
@@ -19,7 +19,7 @@ class Cursor(BaseModel):
     """All that the sensor remembers."""
 
     requests: int = 0
-    watches: dict[str, Watch] = {}  # by Bronze's name
+    watches: dict[str, PollState] = {}  # by Bronze's name
     asked: dict[str, Asked] = {}  # by table key
 
     @classmethod

@@ -17,7 +17,7 @@ from incremental_assets.sensing.cursor import Asked, Cursor
 from incremental_assets.sensing.deadline import Overdue, within
 from incremental_assets.sensing.survey import Report, Survey
 from incremental_assets.sources import source_of
-from incremental_assets.sources.polling import SELDOM, Due, Glance, Watch
+from incremental_assets.sources.polling import SELDOM, Due, Listing, PollState
 from incremental_assets.state.session import Session
 
 PATIENCE = 5.0  # seconds that a tick waits for files to settle, rather than leave them to the next
@@ -57,7 +57,7 @@ class _Sensing:
         self.red = red
         self.pipeline, self.cursor, self.busy, self.tick = pipeline, cursor, busy, Tick()
         self.now, self.period = time.time(), pace.tick_seconds(pipeline)
-        cursor.watches = {name: cursor.watches.get(name, Watch()) for name in pipeline.bronze}
+        cursor.watches = {name: cursor.watches.get(name, PollState()) for name in pipeline.bronze}
         slots = [self._slot(key, name) for name in pipeline.bronze for key in pipeline.with_readers(name)]
         cursor.asked = {slot: cursor.asked[slot] for slot in slots if slot in cursor.asked}
 
@@ -83,7 +83,7 @@ class _Sensing:
 
     def _look(self, names: Iterable[str]) -> dict[str, Report]:
         # What needs no warehouse is seen first, since a session on DuckDB keeps every run waiting.
-        chosen: dict[str, Glance | None] = {}
+        chosen: dict[str, Listing | None] = {}
         for name in names:
             try:
                 chosen |= self._choose(name)
@@ -94,7 +94,7 @@ class _Sensing:
             self._survey(chosen, reports)
         return reports
 
-    def _survey(self, chosen: dict[str, Glance | None], reports: dict[str, Report]) -> None:
+    def _survey(self, chosen: dict[str, Listing | None], reports: dict[str, Report]) -> None:
         """Move tables from `chosen` to `reports` on one session, until a look that is overdue takes that with it."""
         with ExitStack() as stack:
             session = stack.enter_context(Session(self.pipeline, "Dagster sensor", lock_timeout=timedelta(0)))
@@ -123,7 +123,7 @@ class _Sensing:
                 except Exception as error:
                     self._note_error(name, error)
 
-    def _choose(self, name: str) -> dict[str, Glance | None]:
+    def _choose(self, name: str) -> dict[str, Listing | None]:
         """The table with a glance at its source, if this is the time to look at it."""
         watch = self.cursor.watches[name]
         if any(key in self.busy for key in self.pipeline.with_readers(name)):
@@ -138,7 +138,9 @@ class _Sensing:
             return {name: None}
         try:
             glance = (
-                None if self._is_slow(name) else within(LOOK, partial(source_of(self.pipeline, name).glance, on_time))
+                None
+                if self._is_slow(name)
+                else within(LOOK, partial(source_of(self.pipeline, name).listing, on_time=on_time))
             )
         except Overdue:
             watch.slow_at = self.now

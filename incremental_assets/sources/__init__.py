@@ -1,4 +1,4 @@
-"""Where Bronze's rows come from. Nothing outside this folder asks which kind a source is."""
+"""Where Bronze's rows come from. Sources only read. Nothing outside this folder asks which kind a source is."""
 
 from incremental_assets.declaration import Database, Declaration, External, Files, Python
 from incremental_assets.declaration.source import SourceSettings
@@ -19,7 +19,7 @@ SOURCES: dict[type[SourceSettings], type[Source]] = {
 
 
 def source_of(declaration: Declaration, name: str) -> Source:
-    """The source of a Bronze table. Making one connects to nothing."""
+    """Return the source of a Bronze table. Making one connects to nothing."""
     bronze = declaration.bronze[name]
     kind = next(SOURCES[base] for base in type(bronze.source).__mro__ if base in SOURCES)
     return kind(name, bronze, declaration.root)

@@ -1,158 +1,197 @@
-"""The protocol of a source: it describes itself, says what is due, and loads it."""
+"""The protocol of a source: it says whether it has work, reads batches, and hears of each commit. It writes nothing."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
-from incremental_assets.bronze.table import Preview
+from incremental_assets.bronze.batch import Batch
+from incremental_assets.bronze.loader import Loader
+from incremental_assets.bronze.manifest import Load
+from incremental_assets.bronze.table import BronzeTable, Preview
 from incremental_assets.core import names
 from incremental_assets.core.digests import mark
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.keys import TableKey
-from incremental_assets.core.results import BronzeResult
 from incremental_assets.core.types import TIMESTAMPTZ
 from incremental_assets.declaration import Bronze
 from incremental_assets.engines import Warehouse
-from incremental_assets.sources.loads import Load, News, Snapshot
+from incremental_assets.sources.loads import News, Snapshot
 from incremental_assets.sources.needs import Needs
-from incremental_assets.sources.polling import OFTEN, SELDOM, Due, Finding, Glance, Look, Pace
+from incremental_assets.sources.polling import OFTEN, SELDOM, Due, Finding, Listing, Pace, PollContext
 from incremental_assets.sources.traits import ChangeTracker, Traits
 from incremental_assets.sql.dialect import Field, Fields, Table
-from incremental_assets.state.run import Run
+from incremental_assets.state.model import Details, State
 from incremental_assets.state.store import Store
 
+Batches = Generator[Batch, None, None]
 
-class Loaded(NamedTuple):
-    """What a load gives."""
 
-    result: BronzeResult
-    preview: Preview | None = None  # of a dry run
+class ReadContext:
+    """What a source is given to read with: the connections, the run's options, and the tables that it feeds."""
+
+    def __init__(self, loader: Loader, needs: Mapping[TableKey, Needs]) -> None:
+        self._loader = loader
+        self._run = next(iter(loader.runs.values()))
+        self.session = self._run.session
+        self.options = self._run.options
+        self.needs = needs  # what each table's Silvers need of its deliveries
+
+    @property
+    def db(self) -> Warehouse:
+        """The warehouse, for queries and work tables."""
+        return self.session.db
+
+    @property
+    def batch_id(self) -> str:
+        """The id of the next commit."""
+        return self._run.batch_id
+
+    def now(self) -> datetime:
+        """Return the warehouse's clock, without a round trip."""
+        return self._run.now()
+
+    def state(self, key: TableKey) -> State:
+        """Return a table's state, without a look at the table."""
+        return self._loader.runs[key].state
+
+    def table(self, key: TableKey) -> BronzeTable:
+        """Return a table as the last commit left it. Ask again after each batch."""
+        return self._loader.table(key)
 
 
 class Source(ABC):
     """A Bronze table's source. It holds only its declaration, so any thread may use it.
 
-    A subclass must have `describe` and `load`. The defaults suit a source that is polled, and appends typed rows.
-    Loading Dagster's definitions imports every source, so one imports what is slow to import only when it loads.
+    A subclass must have `describe` and `read`. The defaults suit a source that is polled, and gives typed rows.
+    Loading Dagster's definitions imports every source, so one imports what is slow to import only when it reads.
     """
 
     settings: Any  # its block of the declaration, which a subclass gives its type
     traits: ClassVar[Traits] = Traits()
 
     def __init__(self, name: str, bronze: Bronze, root: Path) -> None:
-        self.key, self.bronze, self.settings, self.root = TableKey("bronze", name), bronze, bronze.source, root
+        self.key = TableKey("bronze", name)
+        self.bronze = bronze
+        self.settings = bronze.source
+        self.root = root
 
     # Describing itself
 
     @abstractmethod
     def describe(self, text: Callable[[object], str]) -> str:
-        """A sentence for the asset. Whatever the user wrote goes through `text`, which escapes it."""
+        """Return a sentence for the asset. Whatever the user wrote goes through `text`, which escapes it."""
 
     def deps(self) -> Sequence[str]:
-        """The keys of the Dagster assets that it reads."""
+        """Return the keys of the Dagster assets that the source reads."""
         return ()
 
-    def columns(self, db: Warehouse, table: Table) -> dict[str, Field] | None:
-        """Bronze's columns, with the audit timestamps under our names. None before its first load."""
-        return db.find(table)
+    @property
+    def is_compared(self) -> bool:
+        """Whether loads can overlook a change, which the job `reconcile` then finds."""
+        return False
 
-    def with_timestamps(self, fields: Fields, where: str) -> dict[str, Field]:
-        """The columns of a query on Bronze, with the audit timestamps checked and under our names."""
-        return dict(fields) | {
-            name: timestamp(fields, [name], where, "Select it.") for name in (names.INGESTED, names.UPDATED)
-        }
-
-    def news(self, store: Store, table: Table, after: datetime | None, preview: Preview | None) -> News:
-        """What has been loaded with a later update timestamp than `after`. It takes one statement."""
-        d, tables = store.db.dialect, [preview.table] if preview else []
-        tables += [] if preview and preview.replaces else [table]
-        later = f" WHERE {d.quote(names.UPDATED)} > {d.literal(after)}" if after else ""
-        found = store.db.rows(
-            " UNION ALL ".join(f"SELECT MAX({d.quote(names.UPDATED)}) FROM {t}{later}" for t in tables)
-        )
-        return News(max((TIMESTAMPTZ.python(time) for (time,) in found if time), default=None))
-
-    def withdrawn(self, store: Store, table: Table, preview: Preview | None) -> list[Load]:
-        """The loads whose rows no longer count, since what they were read from has been read again."""
-        return []
-
-    def snapshots(self, store: Store, table: Table, preview: Preview | None) -> list[Snapshot]:
-        """Every snapshot that has been loaded, if the source gives snapshots."""
-        return []
-
-    def needed_rows(self, db: Warehouse, table: Table, fields: Fields) -> str | None:
-        """A relation of the rows of Bronze that its own later loads depend on, which `retention` must keep."""
+    def compare_schedule(self) -> str | None:
+        """Return when to compare, as a cron schedule."""
         return None
 
-    # Loading
+    # Is there work?
+
+    def listing(self, *, on_time: bool) -> Listing | None:
+        """Return what can be seen without the warehouse. Every tick asks, and is `on_time` if a poll is due anyway."""
+        return None
+
+    def has_work(self, poll: PollContext) -> Finding:
+        """Return what a run would have to do. Unless a source can tell, only reading it will."""
+        if self.bronze.schedule:
+            return Finding(seen=["extracted on its schedule"])
+        # Any commit, even a quiet one, makes a new cause. So only a poll that failed is backed off.
+        cause = mark(self.bronze, poll.state.batch_id)
+        return Finding(due=[Due(self.key, "a poll of the source", [cause], gap=self.poll_seconds(SELDOM))])
+
+    def due(self, poll: PollContext) -> Finding:
+        """Ask `has_work`."""
+        return self.has_work(poll)
+
+    def pace(self, usual: float) -> Pace:
+        """Return how often to poll. `usual` is the seconds that suit a poll which only asks the warehouse."""
+        poll = self.poll_seconds(SELDOM)
+        return Pace(poll, min(poll, OFTEN))  # a Silver should soon follow a poll that found rows
+
+    def poll_seconds(self, default: float) -> float:
+        """Return the declared `poll_interval`."""
+        return default if self.bronze.poll_interval is None else self.bronze.poll_interval.total_seconds()
+
+    # Reading
 
     @abstractmethod
-    def load(self, run: Run, needs: Needs) -> Loaded:
-        """Commit what is new, under the run's claim. After a transient error it is called again."""
+    def read(self, context: ReadContext) -> Batches:
+        """Yield what is new, in at least one batch. Each has been committed when the next is asked for.
+
+        After a transient error it is called again, and goes on from the last checkpoint. If the warehouse does not
+        take some deliveries, RefusedRows is raised at the `yield`, where the source may give a batch without them.
+        """
+
+    def acknowledge(self, checkpoint: Details) -> None:
+        """Hear that a checkpoint has been committed, so that the source may let go of what came before it.
+
+        A run can die before it says so. The stored checkpoint is the one that counts.
+        """
+
+    # What Silver asks about the rows in Bronze
 
     @property
     def change_tracker(self) -> ChangeTracker | None:
         """How new rows are noticed, if the update timestamp does not show them."""
         return None
 
-    # Being compared by the job `reconcile`
+    def columns(self, db: Warehouse, table: Table) -> dict[str, Field] | None:
+        """Return Bronze's columns, with the audit timestamps under our names, or None before its first load."""
+        return db.find(table)
 
-    @property
-    def is_compared(self) -> bool:
-        """Whether its loads can overlook a change, which that job then finds."""
-        return False
+    def with_timestamps(self, fields: Fields, where: str) -> dict[str, Field]:
+        """Return the columns of a query on Bronze, with the audit timestamps checked and under our names."""
+        found = dict(fields)
+        for name in (names.INGESTED, names.UPDATED):
+            found[name] = timestamp_field(fields, [name], where=where, remedy="Select it.")
+        return found
 
-    def compare_schedule(self) -> str | None:
-        """When to compare, as a cron schedule."""
+    def news(self, store: Store, table: Table, after: datetime | None, preview: Preview | None) -> News:
+        """Return what has been loaded with a later update timestamp than `after`. It takes one statement."""
+        dialect = store.db.dialect
+        updated = dialect.quote(names.UPDATED)
+        tables = [preview.table] if preview else []
+        if not (preview and preview.replaces):
+            tables.append(table)
+        later = f" WHERE {updated} > {dialect.literal(after)}" if after else ""
+        found = store.db.rows(" UNION ALL ".join(f"SELECT MAX({updated}) FROM {each}{later}" for each in tables))
+        return News(max((TIMESTAMPTZ.python(time) for (time,) in found if time), default=None))
+
+    def withdrawn(self, store: Store, table: Table, preview: Preview | None) -> list[Load]:
+        """Return the loads whose rows no longer count, since what they were read from has been read again."""
+        return []
+
+    def snapshots(self, store: Store, table: Table, preview: Preview | None) -> list[Snapshot]:
+        """Return every snapshot that has been loaded, if the source gives snapshots."""
+        return []
+
+    def needed_rows(self, db: Warehouse, table: Table, fields: Fields) -> str | None:
+        """Return a relation of the rows of Bronze that later reads depend on, which `retention` must keep."""
         return None
 
-    # Saying what is due
 
-    def pace(self, usual: float) -> Pace:
-        """How often to look. `usual` is the seconds that suit a look which only asks the warehouse."""
-        look = self.poll_seconds(SELDOM)
-        return Pace(look, min(look, OFTEN))  # a Silver should soon follow a poll that found rows
-
-    def poll_seconds(self, default: float) -> float:
-        """The declared `poll_interval`."""
-        return default if self.bronze.poll_interval is None else self.bronze.poll_interval.total_seconds()
-
-    def glance(self, on_time: bool) -> Glance | None:
-        """What can be seen without the warehouse. It is asked at every tick, and `on_time` if a look is due anyway."""
-        return None
-
-    def due(self, look: Look) -> Finding:
-        """What a run would have to do. Unless a source can tell, only a load will."""
-        if self.bronze.schedule:
-            return Finding(seen=["extracted on its schedule"])
-        # Any commit, even a quiet one, makes a new cause. So only a poll that failed is backed off.
-        cause = mark(self.bronze, look.state.batch_id)
-        return Finding([Due(self.key, "a poll of the source", [cause], gap=self.poll_seconds(SELDOM))])
-
-
-class Comparable(Source):
-    """A source that can be read whole, and so be compared with its Bronze by the job `reconcile`."""
-
-    @abstractmethod
-    def compare(self, run: Run, needs: Needs) -> Loaded:
-        """Compare, and repair if asked to. The result is a ReconcileResult."""
-
-    @property
-    def is_compared(self) -> bool:
-        return True
-
-
-def timestamp(fields: Fields, wanted: Sequence[str], where: str, remedy: str) -> Field:
-    """The first of the `wanted` columns that a table or query has, which must be a date or timestamp."""
-    found = next(filter(None, (names.find(name, fields) for name in wanted)), None)
-    if found is None:
+def timestamp_field(fields: Fields, wanted: Sequence[str], *, where: str, remedy: str) -> Field:
+    """Return the first of the `wanted` columns that a table or query has, which must be a date or a timestamp."""
+    for name in wanted:
+        found = names.find(name, fields)
+        if found:
+            break
+    else:
         raise DeclarationError(f"{where} has no column {wanted[0]} (it has {', '.join(fields)}). {remedy}")
-    if fields[found].type.kind not in ("timestamp", "timestamptz", "date"):
-        raise DeclarationError(
-            f"{where}: {wanted[0]} is {fields[found].type}. Make it a timestamp, in a view if need be."
-        )
-    return fields[found]
+    field = fields[found]
+    if field.type.kind not in ("timestamp", "timestamptz", "date"):
+        raise DeclarationError(f"{where}: {wanted[0]} is {field.type}. Make it a timestamp, in a view if need be.")
+    return field

@@ -3,19 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
 
+from incremental_assets.bronze.manifest import Load
 from incremental_assets.core import names
 from incremental_assets.core.types import TIMESTAMPTZ
 from incremental_assets.engines import Warehouse
 from incremental_assets.sql.dialect import Table
-
-
-class Load(NamedTuple):
-    """The rows of Bronze that have one `audit__source_file` and one update timestamp."""
-
-    path: str
-    loaded_at: datetime
 
 
 @dataclass(frozen=True)
@@ -40,17 +33,18 @@ class Snapshot:
 
     @property
     def path(self) -> str:
-        """Its file or folder."""
+        """The snapshot's file or folder."""
         return self.name.rpartition("@")[0]
 
     def is_among(self, names: Collection[str]) -> bool:
-        """Whether a list such as `skip_snapshots` means it."""
+        """Return whether a list such as `skip_snapshots` means this snapshot."""
         return any(alias in names for alias in self.aliases)
 
 
 def count_rows(db: Warehouse, table: Table, since: datetime | None = None) -> dict[Load, int]:
-    """How many rows Bronze has of each load."""
-    d = db.dialect
-    load, later = d.listed([names.SOURCE_FILE, names.UPDATED]), f"{d.quote(names.UPDATED)} >= {d.literal(since)}"
-    rows = db.rows(f"SELECT {load}, COUNT(*) FROM {table} WHERE {later if since else '1 = 1'} GROUP BY {load}")
+    """Return how many rows Bronze has of each load."""
+    dialect = db.dialect
+    load = dialect.listed([names.SOURCE_FILE, names.UPDATED])
+    condition = f"{dialect.quote(names.UPDATED)} >= {dialect.literal(since)}" if since else "1 = 1"
+    rows = db.rows(f"SELECT {load}, COUNT(*) FROM {table} WHERE {condition} GROUP BY {load}")
     return {Load(path, TIMESTAMPTZ.python(loaded_at)): int(count) for path, loaded_at, count in rows}

@@ -19,7 +19,7 @@ class Need:
     inherited: bool = False  # that table declares no columns, and has this one only because Bronze does
 
     def is_met(self, columns: Collection[str]) -> bool:
-        """Whether a delivery with these columns will do."""
+        """Return whether a delivery with these columns will do."""
         return self.optional or any(names.find(name, columns) for name in self.names)
 
 
@@ -31,8 +31,22 @@ class Needs:
     columns: Callable[[Sequence[str]], list[Need]]  # given the columns that Bronze has so far
     decimal_comma: bool  # some read 1.125 as over a thousand, so they must be told where it was a number, not text
 
+    def wanted(self, known: Sequence[str]) -> list[str]:
+        """Return the names that the Silver tables look for, as headers fold to them."""
+        return [names.snake(name) for need in self.columns(known) for name in need.names]
+
+    def awaited(self, known: Sequence[str], delivered: Collection[str]) -> dict[str, Need]:
+        """Return, by the column that Bronze must get for them, the needs that no delivery has met.
+
+        In a format where a row leaves out what is NULL, such a column may only be rare.
+        """
+        if not delivered:
+            return {}
+        unmet = [need for need in self.columns(known) if not need.key and not need.is_met(delivered)]
+        return {names.snake(need.names[0]): need for need in unmet}
+
     def unmet(self, columns: Collection[str], known: Sequence[str], arriving: Collection[str]) -> list[Need]:
-        """The needs for which a delivery is refused. Bronze has the `known` columns, and this run brings `arriving`.
+        """Return the needs that refuse a delivery. Bronze has the `known` columns, and this run brings `arriving`.
 
         A column that no delivery has ever had is likely a typo, which must fail only its own Silver. Only if Bronze
         is new and no Silver could use what arrives is the delivery itself the likelier fault.
@@ -46,7 +60,7 @@ class Needs:
 
 
 def explain(lacking: Sequence[Need], columns: Collection[str], advice: str = "") -> str:
-    """Why a delivery is refused, and what to do about it. `advice` names a likelier remedy."""
+    """Return why a delivery is refused, and what to do about it. `advice` names a likelier remedy."""
     wanted = ", ".join(dict.fromkeys(" or ".join(need.names) for need in lacking))
     where = f"{advice} Or, in" if advice else "In"
     return (

@@ -1,4 +1,4 @@
-"""What the sensor gives a source when it asks what is due, and what it gets back."""
+"""What a source is given when it is asked whether it has work, and what it answers. A sensor and a run both ask."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -6,50 +6,52 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from incremental_assets.bronze.manifest import Manifest
 from incremental_assets.core.keys import TableKey
 from incremental_assets.engines import Reader
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.model import State
 from incremental_assets.state.store import Store
 
-OFTEN, SELDOM = 30.0, 300.0  # seconds
+OFTEN = 30.0  # seconds
+SELDOM = 300.0
 
 
 class Pace(NamedTuple):
-    """The seconds between two looks in the warehouse, and the most between two ticks of the sensor."""
+    """How often a table is polled."""
 
-    look: float
-    tick: float
-
-
-class Glance(NamedTuple):
-    """What a source saw without the warehouse. A new `mark` brings the next look forward."""
-
-    mark: str
-    seen: Any  # for the source's own use in `due`
+    look: float  # the seconds between two polls that ask the warehouse
+    tick: float  # the most seconds between two ticks of the sensor
 
 
-class Watch(BaseModel):
-    """What the sensor remembers of its last look at a Bronze table."""
+class Listing(NamedTuple):
+    """What a source saw without the warehouse."""
+
+    mark: str  # a new one brings the next poll forward
+    seen: Any  # for the source's own use in `has_work`
+
+
+class PollState(BaseModel):
+    """What the sensor remembers of its last poll of a Bronze table."""
 
     looked_at: float = 0.0
-    follow: bool = False  # look again at the next tick, whatever the interval
-    slow_at: float = 0.0  # when a look last ran out of time
-    listing: str = ""  # the mark of the last glance
+    follow: bool = False  # poll again at the next tick, whatever the interval
+    slow_at: float = 0.0  # when a poll last ran out of time
+    listing: str = ""  # the mark of the last listing
     loaded: str = ""  # a mark of that and of Bronze's last commit, when nothing was pending
-    warned: list[str] = []  # what a glance has warned of, for as long as the asset may show it
     pending: dict[str, float] = {}  # since when each pending delivery has been as it is
 
 
-@dataclass(frozen=True)
-class Look:
-    """One look at a Bronze table. The source may note in `watch` what the next one should know."""
+@dataclass(frozen=True, kw_only=True)
+class PollContext:
+    """One poll of a Bronze table."""
 
     store: Store
     table: Table
     state: State
-    watch: Watch
-    glance: Glance | None
+    manifest: Manifest
+    remembered: PollState  # where the source may note what the next poll should know
+    listing: Listing | None
     now: float
     silvers: str  # a mark of the declarations of the Silver tables that read it
     reader: Callable[[str | None], Reader]  # connects to one of `connections`
@@ -68,10 +70,23 @@ class Due:
 
 @dataclass
 class Finding:
-    """What one look found."""
+    """What one poll found."""
 
     due: list[Due] = field(default_factory=list)
-    seen: list[str] = field(default_factory=list)
+    idle: bool = False  # a load is sure to find nothing, and to repeat the stored notices
+    seen: list[str] = field(default_factory=list)  # for the sensor to say
     token: str | None = None  # of a table that someone else writes: it differs whenever the rows do
     unsettled: list[str] = field(default_factory=list)  # marks of the deliveries that may still be changing
     settles_at: float | None = None  # when the first of those will have stood still for long enough
+
+
+Glance = Listing
+Watch = PollState
+
+
+def Look(*values: Any) -> PollContext:
+    """Return a poll's context from its parts."""
+    fields = dict(
+        zip(("store", "table", "state", "remembered", "listing", "now", "silvers", "reader"), values, strict=True)
+    )
+    return PollContext(manifest=Manifest(values[0], values[1]), **fields)

@@ -95,7 +95,7 @@ class Replica(Site):
 
         def counted(extract, *arguments):
             staged = stage(extract, *arguments)
-            self.read += extract.db.count(staged.read)
+            self.read += extract.db.count(staged.all_rows)
             return staged
 
         with mock.patch.object(transfer, "stage", counted):

@@ -3,13 +3,13 @@
 import pytest
 
 from incremental_assets import DatabaseError, DeclarationError
-from incremental_assets.sources.database.state import WindowDetails
+from incremental_assets.sources.database.state import DatabaseDetails
 from tests.databases.replica import sources
 from tests.site import intercepted
 
 
 def settled(replica):
-    return replica.state("bronze/t").load(WindowDetails).position.settled
+    return replica.state("bronze/t").load(DatabaseDetails).position.settled
 
 
 @sources("postgres", "mysql", slow=["oracle"])

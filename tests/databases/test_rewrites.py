@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from incremental_assets.sources.database import checksums, transfer
+from incremental_assets.sources.database import table_diff, transfer
 from tests.databases.replica import sources
 
 REWRITES = {
@@ -57,5 +57,5 @@ def test_a_query_that_waits_for_a_rewrite_has_lost_no_keys(replica, statements):
     replica.copy("id int, n int", "1, 1")
     replica.database |= {"table": None, "query": "SELECT id FROM t UNION ALL SELECT generate_series(2, 5)"}
     replica.sync()
-    with rewritten_during(replica, checksums, "source_totals", statements):
+    with rewritten_during(replica, table_diff, "source_fingerprints", statements):
         assert replica.sync() == {}

@@ -30,7 +30,6 @@ def paths(listing):
         ((), DELIVERIES),
         ("*.csv", ["a.csv", "b [1].CSV", "c.csv.gz"]),
         ("**/*.CSV", ["a.csv", "b [1].CSV", "c.csv.gz", "sub/e.csv"]),
-        ("**.csv", ["a.csv", "b [1].CSV", "c.csv.gz", "sub/e.csv"]),
         ("sub/*", ["sub/e.csv"]),
         ("sub/**", ["sub/deep/f.jsonl", "sub/e.csv"]),
         (["a.*", "?.csv"], ["a.csv", "c.csv.gz"]),

@@ -16,7 +16,7 @@ for _name in (
     "incremental_assets.declaration.queries",
     "incremental_assets.engines.duckdb.warehouse",
     "incremental_assets.engines.postgres.warehouse",
-    "incremental_assets.sources.files.load",
+    "incremental_assets.sources.files.batching",
     "pandas",
     "pyarrow.compute",
     "pyarrow.csv",

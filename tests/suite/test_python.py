@@ -35,7 +35,7 @@ from incremental_assets.core.errors import TransientError
 from incremental_assets.declaration.schema import json_schema
 from incremental_assets.engines.duckdb.warehouse import DuckDB
 from incremental_assets.sensing.tick import sense
-from incremental_assets.sources.python import spool, staging
+from incremental_assets.sources.python import spool
 from incremental_assets.state import protocol
 from tests.site import Site, counts, intercepted
 from tests.test_docs import blocks
@@ -271,9 +271,8 @@ def test_numbers_keep_their_point_under_a_decimal_comma_that_is_declared_later(f
 
 @only_duckdb
 @pytest.mark.exhaustive
-def test_rows_keep_their_order_across_files_and_statements(feed, monkeypatch):
+def test_rows_keep_their_order_across_spooled_files(feed, monkeypatch):
     monkeypatch.setattr(spool, "_TABLES_PER_FILE", 2)
-    monkeypatch.setattr(staging, "FILES_PER_STATEMENT", 2)
     monkeypatch.setattr(spool, "FILE_BYTES", 30)
     tables = [pa.table({"id": [1], "v": [v]}) for v in "abcde"]
     assert feed.stored(tables, [rows(1, v=v) for v in "fghij"])["v"] == [*"abcdefghij"]

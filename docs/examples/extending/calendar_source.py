@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from datetime import date, timedelta
 
-from incremental_assets.bronze.table import Batch, BronzeTable, Rows
+import pyarrow as pa
+
+from incremental_assets.bronze.batch import ArrowRows, Batch, TableBatch
 from incremental_assets.core import names
 from incremental_assets.core.results import BronzeResult
-from incremental_assets.core.types import BIGINT, DATE
+from incremental_assets.core.types import DATE
 from incremental_assets.declaration.source import SourceSettings
-from incremental_assets.sources.base import Loaded, Source
-from incremental_assets.sources.needs import Needs
+from incremental_assets.sources.base import Batches, ReadContext, Source
 from incremental_assets.state.model import Details
-from incremental_assets.state.run import Run
 
 
 class Calendar(SourceSettings):
@@ -20,7 +20,9 @@ class Calendar(SourceSettings):
     start: date
 
 
-class CalendarDetails(Details):
+class CalendarCheckpoint(Details):
+    """Where the next run goes on."""
+
     next_day: date | None = None
 
 
@@ -30,15 +32,20 @@ class CalendarSource(Source):
     def describe(self, text: Callable[[object], str]) -> str:
         return f"Every day since {text(self.settings.start)}."
 
-    def load(self, run: Run, needs: Needs) -> Loaded:
-        d, now, bronze = run.db.dialect, run.write_time(), BronzeTable(run)
-        first = run.state.load(CalendarDetails).next_day or self.settings.start
-        days = [(first + timedelta(n), n + 1) for n in range((now.date() - first).days + 1)]
-        staged = run.db.stage_rows("days", {"day": DATE, names.ROW_NUMBER: BIGINT}, days)
-        rows = Rows(
-            ["day", names.ROW_NUMBER, names.INGESTED, names.UPDATED, names.BATCH],
-            f"SELECT s.*, {d.literal(now)}, {d.literal(now)}, {d.literal(run.batch_id)} FROM {staged} s",
+    def read(self, context: ReadContext) -> Batches:
+        table = context.table(self.key)
+        now = table.write_time()
+        first = table.state.load(CalendarCheckpoint).next_day or self.settings.start
+        count = max((now.date() - first).days + 1, 0)
+        days = pa.record_batch(
+            {
+                "day": pa.array([first + timedelta(days=offset) for offset in range(count)], pa.date32()),
+                names.ROW_NUMBER: pa.array(range(1, count + 1), pa.int64()),
+            }
         )
-        bronze.prepare({"day": DATE})
-        batch = Batch([rows], now, details=CalendarDetails(next_day=first + timedelta(len(days))))
-        return Loaded(bronze.append(batch, lambda _: BronzeResult(status="", watermark=now)), bronze.preview)
+        rows = ArrowRows(
+            batches=lambda: [days], constants={names.INGESTED: now, names.UPDATED: now}, delivery="the calendar"
+        )
+        result = BronzeResult(status="", watermark=now)
+        given = TableBatch(key=self.key, result=result, written_at=now, schema={"day": DATE}, rows=[rows])
+        yield Batch([given], CalendarCheckpoint(next_day=first + timedelta(days=count)))

@@ -1,1 +1,1 @@
-"""A table or query of a database, read by time window."""
+"""The source `database`: a table or a query, read by a timestamp cursor, by an integer cursor, or by comparison."""

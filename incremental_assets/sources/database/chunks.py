@@ -1,82 +1,108 @@
-"""Appending what a cursor has found, one chunk to a commit."""
+"""Making batches of what a cursor has found. Each chunk is one batch, and so one commit."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from incremental_assets.bronze.table import Batch
+from incremental_assets.bronze.batch import Batch, TableBatch
+from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import BronzeResult
-from incremental_assets.sources.base import Loaded
-from incremental_assets.sources.database import state as memory
-from incremental_assets.sources.database import transfer, unfit
-from incremental_assets.sources.database.doubts import Doubts
-from incremental_assets.sources.database.extract import Extract
+from incremental_assets.sources.base import ReadContext
+from incremental_assets.sources.database import notices, transfer
+from incremental_assets.sources.database.invalid_rows import reject_changes
+from incremental_assets.sources.database.state import capture_time, checkpoint
+from incremental_assets.sources.database.strategy import Strategy
+from incremental_assets.sources.database.transfer import SourceRead
 from incremental_assets.sources.database.versions import Versions
-from incremental_assets.sources.needs import Needs
-from incremental_assets.state.run import TICK, Run
+from incremental_assets.state.run import TICK
 
-AHEAD_ROWS = 50_000  # a smaller chunk is read too soon for a thread to gain anything
+PREFETCH_ROWS = 50_000  # a smaller chunk is read too soon for a thread to gain anything
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChunkPlan:
+    """One chunk that a cursor wants read."""
+
+    condition: str  # of its rows
+    rows: int = 0  # about how many those are, if that is known
+    result: BronzeResult  # with the watermark that its commit leaves
+    progress: Mapping[str, Any]  # fields of `DatabaseDetails`
+    last: bool
+    catches_up: bool = False  # once it is committed, no edit of the settings has left a row out
+
+
+class _Started(NamedTuple):
+    captured_at: datetime
+    read: SourceRead
 
 
 class Chunks:
-    """One run's commits. Making it looks at Bronze, which may reset the run's state."""
+    """One run's batches. Making it looks at Bronze, which may reset the table's state. Close it in the end."""
 
-    def __init__(self, run: Run, extract: Extract, needs: Needs) -> None:
-        self._run, self._extract, self._needs = run, extract, needs
-        self._versions = Versions(run, extract, needs)
-        self._doubts = Doubts.find(extract, self._versions)
-        self._first_load, self._commits = self._versions.bronze.fields is None, 0
-        self._warnings: dict[str, None] = {}
-        self._ahead: tuple[datetime, transfer.Read] | None = None  # the next chunk's capture time, and its read
-
-    def warn(self, warnings: Iterable[str]) -> None:
-        """Add to the warnings of every later commit."""
-        self._warnings.update(dict.fromkeys(warnings))
+    def __init__(self, context: ReadContext, key: TableKey, strategy: Strategy) -> None:
+        self._context = context
+        self._key = key
+        self._extract = strategy.extract
+        versions = self._versions()
+        self._notices = notices.find(strategy, versions, confirm=context.options.confirm)
+        self._first_load = versions.table.fields is None
+        self._prefetched: _Started | None = None
 
     def close(self) -> None:
         """Stop reading a chunk that will not be committed."""
-        if self._ahead:
-            self._ahead[1].batches.close()
+        if self._prefetched:
+            self._prefetched.read.batches.close()
 
-    def commit(
-        self,
-        condition: str,
-        result: BronzeResult,
-        last: bool,
-        caught_up: bool,
-        following: tuple[str, int] | None = None,
-        **progress: Any,
-    ) -> Loaded:
-        """Append the new rows among those that meet a condition, with `progress` as fields of `WindowDetails`.
+    def batch(self, chunk: ChunkPlan, warnings: Sequence[str], *, following: ChunkPlan | None = None) -> Batch:
+        """Read a chunk, and return those of its rows that Bronze lacks.
 
-        `caught_up` says that after this no edit of the settings has left a row out. `following` is the next
-        commit's condition and about how many rows meet it. Whoever gives it must leave the source alone until then,
-        and call `close` in the end.
+        Whoever gives the `following` chunk must leave the source alone until that is read.
         """
-        run, extract = self._run, self._extract
-        if self._commits:
-            run.db.drop_work()
-            self._versions = Versions(run, extract, self._needs)
-        self._commits += 1
-        versions, doubts = self._versions, self._doubts
-        captured_at, read = self._ahead or (memory.capture_time(extract, run.state), transfer.Read(extract, condition))
-        written_at = run.write_time()
-        staged, self._ahead = transfer.stage(extract, read), None
-        caseless = [] if run.options.confirm or doubts.respelled else extract.caseless_key  # it may ask the source
-        if following and following[1] >= AHEAD_ROWS and extract.remote and extract.source.can_prefetch:
-            next_capture = max(extract.source.now(), captured_at + TICK)  # the state has yet to learn of this one
-            self._ahead = next_capture, transfer.Read(extract, following[0], ahead=True)
-        unseen = versions.unseen(staged.fit, self._first_load)
-        if run.options.confirm:
-            doubts = replace(doubts, respelled=False)
-        elif not doubts.respelled:
-            doubts = replace(doubts, respelled=versions.respells(staged.fit, unseen, caseless))
-        self._doubts = doubts = doubts.caught_up() if caught_up else doubts
-        self.warn(versions.warnings)
-        rejected = unfit.reject(versions.bronze, extract, staged, written_at, complete=False)
-        result = replace(result, rejected_rows=rejected, warnings=(*self._warnings, *doubts.warnings()))
-        details = doubts.details(extract, captured_at, **progress, **({"unfit": True} if staged.unfit else {}))
-        rows = versions.rows(unseen, captured_at, written_at)
-        result = versions.bronze.append(Batch([rows], written_at, details=details, last=last), lambda _: result)
-        return Loaded(result, versions.bronze.preview)
+        extract = self._extract
+        versions = self._versions()
+        table = versions.table
+        started = self._prefetched
+        if started is None:
+            started = _Started(capture_time(extract, table.state), SourceRead(extract, chunk.condition))
+        written_at = table.write_time()
+        staged = transfer.stage(extract, started.read, table)
+        self._prefetched = None
+
+        confirm = self._context.options.confirm
+        looks_for_respelling = not confirm and not self._notices.get(notices.RESPELLED)
+        caseless = extract.caseless_key if looks_for_respelling else []  # this asks the source, while it is free
+        if following and following.rows >= PREFETCH_ROWS and extract.remote and extract.source.can_prefetch:
+            # The state has yet to learn of this chunk's capture time.
+            next_capture = max(extract.source.now(), started.captured_at + TICK)
+            self._prefetched = _Started(next_capture, SourceRead(extract, following.condition, prefetch=True))
+
+        unseen = versions.unseen(staged.valid, first_load=self._first_load)
+        if versions.respells(staged.valid, unseen.select, caseless):
+            self._notices = self._notices.add(notices.notice(notices.RESPELLED))
+        if confirm:
+            self._notices = self._notices.after("confirm")
+        if chunk.catches_up:
+            self._notices = self._notices.after("catch_up")
+        if unseen.repeats_keys:
+            warnings = [*warnings, versions.repeats_warning]
+
+        rejects = reject_changes(extract, table, staged, written_at=written_at, complete=False)
+        given = TableBatch(
+            key=self._key,
+            result=replace(chunk.result, rejected_rows=rejects.added_rows, warnings=tuple(warnings)),
+            written_at=written_at,
+            schema=versions.schema,
+            indexed=extract.key,
+            rows=[versions.rows(unseen.select, started.captured_at, written_at)],
+            rejects=rejects.added,
+            repaired_rejects=rejects.repaired,
+            notices=self._notices,
+        )
+        progress = dict(chunk.progress)
+        if staged.invalid:
+            progress["has_invalid_rows"] = True
+        return Batch([given], checkpoint(extract, started.captured_at, **progress), last=chunk.last)
+
+    def _versions(self) -> Versions:
+        return Versions(self._extract, self._context.table(self._key), self._context.needs[self._key])

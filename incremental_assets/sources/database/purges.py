@@ -2,44 +2,52 @@
 
 from collections.abc import Sequence
 
+from incremental_assets.bronze.table import BronzeTable
 from incremental_assets.core import names
 from incremental_assets.core.keys import TableKey
 from incremental_assets.declaration import Silver
+from incremental_assets.sources.base import ReadContext
 from incremental_assets.sources.database.extract import Extract
-from incremental_assets.sources.database.versions import select_kept
+from incremental_assets.sources.database.versions import Versions
 from incremental_assets.sql.dialect import Dialect, Fields, Table
 from incremental_assets.sql.expressions import any_null, same_key, select_list
-from incremental_assets.state.run import Run
 
 
-def needed_rows(d: Dialect, table: Table, fields: Fields, key: Sequence[str]) -> str:
-    """A relation of the rows that the source is compared with: each key's newest, and all that have no key."""
+def needed_rows(dialect: Dialect, table: Table, fields: Fields, *, key: Sequence[str]) -> str:
+    """Return a relation of the rows that the source is compared with: each key's newest, and all that have no key."""
     columns = [names.find(name, fields) or "" for name in key]
     if not all(columns):  # `key` was edited, and no load has brought its column yet
         return str(table)
-    rank = f"RANK() OVER (PARTITION BY {d.listed(columns)} ORDER BY {d.quote(names.INGESTED)} DESC)"
-    ranked = f"SELECT b.*, {rank} AS {d.quote('audit__rank')} FROM {table} b"
-    return f"(SELECT * FROM ({ranked}) n WHERE {d.quote('audit__rank')} = 1 OR {any_null(d, columns)})"
+    rank = dialect.quote("audit__rank")
+    by_age = f"RANK() OVER (PARTITION BY {dialect.listed(columns)} ORDER BY {dialect.quote(names.INGESTED)} DESC)"
+    ranked = f"SELECT b.*, {by_age} AS {rank} FROM {table} b"
+    return f"(SELECT * FROM ({ranked}) n WHERE {rank} = 1 OR {any_null(dialect, columns)})"
 
 
-def forgotten_keys(run: Run, extract: Extract, bronze: Fields) -> tuple[list[str], list[str]]:
-    """SELECTs of the keys that a Silver has and Bronze has lost, and warnings where they cannot be told."""
-    db, d, selects, warnings = run.db, run.db.dialect, list[str](), list[str]()
-    if not _was_purged(run):
-        return selects, warnings
-    kept = select_kept(d, run.table, bronze, {name: extract.schema[name] for name in extract.key})
-    for name, silver in run.session.declaration.readers(run.key.name).items():
-        table = run.session.table(key := TableKey("silver", name))
-        if not (fields := db.find(table)):
+def forgotten_keys(context: ReadContext, extract: Extract, versions: Versions) -> tuple[list[str], list[str]]:
+    """Return SELECTs of the keys that a Silver has and Bronze has lost, and warnings where they cannot be told."""
+    bronze = versions.table
+    if not _was_purged(context, bronze):
+        return [], []
+    db = context.db
+    dialect = db.dialect
+    selects = []
+    warnings = []
+    for name, silver in context.session.declaration.readers(bronze.key.name).items():
+        key = TableKey("silver", name)
+        table = context.session.table(key)
+        fields = db.find(table)
+        if not fields:
             continue
-        if columns := _key_in(silver, fields, extract):
-            selects.append(
-                f"SELECT t.* FROM (SELECT {select_list(d, columns)} FROM {table}) t "
-                f"WHERE NOT EXISTS (SELECT 1 FROM ({kept}) b WHERE {same_key(d, extract.key, 'b', 't')})"
-            )
+        columns = _key_in_silver(silver, fields, extract)
+        if columns:
+            in_bronze = f"SELECT 1 FROM ({versions.stored_keys()}) b WHERE {same_key(dialect, extract.key, 'b', 't')}"
+            in_silver = f"SELECT {select_list(dialect, columns)} FROM {table}"
+            selects.append(f"SELECT t.* FROM ({in_silver}) t WHERE NOT EXISTS ({in_bronze})")
             continue
-        loaded = d.quote(names.UPDATED)
-        if rows := db.count(f"{table} t WHERE NOT EXISTS (SELECT 1 FROM {run.table} b WHERE b.{loaded} = t.{loaded})"):
+        loaded = dialect.quote(names.UPDATED)
+        rows = db.count(f"{table} t WHERE NOT EXISTS (SELECT 1 FROM {bronze.name} b WHERE b.{loaded} = t.{loaded})")
+        if rows:
             warnings.append(
                 f"Bronze no longer holds what {rows} rows of {key} were built from, and their keys cannot be traced "
                 "back to the source, so a delete there goes unseen. Run `reconcile` with `repair`, and then rebuild "
@@ -48,26 +56,33 @@ def forgotten_keys(run: Run, extract: Extract, bronze: Fields) -> tuple[list[str
     return selects, warnings
 
 
-def _was_purged(run: Run) -> bool:
-    store, loaded = run.store, run.db.dialect.quote("loaded_rows")
-    (ever,) = run.db.row(f"SELECT SUM({loaded}) FROM {store.runs} WHERE {store.rows_of(run.table)}")
-    return run.db.count(run.table) < max(ever or 0, run.state.row_count)
+def _was_purged(context: ReadContext, bronze: BronzeTable) -> bool:
+    db = context.db
+    store = context.session.store
+    loaded = db.dialect.quote("loaded_rows")
+    (ever_loaded,) = db.row(f"SELECT SUM({loaded}) FROM {store.runs} WHERE {store.rows_of(bronze.name)}")
+    return db.count(bronze.name) < max(ever_loaded or 0, bronze.state.row_count)
 
 
-def _key_in(silver: Silver, fields: Fields, extract: Extract) -> dict[str, str] | None:
-    """Bronze's key as SQL on a Silver table, if that keeps it with the same values."""
+def _key_in_silver(silver: Silver, fields: Fields, extract: Extract) -> dict[str, str] | None:
+    """Return Bronze's key as SQL on a Silver table, if that keeps it with the same values."""
     if silver.sql:
         return None
-    d, found = extract.db.dialect, {}
+    dialect = extract.db.dialect
+    found = {}
     for name in silver.key:
-        column, stored = silver.columns.get(name), names.find(name, fields)
-        first, *others = (column and column.source_column) or (name,)
-        source = names.find(first, extract.schema)
-        if others or not stored or source is None or source not in extract.key:
+        column = silver.columns.get(name)
+        source_names = column.source_column if column and column.source_column else (name,)
+        source = names.find(source_names[0], extract.schema)
+        stored = names.find(name, fields)
+        if len(source_names) > 1 or not stored or source is None or source not in extract.key:
             continue
-        field, type = fields[stored], extract.schema[source]
-        if field.type.exact and type.exact:
-            found[source] = d.convert(field.sql, field.type, type)
-        elif field.type == d.stored(type) and not (silver.trim and type.kind == "text"):
+        field = fields[stored]
+        in_bronze = extract.schema[source]
+        if field.type.exact and in_bronze.exact:
+            found[source] = dialect.convert(field.sql, field.type, in_bronze)
+        elif field.type == dialect.stored(in_bronze) and not (silver.trim and in_bronze.kind == "text"):
             found[source] = field.sql
-    return {name: found[name] for name in extract.key} if len(found) == len(extract.key) else None
+    if len(found) != len(extract.key):
+        return None
+    return {name: found[name] for name in extract.key}

@@ -1,162 +1,156 @@
-"""Bringing a source's rows into a work table of the warehouse, with Bronze's types. No value is rounded or cut."""
+"""Bringing a source's rows into a work table of the warehouse, with Bronze's types. No value is rounded or cut.
+
+A value that is out of range, such as `infinity` or a year before Christ, travels as text in a column of its own, and
+is put back if the warehouse can hold it.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from incremental_assets.bronze.rejects import CONTENT
+from incremental_assets.bronze.table import BronzeTable
 from incremental_assets.core import names
 from incremental_assets.core.types import INTEGER, NUMBER, TEXT, TIMESTAMP, Schema, Type
-from incremental_assets.sources.database.ahead import Ahead
 from incremental_assets.sources.database.extract import Extract
-from incremental_assets.sources.database.screen import FLAW, SHOWN, Screen
+from incremental_assets.sources.database.invalid_rows import FLAW, Fault, StagedRead, TextScreen, reject_columns
+from incremental_assets.sources.database.prefetch import Prefetch
 from incremental_assets.sql import casts
-from incremental_assets.sql.dialect import Dialect, Field, Table
+from incremental_assets.sql.dialect import Field, Table
 from incremental_assets.sql.expressions import select_list
 
-Columns = Mapping[str, tuple[str, Type]]  # the source's SQL for each, and its type
+
+class Sent(NamedTuple):
+    """A column as it travels."""
+
+    sql: str  # on the source
+    type: Type
 
 
-@dataclass(frozen=True)
-class Staged:
-    """The rows of one read."""
+class SourceRead:
+    """One statement for the rows that meet a condition. `extra` are further columns.
 
-    read: Table  # all of them
-    fit: Table  # those that Bronze can take
-    unfit: str | None = None  # a SELECT of the others, as their origin, content and reason
-
-
-class _Fault(NamedTuple):
-    """A way in which a column's value may not fit, as SQL."""
-
-    column: str
-    condition: str
-    text: str
-    reason: str
-
-
-class Read:
-    """One statement for the rows that meet a condition. `more` are further columns.
-
-    With `ahead` it starts at once, and has the source to itself until it is staged or closed.
+    With `prefetch` it starts at once, and has the source to itself until it is staged or closed.
     """
 
-    def __init__(self, extract: Extract, condition: str, more: Columns | None = None, ahead: bool = False) -> None:
-        source, d = extract.source, extract.source.dialect
+    def __init__(
+        self, extract: Extract, condition: str, *, extra: Mapping[str, Sent] | None = None, prefetch: bool = False
+    ) -> None:
+        source = extract.source
+        dialect = source.dialect
         sent = {name: _sent(extract, field, extract.schema[name]) for name, field in extract.columns.items()}
-        self.odd: dict[str, str] = {}  # such values travel as text, in a column beside their own
-        found = {}  # those of these columns that the reader fills, in place of the query
+        self.out_of_range: dict[str, str] = {}  # the column in which each one's values out of range travel
+        found_by_reader = {}  # those of these columns that the reader fills, in place of the query
         for position, (name, field) in enumerate(extract.columns.items()):
-            if extract.remote and (is_out_of_range := d.is_out_of_range(field)):
-                column = self.odd[name] = f"audit__odd_{position}"
-                if source.finds_out_of_range and sent[name][1].kind != "text":
-                    found[name] = column
-                else:
-                    sent[name] = f"CASE WHEN {is_out_of_range} THEN NULL ELSE {sent[name][0]} END", sent[name][1]
-                    sent[column] = f"CASE WHEN {is_out_of_range} THEN {d.out_of_range_text(field)} END", TEXT
-        sent |= more or {}
-        self.select = extract.select(select_list(d, {name: sql for name, (sql, _) in sent.items()}), condition)
-        selected = {name: type for name, (_, type) in sent.items()}
-        self.wire = selected | dict.fromkeys(found.values(), TEXT)
-        batches = source.stream_with_out_of_range(
-            self.select, selected, found
-        )  # it sends nothing until it is asked for one
-        self.batches = Ahead(batches, source.cancel) if ahead else batches
+            is_out = dialect.is_out_of_range(field) if extract.remote else None
+            if not is_out:
+                continue
+            column = f"audit__out_of_range_{position}"
+            self.out_of_range[name] = column
+            if source.finds_out_of_range and sent[name].type.kind != "text":
+                found_by_reader[name] = column
+            else:
+                sent[name] = Sent(f"CASE WHEN {is_out} THEN NULL ELSE {sent[name].sql} END", sent[name].type)
+                sent[column] = Sent(f"CASE WHEN {is_out} THEN {dialect.out_of_range_text(field)} END", TEXT)
+        sent |= extra or {}
+        self.select = extract.select(select_list(dialect, {name: each.sql for name, each in sent.items()}), condition)
+        selected = {name: each.type for name, each in sent.items()}
+        self.schema = selected | dict.fromkeys(found_by_reader.values(), TEXT)
+        batches = source.stream_with_out_of_range(self.select, selected, found_by_reader)  # it sends nothing yet
+        self.batches = Prefetch(batches, source.cancel) if prefetch else batches
 
 
-def stage(extract: Extract, read: Read) -> Staged:
-    """A read's rows, in the warehouse."""
-    db, wire, odd = extract.db, read.wire, read.odd
+def stage(extract: Extract, read: SourceRead, table: BronzeTable) -> StagedRead:
+    """Bring a read's rows into the warehouse, on their way to a Bronze table."""
+    db = extract.db
     if not extract.remote:
-        return _typed(extract, db.work("source", read.select), wire, {}, [])
-    screen = Screen(db, wire, odd.values())
+        return _typed(extract, db.work("source", read.select), read.schema, out_of_range={}, flaws=[])
+    screen = TextScreen(db, read.schema, read.out_of_range.values())
     with closing(read.batches):  # or a failed upload would leave the source busy
-        table = db.stage("source", wire | {FLAW: INTEGER}, screen.passed(read.batches))
-    met = {name: column for name, column in odd.items() if column in screen.filled}
-    q, remedy = db.dialect.quote, "mend it in the source, or in `query`"
-    faults = [
-        _Fault(name, f"{q(FLAW)} = {number}", db.dialect.convert(q(name), wire[name], TEXT), f"{flaw}: {remedy}")
+        uploaded = table.upload(read.schema | {FLAW: INTEGER}, screen.passed(read.batches))
+    quote = db.dialect.quote
+    flaws = [
+        Fault(
+            column=name,
+            condition=f"{quote(FLAW)} = {number}",
+            text=db.dialect.convert(quote(name), read.schema[name], TEXT),
+            reason=f"{flaw}: mend it in the source, or in `query`",
+        )
         for number, (name, flaw) in enumerate(screen.flaws)
     ]
-    return _typed(extract, table, {n: type for n, type in wire.items() if n not in odd.values()}, met, faults)
+    schema = {name: sent for name, sent in read.schema.items() if name not in read.out_of_range.values()}
+    met = {name: column for name, column in read.out_of_range.items() if column in screen.filled}
+    return _typed(extract, uploaded, schema, out_of_range=met, flaws=flaws)
 
 
-def origin(d: Dialect, key: Mapping[str, str]) -> str:
-    """SQL for how a reject names its row, as in `id = 5`, from the SQL for the text of each part of the key."""
-    parts = (f"{d.literal(f'{name} = ')} || COALESCE(SUBSTR({text}, 1, {SHOWN}), 'NULL')" for name, text in key.items())
-    return " || ', ' || ".join(parts)
-
-
-def _sent(extract: Extract, field: Field, kept: Type) -> tuple[str, Type]:
-    """How a column travels."""
-    d, type = extract.source.dialect, field.carried_as or field.type
-    if not extract.remote and field.type.large and not kept.large:
-        return d.convert(field.sql, field.type, TEXT), TEXT
+def _sent(extract: Extract, field: Field, in_bronze: Type) -> Sent:
+    """Return how a column travels."""
+    dialect = extract.source.dialect
     if not extract.remote:
-        return d.uncollated(d.value(field)) if field.type.kind == "text" else d.value(field), field.type
-    if type == NUMBER or type.kind == "text":
-        return d.exported(field), kept if kept.kind == "text" else TEXT
-    if type.kind == "binary" and kept.kind == "text":
-        return d.to_text(field.sql, field.type), kept
-    return d.exported(field), TIMESTAMP if type.kind == "timestamptz" else type
+        if field.type.large and not in_bronze.large:
+            return Sent(dialect.convert(field.sql, field.type, TEXT), TEXT)
+        value = dialect.value(field)
+        return Sent(dialect.uncollated(value) if field.type.kind == "text" else value, field.type)
+    carried = field.carried_as or field.type
+    if carried == NUMBER or carried.kind == "text":
+        return Sent(dialect.exported(field), in_bronze if in_bronze.kind == "text" else TEXT)
+    if carried.kind == "binary" and in_bronze.kind == "text":
+        return Sent(dialect.to_text(field.sql, field.type), in_bronze)
+    return Sent(dialect.exported(field), TIMESTAMP if carried.kind == "timestamptz" else carried)
 
 
-def _typed(extract: Extract, table: Table, wire: Schema, odd: Mapping[str, str], faults: list[_Fault]) -> Staged:
-    """Cast what has not travelled in Bronze's type, put the `odd` values back, and set apart the rows that fail."""
-    db, d, q, schema = extract.db, extract.db.dialect, extract.db.dialect.quote, extract.schema
-    pending = {n: (q(n), casts.Cast(wire[n], t, decimal_separator=".")) for n, t in schema.items() if wire[n] != t}
-    if not (pending or odd or faults):
-        return Staged(table, table)
-    # A cast gives NULL where it fails, so the value is kept beside it.
-    risky = [name for name, (value, cast) in pending.items() if casts.to_sql(d, value, cast).steps]
-    raw = {name: f"audit__raw_{position}" for position, name in enumerate(risky)}
-    relation, failed = str(table), dict[str, str]()
+def _typed(
+    extract: Extract, table: Table, sent: Schema, *, out_of_range: Mapping[str, str], flaws: Sequence[Fault]
+) -> StagedRead:
+    """Cast what has not travelled in Bronze's type, put back the values out of range, and set invalid rows apart."""
+    db = extract.db
+    dialect = db.dialect
+    quote = dialect.quote
+    schema = extract.schema
+    to_cast = {
+        name: (quote(name), casts.Cast(sent[name], wanted, decimal_separator="."))
+        for name, wanted in schema.items()
+        if sent[name] != wanted
+    }
+    if not (to_cast or out_of_range or flaws):
+        return StagedRead(table, table)
+
+    # A cast gives NULL where it fails, so the value's text is kept with it.
+    may_fail = [name for name, (value, cast) in to_cast.items() if casts.to_sql(dialect, value, cast).steps]
+    raw = {name: f"audit__raw_{position}" for position, name in enumerate(may_fail)}
+    relation = str(table)
     if raw:
-        texts = select_list(d, {column: d.to_text(q(name), wire[name]) for name, column in raw.items()})
+        texts = select_list(dialect, {column: dialect.to_text(quote(name), sent[name]) for name, column in raw.items()})
         relation = f"(SELECT t.*, {texts} FROM {table} t)"
-    if pending:
-        kept = [*(n for n in wire if n not in pending), *odd.values(), *raw.values(), *[FLAW] * bool(faults)]
-        relation, failed = casts.apply(d, relation, list(map(q, kept)), pending)
+    failed: dict[str, str] = {}
+    if to_cast:
+        kept = [*(name for name in sent if name not in to_cast), *out_of_range.values(), *raw.values()]
+        if flaws:
+            kept.append(FLAW)
+        relation, failed = casts.apply(dialect, relation, list(map(quote, kept)), to_cast)
 
-    def unheld(name: str, condition: str, text: str) -> _Fault:
+    def cannot_hold(name: str, condition: str, text_column: str) -> Fault:
         remedy = f"mend it in the source, or set `column_types: {{{name}: text}}`"
-        return _Fault(name, condition, q(text), f"a value that {schema[name]} cannot hold exactly: {remedy}")
+        reason = f"a value that {schema[name]} cannot hold exactly: {remedy}"
+        return Fault(column=name, condition=condition, text=quote(text_column), reason=reason)
 
-    values = {name: q(name) for name in wire}
-    faults = faults + [unheld(name, condition, raw[name]) for name, condition in failed.items()]
-    for name, column in odd.items():
-        values[name] = f"COALESCE({q(name)}, {d.parse_out_of_range(q(column), schema[name])})"
-        faults.append(unheld(name, f"{q(column)} IS NOT NULL AND {values[name]} IS NULL", column))
+    values = {name: quote(name) for name in sent}
+    faults = [*flaws, *(cannot_hold(name, condition, raw[name]) for name, condition in failed.items())]
+    for name, column in out_of_range.items():
+        values[name] = f"COALESCE({quote(name)}, {dialect.parse_out_of_range(quote(column), schema[name])})"
+        faults.append(cannot_hold(name, f"{quote(column)} IS NOT NULL AND {values[name]} IS NULL", column))
     if not faults:
-        return Staged(typed := db.work("typed", f"SELECT * FROM {relation} c"), typed)
-    typed = db.work("typed", f"SELECT {select_list(d, values | _verdict(extract, values, faults))} FROM {relation} c")
-    unfit = f"{typed} WHERE {q(names.REASON)} IS NOT NULL"
-    if not db.count(unfit):
-        return Staged(typed, typed)
-    fit = db.work("fit", f"SELECT * FROM {typed} WHERE {q(names.REASON)} IS NULL")
-    return Staged(typed, fit, f"SELECT {d.listed([names.SOURCE_FILE, CONTENT, names.REASON])} FROM {unfit}")
+        typed = db.work("typed", f"SELECT * FROM {relation} c")
+        return StagedRead(typed, typed)
 
-
-def _verdict(extract: Extract, values: Mapping[str, str], faults: list[_Fault]) -> dict[str, str]:
-    """A reject's columns, which are NULL for a row that fits."""
-    d = extract.db.dialect
-
-    def first(cases: Iterable[tuple[str, str]], otherwise: str = "NULL") -> str:
-        whens = " ".join(f"WHEN {condition} THEN {value}" for condition, value in cases)
-        return f"CASE {whens} ELSE {otherwise} END" if whens else otherwise
-
-    key = {
-        name: first(
-            ((fault.condition, fault.text) for fault in faults if fault.column == name),
-            d.to_text(values[name], extract.schema[name]),
-        )
-        for name in extract.key
-    }
-    return {
-        names.SOURCE_FILE: first([(" OR ".join(f"({fault.condition})" for fault in faults), origin(d, key))]),
-        CONTENT: first((fault.condition, fault.text) for fault in faults),
-        names.REASON: first((fault.condition, d.literal(f"{fault.column} has {fault.reason}")) for fault in faults),
-    }
+    columns = select_list(dialect, values | reject_columns(extract, values, faults))
+    typed = db.work("typed", f"SELECT {columns} FROM {relation} c")
+    invalid = f"{typed} WHERE {quote(names.REASON)} IS NOT NULL"
+    if not db.count(invalid):
+        return StagedRead(typed, typed)
+    valid = db.work("valid", f"SELECT * FROM {typed} WHERE {quote(names.REASON)} IS NULL")
+    return StagedRead(
+        typed, valid, f"SELECT {dialect.listed([names.SOURCE_FILE, CONTENT, names.REASON])} FROM {invalid}"
+    )

@@ -1,1 +1,1 @@
-"""The files of a landing folder: `landing` lists them, `reading` parses them, and `load` appends them to Bronze."""
+"""The source `files`: `discovery` chooses from the landing folder, `reading` parses, and `batching` makes the batch."""

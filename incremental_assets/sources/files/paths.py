@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import accumulate
 
+from wcmatch import glob
+
 FORMATS = {
     "csv": "csv",
     "tsv": "csv",
@@ -23,6 +25,7 @@ MARKER = "_SUCCESS"  # Spark and Hadoop write it into a folder once that is comp
 
 _COMPRESSED = (".gz", ".gzip", ".zst", ".zstd")
 _ANY_COMPRESSION = rf"(?i:{'|'.join(map(re.escape, _COMPRESSED))})?"
+_EXTENSIONS = re.compile(r"(\.[A-Za-z][A-Za-z0-9]*)*\Z")
 _HIDDEN = (".", "~", "_temporary", "_SUCCESS", "_started_", "_committed_", "_delta_log", "__MACOSX")
 _SUMMARIES = ("_metadata", "_common_metadata")  # of a Parquet dataset, without its rows
 _UNFINISHED = (
@@ -41,31 +44,62 @@ _DIRECTIVES = {
 
 
 def passed_over(name: str) -> bool:
-    """Whether a file or folder is hidden, temporary, a lock or a marker."""
+    """Return whether a file or folder is hidden, temporary, a lock or a marker."""
     return name.startswith(_HIDDEN) or name.lower().endswith(_UNFINISHED)
+
+
+class Globs:
+    """Some glob patterns. An extension matches in any case, and with or without a compression suffix."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        spellings = []
+        for pattern in patterns:
+            plain = pattern.removeprefix("./").replace("\\", "\\\\")
+            # Brackets are as likely part of a name, as in `orders [final].csv`, as a set of characters.
+            for spelling in dict.fromkeys([plain, plain.replace("[", "\\[")]):
+                spellings.append(_EXTENSIONS.sub(_in_any_case, spelling))
+        self._matcher = glob.compile(spellings, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX, limit=0)
+
+    def fullmatch(self, path: str) -> bool:
+        """Return whether any of the patterns chooses a path."""
+        return self.match(path)
+
+    def match(self, path: str) -> bool:
+        """Return whether any of the patterns chooses a path."""
+        if self._matcher.match(path):
+            return True
+        return is_compressed(path) and self._matcher.match(path.rpartition(".")[0])
+
+
+globs = Globs
+
+
+def _in_any_case(extensions: re.Match[str]) -> str:
+    return "".join(f"[{letter.lower()}{letter.upper()}]" if letter.isalpha() else letter for letter in extensions[0])
 
 
 class Scope:
     """The part of a landing folder that is listed. Paths are relative to it."""
 
     def __init__(self, patterns: Sequence[str], exclude: Sequence[str]) -> None:
-        self.depth = None if any("**" in p for p in patterns) else max(p.count("/") for p in patterns)
-        """How many folders down a pattern can match. None if there is no limit."""
-        self._exclude = globs(exclude) if exclude else None
+        self.depth = None  # how many folders down a pattern can match, if there is a limit
+        if not any("**" in pattern for pattern in patterns):
+            self.depth = max(pattern.count("/") for pattern in patterns)
+        self._exclude = Globs(exclude)
 
     def enters(self, folder: str) -> bool:
-        """Whether to list a folder whose parent is listed."""
+        """Return whether to list a folder whose parent is listed."""
         if self.depth is not None and folder.count("/") >= self.depth:
             return False
         return not self._leaves_out(folder)
 
     def keeps(self, file: str) -> bool:
-        """Whether a file in a listed folder is a marker or may be a delivery."""
+        """Return whether a file in a listed folder is a marker or may be a delivery."""
         name = file.rpartition("/")[2]
         return name == MARKER or not (passed_over(name) or name in _SUMMARIES or self._excludes(file))
 
     def keeps_member(self, archive: str, member: str) -> bool:
-        """Whether a file in an archive may be a delivery."""
+        """Return whether a file in an archive may be a delivery."""
         folders = accumulate(member.split("/")[:-1], "{}/{}".format, initial=archive)
         return not any(map(self._leaves_out, folders)) and self.keeps(f"{archive}/{member}")
 
@@ -73,26 +107,26 @@ class Scope:
         return passed_over(folder.rpartition("/")[2]) or self._excludes(folder) or self._excludes(f"{folder}/")
 
     def _excludes(self, path: str) -> bool:
-        return bool(self._exclude and self._exclude.fullmatch(path))
+        return self._exclude.match(path)
 
 
 def format_of(path: str, declared: str | None) -> str | None:
-    """The format in which a file is read."""
+    """Return the format in which a file is read."""
     return declared or FORMATS.get(extension(path))
 
 
 def is_compressed(path: str) -> bool:
-    """Whether its name says that a file is compressed."""
+    """Return whether its name says that a file is compressed."""
     return path.lower().endswith(_COMPRESSED)
 
 
 def partitions(path: str) -> list[str]:
-    """The folders in a path that are named like `region=eu`."""
+    """Return the folders in a path that are named like `region=eu`."""
     return sorted(part for part in path.split("/")[:-1] if "=" in part)
 
 
 def extension(path: str) -> str:
-    """The extension in lower case, under any compression suffix: `csv` for `a.CSV.gz`."""
+    """Return the extension in lower case, under any compression suffix: `csv` for `a.CSV.gz`."""
     name = path.lower()
     if name.endswith(_COMPRESSED):
         name = name.rpartition(".")[0]
@@ -100,42 +134,25 @@ def extension(path: str) -> str:
     return suffix if dot and "/" not in suffix else ""
 
 
-def globs(patterns: Iterable[str]) -> re.Pattern[str]:
-    """One expression that fully matches the paths that any of the patterns choose."""
-    return re.compile(f"(?:{'|'.join(map(_glob, patterns))}){_ANY_COMPRESSION}", re.DOTALL)
-
-
-def _glob(pattern: str) -> str:
-    # Not wcmatch: there `**.csv` stays out of subfolders, and `a [1].csv` does not match the file of that name.
-    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-
-    def translate(token: re.Match[str]) -> str:
-        literal = re.escape(token[0])
-        if not token["members"]:
-            return wildcards.get(token[0], literal)
-        members = re.escape(token["members"]).replace(r"\-", "-")
-        # Brackets are as likely part of a name, as in `orders [final].csv`, as a set of characters.
-        either = f"(?:{literal}|[{'^/' if token['negated'] else ''}{members}])"
-        try:
-            return re.compile(either).pattern
-        except re.error:
-            return literal
-
-    stem, suffix = _split_extension(pattern.removeprefix("./"))
-    return re.sub(r"\*\*/?|\[(?P<negated>!?)(?P<members>[^]/]+)]|.", translate, stem) + suffix
+def some(paths: Sequence[str]) -> str:
+    """Return the first few of some paths, for a message."""
+    distinct = list(dict.fromkeys(paths))
+    shown = ", ".join(distinct[:3])
+    return f"{shown} and {len(distinct) - 3} more" if len(distinct) > 3 else shown
 
 
 def _split_extension(pattern: str) -> tuple[str, str]:
-    """A pattern without its extensions, and an expression that matches those in any case."""
-    found = re.search(r"(\.[A-Za-z][A-Za-z0-9]*)*\Z", pattern)
+    """Return a pattern without its extensions, and an expression that matches those in any case."""
+    found = _EXTENSIONS.search(pattern)
     assert found
     return pattern[: found.start()], f"(?i:{re.escape(found[0])})"
 
 
 def capture_time(path: str, pattern: str) -> datetime | None:
-    """The time that a strptime pattern reads from the tail of a path, in UTC. One without a time gives 1900."""
+    """Return the time that a strptime pattern reads from the tail of a path, in UTC. One without a time gives 1900."""
     stem, suffix = _split_extension(pattern)
-    expression, directives = "", []
+    expression = ""
+    directives = []
     for token in re.findall(r"(?:%[^%])+|%%|\*+|.", stem):
         if token.startswith("*"):
             expression += "[^/]*?" if token == "*" else ".*?"

@@ -21,7 +21,7 @@ _IMPORTING = threading.RLock()  # tables that run at once may share a module
 
 
 def call(settings: Python, root: Path, state: dict[str, Any]) -> Generator[object, None, None]:
-    """Each DataFrame, Arrow table or dict that the function gives, and anything else that it should not give."""
+    """Yield each DataFrame, Arrow table or dict that the function gives, and anything else that it should not give."""
     name = settings.function_name
     function = find_function(name, root) if isinstance(settings.function, str) else settings.function
     try:
@@ -67,17 +67,20 @@ def find_function(name: str, root: Path) -> Function:
 
 
 def _import_name(module: str, root: Path) -> str:
-    """The name that imports a module. One beside the pipeline's file wins over any other of its name."""
+    """Return the name that imports a module. One next to the pipeline's file wins over any other of its name."""
     if str(root) not in sys.path:
         sys.path.append(str(root))  # for good, since the function may import its neighbours at any time
     importlib.invalidate_caches()
     top = module.partition(".")[0]
-    beside = PathFinder.find_spec(top, [str(root)])
-    if not (beside and beside.origin):
+    local = PathFinder.find_spec(top, [str(root)])
+    if not (local and local.origin):
         return module
-    spec = None if top in sys.modules else importlib.util.find_spec(top)
-    usual = spec.origin if spec else getattr(sys.modules.get(top), "__file__", None)
-    if usual and Path(usual).resolve() == Path(beside.origin).resolve():
+    if top in sys.modules:
+        usual = getattr(sys.modules[top], "__file__", None)
+    else:
+        spec = importlib.util.find_spec(top)
+        usual = spec.origin if spec else None
+    if usual and Path(usual).resolve() == Path(local.origin).resolve():
         return module
     # The name is taken, by a library or by another pipeline in this process. So the folder becomes a package.
     package = ModuleSpec(f"pipeline_{digest(ascii(root))}", None, is_package=True)
@@ -87,7 +90,7 @@ def _import_name(module: str, root: Path) -> str:
 
 
 def _failure(what: str, error: BaseException) -> IncrementalError:
-    """The cause comes first, since `last_error` keeps only the start of a message."""
+    """Return the error of a user's code. The cause comes first, since `last_error` keeps only a message's start."""
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [
         frame for frame in report.stack if frame.filename != __file__ and "<frozen" not in frame.filename

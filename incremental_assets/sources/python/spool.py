@@ -18,7 +18,7 @@ from incremental_assets.sources.python import frames
 from incremental_assets.sources.python.values import Unstorable, json_line
 
 _TABLES_PER_FILE = 1000  # each is a row group, whose description a Parquet writer holds in memory until the end
-FILE_BYTES = 16 << 20  # of JSON. DuckDB keeps the text that a statement has read until that statement ends.
+FILE_BYTES = 16 << 20  # of JSON. A snapshot's digest, which is stored, depends on where the files are cut.
 
 
 class Shape(NamedTuple):
@@ -38,7 +38,7 @@ class Spooled:
 
 
 def spool(items: Iterable[object], scratch: Path) -> list[Spooled]:
-    """The files, in the order of their rows."""
+    """Write what a function gives to files, and return those in the order of their rows."""
     files = []
     for shape, group in groupby(_shaped(items), key=itemgetter(0)):
         parts = map(itemgetter(1), group)
@@ -49,7 +49,7 @@ def spool(items: Iterable[object], scratch: Path) -> list[Spooled]:
 
 
 def content_digest(files: Iterable[Spooled]) -> str:
-    """A SHA-256 that is the same for the same rows, given in the same order and batches."""
+    """Return a SHA-256 that is the same for the same rows, given in the same order and batches."""
     whole = hashlib.sha256()
     for file in files:
         with file.path.open("rb") as content:
@@ -58,13 +58,15 @@ def content_digest(files: Iterable[Spooled]) -> str:
 
 
 def _shaped(items: Iterable[object]) -> Iterator[tuple[Shape, Any]]:
+    """Yield each dict and each Arrow table with its shape. A DataFrame becomes the one or the other."""
     dicts = Shape("jsonl")
     for item in items:
         if isinstance(item, Mapping):
             yield dicts, item
         elif isinstance(item, pd.DataFrame):
             columns = frames.columns_of(item)
-            if (table := frames.as_arrow(columns)) is None:
+            table = frames.as_arrow(columns)
+            if table is None:
                 shape = Shape("jsonl", tuple(columns))
                 yield from ((shape, row) for row in frames.as_dicts(columns))
             else:
@@ -79,7 +81,8 @@ def _shaped(items: Iterable[object]) -> Iterator[tuple[Shape, Any]]:
 
 
 def _write_lines(path: Path, shape: Shape, records: Iterable[Mapping[Any, object]]) -> Spooled:
-    rows = size = 0
+    rows = 0
+    size = 0
     # Half of a surrogate pair becomes its JSON escape, and the reader rejects that row.
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
         for record in records:

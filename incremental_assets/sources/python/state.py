@@ -11,6 +11,8 @@ _MAX_DEPTH = 100
 
 
 class PythonDetails(Details):
+    """The checkpoint of the source `python`."""
+
     function: str | None = None  # the one that the state is known to belong to
     function_state: str = "{}"  # as JSON text, which gives back every string and number just as it was
     snapshot_digest: str | None = None  # of the last call's rows, if they were a snapshot
@@ -19,9 +21,10 @@ class PythonDetails(Details):
     spellings: dict[str, str] = {}  # the column of each header that had to be numbered
 
 
-def dump(state: dict[str, Any], function: str) -> str:
-    """The state as JSON. What would not come back as it is, such as a tuple or a key 1, is refused."""
-    if fault := _fault(state, "state", _MAX_DEPTH):
+def dump_state(state: dict[str, Any], function: str) -> str:
+    """Return the state as JSON. What would not come back as it is, such as a tuple or a key 1, is refused."""
+    fault = _fault(state, "state", _MAX_DEPTH)
+    if fault:
         raise IncrementalError(
             f"{function} left a state that is not JSON: {fault}. Keep only str, int, float, bool, None, lists, and "
             "dicts with str keys in it; a time as its `isoformat()`. Neither rows nor state were stored."
@@ -30,15 +33,18 @@ def dump(state: dict[str, Any], function: str) -> str:
 
 
 def _fault(value: object, place: str, depth: int) -> str | None:
+    """Return what keeps a value, which is at `place` in the state, from being JSON."""
     if not depth:
         return f"it holds itself, or is nested more than {_MAX_DEPTH} deep"
     if isinstance(value, float):
         return None if math.isfinite(value) else f"{place} is {value}"
     if not isinstance(value, dict | list):
         return None if isinstance(value, str | int | None) else f"{place} is of type {type(value).__name__}"
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    for key, item in items:
         if isinstance(value, dict) and not isinstance(key, str):
             return f"{place} has a key of type {type(key).__name__}"
-        if fault := _fault(item, f"{place}[{key!r}]", depth - 1):
+        fault = _fault(item, f"{place}[{key!r}]", depth - 1)
+        if fault:
             return fault
     return None

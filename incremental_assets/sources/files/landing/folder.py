@@ -1,7 +1,7 @@
 """A landing folder: which files it holds, and when each was captured."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -18,7 +18,7 @@ from incremental_assets.sources.files.landing.stores import Delivery, LocalStore
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class Scan:
     """The files to load, sorted by path, and what their owner should know about the others."""
 
     deliveries: list[Delivery]
@@ -28,12 +28,16 @@ class Listing:
     unchosen: list[str] = field(default_factory=list)
     """The workbooks and zip archives that would load if a pattern named their extension."""
 
+    def unmarked(self, files: Iterable[Delivery]) -> set[str]:
+        """Return the folders of some files that hold no `_SUCCESS`."""
+        return {dirname(delivery.path) for delivery in files} - self.markers
+
 
 class Landing:
     """The folder that `settings` describes. A relative path starts at `root`."""
 
     def __init__(self, settings: Files, root: Path) -> None:
-        self._settings = settings
+        self.settings = settings
         place = settings.path.removeprefix("file://")
         self._store = (
             RemoteStore(place, settings.storage_options)
@@ -42,22 +46,23 @@ class Landing:
         )
         self._archives = Archives(self._store, settings.pattern)
 
-    def scan(self) -> Listing:
+    def scan(self) -> Scan:
         """List the folder, opening no file but the zip archives that are chosen."""
-        patterns = self._settings.pattern or ("**",)
-        chosen = paths.globs(patterns).fullmatch
-        scope = paths.Scope(patterns, self._settings.exclude)
+        patterns = self.settings.pattern or ("**",)
+        chosen = paths.Globs(patterns)
+        scope = paths.Scope(patterns, self.settings.exclude)
         try:
             found = sorted(self._store.walk(scope), key=attrgetter("path"))
         except FileNotFoundError:
-            return Listing([], [f"The landing folder {self._store.name} does not exist yet."])
+            return Scan([], [f"The landing folder {self._store.name} does not exist yet."])
         except OSError as error:
             raise IncrementalError(
                 f"The landing folder {self._store.name} cannot be listed ({error}). "
                 "Check `path` and the permission to read it, or leave a subfolder out with `exclude`."
             ) from None
 
-        listing, markers = Listing([], []), set()
+        scan = Scan([], [])
+        markers = set()
         for file in found:
             deliveries = self._archives.members(file, scope) if self._archives.chooses(file.path) else [file]
             for delivery in deliveries:
@@ -65,44 +70,41 @@ class Landing:
                 folder, _, name = path.rpartition("/")
                 if name == paths.MARKER:
                     markers.add(folder)
-                elif delivery.archive or chosen(path):
-                    self._sort(delivery, listing)
-                elif paths.extension(path) in paths.WORKBOOKS and chosen(f"{path.rpartition('.')[0]}.csv"):
+                elif delivery.archive or chosen.match(path):
+                    self._sort(delivery, scan)
+                elif paths.extension(path) in paths.WORKBOOKS and chosen.match(f"{path.rpartition('.')[0]}.csv"):
                     # With `*.csv`, a workbook is most likely a delivery that was saved in the wrong format.
-                    listing.warnings.append(self._of_workbook(path))
+                    scan.warnings.append(_workbook_warning(path))
         if markers:  # an archive that can be listed is complete
-            markers |= {dirname(d.path) for d in listing.deliveries if d.archive not in (None, d.path)}
-        listing.deliveries.sort(key=attrgetter("path"))
-        return replace(listing, markers=frozenset(markers))
+            markers |= {dirname(member.path) for member in scan.deliveries if member.archive not in (None, member.path)}
+        scan.deliveries.sort(key=attrgetter("path"))
+        return replace(scan, markers=frozenset(markers))
 
-    def _sort(self, delivery: Delivery, listing: Listing) -> None:
+    def _sort(self, delivery: Delivery, scan: Scan) -> None:
         """Add a file that a pattern matches to the deliveries, or say why it is none."""
-        path, declared = delivery.path, self._settings.format
+        path = delivery.path
+        declared = self.settings.format
         extension = paths.extension(path)
         if extension in paths.WORKBOOKS:
             readable = extension in paths.FORMATS and declared in (None, "xlsx")
-            named = [pattern for pattern in self._settings.pattern if paths.extension(pattern).startswith("xls")]
-            if readable and (declared or (named and paths.globs(named).fullmatch(path))):
-                return listing.deliveries.append(delivery)
-            listing.unchosen.extend([path] * readable)
-            return listing.warnings.append(self._of_workbook(path))
-        if extension in paths.FORMATS or (declared and extension not in paths.DOCUMENTS) or path == delivery.archive:
-            return listing.deliveries.append(delivery)
-        remedy = "Set `format` if it holds CSV, JSON or Parquet, or leave it out with `pattern`."
-        if extension == "zip" and not delivery.archive:
-            listing.unchosen.append(path)
-            remedy = "To load its members, name it in `pattern`, as `*.zip` does. Or leave it out with `exclude`."
-        return listing.warnings.append(f"{path} is not a supported file and is not loaded. {remedy}")
-
-    @staticmethod
-    def _of_workbook(path: str) -> str:
-        remedy = "Save it as CSV or .xlsx."
-        if paths.extension(path) in paths.FORMATS:
-            remedy = "Name it in `pattern`, as `*.xlsx` does, set `format: xlsx`, or save it as CSV."
-        return f"{path} is a workbook and is not loaded. {remedy}"
+            naming = [pattern for pattern in self.settings.pattern if paths.extension(pattern).startswith("xls")]
+            if readable and (declared or paths.Globs(naming).match(path)):
+                scan.deliveries.append(delivery)
+                return
+            if readable:
+                scan.unchosen.append(path)
+            scan.warnings.append(_workbook_warning(path))
+        elif extension in paths.FORMATS or (declared and extension not in paths.DOCUMENTS) or path == delivery.archive:
+            scan.deliveries.append(delivery)
+        else:
+            remedy = "Set `format` if it holds CSV, JSON or Parquet, or leave it out with `pattern`."
+            if extension == "zip" and not delivery.archive:
+                scan.unchosen.append(path)
+                remedy = "To load its members, name it in `pattern`, as `*.zip` does. Or leave it out with `exclude`."
+            scan.warnings.append(f"{path} is not a supported file and is not loaded. {remedy}")
 
     def fetch(self, delivery: Delivery, scratch: Path) -> Path:
-        """A local path to the file, downloaded into `scratch` if need be."""
+        """Return a local path to the file, downloaded into `scratch` if need be."""
         with self.reading(delivery):
             if delivery.archive:
                 return self._archives.fetch(delivery, scratch)
@@ -113,7 +115,7 @@ class Landing:
         self._archives.close()
 
     def sha256(self, delivery: Delivery, local: Path) -> str:
-        """The SHA-256 of what `fetch` gave."""
+        """Return the SHA-256 of what `fetch` gave."""
         with self.reading(delivery), local.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -128,23 +130,32 @@ class Landing:
             raise RefusedFile(delivery.path, f"it cannot be read ({error.strerror or error}).") from None
 
     def changed(self, delivery: Delivery) -> bool:
-        """Whether the file may differ from the one that was listed, or is gone."""
+        """Return whether the file may differ from the one that was listed, or is gone."""
         try:
             return self._store.describe(delivery.archive or delivery.path).fingerprint != delivery.fingerprint
         except OSError:
             return True
 
     def captured_at(self, delivery: Delivery) -> datetime:
-        """When the file's data was captured, in UTC."""
-        pattern = self._settings.captured_at
+        """Return when the file's data was captured, in UTC."""
+        pattern = self.settings.captured_at
         if pattern is None:
             return delivery.modified
         patterns = [pattern] if isinstance(pattern, str) else pattern
-        for one, path in product(patterns, filter(None, [delivery.path, delivery.archive])):
-            if time := paths.capture_time(f"{self._store.name.rstrip('/')}/{path}", one):
+        candidates = [delivery.path, delivery.archive] if delivery.archive else [delivery.path]
+        for each, path in product(patterns, candidates):
+            time = paths.capture_time(f"{self._store.name.rstrip('/')}/{path}", each)
+            if time:
                 return time
         raise RefusedFile(
             delivery.path,
             f"its path holds no time in the form of `captured_at`, {' or '.join(map(repr, patterns))}. "
             "Rename the file, change `captured_at`, or leave the file out with `pattern`.",
         )
+
+
+def _workbook_warning(path: str) -> str:
+    remedy = "Save it as CSV or .xlsx."
+    if paths.extension(path) in paths.FORMATS:
+        remedy = "Name it in `pattern`, as `*.xlsx` does, set `format: xlsx`, or save it as CSV."
+    return f"{path} is a workbook and is not loaded. {remedy}"

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from incremental_assets.core.errors import DeclarationError, IncrementalError, redacted
+from incremental_assets.core.secrets import secrets_in, without_secrets
 from incremental_assets.core.temporary import new_file
 from incremental_assets.declaration.base import Env
 from incremental_assets.sources.files.paths import Scope
@@ -40,7 +41,7 @@ class Delivery:
     """The path of the zip file that it is a member of. It has that file's time and fingerprint."""
 
     def has_time_of(self, fingerprint: str) -> bool:
-        """Whether it has the size and modification time of a local file that had this fingerprint, as after a move."""
+        """Return whether the file has the size and modification time of a local file's fingerprint, as after a move."""
         return fingerprint.count(":") == 2 and fingerprint.split(":")[:2] == self.fingerprint.split(":")[:2]
 
 
@@ -54,8 +55,8 @@ class LocalStore:
         self.name = _printable(str(folder))
 
     def walk(self, scope: Scope) -> Iterator[Delivery]:
-        """The files in scope."""
-        return self._walk(self._folder, "", scope, frozenset())
+        """Yield the files in scope."""
+        return self._walk(self._folder, "", scope, above=frozenset())
 
     def describe(self, path: str) -> Delivery:
         return _local_delivery(path, self._locate(path).stat())
@@ -66,9 +67,11 @@ class LocalStore:
     def open(self, path: str) -> IO[bytes]:
         return self._locate(path).open("rb")
 
-    def _walk(self, folder: Path, prefix: str, scope: Scope, above: frozenset[tuple[int, int]]) -> Iterator[Delivery]:
+    def _walk(
+        self, folder: Path, prefix: str, scope: Scope, *, above: frozenset[tuple[int, int]]
+    ) -> Iterator[Delivery]:
         status = folder.stat()
-        identity = status.st_dev, status.st_ino
+        identity = (status.st_dev, status.st_ino)
         if identity in above:  # a link back to a parent
             return
         with os.scandir(folder) as entries:
@@ -79,13 +82,13 @@ class LocalStore:
                     if scope.keeps(path) and entry.is_file():
                         yield _local_delivery(path, entry.stat())
                     elif scope.enters(path) and entry.is_dir():
-                        yield from self._walk(folder / entry.name, f"{path}/", scope, above | {identity})
+                        yield from self._walk(folder / entry.name, f"{path}/", scope, above=above | {identity})
                 except OSError as error:
                     if error.errno not in (errno.ENOENT, errno.ELOOP):  # just moved away, or a dead link
                         raise
 
     def _locate(self, path: str) -> Path:
-        """The reverse of `_printable`, in any locale."""
+        """Return the file of a delivery's path. This undoes `_printable`, in any locale."""
         name = path.encode()
         if b"\\x" in name and not (self._folder / os.fsdecode(name)).exists():
             name = re.sub(rb"\\x([89a-f][0-9a-f])", lambda byte: bytes([int(byte[1], 16)]), name)
@@ -99,7 +102,9 @@ def _printable(name: str) -> str:
 def _local_delivery(path: str, status: os.stat_result) -> Delivery:
     # A rewrite can keep the size and restore the modification time, but not the change time.
     fingerprint = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-    return Delivery(path, status.st_size, datetime.fromtimestamp(status.st_mtime, UTC), fingerprint)
+    return Delivery(
+        path, status.st_size, modified=datetime.fromtimestamp(status.st_mtime, UTC), fingerprint=fingerprint
+    )
 
 
 class RemoteStore:
@@ -108,11 +113,11 @@ class RemoteStore:
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
         self._url = url
         self._options = options
-        self._secrets = re.findall(r"://[^/:]*:([^/]+)@", url) + re.findall(r"\?(.+=.+)", url)
-        self.name = redacted(url, self._secrets)
+        self._secrets = list(secrets_in(url))
+        self.name = without_secrets(url)
 
     def walk(self, scope: Scope) -> Iterator[Delivery]:
-        """The files in scope."""
+        """Yield the files in scope."""
         with self._plain_errors():
             system, folder = self._connection
             system.invalidate_cache()
@@ -214,8 +219,12 @@ class RemoteStore:
         digest = hashlib.sha256(str(version).strip('"').encode()).hexdigest()[:32]
         # On GCS, a change of metadata or storage class moves `updated`, while new content is a new object with a new
         # `timeCreated`. gcsfs also gives that as `ctime`, which means something else on other backends.
-        written = details.get("timeCreated") or ("generation" in details and details.get("ctime")) or modified
-        return Delivery(path, details["size"], _utc(written), f"{details['size']}:{digest}")
+        written = details.get("timeCreated")
+        if not written and "generation" in details:
+            written = details.get("ctime")
+        return Delivery(
+            path, details["size"], modified=_utc(written or modified), fingerprint=f"{details['size']}:{digest}"
+        )
 
 
 def _utc(time: datetime | str | float) -> datetime:

@@ -7,18 +7,18 @@ from itertools import count
 import pyarrow as pa
 import pytest
 
-from incremental_assets.bronze.table import BronzeTable
+from incremental_assets.bronze.loader import Loader
 from incremental_assets.core.errors import DatabaseError
-from incremental_assets.sources.database import ahead, chunks
+from incremental_assets.sources.database import chunks, prefetch
 from tests.databases.replica import sources
 
 BATCH = pa.record_batch({"n": range(1000)})
 
 
 @pytest.fixture(autouse=True)
-def any_chunk_is_read_ahead(monkeypatch):
-    monkeypatch.setattr(chunks, "AHEAD_ROWS", 0)
-    monkeypatch.setattr(ahead, "HELD_BYTES", 1)  # so the thread pauses with its statement open
+def any_chunk_is_prefetched(monkeypatch):
+    monkeypatch.setattr(chunks, "PREFETCH_ROWS", 0)
+    monkeypatch.setattr(prefetch, "HELD_BATCHES", 1)  # so the thread pauses with its statement open
 
 
 def three_chunks(replica, value="v"):
@@ -35,7 +35,7 @@ def busy_sessions(replica):
 
 
 def test_no_more_is_read_than_may_be_held(monkeypatch):
-    monkeypatch.setattr(ahead, "HELD_BYTES", 3 * BATCH.nbytes)
+    monkeypatch.setattr(prefetch, "HELD_BATCHES", 2)  # and the thread has one more in hand
     made, ended = count(), threading.Event()
 
     def endless():
@@ -45,10 +45,11 @@ def test_no_more_is_read_than_may_be_held(monkeypatch):
         finally:
             ended.set()
 
-    batches = ahead.Ahead(endless(), lambda: None)
+    reading = prefetch.Prefetch(endless(), lambda: None)
+    batches = iter(reading)
     assert [next(batches) for _ in range(5)] == [BATCH] * 5
     time.sleep(0.05)
-    batches.close()
+    reading.close()
     assert ended.is_set()
     assert next(made) <= 5 + 3
 
@@ -58,7 +59,7 @@ def test_an_error_follows_the_batches_before_it():
         yield BATCH
         raise DatabaseError("halfway")
 
-    batches = ahead.Ahead(failing(), lambda: None)
+    batches = iter(prefetch.Prefetch(failing(), lambda: None))
     assert next(batches) == BATCH
     with pytest.raises(DatabaseError, match="halfway"):
         next(batches)
@@ -66,13 +67,14 @@ def test_an_error_follows_the_batches_before_it():
 
 @sources("postgres", slow=["postgres>postgres"])
 def test_each_chunk_has_its_own_rows_and_a_later_capture_time(replica, monkeypatch):
-    append, busy = BronzeTable.append, []
+    commit = Loader.commit
+    busy = []
 
     def watched(*arguments):
-        busy.append(any(thread.name == "read-ahead" for thread in threading.enumerate()))
-        return append(*arguments)
+        busy.append(any(thread.name == "prefetch" for thread in threading.enumerate()))
+        return commit(*arguments)
 
-    monkeypatch.setattr(BronzeTable, "append", watched)
+    monkeypatch.setattr(Loader, "commit", watched)
     three_chunks(replica)
     assert replica.sync() == {"inserted": 3}
     times = [time for _, time in replica.rows("id", "audit__ingest_timestamp", table="bronze/t")]
@@ -99,6 +101,6 @@ def test_a_failed_write_stops_the_read_of_the_next_chunk(replica, monkeypatch):
         "'BEGIN PERFORM pg_sleep(60 * (v - 1)); RETURN v; END'",
         "CREATE OR REPLACE VIEW seen AS SELECT id, slow(v) AS v, at FROM t",
     )
-    monkeypatch.setattr(BronzeTable, "append", full)
+    monkeypatch.setattr(Loader, "commit", full)
     replica.fails(DatabaseError, "no space left")
     assert busy_sessions(replica) == 0

@@ -1,16 +1,17 @@
-"""A file that has something to load, as values."""
+"""The files that have something to load, as values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from incremental_assets.bronze.manifest import Entry
+from incremental_assets.core.errors import RefusedFile
 from incremental_assets.sources.files.landing.stores import Delivery
-from incremental_assets.sources.files.ledger import Entry
 from incremental_assets.sources.files.reading.spans import WHOLE, Span
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Content:
     """A listed file's bytes, on this machine."""
 
@@ -21,13 +22,13 @@ class Content:
 
     @property
     def path(self) -> str:
-        """Where it lies in the landing folder."""
+        """Where the file lies in the landing folder."""
         return self.delivery.path
 
 
 @dataclass(frozen=True)
 class Part:
-    """The lines of a file that become one entry of the ledger."""
+    """The lines of a file that become one entry of the manifest."""
 
     captured_at: datetime
     span: Span = WHOLE
@@ -44,5 +45,21 @@ class Arrival:
     content: Content
     parts: Sequence[Part]
     chain: Sequence[Entry] = ()  # what was loaded of it before, if it has only grown
-    amendments: Sequence[Entry] = ()  # to the ledger, if it loads
+    amendments: Sequence[Entry] = ()  # to the manifest, if it loads
     warnings: Sequence[str] = ()
+
+    @property
+    def path(self) -> str:
+        """Where the file lies in the landing folder."""
+        return self.content.path
+
+
+@dataclass
+class Arrivals:
+    """A folder's pending files, sorted out."""
+
+    to_load: list[Arrival] = field(default_factory=list)
+    known: dict[str, list[Entry]] = field(default_factory=dict)  # the chains of touched and moved files, by location
+    amendments: list[Entry] = field(default_factory=list)  # to the manifest, for those
+    refusals: list[tuple[Delivery, RefusedFile]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)

@@ -1,0 +1,66 @@
+"""What every way of finding a source's changed rows must answer: by timestamp, by integer, or by comparison."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from datetime import datetime
+
+from incremental_assets.core.digests import digest
+from incremental_assets.core.keys import TableKey
+from incremental_assets.sources.base import Batches, ReadContext
+from incremental_assets.sources.database.extract import Extract
+from incremental_assets.sources.database.state import DatabaseDetails, selection
+from incremental_assets.state.model import State
+
+
+class Strategy(ABC):
+    """A way to find the rows that Bronze lacks. Its conditions are SQL on the source's rows."""
+
+    def __init__(self, extract: Extract) -> None:
+        self.extract = extract
+
+    @abstractmethod
+    def read(self, context: ReadContext, key: TableKey) -> Batches:
+        """Yield what is new since the last checkpoint, or a backfill's rows."""
+
+    @abstractmethod
+    def is_unchanged(self, state: State) -> bool:
+        """Return whether a load would find nothing, without waking a warehouse that bills for its uptime."""
+
+    def passed_rows(self, state: State) -> str | None:
+        """Return the condition of the rows that no load will read again, or None if there are none such."""
+        return None
+
+    def pending_rows(self, state: State, captured_at: datetime, *, moving: Collection[str]) -> str:
+        """Return the condition of the rows that the next load takes anyway. It takes none by a `moving` cursor."""
+        return "1 = 0"
+
+    def wanted_rows(self) -> str:
+        """Return the condition of the rows that `start` lets in."""
+        return "1 = 1"
+
+    def moving_cursors(self) -> list[str]:
+        """Return the cursors that give the time at which they are read."""
+        return []
+
+    def stored_form(self, rows: str) -> str:
+        """Return the `fingerprint` to store for some rows, which holds only under the same settings and types."""
+        return digest(f"{rows} {selection(self.extract)} {self.extract.schema}", 32)
+
+    def change_token(self) -> str | None:
+        """Return the change token of a source inside the warehouse. It wakes none, but knows of no other table."""
+        extract = self.extract
+        if not extract.table or "select" in extract.where.lower():
+            return None
+        return extract.db.change_token(extract.table, extract.columns)
+
+    def table_fingerprint(self) -> str | None:
+        """Return the whole table's, where it lies in a warehouse that bills for uptime. Take it before a read."""
+        if self.extract.remote or not self.extract.db.settings.bills_for_uptime:
+            return None
+        token = self.change_token()
+        return self.stored_form(token) if token else None
+
+    def has_same_table_fingerprint(self, state: State) -> bool:
+        """Return whether such a table is as the last load read it."""
+        stored = state.load(DatabaseDetails).fingerprint
+        return stored is not None and stored == self.table_fingerprint()

@@ -1,0 +1,304 @@
+"""Reading by time window, without leaving a late commit behind.
+
+A run reads from the watermark, less `overlap`, up to the source's clock. The watermark then moves only as far as
+`safe_watermark` allows. All times here are UTC, unless they are called wall times.
+"""
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+from incremental_assets.core.errors import DatabaseError, TransientError
+from incremental_assets.core.keys import TableKey
+from incremental_assets.core.options import Options
+from incremental_assets.core.results import BronzeResult, Chunk
+from incremental_assets.core.types import TIMESTAMP
+from incremental_assets.engines.fingerprints import fingerprint
+from incremental_assets.sources.base import Batches, ReadContext
+from incremental_assets.sources.database.chunks import ChunkPlan, Chunks
+from incremental_assets.sources.database.extract import EARLIEST
+from incremental_assets.sources.database.safe_watermark import safe_watermark
+from incremental_assets.sources.database.state import DatabaseDetails
+from incremental_assets.sources.database.strategy import Strategy
+from incremental_assets.sql.dialect import Field
+from incremental_assets.sql.expressions import flag, readable
+from incremental_assets.state.model import State
+
+LONGEST_REST = timedelta(days=1)  # then a load runs though nothing changed, to move the watermark and give its warnings
+
+_SECOND = timedelta(seconds=1)
+_DAY = timedelta(days=1)
+_EPOCH = datetime(1970, 1, 1)
+_LATEST = datetime(9999, 1, 1)  # later times could leave Python's calendar on their way to UTC
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Window:
+    """The range of cursor values that a run reads."""
+
+    start: datetime | None
+    end: datetime
+    limit: datetime | None  # how far the watermark may move; None if it must stay
+    catches_up: bool  # once it is read, no edit of the settings has left a row out
+    warnings: Sequence[str]
+
+    def watermark(self, before: datetime | None, read_until: datetime) -> datetime | None:
+        """Return the watermark once the window has been read up to a time. It never falls."""
+        if self.limit is None:
+            return before
+        reached = min(read_until, self.limit)
+        return max(before, reached) if before else reached
+
+
+class TimestampCursor(Strategy):
+    """One or several columns of dates or timestamps. A row is read when any of them is in the window."""
+
+    def read(self, context: ReadContext, key: TableKey) -> Batches:
+        options = context.options
+        backfill = options.mode == "backfill"
+        with closing(Chunks(context, key, self)) as chunks:
+            state = context.state(key)
+            window = self._window(state, options)
+            hours = self._count_by_hour(window.start, window.end)
+            planned = tuple(cut(window.start, window.end, hours, size=self.extract.settings.chunk_rows))
+            parts = planned
+            if options.dry_run:  # it commits nothing, so a later chunk would not see the rows of an earlier one
+                parts = (Chunk(window.start, window.end, sum(hours.values())),)
+            at_rest = None if backfill else self._fingerprint_to_store(window, state)
+
+            plans = []
+            for part in parts:
+                last = part is parts[-1]
+                result = BronzeResult(
+                    status="",
+                    watermark=window.watermark(state.watermark, part.end),
+                    window_from=part.start,
+                    window_to=part.end,
+                    chunks=planned,
+                )
+                plan = ChunkPlan(
+                    condition=self._chunk_condition(part, floor=part is parts[0]),
+                    rows=part.rows,
+                    result=result,
+                    progress={"fingerprint": at_rest if last else None},
+                    last=last,
+                    catches_up=window.catches_up and last,
+                )
+                plans.append(plan)
+
+            for number, plan in enumerate(plans, 1):
+                batch = chunks.batch(plan, window.warnings, following=None if plan.last else plans[number])
+                title = f"chunk {number} of {len(plans)}, up to {plan.result.window_to}"
+                yield replace(batch, partial=backfill, title=title, number=number, total=len(plans))
+
+    def _window(self, state: State, options: Options) -> _Window:
+        extract = self.extract
+        start = self._resume_at(state.watermark)
+        # The clock is read first. A transaction that is then missed began after that time, or has committed.
+        clock = extract.source.now()
+        safe = safe_watermark(extract, clock, lambda: self._newest(start, clock))
+        if options.mode != "backfill":
+            start = min(start, clock) if start else None
+            return _Window(start=start, end=clock, limit=safe.limit, catches_up=options.confirm, warnings=safe.warnings)
+        since = options.since or extract.start
+        until = min(options.until or clock, clock)
+        from_the_start = since is None or since <= (extract.start or EARLIEST)
+        to_the_watermark = state.watermark is None or until >= state.watermark
+        return _Window(
+            start=min(since, until) if since else None,
+            end=until,
+            limit=None,
+            catches_up=options.confirm or (from_the_start and to_the_watermark),
+            warnings=safe.warnings,
+        )
+
+    def _resume_at(self, watermark: datetime | None) -> datetime | None:
+        """Return where the window after a watermark starts."""
+        start = self.extract.start
+        if watermark is None:
+            return start
+        overlapping = watermark - self.extract.settings.overlap
+        return max(start, overlapping) if start else overlapping
+
+    def _chunk_condition(self, chunk: Chunk, *, floor: bool) -> str:
+        condition = self._within(chunk.start, chunk.end, floor=floor)
+        if chunk.start is None:  # everything, so also the rows that no later window will reach
+            condition += f" OR ({self._all_null()})"
+        return condition
+
+    # For the notices, and for `reconcile`
+
+    def passed_rows(self, state: State) -> str | None:
+        if not state.watermark:
+            return None
+        wanted = self.wanted_rows() if self.extract.start else "1 = 1"
+        read_again = self._within(state.watermark - self.extract.settings.overlap, None)
+        return f"({wanted}) AND {flag(read_again)} = 0"
+
+    def pending_rows(self, state: State, captured_at: datetime, *, moving: Collection[str]) -> str:
+        end = captured_at + self.extract.settings.overlap
+        ranges = [
+            f"({self._range(field, state.watermark, end, floor=False)})"
+            for name, field in self._named_cursors().items()
+            if name not in moving
+        ]
+        return " OR ".join(ranges) or "1 = 0"
+
+    def wanted_rows(self) -> str:
+        return f"{self._within(self.extract.start, None)} OR ({self._all_null()})"
+
+    def moving_cursors(self) -> list[str]:
+        return [name for name, field in self._named_cursors().items() if self._moves(field)]
+
+    def _named_cursors(self) -> dict[str, Field]:
+        return dict(zip(self.extract.settings.cursor, self.extract.time_cursors, strict=True))
+
+    def _moves(self, cursor: Field) -> bool:
+        """Return whether the first value from now on is later at each reading. A stored one would stay where it is."""
+        if cursor.type.kind == "date":  # today's is always in the window
+            return False
+        from_now_on = self._range(cursor, self.extract.source.now(), None, floor=False)
+        previous = None
+        for _ in range(3):
+            time.sleep(0.002)  # some clocks count milliseconds
+            first = self._extreme("MIN", cursor, from_now_on)
+            if first is None or (previous and first <= previous):
+                return False
+            previous = first
+        return True
+
+    # Leaving a load out. A load stores a fingerprint of the rows that the next one would read again. While the source
+    # still gives that, the watermark stays, so a late commit is in the range, and changes the fingerprint.
+
+    def is_unchanged(self, state: State) -> bool:
+        stored = state.load(DatabaseDetails).fingerprint
+        if not (stored and state.watermark):
+            return False
+        return stored == self._fingerprint(state.watermark, None)
+
+    def _fingerprint_to_store(self, window: _Window, state: State) -> str | None:
+        """Return the fingerprint that a load of the window leaves. It must be taken before the rows are read."""
+        extract = self.extract
+        watermark = window.watermark(state.watermark, window.end)
+        if not (watermark and extract.db.settings.bills_for_uptime):
+            return None
+        found = self._fingerprint(watermark, window.end)
+        if found and not extract.remote:  # a row that is dated ahead falls due without any change to its table
+            soon = self._within(window.end, window.end + 2 * LONGEST_REST, floor=False)
+            if extract.has_any(soon):
+                return None
+        return found
+
+    def _fingerprint(self, watermark: datetime, end: datetime | None) -> str | None:
+        extract = self.extract
+        source = extract.source
+        start = self._resume_at(watermark)
+        if not extract.remote:
+            token = self.change_token()
+            return self.stored_form(f"{token} {start}") if token else None
+        checksum = source.dialect.checksum([(field.sql, field.type) for field in extract.columns.values()])
+        window = self._within(start, end or source.now())
+        try:
+            return self.stored_form(f"{fingerprint(source, extract.rows(window), checksum)} {start}")
+        except TransientError:
+            raise
+        except DatabaseError:  # hashing a LOB takes a grant that reading it does not
+            return None
+
+    # Asking the source
+
+    def _newest(self, start: datetime | None, end: datetime) -> datetime | None:
+        values = [self._extreme("MAX", field, self._range(field, start, end)) for field in self.extract.time_cursors]
+        return max((value for value in values if value), default=None)
+
+    def _extreme(self, function: str, cursor: Field, condition: str) -> datetime | None:
+        """Return the MIN or MAX of a cursor."""
+        extract = self.extract
+        value = readable(extract.source.dialect, f"{function}({self._plain_time(cursor)})", TIMESTAMP)
+        (found,) = extract.source.row(extract.select(value, condition))
+        return self._moment(cursor, min(found, _LATEST)) if found else None
+
+    def _count_by_hour(self, start: datetime | None, end: datetime) -> dict[datetime, int]:
+        """Return about how many rows each hour of a window has. A row counts once, though it has several cursors."""
+        extract = self.extract
+        dialect = extract.source.dialect
+        hours: dict[datetime, int] = {}
+        for field in extract.time_cursors:
+            condition = f"{extract.where} AND {self._range(field, start, end)}"
+            if start is None:
+                condition += f" AND {field.sql} >= {dialect.bound(datetime(1, 1, 2), field)}"
+            hour = dialect.hour(self._plain_time(field))
+            for value, rows in extract.source.count_by(hour, f"{extract.relation} s WHERE {condition}"):
+                if isinstance(value, datetime):  # MySQL's 2026-00-00 is in no hour
+                    moment = self._moment(field, value)
+                    hours[moment] = max(hours.get(moment, 0), int(rows))
+        return hours
+
+    # Conditions and times
+
+    def _within(self, start: datetime | None, end: datetime | None, *, floor: bool = True) -> str:
+        """Return the condition that any cursor is in [start, end): one plain range each, which an index can serve."""
+        return " OR ".join(f"({self._range(field, start, end, floor=floor)})" for field in self.extract.time_cursors)
+
+    def _all_null(self) -> str:
+        """Return the condition of the rows that no window reaches."""
+        return " AND ".join(f"{field.sql} IS NULL" for field in self.extract.time_cursors)
+
+    def _range(self, field: Field, start: datetime | None, end: datetime | None, *, floor: bool = True) -> str:
+        """Return the condition that one cursor is in [start, end). `floor` lowers `start` to its granularity."""
+        dialect = self.extract.source.dialect
+        zoned = field.type.kind == "timestamptz"
+        whole_days = field.type.kind == "date"
+        if start and start <= EARLIEST:
+            start = None
+        if end:
+            end = max(end, EARLIEST)
+        bounds = []
+        if start:
+            # When clocks go back, later moments have earlier wall times, so the range covers both offsets.
+            a_day_on = min(start + _DAY, end) if end else start + _DAY
+            wall = min(self._wall_times(start, a_day_on))
+            if floor:
+                # An Oracle DATE may hold whole days. Reading the day again is safe; assuming seconds is not.
+                usual = _DAY if whole_days or field.whole_seconds else _SECOND
+                wall -= (wall - _EPOCH) % (self.extract.settings.granularity or usual)
+            low = min(wall.replace(tzinfo=self.extract.zone).astimezone(UTC), start) if zoned else wall
+            bounds.append(f"{field.sql} >= {dialect.bound(low, field)}")
+        if end:
+            a_day_before = max(end - _DAY, start) if start else end - _DAY
+            wall = max(self._wall_times(end, a_day_before))
+            if whole_days or field.whole_seconds:
+                wall += (_EPOCH - wall) % (_DAY if whole_days else _SECOND)
+            bounds.append(f"{field.sql} < {dialect.bound(end if zoned else wall, field)}")
+        return " AND ".join(bounds) or f"{field.sql} IS NOT NULL"
+
+    def _wall_times(self, moment: datetime, other: datetime) -> list[datetime]:
+        """Return a moment's wall time under its own offset, and under that of another moment."""
+        offsets = [each.astimezone(self.extract.zone).utcoffset() or timedelta(0) for each in (moment, other)]
+        return [moment.astimezone(UTC).replace(tzinfo=None) + offset for offset in offsets]
+
+    def _plain_time(self, cursor: Field) -> str:
+        dialect = self.extract.source.dialect
+        return dialect.to_utc(cursor.sql) if cursor.type.kind == "timestamptz" else dialect.cast(cursor.sql, TIMESTAMP)
+
+    def _moment(self, field: Field, value: datetime) -> datetime:
+        """Return a cursor's value as the first moment that it can stand for."""
+        value = max(value.replace(tzinfo=None), EARLIEST.replace(tzinfo=None))
+        zone = UTC if field.type.kind == "timestamptz" else self.extract.zone
+        return value.replace(tzinfo=zone).astimezone(UTC)
+
+
+def cut(start: datetime | None, end: datetime, hours: Mapping[datetime, int], *, size: int) -> list[Chunk]:
+    """Cut a window at whole hours into chunks of about `size` rows."""
+    chunks = []
+    rows = 0
+    for hour, count in sorted(hours.items()):
+        is_inside = (start is None or start < hour) and hour < end
+        if is_inside and rows and rows + count > size:
+            chunks.append(Chunk(start, hour, rows))
+            start = hour
+            rows = 0
+        rows += count
+    return [*chunks, Chunk(start, end, rows)]

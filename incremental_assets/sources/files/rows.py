@@ -1,0 +1,59 @@
+"""A parsed file as the rows and the rejects that the loader takes. A function's rows come this way too."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+import pyarrow as pa
+from pyarrow import compute
+
+from incremental_assets.bronze.batch import ArrowRows
+from incremental_assets.bronze.rejects import LINE
+from incremental_assets.core import names
+from incremental_assets.sources.files.reading.parsed import Parsed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """Where and when some rows were delivered."""
+
+    delivery: str  # the file as it lies in the folder, or the function
+    source_file: str  # for `audit__source_file`
+    captured_at: datetime
+    loaded_at: datetime
+
+
+def rows_of(parsed: Parsed, headers: Mapping[str, str], origin: Origin, *, rows_before: int) -> ArrowRows:
+    """Return a file's rows. `headers` gives the file's column for each of Bronze's."""
+    columns = {**headers, names.ROW_NUMBER: names.ROW_NUMBER}
+    if parsed.marks_numbers:
+        columns[names.NUMBERS] = names.NUMBERS
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        renamed = (batch.select(list(columns.values())).rename_columns(list(columns)) for batch in parsed.batches())
+        return _counting_on(renamed, names.ROW_NUMBER, rows_before)
+
+    constants = {
+        names.INGESTED: origin.captured_at,
+        names.UPDATED: origin.loaded_at,
+        names.SOURCE_FILE: origin.source_file,
+    }
+    return ArrowRows(batches=batches, constants=constants, delivery=origin.delivery)
+
+
+def rejects_of(parsed: Parsed, origin: Origin, *, lines_before: int = 0) -> ArrowRows:
+    """Return a file's malformed rows."""
+    return ArrowRows(
+        batches=lambda: _counting_on(parsed.malformed_batches(), LINE, lines_before),
+        constants={names.UPDATED: origin.loaded_at, names.SOURCE_FILE: origin.source_file},
+        delivery=origin.delivery,
+    )
+
+
+def _counting_on(batches: Iterable[pa.RecordBatch], column: str, start: int) -> Iterator[pa.RecordBatch]:
+    """Add `start` to a column of positions."""
+    for batch in batches:
+        if start:
+            yield batch.set_column(batch.schema.get_field_index(column), column, compute.add(batch[column], start))
+        else:
+            yield batch

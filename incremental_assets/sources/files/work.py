@@ -1,0 +1,127 @@
+"""Whether a landing folder has work, told from its listing and the state alone. No file is opened."""
+
+from collections.abc import Iterable, Sequence
+from posixpath import dirname
+
+from incremental_assets.bronze.manifest import Manifest
+from incremental_assets.core.digests import mark
+from incremental_assets.core.keys import TableKey
+from incremental_assets.declaration import Files
+from incremental_assets.sources.files.landing.folder import Scan
+from incremental_assets.sources.files.landing.stores import Delivery
+from incremental_assets.sources.polling import Due, Finding, PollContext
+from incremental_assets.state.model import Details
+from incremental_assets.state.notices import Notice, Notices
+
+_FOLDER = "folder"  # starts the code of each notice about the files that are not loaded
+_MOST_NOTICES = 50
+_SHOWN = 3  # files or folders that the sensor names
+
+
+class FileDetails(Details):
+    """What a landing folder's table remembers between runs, apart from its manifest."""
+
+    spellings: dict[str, str] = {}  # the column of each header that had to be numbered
+    entries: int = 0  # in the manifest
+    markers: bool = False  # the landing folder has had a `_SUCCESS`
+    awaited: list[str] = []  # the columns that Bronze has only because a Silver reads them
+    declarations: str = ""  # a mark of those under which the notices were found. Another only costs an ordinary run.
+
+
+def pending_files(manifest: Manifest, deliveries: Iterable[Delivery], *, growing: bool) -> list[Delivery]:
+    """Return the files that may hold something which has not been loaded."""
+
+    def is_loaded(delivery: Delivery) -> bool:
+        seen = manifest.last_seen.get(delivery.path)
+        if seen is None or seen.fingerprint != delivery.fingerprint:
+            return False
+        # A last line that was left to wait is due once the folder is no longer declared `growing`.
+        return growing or seen.size >= delivery.size
+
+    return [delivery for delivery in deliveries if not is_loaded(delivery)]
+
+
+def folder_notices(scan: Scan) -> list[Notice]:
+    """Return what a folder's owner should know of the files that are not loaded."""
+    messages = scan.warnings[:_MOST_NOTICES]
+    if len(scan.warnings) > len(messages):
+        messages.append(f"{len(scan.warnings) - len(messages)} more files are not loaded, for such reasons.")
+    return [
+        Notice(code=f"{_FOLDER} {number}", message=message, cleared_by=("load",))
+        for number, message in enumerate(messages)
+    ]
+
+
+def find_work(key: TableKey, settings: Files, poll: PollContext, *, declarations: str) -> Finding:
+    """Return what is due in a folder. `declarations` is a mark of the table's own and its Silvers'."""
+    assert poll.listing
+    scan: Scan = poll.listing.seen
+    details = poll.state.load(FileDetails)
+    found = Finding()
+
+    # While the folder and the table are as they were when nothing was pending, the manifest is not read.
+    situation = mark(poll.listing.mark, poll.state.batch_id, settings.growing)
+    is_news = situation != poll.remembered.loaded
+    pending = pending_files(poll.manifest, scan.deliveries, growing=settings.growing) if is_news else []
+    poll.remembered.loaded = "" if pending else situation
+    folder_news = _folder_news(poll.state.load(Notices), scan)
+    if not pending:
+        found.seen.append(f"no new file among {len(scan.deliveries)}")
+    if is_news and not pending and not folder_news and details.declarations == declarations:
+        found.idle = _is_as_remembered(details, poll.manifest, scan)
+
+    if settings.snapshot == "folder" and (scan.markers or details.markers):
+        unmarked = scan.unmarked(pending)
+        found.seen += [f"{folder or '.'} waits for its _SUCCESS" for folder in sorted(unmarked)[:_SHOWN]]
+        pending = [delivery for delivery in pending if dirname(delivery.path) not in unmarked]
+
+    # A copy can keep an old modification time, so only a fingerprint that we saw stand still counts.
+    paths = {mark(delivery.path, delivery.fingerprint): delivery.path for delivery in pending}
+    first_seen = {version: min(poll.remembered.pending.get(version, poll.now), poll.now) for version in paths}
+    poll.remembered.pending = first_seen
+    settle = 0 if settings.growing else settings.settle.total_seconds()  # a log may never stand still
+    settled = [version for version, since in first_seen.items() if since + settle <= poll.now]
+    changing = [version for version, since in first_seen.items() if since + settle > poll.now]
+
+    if settled:
+        why = _some_files("pending", [paths[version] for version in settled])
+        # An edit of a declaration may be what lets a refused file in.
+        found.due.append(Due(key, why, [declarations, *settled], with_silvers=True))
+    elif not changing and poll.state.status == "FAILED":  # as when a refused file has been taken away
+        found.due.append(Due(key, "its last run failed", [declarations, poll.listing.mark], with_silvers=True))
+    elif not changing and folder_news:
+        found.due.append(Due(key, folder_news, [mark(scan.warnings)], with_silvers=True))
+    if changing:
+        found.seen.append(_some_files("still settling", [paths[version] for version in changing]))
+        found.unsettled = [mark(key.name, paths[version]) for version in changing]
+        found.settles_at = min(first_seen[version] for version in changing) + settle
+    found.seen += [warning.rstrip(".") for warning in scan.warnings[:_SHOWN]]
+    return found
+
+
+def _is_as_remembered(details: FileDetails, manifest: Manifest, scan: Scan) -> bool:
+    """Return whether a load would store the same details, and have no line to warn of."""
+    if scan.markers and not details.markers:
+        return False
+    if any(manifest.last_seen[delivery.path].size < delivery.size for delivery in scan.deliveries):
+        return False
+    return details.entries == len(manifest.summaries)
+
+
+def _folder_news(stored: Notices, scan: Scan) -> str | None:
+    """Return why a run should bring the assets' warnings about the folder up to date, as when it is missing."""
+    shown = {notice.message for notice in stored.notices if notice.code.startswith(_FOLDER)}
+    present = {notice.message for notice in folder_notices(scan)}
+    if present - shown:
+        return "there is a new warning about its folder"
+    if shown - present:
+        return "a warning about its folder has ended"
+    return None
+
+
+def _some_files(state: str, paths: Sequence[str]) -> str:
+    shown = ", ".join(paths[:_SHOWN])
+    if len(paths) > _SHOWN:
+        shown += ", ..."
+    noun = "file" if len(paths) == 1 else "files"
+    return f"{len(paths)} {noun} {state} ({shown})"
