@@ -30,6 +30,14 @@ PARSING = {
 }
 
 
+def _check_glob(glob: str) -> None:
+    """Refuse a `**` that is only a part of a name, where it would mean no more than `*`."""
+    if any("**" in part and part != "**" for part in glob.split("/")):
+        raise ValueError(
+            f"{glob!r} has ** within a name; make it a whole part of the path, as in **/*.csv or archive/**"
+        )
+
+
 def _check_column_names(names: Any) -> None:
     is_list = isinstance(names, list | tuple) and len(names) > 0
     if not (is_list and all(isinstance(name, str) and name for name in names)):
@@ -112,11 +120,19 @@ class Files(SourceSettings):
             raise ValueError(f"{self.delimiter!r} is the delimiter, so it cannot be `quote` or `escape` too")
         return self
 
+    @field_validator("pattern", "exclude")
+    @classmethod
+    def _usable_globs(cls, globs: tuple[str, ...]) -> tuple[str, ...]:
+        for glob in globs:
+            _check_glob(glob)
+        return globs
+
     @field_validator("column_names", mode="before")
     @classmethod
     def _listed_names(cls, given: Any) -> Any:
         if isinstance(given, dict) and given:
-            for names in given.values():
+            for glob, names in given.items():
+                _check_glob(str(glob))
                 _check_column_names(names)
         elif given is not None:
             _check_column_names(given)
