@@ -1,4 +1,8 @@
-"""A pipeline as Dagster definitions. The only part of the package that imports Dagster."""
+"""A pipeline as Dagster definitions. The only part of the package that imports Dagster.
+
+`definitions` gathers them. `load` has the one step that runs the tables, and `reporting` turns its results into events,
+with `metadata` and `checks`. `jobs`, `reconcile`, `sensor` and `schedules` have the other jobs, and what starts them.
+"""
 
 from incremental_assets.wiring.component import PipelineComponent
 from incremental_assets.wiring.definitions import build

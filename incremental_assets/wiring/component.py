@@ -39,8 +39,9 @@ class _Scaffolder(dg.Scaffolder[_ScaffoldOptions]):
 
     def scaffold(self, request: dg.ScaffoldRequest[_ScaffoldOptions]) -> None:
         dg.scaffold_component(request, {"path": request.params.path or "pipeline.yaml"})
-        starter = (request.target_path.parent if request.append else request.target_path) / "pipeline.yaml"
-        if not (request.params.path or starter.exists()):
+        folder = request.target_path.parent if request.append else request.target_path
+        starter = folder / "pipeline.yaml"
+        if not request.params.path and not starter.exists():
             starter.write_text(_STARTER, encoding="utf-8")
 
 
@@ -59,6 +60,5 @@ class PipelineComponent(dg.Component, dg.Model, dg.Resolvable):
             raise DeclarationError(f"{context.path}: give PipelineComponent either `path` or `pipeline`.")
         if self.path:
             return build(Pipeline.from_yaml(folder / self.path, self.environment))
-        return build(
-            Pipeline.from_content(self.pipeline, folder.absolute(), f"{context.path}: pipeline", self.environment)
-        )
+        origin = f"{context.path}: pipeline"
+        return build(Pipeline.from_content(self.pipeline, folder.absolute(), origin, environment=self.environment))

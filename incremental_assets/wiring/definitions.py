@@ -1,4 +1,4 @@
-"""All the definitions of a pipeline."""
+"""Gathering all the definitions of a pipeline."""
 
 import dagster as dg
 
@@ -9,16 +9,28 @@ from incremental_assets.wiring.resource import WarehouseResource
 
 
 def build(pipeline: Pipeline) -> dg.Definitions:
-    """The definitions of a pipeline. They set nothing that is global to a code location, so they merge."""
+    """Build the definitions of a pipeline. They set nothing that is global to a code location, so they merge."""
     naming = Naming(pipeline)
-    tables, comparisons = load.assets(naming), reconcile.checks(naming)
-    runs = [load.job(naming, tables), jobs.preview(naming)] if tables else []
-    runs += [reconcile.job(naming, comparisons)] if comparisons else []
-    runs += [jobs.retention(naming)] if pipeline.retained else []
+    assets: list[dg.AssetsDefinition | dg.AssetSpec] = []
+    asset_checks = []
+    all_jobs = []
+
+    tables = load.assets(naming)
+    if tables:
+        assets.append(tables)
+        all_jobs += [load.job(naming, tables), jobs.preview(naming)]
+    assets += specs.external(naming)
+    comparisons = reconcile.checks(naming)
+    if comparisons:
+        asset_checks.append(comparisons)
+        all_jobs.append(reconcile.job(naming, comparisons))
+    if pipeline.retained:
+        all_jobs.append(jobs.retention(naming))
+
     return dg.Definitions(
-        assets=[*filter(None, [tables]), *specs.external(naming)],
-        asset_checks=[comparisons] if comparisons else None,
-        jobs=runs,
+        assets=assets,
+        asset_checks=asset_checks or None,
+        jobs=all_jobs,
         sensors=[sensor.build(naming, has_job=tables is not None)],
         schedules=schedules.build(naming),
         resources={naming.resource: WarehouseResource.of(pipeline)},

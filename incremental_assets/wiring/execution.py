@@ -15,26 +15,30 @@ from incremental_assets.core.results import Result
 from incremental_assets.core.signals import INTERRUPTED, on_interrupt
 from incremental_assets.pipeline.selection import run_tables
 from incremental_assets.state.session import Session
+from incremental_assets.wiring.naming import Naming
 from incremental_assets.wiring.resource import WarehouseResource
 
 T = TypeVar("T")
+StepContext = dg.OpExecutionContext | dg.AssetExecutionContext | dg.AssetCheckExecutionContext
 
 
 @contextmanager
-def session(warehouse: WarehouseResource, run_id: str, log: logging.Logger) -> Iterator[Session]:
-    """A session that writes to a run's log."""
+def open_session(naming: Naming, context: StepContext) -> Iterator[Session]:
+    """Open a session on the step's warehouse, which writes to the run's log."""
+    warehouse: WarehouseResource = getattr(context.resources, naming.resource)
     try:
-        with warehouse.session(f"Dagster run {run_id}", _run_log(log)) as opened:
-            yield opened
+        with warehouse.session(f"Dagster run {context.run.run_id}", _run_log(context.log)) as session:
+            yield session
     except KeyboardInterrupt as interrupt:
         raise dg.DagsterExecutionInterruptedError from interrupt
 
 
 def each_result(
-    session: Session, keys: Collection[TableKey], options: Options, errors: dict[TableKey, Exception]
+    session: Session, keys: Collection[TableKey], options: Options, *, errors: dict[TableKey, Exception]
 ) -> Generator[tuple[TableKey, Result], None, None]:
-    """Each table's result as it commits, while the others' errors are added to `errors`. Close it on the way out."""
-    with closing(run_tables(session, [key for key in session.declaration.tables if key in keys], options)) as outcomes:
+    """Yield each table's result as it commits, and add the others' errors to `errors`. Close it on the way out."""
+    in_order = [key for key in session.declaration.tables if key in keys]
+    with closing(run_tables(session, in_order, options)) as outcomes:
         for key, outcome in _interruptible(outcomes):
             if isinstance(outcome, Exception):
                 errors[key] = outcome
@@ -43,25 +47,27 @@ def each_result(
 
 
 def results(
-    warehouse: WarehouseResource, keys: Collection[TableKey], options: Options, run_id: str, log: logging.Logger
+    naming: Naming, context: StepContext, keys: Collection[TableKey], *, options: Options
 ) -> Generator[tuple[TableKey, Result], None, None]:
-    """`each_result` on a session of its own. Fails only after all the tables that can finish have."""
+    """Yield `each_result` on a session of its own. Fail only after all the tables that can finish have."""
     errors: dict[TableKey, Exception] = {}
-    with session(warehouse, run_id, log) as opened:
-        yield from each_result(opened, keys, options, errors)
+    with open_session(naming, context) as session:
+        yield from each_result(session, keys, options, errors=errors)
     fail_for(errors)
 
 
 def fail_for(errors: Mapping[TableKey, Exception]) -> None:
     """Fail the step if there are any errors, with a line for each table."""
-    if errors:
-        # Our own errors say it all. Only one that nobody foresaw needs its traceback.
-        surprise = next((error for error in errors.values() if not isinstance(error, IncrementalError)), None)
-        raise failure("\n".join(f"{key}: {error}" for key, error in errors.items())) from surprise
+    if not errors:
+        return
+    # Our own errors say it all. Only one that nobody foresaw needs its traceback.
+    unforeseen = [error for error in errors.values() if not isinstance(error, IncrementalError)]
+    cause = unforeseen[0] if unforeseen else None
+    raise failure("\n".join(f"{key}: {error}" for key, error in errors.items())) from cause
 
 
 def failure(description: str) -> dg.Failure:
-    """A failure that no retry policy repeats: transient errors have been retried already."""
+    """Return a failure that no retry policy repeats: transient errors have been retried already."""
     return dg.Failure(description, allow_retries=False)
 
 
@@ -80,6 +86,8 @@ def _interruptible(items: Iterator[T]) -> Iterator[T]:
 
 
 class _Forwarder(logging.Handler):
+    """Passes each record on to another logger."""
+
     def __init__(self, target: logging.Logger) -> None:
         super().__init__(logging.INFO)
         self._target = target
@@ -92,7 +100,7 @@ class _Forwarder(logging.Handler):
 
 
 def _run_log(target: logging.Logger) -> logging.Logger:
-    """A logger of this run's own, which writes to the run's log and on to the handlers of the package's."""
+    """Return a logger of this run's own, which writes to the run's log and on to the handlers of the package's."""
     logger = logging.Logger(package_log.name, logging.INFO)
     logger.parent = package_log
     logger.addHandler(_Forwarder(target))

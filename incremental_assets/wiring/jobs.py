@@ -9,14 +9,14 @@ from pydantic import Field
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
+from incremental_assets.core.results import Result
 from incremental_assets.pipeline import summary
 from incremental_assets.wiring import execution, metadata
-from incremental_assets.wiring.load import ModeConfig
+from incremental_assets.wiring.load import LoadConfig
 from incremental_assets.wiring.naming import Naming
-from incremental_assets.wiring.reporting import log_preview
 
 
-class PreviewConfig(ModeConfig):
+class PreviewConfig(LoadConfig):
     """The options of the run that is previewed."""
 
     select: list[str] | None = Field(default=None, description="Keys such as silver/orders. Default: every table.")
@@ -32,15 +32,18 @@ class RetentionConfig(dg.Config):
 
 
 def preview(naming: Naming) -> dg.JobDefinition:
-    """A dry run."""
+    """Build the job that makes a dry run of the load job."""
 
     @dg.op(name=naming.prefixed("preview_tables"), required_resource_keys={naming.resource})
     def preview_tables(context: dg.OpExecutionContext, config: PreviewConfig) -> None:
         try:
-            keys, options = naming.pipeline.choose(config.select, naming.pipeline.tables), config.options(dry_run=True)
+            keys = naming.pipeline.choose(config.select, naming.pipeline.tables)
+            options = config.options(dry_run=True)
         except DeclarationError as error:
             raise execution.failure(str(error)) from None
-        _run(naming, context, keys, options)
+        with closing(execution.results(naming, context, keys, options=options)) as results:
+            for key, result in results:
+                _log_dry_run(context, key, result)
 
     # Under the name of the step that it previews, so that the two jobs take the same config.
     step = preview_tables.alias(naming.prefixed("load_tables"))
@@ -48,7 +51,7 @@ def preview(naming: Naming) -> dg.JobDefinition:
 
 
 def retention(naming: Naming) -> dg.JobDefinition:
-    """The purge of the Bronze tables that have a `retention`."""
+    """Build the job that purges the Bronze tables that have a `retention`."""
 
     @dg.op(name=naming.prefixed("purge_tables"), required_resource_keys={naming.resource})
     def purge_tables(context: dg.OpExecutionContext, config: RetentionConfig) -> None:
@@ -56,7 +59,15 @@ def retention(naming: Naming) -> dg.JobDefinition:
             keys = naming.pipeline.choose(config.select, naming.pipeline.retained)
         except DeclarationError as error:
             raise execution.failure(str(error)) from None
-        _run(naming, context, keys, Options("retention", dry_run=config.dry_run))
+        options = Options("retention", dry_run=config.dry_run)
+        with closing(execution.results(naming, context, keys, options=options)) as results:
+            for key, result in results:
+                if result.dry_run:
+                    _log_dry_run(context, key, result)
+                    continue
+                context.log.info(summary.text(key, result))
+                shown = metadata.pick(metadata.of(result), "purged_rows", "kept_rows", "warnings", "dagster/row_count")
+                context.log_event(dg.AssetObservation(naming.asset(key), "Purged by retention.", shown))
 
     return _job(naming.retention_job, "Removes the old rows of Bronze that no table would miss.", purge_tables)
 
@@ -69,13 +80,8 @@ def _job(name: str, description: str, step: Any) -> dg.JobDefinition:
     return job
 
 
-def _run(naming: Naming, context: dg.OpExecutionContext, keys: list[TableKey], options: Options) -> None:
-    warehouse = getattr(context.resources, naming.resource)
-    with closing(execution.results(warehouse, keys, options, context.run.run_id, context.log)) as results:
-        for key, result in results:
-            if result.dry_run:
-                log_preview(context.log, key, result)
-                continue
-            context.log.info(summary.text(key, result))
-            shown = metadata.pick(metadata.of(result), "purged_rows", "kept_rows", "warnings", "dagster/row_count")
-            context.log_event(dg.AssetObservation(naming.asset(key), "Purged by retention.", shown))
+def _log_dry_run(context: dg.OpExecutionContext, key: TableKey, result: Result) -> None:
+    """Log what a dry run found, and at the level DEBUG its SQL."""
+    context.log.info(summary.text(key, result))
+    statements = "".join(f"{sql};\n" for sql in result.sql)
+    context.log.debug(f"{key}: the SQL of this dry run\n{statements}")

@@ -1,4 +1,8 @@
-"""The assets that load and merge, and the job `incremental_load`."""
+"""The assets that load and merge, and the job `incremental_load`.
+
+All the tables are one step, with one config and one connection. It runs the selected tables, reports on each, and only
+then fails for those that went wrong.
+"""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -16,7 +20,7 @@ from incremental_assets.wiring.naming import Naming
 from incremental_assets.wiring.reporting import Reporter
 
 
-class ModeConfig(dg.Config):
+class LoadConfig(dg.Config):
     """The options of a run, as `Pipeline.run` takes them."""
 
     mode: Mode = Field(
@@ -28,20 +32,15 @@ class ModeConfig(dg.Config):
     until: str | None = Field(default=None, description="A backfill's end, which is not included.")
     confirm: bool = Field(default=False, description="Go ahead where a run would stop rather than remove rows.")
 
-    def options(self, dry_run: bool) -> Options:
-        """The same, checked."""
-        return Options.parse(self.mode, self.since, self.until, dry_run, self.confirm)
-
-
-class LoadConfig(ModeConfig):
-    """The options of a run, as `Pipeline.run` takes them."""
-
-    dry_run: bool = Field(default=False, description="Log the counts, samples and SQL, and change nothing.")
+    def options(self, *, dry_run: bool) -> Options:
+        """Check the config, and return it as a run's options."""
+        return Options.parse(self.mode, self.since, self.until, dry_run=dry_run, confirm=self.confirm)
 
 
 def assets(naming: Naming) -> dg.AssetsDefinition | None:
-    """All the tables as one step, with one config and one connection. None if the pipeline writes no table."""
-    if not (tables := specs.loaded(naming)):
+    """Build the step of all the tables, or return None if the pipeline writes no table."""
+    tables = specs.loaded(naming)
+    if not tables:
         return None
 
     @dg.multi_asset(
@@ -53,37 +52,41 @@ def assets(naming: Naming) -> dg.AssetsDefinition | None:
         required_resource_keys={naming.resource},
     )
     def load_tables(context: dg.AssetExecutionContext, config: LoadConfig) -> Iterator[Any]:
-        warehouse, keys = getattr(context.resources, naming.resource), _selected(naming, context)
-        options, mistake = Options(dry_run=True), None
+        keys = _selected(naming, context)
         try:
-            options = replace(config.options(config.dry_run), unsettled=sensor.unsettled(context.run))
-        except DeclarationError as error:
-            mistake = str(error)
-        with execution.session(warehouse, context.run.run_id, context.log) as session:
+            options = replace(config.options(dry_run=False), unsettled=sensor.unsettled(context.run))
+        except DeclarationError as mistake:
+            # A mistake in the launchpad fails the run, but must not turn healthy tables red.
+            with execution.open_session(naming, context) as session:
+                yield from Reporter(naming, context, session).report_others(keys, keep_green=True)
+            raise execution.failure(str(mistake)) from None
+
+        with execution.open_session(naming, context) as session:
             reporter = Reporter(naming, context, session)
-            with closing(execution.each_result(session, [] if mistake else keys, options, reporter.errors)) as results:
+            with closing(execution.each_result(session, keys, options, errors=reporter.errors)) as results:
                 for key, result in results:
-                    yield from reporter.ran(key, result)
-            yield from reporter.the_rest(keys, in_vain=bool(mistake or (options.dry_run and reporter.errors)))
-        if mistake:
-            raise execution.failure(mistake)
+                    yield from reporter.report_result(key, result)
+            yield from reporter.report_others(keys, keep_green=False)
         execution.fail_for(reporter.errors)
 
     return load_tables
 
 
 def job(naming: Naming, tables: dg.AssetsDefinition) -> Any:
-    """The job of all the tables, with the checks that they evaluate themselves."""
+    """Build the job of all the tables, with the checks that they evaluate themselves."""
     selection = dg.AssetSelection.assets(*tables.keys).without_checks()
+    if tables.check_keys:
+        selection |= dg.AssetSelection.checks(*tables.check_keys)
     return dg.define_asset_job(
         naming.load_job,
-        selection | dg.AssetSelection.checks(*tables.check_keys) if tables.check_keys else selection,
+        selection,
         description="Loads what is new into Bronze, and merges it into Silver.",
         executor_def=dg.in_process_executor,  # there is one step, and a process for it would cost seconds
     )
 
 
 def _selected(naming: Naming, context: dg.AssetExecutionContext) -> list[TableKey]:
-    """The selected tables, and the external ones that they read."""
+    """Return the selected tables, and the external ones that they read."""
     keys = [naming.tables[asset] for asset in context.selected_asset_keys]
-    return keys + [source for key in keys for source in naming.pipeline.upstream(key) if source in naming.observed]
+    sources = [source for key in keys for source in naming.pipeline.upstream(key)]
+    return keys + [source for source in sources if source in naming.observed]

@@ -1,7 +1,11 @@
-"""A table's result as Dagster metadata."""
+"""A table's result as Dagster metadata.
+
+Each field of a result becomes an entry of the same name. Numbers and times stay what they are, so that Dagster plots
+them. Lists and samples become Markdown tables, by `_FORMS`.
+"""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from datetime import datetime
 from typing import Any
@@ -10,7 +14,7 @@ import dagster as dg
 
 from incremental_assets.core import names
 from incremental_assets.core.log import log
-from incremental_assets.core.results import Change, Reject, Result, SilverResult
+from incremental_assets.core.results import Change, Chunk, Reject, Result, SilverResult
 from incremental_assets.core.types import utc
 from incremental_assets.wiring import markdown
 
@@ -22,8 +26,16 @@ _STANDARD_NAMES = {
     "columns": "dagster/column_schema",
     "column_lineage": "dagster/column_lineage",
 }
-_SHOWN_ELSEWHERE = {"data_version", "sql", "dry_run", "too_many_rejects", "duplicate_keys", "lineage_by_source"}
-_SHOWN_ELSEWHERE |= {"invalid_history_keys", "standing_rule_failures"}
+_SHOWN_ELSEWHERE = {
+    "data_version",
+    "dry_run",
+    "duplicate_keys",
+    "invalid_history_keys",
+    "lineage_by_source",
+    "sql",
+    "standing_rule_failures",
+    "too_many_rejects",
+}
 _OF_HISTORY = ("history_rows", "added_versions", "late_versions")
 # The UI lists entries in the order given, so what a reader looks for comes first.
 _FIRST = """
@@ -32,6 +44,7 @@ _FIRST = """
     added_versions late_versions history_rows rule_failures
     updates_per_column sample_changes reject_reasons sample_rejects
 """
+_KEYS_PER_FINDING = 6  # so that one finding does not crowd out the others
 _AUDIT_COLUMNS = {
     names.INGESTED: "When the data was captured.",
     names.UPDATED: "When it was written to Bronze.",
@@ -47,41 +60,43 @@ _AUDIT_COLUMNS = {
 
 
 def of(result: Result, sources: Mapping[str, dg.AssetKey] | None = None, log: logging.Logger = log) -> Metadata:
-    """Each field of a result under its own name. `sources` are the assets that a Silver reads, by Bronze's name.
-
-    Numbers are kept even when zero, so that plots have no gaps. Empty tables and missing times are left out.
-    """
-    values = {f.name: getattr(result, f.name) for f in fields(result) if f.name not in _SHOWN_ELSEWHERE}
-    if isinstance(result, SilverResult):
-        values["affected_rows"] = result.affected_rows
-        values |= {} if result.history_rows else dict.fromkeys(_OF_HISTORY)  # most tables keep none
-    values["dismissed_rejects"] = result.dismissed_rejects or None
+    """Return a result's metadata. `sources` are the assets that a Silver reads, by Bronze's name."""
     forms = _FORMS | {"column_lineage": lambda _: _lineage(result, sources or {})}
     metadata: Metadata = {}
-    for name, value in (dict.fromkeys(_FIRST.split()) | values).items():
-        if value or isinstance(value, int | float):
-            try:
-                metadata[_STANDARD_NAMES.get(name, name)] = forms.get(name, _plain)(value)
-            except Exception as error:  # the data is committed, and its report must not undo the run's success
-                log.warning("%s: %s cannot be shown (%s)", result.table_name, name, type(error).__name__)
+    for name, value in _shown_fields(result).items():
+        try:
+            form = forms.get(name, _plain)
+            metadata[_STANDARD_NAMES.get(name, name)] = form(value)
+        except Exception as error:  # the data is committed, and its report must not undo the run's success
+            log.warning("%s: %s cannot be shown (%s)", result.table_name, name, type(error).__name__)
     return metadata
 
 
-def pick(metadata: Metadata, *names: str) -> Metadata:
-    """Those of some entries that are there."""
-    return {name: metadata[name] for name in names if name in metadata}
+def pick(metadata: Metadata, *wanted: str) -> Metadata:
+    """Return the `wanted` entries that are there."""
+    return {name: metadata[name] for name in wanted if name in metadata}
 
 
-def standing(metadata: Metadata) -> Metadata:
-    """The entries that describe a table and not a run, for a run that has left it alone."""
+def of_table(metadata: Metadata) -> Metadata:
+    """Return the entries that describe a table and not a run, for a run that has left the table alone."""
     return pick(metadata, "status", "warnings", "open_rejects", "watermark", *_STANDARD_NAMES.values())
 
 
-def preview(metadata: Metadata) -> Metadata:
-    """A dry run's entries: all of them Markdown, since Dagster would plot numbers among those of real runs."""
-    counts = [(name, entry.value) for name, entry in metadata.items() if isinstance(entry, dg.IntMetadataValue)]
-    tables = {name: entry for name, entry in metadata.items() if isinstance(entry, dg.MarkdownMetadataValue)}
-    return {"dry_run_counts": dg.MetadataValue.md(markdown.table(["Count", "Value"], counts)), **tables}
+def _shown_fields(result: Result) -> dict[str, Any]:
+    """Return the fields of a result that are shown, in order.
+
+    Numbers are kept even when zero, so that plots have no gaps. Empty tables and missing times are left out.
+    """
+    values = {field.name: getattr(result, field.name) for field in fields(result) if field.name not in _SHOWN_ELSEWHERE}
+    if isinstance(result, SilverResult):
+        values["affected_rows"] = result.affected_rows
+        if not result.history_rows:  # most tables keep none
+            for name in _OF_HISTORY:
+                del values[name]
+    if not result.dismissed_rejects:
+        del values["dismissed_rejects"]
+    first = {name: values[name] for name in _FIRST.split() if name in values}
+    return {name: value for name, value in (first | values).items() if value or isinstance(value, int | float)}
 
 
 def _plain(value: Any) -> dg.MetadataValue[Any]:
@@ -96,7 +111,7 @@ def _plain(value: Any) -> dg.MetadataValue[Any]:
 
 
 def _schema(columns: Mapping[str, str]) -> dg.MetadataValue[Any]:
-    described = [dg.TableColumn(name, type, _AUDIT_COLUMNS.get(name)) for name, type in columns.items()]
+    described = [dg.TableColumn(name, type_name, _AUDIT_COLUMNS.get(name)) for name, type_name in columns.items()]
     return dg.MetadataValue.table_schema(dg.TableSchema(described))
 
 
@@ -110,47 +125,64 @@ def _lineage(result: Result, assets: Mapping[str, dg.AssetKey]) -> dg.MetadataVa
 
 
 def _table(
-    *header: str, rows: Callable[[Any], Iterable[Any]] = list, length: int = markdown.VALUE_LENGTH
+    header: Sequence[str], to_rows: Callable[[Any], Iterable[Sequence[object]]], length: int = markdown.VALUE_LENGTH
 ) -> Callable[[Any], dg.MetadataValue[Any]]:
-    return lambda value: dg.MetadataValue.md(markdown.table(header, rows(value), length))
+    """Return the form of a field that is shown as a Markdown table, whose rows `to_rows` makes of its value."""
+    return lambda value: dg.MetadataValue.md(markdown.table(header, to_rows(value), length))
+
+
+def _one_column(values: Iterable[object]) -> list[tuple[object]]:
+    return [(value,) for value in values]
 
 
 def _largest_first(counts: Mapping[str, int]) -> list[tuple[str, int]]:
-    return sorted(counts.items(), key=lambda item: -item[1])
+    return sorted(counts.items(), key=lambda item: item[1], reverse=True)
 
 
-def _change(change: Change) -> tuple[markdown.Markup, markdown.Markup]:
-    values = change.before | change.after
-    for name in change.before.keys() & change.after.keys():
-        values[name] = markdown.Markup(f"{markdown.text(change.before[name])} → {markdown.text(change.after[name])}")
-    return markdown.Markup(f"**{change.action}** {markdown.pairs(change.key)}"), markdown.pairs(values)
+def _chunk_rows(chunks: Iterable[Chunk]) -> list[tuple[object, ...]]:
+    return [(chunk.start or "the start", chunk.end, chunk.rows) for chunk in chunks]
 
 
-def _reject(reject: Reject) -> tuple[str, markdown.Markup]:
-    value = f"{markdown.pairs({reject.column: reject.value})} — " if reject.column else ""
-    return reject.origin, markdown.Markup(f"{value}{markdown.text(reject.reason, _LONG)}")
+def _change_rows(changes: Iterable[Change]) -> list[tuple[str, str]]:
+    rows: list[tuple[str, str]] = []
+    for change in changes:
+        values = change.before | change.after
+        for name in change.before.keys() & change.after.keys():
+            before = markdown.text(change.before[name])
+            after = markdown.text(change.after[name])
+            values[name] = markdown.Markup(f"{before} → {after}")
+        rows.append((markdown.Markup(f"**{change.action}** {markdown.pairs(change.key)}"), markdown.pairs(values)))
+    return rows
 
 
-_LONG = markdown.SENTENCE_LENGTH
+def _reject_rows(rejects: Iterable[Reject]) -> list[tuple[str, str]]:
+    rows: list[tuple[str, str]] = []
+    for reject in rejects:
+        reason = markdown.text(reject.reason, markdown.SENTENCE_LENGTH)
+        if reject.column:
+            reason = markdown.Markup(f"{markdown.pairs({reject.column: reject.value})} — {reason}")
+        rows.append((reject.origin, reason))
+    return rows
+
+
+def _key_rows(keys_by_finding: Mapping[str, Sequence[Mapping[str, object]]]) -> list[tuple[str, str]]:
+    return [
+        (finding, markdown.pairs(key)) for finding, keys in keys_by_finding.items() for key in keys[:_KEYS_PER_FINDING]
+    ]
+
+
+# By field, how it is shown if not as a plain value. Samples have two columns, since the UI gives a table little width.
 _FORMS: dict[str, Callable[[Any], dg.MetadataValue[Any]]] = {
     "columns": _schema,
-    "warnings": _table("Warning", rows=zip, length=_LONG),
-    "refused_files": _table("File and cause", rows=zip, length=_LONG),
-    "added_columns": _table("Column", rows=zip),
-    "chunks": _table("From", "To", "Rows", rows=lambda chunks: [(c.start or "the start", *c[1:]) for c in chunks]),
-    "updates_per_column": _table("Column", "Updates", rows=_largest_first),
-    "reject_reasons": _table("Reason", "Rows", rows=_largest_first, length=_LONG),
-    # Two columns each, since the UI gives a table little width.
-    "sample_changes": _table("Change", "Values", rows=lambda changes: map(_change, changes)),
-    **dict.fromkeys(
-        ("sample_rejects", "sample_open_rejects"),
-        _table("Origin", "Value and reason", rows=lambda rejects: map(_reject, rejects), length=_LONG),
-    ),
-    "rule_failures": _table("Rule", "Rows", rows=_largest_first),
-    "sample_keys": _table(
-        "Finding",
-        "Key",
-        # A few of each, so that one finding does not crowd out the others.
-        rows=lambda found: [(finding, markdown.pairs(key)) for finding, keys in found.items() for key in keys[:6]],
-    ),
+    "warnings": _table(["Warning"], _one_column, markdown.SENTENCE_LENGTH),
+    "refused_files": _table(["File and cause"], _one_column, markdown.SENTENCE_LENGTH),
+    "added_columns": _table(["Column"], _one_column),
+    "chunks": _table(["From", "To", "Rows"], _chunk_rows),
+    "updates_per_column": _table(["Column", "Updates"], _largest_first),
+    "reject_reasons": _table(["Reason", "Rows"], _largest_first, markdown.SENTENCE_LENGTH),
+    "rule_failures": _table(["Rule", "Rows"], _largest_first),
+    "sample_changes": _table(["Change", "Values"], _change_rows),
+    "sample_rejects": _table(["Origin", "Value and reason"], _reject_rows, markdown.SENTENCE_LENGTH),
+    "sample_open_rejects": _table(["Origin", "Value and reason"], _reject_rows, markdown.SENTENCE_LENGTH),
+    "sample_keys": _table(["Finding", "Key"], _key_rows),
 }

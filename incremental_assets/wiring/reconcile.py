@@ -13,7 +13,8 @@ from incremental_assets.wiring import execution, metadata
 from incremental_assets.wiring.naming import Naming
 
 CHECK = "matches_source"
-_EARLIER, _LOOK_BACK = "At the last comparison: ", 25
+_EARLIER = "At the last comparison: "
+_LOOK_BACK = 25  # executions of a check, for one that was evaluated
 
 
 class ReconcileConfig(dg.Config):
@@ -24,7 +25,7 @@ class ReconcileConfig(dg.Config):
 
 
 def checks(naming: Naming) -> dg.AssetChecksDefinition | None:
-    """One check for each database source. None if there is none."""
+    """Build the step with a check for each source that is compared, or return None if none is."""
     if not naming.compared:
         return None
     description = f"Compares the whole source with this table. The job `{naming.reconcile_job}` runs it."
@@ -45,20 +46,20 @@ def checks(naming: Naming) -> dg.AssetChecksDefinition | None:
             yield from _last_verdicts(context)
             return
         keys = [naming.tables[check.asset_key] for check in context.selected_asset_check_keys]
-        warehouse = getattr(context.resources, naming.resource)
         options = Options("reconcile", repair=config.repair, confirm=config.confirm)
-        with closing(execution.results(warehouse, keys, options, run.run_id, context.log)) as results:
+        with closing(execution.results(naming, context, keys, options=options)) as results:
             for key, result in results:
                 assert isinstance(result, ReconcileResult)
-                yield from (_report if naming.sources[key].traits.materialized else _report_late)(
-                    naming.asset(key), result
-                )
+                if naming.sources[key].traits.materialized:
+                    yield from _report_differences(naming.asset(key), result)
+                else:  # a table that is only observed is its own source, so all that can be wrong is a late row
+                    yield _report_late_rows(naming.asset(key), result)
 
     return compare_sources
 
 
 def job(naming: Naming, comparisons: dg.AssetChecksDefinition) -> Any:
-    """The job of all the comparisons."""
+    """Build the job of all the comparisons."""
     return dg.define_asset_job(
         naming.reconcile_job,
         dg.AssetSelection.checks(comparisons),
@@ -68,27 +69,33 @@ def job(naming: Naming, comparisons: dg.AssetChecksDefinition) -> Any:
 
 
 def _last_verdicts(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
-    """A check that is planned and then not evaluated would lose its verdict."""
+    """Repeat each selected check's last verdict, which it would lose by being planned and then not evaluated."""
     for check in context.selected_asset_check_keys:
         records = context.instance.event_log_storage.get_asset_check_execution_history(check, limit=_LOOK_BACK)
-        if last := next((record.evaluation for record in records if record.status.value != "PLANNED"), None):
-            yield dg.AssetCheckResult(
-                asset_key=check.asset_key,
-                check_name=CHECK,
-                passed=last.passed,
-                severity=last.severity,
-                description=f"{_EARLIER}{(last.description or '').removeprefix(_EARLIER)}",
-                metadata=last.metadata,
-            )
+        evaluations = [record.evaluation for record in records if record.status.value != "PLANNED"]
+        last = evaluations[0] if evaluations else None
+        if not last:
+            continue
+        verdict = (last.description or "").removeprefix(_EARLIER)
+        yield dg.AssetCheckResult(
+            asset_key=check.asset_key,
+            check_name=CHECK,
+            passed=last.passed,
+            severity=last.severity,
+            description=_EARLIER + verdict,
+            metadata=last.metadata,
+        )
 
 
-def _report(asset: dg.AssetKey, result: ReconcileResult) -> Iterator[dg.AssetObservation | dg.AssetCheckResult]:
+def _report_differences(
+    asset: dg.AssetKey, result: ReconcileResult
+) -> Iterator[dg.AssetObservation | dg.AssetCheckResult]:
     entries = metadata.of(result)
     verdict = f"Keys missing: {result.missing_keys}, different: {result.different_keys}, gone: {result.vanished_keys}."
     if result.loaded_rows:
         verdict += f" Corrections appended to Bronze: {result.loaded_rows}."
         yield dg.AssetObservation(asset, "Repaired from the source.", entries)
-    counts = [f"{finding}_keys" for finding in ("missing", "different", "vanished", "pending", "unrepaired")]
+    counts = ["missing_keys", "different_keys", "vanished_keys", "pending_keys", "unrepaired_keys"]
     yield dg.AssetCheckResult(
         asset_key=asset,
         check_name=CHECK,
@@ -99,11 +106,11 @@ def _report(asset: dg.AssetKey, result: ReconcileResult) -> Iterator[dg.AssetObs
     )
 
 
-def _report_late(asset: dg.AssetKey, result: ReconcileResult) -> Iterator[dg.AssetCheckResult]:
+def _report_late_rows(asset: dg.AssetKey, result: ReconcileResult) -> dg.AssetCheckResult:
     verdict = f"Rows that came later than `late_within`: {result.late_rows}."
     if result.late_rows and result.status == "SUCCESS":
         verdict += " Silver's next run merges them. If this recurs, lengthen `late_within`."
-    yield dg.AssetCheckResult(
+    return dg.AssetCheckResult(
         asset_key=asset,
         check_name=CHECK,
         passed=not result.late_rows,

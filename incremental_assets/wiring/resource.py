@@ -28,7 +28,7 @@ class WarehouseResource(dg.ConfigurableResource):  # type: ignore[type-arg]
 
     @classmethod
     def of(cls, declared: Pipeline) -> "WarehouseResource":
-        """The resource of a pipeline."""
+        """Return the resource of a pipeline."""
 
         # For each run Dagster makes the resource anew from its config, which must hold no secret.
         class Warehouse(WarehouseResource):
@@ -39,7 +39,7 @@ class WarehouseResource(dg.ConfigurableResource):  # type: ignore[type-arg]
         return Warehouse(settings=declared.warehouse.public())
 
     def session(self, caller: str, log: logging.Logger = log) -> Session:
-        """A session, which connects when first used. Those who wait for its locks are told of `caller`."""
+        """Return a session, which connects when first used. Whoever waits for its locks is told of `caller`."""
         if self.settings != self.pipeline.warehouse.public():
             raise dg.Failure(
                 "The warehouse's settings in this run's config are not the pipeline's. "
@@ -50,6 +50,6 @@ class WarehouseResource(dg.ConfigurableResource):  # type: ignore[type-arg]
 
     @contextmanager
     def get_connection(self) -> Iterator[Any]:
-        """The driver's own connection, in UTC and autocommit. On DuckDB it waits its turn for the file."""
+        """Open the driver's own connection, in UTC and autocommit. On DuckDB it waits its turn for the file."""
         with self.session("a Dagster asset") as session:
             yield session.db.connection

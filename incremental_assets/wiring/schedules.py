@@ -8,19 +8,23 @@ from incremental_assets.wiring.naming import Naming
 
 
 def build(naming: Naming) -> list[dg.ScheduleDefinition]:
-    """A schedule for each `schedule`: a table's runs what depends on it too."""
-    pipeline, schedules = naming.pipeline, []
+    """Build a schedule for each `schedule`, and one for retention. A Bronze's also runs its Silvers."""
+    pipeline = naming.pipeline
+    schedules = []
     for name, bronze in pipeline.bronze.items():
         keys = [key for key in pipeline.with_readers(name) if key not in naming.observed]
         if bronze.schedule and keys:
-            schedules.append(_load(naming, f"bronze_{name}", bronze.schedule, keys))
-        compared = naming.compared.get(TableKey("bronze", name))
-        if compared and (cron := compared.compare_schedule()):
-            schedules.append(_reconcile(naming, compared.key, cron))
+            schedules.append(_load(naming, f"bronze_{name}", cron=bronze.schedule, keys=keys))
+        source = naming.compared.get(TableKey("bronze", name))
+        compare_cron = source.compare_schedule() if source else None
+        if compare_cron:
+            schedules.append(_reconcile(naming, TableKey("bronze", name), compare_cron))
     for name, silver in pipeline.silver.items():
         if silver.schedule:
-            schedules.append(_load(naming, f"silver_{name}", silver.schedule, [TableKey("silver", name)]))
-    return schedules + [_retention(naming)] * bool(pipeline.retained)
+            schedules.append(_load(naming, f"silver_{name}", cron=silver.schedule, keys=[TableKey("silver", name)]))
+    if pipeline.retained:
+        schedules.append(_retention(naming))
+    return schedules
 
 
 def _retention(naming: Naming) -> dg.ScheduleDefinition:
@@ -34,7 +38,7 @@ def _retention(naming: Naming) -> dg.ScheduleDefinition:
     )
 
 
-def _load(naming: Naming, name: str, cron: str, keys: list[TableKey]) -> dg.ScheduleDefinition:
+def _load(naming: Naming, name: str, *, cron: str, keys: list[TableKey]) -> dg.ScheduleDefinition:
     listed = ", ".join(map(str, keys))
 
     def evaluate(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:

@@ -11,40 +11,47 @@ from incremental_assets.wiring.naming import Naming
 
 
 def loaded(naming: Naming) -> list[dg.AssetSpec]:
-    """The tables that the pipeline writes."""
+    """Return the specs of the tables that the pipeline writes."""
     return [_spec(naming, key, table) for key, table in naming.pipeline.tables.items() if key not in naming.observed]
 
 
 def external(naming: Naming) -> list[dg.AssetSpec]:
-    """The Bronze tables that something else fills."""
-    return [_spec(naming, key, naming.sources[key].bronze) for key in naming.observed]
+    """Return the specs of the Bronze tables that something else fills."""
+    return [_spec(naming, key, naming.pipeline.bronze[key.name]) for key in naming.observed]
 
 
 def _spec(naming: Naming, key: TableKey, table: Bronze | Silver) -> dg.AssetSpec:
-    freshness, theirs = table.freshness, key in naming.observed
-    if theirs and freshness:
+    is_observed = key in naming.observed
+    freshness_policy = None
+    if table.freshness and is_observed:
         warnings.warn(
             f"{key}: Dagster judges freshness by materializations, and an external table has none. "
             "Set `freshness` on its Silver instead.",
             stacklevel=2,
         )
+    elif table.freshness:
+        freshness_policy = dg.FreshnessPolicy.time_window(table.freshness)
     return dg.AssetSpec(
         naming.asset(key),
         deps=list(dict.fromkeys(_deps(naming, key))),
         description=table.description or _description(naming, key, table),
         group_name=naming.prefixed(key.layer),
         kinds={naming.pipeline.warehouse.type, key.layer},
-        freshness_policy=dg.FreshnessPolicy.time_window(freshness) if freshness and not theirs else None,
-        skippable=not theirs,  # a dry run materializes nothing
+        freshness_policy=freshness_policy,
+        skippable=not is_observed,  # a table that fails is not materialized, while the others are
     )
 
 
 def _deps(naming: Naming, key: TableKey) -> list[dg.AssetKey]:
-    if not (bronzes := naming.pipeline.upstream(key)):
-        return list(map(dg.AssetKey.from_user_string, naming.sources[key].deps()))
+    if key.layer == "bronze":
+        return [dg.AssetKey.from_user_string(text) for text in naming.sources[key].deps()]
+    bronzes = naming.pipeline.upstream(key)
+    deps = [naming.asset(bronze) for bronze in bronzes]
     # Dagster orders no steps through an asset that it cannot execute, so Silver waits for that one's inputs itself.
-    fillers = [asset for bronze in bronzes if bronze in naming.observed for asset in _deps(naming, bronze)]
-    return [*map(naming.asset, bronzes), *(asset for asset in fillers if asset not in naming.tables)]
+    for bronze in bronzes:
+        if bronze in naming.observed:
+            deps += [asset for asset in _deps(naming, bronze) if asset not in naming.tables]
+    return deps
 
 
 def _description(naming: Naming, key: TableKey, table: Bronze | Silver) -> str:

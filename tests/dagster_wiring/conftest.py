@@ -30,6 +30,7 @@ def clock(monkeypatch):
     """The sensor's clock, which a test can put forward."""
     from tests.dagster_wiring.deployment import Clock
 
-    monkeypatch.setattr("incremental_assets.sensing.tick.time", clock := Clock())
+    clock = Clock()
+    monkeypatch.setattr("incremental_assets.sensing.tick.time", clock)
     monkeypatch.setattr("incremental_assets.sources.files.choosing.time", clock)
     return clock

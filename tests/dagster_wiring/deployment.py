@@ -25,7 +25,7 @@ def values(metadata):
 
 
 def home(folder):
-    """A home for Dagster in `folder`."""
+    """Make a home for Dagster in `folder`."""
     path = folder / "home"
     path.mkdir(exist_ok=True)
     (path / "dagster.yaml").write_text("telemetry: {enabled: false}\nnux: {enabled: false}\n")
@@ -33,7 +33,7 @@ def home(folder):
 
 
 def environment(folder, **others):
-    """The environment of a Dagster command, with its home in `folder`."""
+    """Return the environment of a Dagster command, with its home in `folder`."""
     inherited = {name: value for name, value in os.environ.items() if name != "INCREMENTAL_ASSETS_PIPELINE"}
     return inherited | {"DAGSTER_HOME": str(home(folder)), **others}
 
@@ -80,7 +80,8 @@ class Clock:
     """Stands in for the sensor's `time`, so that waiting takes none."""
 
     def __init__(self):
-        self.ahead, self.while_asleep = 0.0, lambda: None
+        self.ahead = 0.0
+        self.while_asleep = lambda: None
 
     def time(self):
         return time.time() + self.ahead
@@ -94,12 +95,18 @@ class Outcome:
     """What a run reported, by asset key."""
 
     def __init__(self, result, instance):
-        self.success, self.run_id = result.success, result.run_id
-        events = [event.materialization for event in result.get_asset_materialization_events()]
-        self.materialized = {e.asset_key.to_user_string(): values(e.metadata) for e in events}
-        self.versions = {e.asset_key.to_user_string(): e.tags["dagster/data_version"] for e in events}
-        self.observations = [e.asset_observation_data.asset_observation for e in result.get_asset_observation_events()]
-        self.observed = {e.asset_key.to_user_string(): values(e.metadata) for e in self.observations}
+        self.success = result.success
+        self.run_id = result.run_id
+        self.materialized = {}
+        self.versions = {}
+        for event in result.get_asset_materialization_events():
+            key = event.asset_key.to_user_string()
+            self.materialized[key] = values(event.materialization.metadata)
+            self.versions[key] = event.materialization.tags["dagster/data_version"]
+        self.observed = {}
+        for event in result.get_asset_observation_events():
+            observation = event.asset_observation_data.asset_observation
+            self.observed[observation.asset_key.to_user_string()] = values(observation.metadata)
         self.checks = {
             f"{check.asset_key.to_user_string()}:{check.check_name}": check
             for check in result.get_asset_check_evaluations()
@@ -114,7 +121,9 @@ class Deployment:
     """The definitions are built anew for each act, as after a reload."""
 
     def __init__(self, site, instance):
-        self.site, self.instance, self.cursor = site, instance, None
+        self.site = site
+        self.instance = instance
+        self.cursor = None
 
     @property
     def defs(self):
@@ -126,7 +135,7 @@ class Deployment:
         return self.run(
             self.defs.resolve_job_def(job),
             run_config={"ops": {op: {"config": config}}},
-            asset_selection=select and [asset(key) for key in select],
+            asset_selection=[asset(key) for key in select] if select else None,
         )
 
     def run(self, job, **arguments):
@@ -143,6 +152,15 @@ class Deployment:
         """Execute some checks of an asset, alone."""
         checks = [dg.AssetCheckKey(asset(key), name) for name in names]
         return self.launch(dg.RunRequest(asset_selection=[], asset_check_keys=checks))
+
+    def statuses(self):
+        """Return what the UI shows of each asset and check: its latest run, its materialization and its verdict."""
+        assets = {}
+        for record in self.instance.get_asset_records():
+            entry = record.asset_entry
+            assets[entry.asset_key.to_user_string()] = (entry.last_run_id, entry.last_materialization)
+        check_keys = list(self.defs.resolve_asset_graph().asset_check_keys)
+        return assets, self.instance.event_log_storage.get_latest_asset_check_execution_by_key(check_keys)
 
     def tick(self):
         defs = self.defs

@@ -15,14 +15,16 @@ pytestmark = pytest.mark.engines("duckdb")
 
 BOTH = {"status", "batch_id", "watermark", "rejected_rows", "lag_seconds", "duration_seconds"}
 BOTH |= {"dagster/row_count", "dagster/table_name", "dagster/column_schema"}
-WARN, ERROR = dg.AssetCheckSeverity.WARN, dg.AssetCheckSeverity.ERROR
+WARN = dg.AssetCheckSeverity.WARN
+ERROR = dg.AssetCheckSeverity.ERROR
 
 
 def test_a_run_reports_its_counts_and_samples(site, dagster):
     site.load("id,v", "1,a", "2,b")
     site.deliver("id,v", "1,changed", "2,b", "3,c", "3,d", "x,e")
     run = dagster.execute()
-    bronze, silver = run.materialized["bronze/t"], run.materialized["silver/t"]
+    bronze = run.materialized["bronze/t"]
+    silver = run.materialized["silver/t"]
 
     assert run.success
     assert bronze.keys() >= BOTH | {"window_from", "window_to"}
@@ -41,7 +43,8 @@ def test_a_run_reports_its_counts_and_samples(site, dagster):
 
 def test_a_quiet_run_materializes_zeros_under_the_same_data_version(site, dagster):
     site.deliver("id,v", "1,a")
-    first, quiet = dagster.execute(), dagster.execute()
+    first = dagster.execute()
+    quiet = dagster.execute()
     assert quiet.versions == first.versions
     assert quiet.materialized["bronze/t"].items() >= {"status": "NO_NEW_DATA", "loaded_rows": 0}.items()
     assert quiet.materialized["silver/t"].items() >= {"status": "NO_DATA_TO_MERGE", "affected_rows": 0}.items()
@@ -75,7 +78,8 @@ def test_checks_can_be_left_out_and_load_nothing_on_their_own(site, dagster):
 def test_private_data_shows_nowhere(site, dagster):
     site.config["samples"] = False
     site.deliver("id,v", "1,private-a", "2,private-b", "private-c,d")
-    for run in dagster.execute(dry_run=True), dagster.execute():
+    for run in dagster.execute("preview"), dagster.execute():
+        assert run.success
         assert "private-" not in str(run.events)
     assert "| id: " in run.materialized["silver/t"]["reject_reasons"]
 
@@ -152,15 +156,19 @@ def test_the_launchpad_takes_the_options_of_run(site, dagster):
         dagster.execute(mode="everything")
 
 
-def test_a_dry_run_is_only_observed(site, dagster):
+def test_the_load_job_refuses_a_dry_run_rather_than_loading(site, dagster):
+    site.deliver("id,v", "1,a")
+    with pytest.raises(dg.DagsterInvalidConfigError, match="dry_run"):
+        dagster.execute(dry_run=True)
+    assert site.state("bronze/t").watermark is None
+
+
+def test_a_preview_is_only_logged(site, dagster):
     site.load("id,v", "1,a")
     site.deliver("id,v", "1,b", "x,c", "y,d")
     before = site.everything("bronze/t", "silver/t")
-    run = dagster.execute(dry_run=True)
-    assert (run.success, run.materialized) == (True, {})
-    assert "| rejected_rows | 2 |" in run.observed["silver/t"]["dry_run_counts"]
-    assert all(isinstance(value, str) for value in run.observed["silver/t"].values())  # a number would be plotted
-    assert not any(observation.tags for observation in run.observations)
+    run = dagster.execute("preview")
+    assert (run.success, run.materialized, run.observed) == (True, {}, {})  # so nothing is plotted
     for part in "silver/t would give: 1 updated, 2 rejected", "id 1: v a -> b", 'INSERT INTO "silver"."t"':
         assert part in run.log
     assert site.everything("bronze/t", "silver/t") == before
@@ -168,7 +176,8 @@ def test_a_dry_run_is_only_observed(site, dagster):
 
 def test_a_run_logs_from_any_thread_and_takes_in_no_other_runs_log(site, dagster, monkeypatch, caplog):
     monkeypatch.setattr("incremental_assets.state.claim.HEARTBEAT_SECONDS", 0.01)
-    logger, owners = logging.getLogger("incremental_assets"), []
+    logger = logging.getLogger("incremental_assets")
+    owners = []
     before = list(logger.handlers), logger.level
 
     def hook(engine, sql, send):
@@ -191,7 +200,8 @@ def test_a_run_logs_from_any_thread_and_takes_in_no_other_runs_log(site, dagster
 
 
 def test_an_external_bronze_is_observed_after_the_asset_that_fills_it(site, dagster):
-    table, written = external(site, deps=["raw/feed"]), datetime(2026, 1, 1, tzinfo=UTC)
+    table = external(site, deps=["raw/feed"])
+    written = datetime(2026, 1, 1, tzinfo=UTC)
 
     @dg.asset(key=["raw", "feed"])
     def feed() -> None:

@@ -67,7 +67,8 @@ def test_scaffolding_checking_listing_and_launching(project):
 
 
 def test_a_pipeline_in_the_components_own_file(project):
-    (folder := project / "mine/defs/shop").mkdir()
+    folder = project / "mine/defs/shop"
+    folder.mkdir()
     pipeline = {
         "bronze": {"t": {"files": {"path": "in"}}},
         "environments": {"prod": {"name": "{{ env.COLUMNS and 'live' }}"}},

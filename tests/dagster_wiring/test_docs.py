@@ -20,26 +20,28 @@ def blocks(language, page="dagster.md"):
 def test_every_field_of_a_result_is_documented():
     page = (DOCS / "metadata.md").read_text(encoding="utf-8")
     documented = re.findall(r"`(\w+)`", "".join(re.findall(r"^\|[^|]*", page, re.MULTILINE)))
-    assert {field.name for field in fields(SilverResult) + fields(PurgeResult) + fields(ReconcileResult)} <= set(
-        documented
-    )
+    declared = {field.name for field in fields(SilverResult) + fields(PurgeResult) + fields(ReconcileResult)}
+    assert declared <= set(documented)
 
 
 def test_the_schedules_and_the_launchpads_config_are_valid():
     declaration, config = map(yaml.safe_load, blocks("yaml"))
     defs = build_definitions(Pipeline(**declaration))
     assert {schedule.name for schedule in defs.schedules} == {"bronze_orders_schedule", "reconcile_orders_schedule"}
-    valid = dg.validate_run_config(defs.resolve_job_def("incremental_load"), config)
-    assert valid["ops"]["load_tables"]["config"]["mode"] == "backfill"
+    for job in "incremental_load", "preview":
+        valid = dg.validate_run_config(defs.resolve_job_def(job), config)
+        assert valid["ops"]["load_tables"]["config"]["mode"] == "backfill"
 
 
 @pytest.mark.filterwarnings("ignore::dagster.BetaWarning")
 def test_a_users_asset_follows_silver_only_when_its_rows_change(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.chdir(example.install().parent)
-    (code,), names = blocks("python"), {}
+    (code,) = blocks("python")
+    names = {}
     exec(code, names)
-    defs, cursor = names["defs"], None
+    defs = names["defs"]
+    cursor = None
 
     def requested_after_a_load():
         nonlocal cursor
@@ -60,7 +62,8 @@ def test_a_users_asset_follows_silver_only_when_its_rows_change(tmp_path, monkey
 
 @pytest.mark.engines("duckdb")
 def test_the_alert_names_table_cause_and_remedy(site, dagster, capsys):
-    exec(blocks("python", "recipes.md")[0], names := {})
+    names = {}
+    exec(blocks("python", "recipes.md")[0], names)
     site.deliver("id,renamed", "1,a")
     result = dagster.defs.resolve_job_def("incremental_load").execute_in_process(
         instance=dagster.instance, raise_on_error=False
@@ -74,7 +77,8 @@ def test_the_alert_names_table_cause_and_remedy(site, dagster, capsys):
 
 @pytest.mark.engines("duckdb", "postgres")
 def test_a_downstream_asset_reads_each_change_once(site, dagster):
-    exec(blocks("python", "recipes.md")[1], names := {})
+    names = {}
+    exec(blocks("python", "recipes.md")[1], names)
     site.config["silver"] = {
         "orders": {"source": "t", "key": "order_id", "columns": {"order_id": "bigint", "v": "text"}, "changes": True}
     }

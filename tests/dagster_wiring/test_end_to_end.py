@@ -92,7 +92,8 @@ def test_an_operator_retries_a_refused_file_and_checks_the_open_rejects(site, in
     with service([DAGSTER, "dev", *DEFINITIONS, "-h", "127.0.0.1", "-p", str(port)], site.folder) as wait_for:
 
         def run_number(number):
-            return wait_for(lambda: finished(instance)[::-1][number - 1 :], "the run")[0]
+            wait_for(lambda: len(finished(instance)) >= number, "the run")
+            return finished(instance)[-number]  # the newest is first
 
         wait_for(lambda: listens(port), "the UI")
         page.goto(f"http://127.0.0.1:{port}/asset-groups")

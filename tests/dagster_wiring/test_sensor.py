@@ -18,7 +18,12 @@ NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
 
 def statements_of(act):
     sent = []
-    with intercepted(lambda engine, sql, send: (sent.append(sql), send())[1]):
+
+    def record(db, sql, send):
+        sent.append(sql)
+        return send()
+
+    with intercepted(record):
         act()
     return sent
 
@@ -62,7 +67,12 @@ def test_a_file_that_keeps_changing_waits_whatever_its_modification_time(site, d
 def test_a_run_leaves_the_files_that_had_not_settled(site, dagster, clock):
     site.deliver("id,v", "1,a")
     growing = site.deliver("id,v")
-    clock.while_asleep = lambda: (growing.write_text("id,v\n2,hal"), os.utime(growing, (1, 1)))
+
+    def grow():
+        growing.write_text("id,v\n2,hal")
+        os.utime(growing, (1, 1))
+
+    clock.while_asleep = grow
     request = dagster.requested(*BOTH)
     newcomer = site.deliver("id,v", "3,hal")
     os.utime(newcomer, (clock.time(), clock.time()))

@@ -19,7 +19,7 @@ ERROR = dg.AssetCheckSeverity.ERROR
 
 
 def to_retry(dagster, run):
-    """The assets that "From asset failure" selects."""
+    """Return the assets that "From asset failure" selects."""
     stored = dagster.instance.get_run_by_id(run.run_id)
     plan = dagster.instance.get_execution_plan_snapshot(stored.execution_plan_snapshot_id)
     return {key.to_user_string() for key in dagster.instance.run_domain.get_keys_to_reexecute(run.run_id, plan)[0]}
@@ -49,15 +49,18 @@ def test_retrying_from_asset_failure_takes_exactly_what_did_not_finish(site, dag
     assert "The last run failed: There is no column absent" in run.failing["silver/broken:no_warnings"]
 
 
-def test_a_dry_run_and_a_check_alone_keep_the_alarms(site, dagster):
+def test_runs_that_load_nothing_keep_the_alarms(site, dagster):
     site.deliver("id,v", "1,a", "x,b", "y,c")
     bad = site.deliver("id,renamed", "2,b")
     real = dagster.execute()
     bad.unlink()
-    dry = dagster.execute(dry_run=True)
-    assert (dry.success, dry.materialized) == (True, {})
-    assert dry.failing.keys() >= real.failing.keys() >= {"bronze/t:readable_files", "silver/t:rejected_rows"}
-    assert dry.checks["silver/t:rejected_rows"].severity == ERROR
+    before = dagster.statuses()
+    preview = dagster.execute("preview")
+    assert (preview.success, preview.materialized) == (True, {})
+    assert dagster.statuses() == before
+    mistaken = dagster.execute(mode="backfill")
+    assert mistaken.failing.keys() >= real.failing.keys() >= {"bronze/t:readable_files", "silver/t:rejected_rows"}
+    assert mistaken.checks["silver/t:rejected_rows"].severity == ERROR
     alone = dagster.check("silver/t", "open_rejects")
     assert (alone.success, alone.failing["silver/t:open_rejects"][:15]) == (True, "Open rejects: 2")
 
@@ -70,22 +73,35 @@ def test_a_check_alone_looks_at_every_row(site, dagster):
     site.sql("INSERT INTO {silver} SELECT * REPLACE ('long' AS v) FROM {silver} WHERE id = 2")
     run = dagster.check("silver/t", *names)
     assert (run.success, len(run.failing)) == (False, 3)
-    assert dagster.execute(dry_run=True).failing.keys() > run.failing.keys()
+    mistaken = dagster.execute(mode="backfill")  # which loads nothing, and so reports what the warehouse remembers
+    assert mistaken.failing.keys() > run.failing.keys()
     assert dagster.execute().failing.keys() >= {"silver/t:valid_history", "silver/t:short", "silver/t:no_warnings"}
     assert dagster.execute(mode="rebuild").failing == {}
 
 
-@pytest.mark.parametrize("config", [{"dry_run": True}, {"mode": "backfill"}], ids=str)
-def test_a_run_that_fails_without_writing_leaves_healthy_tables_green(site, dagster, config):
+def test_a_mistake_in_the_launchpad_leaves_healthy_tables_green(site, dagster):
     (add_table(site, "u") / "a.csv").write_text("id\n1\n")
     site.deliver("id,v", "1,a")
     first = dagster.execute()
     site.deliver("id,renamed", "2,b")
-    run = dagster.execute(**config)
+    run = dagster.execute(mode="backfill")
     assert (run.success, run.failing, len(run.checks)) == (False, {}, 14)
-    assert run.versions == {key: v for key, v in first.versions.items() if key != "bronze/t" or "mode" in config}
+    assert run.versions == first.versions
     assert run.materialized["silver/u"]["status"] == "NOT_RUN"
     assert "inserted_rows" not in run.materialized["silver/u"]
+
+
+def test_a_preview_that_fails_leaves_every_status_as_it_was(site, dagster):
+    (add_table(site, "u") / "a.csv").write_text("id\n1\n")
+    site.deliver("id,v", "1,a")
+    dagster.execute()
+    assets, checks = dagster.statuses()
+    assert (len(assets), len(checks)) == (4, 14)
+    bad = site.deliver("id,renamed", "2,b")
+    run = dagster.execute("preview")
+    assert not run.success
+    assert bad.name in run.error
+    assert dagster.statuses() == (assets, checks)
 
 
 def test_a_preview_touches_no_asset(site, dagster):
