@@ -19,6 +19,7 @@ import yaml
 
 from incremental_assets import Pipeline, RunFailed, example
 from incremental_assets.cli import main, table_lines
+from incremental_assets.cli.proposal import Line, Proposal
 from incremental_assets.declaration.schema import json_schema
 from tests.dagster_wiring.deployment import command
 from tests.servers.postgres import PASSWORD
@@ -42,7 +43,8 @@ def cli(tmp_path, monkeypatch, capsys):
 
 def deliver(files, folder="orders", encoding="utf-8"):
     for name, text in files.items():
-        (path := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
+        path = Path(folder, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding=encoding)
 
 
@@ -105,7 +107,7 @@ def typed(tmp_path_factory):
     """The proposal for one file with all those columns, as text and as data, and its Silver."""
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("typed"))
-        rows = [[str(n), *(values[n % len(values)] for values, _, _ in COLUMNS.values())] for n in range(20)]
+        rows = [[str(row), *(values[row % len(values)] for values, _, _ in COLUMNS.values())] for row in range(20)]
         deliver({"a.tsv": "\n".join(map("\t".join, [["id", *COLUMNS], *rows]))})
         main(["init", "orders"])
         return PIPELINE.read_text(encoding="utf-8"), proposed(), loaded().read("silver/orders")
@@ -113,7 +115,8 @@ def typed(tmp_path_factory):
 
 @pytest.mark.parametrize("name", COLUMNS)
 def test_a_columns_type_fits_all_its_values_and_is_never_a_guess(typed, name):
-    (text, config, _), (_, declaration, comment) = typed, COLUMNS[name]
+    text, config, _ = typed
+    _, declaration, comment = COLUMNS[name]
     assert config["silver"]["orders"]["columns"][name] == declaration
     assert comment in re.search(rf"(?m)^ +'?{name}'?: .*", text)[0]
 
@@ -259,6 +262,64 @@ def test_two_commands_load_a_folder(cli, tmp_path):
     assert done.returncode == 0, done.stderr
     assert re.search(r"silver/orders +IDLE +2 .* 2 inserted", cli("status"))
     assert yaml.safe_load(Path("workspace.yaml").read_text()) == yaml.safe_load((ROOT / "workspace.yaml").read_text())
+
+
+# init: the text of the file
+
+AWKWARD_NAMES = [
+    *["on", "no", "y", "null", "~", "", "1e3", "1_000", "0o7", "1:30", "2024-01-01", "<<", "="],
+    *["a\rb: 1", "a\nb: 1", "a\x85b", "a\u2028b", "\ufeff", "a\tb", " a ", "a #b", "#a", "a: b", "a:", "a?b", "? a"],
+    *["a, b", "[a]", "{a}", "*a", "&a", "!a", "- a", "it's", '"a"', "%a", "---", "long " * 40],
+]
+
+
+@pytest.mark.parametrize("name", AWKWARD_NAMES, ids=lambda name: ascii(name[:10]))
+def test_a_name_stays_text_as_a_key_as_a_value_and_in_a_comment(name):
+    settings = {
+        "first": Line(name, name, active=False),
+        name: Line(name, f"about {name}"),
+        "inline": Line({name: [name]}, name),
+        "last": Line([name], name, active=False),
+    }
+    text = Proposal(bronze={name: settings}).yaml()
+    expected = {name: name, "inline": {name: [name]}}
+    assert yaml.safe_load(text)["bronze"] == {name: expected}
+    switched_on = text.replace("# first:", "first:").replace("# last:", "last:")
+    assert yaml.safe_load(switched_on)["bronze"] == {name: expected | {"first": name, "last": [name]}}
+
+
+def test_comments_are_aligned_and_a_line_that_is_switched_off_keeps_its_place():
+    files = {
+        "captured_at": Line("*%Y*", "first", active=False),
+        "path": Line({"env": "LANDING_URL"}, "second"),
+        "pattern": ["*.csv"],
+        "sheet": Line("a name that is longer than most", "last", active=False),
+    }
+    assert Proposal(bronze={"t": {"files": files}}).yaml().splitlines()[-9:] == [
+        "",
+        "# Bronze keeps every row as it was delivered.",
+        "bronze:",
+        "  t:",
+        "    files:",
+        "      # captured_at: '*%Y*'         # first",
+        "      path: {env: LANDING_URL}      # second",
+        "      pattern: ['*.csv']",
+        "      # sheet: a name that is longer than most  # last",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("url", "is_written"),
+    [
+        ("sftp://me@example.com:hunter2@host/in", False),
+        ("https://host/in?sv=1&sig=hunter2", False),
+        ("postgresql://a_reader_with_a_long_name@host:5432/shop?sslmode=require", True),
+        ("s3://bucket/day_key=1", True),
+        ("mail/me@example.com", True),
+    ],
+)
+def test_a_url_is_written_down_unless_it_holds_a_secret(url, is_written):
+    assert Proposal().without_secret(url, "URL").value == (url if is_written else {"env": "URL"})
 
 
 # init: databases

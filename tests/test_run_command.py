@@ -1,5 +1,6 @@
 """`incremental-assets run`, and what `status` leaves behind."""
 
+import io
 import json
 import os
 import pty
@@ -8,8 +9,13 @@ import sys
 from contextlib import suppress
 
 import pytest
+from rich.console import Console
+from rich.progress import Progress as Bars
 
 from incremental_assets.cli import main
+from incremental_assets.cli.progress import Display
+from incremental_assets.core.keys import TableKey
+from incremental_assets.core.log import Progress
 
 pytestmark = pytest.mark.engines("duckdb")
 
@@ -18,8 +24,8 @@ def run(site, capsys, *arguments):
     code = 0
     try:
         main(["run", str(site.path), *arguments])
-    except SystemExit as exit:
-        code = exit.code
+    except SystemExit as stopped:
+        code = stopped.code
     return code, *capsys.readouterr()
 
 
@@ -27,7 +33,8 @@ def test_it_prints_plain_progress_and_then_a_summary(site, capsys):
     site.load("id,v", "1,a")
     site.deliver("id,v", "1,\x1b[2Jb", "2,c", "x,d")
     code, out, _ = run(site, capsys, "--dry-run")
-    assert (code, "silver/t  would give: 1 inserted, 1 updated, 1 rejected; 2 rows in all" in out) == (0, True)
+    assert code == 0
+    assert "silver/t  would give: 1 inserted, 1 updated, 1 rejected; 2 rows in all" in out
     code, out, err = run(site, capsys)
     assert (code, out.splitlines()[0]) == (0, "bronze/t  3 rows from 1 file; 4 rows in all")
     assert "v a -> \\x1b[2Jb" in out
@@ -50,7 +57,8 @@ def test_json_has_every_field_and_the_errors(site, capsys):
 def test_it_exits_as_the_job_does(site, capsys):
     site.deliver("id,v", "x,a")
     code, _, err = run(site, capsys)
-    assert (code, "silver/t: 1 of 1 rows were rejected, which is past `max_reject_ratio`" in err) == (1, True)
+    assert code == 1
+    assert "silver/t: 1 of 1 rows were rejected, which is past `max_reject_ratio`" in err
     assert run(site, capsys)[0] == 0
     assert "needs a range" in run(site, capsys, "--mode", "backfill")[0]
     assert "Cannot select silver/typo" in run(site, capsys, "--select", "silver/typo")[0]
@@ -70,6 +78,22 @@ def test_a_terminal_gets_a_bar(site):
     assert process.returncode == 0
     assert "━" in shown.decode()
     assert b"1 inserted; 1 row in all" in shown
+
+
+def test_only_a_record_of_progress_moves_a_bar_whatever_its_words():
+    screen = io.StringIO()
+    bars = Bars(console=Console(file=screen))
+    display = Display(bars, tables=1)
+    key = TableKey("bronze", "t")
+    display.log.info("half way", extra={"progress": Progress(key, 2, 4)})
+    display.log.info("bronze/t: part 3 of 9")
+    display.log.warning("late")
+    assert [(bar.description, bar.completed, bar.total) for bar in bars.tasks] == [("tables", 0, 1), ("half way", 2, 4)]
+
+    display.finish(key)
+    display.log.info("still working", extra={"progress": Progress(key)})
+    assert [(bar.description, bar.completed) for bar in bars.tasks] == [("tables", 1)]
+    assert screen.getvalue().splitlines() == ["bronze/t: part 3 of 9", "warning: late", "still working"]
 
 
 def test_looking_at_a_new_pipeline_creates_nothing(site, capsys):

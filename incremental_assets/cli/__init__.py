@@ -11,20 +11,27 @@ from incremental_assets.cli import doctor, init, run, status
 from incremental_assets.core.errors import IncrementalError
 from incremental_assets.declaration.schema import json_schema
 
+_INTERRUPTED_EXIT_CODE = 130
+
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run `incremental-assets`. A failure is a message and exit code 1."""
+    """Run `incremental-assets`. A failure is a message and exit code 1.
+
+    A command is a function that takes its options by keyword. It returns the text to print, or else its exit code if
+    it has printed as it went.
+    """
     options = vars(_parser().parse_args(arguments))
+    command = options.pop("command")
     try:
-        outcome = options.pop("command")(**options)
+        outcome = command(**options)
         if isinstance(outcome, str):
             print(outcome)
-        elif outcome:  # the exit code of a command that has printed as it went
+        elif outcome != 0:
             sys.exit(outcome)
     except (IncrementalError, OSError) as error:
         sys.exit(str(error))
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(_INTERRUPTED_EXIT_CODE)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -32,26 +39,33 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('incremental-assets')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+    def add_command(name: str, function: Callable[..., str | int], summary: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        command.set_defaults(command=function)
+        return command
 
-    start = command("init", "write a pipeline.yaml and a workspace.yaml for your data, in this folder")
-    start.set_defaults(command=init.init)
-    init.add_arguments(start)
+    command = add_command("init", init.init, "write a pipeline.yaml and a workspace.yaml for your data, in this folder")
+    init.add_arguments(command)
 
-    def on_a_pipeline(name: str, summary: str, function: Callable[..., object]) -> argparse.ArgumentParser:
-        parser = command(name, summary)
-        parser.set_defaults(command=function)
-        parser.add_argument("path", nargs="?", type=Path, help="default: the pipeline that Dagster would load")
-        parser.add_argument("--environment", metavar="NAME", help="one of the file's `environments`")
-        return parser
+    command = add_command("doctor", doctor.doctor, "check that a pipeline works with its warehouse and its sources")
+    _add_pipeline_arguments(command)
+    doctor.add_arguments(command)
 
-    doctor.add_arguments(
-        on_a_pipeline("doctor", "check that a pipeline works with its warehouse and its sources", doctor.doctor)
-    )
-    run.add_arguments(on_a_pipeline("run", "load and merge, as the job incremental_load does", run.run))
-    on_a_pipeline("status", "print each table's state and its last run", status.status)
+    command = add_command("run", run.run, "load and merge, as the job incremental_load does")
+    _add_pipeline_arguments(command)
+    run.add_arguments(command)
 
-    schema = command("schema", "print the JSON Schema of pipeline.yaml")
-    schema.set_defaults(command=lambda: json.dumps(json_schema(), indent=2))
+    command = add_command("status", status.status, "print each table's state and its last run")
+    _add_pipeline_arguments(command)
+
+    add_command("schema", _schema, "print the JSON Schema of pipeline.yaml")
     return parser
+
+
+def _add_pipeline_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", nargs="?", type=Path, help="default: the pipeline that Dagster would load")
+    parser.add_argument("--environment", metavar="NAME", help="one of the file's `environments`")
+
+
+def _schema() -> str:
+    return json.dumps(json_schema(), indent=2)

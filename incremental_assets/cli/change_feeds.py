@@ -1,21 +1,27 @@
-"""Rows that are changes to a table, as Debezium and AWS DMS write them, and what Silver needs to apply them."""
+"""Recognising files whose rows are changes to a table, as Debezium and AWS DMS write them.
+
+`recognise` turns a sample into a `Feed`: the rows of the table that the files describe, and the settings that Silver
+needs to apply them. Ordinary files give a `Feed` in which every row is an insert.
+"""
 
 import base64
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from incremental_assets.cli.proposal import Line
 from incremental_assets.core import names
 from incremental_assets.engines import Warehouse
 
-OP = "op"
-OPERATIONS = frozenset("IUD")
+OP = "op"  # the column that says what kind of change a row is
+OPERATIONS = frozenset("IUD")  # its values, as DMS writes them
 FULL_LOAD = "LOAD*"
 UNAVAILABLE = "__debezium_unavailable_value"
 STEP = "audit__step"  # what a row does to the number of rows with its key: 1, 0 or -1
 
-# By connector, the fields of `source` that give an event's place in the log.
+_CHANGES_A_ROW = f"{OP} IN ('r', 'c', 'u', 'd')"  # of Debezium's events
+
+# By connector, the fields of `source` that give an event's place in the log, with their types.
 _POSITIONS: list[dict[str, str]] = [
     {"commit_lsn": "text", "change_lsn": "text", "event_serial_no": "bigint"},  # SQL Server: hex of a fixed width
     {"commit_lsn": "text", "change_lsn": "text"},  # Db2
@@ -26,7 +32,7 @@ _POSITIONS: list[dict[str, str]] = [
 ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Feed:
     """A sample as the rows of the table that it describes."""
 
@@ -40,78 +46,129 @@ class Feed:
 
 
 def is_full_load(path: str) -> bool:
-    """Whether a file is named as DMS names those of its first copy."""
-    return bool(re.fullmatch(r"LOAD[0-9A-F]{8}\..*", path.rpartition("/")[2]))
+    """Return whether a file is named as DMS names the files of its first copy."""
+    file_name = path.rpartition("/")[2]
+    return bool(re.fullmatch(r"LOAD[0-9A-F]{8}\..*", file_name))
 
 
 def row_columns(columns: Collection[str]) -> list[str]:
-    """The columns of the table that flattened Debezium events describe. There are none in any other file."""
+    """Return the columns of the table that flattened Debezium events describe. Any other file has none."""
     if OP not in columns or not any(name.startswith("source_") for name in columns):
         return []
-    found = [
-        match[1] for side in ("after", "before") for name in columns if (match := re.fullmatch(f"{side}_(.+)", name))
-    ]
+    found = []
+    for side in ("after", "before"):
+        for name in columns:
+            if match := re.fullmatch(f"{side}_(.+)", name):
+                found.append(match[1])
     return list(dict.fromkeys(found))
 
 
 def recognise(db: Warehouse, sample: str, required: dict[str, bool], paths: Collection[str]) -> Feed:
-    """What a sample of the files at some paths is."""
-    if own := row_columns(required):
-        return _debezium(db, sample, required, own)
-    plain = Feed(f"(SELECT *, 1 AS {STEP} FROM {sample})", required)
-    seen = {value for (value,) in db.rows(f"SELECT DISTINCT {OP} FROM {sample}") if value} if OP in required else set()
-    if not (seen <= OPERATIONS and (seen or all(map(is_full_load, paths)))):
-        return plain
+    """Return a sample of the files at `paths` as a feed: Debezium's, that of DMS, or one of plain inserts."""
+    if row_columns(required):
+        return _debezium_feed(db, sample, delivered=required)
+    inserts = f"(SELECT *, 1 AS {STEP} FROM {sample})"
+    operations = set()
+    if OP in required:
+        operations = {value for (value,) in db.rows(f"SELECT DISTINCT {OP} FROM {sample}") if value}
+    if not _is_from_dms(operations, paths):
+        return Feed(rows=inserts, required=required)
+
     deletes = Line({"column": OP, "values": ["D"], "optional": True}, "I, U and D are changes; a full load has none")
     if OP not in required:
-        return replace(plain, deleted_when=deletes)
-    rows = f"(SELECT *, CASE {OP} WHEN 'U' THEN 0 WHEN 'D' THEN -1 ELSE 1 END AS {STEP} FROM {sample})"
-    return Feed(rows, {name: always for name, always in required.items() if name != OP}, deletes)
+        return Feed(rows=inserts, required=required, deleted_when=deletes)
+    return Feed(
+        rows=f"(SELECT *, CASE {OP} WHEN 'U' THEN 0 WHEN 'D' THEN -1 ELSE 1 END AS {STEP} FROM {sample})",
+        required={name: in_every_file for name, in_every_file in required.items() if name != OP},
+        deleted_when=deletes,
+    )
 
 
 def unavailable_rule(db: Warehouse, columns: Sequence[str]) -> Line:
-    """A rule against what Debezium sends in place of a large value that did not change, in some text columns."""
-    reserved = {
-        word for (word,) in db.rows("SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'")
-    }
-    # Quoted only where they must be, since other warehouses fold names to upper case.
-    named = [n if re.fullmatch(r"[a-z_][a-z0-9_]*", n) and n not in reserved else db.dialect.quote(n) for n in columns]
+    """Return a rule on some text columns, against what Debezium sends for a large value that did not change."""
+    keywords = db.rows("SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'")
+    reserved = {word for (word,) in keywords}
     # It is also sent inside an array, and for binary in Base64.
     binary = base64.b64encode(UNAVAILABLE.encode()).decode()
-    tests = [f"{name} NOT IN ('{UNAVAILABLE}', '[\"{UNAVAILABLE}\"]', '{binary}')" for name in named]
-    return Line(" AND ".join(tests), "or it would overwrite the real value; REPLICA IDENTITY FULL has that sent")
+    conditions = []
+    for column in columns:
+        # Quoted only where it must be, since other warehouses fold names to upper case.
+        is_plain = re.fullmatch(r"[a-z_][a-z0-9_]*", column) and column not in reserved
+        name = column if is_plain else db.dialect.quote(column)
+        conditions.append(f"{name} NOT IN ('{UNAVAILABLE}', '[\"{UNAVAILABLE}\"]', '{binary}')")
+    return Line(" AND ".join(conditions), "or it would overwrite the real value; REPLICA IDENTITY FULL has that sent")
 
 
-def _debezium(db: Warehouse, sample: str, delivered: Collection[str], own: list[str]) -> Feed:
-    q, warnings = db.dialect.quote, []
-    sources = {name: [f"after_{name}", f"before_{name}"] for name in own}
+def _is_from_dms(operations: set[str], paths: Collection[str]) -> bool:
+    if operations:
+        return operations <= OPERATIONS
+    return all(is_full_load(path) for path in paths)
+
+
+def _debezium_feed(db: Warehouse, sample: str, delivered: Collection[str]) -> Feed:
+    """Return the feed of flattened Debezium events. A delete has its row in `before`, any other change in `after`."""
+    quote = db.dialect.quote
+    columns = row_columns(delivered)
+    sources = {name: [f"after_{name}", f"before_{name}"] for name in columns}
+    warnings = _debezium_warnings(db, sample, delivered)
+    position = _log_position(delivered)
+    if not position:
+        warnings.append("No log position was found in the events, so check `order_by`.")
+        if "source_ts_ms" in delivered:
+            position = {"source_ts_ms": "bigint"}
 
     def value(column: str) -> str:
-        return q(column) if column in delivered else "NULL::VARCHAR"
+        return quote(column) if column in delivered else "NULL::VARCHAR"
 
-    values = "".join(f"if({OP} = 'd', {value(old)}, {value(new)}) AS {q(n)}, " for n, (new, old) in sources.items())
-    step, changes = f"CASE {OP} WHEN 'u' THEN 0 WHEN 'd' THEN -1 ELSE 1 END", f"{OP} IN ('r', 'c', 'u', 'd')"
-    if others := db.count(f"(FROM {sample} WHERE NOT {changes})"):
+    selected = []
+    for name, (after, before) in sources.items():
+        selected.append(f"if({OP} = 'd', {value(before)}, {value(after)}) AS {quote(name)}")
+    order = [f"TRY_CAST({name} AS {type_name})" for name, type_name in position.items()]
+    selected += [
+        names.SOURCE_FILE,
+        f"row_number() OVER (ORDER BY {', '.join([*order, names.ROW_NUMBER])}) AS {names.ROW_NUMBER}",
+        f"CASE {OP} WHEN 'u' THEN 0 WHEN 'd' THEN -1 ELSE 1 END AS {STEP}",
+    ]
+    return Feed(
+        rows=f"(SELECT {', '.join(selected)} FROM {sample} WHERE {_CHANGES_A_ROW})",
+        required=dict.fromkeys(columns, True),
+        deleted_when=Line({"column": OP, "values": ["d"]}),
+        sources=sources,
+        position=_position_lines(position, taken=columns),
+        warnings=warnings,
+    )
+
+
+def _debezium_warnings(db: Warehouse, sample: str, delivered: Collection[str]) -> list[str]:
+    warnings = []
+    if other_events := db.count(f"(FROM {sample} WHERE NOT {_CHANGES_A_ROW})"):
         warnings.append(
-            f"Events that change no single row, such as a truncate: {others:,}. They have no key, so Silver rejects "
-            "them, and keeps the rows that a truncate removed."
+            f"Events that change no single row, such as a truncate: {other_events:,}. They have no key, so Silver "
+            "rejects them, and keeps the rows that a truncate removed."
         )
-    if "source_table" in delivered and len(tables := db.rows(f"SELECT DISTINCT source_table FROM {sample}")) > 1:
-        warnings.append(f"The files hold the events of {len(tables)} tables. Give each table files of its own.")
+    if "source_table" in delivered:
+        tables = db.rows(f"SELECT DISTINCT source_table FROM {sample}")
+        if len(tables) > 1:
+            warnings.append(f"The files hold the events of {len(tables)} tables. Give each table files of its own.")
+    return warnings
 
-    def filled(fields: Collection[str]) -> bool:
-        return all(f"source_{n}" in delivered for n in fields)
 
-    if not (fields := next(filter(filled, _POSITIONS), None)):
-        fields = {"ts_ms": "bigint"} if filled(["ts_ms"]) else {}
-        warnings.append("No log position was found in the events, so check `order_by`.")
-    columns = names.distinct([*own, *(f"source_{name}" for name in fields)])[len(own) :]
-    position = {
-        column: Line(type if column == f"source_{name}" else {"type": type, "source_column": f"source_{name}"})
-        for column, (name, type) in zip(columns, fields.items(), strict=True)
-    }
-    order = "".join(f"TRY_CAST(source_{name} AS {type}), " for name, type in fields.items()) + names.ROW_NUMBER
-    place = f"{names.SOURCE_FILE}, row_number() OVER (ORDER BY {order}) AS {names.ROW_NUMBER}"
-    rows = f"(SELECT {values}{place}, {step} AS {STEP} FROM {sample} WHERE {changes})"
-    deletes = Line({"column": OP, "values": ["d"]})
-    return Feed(rows, dict.fromkeys(own, True), deletes, sources, position, warnings)
+def _log_position(delivered: Collection[str]) -> dict[str, str]:
+    """Return the delivered columns that give an event's place in the log, with their types. There may be none."""
+    for fields in _POSITIONS:
+        columns = {f"source_{name}": type_name for name, type_name in fields.items()}
+        if all(column in delivered for column in columns):
+            return columns
+    return {}
+
+
+def _position_lines(position: Mapping[str, str], taken: Sequence[str]) -> dict[str, Line]:
+    """Declare the columns of a log position in Silver, under names that the table's own columns have not `taken`."""
+    silver_names = names.distinct([*taken, *position])[len(taken) :]
+    lines = {}
+    for name, (source_column, type_name) in zip(silver_names, position.items(), strict=True):
+        if name == source_column:
+            lines[name] = Line(type_name)
+        else:
+            lines[name] = Line({"type": type_name, "source_column": source_column})
+    return lines

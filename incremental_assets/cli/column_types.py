@@ -1,11 +1,15 @@
-"""Proposing a type for a column of text. Silver's own casts are the judge, so no value that was seen is rejected."""
+"""Proposing a type for a column of text. Silver's own casts are the judge, so no value that was seen is rejected.
+
+Each `_as_...` function tries one family of types on a column's values, and returns None if they are not of that family.
+Where a value could be read in two ways, the column stays text, with a comment that names the setting which decides.
+"""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
-from incremental_assets.cli.proposal import Line
+from incremental_assets.cli.proposal import Line, one_or_list
 from incremental_assets.core import dates
 from incremental_assets.core.types import BIGINT, BOOLEAN, DATE, DOUBLE, TEXT, TIMESTAMP, TIMESTAMPTZ, Type
 from incremental_assets.engines import Warehouse
@@ -15,12 +19,24 @@ from incremental_assets.sql.casts import Cast
 MOST = 0.9  # where this share of the values fits a type, a comment names it
 _DIGIT = "[0-9０-９]"
 _FIGURES = "[-+0-9.,'eE ０-９．，－−’\u00a0\u202f]*"
+_POINT = "[.．]"
+_COMMA = "[,，]"
+_POINT_OR_COMMA = "[.,．，]"
 _CODE = f"([+＋]|-?[0０]{_DIGIT}).*"  # as a number, it would lose its zero or its plus
 _DATE_NAME = re.compile("(^|_)(date|day|dt|on|at|time|timestamp|ymd)($|_)|日")
 _TIME = f".*({_DIGIT}[:：時]{_DIGIT}|{_DIGIT}{{8}}[ T]?{_DIGIT}{{6}}).*"
 _ZONE = "(?i).*(:[0-9]{2}|[0-9]{6})([.,][0-9]+)? *(AM|PM)? *(Z|UTC|GMT|[+-][0-9:]{2,5})+"
-# By what follows the date, with each number as 0.
-_CLOCKS = {"": "", " 0:0": " %H:%M", " 0:0:0": " %H:%M:%S", " 0:0 PM": " %I:%M %p", " 0:0:0 PM": " %I:%M:%S %p"}
+_DOUBLE_DIGITS = 17  # as many as a double is written with
+
+# A value's shape is its text with each number as 0. The formats of a time go by what follows the date in it.
+_DATE_SHAPE = re.compile(r"0(?P<separator>[-/.])0(?P=separator)0(?P<time>.*)", re.DOTALL)
+_TIME_FORMATS = {
+    "": "",
+    " 0:0": " %H:%M",
+    " 0:0:0": " %H:%M:%S",
+    " 0:0 PM": " %I:%M %p",
+    " 0:0:0 PM": " %I:%M:%S %p",
+}
 
 
 @dataclass(frozen=True)
@@ -30,140 +46,182 @@ class Guess:
     cast: Cast
     comment: str = ""
 
-    def line(self, optional: bool, sources: Sequence[str] = ()) -> Line:
-        """The column's declaration, as short as it can be."""
-        cast = self.cast
-        settings: dict[str, Any] = {
-            "source_column": sources[0] if len(sources) == 1 else list(sources),
-            "format": cast.formats[0] if len(cast.formats) == 1 else list(cast.formats),
-            "decimal_separator": cast.decimal_separator,
-            "optional": optional,
-        }
-        settings = {name: value for name, value in settings.items() if value}
-        comment = self.comment or ("some files lack it" if optional else "")
-        return Line({"type": str(cast.target)} | settings if settings else str(cast.target), comment)
+    def line(self, *, optional: bool, sources: Sequence[str]) -> Line:
+        """Return the column's declaration, as short as it can be."""
+        settings: dict[str, Any] = {}
+        if sources:
+            settings["source_column"] = one_or_list(sources)
+        if self.cast.formats:
+            settings["format"] = one_or_list(self.cast.formats)
+        if self.cast.decimal_separator:
+            settings["decimal_separator"] = self.cast.decimal_separator
+        comment = self.comment
+        if optional:
+            settings["optional"] = True
+            comment = comment or "some files lack it"
+        type_name = str(self.cast.target)
+        if settings:
+            return Line({"type": type_name} | settings, comment)
+        return Line(type_name, comment)
 
 
 def propose(db: Warehouse, sample: str, columns: Sequence[str]) -> dict[str, Guess]:
-    """A guess for each column of a table in DuckDB."""
+    """Return a guess for each column of a table in DuckDB."""
     values = {name: _Values(db, sample, name) for name in columns}
-    guesses = {name: _guess(column) for name, column in values.items()}
-    if any(guess.cast.decimal_separator == "," for guess in guesses.values()):  # then 1.234 is in doubt too
-        guesses |= {n: _guess(values[n], doubted="[.,．，]") for n, guess in guesses.items() if guess.cast.target.scale}
+    guesses = {name: _guess(values[name], ambiguous_marks=_COMMA) for name in columns}
+    if any(guess.cast.decimal_separator == "," for guess in guesses.values()):
+        # Beside a column with a decimal comma, the point in 1.234 could be for thousands.
+        for name in columns:
+            if guesses[name].cast.target.scale:
+                guesses[name] = _guess(values[name], ambiguous_marks=_POINT_OR_COMMA)
     return guesses
 
 
 class _Values:
-    """A column's different values, trimmed and without the spellings of NULL."""
+    """A work table of a column's different values `v`, trimmed and without the spellings of NULL, and counts `n`."""
 
     def __init__(self, db: Warehouse, sample: str, name: str) -> None:
-        self.db, self.name, d = db, name, db.dialect
-        raw = d.quote(name)
-        present = casts.to_sql(d, raw, Cast(TEXT, BIGINT)).text
+        self.db = db
+        self.name = name
+        dialect = db.dialect
+        column = dialect.quote(name)
+        present = casts.to_sql(dialect, column, Cast(TEXT, BIGINT)).text
         self.table = db.work(
             "values",
-            f"SELECT {d.trim(raw, casts.WHITE_SPACE)} AS v, COUNT(*) AS n FROM {sample} "
+            f"SELECT {dialect.trim(column, casts.WHITE_SPACE)} AS v, COUNT(*) AS n FROM {sample} "
             f"WHERE {present} IS NOT NULL GROUP BY 1",
         )
         self.rows = self.matching("(?s).*")
 
-    def of(self, aggregate: str) -> Any:
-        return self.db.row(f"SELECT {aggregate} FROM {self.table}")[0]
+    def aggregate(self, expression: str) -> Any:
+        """Return an aggregate over the different values."""
+        return self.db.row(f"SELECT {expression} FROM {self.table}")[0]
 
     def matching(self, pattern: str) -> int:
-        """How many rows have a value that matches as a whole."""
-        return int(self.of(f"SUM(n) FILTER ({self.db.dialect.matches('v', pattern)})") or 0)
+        """Count the rows whose value matches a pattern as a whole."""
+        return int(self.aggregate(f"SUM(n) FILTER ({self.db.dialect.matches('v', pattern)})") or 0)
 
     def misfits(self, cast: Cast) -> int:
-        """How many rows Silver would reject."""
-        relation, failed = casts.apply(self.db.dialect, str(self.table), ["n"], {"typed": ("v", cast)})
+        """Count the rows that Silver would reject."""
+        relation, failed = casts.apply(self.db.dialect, str(self.table), kept=["n"], casts={"typed": ("v", cast)})
         return int(self.db.row(f"SELECT SUM(n) FROM {relation} c WHERE {failed['typed']}")[0] or 0)
 
-    def most(self, rows: int) -> bool:
+    def most_digits(self, pattern: str) -> int:
+        """Return the most digits that any value has in the first group of a pattern."""
+        part = f"regexp_extract(v, {self.db.dialect.string(pattern)}, 1)"
+        return int(self.aggregate(f"MAX(LENGTH(regexp_replace({part}, '[^0-9０-９]', '', 'g')))"))
+
+    def are_most(self, rows: int) -> bool:
+        """Return whether so many rows are nearly all of them."""
         return rows >= MOST * self.rows
+
+
+def _guess(values: _Values, ambiguous_marks: str) -> Guess:
+    """Guess a column's type. `ambiguous_marks` matches the marks that are no decimal separator without proof."""
+    if not values.rows:
+        return _text("no value was seen")
+    if not values.are_most(values.matching(f".*{_DIGIT}.*")):
+        return _as_boolean(values) or _text()
+    if values.are_most(values.matching(dates.AMBIGUOUS)):
+        return _as_day_and_month(values)
+    if _DATE_NAME.search(values.name):  # nothing else tells 20261001 from a number
+        guess = _as_date_or_timestamp(values) or _as_number(values, ambiguous_marks)
+    else:
+        guess = _as_number(values, ambiguous_marks) or _as_date_or_timestamp(values)
+    return guess or _text()
 
 
 def _text(comment: str = "") -> Guess:
     return Guess(Cast(TEXT, TEXT, trim=True), comment)
 
 
-def _guess(values: _Values, doubted: str = "[,，]") -> Guess:
-    if not values.rows:
-        return _text("no value was seen")
-    if not values.most(values.matching(f".*{_DIGIT}.*")):
-        return _boolean(values) or _text()
-    if values.most(values.matching(dates.AMBIGUOUS)) and (guess := _day_and_month(values)):
-        return guess
-    if _DATE_NAME.search(values.name):  # nothing else tells 20261001 from a number
-        return _moment(values) or _number(values, doubted) or _text()
-    return _number(values, doubted) or _moment(values) or _text()
-
-
-def _judged(values: _Values, guess: Guess) -> Guess | None:
-    """The guess if every value fits it, and text with a hint if most do."""
-    misfits = values.misfits(guess.cast)
+def _try_cast(values: _Values, cast: Cast) -> Guess | None:
+    """Return the cast if every value fits it, text with a hint if most do, and otherwise None."""
+    misfits = values.misfits(cast)
     if not misfits:
-        return guess
-    if values.most(values.rows - misfits):
+        return Guess(cast)
+    if values.are_most(values.rows - misfits):
         hint = "set that type to reject those, or list them in `null_values`"
-        return _text(f"{guess.cast.target} in all but {misfits:,} of {values.rows:,} rows: {hint}")
+        return _text(f"{cast.target} in all but {misfits:,} of {values.rows:,} rows: {hint}")
     return None
 
 
-def _boolean(values: _Values) -> Guess | None:
+def _as_boolean(values: _Values) -> Guess | None:
+    is_spelled_out = values.matching("(?i)true|false")
     # Alone, F could be a grade and NO a country.
-    sure = values.matching("(?i)true|false") or (values.matching("(?i)t|y|yes|on") and values.matching("(?i)f|no?|off"))
-    return _judged(values, Guess(Cast(TEXT, BOOLEAN))) if sure else None
+    has_both_answers = values.matching("(?i)t|y|yes|on") and values.matching("(?i)f|no?|off")
+    if is_spelled_out or has_both_answers:
+        return _try_cast(values, Cast(TEXT, BOOLEAN))
+    return None
 
 
-def _moment(values: _Values) -> Guess | None:
-    type = TIMESTAMPTZ if values.matching(_ZONE) else TIMESTAMP if values.matching(_TIME) else DATE
-    return _judged(values, Guess(Cast(TEXT, type)))
+def _as_date_or_timestamp(values: _Values) -> Guess | None:
+    if values.matching(_ZONE):
+        target = TIMESTAMPTZ
+    elif values.matching(_TIME):
+        target = TIMESTAMP
+    else:
+        target = DATE
+    return _try_cast(values, Cast(TEXT, target))
 
 
-def _day_and_month(values: _Values) -> Guess | None:
-    """A format is proposed only where the values rule the other order out."""
-    ask = _text("a date whose day could be first or second: set its `type`, and a `format` such as %d/%m/%Y")
-    shapes = values.of("list(DISTINCT regexp_replace(replace(upper(v), 'AM', 'PM'), '[0-9]+', '0', 'g'))")
-    forms = sorted((s[1], _CLOCKS[s[5:]]) for s in shapes if re.match(r"0([-/.])0\1[0]", s) and s[5:] in _CLOCKS)
-    type = TIMESTAMP if any(clock for _, clock in forms) else DATE
+def _as_day_and_month(values: _Values) -> Guess:
+    """Propose a format for dates such as 01/02/2026, but only where the values rule the other order out."""
+    shapes = values.aggregate("list(DISTINCT regexp_replace(replace(upper(v), 'AM', 'PM'), '[0-9]+', '0', 'g'))")
+    forms = []  # each is a date's separator, and the format of the time after it
+    for shape in shapes:
+        match = _DATE_SHAPE.fullmatch(shape)
+        if match and match["time"] in _TIME_FORMATS:
+            forms.append((match["separator"], _TIME_FORMATS[match["time"]]))
+    target = TIMESTAMP if any(time for _, time in forms) else DATE
+
     fitting = []
     for first, second, word in (("%d", "%m", "day"), ("%m", "%d", "month")):
-        cast = Cast(TEXT, type, [f"{first}{mark}{second}{mark}%Y{clock}" for mark, clock in forms])
+        formats = [f"{first}{separator}{second}{separator}%Y{time}" for separator, time in sorted(forms)]
+        cast = Cast(TEXT, target, formats)
         if not values.misfits(cast):
             fitting.append(Guess(cast, f"some values can only have the {word} first"))
-    return fitting[0] if len(fitting) == 1 else ask
+    if len(fitting) == 1:
+        return fitting[0]
+    return _text("a date whose day could be first or second: set its `type`, and a `format` such as %d/%m/%Y")
 
 
-def _number(values: _Values, doubted: str) -> Guess | None:
-    """`doubted` matches the marks that are not taken for a decimal point without proof."""
-    separators: tuple[Literal[".", ","], ...] = (".", ",")
-    misfits = {mark: values.misfits(Cast(TEXT, DOUBLE, decimal_separator=mark)) for mark in separators}
-    point = min(separators, key=misfits.__getitem__)
-    if not values.most(values.rows - misfits[point]):
+def _as_number(values: _Values, ambiguous_marks: str) -> Guess | None:
+    misfits_with_point = values.misfits(Cast(TEXT, DOUBLE, decimal_separator="."))
+    misfits_with_comma = values.misfits(Cast(TEXT, DOUBLE, decimal_separator=","))
+    if not values.are_most(values.rows - min(misfits_with_point, misfits_with_comma)):
         return None
     if values.matching(_CODE):
         return _text("as a number it would lose a leading zero or plus")
-    marked = values.matching(f"{_FIGURES}{doubted}{_FIGURES}")
-    if marked and misfits["."] == misfits[","]:
+    has_ambiguous_mark = values.matching(f"{_FIGURES}{ambiguous_marks}{_FIGURES}")
+    if has_ambiguous_mark and misfits_with_point == misfits_with_comma:
         return _text("a number whose mark could be for thousands or decimals: set its `type` and `decimal_separator`")
-    cast = Cast(TEXT, TEXT, decimal_separator=point if marked or point == "," else None)
-    type = _number_type(values, "[.．]" if point == "." else "[,，]")
-    return _judged(values, Guess(replace(cast, target=type))) if type else _text("it has too many digits for a number")
+
+    separator: Literal[".", ","] | None = None
+    if misfits_with_comma < misfits_with_point:
+        separator = ","
+    elif has_ambiguous_mark:
+        separator = "."
+    target = _number_type(values, decimal_mark=_COMMA if separator == "," else _POINT)
+    if target is None:
+        return _text("it has too many digits for a number")
+    return _try_cast(values, Cast(TEXT, target, decimal_separator=separator))
 
 
-def _number_type(values: _Values, point: str) -> Type | None:
-    """The type that keeps every digit as it was written, with room to grow."""
-
-    def digits(pattern: str) -> int:
-        part = f"regexp_extract(v, {values.db.dialect.string(pattern)}, 1)"
-        return int(values.of(f"MAX(LENGTH(regexp_replace({part}, '[^0-9０-９]', '', 'g')))"))
-
-    whole, scale = digits(f"^({_FIGURES}?)({point}|$)"), digits(f"{point}({_DIGIT}*)")
-    computed = scale > 6 or values.matching(f"(?i).*{_DIGIT}[.]?E[+-]?{_DIGIT}+")
-    if computed and digits("([1-9１-９][^eE]*)") <= 17:  # as many as a double is written with
+def _number_type(values: _Values, decimal_mark: str) -> Type | None:
+    """Return the type that keeps every digit as it was written, with room to grow, or None if no type does."""
+    whole_digits = values.most_digits(f"^({_FIGURES}?)({decimal_mark}|$)")
+    scale = values.most_digits(f"{decimal_mark}({_DIGIT}*)")
+    looks_computed = scale > 6 or values.matching(f"(?i).*{_DIGIT}[.]?E[+-]?{_DIGIT}+")
+    if looks_computed and values.most_digits("([1-9１-９][^eE]*)") <= _DOUBLE_DIGITS:
         return DOUBLE
     if not scale:
-        return BIGINT if whole < BIGINT.whole_digits or not values.misfits(Cast(TEXT, BIGINT)) else None
+        if whole_digits < BIGINT.whole_digits or not values.misfits(Cast(TEXT, BIGINT)):
+            return BIGINT
+        return None
     scale = max(scale, 2)
-    return Type("decimal", 18 if whole + scale <= 15 else 38, scale) if whole + scale <= 38 else None
+    if whole_digits + scale <= 15:
+        return Type("decimal", 18, scale)
+    if whole_digits + scale <= 38:
+        return Type("decimal", 38, scale)
+    return None

@@ -1,4 +1,7 @@
-"""`incremental-assets init`: propose a pipeline for someone's data, and write it down."""
+"""`incremental-assets init`: propose a pipeline for someone's data, and write it down.
+
+`from_files` or `from_database` makes the proposal, and `update` adds to a pipeline that exists.
+"""
 
 import argparse
 from pathlib import Path
@@ -7,8 +10,9 @@ from typing import Any
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.declaration.yaml_file import own_file
 
-PIPELINE, WORKSPACE = Path("pipeline.yaml"), Path("workspace.yaml")
-_WORKSPACE = """\
+PIPELINE = Path("pipeline.yaml")
+WORKSPACE = Path("workspace.yaml")
+_WORKSPACE_TEXT = """\
 # Tells `dagster dev` to load the pipeline.yaml in this folder.
 load_from:
   - python_module:
@@ -16,63 +20,62 @@ load_from:
       location_name: incremental_assets
       working_directory: .
 """
-_NEXT = """
+_NEXT_STEPS = """
 Read it, above all the key. Then run one of:
   dagster job execute -m incremental_assets.definitions -j incremental_load    # load once
   dagster dev                                                                  # the UI, loading what arrives"""
 
 
-def add_arguments(start: argparse.ArgumentParser) -> None:
-    """The arguments of `init`."""
-
-    def columns(text: str) -> list[str]:
-        return text.split(",")
-
-    start.add_argument(
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `init`."""
+    parser.add_argument(
         "source",
         nargs="?",
         help="a folder, a file, s3://bucket/folder, postgresql://user@host/db, mysql://user@host/db or "
         "oracle://user@host/service",
     )
-    start.add_argument("--key", type=columns, default=[], metavar="A,B", help="default: proposed from the rows")
-    files = start.add_argument_group("for files")
+    parser.add_argument("--key", type=_columns, default=[], metavar="A,B", help="default: proposed from the rows")
+
+    files = parser.add_argument_group("for files")
     files.add_argument("--pattern", action="append", metavar="GLOB", help="default: every supported file")
     files.add_argument("--format", choices=["csv", "jsonl", "json", "parquet", "xlsx"], help="default: by extension")
     files.add_argument("--encoding", metavar="NAME", help="default: UTF-8, or a guess that is written down")
     files.add_argument("--delimiter", metavar="CHARACTER", help="default: detected")
     files.add_argument("--skip-rows", type=int, metavar="N", help="the lines above the header; default: detected")
-    files.add_argument("--column-names", type=columns, metavar="A,B", help="for files without a header")
+    files.add_argument("--column-names", type=_columns, metavar="A,B", help="for files without a header")
     files.add_argument("--quote", metavar="CHARACTER", help='or none; default: "')
     files.add_argument("--escape", metavar="CHARACTER", help="default: a quote is doubled")
     files.add_argument("--records", metavar="PATH", help="where in a JSON document they are; default: detected")
     files.add_argument("--flatten", action="store_true", default=None, help="make columns of nested objects")
     files.add_argument("--sheet", metavar="NAME", help="of a workbook; default: the first")
-    database = start.add_argument_group("for a database")
+
+    database = parser.add_argument_group("for a database")
     database.add_argument("--schema", metavar="NAME", help="default: the connection's")
     database.add_argument(
         "--table", action="append", metavar="SCHEMA.TABLE", help="any number of times; default: all of the schema"
     )
-    database.add_argument("--cursor", type=columns, default=[], metavar="A,B", help="when a row last changed")
+    database.add_argument("--cursor", type=_columns, default=[], metavar="A,B", help="when a row last changed")
     database.add_argument("--update", action="store_true", help="add new tables to the pipeline that is here")
 
 
 def init(
+    *,
     source: str | None,
     key: list[str],
     schema: str | None,
     table: list[str] | None,
     cursor: list[str],
     update: bool,
-    **reading: Any,
+    **file_options: Any,
 ) -> str:
-    """Write the two files into the working folder, never over another. Returns what to tell the user."""
-    # Imported here, so that the other commands do not pay for DuckDB.
+    """Write the two files into the working folder, never over another, and return what to tell the user."""
+    # Imported here, so that the other commands do not pay for DuckDB and ruamel.yaml.
     from incremental_assets.cli import from_database, from_files
     from incremental_assets.cli.update import update as add_new_tables
 
-    reading = {name: value for name, value in reading.items() if value is not None}
+    file_options = {name: value for name, value in file_options.items() if value is not None}
     if update:
-        if source or key or schema or table or cursor or reading:
+        if source or key or schema or table or cursor or file_options:
             raise DeclarationError("--update takes nothing else: the pipeline names its connections and schemas.")
         return add_new_tables(own_file() or PIPELINE)
     if not source:
@@ -80,22 +83,28 @@ def init(
     if PIPELINE.exists():
         raise DeclarationError(f"{PIPELINE.absolute()} exists, and was left as it is. Move it, or use another folder.")
     if from_database.is_database(source):
-        if reading:
+        if file_options:
             raise DeclarationError("A database takes --table or --schema, and no option for files.")
-        proposal = from_database.propose(source, schema, table or (), key, cursor)
+        proposal = from_database.propose(source, schema, named=table or (), key=key, cursor=cursor)
     elif schema or table or cursor:
         raise DeclarationError(
             "--schema, --table and --cursor go with a URL that starts with postgresql://, mysql:// or oracle://."
         )
     else:
-        proposal = from_files.propose(source, key, reading)
+        proposal = from_files.propose(source, key, file_options)
 
     _create(PIPELINE, proposal.yaml())
-    written = f"Wrote {PIPELINE}, and kept the {WORKSPACE} that is here."
-    if not WORKSPACE.exists():
-        _create(WORKSPACE, _WORKSPACE)
+    if WORKSPACE.exists():
+        written = f"Wrote {PIPELINE}, and kept the {WORKSPACE} that is here."
+    else:
+        _create(WORKSPACE, _WORKSPACE_TEXT)
         written = f"Wrote {PIPELINE} and {WORKSPACE}."
-    return "\n".join([written, *(f"  {line}" for line in proposal.summary()), _NEXT])
+    summary = [f"  {line}" for line in proposal.summary()]
+    return "\n".join([written, *summary, _NEXT_STEPS])
+
+
+def _columns(text: str) -> list[str]:
+    return text.split(",")
 
 
 def _create(path: Path, text: str) -> None:

@@ -1,52 +1,62 @@
-"""Showing how far a run has come: as bars on a terminal, and as plain lines anywhere else."""
+"""Showing how far a run has come: as bars on a terminal, and as plain lines anywhere else.
+
+A run reports through its log. A record with the attribute `progress` moves its table's bar, and any other is printed.
+"""
 
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as Bars
 from rich.table import Column
 
 from incremental_assets.core.keys import TableKey
+from incremental_assets.core.log import Progress
 
 
 class Display(logging.Handler):
-    """Takes a run's log. Each table that has reported and not yet finished has a bar below that of all."""
+    """Shows what is written to its `log`. Each table that has reported and not finished has a bar below that of all."""
 
-    def __init__(self, bars: Progress, tables: int) -> None:
+    def __init__(self, bars: Bars, tables: int) -> None:
         super().__init__()
-        self._bars, self._all, self._tasks = bars, bars.add_task("tables", total=tables), dict[str, TaskID]()
-        self._finished = set[str]()
+        self._bars = bars
+        self._overall_bar = bars.add_task("tables", total=tables)
+        self._table_bars: dict[TableKey, TaskID] = {}
+        self._finished: set[TableKey] = set()
         self.log = logging.Logger("incremental_assets", logging.INFO)
         self.log.addHandler(self)
 
     def emit(self, record: logging.LogRecord) -> None:
-        text, is_warning = record.getMessage(), record.levelno >= logging.WARNING
-        key = text.partition(":")[0]
-        if is_warning or self._bars.disable or key in self._finished or "/" not in key:
-            self._bars.console.print(f"{'warning: ' * is_warning}{text}")
-            return
-        if key not in self._tasks:
-            self._tasks[key] = self._bars.add_task(key, total=None)
-        part = re.search(r"(?:part|chunk) (\d+) of (\d+)", text)
-        done, total = map(int, part.groups()) if part else (None, None)
-        self._bars.update(self._tasks[key], description=text, completed=done, total=total)
+        text = record.getMessage()
+        progress: Progress | None = getattr(record, "progress", None)
+        if record.levelno >= logging.WARNING:
+            self._bars.console.print(f"warning: {text}")
+        elif progress is None or self._bars.disable or progress.key in self._finished:
+            self._bars.console.print(text)
+        else:
+            self._move_bar(progress, text)
 
     def finish(self, key: TableKey) -> None:
-        """Take a table's bar away."""
-        self._finished.add(str(key))
-        self._bars.update(self._all, completed=len(self._finished))
-        if (task := self._tasks.pop(str(key), None)) is not None:
-            self._bars.remove_task(task)
+        """Count a table as finished, and take its bar away."""
+        self._finished.add(key)
+        self._bars.update(self._overall_bar, completed=len(self._finished))
+        if key in self._table_bars:
+            self._bars.remove_task(self._table_bars.pop(key))
+
+    def _move_bar(self, progress: Progress, text: str) -> None:
+        if progress.key not in self._table_bars:
+            self._table_bars[progress.key] = self._bars.add_task(text, total=None)
+        bar = self._table_bars[progress.key]
+        self._bars.update(bar, description=text, completed=progress.done, total=progress.total)
 
 
 @contextmanager
 def shown(tables: int) -> Iterator[Display]:
-    """A display on standard error, which leaves no bar behind."""
+    """Open a display for so many tables on standard error. It leaves no bar behind."""
     console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
     text = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1))
-    columns = BarColumn(24), MofNCompleteColumn(), TimeElapsedColumn(), text
-    with Progress(*columns, console=console, transient=True, expand=True, disable=not console.is_terminal) as bars:
+    columns = [BarColumn(24), MofNCompleteColumn(), TimeElapsedColumn(), text]
+    with Bars(*columns, console=console, transient=True, expand=True, disable=not console.is_terminal) as bars:
         yield Display(bars, tables)

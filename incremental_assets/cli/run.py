@@ -1,11 +1,12 @@
-"""`incremental-assets run`: load and merge without Dagster."""
+"""`incremental-assets run`: load and merge without Dagster, and print what became of each table."""
 
 import argparse
 import json
 import math
 import signal
 import sys
-from contextlib import closing, redirect_stdout
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, redirect_stdout
 from dataclasses import fields
 from datetime import date
 from pathlib import Path
@@ -17,13 +18,13 @@ from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Mode, Options
 from incremental_assets.core.results import Result, SilverResult
 from incremental_assets.core.signals import INTERRUPTED
-from incremental_assets.pipeline import health, summary
+from incremental_assets.pipeline import Pipeline, health, summary
 from incremental_assets.pipeline.selection import run_tables
 from incremental_assets.state.session import Session
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """The arguments of `run`, which are those of `Pipeline.run`."""
+    """Add the arguments of `run`, which are those of `Pipeline.run`."""
     parser.add_argument("--select", action="append", metavar="KEY", help="such as silver/orders; default: every table")
     parser.add_argument("--mode", choices=get_args(Mode), default="incremental", help="default: incremental")
     parser.add_argument("--since", metavar="TIME", help="the start of a backfill's range, in UTC unless it has a zone")
@@ -35,16 +36,43 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", dest="as_json", help="print the results and errors as JSON")
 
 
-def run(path: Path | None, environment: str | None, select: list[str] | None, as_json: bool, **given: Any) -> int:
-    """Print what became of each table. Returns the exit code, which is that of the job `incremental_load`."""
+def run(
+    *, path: Path | None, environment: str | None, select: list[str] | None, as_json: bool, **run_options: Any
+) -> int:
+    """Run the selected tables and print their results. Return the exit code that the job `incremental_load` would."""
+    pipeline = find_pipeline(path, environment)
+    options = Options.parse(**run_options)
+    if select:
+        select = [key for text in select for key in text.split(",")]
+    keys = pipeline.choose(select, pipeline.tables)
+
+    results, errors = _run_tables(pipeline, keys, options)
+    for key, result in results.items():
+        failed_checks = health.errors(result)
+        if failed_checks and not result.dry_run:
+            errors[key] = " ".join(failed_checks.values())
+
+    in_order = {key: results[key] for key in keys if key in results}
+    if as_json:
+        _print_json(in_order, errors)
+    else:
+        _print_summary(in_order)
+    for key, error in errors.items():
+        print(f"{key}: {error}", file=sys.stderr)
+    return 1 if errors else 0
+
+
+def _run_tables(
+    pipeline: Pipeline, keys: Sequence[TableKey], options: Options
+) -> tuple[dict[TableKey, Result], dict[TableKey, str]]:
+    """Run tables with a display of their progress. Return the results, and the errors of the other tables."""
     from incremental_assets.cli import progress  # so that the other commands do not pay for it
 
-    pipeline, options = find_pipeline(path, environment), Options.parse(**given)
-    keys = pipeline.choose(select and [key for text in select for key in text.split(",")], pipeline.tables)
-    results, errors = dict[TableKey, Result](), dict[TableKey, str]()
-    previous = signal.signal(signal.SIGTERM, _interrupt)
+    results: dict[TableKey, Result] = {}
+    errors: dict[TableKey, str] = {}
     try:
         with (
+            _sigterm_as_interrupt(),
             redirect_stdout(sys.stderr),  # a Python source may print
             progress.shown(len(keys)) as display,
             Session(pipeline, "incremental-assets run", log=display.log) as session,
@@ -54,41 +82,62 @@ def run(path: Path | None, environment: str | None, select: list[str] | None, as
                 display.finish(key)
                 if isinstance(outcome, Result):
                     results[key] = outcome
+                elif isinstance(outcome, IncrementalError):
+                    errors[key] = str(outcome)
                 else:
-                    errors[key] = str(outcome) if isinstance(outcome, IncrementalError) else repr(outcome)
+                    errors[key] = repr(outcome)
     except KeyboardInterrupt:
-        errors |= {key: INTERRUPTED for key in keys if key not in (*results, *errors)}
+        for key in keys:
+            if key not in results and key not in errors:
+                errors[key] = INTERRUPTED
+    return results, errors
+
+
+@contextmanager
+def _sigterm_as_interrupt() -> Iterator[None]:
+    def interrupt(*_: object) -> None:
+        raise KeyboardInterrupt(INTERRUPTED)
+
+    previous = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
     finally:
         signal.signal(signal.SIGTERM, previous)
 
-    errors |= {
-        key: " ".join(found.values()) for key, r in results.items() if not r.dry_run and (found := health.errors(r))
+
+def _print_summary(results: Mapping[TableKey, Result]) -> None:
+    longest_key = max((len(str(key)) for key in results), default=0)
+    for key, result in results.items():
+        print(summary.text(key, result, width=longest_key + 1))
+
+
+def _print_json(results: Mapping[TableKey, Result], errors: Mapping[TableKey, str]) -> None:
+    content = {
+        "results": {str(key): _for_json(result) for key, result in results.items()},
+        "errors": {str(key): error for key, error in errors.items()},
     }
-    ordered = {str(key): results[key] for key in keys if key in results}
-    if as_json:
-        content = {"results": {key: _plain(result) for key, result in ordered.items()}}
-        print(json.dumps(content | {"errors": {str(key): error for key, error in errors.items()}}, indent=2))
-    else:
-        for name, result in ordered.items():
-            print(summary.text(name, result, width=max(map(len, ordered)) + 1))
-    for key, error in errors.items():
-        print(f"{key}: {error}", file=sys.stderr)
-    return int(bool(errors))
+    print(json.dumps(content, indent=2))
 
 
-def _interrupt(*_: object) -> None:
-    raise KeyboardInterrupt(INTERRUPTED)
-
-
-def _plain(value: Any) -> Any:
-    """A value as JSON takes it. Decimals become text, so that they keep every digit."""
+def _for_json(value: Any) -> Any:
+    """Convert a value to one that JSON takes. Decimals become text, so that they keep every digit."""
     if isinstance(value, Result):
-        extra = {"affected_rows": value.affected_rows} if isinstance(value, SilverResult) else {}
-        return _plain({field.name: getattr(value, field.name) for field in fields(value)} | extra)
-    if hasattr(value, "_asdict") or isinstance(value, dict):
-        return {name: _plain(item) for name, item in (value if isinstance(value, dict) else value._asdict()).items()}
+        entries = {field.name: getattr(value, field.name) for field in fields(value)}
+        if isinstance(value, SilverResult):
+            entries["affected_rows"] = value.affected_rows
+        return _for_json(entries)
+    if hasattr(value, "_asdict"):  # a named tuple
+        return _for_json(value._asdict())
+    if isinstance(value, dict):
+        return {name: _for_json(item) for name, item in value.items()}
     if isinstance(value, tuple | list):
-        return list(map(_plain, value))
-    if value is None or isinstance(value, bool | int | str) or (isinstance(value, float) and math.isfinite(value)):
+        return [_for_json(item) for item in value]
+    if value is None or isinstance(value, bool | int | str):
         return value
-    return value.isoformat() if isinstance(value, date) else value.hex() if isinstance(value, bytes) else str(value)
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        return value.hex()
+    return str(value)

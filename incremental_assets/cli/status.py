@@ -1,7 +1,7 @@
 """`incremental-assets status`: the state table as text."""
 
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -16,37 +16,56 @@ _PATIENCE = timedelta(seconds=5)  # with a run that holds the whole warehouse, a
 _HEADER = ("TABLE", "STATUS", "ROWS", "WATERMARK (UTC)", "FINISHED (UTC)", "LAST COMMIT")
 
 
-def status(path: Path | None, environment: str | None = None) -> str:
-    """A line for each table, and below them who holds a table and why one failed."""
+def status(*, path: Path | None, environment: str | None) -> str:
+    """Return a line for each table, and below them who holds a table and why one failed."""
     pipeline = find_pipeline(path, environment)
+    lock_timeout = min(pipeline.lock_timeout, _PATIENCE)
     try:
-        with Session(pipeline, "status", min(pipeline.lock_timeout, _PATIENCE), only_reads=True) as session:
+        with Session(pipeline, "status", lock_timeout=lock_timeout, only_reads=True) as session:
             frame = reports.status(session)
-    except LockError as error:
+    except LockError as error:  # whose remedy does not apply, since this command never waits longer
         raise LockError(str(error).replace(", or raise `lock_timeout`", "")) from None
     states = frame.astype(object).where(frame.notna(), None).to_dict("records")
-    notes = [note for state in states for note in _notes(state)]
-    return "\n".join([*_table(list(map(_cells, states))), *notes])
+    lines = _table([_cells(state) for state in states])
+    for state in states:
+        lines.extend(_notes(state))
+    return "\n".join(lines)
 
 
 def find_pipeline(path: Path | None, environment: str | None) -> Pipeline:
-    """The pipeline in a file, or else the one that Dagster would load."""
-    return Pipeline.from_yaml(path or own_file() or _installed_example(), environment)
-
-
-def _installed_example() -> Path:
-    if (path := example.FOLDER / "pipeline.yaml").exists():
-        return path
-    raise DeclarationError("There is no pipeline.yaml here. Name one, or write one with `incremental-assets init`.")
+    """Load the pipeline in a file, or else the one that Dagster would load."""
+    path = path or own_file()
+    if path is None:
+        if not example.PIPELINE.exists():
+            raise DeclarationError(
+                "There is no pipeline.yaml here. Name one, or write one with `incremental-assets init`."
+            )
+        path = example.PIPELINE
+    return Pipeline.from_yaml(path, environment)
 
 
 def _cells(state: dict[Any, Any]) -> list[str]:
-    times = [f"{state[name]:%Y-%m-%d %H:%M:%S}" if state[name] else "-" for name in ("watermark", "last_finished_at")]
+    return [
+        state["asset"],
+        state["status"],
+        f"{state['row_count']:,}",
+        _time(state["watermark"]),
+        _time(state["last_finished_at"]),
+        _last_commit(state),
+    ]
+
+
+def _time(time: datetime | None) -> str:
+    return f"{time:%Y-%m-%d %H:%M:%S}" if time else "-"
+
+
+def _last_commit(state: dict[Any, Any]) -> str:
+    if all(state[name] is None for name in COUNTS):
+        return "none yet"
     shown = [name for name in COUNTS if state[name] and name not in ("loaded_files", "rows_read")]
-    counts = ", ".join(f"{state[name]:,} {name.removesuffix('_rows')}" for name in shown)
-    committed = any(state[name] is not None for name in COUNTS)
-    summary = counts or ("nothing new" if committed else "none yet")
-    return [state["asset"], state["status"], f"{state['row_count']:,}", *times, summary]
+    if not shown:
+        return "nothing new"
+    return ", ".join(f"{state[name]:,} {name.removesuffix('_rows')}" for name in shown)
 
 
 def _notes(state: dict[Any, Any]) -> Iterator[str]:
@@ -57,10 +76,12 @@ def _notes(state: dict[Any, Any]) -> Iterator[str]:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return the lines of a table with aligned columns."""
+    # Imported here, so that the other commands do not pay for it.
     from rich.console import Console
     from rich.table import Column, Table
 
-    columns = (Column(title, justify="right" if title == "ROWS" else "left") for title in _HEADER)
+    columns = [Column(title, justify="right" if title == "ROWS" else "left") for title in _HEADER]
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*row)

@@ -1,4 +1,7 @@
-"""The lines of a `replicate` block: each table's key, and for a large one its cursor."""
+"""Proposing the lines of a `replicate` block: each table's key, and for a large table its cursor.
+
+A key comes from the catalogue. A table that cannot be copied gets a line that is commented out, and says why.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -6,7 +9,7 @@ from typing import Any
 
 from incremental_assets.cli import roles
 from incremental_assets.cli.catalogue import as_written
-from incremental_assets.cli.proposal import Line, table_name
+from incremental_assets.cli.proposal import Line, one_or_list, table_name
 from incremental_assets.core.errors import AccessDenied, DeclarationError, MissingObject
 from incremental_assets.core.types import NUMBER, TEXT
 from incremental_assets.engines import Reader
@@ -19,7 +22,7 @@ NO_KEY: dict[str, Any] = {"key": []}  # the settings of a line that is left as a
 _NIGHTLY = {"schedule": "0 3 * * *", "repair": True, "deletes": True}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Choices:
     """What the user has said of a table."""
 
@@ -28,110 +31,150 @@ class Choices:
     cursor: Sequence[str] = ()
 
 
+_NO_CHOICES = Choices()
+
+
 def lines(
-    db: Reader, tables: Sequence[Listed], schema: str, taken: Collection[str], choices: Choices
+    db: Reader, tables: Sequence[Listed], schema: str, *, taken: Collection[str] = (), choices: Choices = _NO_CHOICES
 ) -> dict[str, Line]:
-    """A line for each table, in a block for `schema`, under a name that is not `taken`."""
+    """Return a line for each table, in a block for `schema`, under a name that is not `taken`."""
+
+    def is_renamed(table: Listed) -> bool:
+        return table_name(table.name) != as_written(db, table.name)
+
     found: dict[str, Line] = {}
-    # Of Events and events, the one whose name needs no change keeps it.
-    for table in sorted(tables, key=lambda table: table_name(table.name) != as_written(db, table.name)):
-        name, written = table_name(table.name, [*taken, *found]), as_written(db, table.name)
-        place = written if table.schema == schema else f"{as_written(db, table.schema)}.{written}"
+    for table in sorted(tables, key=is_renamed):  # of Events and events, the one whose name needs no change keeps it
+        name = table_name(table.name, taken=[*taken, *found])
         try:
-            line = _Table(db, table, name).line(choices)
+            line = _SourceTable(db, table, name).line(choices)
         except (AccessDenied, MissingObject, DeclarationError) as error:
             if choices.named:
                 raise
-            found[name] = Line(NO_KEY, str(error).partition("\n")[0], active=False)
-        else:
-            found[name] = Line(line.value | ({} if place == name else {"table": place}), line.comment)
+            reason = str(error).partition("\n")[0]
+            found[name] = Line(NO_KEY, reason, active=False)
+            continue
+        written = as_written(db, table.name)
+        if table.schema != schema:
+            written = f"{as_written(db, table.schema)}.{written}"
+        if written != name:
+            line = Line(line.value | {"table": written}, line.comment)
+        found[name] = line
     return dict(sorted(found.items()))
 
 
-class _Table:
+class _SourceTable:
+    """A table of the source, which will have `name` in the pipeline."""
+
     def __init__(self, db: Reader, listed: Listed, name: str) -> None:
         if '"' in listed.name:
             raise DeclarationError("its name has a double quote; read it through a view")
-        self._db, self._listed, self._name = db, listed, name
+        self._db = db
+        self._listed = listed
+        self._name = name
         self._relation = str(db.dialect.parse_table(f'"{listed.schema}"."{listed.name}"'))
         self._fields = db.describe(self._relation)
         self._schema = {column: field.carried_as or field.type for column, field in self._fields.items()}
 
     def line(self, choices: Choices) -> Line:
+        """Return the table's settings, with a comment on whatever the user should check."""
         key = self._key(choices)
-        cursor = self._cursor(choices, key.value)
-        settings: dict[str, Any] = {"key": _short(key.value)}
-        notes = [key.comment, cursor.comment]
+        cursor = self._given_cursor(choices.cursor) if choices.cursor else self._proposed_cursor(key.value)
+        settings: dict[str, Any] = {"key": one_or_list(key.value)}
+        notes = [line.comment for line in (key, cursor) if line.comment]
         if cursor.value:
-            settings |= {"cursor": _short(cursor.value), "reconcile": dict(_NIGHTLY)}
+            settings["cursor"] = one_or_list(cursor.value)
+            settings["reconcile"] = dict(_NIGHTLY)
         if any(self._schema[column].kind in ("date", "timestamp") for column in cursor.value):
             notes.append("if the cursor holds local time, add its `timezone`")
-        if wide := self._too_wide():
-            settings["column_types"] = dict.fromkeys(wide, "text")
+        if too_wide := self._too_wide_numbers():
+            settings["column_types"] = dict.fromkeys(too_wide, "text")
             notes.append(f"{WIDEST_DECIMAL} would not hold every value")
-        return Line(settings, "; ".join(filter(None, notes)))
+        return Line(settings, "; ".join(notes))
 
     def _key(self, choices: Choices) -> Line:
         if choices.key:
             return Line(roles.resolve("--key", choices.key, self._schema), "the key is as given")
-        columns = {_unquoted(field.sql): name for name, field in self._fields.items()}
-        for key in self._listed.keys:
-            names = [columns.get(column, "") for column in key.columns]  # MySQL can hide a column from SELECT *
-            if all(names) and (key.certain or self._identifies(names)):
-                source = "" if key.primary else "the key is a unique index"
-                return Line(names, source if key.certain else "the key is unique and not NULL so far")
+        if declared := self._declared_key():
+            return declared
         if not choices.named:
             raise DeclarationError("it has no primary key, and no unique index without NULLs; name a key")
-        # A database cannot group by a LOB or by JSON.
-        comparable = {c: t for c, t in self._schema.items() if not t.large or self._fields[c].type == TEXT}
-        stamps = {*choices.cursor, *roles.moments(comparable, roles.CHANGED)}
-        proposed = roles.propose_key(
-            self._name, {c: t for c, t in comparable.items() if c not in stamps}, self._identifies
-        )
-        return Line(proposed, f"the key is a guess, unique in its {self._db.count(self._relation):,} rows")
+        return self._guessed_key(cursor=choices.cursor)
+
+    def _declared_key(self) -> Line | None:
+        """Return the first key in the catalogue that is certain, or that the rows bear out."""
+        our_names = {_unquoted(field.sql): name for name, field in self._fields.items()}
+        for key in self._listed.keys:
+            if not all(column in our_names for column in key.columns):  # MySQL can hide a column from SELECT *
+                continue
+            columns = [our_names[column] for column in key.columns]
+            if key.certain:
+                return Line(columns, "" if key.primary else "the key is a unique index")
+            if self._identifies(columns):
+                return Line(columns, "the key is unique and not NULL so far")
+        return None
+
+    def _guessed_key(self, cursor: Sequence[str]) -> Line:
+        changing = {*cursor, *roles.time_columns(self._schema, roles.CHANGED)}
+        eligible = {}
+        for column, column_type in self._schema.items():
+            # A database cannot group by a LOB or by JSON.
+            is_comparable = not column_type.large or self._fields[column].type == TEXT
+            if is_comparable and column not in changing:
+                eligible[column] = column_type
+        key = roles.propose_key(self._name, eligible, self._identifies)
+        return Line(key, f"the key is a guess, unique in its {self._db.count(self._relation):,} rows")
 
     def _identifies(self, columns: list[str]) -> bool:
         return roles.identifies(self._db, self._relation, [self._fields[column].sql for column in columns])
 
-    def _cursor(self, choices: Choices, key: list[str]) -> Line:
-        schema = self._schema
-        integers = [name for name, type in schema.items() if type.exact and not type.scale]
-        if choices.cursor:
-            given = roles.resolve("--cursor", choices.cursor, schema)
-            wrong = [name for name in given if schema[name].kind not in roles.MOMENTS]
-            if wrong and not (len(given) == 1 and given[0] in integers):
+    def _given_cursor(self, given: Sequence[str]) -> Line:
+        columns = roles.resolve("--cursor", given, self._schema)
+        if self._is_one_integer(columns):
+            return Line(columns)
+        for column in columns:
+            if not roles.is_time(self._schema[column]):
                 raise DeclarationError(
-                    f"--cursor names {wrong[0]}, which is {schema[wrong[0]]}. Use dates and timestamps, or one integer."
+                    f"--cursor names {column}, which is {self._schema[column]}. "
+                    "Use dates and timestamps, or one integer."
                 )
-            return Line(given)
-        if (
-            self._db.count(f"({self._db.dialect.limit(f'SELECT 1 AS one FROM {self._relation}', LARGE + 1)}) c")
-            <= LARGE
-        ):
+        return Line(columns)
+
+    def _proposed_cursor(self, key: list[str]) -> Line:
+        if not self._is_large():
             return Line([])
-        changed, created = roles.moments(schema, roles.CHANGED), roles.moments(schema, roles.CREATED)
-        if changed:  # in many tables it is NULL until the first update
-            return Line(
-                list(dict.fromkeys([changed[0], *created[:1]])), "large: deletes wait for the night's reconcile"
-            )
-        numbered = key if len(key) == 1 and key[0] in integers and roles.is_own_id(key[0], self._name) else []
-        if inserts := numbered or created[:1]:
-            return Line(inserts, "large: updates and deletes wait for the night's reconcile")
+        changed = roles.time_columns(self._schema, roles.CHANGED)
+        created = roles.time_columns(self._schema, roles.CREATED)
+        if changed:  # with the time of creation, since in many tables it is NULL until the first update
+            columns = list(dict.fromkeys([changed[0], *created[:1]]))
+            return Line(columns, "large: deletes wait for the night's reconcile")
+        finds_only_inserts = "large: updates and deletes wait for the night's reconcile"
+        if self._is_one_integer(key) and roles.is_own_id(key[0], self._name):
+            return Line(key, finds_only_inserts)
+        if created:
+            return Line(created[:1], finds_only_inserts)
         return Line([], "large, and without a cursor: the source scans it for each run")
 
-    def _too_wide(self) -> list[str]:
-        """The numbers without a precision whose rows would be rejected by a warehouse that has no such type."""
-        if not (numbers := {name: field.sql for name, field in self._fields.items() if field.type == NUMBER}):
+    def _is_one_integer(self, columns: Sequence[str]) -> bool:
+        return len(columns) == 1 and roles.is_whole_number(self._schema[columns[0]])
+
+    def _is_large(self) -> bool:
+        first_rows = self._db.dialect.limit(f"SELECT 1 AS one FROM {self._relation}", LARGE + 1)
+        return self._db.count(f"({first_rows}) c") > LARGE
+
+    def _too_wide_numbers(self) -> list[str]:
+        """Return the columns of numbers without a precision that hold a value which `WIDEST_DECIMAL` would reject."""
+        numbers = {name: field.sql for name, field in self._fields.items() if field.type == NUMBER}
+        if not numbers:
             return []
-        limit, scale = 10**WIDEST_DECIMAL.whole_digits, WIDEST_DECIMAL.scale
-        tests = (f"MAX({flag(f'ABS({sql}) >= {limit} OR ROUND({sql}, {scale}) <> {sql}')})" for sql in numbers.values())
-        found = self._db.row(f"SELECT {', '.join(tests)} FROM {self._relation} s")
-        return [name for name, wide in zip(numbers, found, strict=True) if wide]
-
-
-def _short(columns: list[str]) -> str | list[str]:
-    return columns[0] if len(columns) == 1 else columns
+        limit = 10**WIDEST_DECIMAL.whole_digits
+        tests = []
+        for number in numbers.values():
+            is_too_wide = f"ABS({number}) >= {limit} OR ROUND({number}, {WIDEST_DECIMAL.scale}) <> {number}"
+            tests.append(f"MAX({flag(is_too_wide)})")
+        answers = self._db.row(f"SELECT {', '.join(tests)} FROM {self._relation} s")
+        return [name for name, answer in zip(numbers, answers, strict=True) if answer]
 
 
 def _unquoted(identifier: str) -> str:
-    return identifier[1:-1].replace(identifier[0] * 2, identifier[0])
+    quote = identifier[0]
+    return identifier[1:-1].replace(quote + quote, quote)

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from incremental_assets.core.errors import DeclarationError
 
 FOLDER = Path("shop")
+PIPELINE = FOLDER / "pipeline.yaml"
 STORIES = {
     "2026-03-02": "The shop opens with 4 teas and 5 orders.",
     "2026-03-03": (
@@ -20,29 +21,19 @@ _BUNDLE = Path(__file__).parent
 
 
 def install() -> Path:
-    """Set the shop up with its first batch, unless it is there. Returns its pipeline.yaml."""
-    pipeline = FOLDER / "pipeline.yaml"
+    """Set the shop up with its first batch, unless it is there. Return the path of its pipeline.yaml."""
     if not FOLDER.exists():
-        # It appears whole, since Dagster loads the definitions in several processes at once.
-        with TemporaryDirectory(prefix=".shop-", dir=".") as scratch:
-            draft = Path(scratch, FOLDER)
-            _deliver(next(iter(STORIES)), draft)
-            shutil.copyfile(_BUNDLE / pipeline.name, draft / pipeline.name)
-            try:
-                draft.rename(FOLDER)
-            except OSError:
-                if not pipeline.exists():
-                    raise
-    if not pipeline.exists():
+        _create_shop()
+    if not PIPELINE.exists():
         raise DeclarationError(
             f"{FOLDER.absolute()} exists and is not the example. Move it, run from another folder, "
             "or name your own pipeline in INCREMENTAL_ASSETS_PIPELINE."
         )
-    return pipeline
+    return PIPELINE
 
 
 def deliver_next() -> str | None:
-    """Put the next batch in the landing folders, and return its day. None after the last."""
+    """Put the next batch in the landing folders, and return its day, or None after the last."""
     install()
     for day in STORIES:
         if not any(FOLDER.glob(f"landing/*/*_{day}.csv")):
@@ -51,8 +42,23 @@ def deliver_next() -> str | None:
     return None
 
 
+def _create_shop() -> None:
+    """Make the folder appear whole, since Dagster loads the definitions in several processes at once."""
+    with TemporaryDirectory(prefix=".shop-", dir=".") as scratch:
+        draft = Path(scratch, FOLDER)
+        first_day = min(STORIES)
+        _deliver(first_day, draft)
+        shutil.copyfile(_BUNDLE / PIPELINE.name, draft / PIPELINE.name)
+        try:
+            draft.rename(FOLDER)
+        except OSError:
+            if not PIPELINE.exists():  # otherwise another process was first
+                raise
+
+
 def _deliver(day: str, shop: Path) -> None:
     for file in _BUNDLE.glob(f"batches/*_{day}.csv"):
-        landing = shop / "landing" / file.name.partition("_")[0]
+        table = file.name.partition("_")[0]
+        landing = shop / "landing" / table
         landing.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, landing / file.name)

@@ -12,9 +12,12 @@ def main() -> None:
     """Run a command."""
     parser = argparse.ArgumentParser(prog="python -m incremental_assets.example", description=example.__doc__)
     parser.add_argument("command", nargs="?", default="run", choices=["run", "next"], help="load, or deliver a batch")
-    command = _deliver if parser.parse_args().command == "next" else _run
+    command = parser.parse_args().command
     try:
-        command()
+        if command == "next":
+            _deliver()
+        else:
+            _run()
     except IncrementalError as error:
         sys.exit(str(error))
 
@@ -36,11 +39,15 @@ def _run() -> None:
 
 
 def _histories(pipeline: Pipeline, key: str) -> str:
-    """The versions of the first few keys that have several."""
-    history, silver = pipeline.read(f"{key}__history"), pipeline.silver[key.partition("/")[2]]
-    several = history[history.duplicated(list(silver.key), keep=False)].head(10)
-    changing = [name for name in silver.columns if several.duplicated([*silver.key, name]).sum() == 0]
-    shown = several[[*silver.key, *(name for name in changing if name not in silver.order_by), VALID_FROM, VALID_TO]]
+    """Return a table of the versions of the first few keys that have several."""
+    silver = pipeline.silver[key.removeprefix("silver/")]
+    history = pipeline.read(f"{key}__history")
+    versions = history[history.duplicated(list(silver.key), keep=False)].head(10)
+    changing = []  # the columns in which every version of a key differs
+    for name in silver.columns:
+        if name not in silver.order_by and not versions.duplicated([*silver.key, name]).any():
+            changing.append(name)
+    shown = versions[[*silver.key, *changing, VALID_FROM, VALID_TO]]
     return shown.astype(object).where(shown.notna(), "").to_string(index=False)
 
 

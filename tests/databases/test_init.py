@@ -31,7 +31,7 @@ def init(replica, cli, monkeypatch):  # noqa: F811
     monkeypatch.setenv("ORACLE_PASSWORD", replica.theirs.get("password", ""))
 
     def run(*arguments):
-        said = cli("init", *([] if "--update" in arguments else [url]), *arguments)
+        said = cli("init", *arguments) if "--update" in arguments else cli("init", url, *arguments)
         return said, proposed()["replicate"]["source"]["tables"]
 
     return run
@@ -58,7 +58,8 @@ def test_an_index_that_covers_only_some_rows_is_no_key_and_a_hidden_table_is_nam
         f"CREATE ROLE {role} LOGIN PASSWORD 'least'; GRANT SELECT ON partial, wide TO {role}",
         "CREATE TABLE hidden (id int PRIMARY KEY)",
     )
-    monkeypatch.setenv("SOURCE_URL", url := replica.server.url(role, role, "least"))
+    url = replica.server.url(role, role, "least")
+    monkeypatch.setenv("SOURCE_URL", url)
     main(["init", url])
     assert proposed()["replicate"]["source"]["tables"] == {"wide": {"key": "a", "column_types": {"third": "text"}}}
     assert "permission denied for table hidden" in PIPELINE.read_text()
@@ -125,9 +126,34 @@ def test_update_adds_new_tables_and_keeps_every_edit(replica, init, ending):
 
 
 @sources("postgres")
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("      a:   { key: id }", ""),
+        (
+            "      a: {key: id}  # mine\n      # 'no': {key: id,\n      #   cursor: at}\n",
+            "\n  # outer\nparallel:   1\n...\n",
+        ),
+        ("      a:\n        key: id\n        description: |\n          # no comment\n", "\n\nx-mine: ~\n"),
+    ],
+    ids=["no last line break", "comments", "block of text"],
+)
+def test_update_keeps_the_layout_and_names_stay_text(replica, init, before, after):
+    replica.change("CREATE TABLE a (id int PRIMARY KEY)", 'CREATE TABLE "on" ("null" int PRIMARY KEY)')
+    if "'no'" in before:
+        replica.change("CREATE TABLE no (id int PRIMARY KEY)")
+    head = "\ufeff---\n" + EDITED.partition("replicate")[0] + "replicate:\n source:\n   tables:\n" + before
+    PIPELINE.write_text(head + after, encoding="utf-8")
+    _, tables = init("--update")
+    assert tables["on"] == {"key": "null"}
+    assert PIPELINE.read_text(encoding="utf-8") == f"{head.rstrip()}\n      'on': {{key: 'null'}}\n{after}"
+
+
+@sources("postgres")
 def test_update_shows_the_lines_that_it_cannot_place(replica, init):
     replica.change("CREATE TABLE a (id int PRIMARY KEY)", "CREATE TABLE b (id int PRIMARY KEY)")
-    PIPELINE.write_text(text := EDITED.partition("replicate")[0] + "replicate: {source: {tables: {a: {key: id}}}}")
+    text = EDITED.partition("replicate")[0] + "replicate: {source: {tables: {a: {key: id}}}}"
+    PIPELINE.write_text(text)
     with pytest.raises(SystemExit, match=r"by hand:\n  b: \{key: id\}"):
         init("--update")
     assert PIPELINE.read_text() == text
@@ -138,5 +164,6 @@ def test_snowflakes_keys_are_checked_against_the_rows(replica):
     replica.copy("a int, id int, PRIMARY KEY (id)")
     with replica.session() as session:
         db = session.reader("shop")
-        lines = table_lines.lines(db, db.tables("SHOP"), "SHOP", (), table_lines.Choices())
-    assert (lines["t"].value, "so far" in lines["t"].comment) == ({"key": "id"}, True)
+        lines = table_lines.lines(db, db.tables("SHOP"), "SHOP")
+    assert lines["t"].value == {"key": "id"}
+    assert "so far" in lines["t"].comment
