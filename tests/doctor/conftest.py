@@ -17,7 +17,9 @@ class Findings(dict):
     """A JSON report's checks, by `subject: check`. The warehouse's go by their name alone."""
 
     def __init__(self, text, code):
-        self.text, self.code, self.report = text, code, json.JSONDecoder().raw_decode(text)[0]
+        self.text = text
+        self.code = code
+        self.report, _ = json.JSONDecoder().raw_decode(text)
         super().__init__(
             (f"{found['subject']}: {found['check']}".removeprefix("warehouse: "), found)
             for found in self.report["checks"]
@@ -43,8 +45,8 @@ def command(capsys):
         code = 0
         try:
             main(["doctor", *map(str, arguments)])
-        except SystemExit as exit:
-            code = exit.code
+        except SystemExit as stopped:
+            code = stopped.code
         printed = capsys.readouterr()
         return printed.out + printed.err, code
 
@@ -83,14 +85,16 @@ def alone(site):
     def make(check, *arguments):
         with site.session() as session:
             outcome = Examination(lambda _: None).of("it", *(arguments or [session])).make(check)
-        return outcome and f"{outcome.finding.status} {outcome.finding.detail} {outcome.finding.remedy}"
+        if outcome is None:
+            return None
+        return f"{outcome.finding.status} {outcome.finding.detail} {outcome.finding.remedy}"
 
     return make
 
 
 @pytest.fixture(autouse=True)
 def account(request, monkeypatch):
-    """What the Snowflake stand-in answers to the SHOW commands that it lacks. A test may edit it."""
+    """The answers of the Snowflake stand-in to the SHOW commands that it lacks. A test may edit it."""
     warehouse = {"name": "LOADING", "state": "SUSPENDED", "size": "X-Small", "is_current": "Y"}
     answers = {"warehouse": warehouse | {"auto_suspend": 60, "auto_resume": "true"}, "collations": {}}
     parameters = request.node.callspec.params if hasattr(request.node, "callspec") else {}

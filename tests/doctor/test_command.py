@@ -24,7 +24,7 @@ EXPECTED_WARNINGS = {"oracle": {"login", "profile"}, "snowflake": {"authenticati
 
 
 def objects(site):
-    """Every schema and table."""
+    """Return every schema and table."""
     with site.session() as session:
         db = session.db
         if db.name == "oracle":
@@ -37,7 +37,8 @@ def objects(site):
 @pytest.mark.exhaustive("snowflake", "oracle")
 def test_a_new_warehouse_passes_and_stays_empty(site, doctor, engine):
     site.deliver("id,v", "1,a")
-    before, found = objects(site), doctor(site)
+    before = objects(site)
+    found = doctor(site)
     assert (found.code, found.having("FAIL")) == (0, set())
     assert found.having("WARN") <= EXPECTED_WARNINGS.get(engine, set())
     assert found.having("PASS") >= TRIALS | ({"open transaction"} if engine != "duckdb" else set())
@@ -47,8 +48,14 @@ def test_a_new_warehouse_passes_and_stays_empty(site, doctor, engine):
 def test_a_warehouse_in_use_is_only_read_outside_the_scratch_objects(site, doctor):
     site.load("id,v", "1,a")
     site.deliver("id,v", "2,b")
-    before, sent = (objects(site), site.everything("bronze/t", "silver/t")), []
-    with intercepted(lambda db, sql, send: sent.append(sql) or send()):
+    before = (objects(site), site.everything("bronze/t", "silver/t"))
+    sent = []
+
+    def record(db, sql, send):
+        sent.append(sql)
+        return send()
+
+    with intercepted(record):
         found = doctor(site)
     assert found.having("PASS") >= TRIALS
     assert "with 2 tables of this pipeline" in found.says("state")
@@ -111,7 +118,8 @@ def test_an_environment_is_chosen_and_a_wrong_file_is_a_finding(site, doctor, co
     assert (found.code, list(found)) == (1, ["pipeline: declaration"])
     assert "no environment is named 'prd'" in found.says("pipeline: declaration")
     text, code = command(site.folder / "absent.yaml")
-    assert (code, "FAIL  declaration       Cannot read" in text) == (1, True)
+    assert code == 1
+    assert "FAIL  declaration       Cannot read" in text
 
 
 @pytest.mark.engines("duckdb")
@@ -124,7 +132,8 @@ def test_a_risky_declaration_warns(site, doctor):
 @pytest.mark.parametrize("at", ["INSERT INTO .*runs", "DROP (SCHEMA|TABLE .*job_state)"], ids=["run", "cleanup"])
 @pytest.mark.exhaustive("duckdb", "snowflake", "oracle")
 def test_an_interrupt_leaves_nothing(site, doctor, signals, at):
-    before, pending = objects(site), list(signals)
+    before = objects(site)
+    pending = list(signals)
 
     def interrupt(db, sql, send):
         while pending and re.match(at, sql, re.IGNORECASE):

@@ -41,7 +41,8 @@ def database(cluster, encoding):
 
 
 def test_the_least_grants_pass_everything(site, doctor, loader):
-    before, found = objects(site), doctor(site)
+    before = objects(site)
+    found = doctor(site)
     assert found.having("PASS") == set(found) > TRIALS | {"warehouse as a source: late commits", "bronze/t: columns"}
     assert objects(site) == before
 
@@ -85,7 +86,8 @@ def test_a_limit_of_one_session_fails_the_checks_that_need_two(site, alone, scra
 
 def test_a_pooler_that_shares_sessions_fails_the_warehouse_but_not_a_source(site, doctor, servers):
     with pgbouncer.before(servers("postgres"), site.theirs["url"], pool_mode="transaction") as url:
-        site.config |= {"warehouse": (pooled := {"type": "postgres", "url": url}), "connections": {"erp": pooled}}
+        pooled = {"type": "postgres", "url": url}
+        site.config |= {"warehouse": pooled, "connections": {"erp": pooled}}
         found = doctor(site)
     assert found.having("FAIL") == {"login"}
     assert re.search("behind a pooler.*session mode", found.says("login"))

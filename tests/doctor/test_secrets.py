@@ -24,6 +24,7 @@ SECRET = "hunter2-Zq81"
         {"warehouse": {"url": f"host=db password = '{SECRET}'"}},
         {"warehouse": {"dsn": f"me/{SECRET}@host/db"}},
         {"files": {"path": f"https://host/in?sv=1&sig={SECRET}"}},
+        {"files": {"path": f"https://host/api_key={SECRET}/in"}},
         {"files": {"storage_options": {"client_kwargs": {"anything": [SECRET]}}}},
         {"environments": {"prod": {"connections": {"erp": {"password": SECRET}}}}},
     ],
@@ -41,8 +42,21 @@ def test_other_variables_show_by_name_and_plain_settings_stay(monkeypatch):
     assert mask(f"GRANT text TO LOADER, id 15, unloader {SECRET}") == "GRANT text TO $DB_USER, id 15, unloader ***"
 
 
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("postgresql://host/db?options=abc", "postgresql://host/db?***"),
+        ("sftp://a-name-as-long-as-a-token@host/in", "sftp://***@host/in"),
+        ("https://host/api_key=abc", "https://host/api_key=***"),
+    ],
+)
+def test_what_only_may_be_a_secret_is_hidden(url, shown):
+    assert Mask(None)(url) == shown
+
+
 def test_a_url_that_is_not_in_the_file_is_hidden_too():
     assert Mask(None)("GET 'https://me:pw@host/a?sig=abc&x=1'.") == "GET 'https://me:***@host/a?***'."
+    assert Mask(None)("GET 'https://host/a?code=abc'.") == "GET 'https://host/a?***'."
 
 
 @pytest.mark.engines("postgres", "oracle", "snowflake")
@@ -50,7 +64,8 @@ def test_a_wrong_password_fails_and_is_not_shown(site, doctor):
     site.config["warehouse"] = site.theirs | {"password": SECRET}
     site.config["warehouse"].pop("private_key_path", None)
     found = doctor(site)
-    assert (found.having("FAIL"), SECRET in found.text) == ({"login"}, False)
+    assert found.having("FAIL") == {"login"}
+    assert SECRET not in found.text
 
 
 @pytest.mark.engines("duckdb")
@@ -70,7 +85,9 @@ def test_errors_that_quote_every_setting_show_none(site, command, monkeypatch, a
     site.declare(files={"path": "talkative://in?token=signed-4711", "storage_options": {"account": SECRET}})
     with intercepted(quote):
         text, code = command(site.path, *arguments)
-    assert (code, "$WAREHOUSE_FILE" in text, "cannot be listed" in text) == (1, True, True)
+    assert code == 1
+    assert "$WAREHOUSE_FILE" in text
+    assert "cannot be listed" in text
     assert [secret for secret in (SECRET, "private-place", "signed-4711") if secret in text] == []
 
 
@@ -85,4 +102,6 @@ def test_a_file_that_does_not_load_shows_none(tmp_path, command, monkeypatch, te
     monkeypatch.setenv("DOCTOR_VALUE", SECRET)
     (tmp_path / "pipeline.yaml").write_text(text)
     printed, code = command(tmp_path / "pipeline.yaml")
-    assert (code, "FAIL  declaration" in printed, SECRET in printed) == (1, True, False)
+    assert code == 1
+    assert "FAIL  declaration" in printed
+    assert SECRET not in printed

@@ -18,7 +18,8 @@ ORDERS = {"connection": "erp", "key": "id", "cursor": "updated_at"}
 def erp(warehouse, tmp_path):
     """A project on DuckDB whose source is the engine under test."""
     site = Site({"type": "duckdb"}, tmp_path / "project")
-    site.theirs, site.config["connections"] = warehouse, {"erp": warehouse}
+    site.theirs = warehouse
+    site.config["connections"] = {"erp": warehouse}
     site.orders = ORDERS | {"table": site.create("orders", id="bigint", updated_at="timestamptz")}
     site.declare({}, bronze={"database": site.orders})
     return site
@@ -89,7 +90,12 @@ def test_database_tables_are_checked_by_queries_alone(erp, doctor, engine):
     wrong = {"absent": {"table": "no.such"}, "where": {"where": "nope = 1"}, "key": {"key": "nr"}}
     declare(erp, **{name: {"database": erp.orders | edit} for name, edit in (wrong | {"good": {}}).items()})
     sent = set()
-    with intercepted(lambda db, sql, send: sent.add((db.name, sql.split()[0])) or send()):
+
+    def record(db, sql, send):
+        sent.add((db.name, sql.split()[0]))
+        return send()
+
+    with intercepted(record):
         found = doctor(erp, trials=False)
     assert found.having("FAIL") == {"bronze/absent: table", "bronze/where: table", "bronze/key: columns"}
     assert found.having("PASS") > {"connections.erp: late commits", "bronze/good: table", "bronze/good: columns"}
@@ -108,7 +114,8 @@ def test_a_source_is_read_though_the_warehouse_is_down(erp, doctor):
 def test_a_refused_login_is_tried_once(erp, doctor, servers):
     erp.config["connections"] = {"erp": erp.theirs | {"password": "wrong"}}
     log = servers("postgres").folder / "log"
-    before, found = log.read_text().count("authentication failed"), doctor(erp, trials=False)
+    before = log.read_text().count("authentication failed")
+    found = doctor(erp, trials=False)
     assert found.having("FAIL") == {"connections.erp: login"}
     assert log.read_text().count("authentication failed") == before + 1  # more could lock the account
 
@@ -150,8 +157,8 @@ def test_an_unknown_engine_gets_the_general_checks_and_says_what_it_lacks(erp, d
 def test_an_unknown_source_does_not_pass(site, alone):
     source = source_of(site.pipeline, "t")
     source.settings = SourceSettings()
-    [(check, _)] = sources.checks_of(source)
-    assert alone(check, None, source).startswith("WARN Not checked: doctor does not know the source")
+    [step] = sources.checks_of(source)
+    assert alone(step.check, None, source).startswith("WARN Not checked: doctor does not know the source")
 
 
 @pytest.mark.engines("duckdb")
@@ -160,7 +167,8 @@ def test_mysql_tables_with_any_kind_of_cursor(site, doctor, servers):
         shop.query("CREATE TABLE orders (id int PRIMARY KEY, updated_at datetime, note text)")
         site.config["connections"] = {"erp": block}
         cursors = {"timed": "updated_at", "counted": "id", "summed": [], "wrong": "note"}
-        declare(site, **{name: {"database": ORDERS | {"table": "orders", "cursor": c}} for name, c in cursors.items()})
+        orders = ORDERS | {"table": "orders"}
+        declare(site, **{name: {"database": orders | {"cursor": cursor}} for name, cursor in cursors.items()})
         found = doctor(site, trials=False)
     assert (found.having("FAIL"), found.having("WARN")) == ({"bronze/wrong: columns"}, set())
     assert found.says("connections.erp: login").startswith("PASS MySQL")

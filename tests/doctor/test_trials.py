@@ -52,8 +52,10 @@ def test_a_value_that_comes_out_wrong_is_shown(alone, scratch, check, pattern, r
     ids=["load", "increment", "history", "rebuild"],
 )
 def test_a_run_that_gives_wrong_rows_fails(alone, scratch, check, pattern, replacement, says):
-    session, steps = scratch(), [trial.load, trial.increment]
-    for earlier in steps[: steps.index(check)] if check in steps else steps:
+    session = scratch()
+    for earlier in trial.load, trial.increment:
+        if earlier is check:
+            break
         assert alone(earlier, session).startswith("PASS")
     with bent(f"(?s){pattern}", replacement):
         found = alone(check, session)
@@ -104,7 +106,8 @@ def test_an_older_transaction_leaves_it_unchecked(site, alone, scratch, monkeypa
 
 
 @pytest.mark.parametrize(
-    ("token", "says"), [("0", "FAIL An UPDATE went unnoticed"), ("random()", "WARN A table that stood still")]
+    ("token", "says"),
+    [("0", "FAIL An UPDATE went unnoticed"), ("(random() * 1e15)::int8", "WARN A table that stood still")],
 )
 def test_a_token_that_does_not_follow_the_rows(alone, scratch, token, says):
     with bent(r"hashint8extended\(xmin::text::int8, 0\)", token):

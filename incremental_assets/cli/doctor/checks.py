@@ -1,4 +1,7 @@
-"""What a check is, and what it can find. A check is one function under `@check`, and one line in `plan`."""
+"""What a check is, and what it can find. A check is one function under `@check`, and one line in `plan`.
+
+A check's docstring states what is true if it passes.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -7,6 +10,7 @@ from typing import Literal
 Status = Literal["PASS", "WARN", "FAIL"]
 
 REPORT_IT = "Do not load data here until this passes. Please send us this output in a bug report."
+_FEW = 3
 
 
 @dataclass(frozen=True)
@@ -20,38 +24,38 @@ class Finding:
 
     @property
     def holds(self) -> bool:
-        """Whether other checks can build on it."""
+        """Whether other checks can build on this finding."""
         return self.checked and self.status != "FAIL"
 
 
 def passed(detail: str) -> Finding:
-    """It was tried, and it works."""
+    """Return the finding for something that was tried, and works."""
     return Finding("PASS", detail)
 
 
 def warned(detail: str, remedy: str) -> Finding:
-    """Runs will work, but at a cost or a risk."""
+    """Return the finding for something with which runs will work, but at a cost or a risk."""
     return Finding("WARN", detail, remedy)
 
 
 def failed(detail: str, remedy: str) -> Finding:
-    """Runs will fail, or give wrong data."""
+    """Return the finding for something with which runs will fail, or give wrong data."""
     return Finding("FAIL", detail, remedy)
 
 
 def unchecked(reason: str, remedy: str) -> Finding:
-    """Nothing is known, which is never a PASS."""
+    """Return the finding for something of which nothing is known. That is never a PASS."""
     return Finding("WARN", f"Not checked: {reason}", remedy, checked=False)
 
 
 @dataclass(frozen=True)
 class Check:
-    """`examine` returns None where the check does not apply. If it raises, `on_error` makes that a finding."""
+    """A named function that examines one thing."""
 
     name: str
-    examine: Callable[..., Finding | None]
-    remedy: str
-    on_error: Callable[[str, str], Finding]
+    examine: Callable[..., Finding | None]  # it returns None where the check does not apply
+    remedy: str  # for an error that it raises
+    on_error: Callable[[str, str], Finding]  # makes a finding of such an error and a remedy
 
 
 @dataclass(frozen=True)
@@ -64,21 +68,30 @@ class Outcome:
 
 
 def check(
-    remedy: str, on_error: Callable[[str, str], Finding] = failed
+    remedy: str, *, on_error: Callable[[str, str], Finding] = failed
 ) -> Callable[[Callable[..., Finding | None]], Check]:
     """Make a function a check of the same name. `remedy` is for an error that it raises.
 
     A check that only looks up a setting gives `on_error=unchecked`: a run would not have sent its query.
     """
-    return lambda examine: Check(examine.__name__.replace("_", " "), examine, remedy, on_error)
+
+    def decorate(examine: Callable[..., Finding | None]) -> Check:
+        return Check(examine.__name__.replace("_", " "), examine, remedy=remedy, on_error=on_error)
+
+    return decorate
 
 
-def some(items: Iterable[str], separator: str = ", ") -> str:
-    """The first few of a list that may be long."""
+def first_few(items: Iterable[str], separator: str = ", ") -> str:
+    """Join the first few items of a list that may be long, and say how many more there are."""
     listed = list(items)
-    return separator.join([*listed[:3], *([f"and {len(listed) - 3} more"] if listed[3:] else [])])
+    shown = listed[:_FEW]
+    if len(listed) > _FEW:
+        shown.append(f"and {len(listed) - _FEW} more")
+    return separator.join(shown)
 
 
 def counted(number: int, noun: str) -> str:
-    """Such as `1 file` and `2 files`."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    """Return a number with its noun, such as `1 file` and `2 files`."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"

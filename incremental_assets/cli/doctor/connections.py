@@ -1,9 +1,9 @@
-"""What is asked of any database. `connection` is one of `connections`, or None for the warehouse."""
+"""The checks of any database. `connection` is one of `connections`, or None for the warehouse."""
 
 import re
 from datetime import UTC, datetime, timedelta
 
-from incremental_assets.cli.doctor.checks import Finding, check, counted, passed, some, warned
+from incremental_assets.cli.doctor.checks import Finding, check, counted, first_few, passed, warned
 from incremental_assets.cli.doctor.engines import engine_of
 from incremental_assets.state.session import Session
 from incremental_assets.state.tables import FORMAT_VERSION
@@ -20,7 +20,8 @@ def login(session: Session, connection: str | None = None) -> Finding:
     if engine.version is None:
         return passed(f"{reader.name}, of which doctor knows neither the version nor the traps.")
     version = engine.version(reader)
-    if int(re.findall(r"\d+", version)[0]) < engine.oldest:
+    major_version = int(re.findall(r"\d+", version)[0])
+    if major_version < engine.oldest:
         return warned(
             f"{engine.title} {version} is older than {engine.oldest}, which this release is written for.",
             "Upgrade the server. Until then, the other checks show what works.",
@@ -32,11 +33,14 @@ def login(session: Session, connection: str | None = None) -> Finding:
 def clock(session: Session, connection: str | None = None) -> Finding:
     """The server's clock, read as UTC, is this machine's."""
     reader = session.reader(connection)
-    before, theirs, after = datetime.now(UTC), reader.now(), datetime.now(UTC)
-    skew = max(theirs - after, before - theirs)
+    before = datetime.now(UTC)
+    server_time = reader.now()
+    after = datetime.now(UTC)
+    skew = max(server_time - after, before - server_time)
     if skew > _MOST_SKEW:
+        direction = "ahead of" if server_time > after else "behind"
         return warned(
-            f"It is {skew.total_seconds():,.0f} seconds {'ahead of' if theirs > after else 'behind'} this machine's. "
+            f"It is {skew.total_seconds():,.0f} seconds {direction} this machine's. "
             "Leases, windows and capture times rely on the clocks.",
             "Set both clocks by NTP, and check the time zone of the server's host.",
         )
@@ -46,16 +50,21 @@ def clock(session: Session, connection: str | None = None) -> Finding:
 @check("Connect as the user that the runs use, with the release that they use or a later one.")
 def state(session: Session) -> Finding:
     """The pipeline's state can be read by this release, and records no failure. It is only read."""
-    store, d = session.store, session.db.dialect
+    store = session.store
     if not store.exists:
         return passed("No run has been made here yet.")
-    states = store.states()
-    ours = {key: found for key in session.declaration.tables if (found := states.get(d.identity(session.table(key))))}
-    if failing := [str(key) for key, found in ours.items() if found.status == "FAILED"]:
-        return warned(f"The last run of {some(failing)} failed.", "`incremental-assets status` says why.")
+    stored = store.states()
+    states = {}  # of this pipeline's tables
+    for key in session.declaration.tables:
+        identity = session.db.dialect.identity(session.table(key))
+        if identity in stored:
+            states[key] = stored[identity]
+    failing = [str(key) for key in states if states[key].status == "FAILED"]
+    if failing:
+        return warned(f"The last run of {first_few(failing)} failed.", "`incremental-assets status` says why.")
     if store.version < FORMAT_VERSION:
         return warned(
             f"It is in format {store.version}. The next run migrates it to format {FORMAT_VERSION}.",
-            "Read docs/upgrading.md first: an earlier release cannot use it afterwards.",
+            "Read CHANGELOG.md first: an earlier release cannot use it afterwards.",
         )
-    return passed(f"Format {store.version}, with {counted(len(ours), 'table')} of this pipeline.")
+    return passed(f"Format {store.version}, with {counted(len(states), 'table')} of this pipeline.")

@@ -11,7 +11,7 @@ from incremental_assets.core.errors import IncrementalError, LockError, Transien
 from incremental_assets.state.session import Session
 
 LONGEST_CHECK = 120.0  # seconds
-_LONGEST_CLOSE = 10.0
+_LONGEST_CLOSE = 10.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -24,20 +24,24 @@ class Examination:
     writes: bool = False  # so that a check is allowed to finish before Ctrl-C takes effect
 
     def of(self, subject: str, *arguments: object, writes: bool = False) -> Self:
-        """The examination of another subject, whose checks are called with `arguments`."""
+        """Return the examination of another subject, whose checks are called with `arguments`."""
         return replace(self, subject=subject, arguments=arguments, writes=writes)
 
     def make(self, check: Check, after: Sequence[Outcome | None] = ()) -> Outcome | None:
-        """Make a check, unless it builds on one that did not hold. None if it does not apply."""
-        if lacking := next((outcome for outcome in after if outcome and not outcome.finding.holds), None):
-            needed = f"`{lacking.check}`" + f" of {lacking.subject}" * (lacking.subject != self.subject)
-            finding: Finding | None = unchecked(f"it needs {needed}.", "See to that first.")
-        else:
-            finding = self._find(check)
+        """Make a check, unless it comes `after` one that did not hold. Return None if it does not apply."""
+        unmet = [outcome for outcome in after if outcome and not outcome.finding.holds]
+        finding = self._skip(unmet[0]) if unmet else self._find(check)
         if finding is None:
             return None
-        self.show(outcome := Outcome(self.subject, check.name, finding))
+        outcome = Outcome(self.subject, check.name, finding)
+        self.show(outcome)
         return outcome
+
+    def _skip(self, unmet: Outcome) -> Finding:
+        needed = f"`{unmet.check}`"
+        if unmet.subject != self.subject:
+            needed += f" of {unmet.subject}"
+        return unchecked(f"it needs {needed}.", "See to that first.")
 
     def _find(self, check: Check) -> Finding | None:
         try:
@@ -57,7 +61,7 @@ class Examination:
             return check.on_error(f"{type(error).__name__}: {error}", remedy)
 
     def _disconnect(self) -> None:
-        """A connection may be lost, or in the middle of a statement. The next check gets a new one."""
+        """Close the subject's session, which may be lost or in the middle of a statement. The next check reopens it."""
         for argument in self.arguments:
             if isinstance(argument, Session):
                 with suppress(Exception), deadline(_LONGEST_CLOSE):

@@ -14,7 +14,7 @@ class Overdue(Exception):
 
 
 @contextmanager
-def interruptible(postpone: bool = False) -> Iterator[None]:
+def interruptible(*, postpone: bool = False) -> Iterator[None]:
     """End a block with KeyboardInterrupt after Ctrl-C or SIGTERM, even if a driver turns that into its own error.
 
     With `postpone` the first waits for the block's end, since a connection that is cut off may keep its locks.
@@ -24,7 +24,7 @@ def interruptible(postpone: bool = False) -> Iterator[None]:
     def handle() -> None:
         nonlocal received
         received += 1
-        if received > postpone:
+        if received > 1 or not postpone:
             raise KeyboardInterrupt
         print("Stopping after this check. Another Ctrl-C stops it at once.", file=sys.stderr)
 
@@ -47,8 +47,8 @@ def deadline(seconds: float) -> Iterator[None]:
         raise KeyboardInterrupt
 
     try:
-        with _handling(["SIGALRM"], handle) as possible, ExitStack() as timer:
-            if possible:
+        with _handling(["SIGALRM"], handle) as has_timer, ExitStack() as timer:
+            if has_timer:
                 timer.callback(signal.setitimer, signal.ITIMER_REAL, 0)
                 signal.setitimer(signal.ITIMER_REAL, seconds, _AGAIN_SECONDS)
             yield
@@ -60,10 +60,12 @@ def deadline(seconds: float) -> Iterator[None]:
 
 @contextmanager
 def _handling(names: list[str], handle: Callable[[], None]) -> Iterator[bool]:
-    """Call `handle` on these signals. Yields whether this platform and this thread can."""
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = [getattr(signal, name) for name in names if is_main and hasattr(signal, name)]
+    """Call `handle` on these signals. Yield whether this platform and this thread can."""
+    numbers = []
+    if threading.current_thread() is threading.main_thread():
+        numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
     with ExitStack() as restoring:
         for number in numbers:
-            restoring.callback(signal.signal, number, signal.signal(number, lambda *_: handle()))
+            previous = signal.signal(number, lambda *_: handle())
+            restoring.callback(signal.signal, number, previous)
         yield bool(numbers)

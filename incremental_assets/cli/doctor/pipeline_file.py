@@ -16,17 +16,24 @@ class PipelineFile:
     """The file that was named, or else the one that Dagster would load. `pipeline` is set once it has loaded."""
 
     def __init__(self, path: Path | None, environment: str | None) -> None:
-        shop = example.FOLDER / "pipeline.yaml"
-        self.path = path or yaml_file.own_file() or (shop if shop.exists() else Path("pipeline.yaml"))
+        self.path = path or _default_path()
         self.environment = environment
         self.pipeline: Pipeline | None = None
 
     def content_if_any(self) -> Any:
-        """What the file holds, valid or not. None if it cannot be read."""
+        """Return what the file holds, valid or not, or None if it cannot be read."""
         try:
             return yaml_file.read(self.path)
         except DeclarationError:
             return None
+
+
+def _default_path() -> Path:
+    if own_file := yaml_file.own_file():
+        return own_file
+    if example.PIPELINE.exists():
+        return example.PIPELINE
+    return Path("pipeline.yaml")  # which the check then reports as missing
 
 
 @check("Mend the file, name another, or write one with `incremental-assets init`.")
@@ -35,7 +42,8 @@ def declaration(file: PipelineFile) -> Finding:
     try:
         content = yaml_file.read(file.path)
     except DeclarationError as error:
-        if not (places := re.findall(r"line \d+, column \d+", str(error))):
+        places = re.findall(r"line \d+, column \d+", str(error))
+        if not places:
             raise
         # The parser may quote what it stumbled on, and a file that cannot be parsed does not say what is secret.
         return failed(
@@ -44,9 +52,12 @@ def declaration(file: PipelineFile) -> Finding:
         )
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        pipeline = Pipeline.from_content(content, file.path.absolute().parent, str(file.path), file.environment)
+        pipeline = Pipeline.from_content(
+            content, file.path.absolute().parent, origin=str(file.path), environment=file.environment
+        )
     file.pipeline = pipeline
-    if risks := [str(warning.message) for warning in caught if warning.category is UserWarning]:
+    risks = [str(warning.message) for warning in caught if warning.category is UserWarning]
+    if risks:
         return warned("\n".join(risks), "Change the declaration, unless you accept that.")
     return passed(
         f"{file.path}: {len(pipeline.bronze)} Bronze and {len(pipeline.silver)} Silver, on {pipeline.warehouse.type}."

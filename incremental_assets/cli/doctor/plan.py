@@ -13,13 +13,17 @@ from incremental_assets.state.session import Session
 
 _PATIENCE = timedelta(seconds=5)  # with a run that holds the whole warehouse
 
+# The outcome of each login, by the connection's name. The warehouse's is under None, as in `Session.reader`.
+_Logins = dict[str | None, Outcome | None]
+
 
 def examine(examination: Examination, file: pipeline_file.PipelineFile) -> None:
     """Check a pipeline's file, its warehouse and its sources."""
     examination.of("pipeline", file).make(pipeline_file.declaration)
     if file.pipeline is None:
         return
-    name, patience = scratch_name(), min(file.pipeline.lock_timeout, _PATIENCE)
+    name = scratch_name()
+    patience = min(file.pipeline.lock_timeout, _PATIENCE)
     with (
         engine_of(file.pipeline.warehouse).without_creating(file.pipeline, name) as pipeline,
         Session(pipeline, "doctor", patience) as session,
@@ -28,57 +32,71 @@ def examine(examination: Examination, file: pipeline_file.PipelineFile) -> None:
         session.close()  # DuckDB admits one session at a time
         with temporary_folder() as folder, Scratch(trial.declare(pipeline, folder), pipeline, name) as scratch:
             _trials(examination.of("warehouse", scratch, writes=True), scratch, login)
-        _sources(examination, session, login)
+        logins = _source_databases(examination, session, login)
+        _sources(examination, session, logins)
 
 
-def _warehouse(exam: Examination, session: Session) -> Outcome | None:
-    """What can be learned by reading. Returns the login's outcome."""
-    login = exam.make(connections.login)
-    for check in (connections.clock, *engine_of(session.declaration.warehouse).as_warehouse, connections.state):
-        exam.make(check, [login])
+def _warehouse(examination: Examination, session: Session) -> Outcome | None:
+    """Make the warehouse's checks that only read, and return the outcome of its login."""
+    engine = engine_of(session.declaration.warehouse)
+    login = examination.make(connections.login)
+    for check in (connections.clock, *engine.as_warehouse, connections.state):
+        examination.make(check, after=[login])
     return login
 
 
-def _trials(exam: Examination, scratch: Scratch, login: Outcome | None) -> None:
-    """What has to be tried, on scratch objects."""
+def _trials(examination: Examination, scratch: Scratch, login: Outcome | None) -> None:
+    """Make the warehouse's checks that write, on scratch objects, and remove those."""
     engine = engine_of(scratch.declaration.warehouse)
     try:
-        tables = exam.make(grants.grants, [login])
-        work = exam.make(grants.work_tables, [login])
+        tables = examination.make(grants.grants, after=[login])
+        work_tables = examination.make(grants.work_tables, after=[login])
         for check in (values.bulk_load, values.doubles, values.casts):
-            exam.make(check, [login, work])
-        exam.make(values.hashes, [login])
-        load = exam.make(trial.load, [login, tables, work])
-        increment = exam.make(trial.increment, [login, load])
+            examination.make(check, after=[login, work_tables])
+        examination.make(values.hashes, after=[login])
+        load = examination.make(trial.load, after=[login, tables, work_tables])
+        increment = examination.make(trial.increment, after=[login, load])
         for check in (trial.history, trial.rebuild):
-            exam.make(check, [login, increment])
+            examination.make(check, after=[login, increment])
         for check in (sessions.polling, *engine.trials):
-            exam.make(check, [login, tables])
+            examination.make(check, after=[login, tables])
         if not engine.one_session:
-            exam.make(sessions.open_transaction, [login, tables])
-        exam.make(sessions.lock, [login, tables])
-        exam.make(cleanup, [login])
+            examination.make(sessions.open_transaction, after=[login, tables])
+        examination.make(sessions.lock, after=[login, tables])
+        examination.make(cleanup, after=[login])
     except BaseException:  # such as Ctrl-C, which may also come during the cleanup
-        exam.make(cleanup, [login])
+        examination.make(cleanup, after=[login])
         raise
 
 
-def _sources(examination: Examination, session: Session, warehouse: Outcome | None) -> None:
-    """Each source database, and then each Bronze table's source."""
-    pipeline, logins = session.declaration, dict[str | None, Outcome | None]({None: warehouse})
+def _source_databases(examination: Examination, session: Session, warehouse_login: Outcome | None) -> _Logins:
+    """Check each database that is read from, and return the outcomes of all the logins."""
+    pipeline = session.declaration
+    logins: _Logins = {None: warehouse_login}
     for name, settings in pipeline.connections.items():
-        exam = examination.of(f"connections.{name}", session, name)
-        logins[name] = exam.make(connections.login)
+        of_connection = examination.of(f"connections.{name}", session, name)
+        logins[name] = of_connection.make(connections.login)
         for check in (connections.clock, *engine_of(settings).as_source, sources.late_commits, sources.new_tables):
-            exam.make(check, [logins[name]])
-    if sources.windows_on(pipeline, None):
-        exam = examination.of("warehouse as a source", session, None)
+            of_connection.make(check, after=[logins[name]])
+    if sources.read_by_cursor(pipeline, connection=None):
+        of_warehouse = examination.of("warehouse as a source", session, None)
         engine = engine_of(pipeline.warehouse)
         for check in (*engine.as_source, sources.late_commits):
             if check not in engine.as_warehouse:
-                exam.make(check, [warehouse])
-    for name in pipeline.bronze:
-        source = source_of(pipeline, name)
-        exam, before = examination.of(str(source.key), session, source), None
-        for check, needed in sources.checks_of(source):
-            before = exam.make(check, [*(logins[connection] for connection in needed), before])
+                of_warehouse.make(check, after=[warehouse_login])
+    return logins
+
+
+def _sources(examination: Examination, session: Session, logins: _Logins) -> None:
+    """Check each Bronze table's source. Each of its checks builds on the one before."""
+    for name in session.declaration.bronze:
+        source = source_of(session.declaration, name)
+        of_source = examination.of(str(source.key), session, source)
+        previous = None
+        for step in sources.checks_of(source):
+            needed = []
+            if step.reads_source_database:
+                needed.append(logins[source.settings.connection_name()])
+            if step.reads_warehouse:
+                needed.append(logins[None])
+            previous = of_source.make(step.check, after=[*needed, previous])

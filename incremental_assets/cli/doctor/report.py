@@ -12,12 +12,14 @@ from dataclasses import asdict, replace
 from importlib import metadata
 from typing import Self
 
-from incremental_assets.cli.doctor.checks import Outcome
+from incremental_assets.cli.doctor.checks import Finding, Outcome
 from incremental_assets.cli.doctor.masking import Mask
 
 _PACKAGES = ("dagster", "duckdb", "pyarrow", "psycopg", "oracledb", "snowflake-connector-python", "PyMySQL")
 _COLOURS = {"PASS": 32, "WARN": 33, "FAIL": 31}
 _NAME_WIDTH = 18
+_DETAIL_INDENT = " " * (len("  PASS  ") + _NAME_WIDTH)
+_LONGEST_JOINED_LINE = 90  # of a detail and its remedy
 _LONGEST_DETAIL = 1500  # characters. A server's error may quote a whole statement.
 
 
@@ -33,23 +35,31 @@ class Report(ABC):
         logging.disable()  # the log of a run or a driver would go past the mask
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         logging.disable(logging.NOTSET)
-        self._finished = kind is None
+        self._finished = error_type is None
         self._end()
 
     @property
     def status(self) -> str:
-        """The worst finding's, or INTERRUPTED."""
+        """The status of the worst finding, or INTERRUPTED."""
+        if not self._finished:
+            return "INTERRUPTED"
         found = {outcome.finding.status for outcome in self.outcomes}
-        return next((s for s in ("FAIL", "WARN") if s in found), "PASS") if self._finished else "INTERRUPTED"
+        if "FAIL" in found:
+            return "FAIL"
+        if "WARN" in found:
+            return "WARN"
+        return "PASS"
 
     def add(self, outcome: Outcome) -> None:
         """Take an outcome, without its secrets."""
-        detail, remedy = self._mask(outcome.finding.detail), self._mask(outcome.finding.remedy)
+        detail = self._mask(outcome.finding.detail)
+        remedy = self._mask(outcome.finding.remedy)
         if len(detail) > _LONGEST_DETAIL:  # only now, since half a secret would not be recognised
             detail = f"{detail[:_LONGEST_DETAIL]}..."
-        self.outcomes.append(replace(outcome, finding=replace(outcome.finding, detail=detail, remedy=remedy)))
+        finding = replace(outcome.finding, detail=detail, remedy=remedy)
+        self.outcomes.append(replace(outcome, finding=finding))
 
     @abstractmethod
     def _end(self) -> None:
@@ -57,15 +67,17 @@ class Report(ABC):
 
 
 class JsonReport(Report):
-    """One object, at the end."""
+    """Prints one JSON object, at the end."""
 
     def _end(self) -> None:
-        checks = [{"subject": o.subject, "check": o.check, **asdict(o.finding)} for o in self.outcomes]
+        checks = [
+            {"subject": outcome.subject, "check": outcome.check, **asdict(outcome.finding)} for outcome in self.outcomes
+        ]
         print(json.dumps({"status": self.status, "versions": versions(), "checks": checks}, indent=2))
 
 
 class TextReport(Report):
-    """A line for each check as it ends, under its subject. Lines are not wrapped, so that a GRANT can be copied."""
+    """Prints each check as it ends, under its subject. Lines are not wrapped, so that a GRANT can be copied."""
 
     def __enter__(self) -> Self:
         named = [f"{name} {version}" for name, version in versions().items()]
@@ -77,13 +89,10 @@ class TextReport(Report):
             _print("", outcome.subject)
         super().add(outcome)
         finding = self.outcomes[-1].finding
-        first, *rest = [line.strip() for line in finding.detail.splitlines() if line.strip()] or [""]
-        if finding.checked or rest or len(first + finding.remedy) > 90:
-            rest += [f"Remedy: {finding.remedy}"] if finding.remedy else []
-        else:  # one failure may leave a dozen of these
-            first += f" {finding.remedy}"
-        indent = " " * len(f"  PASS  {'':{_NAME_WIDTH}}")
-        _print(f"  {_coloured(finding.status)}  {outcome.check:{_NAME_WIDTH}}{first}", *(indent + s for s in rest))
+        first, *rest = _finding_lines(finding)
+        _print(f"  {_coloured(finding.status)}  {outcome.check:{_NAME_WIDTH}}{first}")
+        for line in rest:
+            _print(_DETAIL_INDENT + line)
 
     def _end(self) -> None:
         counts = Counter(outcome.finding.status for outcome in self.outcomes)
@@ -92,7 +101,7 @@ class TextReport(Report):
 
 
 def versions() -> dict[str, str]:
-    """Of what a bug report needs. A server's is in the finding of its login."""
+    """Return the versions that a bug report needs. A server's is in the finding of its login."""
     found = {
         "incremental-assets": metadata.version("incremental-assets"),
         "Python": platform.python_version(),
@@ -104,8 +113,23 @@ def versions() -> dict[str, str]:
     return found
 
 
+def _finding_lines(finding: Finding) -> list[str]:
+    """Return the lines of a finding's detail and its remedy. There is at least one."""
+    lines = [line.strip() for line in finding.detail.splitlines() if line.strip()]
+    if not lines:
+        lines = [""]
+    is_short = len(lines) == 1 and len(lines[0] + finding.remedy) <= _LONGEST_JOINED_LINE
+    if is_short and not finding.checked:  # one failure may leave a dozen of these
+        return [f"{lines[0]} {finding.remedy}"]
+    if finding.remedy:
+        lines.append(f"Remedy: {finding.remedy}")
+    return lines
+
+
 def _coloured(status: str) -> str:
-    return f"\033[{_COLOURS[status]}m{status}\033[0m" if sys.stdout.isatty() and not os.getenv("NO_COLOR") else status
+    if not sys.stdout.isatty() or os.getenv("NO_COLOR"):
+        return status
+    return f"\033[{_COLOURS[status]}m{status}\033[0m"
 
 
 def _print(*lines: str) -> None:

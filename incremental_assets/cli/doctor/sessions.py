@@ -1,4 +1,4 @@
-"""What one session must notice of another: its lock, its open transaction and its changes."""
+"""The checks of what one session must notice of another: its lock, its open transaction and its changes."""
 
 import time
 from contextlib import closing, suppress
@@ -24,9 +24,9 @@ def lock(scratch: Scratch) -> Finding:
     remedy = f"Connect without a pooler or proxy, and keep a DuckDB file on a local disk. {REPORT_IT}"
     make_current(scratch)
     table = scratch.table(trial.SILVER)
-    first = Claim(scratch, table, "the first session", "lock")
+    first = Claim(scratch, table, owner="the first session", title="lock")
     with scratch.rival() as rival:
-        second = Claim(rival, table, "the second session", "lock")
+        second = Claim(rival, table, owner="the second session", title="lock")
         first.take(0)
         scratch.create("locked", {"id": BIGINT})  # where DDL commits, that ends a session's own row locks
         with suppress(LockError):
@@ -46,7 +46,8 @@ def lock(scratch: Scratch) -> Finding:
 @check(_MORE_SESSIONS)
 def open_transaction(scratch: Scratch) -> Finding:
     """A second session is told when an open transaction began. A window holds its watermark there."""
-    writer, table = scratch.db, scratch.create("pending", {"id": BIGINT})
+    writer = scratch.db
+    table = scratch.create("pending", {"id": BIGINT})
     with closing(writer.another()) as observer:
         earliest = writer.now() - _SLACK
         with writer.transaction():
@@ -76,13 +77,16 @@ def open_transaction(scratch: Scratch) -> Finding:
 @check(REPORT_IT)
 def polling(scratch: Scratch) -> Finding:
     """The token by which the sensor watches an external Bronze moves with its rows, and only then."""
-    db, d, table = scratch.db, scratch.db.dialect, scratch.create("polled", {"id": BIGINT})
+    db = scratch.db
+    table = scratch.create("polled", {"id": BIGINT})
     fields = db.describe(table)
-    db.execute(d.insert_row(table, {"id": 1}))
-    first, again = db.change_token(table, fields), db.change_token(table, fields)
-    db.execute(f"UPDATE {table} SET {d.quote('id')} = 2")
+    db.execute(db.dialect.insert_row(table, {"id": 1}))
+    first = db.change_token(table, fields)
+    again = db.change_token(table, fields)
+    db.execute(f"UPDATE {table} SET {db.dialect.quote('id')} = 2")
+    after_update = db.change_token(table, fields)
     remedy = "Give each external Bronze a `schedule`. Please send us this output in a bug report."
-    if db.change_token(table, fields) == again:
+    if after_update == again:
         return failed("An UPDATE went unnoticed, so the sensor would start no run.", remedy)
     if first != again:
         return warned("A table that stood still seemed to change, so the sensor would start needless runs.", remedy)

@@ -1,14 +1,30 @@
-"""Each Bronze table's source can be reached and read. Nothing is loaded, and no function is called."""
+"""The checks that each Bronze table's source can be reached and read. Nothing is loaded, and no function is called.
+
+`_CHECKS`, at the end, says which checks each kind of source gets. `late_commits` and `new_tables` are made once for a
+connection.
+"""
 
 import io
 from collections.abc import Sequence
 from contextlib import closing, redirect_stderr, redirect_stdout
+from dataclasses import dataclass
 
 from incremental_assets.cli.catalogue import lacking_tables
-from incremental_assets.cli.doctor.checks import Check, Finding, check, counted, failed, passed, some, unchecked, warned
+from incremental_assets.cli.doctor.checks import (
+    Check,
+    Finding,
+    check,
+    counted,
+    failed,
+    first_few,
+    passed,
+    unchecked,
+    warned,
+)
 from incremental_assets.core.errors import IncrementalError, RefusedFile
 from incremental_assets.core.temporary import temporary_folder
 from incremental_assets.declaration import Database, Declaration, External, Files, Python
+from incremental_assets.declaration.source import SourceSettings
 from incremental_assets.sources import Source
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.files.landing.folder import Landing
@@ -17,31 +33,35 @@ from incremental_assets.state.session import Session
 _LARGEST_DOWNLOAD = 100 << 20  # bytes
 
 
-def checks_of(source: Source) -> Sequence[tuple[Check, Sequence[str | None]]]:
-    """Its checks, each with the logins that it needs, where None is the warehouse's. Each builds on the one before."""
-    match source.settings:
-        case Files():
-            return [(landing_folder, [])]
-        case Database(connection=connection):
-            return [(table, [connection]), (columns, [connection, None])]
-        case External():
-            return [(external_table, [None])]
-        case Python():
-            return [(function, [])]
-    return [(unknown_source, [])]
+@dataclass(frozen=True)
+class SourceCheck:
+    """A check of a source, and the logins that it needs."""
+
+    check: Check
+    reads_source_database: bool = False
+    reads_warehouse: bool = False
 
 
-def windows_on(pipeline: Declaration, connection: str | None) -> list[Database]:
-    """The tables that are read from a database by a cursor, which a late commit could slip behind."""
-    sources = (bronze.source for bronze in pipeline.bronze.values())
-    return [s for s in sources if isinstance(s, Database) and s.connection == connection and s.cursor]
+def checks_of(source: Source) -> Sequence[SourceCheck]:
+    """Return the checks of a source, in order."""
+    for settings_class, checks in _CHECKS.items():
+        if isinstance(source.settings, settings_class):
+            return checks
+    return [SourceCheck(unknown_source)]
+
+
+def read_by_cursor(pipeline: Declaration, connection: str | None) -> list[Database]:
+    """Return the settings of the tables that are read from a database by a cursor, which a late commit could pass."""
+    databases = [bronze.database for bronze in pipeline.bronze.values() if bronze.database]
+    return [settings for settings in databases if settings.connection == connection and settings.cursor]
 
 
 @check("Correct `path` or `storage_options`, or give this user the permission to list and read the folder.")
 def landing_folder(session: Session, source: Source) -> Finding:
     """The folder can be listed, each path gives a capture time, and a file can be read."""
-    landing, undated = Landing(source.settings, source.root), []
+    landing = Landing(source.settings, source.root)
     listing = landing.scan()
+    undated = []
     for delivery in listing.deliveries:
         try:
             landing.captured_at(delivery)
@@ -49,19 +69,19 @@ def landing_folder(session: Session, source: Source) -> Finding:
             undated.append(delivery.path)
     if undated:
         return failed(
-            f"No time in the form of `captured_at` is in the path of {some(undated)}.",
+            f"No time in the form of `captured_at` is in the path of {first_few(undated)}.",
             "Change `captured_at`, rename those files, or leave them out with `pattern`.",
         )
     if not listing.deliveries:
-        found = some(listing.warnings, "\n") or "The folder holds no file to load."
-        return warned(found, "Check `path` and `pattern`, unless the first file is still to come.")
+        detail = first_few(listing.warnings, "\n") if listing.warnings else "The folder holds no file to load."
+        return warned(detail, "Check `path` and `pattern`, unless the first file is still to come.")
     smallest = min(listing.deliveries, key=lambda delivery: delivery.size)
     if "://" in source.settings.path and smallest.size > _LARGEST_DOWNLOAD:
         return unchecked("it can be listed, but each file is too large to fetch for a trial.", "Make a dry run.")
     with temporary_folder() as folder, closing(landing), landing.reading(smallest):
         landing.fetch(smallest, folder).open("rb").close()
     if listing.warnings:
-        return warned(some(listing.warnings, "\n"), "Do as each line says, if that file is meant to load.")
+        return warned(first_few(listing.warnings, "\n"), "Do as each line says, if that file is meant to load.")
     return passed(f"Listed {counted(len(listing.deliveries), 'file')}, and opened one.")
 
 
@@ -75,15 +95,17 @@ def table(session: Session, source: Source) -> Finding:
     select = f"SELECT * FROM {relation} s WHERE ({settings.where or '1 = 1'}\n)"
     fields = reader.describe(f"({select})")
     if settings.cursor:
-        server, found = reader.open_transactions(), reader.open_transactions(select)
-        mended = settings.reconcile.schedule and settings.reconcile.repair
+        on_server = reader.open_transactions()
+        on_table = reader.open_transactions(select)
+        is_repaired = settings.reconcile.schedule and settings.reconcile.repair
         remedy = "Read the original table, or give `reconcile` a `schedule` and `repair: true`."
-        if found.refreshed and not mended:
-            return warned(f"{found.refreshed} is a materialized view, whose refresh can bring rows late.", remedy)
-        if found.stopped != server.stopped:
-            return warned(f"{found.stopped}", remedy)
-        if found.blind != server.blind:
-            return warned(f"Not all of its writers' open transactions can be seen: {found.blind}.", remedy)
+        if on_table.refreshed and not is_repaired:
+            return warned(f"{on_table.refreshed} is a materialized view, whose refresh can bring rows late.", remedy)
+        # What holds for the whole server is left to `late_commits`.
+        if on_table.stopped != on_server.stopped:
+            return warned(f"{on_table.stopped}", remedy)
+        if on_table.blind != on_server.blind:
+            return warned(f"Not all of its writers' open transactions can be seen: {on_table.blind}.", remedy)
     return passed(f"It can be read, and has {counted(len(fields), 'column')}.")
 
 
@@ -116,17 +138,19 @@ def function(session: Session, source: Source) -> Finding:
 
 @check("Make a dry run.")
 def unknown_source(session: Session, source: Source) -> Finding:
-    """A kind of source that was added from outside."""
+    """A kind of source that was added from outside has no checks, so it never passes."""
     return unchecked(f"doctor does not know the source {type(source).__name__}.", "Make a dry run.")
 
 
 @check("Give this user what is listed under Least grants, on the database's page in docs/.")
 def late_commits(session: Session, connection: str | None) -> Finding | None:
     """The source shows all its open transactions, and none has held the watermark for long."""
-    if not (windows := windows_on(session.declaration, connection)):
+    tables = read_by_cursor(session.declaration, connection)
+    if not tables:
         return None
     reader = session.reader(connection)
-    now, found = reader.now(), reader.open_transactions()
+    now = reader.now()
+    found = reader.open_transactions()
     if found.stopped:
         return warned(found.stopped, "Until then each run reads from the same watermark again.")
     if found.blind:
@@ -134,7 +158,7 @@ def late_commits(session: Session, connection: str | None) -> Finding | None:
             f"Not all open transactions can be seen: {found.blind}.",
             "Until then only `overlap` guards against late commits, so keep it longer than any transaction.",
         )
-    if found.oldest and now - found.oldest > min(window.warn_held_after for window in windows):
+    if found.oldest and now - found.oldest > min(settings.warn_held_after for settings in tables):
         return warned(
             f"A transaction has been open since {found.oldest:%Y-%m-%d %H:%M:%S} UTC, and holds the watermark.",
             "End it. Until then each run reads from there again.",
@@ -150,7 +174,19 @@ def new_tables(session: Session, connection: str) -> Finding | None:
     lacking = lacking_tables(session.declaration, connection, session.reader(connection))
     if not lacking:
         return passed("`replicate` lists or excludes every table of its schema.")
+    names = [listed.name if listed.keys else f"{listed.name} (no key)" for listed in lacking]
     return warned(
-        f"`replicate` lacks {some([table.name + ' (no key)' * (not table.keys) for table in lacking])}.",
+        f"`replicate` lacks {first_few(names)}.",
         "Run `incremental-assets init --update`, give a table without a key one, or name it in `exclude`.",
     )
+
+
+_CHECKS: dict[type[SourceSettings], Sequence[SourceCheck]] = {
+    Files: [SourceCheck(landing_folder)],
+    Database: [
+        SourceCheck(table, reads_source_database=True),
+        SourceCheck(columns, reads_source_database=True, reads_warehouse=True),
+    ],
+    External: [SourceCheck(external_table, reads_warehouse=True)],
+    Python: [SourceCheck(function)],
+}

@@ -1,4 +1,4 @@
-"""A tiny pipeline, run as any other is: two files, with a row for each outcome that a merge knows."""
+"""The checks that run a tiny pipeline as any other is run: two files, with a row for each outcome of a merge."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,36 +14,41 @@ from incremental_assets.pipeline import Pipeline
 from incremental_assets.pipeline.table import run_table
 from incremental_assets.state.session import Session
 
-BRONZE, SILVER = TableKey("bronze", "loaded"), TableKey("silver", "merged")  # the two may share a schema
+# Their names differ, since the two may share a schema.
+BRONZE = TableKey("bronze", "loaded")
+SILVER = TableKey("silver", "merged")
 
 _REMEDY = f"See first to any failure above. {REPORT_IT}"
 _OUTCOMES = ("rejected", "duplicate", "stale", "unchanged", "inserted", "updated", "deleted")
 _HEADER = "id,version,amount,deleted"
 # `a` and `A` are two keys, unless a collation takes them for one.
-_FIRST = ["a,1,10,no", "A,1,20,no", "b,1,29,no", "b,3,30,no", "c,1,40,no", "x,1,n/a,no"]
-_SECOND = ["a,2,11,no", "A,1,20,no", "b,2,31,no", "c,2,,yes", "é,1,50,no"]
+_FIRST_FILE = ["a,1,10,no", "A,1,20,no", "b,1,29,no", "b,3,30,no", "c,1,40,no", "x,1,n/a,no"]
+_SECOND_FILE = ["a,2,11,no", "A,1,20,no", "b,2,31,no", "c,2,,yes", "é,1,50,no"]
 
-_ROW: Schema = {"id": TEXT, "version": BIGINT, "amount": BIGINT}
+_SILVER_COLUMNS: Schema = {"id": TEXT, "version": BIGINT, "amount": BIGINT}
 _AFTER_FIRST = [("A", 1, 20), ("a", 1, 10), ("b", 3, 30), ("c", 1, 40)]
 _AFTER_SECOND = [("A", 1, 20), ("a", 2, 11), ("b", 3, 30), ("é", 1, 50)]
 
-_VERSION: Schema = {"id": TEXT, names.VALID_FROM: BIGINT, names.VALID_TO: BIGINT, "amount": BIGINT}
+_HISTORY_COLUMNS: Schema = {"id": TEXT, names.VALID_FROM: BIGINT, names.VALID_TO: BIGINT, "amount": BIGINT}
 _VERSIONS = [
     ("A", 1, None, 20),
-    *[("a", 1, 2, 10), ("a", 2, None, 11)],
-    *[("b", 1, 2, 29), ("b", 2, 3, 31), ("b", 3, None, 30)],  # the one in the middle came late
+    ("a", 1, 2, 10),
+    ("a", 2, None, 11),
+    ("b", 1, 2, 29),
+    ("b", 2, 3, 31),  # which came late
+    ("b", 3, None, 30),
     ("c", 1, 2, 40),
     ("é", 1, None, 50),
 ]
 
 
 def declare(pipeline: Declaration, landing: Path) -> Pipeline:
-    """The trial, in a pipeline's warehouse and schemas. Only a `Scratch` session may run it."""
+    """Return the trial pipeline, in a pipeline's warehouse and schemas. Only a `Scratch` session may run it."""
     silver = {
         "source": BRONZE.name,
         "key": "id",
         "order_by": "version",
-        "columns": {name: str(type) for name, type in _ROW.items()},
+        "columns": {name: str(column_type) for name, column_type in _SILVER_COLUMNS.items()},
         "deleted_when": {"column": "deleted"},
         "history": True,
     }
@@ -62,14 +67,14 @@ def declare(pipeline: Declaration, landing: Path) -> Pipeline:
 @check(_REMEDY)
 def load(session: Session) -> Finding:
     """A first file makes the state, Bronze and Silver."""
-    _deliver(session, "1.csv", _FIRST)
+    _deliver(session, "1.csv", _FIRST_FILE)
     return _merge(session, {"rejected": 1, "duplicate": 1, "inserted": 4}, _AFTER_FIRST)
 
 
 @check(_REMEDY)
 def increment(session: Session) -> Finding:
     """A second file is merged alone."""
-    _deliver(session, "2.csv", _SECOND)
+    _deliver(session, "2.csv", _SECOND_FILE)
     counts = {"stale": 1, "unchanged": 1, "inserted": 1, "updated": 1, "deleted": 1}
     return _merge(session, counts, _AFTER_SECOND)
 
@@ -77,7 +82,8 @@ def increment(session: Session) -> Finding:
 @check(_REMEDY)
 def history(session: Session) -> Finding:
     """The two merges have left every version, a late one in its place."""
-    if (versions := _rows(session, _VERSION, "__history")) != _VERSIONS:
+    versions = _rows(session, _HISTORY_COLUMNS, suffix="__history")
+    if versions != _VERSIONS:
         return failed(f"The versions are {versions!a}, not {_VERSIONS!a}.", _REMEDY)
     return passed(f"{len(versions)} versions, with a late row in its place.")
 
@@ -85,37 +91,46 @@ def history(session: Session) -> Finding:
 @check(_REMEDY)
 def rebuild(session: Session) -> Finding:
     """Silver, made again from Bronze after it was damaged, is what the increments gave."""
-    d = session.db.dialect
-    session.db.execute(f"UPDATE {session.table(SILVER)} SET {d.quote('amount')} = 0")
+    session.db.execute(f"UPDATE {session.table(SILVER)} SET {session.db.dialect.quote('amount')} = 0")
     run_table(session, SILVER, Options("rebuild"))
-    if (rows := _rows(session, _ROW)) != _AFTER_SECOND:
+    rows = _rows(session, _SILVER_COLUMNS)
+    if rows != _AFTER_SECOND:
         return failed(f"Silver holds {rows!a}, not {_AFTER_SECOND!a}.", _REMEDY)
     return passed("It gave the same Silver as the increments.")
 
 
 def _deliver(session: Session, name: str, lines: Sequence[str]) -> None:
+    """Write a file into the landing folder, and load it into Bronze."""
     files = session.declaration.bronze[BRONZE.name].files
     assert files
     Path(files.path, name).write_text("\n".join([_HEADER, *lines, ""]), encoding="utf-8")
     run_table(session, BRONZE, Options())
 
 
-def _merge(session: Session, counts: Mapping[str, int], rows: Sequence[object]) -> Finding:
+def _merge(session: Session, expected_counts: Mapping[str, int], expected_rows: Sequence[object]) -> Finding:
+    """Merge what Bronze has gained, and judge the counts and Silver's rows."""
     result, _ = run_table(session, SILVER, Options())
-    counted = {name: count for name in _OUTCOMES if (count := getattr(result, f"{name}_rows"))}
-    if counted != counts:
-        return failed(f"The merge counted {_said(counted)}, not {_said(counts)}.", _REMEDY)
-    if (found := _rows(session, _ROW)) != rows:
-        return failed(f"Silver holds {found!a}, not {rows!a}.", _REMEDY)
-    return passed(f"{_said(counted)}.")
+    all_counts = {outcome: getattr(result, f"{outcome}_rows") for outcome in _OUTCOMES}
+    counts = {outcome: count for outcome, count in all_counts.items() if count}
+    if counts != expected_counts:
+        return failed(f"The merge counted {_counts_text(counts)}, not {_counts_text(expected_counts)}.", _REMEDY)
+    rows = _rows(session, _SILVER_COLUMNS)
+    if rows != expected_rows:
+        return failed(f"Silver holds {rows!a}, not {expected_rows!a}.", _REMEDY)
+    return passed(f"{_counts_text(counts)}.")
 
 
-def _rows(session: Session, schema: Schema, suffix: str = "") -> list[tuple[Any, ...]]:
-    d = session.db.dialect
-    rows = session.db.rows(f"SELECT {d.listed(schema)} FROM {d.companion(session.table(SILVER), suffix)}")
-    typed = [tuple(type.python(value) for type, value in zip(schema.values(), row, strict=True)) for row in rows]
-    return sorted(typed, key=str)
+def _rows(session: Session, columns: Schema, suffix: str = "") -> list[tuple[Any, ...]]:
+    """Return the sorted rows of Silver, or of its companion table with a `suffix`."""
+    dialect = session.db.dialect
+    table = dialect.companion(session.table(SILVER), suffix)
+    rows = []
+    for row in session.db.rows(f"SELECT {dialect.listed(columns)} FROM {table}"):
+        rows.append(tuple(column_type.python(value) for column_type, value in zip(columns.values(), row, strict=True)))
+    return sorted(rows, key=str)
 
 
-def _said(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count} {name}" for name, count in counts.items()) or "nothing"
+def _counts_text(counts: Mapping[str, int]) -> str:
+    if not counts:
+        return "nothing"
+    return ", ".join(f"{count} {outcome}" for outcome, count in counts.items())

@@ -1,13 +1,13 @@
-"""Values that drivers and engines are known to get wrong, each beside what it must come out as."""
+"""The checks of values that drivers and engines are known to get wrong, each with what it must come out as."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from itertools import zip_longest
 from typing import Any
 
-from incremental_assets.cli.doctor.checks import REPORT_IT, Finding, check, failed, passed, some
+from incremental_assets.cli.doctor.checks import REPORT_IT, Finding, check, failed, first_few, passed
 from incremental_assets.core import types
 from incremental_assets.core.types import BIGINT, DOUBLE, TEXT, Schema, Type
 from incremental_assets.engines import Warehouse
@@ -63,81 +63,110 @@ _SPELLINGS: Sequence[tuple[Type, object, str]] = [
 def bulk_load(session: Session) -> Finding:
     """Awkward values of every type come back from the bulk path as they were sent."""
     table, schema = _stage(session.db, _AWKWARD.items())
-    wrong = [
-        _difference(f"{type} {_shown(sent)}", got, sent)
-        for (type, values), column in zip(_AWKWARD.items(), _columns(session.db, table, schema), strict=True)
-        for sent, got in zip_longest(values, column)
-        if got != sent
-    ]
-    return _judge(wrong, f"{sum(map(len, _AWKWARD.values()))} awkward values of every type came back unchanged.")
+    columns = _read_columns(session.db, table, schema)
+    wrong = []
+    for (value_type, sent_values), got_values in zip(_AWKWARD.items(), columns.values(), strict=True):
+        for sent, got in zip_longest(sent_values, got_values):
+            if got != sent:
+                wrong.append(_difference(f"{value_type} {_shown(sent)}", got, sent))
+    total = sum(len(values) for values in _AWKWARD.values())
+    return _judge(wrong, f"{total} awkward values of every type came back unchanged.")
 
 
 @check(_REMEDY)
 def doubles(session: Session) -> Finding:
     """Neighbouring doubles differ, by comparison and as text. If not, an update would pass for no change."""
-    db, d, neighbours = session.db, session.db.dialect, (0.3, 0.1 + 0.2)
+    db = session.db
+    dialect = db.dialect
+    neighbours = (0.3, 0.1 + 0.2)
     table, schema = _stage(db, [(DOUBLE, [value]) for value in neighbours])
-    left, right = map(d.quote, schema)
+    left, right = map(dialect.quote, schema)
     differ, *texts = db.row(
-        f"SELECT CASE WHEN {d.differs(left, right, DOUBLE)} THEN 1 ELSE 0 END, "
-        f"{d.to_text(left, DOUBLE)}, {d.to_text(right, DOUBLE)} FROM {table}"
+        f"SELECT CASE WHEN {dialect.differs(left, right, DOUBLE)} THEN 1 ELSE 0 END, "
+        f"{dialect.to_text(left, DOUBLE)}, {dialect.to_text(right, DOUBLE)} FROM {table}"
     )
-    wrong = [] if differ else ["{} and {} are taken for equal.".format(*neighbours)]
-    wrong += [f"{v} as text is {text}." for v, text in zip(neighbours, texts, strict=True) if float(text) != v]
+    wrong = []
+    if not differ:
+        wrong.append(f"{neighbours[0]} and {neighbours[1]} are taken for equal.")
+    for value, text in zip(neighbours, texts, strict=True):
+        if float(text) != value:
+            wrong.append(f"{value} as text is {text}.")
     return _judge(wrong, "Neighbours differ, and their text has every digit.")
 
 
 @check(_REMEDY)
 def casts(session: Session) -> Finding:
     """Text is read exactly or rejected, where the engine's own cast would round or guess."""
-    db, d = session.db, session.db.dialect
-    table, texts = _stage(db, [(TEXT, list(cases)) for cases in _CASTS.values()])
-    typed = {f"typed_{name}": (d.quote(name), cast) for name, cast in zip(texts, _CASTS, strict=True)}
-    relation, failures = sql_casts.apply(d, str(table), [d.quote("position")], typed)
-    flags = [f"CASE WHEN {failures[name]} THEN 1 ELSE 0 END AS {d.quote(f'failed_{name}')}" for name in typed]
-    result = db.work("casts", f"SELECT {d.listed(['position', *typed])}, {', '.join(flags)} FROM {relation} c")
-    schema = {name: cast.target for name, (_, cast) in typed.items()} | {f"failed_{n}": BIGINT for n in typed}
-    columns = _columns(db, result, schema)
-
-    def differences() -> Iterator[str]:
-        for (cast, cases), values, rejected in zip(_CASTS.items(), columns, columns[len(typed) :], strict=False):
-            outcomes = [_REJECTED if flag else value for value, flag in zip(values, rejected, strict=True)]
-            for (text, expected), got in zip(cases.items(), outcomes[: len(cases)], strict=True):
-                if got != expected:
-                    yield _difference(f"{_shown(text)} as {cast.target}", got, expected)
-
-    return _judge(list(differences()), f"{sum(map(len, _CASTS.values()))} texts were read exactly, or rejected.")
+    outcomes = _cast_all(session.db)
+    wrong = []
+    for cast, cases in _CASTS.items():
+        # A column with fewer cases than the longest is filled up with NULL.
+        for (text, expected), got in zip(cases.items(), outcomes[cast][: len(cases)], strict=True):
+            if got != expected:
+                wrong.append(_difference(f"{_shown(text)} as {cast.target}", got, expected))
+    total = sum(len(cases) for cases in _CASTS.values())
+    return _judge(wrong, f"{total} texts were read exactly, or rejected.")
 
 
 @check(_REMEDY)
 def hashes(session: Session) -> Finding:
     """The warehouse's SHA-256 of a value is Python's."""
-    db, d = session.db, session.db.dialect
-    texts = [d.to_text(d.cast(d.literal(value), type), type) for type, value, _ in _SPELLINGS]
-    columns = [f"{d.sha256(text)} AS {d.quote(f'hash_{number}')}" for number, text in enumerate(texts)]
-    wrong = [
-        f"The hash of the {type} {_shown(text)} is not its SHA-256."
-        for (type, _, text), got in zip(_SPELLINGS, db.row(f"SELECT {', '.join(columns)}{d.no_table}"), strict=True)
-        if got != hashlib.sha256(text.encode()).hexdigest()
-    ]
-    return _judge(wrong, f"{len(texts)} values have their known SHA-256.")
+    dialect = session.db.dialect
+    columns = []
+    for number, (value_type, value, _) in enumerate(_SPELLINGS):
+        as_text = dialect.to_text(dialect.cast(dialect.literal(value), value_type), value_type)
+        columns.append(f"{dialect.sha256(as_text)} AS {dialect.quote(f'hash_{number}')}")
+    digests = session.db.row(f"SELECT {', '.join(columns)}{dialect.no_table}")
+    wrong = []
+    for (value_type, _, text), digest in zip(_SPELLINGS, digests, strict=True):
+        if digest != hashlib.sha256(text.encode()).hexdigest():
+            wrong.append(f"The hash of the {value_type} {_shown(text)} is not its SHA-256.")
+    return _judge(wrong, f"{len(_SPELLINGS)} values have their known SHA-256.")
+
+
+def _cast_all(db: Warehouse) -> dict[Cast, list[object]]:
+    """Apply each of `_CASTS` to a column of its texts. Return what each text became: a value, or `_REJECTED`."""
+    dialect = db.dialect
+    quote = dialect.quote
+    table, texts = _stage(db, [(TEXT, list(cases)) for cases in _CASTS.values()])
+    typed = {f"typed_{name}": (quote(name), cast) for name, cast in zip(texts, _CASTS, strict=True)}
+    relation, failures = sql_casts.apply(dialect, str(table), kept=[quote("position")], casts=typed)
+    flags = [f"CASE WHEN {failures[name]} THEN 1 ELSE 0 END AS {quote(f'failed_{name}')}" for name in typed]
+    result = db.work("casts", f"SELECT {dialect.listed(['position', *typed])}, {', '.join(flags)} FROM {relation} c")
+
+    value_types = {name: cast.target for name, (_, cast) in typed.items()}
+    flag_types = {f"failed_{name}": BIGINT for name in typed}
+    columns = _read_columns(db, result, value_types | flag_types)
+    outcomes = {}
+    for name, (_, cast) in typed.items():
+        rows = zip(columns[name], columns[f"failed_{name}"], strict=True)
+        outcomes[cast] = [_REJECTED if has_failed else value for value, has_failed in rows]
+    return outcomes
 
 
 def _stage(db: Warehouse, columns: Iterable[tuple[Type, Sequence[object]]]) -> tuple[Table, Schema]:
     """Upload columns side by side, the shorter ones filled with NULL. Each row also gets its `position`."""
-    kinds, values = zip(*columns, strict=True)
-    schema = {f"value_{number}": type for number, type in enumerate(kinds)}
-    numbered, rows = {"position": BIGINT} | schema, [(n, *row) for n, row in enumerate(zip_longest(*values))]
-    return db.stage("values", numbered, [record_batch(numbered, rows)]), schema
+    column_types, values = zip(*columns, strict=True)
+    schema = {f"value_{number}": column_type for number, column_type in enumerate(column_types)}
+    with_position = {"position": BIGINT} | schema
+    rows = [(position, *row) for position, row in enumerate(zip_longest(*values))]
+    table = db.stage("values", with_position, [record_batch(with_position, rows)])
+    return table, schema
 
 
-def _columns(db: Warehouse, table: Table, schema: Schema) -> list[list[Any]]:
+def _read_columns(db: Warehouse, table: Table, schema: Schema) -> dict[str, list[Any]]:
+    """Return each column's values, in the order of `position`."""
     rows = db.rows(f"SELECT {db.dialect.listed(schema)} FROM {table} ORDER BY {db.dialect.quote('position')}")
-    return [[type.python(row[number]) for row in rows] for number, type in enumerate(schema.values())]
+    columns = {}
+    for number, (name, column_type) in enumerate(schema.items()):
+        columns[name] = [column_type.python(row[number]) for row in rows]
+    return columns
 
 
-def _judge(wrong: Sequence[str], otherwise: str) -> Finding:
-    return failed(some(wrong, "\n"), _REMEDY) if wrong else passed(otherwise)
+def _judge(wrong: Sequence[str], all_clear: str) -> Finding:
+    if wrong:
+        return failed(first_few(wrong, "\n"), _REMEDY)
+    return passed(all_clear)
 
 
 def _difference(what: str, got: object, expected: object) -> str:
@@ -145,5 +174,9 @@ def _difference(what: str, got: object, expected: object) -> str:
 
 
 def _shown(value: object) -> str:
-    text = ascii(value) if isinstance(value, str | bytes) else "NULL" if value is None else str(value)
-    return text if len(text) <= 60 else f"{text[:40]}... ({len(text):,} characters)"
+    if value is None:
+        return "NULL"
+    text = ascii(value) if isinstance(value, str | bytes) else str(value)
+    if len(text) > 60:
+        return f"{text[:40]}... ({len(text):,} characters)"
+    return text

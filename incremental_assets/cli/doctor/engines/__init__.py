@@ -15,5 +15,5 @@ ENGINES = {
 
 
 def engine_of(settings: Connection) -> Engine:
-    """An engine that is not listed still gets every check that is written for all."""
+    """Return what doctor knows of a database. One that is not listed still gets the checks of all engines."""
     return ENGINES.get(settings.known()["type"], UNKNOWN)

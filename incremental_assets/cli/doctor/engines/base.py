@@ -1,4 +1,4 @@
-"""What an engine may state. The defaults are standard SQL."""
+"""`Engine`, in which each database states its own checks and catalogue queries. The defaults are standard SQL."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -12,7 +12,7 @@ from incremental_assets.state.session import Session
 
 
 def first_column(sql: str) -> Callable[[Reader], list[str]]:
-    """A look-up that is one query."""
+    """Return a look-up that runs a query, and gives its first column as text."""
     return lambda db: [str(row[0]) for row in db.rows(sql)]
 
 
@@ -34,15 +34,15 @@ def _as_it_is(pipeline: Pipeline, scratch_name: str) -> AbstractContextManager[P
 
 @dataclass(frozen=True)
 class Engine:
-    """A check in `as_warehouse` is given a Session, in `as_source` also its connection, and in `trials` a Scratch."""
+    """What doctor knows of one kind of database."""
 
     title: str
     version: Callable[[Reader], str] | None
     oldest: int = 0  # the major version that we are written for
     one_session: bool = False  # at a time, so that no transaction can be open beside a run
-    as_warehouse: Sequence[Check] = ()
-    as_source: Sequence[Check] = ()
-    trials: Sequence[Check] = ()
+    as_warehouse: Sequence[Check] = ()  # each is given a Session
+    as_source: Sequence[Check] = ()  # each is given a Session, and the connection's name
+    trials: Sequence[Check] = ()  # each is given a Scratch
     schemas: Callable[[Reader], list[str]] = _schemas
     tables: Callable[[Reader, str], list[Table]] = _tables  # at least those whose names start with a prefix
     # Where connecting would create the warehouse, the pipeline with a scratch one in its place.
@@ -51,7 +51,7 @@ class Engine:
 
 @check("")
 def traps(session: Session, connection: str | None = None) -> Finding:
-    """Silence would pass for a clean bill."""
+    """An unknown engine never passes, since silence would be taken for a clean bill."""
     return unchecked(f"doctor knows none of {session.reader(connection).name}'s.", "Read its page in docs/.")
 
 

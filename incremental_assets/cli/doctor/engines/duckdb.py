@@ -15,9 +15,11 @@ def _without_creating(pipeline: Pipeline, scratch_name: str) -> Iterator[Pipelin
     """Where there is no file yet, use one in a scratch folder on the same disk, which needs the same permission."""
     folder = None
     with suppress(DeclarationError, OSError):  # the login meets the same error, and reports it
-        path = (pipeline.root / Path(pipeline.warehouse.resolved()["path"]).expanduser()).resolve()
+        declared = Path(pipeline.warehouse.resolved()["path"]).expanduser()
+        path = (pipeline.root / declared).resolve()
         if not path.exists():
-            folder = next(parent for parent in path.parents if parent.exists()) / scratch_name
+            nearest_folder = next(parent for parent in path.parents if parent.exists())
+            folder = nearest_folder / scratch_name
             scratch = pipeline.warehouse.model_copy(update={"path": str(folder / path.name)})
             pipeline = pipeline.model_copy(update={"warehouse": scratch})
     try:

@@ -14,11 +14,12 @@ _ASK = "Ask the database's administrator for this setting."
 _SESSIONS_PER_RUN = 2  # one works, and one holds the lock
 
 
-@check(_ASK, unchecked)
+@check(_ASK, on_error=unchecked)
 def character_set(session: Session) -> Finding:
     """The warehouse can hold any text. Where it cannot, Oracle replaces characters without a word."""
     (language,) = session.db.row("SELECT SYS_CONTEXT('USERENV', 'LANGUAGE') FROM dual")
-    name, remedy = language.rpartition(".")[2], "Use a database whose character set is AL32UTF8."
+    name = language.rpartition(".")[2]
+    remedy = "Use a database whose character set is AL32UTF8."
     if name == "UTF8":
         return warned("Oracle's UTF8 is CESU-8, in which an emoji takes six bytes and has another hash.", remedy)
     if name != "AL32UTF8":
@@ -36,9 +37,11 @@ def long_names(session: Session) -> Finding:
 @check(REPORT_IT)
 def lob_hashes(session: Session) -> Finding:
     """A CLOB can be hashed."""
-    db, d = session.db, session.db.dialect
+    db = session.db
+    dialect = db.dialect
+    clob = dialect.cast(dialect.string("text"), types.LARGE_TEXT)
     try:
-        db.row(f"SELECT {d.sha256(d.cast(d.string('text'), types.LARGE_TEXT))} AS h FROM dual")
+        db.row(f"SELECT {dialect.sha256(clob)} AS h FROM dual")
     except AccessDenied:
         return warned(
             "DBMS_CRYPTO cannot be called, so no CLOB or BLOB can be merged into Silver.",
@@ -47,7 +50,7 @@ def lob_hashes(session: Session) -> Finding:
     return passed("DBMS_CRYPTO can be called.")
 
 
-@check(_ASK, unchecked)
+@check(_ASK, on_error=unchecked)
 def profile(session: Session) -> Finding:
     """The user's profile allows a run its sessions, and does not end the idle one that holds its lock."""
     rows = session.db.rows("SELECT * FROM user_resource_limits")  # a name and its limit, as text
@@ -58,7 +61,8 @@ def profile(session: Session) -> Finding:
             f"SESSIONS_PER_USER is {limits['SESSIONS_PER_USER']}, and a run takes {needed}.",
             "Have it raised in this user's profile, with room for the sensor, or lower `parallel`.",
         )
-    if times := [f"{name} is {limits[name]} minutes" for name in ("IDLE_TIME", "CONNECT_TIME") if name in limits]:
+    times = [f"{name} is {limits[name]} minutes" for name in ("IDLE_TIME", "CONNECT_TIME") if name in limits]
+    if times:
         return warned(
             f"{' and '.join(times)}. A longer run loses its lock, which an idle session holds.",
             "Have that raised above the longest run, in this user's profile.",
@@ -70,7 +74,8 @@ def profile(session: Session) -> Finding:
 def newer_types(session: Session, connection: str | None) -> Finding | None:
     """From 23ai on a source may have BOOLEAN and JSON columns, which our SQL must be able to read and compare."""
     db = session.reader(connection)
-    if int(_version(db).partition(".")[0]) < 23:
+    major_version = int(_version(db).partition(".")[0])
+    if major_version < 23:
         return None
     differ = db.dialect.differs("JSON('[1]')", "JSON('[2]')", Type("other", native="JSON"))
     found = db.row(f"SELECT {db.dialect.to_text('TRUE', types.BOOLEAN)} AS b, {flag(differ)} AS j FROM dual")
@@ -79,7 +84,7 @@ def newer_types(session: Session, connection: str | None) -> Finding | None:
     return passed("BOOLEAN and JSON can be read and compared.")
 
 
-@check(_ASK, unchecked)
+@check(_ASK, on_error=unchecked)
 def running_writes(session: Session, connection: str | None) -> Finding:
     """GV$SESSION shows a statement before its first write, and the zone in which transactions' starts are given."""
     db = session.reader(connection)

@@ -9,15 +9,16 @@ _ASK = "Ask the database's administrator for this setting."
 
 
 def _setting(db: Reader, name: str) -> str | None:
-    """None if this version has no such setting."""
+    """Return a setting of the server, or None if this version has no such setting."""
     (value,) = db.row(f"SELECT current_setting('{name}', true)")
-    return value and str(value)
+    return None if value is None else str(value)
 
 
-@check(_ASK, unchecked)
+@check(_ASK, on_error=unchecked)
 def character_set(session: Session) -> Finding:
     """The warehouse can hold any text."""
-    if (encoding := _setting(session.db, "server_encoding")) != "UTF8":
+    encoding = _setting(session.db, "server_encoding")
+    if encoding != "UTF8":
         return failed(
             f"The database stores text as {encoding}, and not as UTF-8.",
             "Use a database that was made with CREATE DATABASE ... ENCODING 'UTF8' TEMPLATE template0.",
@@ -25,10 +26,11 @@ def character_set(session: Session) -> Finding:
     return passed("UTF8.")
 
 
-@check(_ASK, unchecked)
+@check(_ASK, on_error=unchecked)
 def source_encoding(session: Session, connection: str | None) -> Finding:
     """The source knows what its bytes mean, and so can send them as UTF-8."""
-    if (encoding := _setting(session.reader(connection), "server_encoding")) == "SQL_ASCII":
+    encoding = _setting(session.reader(connection), "server_encoding")
+    if encoding == "SQL_ASCII":
         return warned(
             "The database is SQL_ASCII, which takes any bytes. A text that is not UTF-8 will stop its table's load.",
             "Convert such columns in `query`, with convert_from.",
@@ -36,20 +38,22 @@ def source_encoding(session: Session, connection: str | None) -> Finding:
     return passed(f"{encoding}.")
 
 
-@check(_ASK, unchecked)
+@check(_ASK, on_error=unchecked)
 def timeouts(session: Session, connection: str | None = None) -> Finding:
     """Nothing ends a long statement, as a first load or a rebuild is."""
     db = session.reader(connection)
     limits = {name: _setting(db, name) for name in ("statement_timeout", "transaction_timeout")}
-    if found := {name: limit for name, limit in limits.items() if limit not in (None, "0")}:
+    in_force = [name for name, limit in limits.items() if limit not in (None, "0")]
+    if in_force:
+        described = " and ".join(f"{name} is {limits[name]}" for name in in_force)
         return warned(
-            f"{' and '.join(f'{name} is {limit}' for name, limit in found.items())}. A longer load will fail.",
-            f"Lift it for this user: ALTER ROLE ... SET {next(iter(found))} = 0.",
+            f"{described}. A longer load will fail.",
+            f"Lift it for this user: ALTER ROLE ... SET {in_force[0]} = 0.",
         )
     return passed("No statement is cut short.")
 
 
-@check(_ASK, unchecked)
+@check(_ASK, on_error=unchecked)
 def killed_runs(session: Session) -> Finding:
     """The server notices that a run has died, and frees its lock."""
     if _setting(session.db, "client_connection_check_interval") in (None, "0"):

@@ -5,6 +5,7 @@ from typing import Any
 from incremental_assets.cli.doctor.checks import Finding, check, failed, passed, unchecked, warned
 from incremental_assets.cli.doctor.engines.base import Engine
 from incremental_assets.core.errors import DatabaseError, TransientError
+from incremental_assets.declaration import Declaration
 from incremental_assets.engines import Reader
 from incremental_assets.sources import source_of
 from incremental_assets.sources.polling import SELDOM
@@ -15,7 +16,7 @@ _TOKEN_START = "eyJ"  # of a JWT. Snowflake does not promise that an access toke
 
 
 def _show(db: Reader, what: str) -> list[dict[str, Any]]:
-    """The rows of a SHOW by column name, since Snowflake adds columns in between. It wakes no warehouse."""
+    """Return the rows of a SHOW by column name, since Snowflake adds columns in between. It wakes no warehouse."""
 
     def read(cursor: Any) -> list[dict[str, Any]]:
         columns = [column[0].lower() for column in cursor.description]
@@ -41,7 +42,7 @@ def authentication(session: Session, connection: str | None = None) -> Finding:
     return passed("It is by a key, a token or an authenticator.")
 
 
-@check("See in SHOW WAREHOUSES that `auto_resume` is true, and `auto_suspend` is about 60.", unchecked)
+@check("See in SHOW WAREHOUSES that `auto_resume` is true, and `auto_suspend` is about 60.", on_error=unchecked)
 def compute(session: Session, connection: str | None = None) -> Finding:
     """The session has a virtual warehouse, which wakes for a run and sleeps between two polls."""
     warehouses = _show(session.reader(connection), "WAREHOUSES")
@@ -51,14 +52,13 @@ def compute(session: Session, connection: str | None = None) -> Finding:
             "The session has no virtual warehouse. The login succeeds even if this role may not use the one named.",
             "Set `warehouse`, and GRANT USAGE ON WAREHOUSE to this role.",
         )
-    name, seconds, pipeline = current["name"], int(current["auto_suspend"] or 0), session.declaration
+    name = current["name"]
     if str(current["auto_resume"]).lower() != "true":
-        return (failed if current["state"] == "SUSPENDED" else warned)(
-            f"{name} does not resume by itself, so runs fail while it is suspended.",
-            f"ALTER WAREHOUSE {quoted(name)} SET AUTO_RESUME = TRUE",
-        )
-    polled = [key for key, bronze in pipeline.bronze.items() if connection in (None, bronze.source.connection_name())]
-    poll = min((source_of(pipeline, key).pace(SELDOM).look for key in polled), default=SELDOM)
+        detail = f"{name} does not resume by itself, so runs fail while it is suspended."
+        remedy = f"ALTER WAREHOUSE {quoted(name)} SET AUTO_RESUME = TRUE"
+        return failed(detail, remedy) if current["state"] == "SUSPENDED" else warned(detail, remedy)
+    seconds = int(current["auto_suspend"] or 0)
+    poll = _shortest_poll(session.declaration, connection)
     if not 0 < seconds < poll:
         sleeps = f"suspends after {seconds} s" if seconds else "never suspends"
         return warned(
@@ -68,13 +68,24 @@ def compute(session: Session, connection: str | None = None) -> Finding:
     return passed(f"{name} ({current['size']}) resumes by itself, and suspends after {seconds} s.")
 
 
-@check("See in SHOW PARAMETERS that DEFAULT_DDL_COLLATION is unset on the three schemas.", unchecked)
+def _shortest_poll(pipeline: Declaration, connection: str | None) -> float:
+    """Return the fewest seconds between two polls of a connection. Every poll reaches the warehouse, which is None."""
+    intervals = []
+    for name, bronze in pipeline.bronze.items():
+        if connection is None or connection == bronze.source.connection_name():
+            intervals.append(source_of(pipeline, name).pace(SELDOM).look)
+    return min(intervals, default=SELDOM)
+
+
+@check("See in SHOW PARAMETERS that DEFAULT_DDL_COLLATION is unset on the three schemas.", on_error=unchecked)
 def collation(session: Session) -> Finding:
     """New text columns compare exactly. A schema that is still to be made will inherit the database's setting."""
-    db, existing = session.db, _schemas(session.db)
+    db = session.db
+    existing = _schemas(db)
     schemas = [db.dialect.cased(name) for _, name in session.declaration.schemas]
     database = f"DATABASE {quoted(db.dialect.settings['database'])}"
-    for scope in dict.fromkeys(f"SCHEMA {quoted(name)}" if name in existing else database for name in schemas):
+    scopes = [f"SCHEMA {quoted(name)}" if name in existing else database for name in schemas]
+    for scope in dict.fromkeys(scopes):
         (parameter,) = _show(db, f"PARAMETERS LIKE 'DEFAULT_DDL_COLLATION' IN {scope}")
         if parameter["value"]:
             return failed(
@@ -84,7 +95,7 @@ def collation(session: Session) -> Finding:
     return passed("Text is compared exactly.")
 
 
-@check("Try again.", unchecked)
+@check("Try again.", on_error=unchecked)
 def free_polling(scratch: Session) -> Finding:
     """A table's last change can be read from metadata. It looks at the table that `polling` has changed."""
     db = scratch.db
