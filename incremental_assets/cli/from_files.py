@@ -1,9 +1,13 @@
-"""A proposal for a folder of files, from a sample that is read as a run would read it."""
+"""A proposal for a folder of files, from a sample that is read as a run would read it.
+
+Files with like names are a family. Each family gets the settings that it needs to be read at all. Families with like
+columns then make up one table, whose key and types are guessed from the sampled rows.
+"""
 
 import os
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
@@ -22,140 +26,214 @@ from incremental_assets.sources.files import paths
 from incremental_assets.sources.files.landing.folder import Landing
 from incremental_assets.sources.files.landing.stores import Delivery
 from incremental_assets.sources.files.reading import partitions
-from incremental_assets.sources.files.reading.reader import FileReader
 
-_NAMELESS = "column_names"
+_COLUMN_NAMES = "column_names"
 
 
-def propose(source: str, key: list[str], options: dict[str, Any]) -> Proposal:
-    """One table for each kind of file. `options` are settings of `files`, and `key` is proposed if empty."""
-    proposal, (place, options) = Proposal(), _place(source, options)
+def propose(source: str, key: list[str], options: dict[str, Any], *, encoding: str | None = None) -> Proposal:
+    """Propose one table for each kind of file.
+
+    Args:
+        source: A folder, one file or a URL.
+        key: The key of each table. If it is empty, one is proposed.
+        options: Settings of `files`, which are written into the proposal.
+        encoding: The files' encoding, which is written there too. Default: UTF-8.
+    """
+    if encoding:
+        options = options | {"encoding": encoding}
+    place, options = _place(source, options)
     settings = _settings(place, options)
-    landing = Landing(settings, Path.cwd())
-    listing, families = landing.scan(), defaultdict[str, list[Delivery]](list)
-    if packed := not (listing.deliveries or settings.pattern) and folders.by_extension(listing.unchosen):
-        landing = Landing(settings.model_copy(update={"pattern": (*packed, "**")}), Path.cwd())
-        listing = landing.scan()
-    for delivery in listing.deliveries:
-        families[folders.family(delivery.path)].append(delivery)
-    # A pattern is needed if unsupported files would be warned of at every run, or if the warehouse will be in there.
-    crowded = packed or listing.warnings or Path.cwd().is_relative_to(Path(place).resolve())
+    folder = _Folder(settings)
+    proposal = Proposal()
 
-    with temporary_folder() as scratch, closing(connect(DuckDB(), scratch, timedelta(0), "init")) as db:
-        with closing(landing):
-            samples, problems = sampling.read(families, landing, FileReader(settings, scratch), scratch)
+    with temporary_folder() as scratch, closing(connect(DuckDB(), scratch, timedelta(0), owner="init")) as db:
+        with closing(folder.landing):
+            samples, refusals = sampling.read(folder.families, folder.landing, settings=settings, scratch=scratch)
         if not samples:
-            raise DeclarationError("\n".join(["Found no file with a header to read.", *problems, *listing.warnings]))
-        proposal.warnings += problems + listing.warnings[:5]
-        path, tables = proposal.without_secret(place, "LANDING_URL"), _Tables(db, settings, scratch, proposal)
-        samples = {glob: tables.understood(files) for glob, files in samples.items()}
+            raise DeclarationError("\n".join(["Found no file with a header to read.", *refusals, *folder.warnings]))
+        proposal.warnings += refusals + folder.warnings[:5]
+        path = proposal.without_secret(place, "LANDING_URL")
+
+        tables = _Tables(db, settings, scratch=scratch, proposal=proposal, key=key)
+        samples = {glob: list(tables.with_own_settings(files)) for glob, files in samples.items()}
         groups = folders.tables({glob: tables.likeness(files) for glob, files in samples.items()})
-        if len(groups) > 1 and len(families) > sampling.MAX_FILES:
+        if len(groups) > 1 and len(folder.families) > sampling.MAX_FILES:
             proposal.warnings.append("Not every kind of name was sampled. See that each `pattern` has all its files.")
         for globs in groups:
-            listed = [file.path for glob in (globs if len(groups) > 1 else families) for file in families[glob]]
-            files, title = {"path": path} | options, _title(place, options)
+            files = {"path": path} | options
             if len(groups) > 1:
-                files["pattern"] = patterns = folders.patterns(globs, samples)
+                listed = folder.paths(globs)
+                patterns = folders.patterns(globs, samples)
+                files["pattern"] = patterns
                 title = folders.subfolder(patterns[0]) or folders.title(globs[0])
-            elif crowded and not settings.pattern:
-                files["pattern"] = folders.by_extension(listed)
+            else:
+                listed = folder.paths(folder.families)
+                title = _title(place, options)
+                if folder.needs_pattern:
+                    files["pattern"] = folders.by_extension(listed)
             sampled = [file for glob in globs for file in samples[glob]]
-            tables.add(table_name(title, proposal.bronze), files, listed, sampled, key)
+            tables.add(table_name(title, proposal.bronze), files, listed=listed, sampled=sampled)
     return proposal
+
+
+class _Folder:
+    """The landing folder's listing. Workbooks and zip files are chosen too if it holds nothing else."""
+
+    def __init__(self, settings: Files) -> None:
+        self.landing = Landing(settings, Path.cwd())
+        listing = self.landing.scan()
+        packed_patterns = []
+        if not listing.deliveries and not settings.pattern:
+            packed_patterns = folders.by_extension(listing.unchosen)
+        if packed_patterns:
+            self.landing = Landing(settings.model_copy(update={"pattern": (*packed_patterns, "**")}), Path.cwd())
+            listing = self.landing.scan()
+        self.warnings = listing.warnings
+        self.families: dict[str, list[Delivery]] = defaultdict(list)  # by the glob of their names
+        for delivery in listing.deliveries:
+            self.families[folders.family(delivery.path)].append(delivery)
+
+        # Without a pattern, unsupported files would be warned of at every run, as would a warehouse in the folder.
+        holds_warehouse = Path.cwd().is_relative_to(Path(settings.path).resolve())
+        self.needs_pattern = not settings.pattern and any([packed_patterns, self.warnings, holds_warehouse])
+
+    def paths(self, globs: Collection[str]) -> list[str]:
+        """Return the paths of all the files in some families."""
+        return [delivery.path for glob in globs for delivery in self.families[glob]]
 
 
 @dataclass(frozen=True)
 class _Tables:
-    """Makes tables of sampled files. `settings` are those that the user gave."""
+    """Makes tables of sampled files. `settings` and `key` are what the user gave."""
 
     db: Warehouse
     settings: Files
     scratch: Path
     proposal: Proposal
+    key: list[str]
 
-    def understood(self, family: Sequence[SampledFile]) -> list[SampledFile]:
-        """Files with like names, each with the settings that it needs before its columns say which table it is of."""
+    def with_own_settings(self, family: Sequence[SampledFile]) -> Sequence[SampledFile]:
+        """Return a family's files with the settings that they need before their columns say which table they are of."""
         if any("sheet" in file.parsed.suggestions for file in family):
             lines, family = sampling.follow_suggestions(family, self.settings, self.scratch)
             family = [replace(file, settings=lines) for file in family]
         if self._may_lack_header(family[-1]):
-            verdicts = [headerless.starts_with_data(self.db, file) for file in family]
-            shared = len(family) > 1 and len({file.parsed.header for file in family}) == 1
-            dms = change_feeds.is_full_load(family[0].path)  # it writes no header unless it is told to
-            if False not in verdicts and (True in verdicts or (dms and not shared)):
-                return [replace(file, settings={**file.settings, _NAMELESS: Line(None)}) for file in family]
-            return list(family)
+            if _lacks_header(family):
+                return [replace(file, settings={**file.settings, _COLUMN_NAMES: Line(None)}) for file in family]
+            return family
         if self.settings.records:
-            return list(family)
-        lines = next(filter(None, (nesting.settings(self.db, file) for file in family)), {})
-        types = debezium_types.logical_types(self.db, family[-1].parsed)
-        with suppress(RefusedFile):
+            return family
+        return self._unnested(family)
+
+    def _unnested(self, family: Sequence[SampledFile]) -> Sequence[SampledFile]:
+        """Return a family's files under the `records` and `flatten` that the first of them to need any calls for."""
+        lines: dict[str, Line] = {}
+        for file in family:
+            lines = nesting.settings(file.parsed)
+            if lines:
+                break
+        types = debezium_types.logical_types(family[-1])
+        try:
             return [replace(file, settings=lines, logical_types=types) for file in self._read(family, lines)]
-        return list(family)
+        except RefusedFile:
+            return family
 
     def likeness(self, family: Sequence[SampledFile]) -> Collection[str]:
-        """The columns of some files, or what stands for them. The files of one table share most."""
-        file = next((file for file in reversed(family) if file.parsed.columns), family[-1])
-        if _NAMELESS in file.settings:
+        """Return the columns of some files, or what stands for them. The files of one table share most."""
+        with_columns = [file for file in family if file.parsed.columns]
+        file = with_columns[-1] if with_columns else family[-1]
+        if _COLUMN_NAMES in file.settings:
             return [f"/{headerless.kind(file)}"]
-        own = change_feeds.row_columns(file.parsed.columns)
         if "flatten" in file.settings and "source_table" in file.parsed.columns:
-            return [f"/{self.db.row(f'SELECT MAX(source_table) FROM ({file.parsed.select})')[0]}"]
-        return own or file.parsed.columns
+            source_table = max((name for name in file.values("source_table") if name), default=None)
+            return [f"/{source_table}"]
+        return change_feeds.row_columns(file.parsed.columns) or file.parsed.columns
 
-    def add(
-        self, name: str, files: dict[str, Any], listed: Sequence[str], sampled: Sequence[SampledFile], key: list[str]
-    ) -> None:
+    def add(self, name: str, files: dict[str, Any], *, listed: Sequence[str], sampled: Sequence[SampledFile]) -> None:
         """Propose a Bronze with these settings of `files`, and its Silver. `listed` are the paths of all its files."""
-        lines = {setting: line for file in sampled for setting, line in file.settings.items()}
-        if _NAMELESS in lines:
-            lines[_NAMELESS] = headerless.column_names(sampled)
-        parts = list(dict.fromkeys(column for path in listed for column in partitions.values(path)))
-        if parts:
-            lines["partitions"] = Line(True, f"the folders give {', '.join(parts)}")
-        if any(file.settings != lines for file in sampled):
-            sampled = self._read(sampled, lines)
-        suggested, sampled = sampling.follow_suggestions(sampled, sampling.changed(self.settings, lines), self.scratch)
-        lines |= suggested
+        partition_columns = list(dict.fromkeys(column for path in listed for column in partitions.values(path)))
+        lines, sampled = self._reading_settings(sampled, partition_columns)
         warnings = [f"`{setting}`: {line.comment}." for setting, line in lines.items()]
         if any(offer.setting == "flatten" for file in sampled for offer in file.parsed.offers):
             lines["flatten"] = Line(True, "to make columns of nested objects; then declare those below", active=False)
-        if _NAMELESS not in lines and self._header_in_doubt(sampled):
+        if _COLUMN_NAMES not in lines and self._header_in_doubt(sampled):
             warnings.append("Nothing shows that the first row is a header. If it is data, use --column-names.")
 
-        feed = change_feeds.recognise(self.db, *sampling.table(self.db, sampled), listed)
-        feed = replace(feed, logical_types={c: type for file in sampled for c, type in file.logical_types.items()})
-        lines["captured_at"] = captured = _captured_at(listed)
-        if not captured.active and ((feed.deleted_when and not feed.position) or folders.captured_at(listed)):
+        sample, required = sampling.table(self.db, sampled)
+        feed = change_feeds.recognise(self.db, sample, required, paths=listed)
+        logical_types = {column: kind for file in sampled for column, kind in file.logical_types.items()}
+        feed = replace(feed, logical_types=logical_types)
+
+        captured_at = _captured_at(listed)
+        lines["captured_at"] = captured_at
+        ordered_by_files = feed.deleted_when and not feed.position
+        if not captured_at.active and (ordered_by_files or folders.captured_at(listed)):
             warnings.append("The paths do not settle the files' order, so modification times do. See `captured_at`.")
-        if captured.active and "=" in captured.value:  # those folders are deliveries, with new versions of a key
-            parts = folders.undated(parts, listed)
-        silver = silver_table.propose(self.db, name, feed, key, parts, dated=captured.active)
+        if captured_at.active and "=" in captured_at.value:  # those folders are deliveries, with new versions of a key
+            partition_columns = folders.undated(partition_columns, listed)
+
+        silver = silver_table.propose(self.db, name, feed, self.key, partition_columns, dated=captured_at.active)
         if not feed.deleted_when:
-            remark = "if each file is the whole table: a key that it lacks is deleted"
-            lines["snapshot"] = Line(True, remark + "; remove `order_by`" * ("order_by" in silver), active=False)
-        self.proposal.bronze[name], self.proposal.silver[name] = {"files": files | lines}, silver
+            comment = "if each file is the whole table: a key that it lacks is deleted"
+            if "order_by" in silver:
+                comment += "; remove `order_by`"
+            lines["snapshot"] = Line(True, comment, active=False)
+        self.proposal.bronze[name] = {"files": files | lines}
+        self.proposal.silver[name] = silver
         self.proposal.warnings += [
-            *(f"{f.path}: Bronze will reject {n:,} of its rows." for f in sampled if (n := f.parsed.malformed_rows)),
-            *(f"{name}: {warning}" for warning in [*warnings, *feed.warnings]),
+            f"{file.path}: Bronze will reject {file.parsed.malformed_rows:,} of its rows."
+            for file in sampled
+            if file.parsed.malformed_rows
         ]
+        self.proposal.warnings += [f"{name}: {warning}" for warning in [*warnings, *feed.warnings]]
+
+    def _reading_settings(
+        self, sampled: Sequence[SampledFile], partition_columns: Sequence[str]
+    ) -> tuple[dict[str, Line], Sequence[SampledFile]]:
+        """Return the settings by which one table's files are to be read, and the files as read with them."""
+        lines = {setting: line for file in sampled for setting, line in file.settings.items()}
+        if _COLUMN_NAMES in lines:
+            lines[_COLUMN_NAMES] = headerless.column_names(sampled)
+        if partition_columns:
+            lines["partitions"] = Line(True, f"the folders give {', '.join(partition_columns)}")
+        if any(file.settings != lines for file in sampled):
+            sampled = self._read(sampled, lines)
+        suggested, sampled = sampling.follow_suggestions(sampled, sampling.changed(self.settings, lines), self.scratch)
+        return lines | suggested, sampled
 
     def _read(self, files: Sequence[SampledFile], lines: dict[str, Line]) -> Sequence[SampledFile]:
-        return [file.read(sampling.changed(self.settings, lines), self.scratch) for file in files] if lines else files
+        """Return some files as they are read with further settings."""
+        if not lines:
+            return files
+        settings = sampling.changed(self.settings, lines)
+        return [file.read(settings, self.scratch) for file in files]
 
     def _may_lack_header(self, file: SampledFile) -> bool:
-        given = self.settings.column_names or self.settings.skip_rows is not None
-        return not given and paths.format_of(file.path, self.settings.format) in ("csv", "xlsx")
+        if self.settings.column_names or self.settings.skip_rows is not None:
+            return False
+        return paths.format_of(file.path, self.settings.format) in ("csv", "xlsx")
 
     def _header_in_doubt(self, files: Sequence[SampledFile]) -> bool:
-        headers = [file.parsed.header for file in files]
-        return len(set(headers)) == len(headers) and all(
-            self._may_lack_header(file) and headerless.starts_with_data(self.db, file) is None for file in files
-        )
+        """Return whether nothing shows that the first rows are headers, as two equal ones would."""
+        headers = {file.parsed.header for file in files}
+        if len(headers) < len(files):
+            return False
+        return all(self._may_lack_header(file) and headerless.starts_with_data(file) is None for file in files)
+
+
+def _lacks_header(family: Sequence[SampledFile]) -> bool:
+    """Return whether the first rows of a family's files are data."""
+    verdicts = [headerless.starts_with_data(file) for file in family]
+    if False in verdicts:
+        return False
+    if True in verdicts:
+        return True
+    same_first_row = len(family) > 1 and len({file.parsed.header for file in family}) == 1
+    return change_feeds.is_full_load(family[0].path) and not same_first_row  # DMS writes no header unless told to
 
 
 def _captured_at(listed: Sequence[str]) -> Line:
+    """Return the line for `captured_at`, which is active only if the paths settle the files' order."""
     changes = [path for path in listed if not change_feeds.is_full_load(path)]
     found = folders.captured_at(changes) or folders.captured_at(folders.in_archives(changes))
     if len(found) == 1 and len(changes) < len(listed):
@@ -168,26 +246,35 @@ def _captured_at(listed: Sequence[str]) -> Line:
 
 
 def _place(source: str, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """The landing folder. A single file is its folder, with a pattern."""
+    """Return the landing folder and its options. A single file is its folder, with a pattern."""
     if "://" in source:
         return source, options
     path = Path(source).expanduser()
     if not path.exists():
         shown = "The source" if "=" in source or "@" in source else source  # it may be a connection string
         raise DeclarationError(f"{shown} is no folder or file. Check the path, or give a database by its URL.")
-    return (str(path.parent), options | {"pattern": [path.name]}) if path.is_file() else (str(path), options)
+    if path.is_file():
+        return str(path.parent), options | {"pattern": [path.name]}
+    return str(path), options
 
 
 def _settings(place: str, options: dict[str, Any]) -> Files:
+    """Return the options as settings. An error names the option at fault."""
     try:
         return Files(path=place, **options)
     except ValidationError as error:
         first = error.errors()[0]
-        option = "".join(f"--{name}: ".replace("_", "-") for name in first["loc"][:1])
-        raise DeclarationError(f"{option}{first['msg'].removeprefix('Value error, ')}") from None
+        message = first["msg"].removeprefix("Value error, ")
+        if first["loc"]:
+            option = str(first["loc"][0]).replace("_", "-")
+            message = f"--{option}: {message}"
+        raise DeclarationError(message) from None
 
 
 def _title(place: str, options: dict[str, Any]) -> str:
-    """What to name the table after: the pattern if it starts with a word, or else the folder."""
-    folder = os.path.normpath(Path(place.partition("?")[0].rpartition("@")[2]).absolute())
-    return folders.title(folders.family(options.get("pattern", [""])[0])) or Path(folder).name
+    """Return what to name the table after: the pattern if it starts with a word, or else the folder."""
+    without_query = place.partition("?")[0]
+    without_login = without_query.rpartition("@")[2]
+    folder = os.path.normpath(Path(without_login).absolute())
+    pattern = options.get("pattern", [""])[0]
+    return folders.title(folders.family(pattern)) or Path(folder).name

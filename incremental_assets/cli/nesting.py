@@ -1,31 +1,46 @@
 """Where the records of a JSON file are, and whether to flatten them."""
 
 import re
+from collections.abc import Collection
 
 from incremental_assets.cli.proposal import Line
-from incremental_assets.cli.sampling import SampledFile
-from incremental_assets.engines import Warehouse
+from incremental_assets.sources.files.reading.parsed import Parsed
 
 _WRAPPERS = re.compile(r"(.*\.)?(data|results?|records|rows|values?|hits|features|elements)", re.IGNORECASE)
 _FLATTEN = Line(True, "Debezium's events: after.id is the column after_id")
 
 
-def settings(db: Warehouse, file: SampledFile) -> dict[str, Line]:
-    """The settings that a file needs for its rows to be those of the table."""
-    parsed = file.parsed
-    flat = next((set(offer.columns) for offer in parsed.offers if offer.setting == "flatten"), set())
-    for prefix, found in (("", {}), ("payload_", {"records": Line("payload", "beside each event is its schema")})):
-        if f"{prefix}op" in flat and all(
-            any(re.match(f"{prefix}({part})(_|$)", name) for name in flat) for part in ("source", "before|after")
-        ):
-            return found | {"flatten": _FLATTEN}
+def settings(parsed: Parsed) -> dict[str, Line]:
+    """Return the settings that a file needs for its rows to be those of the table."""
+    flat_columns = [name for offer in parsed.offers if offer.setting == "flatten" for name in offer.columns]
+    if _are_debezium_columns(flat_columns, prefix=""):
+        return {"flatten": _FLATTEN}
+    if _are_debezium_columns(flat_columns, prefix="payload_"):
+        return {"records": Line("payload", "beside each event is its schema"), "flatten": _FLATTEN}
+    path = _wrapped_list(parsed)
+    if path:
+        return {"records": Line(path, "a guess: the document only wraps this list")}
+    return {}
 
-    # A record may hold a list too, as an order does its lines. But it has an id, and is one of many.
-    lists = [offer for offer in parsed.offers if offer.setting == "records" and offer.many]
-    if not lists or "id" in parsed.columns:
-        return {}
-    named = next((offer for offer in lists if _WRAPPERS.fullmatch(str(offer.value))), None)
-    ids = [name for name in parsed.columns if name.endswith("_id") and name != "request_id"]
-    if ids or not (named or db.count(f"({parsed.select})") == 1):
-        return {}
-    return {"records": Line((named or lists[0]).value, "a guess: the document only wraps this list")}
+
+def _are_debezium_columns(columns: Collection[str], prefix: str) -> bool:
+    """Return whether flattened columns hold a change event: its operation, its source and an image of the row."""
+    has_source = any(re.match(f"{prefix}source(_|$)", name) for name in columns)
+    has_image = any(re.match(f"{prefix}(before|after)(_|$)", name) for name in columns)
+    return f"{prefix}op" in columns and has_source and has_image
+
+
+def _wrapped_list(parsed: Parsed) -> str | None:
+    """Return the path of the list of records that a document only wraps, or None if it is a record itself.
+
+    A record may hold a list too, as an order does its lines. But it has an id, and is one of many.
+    """
+    if any(name == "id" or (name.endswith("_id") and name != "request_id") for name in parsed.columns):
+        return None
+    paths = [str(offer.value) for offer in parsed.offers if offer.setting == "records" and offer.many]
+    for path in paths:
+        if _WRAPPERS.fullmatch(path):
+            return path
+    if paths and parsed.rows.count == 1:
+        return paths[0]
+    return None

@@ -3,7 +3,6 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import duckdb
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,7 +19,6 @@ class Table:
     rows: list
     malformed: list
     warnings: tuple
-    in_place: bool
 
 
 @dataclass
@@ -28,7 +26,6 @@ class Bench:
     """Delivers a file and reads it as a load does."""
 
     folder: Path
-    database: duckdb.DuckDBPyConnection
 
     def deliver(self, content, name):
         path = self.folder / name
@@ -38,18 +35,18 @@ class Bench:
 
     def reader(self, expected=(), max_field_bytes=None, mark_numbers=False, **settings):
         files = Files(path=".", **settings)
-        return FileReader(files, self.folder / "scratch", expected, max_field_bytes, mark_numbers=mark_numbers)
+        scratch = self.folder / "scratch"
+        return FileReader(files, scratch, expected, max_field_bytes=max_field_bytes, mark_numbers=mark_numbers)
+
+    def parse(self, content, name="a.csv", **settings):
+        """Read a file and then remove it, since its batches must not need it."""
+        path = self.deliver(content, name)
+        parsed = self.reader(**settings).read(path, name)
+        path.unlink()
+        return parsed
 
     def read(self, content, name="a.csv", **settings):
-        path, reader = self.deliver(content, name), self.reader(**settings)
-        try:
-            return self.run(reader.open(path, name), path)
-        except duckdb.Error:
-            return self.run(reader.verify(path, name), path)
-
-    def verify(self, content, name="a.csv", **settings):
-        path = self.deliver(content, name)
-        return self.run(self.reader(**settings).verify(path, name), path)
+        return as_table(self.parse(content, name, **settings))
 
     def refusal(self, content, name="a.csv", **settings):
         with pytest.raises(RefusedFile) as refused:
@@ -57,27 +54,28 @@ class Bench:
         assert str(refused.value).startswith(f"{name}: ")
         return str(refused.value)
 
-    def run(self, parsed, path):
-        result = self.database.execute(parsed.select)
-        assert [(name, str(kind)) for name, kind, *_ in result.description] == [
-            *((column, "VARCHAR") for column in parsed.columns),
-            ("audit__row_number", "BIGINT"),
-        ]
-        rows = result.fetchall()
-        numbers = [row[-1] for row in rows]
-        assert numbers == sorted(set(numbers))
-        malformed = []
-        if parsed.malformed:
-            query = f"SELECT audit__line, audit__text, audit__reason FROM ({parsed.malformed})"
-            malformed = self.database.execute(query).fetchall()
-        assert len(malformed) == parsed.malformed_rows
-        in_place = str(path) in parsed.select
-        return Table(parsed.columns, [row[:-1] for row in rows], malformed, parsed.warnings, in_place)
+
+def as_table(parsed):
+    """All that a parsed file gives, once its batches are seen to be as promised."""
+    schema = pa.schema([*((column, pa.string()) for column in parsed.columns), ("audit__row_number", pa.int64())])
+    rows = _rows(parsed.batches(), schema)
+    numbers = [row[-1] for row in rows]
+    assert numbers == sorted(set(numbers))
+    schema = pa.schema({"audit__line": pa.int64(), "audit__text": pa.string(), "audit__reason": pa.string()})
+    malformed = _rows(parsed.malformed_batches(), schema)
+    assert len(malformed) == parsed.malformed_rows
+    return Table(parsed.columns, [row[:-1] for row in rows], malformed=malformed, warnings=parsed.warnings)
+
+
+def _rows(batches, schema):
+    table = pa.Table.from_batches(batches, schema)
+    table.validate(full=True)
+    return list(zip(*table.to_pydict().values(), strict=True))
 
 
 def workbook(*rows, edit=None, **sheets):
     """The bytes of a workbook whose first sheet, Orders, has these rows. `edit` is given that sheet."""
-    book, file = openpyxl.Workbook(), io.BytesIO()
+    book = openpyxl.Workbook()
     book.remove(book.active)
     for title, content in {"Orders": rows, **sheets}.items():
         sheet = book.create_sheet(title)
@@ -85,6 +83,7 @@ def workbook(*rows, edit=None, **sheets):
             sheet.append(row)
     if edit:
         edit(book["Orders"])
+    file = io.BytesIO()
     book.save(file)
     return file.getvalue()
 

@@ -3,11 +3,13 @@ import gzip
 import pyarrow
 import pytest
 
+from tests.files.helpers import workbook
+
 CLEAN = "id,name,amount\n1,Ann,1.50\n2,Bob,20\n"
 COLUMNS = ("id", "name", "amount")
 ROWS = [("1", "Ann", "1.50"), ("2", "Bob", "20")]
 
-REGULAR = {
+FORMS = {
     "clean": CLEAN,
     "bom": "\ufeff" + CLEAN,
     "crlf": CLEAN.replace("\n", "\r\n"),
@@ -18,8 +20,6 @@ REGULAR = {
     "all quoted": '"id","name","amount"\n"1","Ann","1.50"\n"2","Bob","20"\n',
     "empty rows": "id,name,amount\n\n1,Ann,1.50\n,,\n2,Bob,20\n\n\n",
     "header style": " ID , Name ,AMOUNT\n1,Ann,1.50\n2,Bob,20\n",
-}
-IRREGULAR = {
     "cr": CLEAN.replace("\n", "\r"),
     "mixed line ends": "id,name,amount\r\n1,Ann,1.50\n2,Bob,20\r",
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -30,10 +30,12 @@ IRREGULAR = {
     "trailing separator in the header": "id,name,amount,\n1,Ann,1.50\n2,Bob,20\n",
     "trailing separator in the rows": "id,name,amount\n1,Ann,1.50,\n2,Bob,20,\n",
     "spaces around quotes": 'id,name,amount\n1,  "Ann" ,1.50\n2, "Bob",20\n',
-    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
-    "gzip in two members": gzip.compress(CLEAN[:9].encode()) + gzip.compress(CLEAN[9:].encode()),
-    "gzip padded with NULs": gzip.compress(CLEAN.encode(), mtime=0) + bytes(512),
-    "zstd": pyarrow.compress(CLEAN.encode(), "zstd", asbytes=True),
+}
+COMPRESSED = {
+    "a.csv.gz": gzip.compress(CLEAN.encode(), mtime=0),
+    "two members.csv.GZ": gzip.compress(CLEAN[:9].encode()) + gzip.compress(CLEAN[9:].encode()),
+    "padded with NULs.csv.gzip": gzip.compress(CLEAN.encode(), mtime=0) + bytes(512),
+    "a.csv.zst": pyarrow.compress(CLEAN.encode(), "zstd", asbytes=True),
 }
 TITLES = {
     "one line": "Orders\n",
@@ -46,15 +48,23 @@ TITLES = {
 }
 
 
-@pytest.mark.parametrize("form", REGULAR | IRREGULAR)
+@pytest.mark.parametrize("form", FORMS)
 def test_every_form_reads_as_the_clean_file(bench, form):
-    table = bench.read((REGULAR | IRREGULAR)[form])
+    table = bench.read(FORMS[form])
     assert (table.columns, table.rows, table.malformed, table.warnings) == (COLUMNS, ROWS, [], ())
-    assert table.in_place == (form in REGULAR)
 
 
-def test_verify_keeps_a_clean_file_in_place(bench):
-    assert bench.verify(CLEAN).in_place
+@pytest.mark.parametrize("name", COMPRESSED)
+def test_a_compressed_file_reads_as_the_clean_one_and_leaves_no_copy(bench, name):
+    table = bench.read(COMPRESSED[name], name)
+    assert (table.columns, table.rows, table.malformed, table.warnings) == (COLUMNS, ROWS, [], ())
+    assert list((bench.folder / "scratch").iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.csv.zst"])
+def test_a_file_that_does_not_decompress_is_refused(bench, name):
+    assert "cut short" in bench.refusal(COMPRESSED[name][:-9], name)
+    assert "not compressed as its name says" in bench.refusal(CLEAN, name)
 
 
 @pytest.mark.parametrize("expected", [(), ("id", "amount")])
@@ -70,6 +80,9 @@ def test_title_rows_are_passed_over_with_a_warning(bench, title, delimiter, expe
     ("content", "settings", "columns", "rows"),
     [
         ('a,b\n,""\n x , y\n', {}, ("a", "b"), [(None, ""), (" x ", " y")]),
+        ('a,b\n"",', {}, ("a", "b"), [("", None)]),
+        ("a,b\n\ufeff1,x\fy\u2028z\n", {}, ("a", "b"), [("\ufeff1", "x\fy\u2028z")]),
+        ("a,b,\n1,2\n3,4,\n5,6\n", {}, ("a", "b"), [("1", "2"), ("3", "4"), ("5", "6")]),
         ('a,b\n"",""\n', {}, ("a", "b"), [("", "")]),
         ('a,b\r\n"x\ny\r\nz","q""q"\r\n', {}, ("a", "b"), [("x\ny\r\nz", 'q"q')]),
         ('"a\nx",b\r\n1,2\r\n', {}, ("a_x", "b"), [("1", "2")]),
@@ -142,11 +155,11 @@ def test_a_short_header_is_not_taken_for_a_title(bench):
         ("a;b, c\n1;2,5\n", "`delimiter`"),
         ("name\nSmith, Ann\nJones, Bob\n", "`skip_rows`"),
         ('a,"b\n1,2\n', "unclosed quote"),
-        (b"PK\x03\x04", "workbook"),
+        (workbook(["id"], [1]), "workbook"),
         (b"\0" * 100, "`encoding`"),
-        (IRREGULAR["gzip"][:-9], "cut short"),
-        (IRREGULAR["zstd"][:-9], "cut short"),
+        (COMPRESSED["a.csv.gz"], "is compressed, give it the extension"),
     ],
+    ids=["delimiter", "title", "quote", "workbook", "NULs", "gzip"],
 )
 def test_a_refusal_names_the_remedy(bench, content, remedy):
     assert remedy in bench.refusal(content)
@@ -158,18 +171,24 @@ def test_a_path_is_only_a_path(bench, name):
     assert bench.read(CLEAN, name).rows == ROWS
 
 
-@pytest.mark.parametrize(("last", "in_place"), [("", True), ("1,2,\r\n", False)])
-def test_a_large_file_is_checked_to_its_end(bench, last, in_place):
-    value = "x" * 980 + "\r\n" * 10  # so that chunks and buffers end inside quotes
-    table = bench.read("a,b\r\n" + "".join(f'{n},"{value}"\r\n' for n in range(9000)) + last)
-    assert table.rows == [(str(n), value) for n in range(9000)]
-    assert (table.in_place, len(table.malformed)) == (in_place, int(not in_place))
+@pytest.mark.parametrize(("last", "malformed_lines"), [("", []), ("1,2,\r\n", [33_002])])
+def test_a_large_file_is_checked_to_its_end(bench, last, malformed_lines):
+    value = "x" * 980 + "\r\n" * 10  # so that blocks end inside quotes
+    table = bench.read("a,b\r\n" + "".join(f'{n},"{value}"\r\n' for n in range(3000)) + last)
+    assert table.rows == [(str(n), value) for n in range(3000)]
+    assert [line for line, _, _ in table.malformed] == malformed_lines
 
 
 @pytest.mark.parametrize("shift", range(-3, 3))
-def test_an_empty_row_at_a_buffers_end_changes_no_value(bench, monkeypatch, shift):
-    monkeypatch.setattr("incremental_assets.sources.files.reading.sql.BUFFER", 1024)
-    monkeypatch.setattr("incremental_assets.sources.files.reading.csv.table.LONGEST_ROW", 200)
+def test_an_empty_row_at_a_blocks_end_changes_no_value(bench, monkeypatch, shift):
+    monkeypatch.setattr("incremental_assets.sources.files.reading.encodings.FIRST_BLOCK", 1024)
     rows = [("1", "x" * 96)] * 10 + [("2", "y" * (14 + shift))]
-    table = bench.read("a,b\r\n" + "".join(f"{a},{b}\r\n" for a, b in rows) + "\r\n3,z\r\n")
+    table = bench.read("a,b\r\n" + "".join(f"{a},{b}\r\n" for a, b in rows) + "\r\n3,z\r\n4\r\n")
     assert table.rows == [*rows, ("3", "z")]
+    assert table.malformed == [(15, "4", "has 1 field where the header has 2")]
+
+
+def test_a_value_in_place_of_the_trailing_separator_is_not_dropped(bench):
+    table = bench.read("a,b\n1,2,\n3,4,5\n6,7,\n")
+    assert table.rows == [("1", "2"), ("6", "7")]
+    assert table.malformed == [(3, "3,4,5", "has 3 fields where other rows have 2 and a trailing separator")]

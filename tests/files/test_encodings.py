@@ -1,4 +1,9 @@
+"""A file is read in its `encoding`, or else as UTF-8, and nothing is guessed."""
+
 import pytest
+
+from incremental_assets.sources.files.reading.encodings import ANY
+from incremental_assets.sources.files.reading.spans import finished_size
 
 JAPANESE = "注文番号,名前\n1,髙橋さくら①\n2,ﾔﾏﾀﾞ表\n"
 WESTERN = "id,name\n1,José Müller\n2,“Zoë’s café” – 5 €\n"
@@ -8,75 +13,99 @@ def cells(table):
     return "".join(",".join(row) + "\n" for row in (table.columns, *table.rows))
 
 
+@pytest.mark.parametrize("declared", [None, "utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_utf_8_is_read_with_or_without_a_mark(bench, encoding, declared):
+    table = bench.read(JAPANESE.encode(encoding), encoding=declared)
+    assert (cells(table), table.warnings) == (JAPANESE, ())
+
+
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        *((JAPANESE, name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "utf-16-le", "utf-16-be")),
-        (JAPANESE, "cp932"),
-        ("id,city\n1,東京\n", "cp932"),
-        ("id,city\n1,東京\n", "iso2022_jp"),
+        *((JAPANESE, name) for name in ("utf-16", "utf-32", "utf-16-le", "utf-16-be", "cp932")),
         (WESTERN, "utf-16-le"),
         (WESTERN, "cp1252"),
-        ("id,name\n1,Müller\n", "cp1252"),  # valid CP932 too, as are the next two
-        ("id,name\n1,It’s\n", "cp1252"),
-        ("id,name\n1,£5\n", "cp1252"),
-        ("id,name\n1,São João\n2,Ærø\n3,Straße\n4,¿Qué?\n", "cp1252"),
+        ("id,name\n1,plain\n", "utf-16-le"),  # valid UTF-8 too
+        ("id,name\n1,plain\n", "utf-16-be"),
         pytest.param("id,name\n" + "1,plain\n" * 40_000 + "2,Café\n", "cp1252", id="late"),
+        ("id,name\n1,Иван Петров\n", "cp1251"),
+        ("id,name\n1,Иван Петров\n", "cp866"),
+        ("id,name\n1,Kočka Łódź\n", "cp1250"),
+        ("id,name\n1,Işık\n", "cp1254"),
+        ("id,name\n1,Αθήνα\n", "cp1253"),
+        ("id,name\n1,北京市\n", "gbk"),
+        ("id,name\n1,台北市\n", "big5"),
+        ("id,name\n1,서울\n", "euc_kr"),
+        ("id,name\n1,東京\n", "euc_jp"),
+        ("id,name\n1,Café Müller\n", "mac_roman"),
+        ("id,name\n1,Café Müller\n", "cp850"),
     ],
 )
-def test_unicode_is_read_quietly_and_a_code_page_is_guessed_with_a_warning(bench, text, encoding):
-    table = bench.read(text.encode(encoding))
-    assert cells(table) == text
-    assert ["`encoding`" in warning for warning in table.warnings] == ([] if "utf" in encoding else [True])
-    assert bench.read(text.encode(encoding), encoding=encoding).warnings == ()
+def test_any_other_encoding_is_asked_for(bench, text, encoding):
+    assert "`encoding`" in bench.refusal(text.encode(encoding))
+    table = bench.read(text.encode(encoding), encoding=encoding)
+    assert (cells(table), table.warnings) == (text, ())
 
 
-def test_a_wrong_guess_is_told(bench):
-    content = "id,name\n1,Kočka\n".encode("cp1250")
-    assert "read as cp1252, which is a guess" in bench.read(content).warnings[0]
-    assert bench.read(content, encoding="cp1250").rows == [("1", "Kočka")]
-
-
-def test_latin_1_reads_every_byte_and_windows_signs(bench):
-    content = b"a\n\x81\x8d\x8f\x90\x9d \x80\x93\xe9\n"
-    assert bench.read(content, encoding="latin-1").rows == [("\x81\x8d\x8f\x90\x9d €“é",)]
-    assert "line 2 is not valid cp1252" in bench.refusal(content, encoding="cp1252")
+def test_an_encoding_of_seven_bits_is_read_as_declared(bench):
+    assert bench.read("id,city\n1,東京\n".encode("iso2022_jp"), encoding="iso2022_jp").rows == [("1", "東京")]
 
 
 @pytest.mark.parametrize(
-    ("value", "encoding"),
+    ("text", "name", "settings"),
     [
-        ("Иван Петров", "cp1251"),
-        ("Иван Петров", "cp866"),
-        ("Łódź", "cp1250"),
-        ("Wałęsa", "cp1250"),
-        ("Dvořák", "cp1250"),
-        ("Işık", "cp1254"),
-        ("Αθήνα", "cp1253"),
-        ("北京市", "gbk"),
-        ("台北市", "big5"),
-        ("서울", "euc_kr"),
-        ("東京", "euc_jp"),
-        ("ﾔﾏﾀﾞ", "cp932"),
-        ("男", "cp932"),
-        ("Café Müller", "mac_roman"),
-        ("Café Müller", "cp850"),
+        ("1,a\n2,b\n", "a.csv", {"column_names": ["id", "v"]}),
+        ("Title\nid,v\n1,a\n", "a.csv", {"skip_rows": 1}),
+        ("id,v\n1,a\n", "a.csv", {"encoding": "latin-1"}),
+        ('{"id": 1}\n{"id": 2}\n', "a.jsonl", {}),
+        ('[{"id": 1}]', "a.json", {}),
     ],
 )
-def test_any_other_is_asked_for(bench, value, encoding):
-    content = f"id,name\n1,{value}\n".encode(encoding)
-    assert "`encoding`" in bench.refusal(content)
-    assert bench.read(content, encoding=encoding).rows == [("1", value)]
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_a_mark_is_never_taken_for_another_encoding(bench, text, name, settings, encoding):
+    assert "`encoding`" in bench.refusal(text.encode(encoding), name, **settings)
 
 
-def test_shift_jis_means_what_windows_writes(bench):
-    assert cells(bench.read(JAPANESE.encode("cp932"), encoding="Shift_JIS")) == JAPANESE
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_unicode_among_legacy_files_is_not_garbled(bench, encoding):
-    assert cells(bench.read(WESTERN.encode(encoding), encoding="cp1252")) == WESTERN
+def test_a_codec_means_what_it_means_in_python(bench):
+    content = b"a\n\x81\x80\xe9\n"
+    assert bench.read(content, encoding="latin-1").rows == [("\x81\x80é",)]
+    assert "line 2 is not valid cp1252" in bench.refusal(content, encoding="cp1252")
+    assert "line 2 is not valid shift_jis" in bench.refusal(JAPANESE.encode("cp932"), encoding="Shift_JIS")
+    assert bench.read("a\né\n", encoding="cp1252").rows == [("Ã©",)]
 
 
 def test_damaged_utf8_is_refused_with_its_line(bench):
     assert "line 4 is not valid utf-8" in bench.refusal(WESTERN.encode() + b"3,Caf\xe9\n")
+    assert "line 4 is not valid utf-8" in bench.refusal(WESTERN.encode() + b"3,Caf\xc3")
+
+
+@pytest.mark.parametrize(
+    ("content", "declared", "found"),
+    [
+        (b"a\n1\n", None, ANY),
+        (b"a\n1\n", "cp1252", ANY),
+        ("a\né\n".encode(), None, "utf-8"),
+        ("a\n1\n".encode("utf-8-sig"), None, "utf-8"),
+        ("a\né\n".encode("cp1252"), "cp1252", "cp1252"),
+        ("a\n1\n".encode("utf-16"), "utf-16", "utf-16"),
+    ],
+)
+def test_only_plain_ascii_is_said_to_read_alike_in_any_encoding(bench, content, declared, found):
+    assert bench.parse(content, encoding=declared).found["encoding"] == found
+
+
+@pytest.mark.parametrize(
+    ("written", "declared"),
+    [
+        ("utf-8", None),
+        ("utf-8", "utf-8-sig"),
+        ("utf-16-le", "utf-16"),
+        ("utf-16-be", "utf-16"),
+        ("utf-32-be", "utf-32"),
+    ],
+)
+def test_the_last_finished_line_is_found_in_any_encoding(bench, written, declared):
+    finished = "\ufeffa\n1\n".encode(written)
+    path = bench.deliver(finished + "上\u0a00".encode(written), "a.csv")  # in UTF-16, both have the byte of a line feed
+    assert finished_size(path, declared) == len(finished)

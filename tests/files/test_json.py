@@ -12,8 +12,6 @@ FORMS = {
     "objects over several lines": LINES.replace("{", "{\n").replace(",", ",\n"),
     "bom, crlf and blank lines": "\ufeff\r\n" + LINES.replace("\n", "\r\n\r\n"),
     "spellings of a key": LINES.replace('"id": 2', '"ID": 2'),
-    "utf-16": ARRAY.encode("utf-16"),
-    "gzip": gzip.compress(LINES.encode()),
 }
 
 
@@ -24,6 +22,12 @@ def test_every_form_reads_under_either_extension(bench, form, name):
     assert (table.columns, table.rows, table.malformed) == (("id", "name"), ROWS, [])
 
 
+@pytest.mark.parametrize("name", ["a.json", "a.JSONL"])
+def test_json_may_be_compressed_or_in_another_encoding(bench, name):
+    assert bench.read(ARRAY.encode("utf-16"), name, encoding="utf-16").rows == ROWS
+    assert bench.read(gzip.compress(LINES.encode()), f"{name}.gz").rows == ROWS
+
+
 @pytest.mark.parametrize(
     ("value", "text"),
     [
@@ -31,6 +35,11 @@ def test_every_form_reads_under_either_extension(bench, form, name):
         ("-1E400", "-1E400"),
         pytest.param("9" * 5000, "9" * 5000, id="long integer"),
         ("0.0000001", "0.0000001"),
+        ("-0", "-0"),
+        ("[-0, -0.0]", "[-0,-0.0]"),
+        ("18446744073709551616", "18446744073709551616"),
+        ('"a\tb"', "a\tb"),
+        ('{"x": 1, "x": 2}', '{"x":1,"x":2}'),
         ("NaN", "NaN"),
         ('[NaN, {"x": -Infinity}, Infinity]', '["NaN",{"x":"-Infinity"},"Infinity"]'),
         ("true", "true"),
@@ -57,6 +66,8 @@ def test_absent_keys_are_null(bench):
         ('{"id": 9, "na', "is not valid JSON"),
         ("[9]", "is not a JSON object"),
         ('{"id": 8, "id": 9}', "has the same key twice"),
+        ('{"id": 8, "\\u0069d": "\\u0022\\u0022"}', "has the same key twice"),
+        ('{"id": 8}{"id": 9}', "is not valid JSON"),
         ('{"id": "\\u0000"}', "holds a NUL"),
         ('{"id": "\\ud800"}', "surrogate"),
     ],
@@ -86,3 +97,11 @@ def test_an_array_is_streamed(bench):
     rows = [(str(n), "x" * 999) for n in range(3000)]
     table = bench.read("[" + "".join(f'{{"a": {a}, "b": "{b}"}},\n' for a, b in rows) + "7]", "a.json")
     assert (table.rows, table.malformed) == (rows, [(3001, "7", "is not a JSON object")])
+
+
+def test_numbers_with_a_point_are_marked_by_column(bench):
+    parsed = bench.parse(
+        '{"Unit Price": 1.5, "n": 2}\n{"unit_price": "1.5", "n": 2.0}\n{}', "a.jsonl", mark_numbers=True
+    )
+    marks = [mark for batch in parsed.batches() for mark in batch["audit__numbers"].to_pylist()]
+    assert marks == [",unitprice,", ",n,", ","]

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from incremental_assets.sources.files.reading.limits import MAX_COLUMNS, MAX_DEPTH, MAX_RECORD, MIB
+from tests.files.helpers import parquet
 
 UNDER_A_CAP = """
 import re, resource, sys
@@ -20,10 +21,26 @@ used = int(re.search(r"VmData:\\s*(\\d+)", Path("/proc/self/status").read_text()
 resource.setrlimit(resource.RLIMIT_DATA, (used + 200 * 2**20,) * 2)
 for path in sorted(folder.glob("*.*")):
     try:
-        FileReader(Files(path="."), folder / "scratch").open(path, path.name)
+        FileReader(Files(path="."), folder / "scratch").read(path, path.name)
     except RefusedFile as refusal:
         print(refusal)
-assert not {"dagster", "fsspec", "pandas", "pyarrow"} & set(sys.modules)
+assert not {"dagster", "fsspec", "pandas"} & set(sys.modules)
+"""
+
+
+IMPORTS = """
+import sys
+from pathlib import Path
+from incremental_assets.declaration.files import Files
+from incremental_assets.sources.files.reading.reader import FileReader
+
+folder = Path(sys.argv[1])
+reader = FileReader(Files(path=".", partitions=True), folder / "scratch", mark_numbers=True, memory_budget=0)
+assert not {"duckdb", "msgspec", "numpy", "pyarrow"} & set(sys.modules)
+for path in sorted(folder.glob("*.*")):
+    parsed = reader.read(path, f"region=eu/{path.name}")
+    assert len(list(parsed.batches())) == len(list(parsed.malformed_batches())) == 1
+assert not {"dagster", "fsspec", "openpyxl", "pandas"} & set(sys.modules)
 """
 
 
@@ -67,6 +84,11 @@ def test_many_unclosed_quotes_take_linear_time(bench, monkeypatch):
     assert (len(table.rows), len(table.malformed)) == (90_000, 3000)
 
 
+def test_rows_whose_quotes_all_run_into_the_next_line_take_linear_time(bench):
+    table = bench.read("a,b\n" + 'x","y\n' * 30_000, delimiter=",", skip_rows=0)
+    assert (len(table.rows), len(table.malformed)) == (0, 30_000)
+
+
 def test_a_parquet_field_has_the_same_limit(bench):
     file = pa.BufferOutputStream()
     pq.write_table(pa.table({"a": ["x" * (MAX_RECORD + 1)]}), file)
@@ -82,12 +104,20 @@ def test_files_at_the_limits_are_read(bench):
     assert bench.read(f"a,b\n1,{field}\n").rows == [("1", field)]
 
 
-def test_a_large_wide_file_is_read_in_place(bench):
-    path = bench.deliver((",".join(f"語{n}" for n in range(MAX_COLUMNS)) + "\n") * 700, "a.csv")
-    assert str(path) in bench.reader().open(path, "a.csv").select
+def test_a_large_wide_file_is_read(bench):
+    row = tuple(f"語{n}" for n in range(MAX_COLUMNS))
+    assert bench.read((",".join(row) + "\n") * 300).rows == [row] * 299
 
 
 def test_a_wide_parquet_file_is_read(bench):
     file = pa.BufferOutputStream()
     pq.write_table(pa.table({f"k{n}": ["x"] for n in range(MAX_COLUMNS)}), file)
-    assert bench.verify(file.getvalue().to_pybytes(), "a.parquet").rows == [("x",) * MAX_COLUMNS]
+    assert bench.read(file.getvalue().to_pybytes(), "a.parquet").rows == [("x",) * MAX_COLUMNS]
+
+
+def test_reading_imports_no_slow_library_that_it_does_not_need(bench):
+    bench.deliver('a,b\n1,"x"\n2\n', "a.csv")
+    bench.deliver('{"a": 1.5}\n{"A": null}\n7\n', "a.jsonl")
+    bench.deliver(parquet({"a": ["x", "\0"]}), "a.parquet")
+    run = subprocess.run([sys.executable, "-c", IMPORTS, bench.folder], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr

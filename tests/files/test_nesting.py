@@ -81,18 +81,19 @@ def test_folders_give_columns_and_a_files_own_wins(bench):
     assert bench.read("ID\n1\n", name).columns == ("id",)
 
 
-def test_parquet_that_only_pyarrow_decodes_is_read(bench):
+def test_parquet_in_an_encoding_that_cannot_be_decoded_is_refused(bench):
     columns = {"h": pa.array([b"\xff\x01"], pa.binary(2)), "d": pa.array([Decimal("1.50")], pa.decimal128(20, 2))}
     content = parquet(columns, use_dictionary=False, column_encoding="BYTE_STREAM_SPLIT")
-    assert bench.read(content, "a.parquet").rows == [("FF01", "1.50")]
+    assert "with the usual encodings" in bench.refusal(content, "a.parquet")
 
 
-def test_a_map_without_values_is_read_as_a_list_of_its_keys(bench):
+def test_a_map_without_values_is_refused(bench):
     keys = pa.array([[1, 2]], pa.list_(pa.field("key", pa.int32(), nullable=False)))
     content = parquet({"m": keys}, store_schema=False, use_compliant_nested_type=False)
-    as_list, as_map = b"\x15\x06\x4c\x3c", b"\x15\x02\x4c\x2c"  # the column's two annotations, in Thrift
+    as_list = b"\x15\x06\x4c\x3c"  # the column's two annotations, in Thrift
+    as_map = b"\x15\x02\x4c\x2c"
     assert content.count(as_list) == 1
-    assert bench.read(content.replace(as_list, as_map), "a.parquet").rows == [("[1,2]",)]
+    assert "cannot be read as Parquet" in bench.refusal(content.replace(as_list, as_map), "a.parquet")
 
 
 def test_half_a_surrogate_pair_in_a_list_of_records_is_a_malformed_row(bench):

@@ -1,22 +1,18 @@
-import io
+import gzip
 import json
 import uuid
 from datetime import date, datetime
 from decimal import Decimal
 from math import inf, nan
 
+import duckdb
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
+
+from tests.files.helpers import parquet
 
 NANOSECONDS = 1_790_000_000_123_456_789
 EXACT = "1234567890123456789012345678.0123456789"
-
-
-def parquet(columns, **options):
-    file = io.BytesIO()
-    pq.write_table(pa.table(columns), file, **options)
-    return file.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -52,10 +48,20 @@ def test_spark_timestamps_keep_their_range_and_precision(bench):
 
 def test_names_and_paths_add_and_lose_no_column(bench):
     content = parquet({"c1": [1], "C1": [2], "file_row_number": [7], 'a"; --': [4]})
-    for read in bench.read, bench.verify:
-        table = read(content, "c1=9/a.PARQUET")
-        assert (table.columns, table.rows) == (("c1", "c1_2", "file_row_number", "a"), [("1", "2", "7", "4")])
-        assert table.in_place
+    table = bench.read(content, "c1=9/a.PARQUET")
+    assert (table.columns, table.rows) == (("c1", "c1_2", "file_row_number", "a"), [("1", "2", "7", "4")])
+
+
+@pytest.mark.parametrize("name", ["a[1].parquet", "a*.parquet", "a?.parquet", "o'{x} 注文.parquet", "a\\1.parquet"])
+def test_a_path_is_only_a_path(bench, name):
+    bench.deliver(parquet({"a": ["decoy"]}), "a1.parquet")
+    assert bench.read(parquet({"a": ["x"]}), name).rows == [("x",)]
+
+
+def test_a_compression_suffix_may_speak_of_the_file_or_of_its_pages(bench):
+    content = parquet({"a": ["x"]}, compression="gzip")
+    assert bench.read(content, "a.parquet.gzip").rows == [("x",)]
+    assert bench.read(gzip.compress(content), "a.parquet.gz").rows == [("x",)]
 
 
 def test_rows_that_cannot_be_stored_are_malformed(bench):
@@ -144,7 +150,8 @@ def test_nested_values_keep_their_shape_and_names(bench, value, kind, text):
 )
 def test_types_that_arrow_does_not_write(bench, value, text):
     path = bench.folder / "written.parquet"
-    bench.database.execute(f"COPY (SELECT {value} AS a) TO '{path}'")
+    with duckdb.connect() as connection:
+        connection.execute(f"COPY (SELECT {value} AS a) TO '{path}'")
     assert bench.read(path.read_bytes(), "a.parquet").rows == [(text,)]
 
 
@@ -157,7 +164,8 @@ def test_spark_timestamps_are_timestamps_when_nested_or_beside_a_wide_decimal(be
 
 def test_binary_that_looks_like_text_is_told_until_the_setting_decides(bench):
     content = parquet({"n": [b"42", b"", None], "names": [["é".encode()], [], None]})
-    table, as_hex = bench.read(content, "a.parquet"), bench.read(content, "a.parquet", binary_as="hex")
+    table = bench.read(content, "a.parquet")
+    as_hex = bench.read(content, "a.parquet", binary_as="hex")
     assert table.rows == as_hex.rows == [("3432", r'["\\xC3\\xA9"]'), ("", "[]"), (None, None)]
     assert ("`binary_as`" in table.warnings[0], as_hex.warnings) == (True, ())
     as_text = bench.read(content, "a.parquet", binary_as="text")

@@ -1,12 +1,9 @@
 import json
-import re
 
-import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from incremental_assets.core.errors import RefusedFile
-from incremental_assets.sources.files.reading.csv import regular
 
 seeded = settings(
     derandomize=True,
@@ -18,9 +15,6 @@ seeded = settings(
 widths = st.integers(1, 3)
 line_ends = st.sampled_from(["\n", "\r\n", "\r"])
 values = st.none() | st.text("a1é語 ,;\t\"'\\\r\n#", max_size=5)
-awkward = st.sampled_from(
-    ["", "", "a", "a", " ", '""', '"a"', ' "a"', '"a" ', '"a" "b"', '"a\n"', '"\r\n"', '"', 'a"', "\0", "\x1a"]
-)
 
 
 def header(width, delimiter=","):
@@ -37,25 +31,8 @@ def test_what_is_written_is_read(bench, data, width, delimiter, end, encoding):
 
     rows = data.draw(st.lists(st.tuples(*[values] * width), max_size=5))
     text = end.join([header(width, delimiter), *(delimiter.join(map(field, row)) for row in rows)])
-    table = bench.read(text.encode(encoding), delimiter=delimiter, skip_rows=0)
+    table = bench.read(text.encode(encoding), encoding=encoding, delimiter=delimiter, skip_rows=0)
     assert (table.rows, table.malformed) == ([row for row in rows if set(row) != {None}], [])
-
-
-@seeded
-@given(st.data(), widths, line_ends)
-def test_reading_in_place_changes_nothing(bench, data, width, end):
-    row = st.tuples(*[awkward] * width) | st.lists(awkward, max_size=4)
-    rows = data.draw(st.lists(st.tuples(row, st.just(end) | line_ends), max_size=3))
-    text = header(width) + end + "".join(",".join(fields) + end for fields, end in rows)
-    options = {"delimiter": ",", "skip_rows": 0}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("incremental_assets.sources.files.reading.csv.table.is_regular", lambda *_: False)
-        rewritten = bench.read(text, **options)
-    table = bench.read(text, **options)
-    assert (table.rows, table.malformed) == (rewritten.rows, rewritten.malformed)
-
-    pattern, content = regular._rows(",", width, end, empty_rows=True), text.encode()
-    assert regular._matches_in_re2(pattern, content) == bool(re.fullmatch(pattern, content))
 
 
 @seeded

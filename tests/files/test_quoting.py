@@ -38,7 +38,8 @@ def test_fields_are_split_as_declared(bench, line, settings, row):
 @effort(seeded, max_examples=30)
 @given(st.lists(st.tuples(*[st.text("a,\"'\\\n", min_size=1, max_size=4)] * 2), max_size=3), st.booleans())
 def test_what_pythons_writer_escapes_is_read(bench, rows, quoted):
-    rows, text = [("x" + a, b) for a, b in rows], io.StringIO()
+    rows = [("x" + a, b) for a, b in rows]
+    text = io.StringIO()
     style = {"quoting": csv.QUOTE_ALL} if quoted else {"quoting": csv.QUOTE_NONE, "quotechar": None}
     csv.writer(text, escapechar="\\", doublequote=False, **style).writerows([("a", "b"), *rows])
     table = bench.read(text.getvalue(), escape="\\", quote='"' if quoted else "none", delimiter=",", skip_rows=0)
@@ -66,24 +67,24 @@ def test_rows_between_two_stray_quotes_are_told_of(bench, end):
 
 def test_a_line_break_in_an_address_is_no_cause_for_doubt(bench):
     table = bench.read('id,address,n\n1,"1 High St\nLeeds, UK",2\n')
-    assert (table.warnings, table.in_place) == ((), True)
+    assert (table.rows, table.warnings) == ([("1", "1 High St\nLeeds, UK", "2")], ())
 
 
 @pytest.mark.parametrize(
-    ("content", "settings", "in_place"),
+    ("content", "settings"),
     [
-        ("I,1,Wu\nD,2,\n", {}, True),
-        ("\ufeffI,1,Wu\r\nD,2,\r\n", {}, True),
-        ('\ufeff"I",1,Wu\nD,2,', {}, True),
-        ("I;1;Wu\nD;2;\n", {}, True),
-        ("\nI|1|Wu\rD|2|", {}, False),
-        ("Export\nI,1,Wu\nD,2,\n", {"skip_rows": 1}, False),
+        ("I,1,Wu\nD,2,\n", {}),
+        ("\ufeffI,1,Wu\r\nD,2,\r\n", {}),
+        ('\ufeff"I",1,Wu\nD,2,', {}),
+        ("I;1;Wu\nD;2;\n", {}),
+        ("\nI|1|Wu\rD|2|", {}),
+        ("Export\nI,1,Wu\nD,2,\n", {"skip_rows": 1}),
     ],
 )
-def test_a_file_without_a_header_loses_no_row(bench, content, settings, in_place):
+def test_a_file_without_a_header_loses_no_row(bench, content, settings):
     table = bench.read(content, column_names=NAMES, **settings)
     assert (table.columns, table.rows) == (tuple(NAMES), [("I", "1", "Wu"), ("D", "2", None)])
-    assert (table.malformed, table.warnings, table.in_place) == ([], (), in_place)
+    assert (table.malformed, table.warnings) == ([], ())
 
 
 def test_names_that_do_not_fit_are_told_of(bench):

@@ -61,7 +61,7 @@ def test_a_padded_number_keeps_its_zeros(bench):
 def test_the_table_is_found(bench, content, settings, warning):
     table = bench.read(content, "a.xlsx", **settings)
     assert (table.columns, table.rows, table.malformed) == (ROWS[0], TEXTS, [])
-    assert [warning in text for text in table.warnings] == [True] * bool(warning)
+    assert [warning in text for text in table.warnings] == ([True] if warning else [])
 
 
 def test_a_cell_beside_the_table_is_kept(bench):

@@ -5,6 +5,7 @@ import os
 import shutil
 from datetime import UTC, datetime
 
+import pyarrow.csv
 import pytest
 
 from incremental_assets import ConfirmationNeeded, DeclarationError, IncrementalError
@@ -19,7 +20,8 @@ def day(number, hour=0):
 
 
 def put(site, name, content, modified=None, mode="wb"):
-    (path := site.landing / name).parent.mkdir(parents=True, exist_ok=True)
+    path = site.landing / name
+    path.parent.mkdir(parents=True, exist_ok=True)
     with path.open(mode) as file:
         file.write(content.encode() if isinstance(content, str) else content)
     if modified:
@@ -77,7 +79,9 @@ def test_files_may_be_touched_and_then_trade_places(site, files):
     os.utime(site.landing / "a.csv", (day(3), day(3)))
     site.run()
     for _ in range(2):
-        move(site, "a.csv", "x"), move(site, "b.csv", "a.csv"), move(site, "x", "b.csv")
+        move(site, "a.csv", "x")
+        move(site, "b.csv", "a.csv")
+        move(site, "x", "b.csv")
         assert loaded(site) == 0
     assert site.rows() == [(1, "new")]
 
@@ -104,7 +108,8 @@ def test_the_same_content_later_or_in_another_partition_is_a_new_delivery(site, 
 
 @SHEET
 def test_a_copy_that_undoes_a_later_file_is_named(site, files):
-    old, new = put(site, "1.csv", "id,v\n1,old\n", day(1)), put(site, "2.csv", "id,v\n1,new\n", day(1))
+    old = put(site, "1.csv", "id,v\n1,old\n", day(1))
+    new = put(site, "2.csv", "id,v\n1,new\n", day(1))
     site.run()
     shutil.copy2(old, site.landing / "1 - Copy.csv")
     assert "1 - Copy.csv has the content and the capture time of 1.csv" in warning(site)
@@ -114,7 +119,8 @@ def test_a_copy_that_undoes_a_later_file_is_named(site, files):
 
 
 def test_a_moved_snapshot_stays_skipped(site, files):
-    files["snapshot"], site.silver["skip_snapshots"] = True, ["2.csv"]
+    files["snapshot"] = True
+    site.silver["skip_snapshots"] = ["2.csv"]
     put(site, "1.csv", "id,v\n1,a\n2,b\n", day(1))
     put(site, "2.csv", "id,v\n", day(2))
     site.run()
@@ -150,6 +156,7 @@ GROWTH = {
     "title": ("a.csv", ["Orders\n\nid,v\n1,é\n", "2,b\n", '3,"c\nc"\n']),
     "cut in a quoted field": ("a.csv", ["id,v\n1,é\n", '2,b\n3,"c\n', 'c"\n']),
     "utf-16": ("a.csv", ["id,v\n1,é\n".encode("utf-16"), utf_16("2,b\n"), utf_16('3,"c\nc"\n')]),
+    "utf-16, big-endian": ("a.csv", [part.encode("utf-16-be") for part in ("\ufeffid,v\n1,é\n", '2,b\n3,"c\nc"\n')]),
     "cp1252": ("a.csv", ["id,v\n1,é\n".encode("cp1252"), "2,b\n", '3,"c\nc"\n']),
     "gzip": ("a.csv.gz", [gzip.compress(part.encode()) for part in ("id,v\n1,é\n", "2,b\n", '3,"c\nc"\n')]),
     "jsonl, cut": ("a.jsonl", ['{"id":1,"v":"é"}\n{"id":2,', '"v":"b"}\n', '{"id":3,"v":"c\\nc"}\n']),
@@ -162,6 +169,8 @@ GROWTH = {
 def test_each_record_of_a_file_that_grows_loads_once(site, files, form, growing):
     name, parts = GROWTH[form]
     files["growing"] = growing
+    if form.startswith(("utf-16", "cp1252")):
+        files["encoding"] = form.partition(",")[0]
     for part in [*parts, *(["\n"] if form == "line end first" else [])]:
         append(site, name, part)
         site.run()
@@ -170,17 +179,20 @@ def test_each_record_of_a_file_that_grows_loads_once(site, files, form, growing)
 
 @SHEET
 def test_appending_parses_and_stores_only_what_was_appended(site, files, monkeypatch):
-    from incremental_assets.sources.files.reading.csv import table
+    parsed_rows = []
+    read_csv = pyarrow.csv.read_csv
 
-    sizes, is_regular = [], table.is_regular
-    monkeypatch.setattr(
-        table, "is_regular", lambda path, size, *rest: sizes.append(size) or is_regular(path, size, *rest)
-    )
+    def counting(*arguments, **options):
+        table = read_csv(*arguments, **options)
+        parsed_rows.append(table.num_rows)
+        return table
+
+    monkeypatch.setattr(pyarrow.csv, "read_csv", counting)
     append(site, "log.csv", "id,v\n")
     for batch in range(10):
         append(site, "log.csv", "".join(f"{1000 + 100 * batch + n},a\n" for n in range(100)))
         site.run(select="bronze/t")
-    assert (site.loaded.row_count, set(sizes)) == (1000, {len("id,v\n") + 100 * len("1000,a\n")})
+    assert (site.loaded.row_count, parsed_rows) == (1000, [100] * 10)
 
 
 @SHEET
@@ -250,9 +262,9 @@ def test_a_snapshot_that_grew_loads_whole(site, files):
 # Snapshots of several files
 
 
-def parts(site, folder, *ids, modified, value="a"):
-    for id in ids:
-        put(site, f"{folder}/part-{id}.csv", f"id,v\n{id},{value}\n", modified + id)
+def parts(site, folder, *keys, modified, value="a"):
+    for key in keys:
+        put(site, f"{folder}/part-{key}.csv", f"id,v\n{key},{value}\n", modified + key)
 
 
 def test_a_folder_is_one_snapshot_and_a_late_part_joins_it(site, files):
@@ -312,8 +324,8 @@ def test_a_folder_that_is_written_anew_is_a_new_snapshot(site, files):
 @pytest.mark.parametrize("spacing", [0, 1], ids=["one capture time", "no shared key"])
 def test_parts_that_are_taken_for_snapshots_are_named_until_that_is_mended(site, files, spacing):
     files["snapshot"] = True
-    for id in (1, 2, 3):
-        put(site, f"monday/{id}.csv", f"id,v\n{id},a\n", day(5) + id * spacing)
+    for key in (1, 2, 3):
+        put(site, f"monday/{key}.csv", f"id,v\n{key},a\n", day(5) + key * spacing)
     for _ in range(2):
         assert "`snapshot: folder`" in warning(site)
     files["snapshot"] = "folder"
@@ -338,15 +350,15 @@ def test_a_key_that_a_snapshot_spells_oddly_is_named_when_it_is_deleted(site, fi
 
 def test_a_backfill_reads_a_file_again_in_the_right_encoding(site, files):
     site.declare({"id": "text", "v": "text"}, files={"captured_at": None, "encoding": "cp1252"}, changes=True)
-    put(site, "a.csv", "id,v\nKočka,1\nPes,Kočka\nMyš,2\n".encode("cp1250"), day(1))
-    put(site, "b.csv", "id,v\nMyš,3\n", day(2))
+    put(site, "a.csv", "id,v\nKočka,1\nPes,Kočka\nMysz,2\n".encode("cp1250"), day(1))
+    put(site, "b.csv", "id,v\nMysz,3\n", day(2))
     site.run()
     site.config["bronze"]["t"]["files"]["encoding"] = "cp1250"
     assert "`encoding` changed after these files were read: a.csv." in warning(site)
     assert "`encoding` changed" in warning(site, mode="backfill", since="2026-01-02")
     foretold = counts(site.run(**ALL_TIME, dry_run=True))
     assert counts(site.run(**ALL_TIME)) == foretold
-    assert site.rows() == [("Kočka", "1"), ("Myš", "3"), ("Pes", "Kočka")]
+    assert site.rows() == [("Kočka", "1"), ("Mysz", "3"), ("Pes", "Kočka")]
     assert (loaded(site, **ALL_TIME), site.run(mode="rebuild").affected_rows) == (0, 0)
 
 
@@ -374,6 +386,7 @@ def test_a_new_capture_time_outranks_a_later_old_one(site, files):
 
 @pytest.mark.parametrize("spacing", [0, 1], ids=["one capture time", "three"])
 def test_reading_again_keeps_the_order_of_what_was_appended(site, files, spacing):
+    files["encoding"] = "cp1252"
     for number, (name, text) in enumerate(
         [
             ("web.csv", "id,v\n1,placed\n2,é\n"),
@@ -393,10 +406,21 @@ def test_reading_again_keeps_the_order_of_what_was_appended(site, files, spacing
 
 @SHEET
 def test_declaring_what_was_detected_is_no_edit(site, files):
-    put(site, "a.csv", "id;v\n1;Müller\n".encode("cp1252"))
+    put(site, "a.csv", "id;v\n1;Müller\n")
     site.run()
-    files |= {"encoding": "cp1252", "delimiter": ";", "skip_rows": 0, "format": "csv", "binary_as": "text"}
+    files |= {"encoding": "utf-8", "delimiter": ";", "skip_rows": 0, "format": "csv", "binary_as": "text"}
     assert loaded(site) == 0
+
+
+@SHEET
+def test_a_file_that_does_not_decode_stays_pending_until_its_encoding_is_set(site, files):
+    put(site, "a.csv", "id,v\n1,plain\n", day(1))
+    put(site, "b.csv", "id,v\n2,Müller\n".encode("cp1252"), day(2))
+    site.fails(IncrementalError, "b.csv: line 2 is not valid utf-8. Set `encoding`")
+    assert site.rows() == [(1, "plain")]
+    files["encoding"] = "cp1252"
+    assert loaded(site) == 1
+    assert site.rows() == [(1, "plain"), (2, "Müller")]
 
 
 @SHEET

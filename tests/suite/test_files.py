@@ -1,7 +1,6 @@
 """Each delivery reaches Bronze exactly once."""
 
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -14,7 +13,8 @@ import pytest
 
 from incremental_assets import ConfirmationNeeded, DeclarationError, IncrementalError
 from incremental_assets.core.temporary import temporary_folder
-from tests.site import counts, intercepted
+from incremental_assets.sources.files.reading.reader import FileReader
+from tests.site import counts
 
 
 def test_touching_and_removing_a_file_loads_nothing(site):
@@ -105,7 +105,8 @@ def test_a_file_from_the_future_and_one_of_empty_objects_are_named(site):
 @pytest.mark.engines("duckdb")
 def test_a_run_removes_the_scratch_folder_of_a_killed_one_and_no_other(site, monkeypatch):
     temporary = site.folder / "tmp"
-    (theirs := temporary / "incremental-assets-1.0").mkdir(parents=True)
+    theirs = temporary / "incremental-assets-1.0"
+    theirs.mkdir(parents=True)
     monkeypatch.setenv("TMPDIR", str(temporary))
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
     die = "import os, incremental_assets.core.temporary as t\nwith t.temporary_folder(): os._exit(0)"
@@ -143,18 +144,15 @@ def test_an_optional_column_may_be_absent_and_a_new_one_is_reported(site):
 def test_a_file_that_grows_while_it_is_read_waits_for_the_next_run(site):
     growing = site.deliver("id,v", "1,a")
     site.deliver("id,v", "3,c")
+    read = FileReader.read
 
-    def grow_once(engine, sql, send):
-        result = send()
-        if (
-            sql.startswith("CREATE")
-            and re.search("_files_[0-9a-f]{8}", sql.lower())
-            and "2,b" not in growing.read_text()
-        ):
+    def grow_and_read(reader, local, name, span):
+        if name == growing.name:  # it has been hashed by now
             growing.write_text("id,v\n1,a\n2,b\n")
-        return result
+        return read(reader, local, name, span)
 
-    with intercepted(grow_once):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(FileReader, "read", grow_and_read)
         assert counts(site.run()) == {"inserted": 1}
     assert growing.name in site.loaded.warnings[0]
     assert counts(site.run()) == {"inserted": 2}

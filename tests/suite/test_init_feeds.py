@@ -19,7 +19,8 @@ from tests.test_docs import blocks
 def deliver(files, folder="landing/customers"):
     """The modification times run backwards, as they may after a copy."""
     for age, (name, content) in enumerate(files.items()):
-        (path := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
+        path = Path(folder, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         os.utime(path, (1e9 - age, 1e9 - age))
 
@@ -60,14 +61,19 @@ def use_recipe(number):
 def events(*changes, wrapped=False, position=lambda n: {"lsn": n}, table="customers"):
     """Debezium's lines for some (position, op, id, email). A tombstone follows each delete."""
     lines = []
-    for n, op, id, email in changes:
-        row, old = {"id": id, "email": email, "created_at": 1767225600000001}, {"id": id, "email": "old"}
+    for n, op, key, email in changes:
+        row = {"id": key, "email": email, "created_at": 1767225600000001}
+        old = {"id": key, "email": "old"}
         event = {"before": old if op in "ud" else None, "after": row if op in "rcu" else None}
         event |= {"source": {"table": table, "ts_ms": 1, **position(n)}, "op": op, "ts_ms": 1}
-        lines += [event, None][: 1 + (op == "d")]
+        lines.append(event)
+        if op == "d":
+            lines.append(None)
     fields = [{"field": "id"}, {"field": "created_at", "name": "io.debezium.time.MicroTimestamp"}]
     schema = {"type": "struct", "fields": [{"field": side, "fields": fields} for side in ("before", "after")]}
-    return "".join(json.dumps({"schema": e and schema, "payload": e} if wrapped else e) + "\n" for e in lines)
+    if wrapped:
+        lines = [{"schema": schema if event else None, "payload": event} for event in lines]
+    return "".join(json.dumps(line) + "\n" for line in lines)
 
 
 def binlog(n):
@@ -120,8 +126,11 @@ DMS = {
 @pytest.mark.parametrize("form", ["no header", exhaustive("header"), exhaustive("only the full load"), "recipe"])
 def test_dms(init, form):
     files = dict(DMS)
+    header = ""
     if form == "header":
-        files = {name: "Op," * (name[0] != "L") + f"id,name,updated_at\n{text}" for name, text in files.items()}
+        header = "Op,id,name,updated_at\n"
+        files = {name: header + text for name, text in files.items()}
+        files["LOAD00000001.csv"] = files["LOAD00000001.csv"].removeprefix("Op,")
     if form == "recipe":
         use_recipe(1)
     else:
@@ -129,7 +138,6 @@ def test_dms(init, form):
         assert ("`column_names`: a guess" in said) == (form != "header")
     deliver(files)
     assert [row[:2] for row in silver()] == [(1, "Annie"), (3, "Cy"), (4, "Wu")]
-    header = "Op,id,name,updated_at\n" * (form == "header")
     deliver({"20261001-110000000.csv": f"{header}U,1,Late,2026-01-15\nU,2,Late,2026-01-15\nD,3,,\n"})
     assert [row[:2] for row in silver()] == [(1, "Annie"), (4, "Wu")]
 
@@ -163,6 +171,18 @@ def test_a_folder_reaches_silver_unedited(init, folder):
     files, said = FOLDERS[folder]
     assert said in init(files)
     assert silver() == ROWS
+
+
+def test_a_file_that_is_not_utf_8_stops_until_the_encoding_is_given(init, capsys):
+    with pytest.raises(SystemExit) as stop:
+        init({"1.csv": "id,v\n1,a\n", "2.csv": "id,v\n2,Müller\n".encode("cp1252")})
+    said = f"{stop.value} {capsys.readouterr().err}"
+    assert "2.csv: line 2 is not valid utf-8" in said
+    assert "--encoding" in said
+    assert not PIPELINE.exists()
+    init({}, "--encoding", "cp1252")
+    assert proposed()["bronze"]["customers"]["files"]["encoding"] == "cp1252"
+    assert silver() == [(1, "a"), (2, "Müller")]
 
 
 def test_a_partitioned_dataset(init):

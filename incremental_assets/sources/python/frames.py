@@ -17,33 +17,36 @@ from incremental_assets.core import names
 
 Columns: TypeAlias = "dict[str, pd.Series[Any]]"
 
-_EXACT_OBJECTS = ({str}, {bool}, {date}, {bytes}, set[type]())
+_EXACT_OBJECTS = (str, bool, date, bytes)  # Arrow keeps a column of objects that are all of one of these types
 
 
 def columns_of(frame: pd.DataFrame) -> Columns:
-    """Its columns, and then its index unless that only numbers the rows or repeats a column."""
+    """Return a frame's columns, and then its index unless that only numbers the rows or repeats a column."""
     found = [(_label(label), column) for label, column in frame.items()]
     for level, label in enumerate(frame.index.names):
         values = pd.Series(frame.index.get_level_values(level), index=frame.index)
         name = "index" if label is None else _label(label)
         numbers_rows = label is None and (frame.index.empty or pd.api.types.is_integer_dtype(values))
-        if not (numbers_rows or any(name == other and values.equals(column) for other, column in found)):
-            found.append((name, values))
-    return dict(zip(names.distinct(name for name, _ in found), (column for _, column in found), strict=True))
+        if numbers_rows or any(name == other and values.equals(column) for other, column in found):
+            continue
+        found.append((name, values))
+    distinct_names = names.distinct(name for name, _ in found)
+    return dict(zip(distinct_names, (column for _, column in found), strict=True))
 
 
 def as_arrow(columns: Columns) -> pa.Table | None:
-    """The table, if Arrow can hold each value as it is."""
+    """Return the columns as a table, or None unless Arrow can hold each value as it is."""
     arrays = {}
     for name, column in columns.items():
-        if (array := _array(column)) is None:
+        array = _array(column)
+        if array is None:
             return None
         arrays[name] = array
     return pa.table(arrays)
 
 
 def as_dicts(columns: Columns) -> Iterator[dict[str, object]]:
-    """The rows. Unlike `to_dict`, this leaves each value its own type."""
+    """Yield the rows. Unlike `to_dict`, this leaves each value its own type."""
     for row in zip(*(column.array for column in columns.values()), strict=True):
         yield dict(zip(columns, row, strict=True))
 
@@ -53,25 +56,33 @@ def _label(label: object) -> str:
 
 
 def _array(column: "pd.Series[Any]") -> Any:
-    kind = column.dtype
-    if isinstance(kind, pd.CategoricalDtype):
-        categories, codes = _array(pd.Series(kind.categories)), column.cat.codes.to_numpy()
-        return None if categories is None else categories.take(pa.array(codes, mask=codes < 0))
+    """Return a column as an Arrow array, or None if that would change a value."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        categories = _array(pd.Series(column.dtype.categories))
+        if categories is None:
+            return None
+        codes = column.cat.codes.to_numpy()
+        return categories.take(pa.array(codes, mask=codes < 0))
     if not _is_exact(column):
         return None
     try:
         array = pa.array(column, from_pandas=True)
     except (pa.ArrowException, UnicodeEncodeError):  # such as half of a surrogate pair, which rejects only its row
         return None
-    # A nullable column can hold NaN beside NA.
-    return pc.if_else(pc.is_nan(array), None, array) if pa.types.is_floating(array.type) else array
+    if pa.types.is_floating(array.type):  # a nullable column can hold NaN beside NA
+        return pc.if_else(pc.is_nan(array), None, array)
+    return array
 
 
 def _is_exact(column: "pd.Series[Any]") -> bool:
-    kind = column.dtype
-    if kind == np.dtype(object):
-        return set(map(type, column.to_numpy()[column.notna()])) in _EXACT_OBJECTS
-    if isinstance(kind, pd.SparseDtype) or kind == np.dtype("float16"):
+    """Return whether Arrow and Parquet keep every value of a column of this type."""
+    dtype = column.dtype
+    if dtype == np.dtype(object):
+        types = set(map(type, column.to_numpy()[column.notna()]))
+        return len(types) <= 1 and types.issubset(_EXACT_OBJECTS)
+    if isinstance(dtype, pd.SparseDtype) or dtype == np.dtype("float16"):
         return False
-    # Not durations: Parquet would keep a number without its unit.
-    return kind.kind in "biufM" or (isinstance(kind, pd.StringDtype | pd.ArrowDtype) and kind.kind != "m")
+    if dtype.kind == "m":  # of a duration, Parquet would keep a number without its unit
+        return False
+    is_boolean_number_or_time = dtype.kind in "biufM"
+    return is_boolean_number_or_time or isinstance(dtype, pd.StringDtype | pd.ArrowDtype)

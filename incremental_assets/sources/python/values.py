@@ -1,4 +1,7 @@
-"""Python's values as JSON. What JSON lacks gets the text that it has when it comes from Parquet."""
+"""Python's values as JSON. What JSON lacks gets the text that it has when it comes from Parquet.
+
+The lines are hashed into stored state, so their bytes must never change.
+"""
 
 import json
 import math
@@ -13,31 +16,31 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 
-from incremental_assets.sources.files.reading.json.values import Object, Value, as_text
+from incremental_assets.sources.files.reading.json.values import Number, Value, as_text, object_of
 from incremental_assets.sources.files.reading.limits import MAX_DEPTH
-from incremental_assets.sources.files.reading.scratch import Number
 
 _plain_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 _TRAILING_ZEROS = re.compile(r"(\.\d*[1-9])0+\b")
 
 
 class Unstorable(Exception):
-    """What the function gave that cannot be stored, and the remedy."""
+    """The function gave something that cannot be stored. The message says what, and the remedy."""
 
 
 def json_line(record: Mapping[Any, object]) -> str:
-    """A row as one line of JSON."""
+    """Return a row as one line of JSON."""
     try:
         return _plain_json(record)  # several times as fast, where it is enough
     except (TypeError, ValueError, RecursionError):
         pass
     try:
-        return str(as_text(Object((_key(key), _field(key, value)) for key, value in record.items())))
+        return str(as_text(object_of([(_key(key), _field(key, value)) for key, value in record.items()])))
     except RecursionError:
         raise Unstorable(f"a value that holds itself, or is nested more than {MAX_DEPTH} deep. Flatten it.") from None
 
 
 def _field(column: object, value: object) -> Value:
+    """Return a column's value as a value of JSON, or raise Unstorable with the column's name."""
     try:
         return _value(value)
     except TypeError as error:
@@ -64,18 +67,22 @@ def _value(value: Any) -> Value:
         case np.timedelta64():  # before the integers, of which NumPy makes it one
             return _value(pd.Timedelta(value))
         case int() | np.integer():
-            return Number(int(value))
-        case float() | np.floating():
+            return Number(str(int(value)))
+        case float() | np.floating() if math.isfinite(value):
             # By way of its own shortest text, or a float32 of 0.1 would become 0.10000000149.
-            return Number(float(str(value))) if math.isfinite(value) else _non_finite(float(value))
-        case Decimal():
-            return Number(f"{value:f}") if value.is_finite() else None if value.is_nan() else _non_finite(float(value))
+            return Number(str(float(str(value))))
+        case Decimal() if value.is_finite():
+            return Number(f"{value:f}")
+        case Decimal() if value.is_nan():  # `float` refuses a signalling one
+            return None
+        case float() | np.floating() | Decimal():
+            return None if math.isnan(value) else str(float(value))
         case np.bool_():
             return bool(value)
         case datetime() if value.utcoffset() is not None:
-            return f"{_value(value.astimezone(UTC).replace(tzinfo=None))}+00"
+            return _time_text(value.astimezone(UTC).replace(tzinfo=None)) + "+00"
         case datetime() | time():
-            return _TRAILING_ZEROS.sub(r"\1", value.isoformat().replace("T", " "))
+            return _time_text(value)
         case timedelta():
             return pd.Timedelta(value).isoformat()
         case date() | UUID() | pd.Period() | pd.Interval():
@@ -83,11 +90,11 @@ def _value(value: Any) -> Value:
         case bytes() | bytearray() | memoryview():
             return value.hex().upper()
         case Mapping():
-            return Object((_key(key), _value(item)) for key, item in value.items())
+            return object_of([(_key(key), _value(item)) for key, item in value.items()])
         case list() | tuple() | np.ndarray():
             return [_value(item) for item in value]
     raise TypeError(f"a value of type {type(value).__name__}")
 
 
-def _non_finite(value: float) -> str | None:
-    return None if math.isnan(value) else str(value)
+def _time_text(value: datetime | time) -> str:
+    return _TRAILING_ZEROS.sub(r"\1", value.isoformat().replace("T", " "))

@@ -1,1 +1,1 @@
-"""Turning one delivered file into a DuckDB SELECT. Start at `reader`."""
+"""Parsing one delivered file into Arrow batches of text. Start at `reader`."""

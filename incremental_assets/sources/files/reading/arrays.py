@@ -1,88 +1,88 @@
-"""Many short texts in one Arrow array, with NumPy for the positions in it.
+"""Arrow arrays from Python's values.
 
-Arrays are built from buffers and read as buffers, because pyarrow's own conversions copy, and import pandas.
+They are built from buffers, because `pyarrow.array` and `pyarrow.scalar` import pandas, which takes longer than a
+small load does. NumPy and Arrow are imported on first use, so that a run with no file to read pays for neither.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, cast
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
-
-Texts: TypeAlias = pa.BinaryArray
-Positions: TypeAlias = NDArray[np.signedinteger[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
-Bytes: TypeAlias = NDArray[np.uint8]
-
-# Arrow's default pool reserves a gigabyte on first use, which counts against a `ulimit`.
-_POOL = pa.system_memory_pool()
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
-def cut(data: bytes | Bytes, offsets: Positions) -> Texts:
-    """The texts between each offset and the next."""
-    buffers = [None, pa.py_buffer(offsets.astype(np.int32, copy=False)), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+def text_array(texts: Sequence[str | None], max_bytes: int | None = None) -> pa.Array:
+    """Return some texts, at least one, as an array.
+
+    Raises:
+        ValueError: If a text holds NUL or half of a surrogate pair, or has more than `max_bytes`.
+    """
+    import numpy as np
+    import pyarrow as pa
+
+    validity = None
+    try:
+        joined = "\0".join(cast(Sequence[str], texts))
+    except TypeError:  # some are None
+        joined = "\0".join([text or "" for text in texts])
+        validity = pa.py_buffer(np.packbits([text is not None for text in texts], bitorder="little"))
+
+    # With a NUL before each text and after the last, the NULs' places give the offsets without a loop in Python.
+    content = f"\0{joined}\0".encode()
+    separators = np.flatnonzero(np.frombuffer(content, np.uint8) == 0)
+    if len(separators) != len(texts) + 1:
+        raise ValueError("A text holds NUL")
+    offsets = (separators - np.arange(len(separators))).astype(np.int32)
+    if max_bytes and np.diff(offsets).max() > max_bytes:
+        raise ValueError("A text is too long")
+    buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(content.replace(b"\0", b""))]
+    return pa.Array.from_buffers(pa.string(), len(texts), buffers)
 
 
-def of(texts: Sequence[bytes]) -> Texts:
-    return cut(b"".join(texts), np.cumsum([0, *map(len, texts)]))
+def repeated_text(text: str | None, count: int) -> pa.Array:
+    """Return an array that holds one text, or NULL, `count` times."""
+    import pyarrow as pa
+
+    if text is None:
+        return pa.nulls(count, pa.string(), memory_pool=memory_pool())
+    return pa.repeat(text_array([text])[0], count, memory_pool=memory_pool())
 
 
-def buffers(texts: Texts) -> tuple[Bytes, Positions]:
-    """What `cut` was given."""
-    _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int32, len(texts) + 1)
-    return np.frombuffer(data, np.uint8, bounds[-1]), bounds
+def integer_array(numbers: Sequence[int]) -> pa.Array:
+    """Return some integers as an array of int64."""
+    import numpy as np
+    import pyarrow as pa
+
+    if isinstance(numbers, range):  # NumPy would take its items one by one
+        values = np.arange(numbers.start, numbers.stop, numbers.step, dtype=np.int64)
+    else:
+        values = np.array(numbers, dtype=np.int64)
+    return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values)])
 
 
-def between(data: Bytes, starts: Positions, stops: Positions) -> Texts:
-    """Some stretches of the data, which are in order and do not overlap."""
-    offsets = np.zeros(2 * len(starts) + 1, np.int32)
-    offsets[1::2], offsets[2::2] = starts, stops
-    return take(cut(data, offsets), np.arange(1, len(offsets), 2, dtype=np.int32))
+def matches(text: str, pattern: str) -> bool:
+    """Return whether a text holds a match of a regular expression, which is in the syntax of RE2."""
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.compute
+
+    content = text.encode()
+    offsets = np.array([0, len(content)], np.int32)
+    array = pa.Array.from_buffers(pa.string(), 1, [None, pa.py_buffer(offsets), pa.py_buffer(content)])
+    return bool(pyarrow.compute.match_substring_regex(array, pattern, memory_pool=memory_pool()).true_count)
 
 
-def take(texts: Texts, positions: Positions) -> Texts:
-    return pc.take(texts, _integers(positions), memory_pool=_POOL)
+def record_batch(columns: dict[str, pa.Array]) -> pa.RecordBatch:
+    """Return a batch of named arrays."""
+    import pyarrow as pa
+
+    return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
 
 
-def chained(*parts: Texts) -> Texts:
-    return pa.concat_arrays(parts, memory_pool=_POOL)
+def memory_pool() -> pa.MemoryPool:
+    """Return the system's pool. Arrow's default one reserves a gigabyte, which counts against a `ulimit`."""
+    import pyarrow as pa
 
-
-def replaced(texts: Texts, old: bytes, new: bytes) -> Texts:
-    return pc.replace_substring(texts, old, new, memory_pool=_POOL)
-
-
-def without_line_ends(lines: Texts) -> Texts:
-    return pc.ascii_rtrim(lines.view(pa.string()), "\r\n", memory_pool=_POOL).view(pa.binary())
-
-
-def matching(texts: Texts, pattern: str) -> Mask:
-    """Which texts hold a match. The pattern is RE2's, and sees bytes."""
-    bits = np.frombuffer(pc.match_substring_regex(texts, pattern, memory_pool=_POOL).buffers()[1], np.uint8)
-    return np.unpackbits(bits, count=len(texts), bitorder="little").view(np.bool_)
-
-
-def distinct(texts: Texts) -> tuple[list[bytes], Positions]:
-    """The distinct texts, and the place of each text among them."""
-    encoded = pc.dictionary_encode(texts, memory_pool=_POOL)
-    return encoded.dictionary.to_pylist(), np.frombuffer(encoded.indices.buffers()[1], np.int32, len(texts))
-
-
-def concatenated(*parts: Texts | bytes) -> Texts:
-    """For each position, the parts one after another."""
-    arguments = [of([part])[0] if isinstance(part, bytes) else part for part in (*parts, b"")]  # last, the separator
-    return pc.binary_join_element_wise(*arguments, memory_pool=_POOL)
-
-
-def joined(texts: Texts, count: int, separator: bytes) -> Texts:
-    """Every `count` texts as one."""
-    groups = pa.ListArray.from_arrays(_integers(np.arange(0, len(texts) + 1, count)), texts, pool=_POOL)
-    return pc.binary_join(groups, of([separator])[0], memory_pool=_POOL)
-
-
-def _integers(values: Positions) -> pa.Int32Array:
-    return pa.Array.from_buffers(pa.int32(), len(values), [None, pa.py_buffer(values.astype(np.int32, copy=False))])
+    return pa.system_memory_pool()

@@ -1,104 +1,124 @@
-"""Brings a text file to UTF-8."""
+"""A file's bytes as text, in blocks. Python's `open` decodes them by the setting `encoding`, and nothing is guessed."""
 
 import codecs
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
-from incremental_assets.core.temporary import new_file
-from incremental_assets.sources.files.reading import encoding_guess
-from incremental_assets.sources.files.reading.limits import MIB, Unreadable
+from incremental_assets.sources.files.reading.limits import MAX_RECORD, MIB, Unreadable, record_too_long
+from incremental_assets.sources.files.reading.spans import WHOLE, Span, count_line_ends, split_lines
 
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's, with which it starts
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
-# Files that are said to be in the first encoding often hold characters that only the second has.
-_SUPERSETS = {"shift_jis": "cp932", "gb2312": "gbk", "utf-8-sig": "utf-8"}
-# Likewise Latin-1 is read as Windows-1252, except for the five bytes that only Latin-1 defines.
-_LATIN_1 = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
 ANY = "any"
+"""Stands for the encoding of a file that no edit of `encoding` would read differently."""
+
+# Blocks start small and grow, since finding a header takes only the first.
+FIRST_BLOCK = MIB // 64
+LARGEST_BLOCK = MIB
+
+_NUL_IN_FIRST_LINE = re.compile(r"[^\r\n]{0,200}\0")
 
 
-class Decoded(NamedTuple):
-    path: Path
-    """The file or its copy, in valid UTF-8, perhaps with a BOM."""
-    encoding: str
-    """What it was read as. For a file with a BOM or in UTF-8, which every `encoding` reads alike, it is `any`."""
-    warnings: tuple[str, ...] = ()
-    guessed: str | None = None
-    """The legacy code page that it was read in, if `encoding` did not name it."""
+class NotText(Unreadable):
+    """A file is not text in the encoding that it was read in."""
 
 
-def to_utf8(path: Path, declared: str | None, scratch: Path) -> Decoded:
-    """Decode a file by its BOM, or else by `declared` as far as `encoding_guess` agrees."""
-    with path.open("rb", buffering=0) as file:
-        head = file.read(4096)
-    declared = _SUPERSETS.get(declared or "", declared)
-    by_bom = next((name for bom, name in _BOMS.items() if head.startswith(bom)), None)
-    valid_utf8 = _is_utf8(path)
-    encoding = by_bom or encoding_guess.guess(path, head, declared, valid_utf8)
+class Block(NamedTuple):
+    """A stretch of a file's text."""
 
-    if encoding == "utf-8" and valid_utf8:
-        if by_bom or declared in (None, "utf-8"):
-            return Decoded(path, ANY)
-        return Decoded(path, ANY, (f"It is UTF-8 and was read as such, although `encoding` is {declared}.",))
-    if declared or encoding not in encoding_guess.LEGACY:
-        return Decoded(_utf8_copy(path, encoding, scratch), ANY if by_bom else encoding)
-    try:
-        copy = _utf8_copy(path, encoding, scratch)
-    except Unreadable:
-        raise Unreadable(encoding_guess.UNCERTAIN) from None
-    warning = (
-        f"It is not UTF-8, and was read as {encoding}, which is a guess. "
-        f"Check its text, and set `encoding` to {encoding} or to the right one."
-    )
-    return Decoded(copy, encoding, (warning,), encoding)
+    line: int  # in which it starts
+    text: str
 
 
-def utf8_size(path: Path, encoding: str) -> int:
-    """How many bytes of `to_utf8`'s result the start of a file accounts for. It may end within a character."""
-    with path.open("rb") as file:
-        head = file.read(4)
-    encoding = next(
-        (name for bom, name in _BOMS.items() if head.startswith(bom)), "utf-8" if encoding == ANY else encoding
-    )
-    return sum(len(text.encode()) for text in _decode(path, encoding, "ignore"))
+class TextFile:
+    """An uncompressed text file, which can be read any number of times. A byte order mark is no part of its text.
 
+    Reading raises UnicodeError for bytes that do not decode, unless `errors` is `ignore`.
+    """
 
-def _utf8_copy(path: Path, encoding: str, scratch: Path) -> Path:
-    copy, line = new_file(scratch), 1
-    with copy.open("wb") as target:
-        try:
-            for text in _decode(path, encoding):
-                target.write(text.encode())
+    def __init__(self, path: Path, encoding: str | None, errors: str = "strict") -> None:
+        self._path = path
+        self._encoding = encoding or "utf-8"
+        self._errors = errors
+        self._only_ascii = True
+
+    @property
+    def found_encoding(self) -> str:
+        """The encoding, or ANY if all that has been read is plain ASCII."""
+        if self._only_ascii and "a".encode(self._encoding) == b"a":
+            return ANY
+        return self._encoding
+
+    def head(self, size: int) -> str:
+        """Return the first characters. Refuses a file whose first line holds NUL, as UTF-16 and binary files do."""
+        with self._open() as file:
+            head = file.read(size)
+        if _NUL_IN_FIRST_LINE.match(head):
+            raise self._not_text(f"its first line holds NUL, so it is not {self._encoding} text.")
+        return head
+
+    def blocks(self, span: Span = WHOLE) -> Iterator[Block]:
+        """Yield the text of a span. A block ends where a line does, unless that line is longer than MAX_RECORD."""
+        line = 1
+        size = FIRST_BLOCK
+        with self._open() as file:
+            while span.stop is None or line < span.stop:
+                text = file.read(size) + file.readline(MAX_RECORD + 1)
+                if not text:
+                    return
+                if not text.isascii():
+                    self._only_ascii = False
+                next_line = line + count_line_ends(text)
+                if next_line >= span.first:
+                    block = _clipped(Block(line, text), next_line, span)
+                    if block.text:
+                        yield block
+                line = next_line
+                size = min(2 * size, LARGEST_BLOCK)
+
+    def line_blocks(self, span: Span = WHOLE) -> Iterator[Block]:
+        """Yield the text of a span in blocks of whole lines. Refuses a file with a line that is too long."""
+        for block in self.blocks(span):
+            if len(block.text) > MAX_RECORD:
+                bare = block.text.rstrip("\r\n")
+                last_start = max(bare.rfind("\n"), bare.rfind("\r")) + 1
+                if len(block.text) - last_start > MAX_RECORD:
+                    line = block.line + count_line_ends(bare)
+                    raise record_too_long(line, "Check `format` and the file's line ends.")
+            yield block
+
+    def undecodable(self) -> NotText:
+        """Return the refusal for a file whose reading has raised UnicodeError, with the line that is at fault."""
+        line = 1
+        with self._path.open("rb") as file, suppress(UnicodeError):
+            for text in codecs.iterdecode(iter(partial(file.readline, MIB), b""), self._encoding):
                 line += text.count("\n")
-        except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):
-                line += error.object.count(b"\n", 0, error.start)
-            raise Unreadable(
-                f"line {line} is not valid {encoding}. Correct the line, or set `encoding` to the file's."
-            ) from None
-    return copy
+        return self._not_text(f"line {line} is not valid {self._encoding}.")
+
+    def _not_text(self, cause: str) -> NotText:
+        return NotText(
+            f"{cause} Set `encoding` to the file's, such as cp1252, cp932 or utf-16, or correct the line. "
+            "If it is a workbook or is compressed, give it the extension that says so."
+        )
+
+    @contextmanager
+    def _open(self) -> Iterator[TextIO]:
+        with self._path.open(encoding=self._encoding, errors=self._errors, newline="") as file:
+            if file.read(1) == "\ufeff":
+                self._only_ascii = False
+            else:
+                file.seek(0)
+            yield file
 
 
-def _decode(path: Path, encoding: str, errors: str = "strict") -> Iterator[str]:
-    with path.open("rb", buffering=0) as file:
-        chunks = iter(partial(file.read, MIB // 4), b"")
-        if encoding == "iso8859-1":
-            yield from (codecs.charmap_decode(chunk, "strict", _LATIN_1)[0] for chunk in chunks)
-        else:
-            yield from codecs.iterdecode(chunks, encoding, errors)
-
-
-def _is_utf8(path: Path) -> bool:
-    try:
-        for _ in _decode(path, "utf-8"):
-            pass
-    except UnicodeError:
-        return False
-    return True
+def _clipped(block: Block, next_line: int, span: Span) -> Block:
+    """Return the part of a block that lies within a span. The text after the block starts in `next_line`."""
+    if span.first <= block.line and (span.stop is None or next_line < span.stop):
+        return block
+    first = max(block.line, span.first)
+    lines = split_lines(block.text)
+    if span.stop is not None:
+        lines = lines[: span.stop - block.line]
+    return Block(first, "".join(lines[first - block.line :]))

@@ -11,16 +11,17 @@ FREE_EXPANSION = 128 * MIB
 
 
 class Unreadable(Exception):
-    """Why a file is refused. `FileReader` adds the file's name."""
+    """The reason why a file is refused. `FileReader` adds the file's name."""
 
 
 def check_columns(count: int) -> None:
+    """Refuse a file that has too many columns."""
     if count > MAX_COLUMNS:
         raise Unreadable(f"it has more than {MAX_COLUMNS:,} columns, which is the limit.")
 
 
 def check_unpacked(size: int, packed_size: int) -> None:
-    """Refuse what decompresses to far more than its own size."""
+    """Refuse a file that decompresses to far more than its own size."""
     limit = min(max(packed_size * MAX_EXPANSION, FREE_EXPANSION), MAX_UNPACKED)
     if size > limit:
         raise Unreadable(
@@ -30,4 +31,5 @@ def check_unpacked(size: int, packed_size: int) -> None:
 
 
 def record_too_long(line: int, remedy: str) -> Unreadable:
+    """Return the error for a record that is longer than MAX_RECORD."""
     return Unreadable(f"the row at line {line} is over the limit of {MAX_RECORD // MIB} MiB. {remedy}")

@@ -1,15 +1,18 @@
 """What reading a file gives."""
 
-from collections.abc import Iterator, Mapping
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
-
-import pyarrow as pa
+from typing import TYPE_CHECKING, NamedTuple
 
 from incremental_assets.core import names
-from incremental_assets.engines.local import local_duckdb
 from incremental_assets.sources.files.reading.limits import check_columns
+from incremental_assets.sources.files.reading.rows import FileRows
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 LINE = "audit__line"
 TEXT = "audit__text"
@@ -26,43 +29,57 @@ class Offer(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Parsed:
-    """A file as DuckDB SELECTs. They run on any connection whose TimeZone is UTC, while scratch lasts."""
+    """A file that has been parsed to its end. Its batches can be read any number of times, while scratch lasts."""
 
-    columns: tuple[str, ...]
-    """Empty for a file with no header at all."""
-    select: str
-    """Returns `columns` as VARCHAR, and BIGINT `audit__row_number`, which grows in file order from 1."""
-    malformed_rows: int = 0
-    malformed: str | None = None
-    """Returns `audit__line`, `audit__text` and `audit__reason`. None when there are no malformed rows."""
-    warnings: tuple[str, ...] = ()
+    rows: FileRows
     header: tuple[str, ...] = ()
-    """Each column's name as the file spells it."""
-    marks_numbers: bool = False
-    """Whether `select` also returns `audit__numbers`: between commas, the letters of each column that held a number."""
+    """Each of the file's own columns, as the file spells it. Empty for a file with no header at all."""
+    own_columns: tuple[str, ...] = ()
+    """The names of the columns in `header`."""
+    positions: Sequence[Sequence[int]] = ()
+    """Where in `rows` each of those columns has its values. Several keys of JSON can make up one column."""
+    constants: Mapping[str, str | None] = field(default_factory=dict)
+    """The columns that the file's folders give, with their values."""
+    warnings: tuple[str, ...] = ()
     found: Mapping[str, object] = field(default_factory=dict)
-    """The values under which `encoding`, `delimiter` and `skip_rows` would read it the same, where they apply."""
+    """The values under which `encoding`, `delimiter`, `skip_rows` and `sheet` would read it the same."""
     offers: tuple[Offer, ...] = ()
     suggestions: Mapping[str, str] = field(default_factory=dict)
     """The settings that its warnings ask for, with their likely values."""
 
+    @classmethod
+    def of(cls, rows: FileRows, header: tuple[str, ...], positions: Sequence[Sequence[int]] | None = None) -> Parsed:
+        """Return rows under a header. By default each column's values are at the column's own position."""
+        if positions is None:
+            positions = [[position] for position in range(len(header))]
+        return cls(rows, header, own_columns=_column_names(header), positions=positions)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of all columns."""
+        return (*self.own_columns, *self.constants)
+
+    @property
+    def malformed_rows(self) -> int:
+        return self.rows.malformed_count
+
+    @property
+    def marks_numbers(self) -> bool:
+        """True if rows have `audit__numbers`: between commas, the letters of each column that held a fraction."""
+        return self.rows.marks_numbers
+
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Yield the rows in the file's order: `columns` as text, `audit__numbers` if marked, `audit__row_number`."""
-        with local_duckdb() as reader:
-            yield from reader.sql(self.select).to_arrow_reader(50_000)
+        return self.rows.batches(dict(zip(self.own_columns, self.positions, strict=True)), self.constants)
 
     def malformed_batches(self) -> Iterator[pa.RecordBatch]:
         """Yield the malformed rows: `audit__line`, `audit__text` and `audit__reason`."""
-        if self.malformed:
-            with local_duckdb() as reader:
-                yield from reader.sql(self.malformed).to_arrow_reader(50_000)
-
-
-EMPTY = Parsed((), f"SELECT 1::BIGINT AS {names.ROW_NUMBER} WHERE false")
+        for batch in self.rows.malformed_batches():
+            yield batch.rename_columns([LINE, TEXT, names.REASON])
 
 
 @lru_cache(maxsize=16)  # a folder's files mostly share their header
-def name_columns(header: tuple[str, ...]) -> tuple[str, ...]:
-    """A header's column names. Those that fold to one name are numbered from the left."""
+def _column_names(header: tuple[str, ...]) -> tuple[str, ...]:
+    """Return a header's column names. Headers that fold to one name are numbered from the left."""
     check_columns(len(header))
     return tuple(names.distinct(map(names.snake, header)))

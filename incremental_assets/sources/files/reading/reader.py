@@ -1,41 +1,45 @@
-"""Turns a delivered file into a DuckDB SELECT."""
+"""Parses a delivered file, once, into Arrow batches in which every value is text.
+
+`FileReader` unpacks the file and hands it to its format's `table.read`, which sorts the records into rows and
+malformed rows (`rows`). These wait in a `store` until they are uploaded. Last, the columns get their lasting names
+(`headers`), and the file's folders add theirs (`partitions`).
+
+The parsers of JSON, Parquet and workbooks are imported on first use, since their libraries are slow to import.
+"""
+
+from __future__ import annotations
 
 import errno
-import os
-import re
-import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-
-import duckdb
+from typing import TYPE_CHECKING
 
 from incremental_assets.core.errors import IncrementalError, RefusedFile
-from incremental_assets.core.temporary import new_file
 from incremental_assets.declaration.files import Files
 from incremental_assets.engines.local import connect_locally
 from incremental_assets.sources.files import paths
 from incremental_assets.sources.files.reading import growth, partitions
-from incremental_assets.sources.files.reading.compression import unpack
-from incremental_assets.sources.files.reading.csv import table as delimited
-from incremental_assets.sources.files.reading.csv.header import declared_names
-from incremental_assets.sources.files.reading.csv.structure import DELIMITERS, Structure, find_structure
-from incremental_assets.sources.files.reading.encodings import Decoded, to_utf8, utf8_size
+from incremental_assets.sources.files.reading.compression import unpacked
+from incremental_assets.sources.files.reading.csv import table as csv_table
+from incremental_assets.sources.files.reading.csv.structure import find_structure
+from incremental_assets.sources.files.reading.encodings import NotText, TextFile
 from incremental_assets.sources.files.reading.growth import LastLoad, Resumption
 from incremental_assets.sources.files.reading.headers import NumberedHeaders
-from incremental_assets.sources.files.reading.json import table as json_table
-from incremental_assets.sources.files.reading.json.records import holds_lines
 from incremental_assets.sources.files.reading.limits import Unreadable
-from incremental_assets.sources.files.reading.lines import open_text
-from incremental_assets.sources.files.reading.parquet import file as parquet
-from incremental_assets.sources.files.reading.parsed import EMPTY, Parsed
-from incremental_assets.sources.files.reading.scratch import rewriting
-from incremental_assets.sources.files.reading.spans import WHOLE, Span, copy_bytes, excerpt, with_lines_of_the_file
+from incremental_assets.sources.files.reading.parsed import Parsed
+from incremental_assets.sources.files.reading.rows import FileRows
+from incremental_assets.sources.files.reading.spans import WHOLE, Span, copy_bytes
+from incremental_assets.sources.files.reading.store import MEMORY_BUDGET, BatchStore
 
-# DuckDB would take these for a glob, or could not be given them at all.
-_AWKWARD = re.compile(r"[*?[\ud800-\udfff]" + ("" if os.name == "nt" else r"|\\"))
+if TYPE_CHECKING:
+    import duckdb
+
+
+class WrongEncoding(RefusedFile):
+    """A file is refused because it is not text in the declared `encoding`."""
 
 
 class FileReader:
@@ -43,11 +47,12 @@ class FileReader:
 
     Args:
         settings: The folder's declaration.
-        scratch: A folder for rewritten files. The caller removes it once the SELECTs have run.
+        scratch: A folder for temporary files. The caller removes it once the batches have been read.
         expected: The folded names that Silver wants, as a hint for finding the header and the delimiter.
         max_field_bytes: The warehouse's limit on a field. A row with a longer one is malformed.
         numbered_headers: What `numbered_headers.columns` held after the folder's earlier files.
         mark_numbers: Say of each row of JSON, Parquet and workbooks which of its values were numbers.
+        memory_budget: How many bytes of rows, of all files together, may wait in memory. The rest go to `scratch`.
     """
 
     def __init__(
@@ -55,158 +60,119 @@ class FileReader:
         settings: Files,
         scratch: Path,
         expected: Collection[str] = (),
+        *,
         max_field_bytes: int | None = None,
         numbered_headers: Mapping[str, str] | None = None,
         mark_numbers: bool = False,
+        memory_budget: int = MEMORY_BUDGET,
     ) -> None:
         self.numbered_headers = NumberedHeaders(numbered_headers or {})
-        self.suggestions: dict[str, dict[str, str]] = {}
-        """By file name, the settings that its warnings ask for, with their likely values."""
         self._settings = settings
         self._scratch = scratch
         self._expected = expected
-        self._max_bytes = max_field_bytes
+        self._max_field_bytes = max_field_bytes
         self._mark_numbers = mark_numbers
-        self._decoded: tuple[Path, Decoded] | None = None  # the last file, since its parts are read one after another
-
-    def open(self, local: Path, name: str, span: Span = WHOLE) -> Parsed:
-        """Read optimistically: the SELECT gives the rows that `verify` would, or raises a duckdb.Error."""
-        return self._read(local, name, span, verify=False)
-
-    def verify(self, local: Path, name: str, span: Span = WHOLE) -> Parsed:
-        """Read so that the SELECT is known to run."""
-        return self._read(local, name, span, verify=True)
+        self._store = BatchStore(scratch, memory_budget)
 
     def read(self, local: Path, name: str, span: Span = WHOLE) -> Parsed:
-        """Parse a file, or a span of its lines. Raises RefusedFile."""
-        return self._read(local, name, span, verify=True)
+        """Parse a file, or a span of its lines, to the end. `name` is its path in the landing folder.
+
+        Raises:
+            RefusedFile: If the file is damaged, ambiguous or beyond a limit.
+        """
+        with self._refusing(name):
+            match paths.format_of(name, self._settings.format):
+                case "csv":
+                    parsed = self._read_csv(local, name, span)
+                case "json" | "jsonl":
+                    parsed = self._read_json(local, name, span)
+                case "parquet":
+                    parsed = self._read_parquet(local, name)
+                case "xlsx":
+                    parsed = self._read_workbook(local, name)
+                case _:
+                    raise Unreadable("its extension names no supported format. Set `format`.")
+            parsed = self.numbered_headers.apply(parsed)
+            parsed = partitions.apply(parsed, name, wanted=self._settings.partitions)
+        return replace(parsed, warnings=tuple(f"{name}: {warning}" for warning in parsed.warnings))
 
     def resume(self, local: Path, name: str, loaded: LastLoad) -> Resumption:
-        """Where to go on in a file that starts with the bytes that were `loaded`."""
-        kind = paths.format_of(name, self._settings.format)
-        if kind in ("parquet", "xlsx"):
+        """Return where to go on in a file that starts with the bytes that were `loaded`."""
+        file_format = paths.format_of(name, self._settings.format)
+        if file_format in ("parquet", "xlsx"):
             return Resumption(1)
-        with self._refusing(name):
-            decoded = self._decode(local)
-            if decoded.path != local:
-                start = unpack(copy_bytes(local, self._scratch, (0, loaded.size)), self._scratch)
-                loaded = loaded._replace(size=utf8_size(start, decoded.encoding))
-            structure = self._structure(decoded.path, name) if kind == "csv" else None
-            return growth.resume(decoded.path, loaded, structure, self._scratch)
+        with self._refusing(name), self._as_text(local, name) as file:
+            structure = None
+            if file_format == "csv":
+                structure = find_structure(file, name, settings=self._settings, expected=self._expected)
+            start = copy_bytes(local, self._scratch, (0, loaded.size))
+            with unpacked(start, name, self._scratch) as path:
+                before = TextFile(path, self._settings.encoding, errors="ignore")  # it may end within a character
+                resumption = growth.resume(file, before, loaded=loaded, structure=structure)
+            start.unlink()
+        return resumption
 
-    def _read(self, local: Path, name: str, span: Span, *, verify: bool) -> Parsed:
-        kind = paths.format_of(name, self._settings.format)
-        with self._refusing(name):
-            if kind is None:
-                raise Unreadable("its extension names no supported format. Set `format`.")
-            if kind == "parquet":
-                parsed = self._parquet(local, verify)
-            elif kind == "xlsx":
-                parsed = self._workbook(local, name)
+    def _read_csv(self, local: Path, name: str, span: Span) -> Parsed:
+        rows = FileRows(self._store, self._max_field_bytes, marks_numbers=False)
+        with self._as_text(local, name) as file:
+            structure = find_structure(file, name, settings=self._settings, expected=self._expected)
+            if structure is None:
+                parsed = Parsed(rows)
             else:
-                parsed = self._text(self._decode(local), kind, name, span, verify)
-            parsed = partitions.apply(self.numbered_headers.apply(parsed), name, self._settings.partitions)
-        if parsed.suggestions:
-            self.suggestions[name] = dict(parsed.suggestions)
-        if not parsed.warnings:
-            return parsed
-        return replace(parsed, warnings=tuple(f"{name}: {warning}" for warning in parsed.warnings))
+                parsed = csv_table.read(file, span, rows, structure=structure, settings=self._settings)
+        return replace(parsed, found={"encoding": file.found_encoding, **parsed.found})
+
+    def _read_json(self, local: Path, name: str, span: Span) -> Parsed:
+        from incremental_assets.sources.files.reading.json import table
+
+        declared_lines = paths.format_of(name, self._settings.format) == "jsonl"
+        with self._as_text(local, name) as file:
+            parsed = table.read(file, span, self._typed_rows(), settings=self._settings, declared_lines=declared_lines)
+        return replace(parsed, found={"encoding": file.found_encoding})
+
+    def _read_parquet(self, local: Path, name: str) -> Parsed:
+        from incremental_assets.sources.files.reading.parquet import table
+
+        if table.is_parquet(local):  # in a name such as `df.parquet.gzip`, the suffix speaks of the pages within
+            name = ""
+        with unpacked(local, name, self._scratch) as path, self._duckdb.cursor() as connection:
+            return table.read(path, self._typed_rows(), connection, settings=self._settings, scratch=self._scratch)
+
+    def _read_workbook(self, local: Path, name: str) -> Parsed:
+        from incremental_assets.sources.files.reading.workbook import table
+
+        with unpacked(local, name, self._scratch) as path:
+            return table.read(path, name, self._typed_rows(), settings=self._settings, expected=self._expected)
+
+    def _typed_rows(self) -> FileRows:
+        """Return a place for the rows of a format that tells numbers from text."""
+        return FileRows(self._store, self._max_field_bytes, marks_numbers=self._mark_numbers)
+
+    @contextmanager
+    def _as_text(self, local: Path, name: str) -> Iterator[TextFile]:
+        """Give a file as text, and refuse it if the block meets bytes that do not decode."""
+        with unpacked(local, name, self._scratch) as path:
+            file = TextFile(path, self._settings.encoding)
+            try:
+                yield file
+            except UnicodeError:
+                raise file.undecodable() from None
 
     @contextmanager
     def _refusing(self, name: str) -> Iterator[None]:
         """Turn whatever is wrong with a file into its refusal."""
         try:
             yield
+        except NotText as error:
+            raise WrongEncoding(name, str(error)) from None
         except Unreadable as error:
             raise RefusedFile(name, str(error)) from None
-        except UnicodeDecodeError:  # it was checked to be UTF-8 just before
-            raise RefusedFile(name, "it changed while it was being read.") from None
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise IncrementalError(f"{self._scratch} has no room for a copy of {name}.") from None
             raise RefusedFile(name, f"it cannot be read ({error.strerror or error}).") from None
 
-    def _decode(self, local: Path) -> Decoded:
-        if not self._decoded or self._decoded[0] != local:
-            self._decoded = (
-                local,
-                to_utf8(self._nameable(unpack(local, self._scratch)), self._settings.encoding, self._scratch),
-            )
-        return self._decoded[1]
-
-    def _text(self, decoded: Decoded, kind: str, name: str, span: Span, verify: bool) -> Parsed:
-        parsed = (
-            self._delimited(decoded.path, name, span, verify) if kind == "csv" else self._json(decoded.path, kind, span)
-        )
-        found = {"encoding": decoded.encoding, **parsed.found}
-        suggestions = {"encoding": decoded.guessed, **parsed.suggestions} if decoded.guessed else parsed.suggestions
-        return replace(parsed, warnings=decoded.warnings + parsed.warnings, found=found, suggestions=suggestions)
-
-    def _json(self, path: Path, kind: str, span: Span) -> Parsed:
-        with open_text(path) as file:
-            by_line = holds_lines(file, declared_lines=kind == "jsonl")
-        with rewriting(self._scratch, self._max_bytes, self._mark_numbers) as rewrite:
-            path = excerpt(path, 0, span, self._scratch)
-            parsed = json_table.rewritten(path, rewrite, self._settings, by_line=by_line, whole=span == WHOLE)
-        return with_lines_of_the_file(parsed, 0, span)
-
-    def _structure(self, path: Path, name: str) -> Structure | None:
-        usual = "\t" if paths.extension(name) == "tsv" else ","
-        with open_text(path) as file:
-            return find_structure(file, self._settings, self._expected, usual, declared_names(self._settings, name))
-
-    def _delimited(self, path: Path, name: str, span: Span, verify: bool) -> Parsed:
-        if (structure := self._structure(path, name)) is None:
-            return EMPTY
-        path = excerpt(path, structure.header_lines, span, self._scratch)
-        parsed = delimited.in_place(path, structure, self._max_bytes)
-        if not parsed or (verify and not self._runs(parsed.select)):
-            delimiter = structure.delimiter if structure.delimiter in DELIMITERS else ","
-            with rewriting(self._scratch, self._max_bytes, delimiter=delimiter) as rewrite:
-                parsed = delimited.rewritten(path, structure, rewrite, self._settings)
-        found = {"delimiter": structure.delimiter, "skip_rows": structure.header.line - 1}
-        return replace(with_lines_of_the_file(parsed, structure.header_lines, span), found=found)
-
-    def _parquet(self, local: Path, verify: bool) -> Parsed:
-        return parquet.read(
-            self._nameable(unpack(local, self._scratch)),
-            self._settings,
-            self._scratch,
-            self._database,
-            max_field_bytes=self._max_bytes,
-            mark_numbers=self._mark_numbers,
-            verify=verify,
-        )
-
-    def _workbook(self, local: Path, name: str) -> Parsed:
-        from incremental_assets.sources.files.reading.workbook import table  # openpyxl is slow to import
-
-        path, declared = unpack(local, self._scratch, workbook=True), declared_names(self._settings, name)
-        if not path.stat().st_size:
-            return EMPTY
-        with rewriting(self._scratch, self._max_bytes, self._mark_numbers) as rewrite:
-            return table.rewritten(path, rewrite, self._settings, self._expected, declared)
-
-    def _runs(self, select: str) -> bool:
-        try:
-            with self._database.cursor() as connection:
-                connection.execute(f"SELECT count(COLUMNS(*)) FROM ({select})").fetchall()
-        except duckdb.Error:
-            return False
-        return True
-
-    def _nameable(self, path: Path) -> Path:
-        """The file under a name that DuckDB takes literally."""
-        if not _AWKWARD.search(str(path.absolute())):
-            return path
-        alias = new_file(self._scratch).with_suffix(".link")
-        try:
-            alias.symlink_to(path.absolute())
-        except OSError:  # on Windows, making a link needs a privilege
-            shutil.copyfile(path, alias)
-        return alias
-
     @cached_property
-    def _database(self) -> duckdb.DuckDBPyConnection:
+    def _duckdb(self) -> duckdb.DuckDBPyConnection:
         # Not `local_duckdb`: that lasts for one block, and opening it for each Parquet file would slow a load down.
         return connect_locally(self._scratch / "spill")

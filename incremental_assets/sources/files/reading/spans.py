@@ -1,24 +1,13 @@
-"""Some of a text file's lines, so that a file which has grown need not be parsed whole.
+"""Parts of a text file, so that a file which has grown need not be parsed whole. A line ends in LF, CRLF or CR."""
 
-Lines are found by counting line ends in bytes, which is about as fast as hashing them.
-"""
-
-import codecs
-from collections.abc import Iterator
-from dataclasses import replace
+from io import StringIO
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from incremental_assets.core.temporary import new_file
 from incremental_assets.sources.files.reading.limits import MIB
-from incremental_assets.sources.files.reading.parsed import LINE, Parsed
 
-_WIDE = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
+_OTHER_LINE_BOUNDARIES = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"  # at which `str.splitlines` also splits
 
 
 class Span(NamedTuple):
@@ -31,75 +20,51 @@ class Span(NamedTuple):
 WHOLE = Span()
 
 
-def excerpt(text: Path, header_lines: int, span: Span, scratch: Path) -> Path:
-    """A UTF-8 file of just the header and a span."""
-    if span == WHOLE:
-        return text
-    start, stop = _offset(text, max(span.first, header_lines + 1)), _offset(text, span.stop) if span.stop else None
-    return copy_bytes(text, scratch, (0, _offset(text, header_lines + 1)), (start, stop))
+def split_lines(text: str) -> list[str]:
+    """Return a text's lines with their ends."""
+    if not any(sign in text for sign in _OTHER_LINE_BOUNDARIES):
+        return text.splitlines(keepends=True)  # which is twice as fast
+    return StringIO(text, newline="").readlines()
 
 
-def with_lines_of_the_file(parsed: Parsed, header_lines: int, span: Span) -> Parsed:
-    """An excerpt's malformed rows, under the line numbers that they have in the whole file."""
-    skipped = max(span.first - header_lines - 1, 0)
-    if not (parsed.malformed and skipped):
-        return parsed
-    return replace(parsed, malformed=f"SELECT * REPLACE ({LINE} + {skipped} AS {LINE}) FROM ({parsed.malformed})")
+def count_line_ends(text: str) -> int:
+    """Return the number of lines that end within a text."""
+    if "\r" not in text:
+        return text.count("\n")
+    return text.count("\n") + text.count("\r") - text.count("\r\n")
 
 
-def copy_bytes(path: Path, scratch: Path, *ranges: tuple[int, int | None]) -> Path:
-    """A new file of some ranges of a file's bytes."""
+def copy_bytes(path: Path, scratch: Path, byte_range: tuple[int, int]) -> Path:
+    """Return a new file that holds a file's bytes from one offset to just before another."""
+    start, stop = byte_range
     copy = new_file(scratch)
     with path.open("rb") as source, copy.open("wb") as target:
-        for start, stop in ranges:
-            source.seek(start)
-            target.writelines(_chunks(source, stop))
+        source.seek(start)
+        while chunk := source.read(min(MIB, stop - source.tell())):
+            target.write(chunk)
     return copy
 
 
-def count_lines(text: Path, size: int) -> tuple[int, bytes]:
-    """How many lines end within a UTF-8 file's first bytes, and the start of the line that does not."""
-    lines, last = 0, b""
-    with text.open("rb") as file:
-        for chunk in _chunks(file, size):
-            lines, last = lines + _line_ends(chunk), chunk
-    return lines, last[max(last.rfind(b"\n"), last.rfind(b"\r")) + 1 :]
-
-
-def finished_size(path: Path) -> int:
-    """The bytes of an uncompressed text file up to the end of its last finished line, in any encoding."""
+def finished_size(path: Path, encoding: str | None = None) -> int:
+    """Return the number of bytes in an uncompressed text file up to the end of its last finished line."""
+    size = path.stat().st_size
     with path.open("rb") as file:
-        head, end = file.read(4), path.stat().st_size
-        encoding = next((name for bom, name in _WIDE.items() if head.startswith(bom)), "ascii")
-        line_ends = [character.encode(encoding) for character in "\n\r"]
+        line_ends = _encoded_line_ends(encoding or "utf-8", file.read(4))
         width = len(line_ends[0])
-        for stop in range(end - end % width, 0, -MIB):
-            file.seek(start := max(stop - MIB, 0))
+        for stop in range(size - size % width, 0, -MIB):
+            start = max(stop - MIB, 0)
+            file.seek(start)
             chunk = file.read(stop - start)
-            for at in range(len(chunk), 0, -width):
-                if chunk[at - width : at] in line_ends:
-                    return start + at
+            for end in range(len(chunk), 0, -width):
+                if chunk[end - width : end] in line_ends:
+                    return start + end
     return 0
 
 
-def _offset(text: Path, line: int) -> int:
-    """Where a line starts, or the file's size if it has fewer."""
-    offset, left = 0, line - 1
-    with text.open("rb") as file:
-        for chunk in _chunks(file, None):
-            if (ends := _line_ends(chunk)) >= left:
-                return offset + sum(map(len, chunk.splitlines(keepends=True)[:left]))
-            offset, left = offset + len(chunk), left - ends
-    return offset
-
-
-def _chunks(file: BinaryIO, stop: int | None) -> Iterator[bytes]:
-    """The bytes up to `stop`, in pieces that end where a line does."""
-    position = file.tell()
-    while (stop is None or position < stop) and (chunk := file.read(MIB) + file.readline()):
-        yield chunk if stop is None else chunk[: stop - position]
-        position += len(chunk)
-
-
-def _line_ends(chunk: bytes) -> int:
-    return chunk.count(b"\n") + (chunk.count(b"\r") - chunk.count(b"\r\n") if b"\r" in chunk else 0)
+def _encoded_line_ends(encoding: str, head: bytes) -> list[bytes]:
+    """Return LF and CR as they are in a file that starts with `head`."""
+    mark = "".encode(encoding)
+    line_ends = [end.encode(encoding).removeprefix(mark) for end in "\n\r"]
+    if mark and head.startswith(mark[::-1]):  # the file's byte order is not this machine's
+        return [end[::-1] for end in line_ends]
+    return line_ends

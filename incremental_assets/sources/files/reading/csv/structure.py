@@ -1,4 +1,8 @@
-"""Finds a delimited file's delimiter and header from its first records."""
+"""Finds a table's delimiter and header from its first records, and which rows above the header are a title.
+
+Each likely delimiter splits a sample, and the one that fits best is taken. The header is the row that names the
+columns which Silver expects, or else the first row that is no title. A workbook's header is found in the same way.
+"""
 
 import re
 from collections import Counter
@@ -6,15 +10,16 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from statistics import multimode
-from typing import TextIO
 
 from incremental_assets.core import names
 from incremental_assets.declaration.files import Files
-from incremental_assets.sources.files.reading.csv.records import BLANKS, CsvRecord, Quoting, records
+from incremental_assets.sources.files import paths
+from incremental_assets.sources.files.reading.csv.records import BLANKS, CsvDialect, CsvRecord, records
+from incremental_assets.sources.files.reading.encodings import TextFile
 from incremental_assets.sources.files.reading.limits import MIB, Unreadable
-from incremental_assets.sources.files.reading.lines import Lines
+from incremental_assets.sources.files.reading.spans import Span, split_lines
 
-DELIMITERS = ",;\t|"
+_DELIMITERS = ",;\t|"
 _SAMPLE_RECORDS = 30
 _SEP_LINE = re.compile(r'("?)sep=([^"\r\n])\1[,;\t ]*(?:[\r\n]|\Z)', re.IGNORECASE)
 _NUMERIC = re.compile(r"[\s$€£¥+-]*\d[\d\s.,:/TZ%+-]*")
@@ -22,12 +27,13 @@ _NUMERIC = re.compile(r"[\s$€£¥+-]*\d[\d\s.,:/TZ%+-]*")
 
 @dataclass(frozen=True, slots=True)
 class Structure:
-    delimiter: str
-    quoting: Quoting
+    """How a delimited file is laid out."""
+
+    dialect: CsvDialect
     titles: list[CsvRecord]
     """The records above the header that were detected as titles, and not skipped by `skip_rows`."""
     header: CsvRecord
-    """It has no text if the names are declared."""
+    """The header's record, which has no text if the names are declared."""
     first_row: CsvRecord
     """The record below the header, or else the header."""
     width: int
@@ -37,11 +43,11 @@ class Structure:
 
     @property
     def header_lines(self) -> int:
-        """The lines up to the end of the header."""
-        return self.header.line - 1 + len(self.header.text.encode().splitlines())
+        """The number of lines up to the end of the header."""
+        return self.header.line - 1 + len(split_lines(self.header.text))
 
     def fits(self, fields: list[str | None]) -> bool:
-        """Whether a record has one field per column.
+        """Return whether a record has one field per column.
 
         An extra empty field at the end is accepted only if the header or most rows have it. In a single row,
         it may come from an unquoted delimiter that moved the values to the right.
@@ -51,34 +57,82 @@ class Structure:
         return len(fields) in (self.row_width, len(self.header.fields)) and _used(fields) <= self.width
 
 
-def find_structure(
-    file: TextIO, settings: Files, expected: Collection[str], usual: str, declared: Sequence[str]
-) -> Structure | None:
-    """The structure that fits best, or None for a file with no records.
-
-    `usual` is the extension's delimiter, and `declared` has the names of a file that has no header.
-    """
-    head = file.read(8192)
+def find_structure(file: TextFile, name: str, *, settings: Files, expected: Collection[str]) -> Structure | None:
+    """Return the structure that fits best, or None for a file with no records."""
+    head = file.head(8192)
+    declared = declared_names(settings, name)
+    skip = settings.skip_rows or 0
     sep_line = _SEP_LINE.match(head)
-    skip = max(settings.skip_rows or 0, bool(sep_line))
-    given = settings.delimiter or (sep_line and sep_line[2])
-    wanted, quoting = set(map(names.letters, expected)), Quoting.of(settings)
+    if sep_line:
+        skip = max(skip, 1)
 
-    found = []
-    for delimiter in given or usual + "".join(d for d in DELIMITERS if d != usual and (skip or d in head)):
-        if not (rows := list(sample(records(Lines(file), delimiter, quoting, skip=skip)))):
+    if settings.delimiter:
+        delimiters = [settings.delimiter]
+    elif sep_line:
+        delimiters = [sep_line[2]]
+    else:
+        usual = "\t" if paths.extension(name) == "tsv" else ","
+        delimiters = [usual, *(other for other in _DELIMITERS if other != usual and (skip or other in head))]
+
+    wanted = set(map(names.letters, expected))
+    candidates = []
+    for delimiter in delimiters:
+        dialect = CsvDialect.of(delimiter, settings)
+        rows = sample(records(file, dialect, Span(skip + 1)))
+        if not rows:
             return None
         if declared:
             rows.insert(0, CsvRecord(skip + 1, "", list(declared)))
-        at = 0 if declared or settings.skip_rows is not None else find_header(rows, wanted)
-        found.append(_Candidate(delimiter, quoting, rows, at, wanted))
-        if found[-1].obvious:
+        header_index = 0 if declared or settings.skip_rows is not None else find_header(rows, wanted)
+        candidates.append(_Candidate(dialect, rows, header_index, wanted=wanted))
+        if candidates[-1].obvious:
             break
+    return _best(candidates)
 
-    best = max(found, key=lambda candidate: candidate.score)
-    rivals = [c for c in found if c.score == best.score]
-    if len(rivals) > 1 and best.splits and best.structure.delimiter != "\t":
-        either = " and ".join(repr(rival.structure.delimiter) for rival in rivals)
+
+class _Candidate:
+    """A file as one delimiter splits it. `header_index` is None if the header's place is in doubt."""
+
+    def __init__(
+        self, dialect: CsvDialect, rows: list[CsvRecord], header_index: int | None, *, wanted: set[str]
+    ) -> None:
+        self.in_doubt = header_index is None
+        self.structure = _structure(dialect, rows, header_index or 0)
+        header, *body = rows[header_index or 0 :]
+        width = self.structure.width
+        fitting = [row for row in body if self.structure.fits(row.fields)]
+        share = len(fitting) / len(body) if body else 1
+        # Declared names say nothing of the delimiter, so where no row fits them the first row must.
+        header_tells = bool(header.text or share)
+        telling_row = header if header_tells else body[0]
+        self.splits = width > 1 and header_tells
+        self.score = (_matches(header, wanted), len(telling_row.fields) > 1, not self.in_doubt, share, width)
+        only_delimiter = set(header.text) & set(_DELIMITERS) == {dialect.delimiter}
+        self.obvious = only_delimiter and header_index == 0 and share == 1 and width > 1
+
+
+def _structure(dialect: CsvDialect, rows: list[CsvRecord], header_index: int) -> Structure:
+    header, *body = rows[header_index:]
+    # Unnamed columns at the end are columns only if they hold something.
+    full = [row.fields for row in body if len(row.fields) == len(header.fields)]
+    width = max(1, _used(header.fields), *map(_used, full))
+    row_widths = Counter(len(row.fields) for row in body if len(row.fields) >= width >= _used(row.fields))
+    return Structure(
+        dialect,
+        titles=rows[:header_index],
+        header=header,
+        first_row=body[0] if body else header,
+        width=width,
+        row_width=min(row_widths, key=lambda count: (-row_widths[count], count), default=width),
+    )
+
+
+def _best(candidates: Sequence[_Candidate]) -> Structure:
+    """Return the structure of the best candidate. Refuses a file whose delimiter or header is ambiguous."""
+    best = max(candidates, key=lambda candidate: candidate.score)
+    rivals = [candidate for candidate in candidates if candidate.score == best.score]
+    if len(rivals) > 1 and best.splits and best.structure.dialect.delimiter != "\t":
+        either = " and ".join(repr(rival.structure.dialect.delimiter) for rival in rivals)
         raise Unreadable(f"{either} split it equally well. Set `delimiter`.")
     if best.in_doubt:
         raise Unreadable(
@@ -89,95 +143,132 @@ def find_structure(
     return best.structure
 
 
-class _Candidate:
-    """A file as one delimiter splits it. `at` is None if the header's place is in doubt."""
-
-    def __init__(
-        self, delimiter: str, quoting: Quoting, rows: list[CsvRecord], at: int | None, wanted: set[str]
-    ) -> None:
-        self.in_doubt = at is None
-        titles, (header, *body) = rows[: at or 0], rows[at or 0 :]
-        # Unnamed columns at the end are columns only if they hold something.
-        full = [row.fields for row in body if len(row.fields) == len(header.fields)]
-        width = max(1, _used(header.fields), *map(_used, full))
-        widths = Counter(len(r.fields) for r in body if len(r.fields) >= width >= _used(r.fields))
-        row_width = min(widths, key=lambda count: (-widths[count], count), default=width)
-        self.structure = Structure(delimiter, quoting, titles, header, [*body, header][0], width, row_width)
-        fitting = sum(self.structure.fits(row.fields) for row in body) / len(body) if body else 1
-        self.splits = width > 1 and bool(header.text or fitting)
-        # Declared names say nothing of the delimiter, so where no row fits them the first row must.
-        several = len((header if header.text or fitting else body[0]).fields) > 1
-        self.score = (_matches(header, wanted), several, not self.in_doubt, fitting, width)
-        alone = set(header.text) & set(DELIMITERS) == {delimiter}
-        self.obvious = alone and at == 0 and fitting == 1 and width > 1
+def declared_names(settings: Files, path: str) -> tuple[str, ...]:
+    """Return the names that `column_names` gives a file. There are none if files have a header."""
+    if not isinstance(settings.column_names, dict):
+        return settings.column_names or ()
+    # Not in the order in which they are written: tools that handle YAML may change it.
+    for glob in sorted(settings.column_names, key=lambda glob: (-len(glob), glob)):
+        if paths.Globs([glob]).match(path):
+            return settings.column_names[glob]
+    raise Unreadable("no glob of `column_names` matches it. Add one, or leave the file out with `exclude`.")
 
 
-def sample(rows: Iterator[CsvRecord]) -> Iterator[CsvRecord]:
-    """The first records, by which a structure is judged."""
+def sample(rows: Iterator[CsvRecord]) -> list[CsvRecord]:
+    """Take the first records, by which a structure is judged."""
+    taken = []
     size = 0
-    for count, row in enumerate(rows, 1):
-        yield row
+    for row in rows:
+        taken.append(row)
         size += len(row.text)
-        if count == _SAMPLE_RECORDS or size > MIB:
-            return
+        if len(taken) == _SAMPLE_RECORDS or size > MIB:
+            break
+    return taken
 
 
 def find_header(rows: list[CsvRecord], wanted: set[str]) -> int | None:
-    """The header's index: the row that names the expected columns, or else the first that is no title."""
-    first = _matches(rows[0], wanted)
-    if first and (first == len(wanted) or (first >= 2 and _filled(rows[0]) == max(map(_filled, rows)))):
+    """Return the index of the row that names the `wanted` columns, or else of the first that is no title.
+
+    Returns None if the first row may be either.
+    """
+    if not wanted:
+        return _header_by_shape(rows)
+    first_matches = _matches(rows[0], wanted)
+    if first_matches == len(wanted) or (first_matches >= 2 and _filled(rows[0]) == max(map(_filled, rows))):
         return 0
-    if wanted:
-        matches = [_matches(row, wanted) for row in rows]
-        at = matches.index(max(matches))
-        # A value can equal a column's name, so one match counts only if the rows above are emptier.
-        if matches[at] >= 2 or (matches[at] and all(_filled(row) < _filled(rows[at]) for row in rows[:at])):
-            return at
+    matches = [_matches(row, wanted) for row in rows]
+    index = matches.index(max(matches))
+    # A value can equal a column's name, so one match counts only if the rows above are emptier.
+    if matches[index] >= 2 or (matches[index] == 1 and _emptier_above(rows, index)):
+        return index
     return _header_by_shape(rows)
 
 
 def _header_by_shape(rows: list[CsvRecord]) -> int | None:
-    """Taking a header for a title would lose a row of data, so a title needs evidence."""
-    at = _first_full_row(rows)
-    if at == 0:
+    """Find the header without names to go by. Taking it for a title would lose a row, so a title needs evidence."""
+    index = _first_full_row(rows)
+    if index == 0:
         return 0
-    title, header, body = rows[0], rows[at], rows[at + 1 :]
+    title = rows[0]
+    header, *body = rows[index:]
     alike = [row.fields for row in body if len(row.fields) >= _used(header.fields)]
     if any(map(is_numeric, header.fields)) or len(alike) < len(body) / 2 or not title.fields:
         return 0
-    if _set_apart(rows, at):
-        return at
-    heads_numbers = any(
-        any(column) and all(is_numeric(field) for field in column if field) for column in zip(*alike, strict=False)
-    )
+    if _set_apart(rows, index):
+        return index
+    heads_numbers = any(map(_holds_numbers, zip(*alike, strict=False)))
     if len(title.fields) < len(header.fields):
-        return at if heads_numbers else None if len(alike) >= at else 0
+        if heads_numbers:
+            return index
+        return None if len(alike) >= index else 0
     # A spreadsheet pads a title, or headings over groups of columns, to the table's width.
-    return at if _filled(header) > 2 and (_filled(title) == 1 or heads_numbers) else 0
+    if _filled(header) > 2 and (_filled(title) == 1 or heads_numbers):
+        return index
+    return 0
 
 
 def _first_full_row(rows: list[CsvRecord]) -> int:
-    """The first row that is as wide as the table, and more than half filled."""
+    """Return the index of the first row that is as wide as the table, and more than half filled."""
     filled = [_filled(row) for row in rows]
     widest = max(filled)
     usual = max(multimode(_used(row.fields) for row in rows))
     full = [
-        at
-        for at, row in enumerate(rows)
-        if filled[at] == widest or (filled[at] > max(1, widest / 2) and len(row.fields) >= usual)
+        index
+        for index, row in enumerate(rows)
+        if filled[index] == widest or (filled[index] > max(1, widest / 2) and len(row.fields) >= usual)
     ]
     # In a narrow table, a title such as `Report,Orders` looks like a full row, so prefer the row after an empty line.
-    return next((at for at in full if widest <= 3 and at and _set_apart(rows, at)), full[0])
+    if widest <= 3:
+        for index in full:
+            if index > 0 and _set_apart(rows, index):
+                return index
+    return full[0]
 
 
-def _set_apart(rows: list[CsvRecord], at: int) -> bool:
-    """Whether an empty line parts a row from narrower ones above it."""
-    above, row = rows[at - 1], rows[at]
-    gap = row.line - above.line > len(above.text.splitlines())
-    return gap and all(_filled(title) < _filled(row) for title in rows[:at])
+def _set_apart(rows: list[CsvRecord], index: int) -> bool:
+    """Return whether an empty line parts a row from emptier ones above it."""
+    above = rows[index - 1]
+    has_gap = rows[index].line - above.line > len(above.text.splitlines())
+    return has_gap and _emptier_above(rows, index)
+
+
+def _emptier_above(rows: list[CsvRecord], index: int) -> bool:
+    return all(_filled(row) < _filled(rows[index]) for row in rows[:index])
+
+
+def title_warnings(titles: Sequence[CsvRecord], header: CsvRecord) -> tuple[str, ...]:
+    """Return a warning if rows were taken for a title."""
+    if not titles:
+        return ()
+    return (
+        f"Its header is at line {header.line}. The title above it, which starts {titles[0].text.strip()[:80]!r}, was "
+        "passed over. Set `skip_rows` if that is wrong.",
+    )
+
+
+def header_as_row_warnings(declared: Sequence[str | None], first_row: CsvRecord) -> tuple[str, ...]:
+    """Return a warning if a file that is said to have no header starts with one."""
+    wanted = {_letters(name) for name in declared if name}
+    found = {names.letters(names.snake(field)) for field in first_row.fields if field}
+    if len(wanted & found) <= len(wanted) / 2:
+        return ()
+    return (
+        f"Line {first_row.line} looks like a header, and was loaded as a row. "
+        f"Remove `column_names`, or set `skip_rows: {first_row.line}`.",
+    )
+
+
+def is_numeric(field: str | None) -> bool:
+    """Return whether a field looks like a number, a date or a time."""
+    return bool(field and _NUMERIC.fullmatch(field))
+
+
+def _holds_numbers(column: Sequence[str | None]) -> bool:
+    return any(column) and all(is_numeric(field) for field in column if field)
 
 
 def _matches(row: CsvRecord, wanted: set[str]) -> int:
+    """Return how many of the wanted columns a row names."""
     if not wanted:
         return 0
     return len(wanted & {_letters(field) for field in row.fields if field and len(field) < 200})
@@ -185,20 +276,16 @@ def _matches(row: CsvRecord, wanted: set[str]) -> int:
 
 @lru_cache(maxsize=4096)  # a folder's files mostly share their header
 def _letters(field: str) -> str:
-    return names.snake(field).replace("_", "")
-
-
-def is_numeric(field: str | None) -> bool:
-    """Whether a field looks like a number, a date or a time."""
-    return bool(field and _NUMERIC.fullmatch(field))
+    return names.letters(names.snake(field))
 
 
 def _filled(row: CsvRecord) -> int:
+    """Return the number of fields that hold something."""
     return len([field for field in row.fields if field and field.strip(BLANKS)])
 
 
 def _used(fields: list[str | None]) -> int:
-    """The number of fields up to the last that holds something."""
+    """Return the number of fields up to the last that holds something."""
     count = len(fields)
     while count and not (fields[count - 1] or "").strip(BLANKS):
         count -= 1

@@ -1,104 +1,230 @@
-"""CSV and its kin: read in place where the file is regular, and rewritten where it is not."""
+"""Parses delimited text with `pyarrow.csv`, block by block.
 
+Most records go to Arrow as they were delivered. A record is judged alone first if its quotes are not standard, if the
+warehouse might not store it, or if Arrow finds that it has too few or too many fields. It is then either rejected, or
+given to Arrow in standard form.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING
 
-from incremental_assets.declaration.files import Files
-from incremental_assets.sources.files.reading import sql
-from incremental_assets.sources.files.reading.csv.doubts import Doubts
-from incremental_assets.sources.files.reading.csv.header import passed_over, repeated
-from incremental_assets.sources.files.reading.csv.records import RFC_4180, records
-from incremental_assets.sources.files.reading.csv.regular import LONGEST_ROW, is_regular
-from incremental_assets.sources.files.reading.csv.structure import DELIMITERS, Structure
-from incremental_assets.sources.files.reading.limits import Unreadable, check_columns
-from incremental_assets.sources.files.reading.lines import Lines, open_text, worth_sifting
-from incremental_assets.sources.files.reading.parsed import Parsed, name_columns
-from incremental_assets.sources.files.reading.scratch import Rewrite
+from incremental_assets.declaration.files import NO_QUOTE, Files
+from incremental_assets.sources.files.reading.arrays import memory_pool
+from incremental_assets.sources.files.reading.csv.records import CsvRecord, RecordBlock, record_blocks
+from incremental_assets.sources.files.reading.csv.structure import Structure, header_as_row_warnings, title_warnings
+from incremental_assets.sources.files.reading.encodings import NotText, TextFile
+from incremental_assets.sources.files.reading.limits import Unreadable
+from incremental_assets.sources.files.reading.parsed import Parsed
+from incremental_assets.sources.files.reading.rows import FileRows
+from incremental_assets.sources.files.reading.spans import Span
 
-
-def in_place(path: Path, structure: Structure, max_field_bytes: int | None) -> Parsed | None:
-    """A SELECT over the file itself, if it is regular. It fails on a row or a field that is too long."""
-    header, size = structure.header, path.stat().st_size
-    first = header.text or structure.first_row.text
-    line_end = "\r\n" if first.endswith("\r\n") else "\n"
-    headers, warnings = _header(structure)
-    columns = name_columns(headers)
-    plain = header.line == 1 and len(header.fields) == structure.width and structure.delimiter in DELIMITERS
-    # DuckDB takes the first line break for the file's line end, even inside quotes, and given
-    # `new_line = '\r\n'` it silently reads no rows.
-    one_line = len(first.splitlines()) == 1 and bool(header.text or structure.first_row.line == 1)
-    if not (plain and one_line and structure.quoting == RFC_4180 and size):
-        return None
-    if not is_regular(path, size, structure.delimiter, structure.width, line_end):
-        return None
-
-    values = sql.positions(structure.width)
-    source = sql.read_csv(
-        path,
-        dict.fromkeys(values, "VARCHAR"),
-        size=size,
-        longest_row=LONGEST_ROW,
-        options=f"header = {bool(header.text)}, delim = '{structure.delimiter}'",
-    )
-    keep = f"coalesce({', '.join(values)}) IS NOT NULL"
-    if max_field_bytes and size > max_field_bytes:
-        keep = sql.unless(sql.longer_than(max_field_bytes, values), keep)
-    select = sql.select(values, columns, "row_number() OVER ()", f"{source} WHERE {keep}")
-    return Parsed(columns, select, warnings=warnings, header=headers)
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
-def rewritten(path: Path, structure: Structure, rewrite: Rewrite, settings: Files) -> Parsed:
-    """Copy the rows to a file that is regular, and set the malformed ones aside."""
-    headers, warnings = _header(structure)
-    width, doubts = structure.width, Doubts(structure, settings)
-    with open_text(path) as file:
-        lines = _lines(path, file, structure, rewrite)
-        for record in records(lines, structure.delimiter, structure.quoting, skip=structure.header_lines, width=width):
-            line, text, fields = record
-            if structure.fits(fields):
-                doubts.row(record)
-                rewrite.add(line, text, fields[:width])
-            else:
-                doubts.misfit(record)
-                rewrite.reject(line, text, _misfit(len(fields), structure))
-    warnings += tuple(doubts.warnings.values())
-    if rewrite.mostly_malformed and not doubts.suggestions:
-        suspect = "`skip_rows`" if structure.header.text else "`column_names`"
+def read(file: TextFile, span: Span, rows: FileRows, *, structure: Structure, settings: Files) -> Parsed:
+    """Sort the records in a span of a file into rows and malformed rows."""
+    header = structure.header
+    parsed = Parsed.of(rows, _header_names(structure))
+    hints = _QuotingHints(structure, settings)
+    parser = _Parser(structure, rows, hints)
+    body = Span(max(span.first, structure.header_lines + 1), span.stop)
+    for block in record_blocks(file, structure.dialect, body, width=structure.width):
+        parser.add(block)
+
+    if header.text:
+        warnings = title_warnings(structure.titles, header)
+    else:
+        warnings = header_as_row_warnings(header.fields, structure.first_row)
+    warnings += tuple(hints.warnings.values())
+    if rows.mostly_malformed and not hints.suggestions:
+        suspect = "`skip_rows`" if header.text else "`column_names`"
         warnings += (f"Most of its rows are malformed. Check `delimiter` and {suspect}.",)
-    return replace(rewrite.parsed(headers, warnings), suggestions=doubts.suggestions)
+    found = {"delimiter": structure.dialect.delimiter, "skip_rows": header.line - 1}
+    return replace(parsed, warnings=warnings, found=found, suggestions=hints.suggestions)
 
 
-def _lines(path: Path, file: TextIO, structure: Structure, rewrite: Rewrite) -> Lines:
-    """The lines that Python must read."""
-    plain = structure.quoting == RFC_4180 and structure.row_width == structure.width
-    if not (plain and structure.delimiter == rewrite.delimiter and worth_sifting(path)):
-        return Lines(file)
-    from incremental_assets.sources.files.reading.csv.sieve import sift
-    from incremental_assets.sources.files.reading.stretches import SiftedLines
-
-    return SiftedLines(file, partial(sift, structure.delimiter, structure.width), rewrite)
-
-
-def _header(structure: Structure) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _header_names(structure: Structure) -> tuple[str, ...]:
     header = structure.header
     if "\0" in header.text:
-        raise Unreadable("its header holds NUL, so it is not text as it was read. Set `encoding` or `format`.")
+        raise NotText("its header holds NUL, so it is not text as it was read. Set `encoding` or `format`.")
     if not header.fields:
         raise Unreadable(
             f"the header at line {header.line} has a stray or unclosed quote. "
             "Correct it, or set `delimiter`, `skip_rows`, `quote` or `escape`."
         )
-    check_columns(structure.width)
-    warnings = passed_over(structure.titles, header) if header.text else repeated(header.fields, structure.first_row)
-    return tuple(field or "" for field in header.fields[: structure.width]), warnings
+    return tuple(field or "" for field in header.fields[: structure.width])
 
 
-def _misfit(count: int, structure: Structure) -> str:
-    if not count:
-        return "has a stray or unclosed quote"
-    found = f"has {count} field{'s' * (count != 1)}"
-    if structure.row_width > structure.width:
-        return f"{found} where other rows have {structure.width} and a trailing separator"
-    return f"{found} where {'the header' if structure.header.text else '`column_names`'} has {structure.width}"
+class _Parser:
+    """Adds the blocks of one file to its rows."""
+
+    def __init__(self, structure: Structure, rows: FileRows, hints: _QuotingHints) -> None:
+        self._structure = structure
+        self._rows = rows
+        self._hints = hints
+        # Arrow's delimiter is one byte. With a longer one, every record is put into standard form.
+        self._delimiter = structure.dialect.delimiter if structure.dialect.delimiter.isascii() else ","
+        self._trailing = self._delimiter * (structure.row_width - structure.width)
+
+    def add(self, block: RecordBlock) -> None:
+        """Parse a block, and keep its rows and malformed rows."""
+        filler = self._structure.dialect.filler
+        # What Arrow is to read for each record: nothing for an empty row or a malformed one.
+        texts = [text if text.lstrip(filler) else "" for text in block.texts]
+        judged = {index: self._judge(block, index, texts) for index in self._suspects(block) if texts[index]}
+        table, ragged = self._parse(texts)
+        for index in ragged:
+            judged[index] = self._judge(block, index, texts)
+        if any(texts[index] for index in ragged):  # it differs from the other rows only in a trailing separator
+            table, _ = self._parse(texts)
+
+        for index in sorted(judged):
+            self._hints.look_at(judged[index])
+        for batch in table.to_batches():
+            values = dict(enumerate(batch.columns[: self._structure.width]))
+            self._rows.add_arrays(values, self._rows.next_numbers(batch.num_rows))
+        self._rows.store_rejects()
+
+    def _suspects(self, block: RecordBlock) -> Iterable[int]:
+        """Return the indexes of the records that must be judged before Arrow reads them."""
+        texts = block.texts
+        if self._delimiter != self._structure.dialect.delimiter:
+            return range(len(texts))
+        suspects = set(block.nonstandard)
+        if "\0" in "".join(texts):
+            suspects.update(index for index, text in enumerate(texts) if "\0" in text)
+        if self._rows.max_field_bytes:
+            safe_length = self._rows.max_field_bytes // 4  # a character takes up to four bytes
+            suspects.update(index for index, text in enumerate(texts) if len(text) > safe_length)
+        if self._trailing:  # a value there would be dropped with the empty fields
+            ends = (self._trailing, f"{self._trailing}\n", f"{self._trailing}\r\n")
+            suspects.update(index for index, text in enumerate(texts) if not text.endswith(ends))
+        if block.spans_lines:
+            suspects.update(index for index, text in enumerate(texts) if self._hints.holds_whole_rows(text))
+        return suspects
+
+    def _judge(self, block: RecordBlock, index: int, texts: list[str]) -> CsvRecord:
+        """Reject a record and take it out of `texts`, or put its standard form there. Returns the record."""
+        record = block.record(index)
+        values = record.fields[: self._structure.width]
+        if self._structure.fits(record.fields):
+            reason = self._rows.why_unstorable(values)
+        else:
+            reason = self._why_misfit(len(record.fields))
+        if reason:
+            self._rows.reject(record.line, record.text, reason)
+            texts[index] = ""
+        else:
+            fields = ["" if value is None else '"' + value.replace('"', '""') + '"' for value in values]
+            texts[index] = f"{self._delimiter.join(fields)}{self._trailing}\n"
+        return record
+
+    def _why_misfit(self, field_count: int) -> str:
+        structure = self._structure
+        if field_count == 0:
+            return "has a stray or unclosed quote"
+        found = "has 1 field" if field_count == 1 else f"has {field_count} fields"
+        if structure.row_width > structure.width:
+            return f"{found} where other rows have {structure.width} and a trailing separator"
+        if structure.header.text:
+            return f"{found} where the header has {structure.width}"
+        return f"{found} where `column_names` has {structure.width}"
+
+    def _parse(self, texts: Sequence[str]) -> tuple[pa.Table, list[int]]:
+        """Return standard records as a table, and the indexes of those that have another number of fields."""
+        import pyarrow as pa
+        import pyarrow.csv
+
+        ragged_numbers = []
+
+        def skip(row: pyarrow.csv.InvalidRow) -> str:
+            ragged_numbers.append(row.number)
+            return "skip"
+
+        # The first line, which is skipped, keeps Arrow from taking the start of a value for a byte order mark.
+        content = "".join(["-\n", *texts]).encode()
+        if not content.endswith((b"\r", b"\n")):  # or Arrow takes an empty last field after a quoted one for ""
+            content += b"\n"
+        names = [str(position) for position in range(self._structure.row_width)]
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(content),
+            # Only on one thread does Arrow number the rows that it skips.
+            read_options=pyarrow.csv.ReadOptions(
+                column_names=names, skip_rows=1, block_size=len(content) + 1, use_threads=False
+            ),
+            parse_options=pyarrow.csv.ParseOptions(
+                delimiter=self._delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=skip
+            ),
+            convert_options=pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+                check_utf8=False,
+            ),
+            memory_pool=memory_pool(),
+        )
+        if not ragged_numbers:
+            return table, []
+        given = [index for index, text in enumerate(texts) if text]
+        return table, [given[number - 2] for number in ragged_numbers]  # Arrow counts from 1, with the skipped line
+
+
+class _QuotingHints:
+    """Collects the signs that a file is quoted otherwise than it was read. What is declared is not doubted."""
+
+    def __init__(self, structure: Structure, settings: Files) -> None:
+        self.warnings: dict[str, str] = {}  # by setting
+        self.suggestions: dict[str, str] = {}
+        self._structure = structure
+        self._settings = settings
+        delimiter = re.escape(structure.dialect.delimiter)
+        self._in_single_quotes = rf"(?:^|{delimiter})'[^']*{delimiter}[^']*'(?:{delimiter}|\s*$)"
+
+    def look_at(self, record: CsvRecord) -> None:
+        """Note the setting that a record speaks for, if there is one."""
+        if not self._structure.fits(record.fields):
+            self._look_at_misfit(record)
+        elif self.holds_whole_rows(record.text):
+            line_count = len(re.findall(r"[^\r\n]+", record.text))
+            # With another delimiter, a real line break is as likely.
+            value = NO_QUOTE if self._structure.dialect.delimiter == "\t" else None
+            self._note(
+                "quote",
+                value,
+                f"A quoted field at line {record.line} holds what looks like whole rows, so {line_count} lines were "
+                "loaded as one row. If quotes are plain text in this file, set `quote: none`, or else `quote: '\"'`.",
+            )
+
+    def holds_whole_rows(self, text: str) -> bool:
+        """Return whether each of a record's several lines looks like a row, as those between two stray quotes do."""
+        if self._settings.quote or self._structure.row_width == 1:
+            return False
+        first_line, line_end, rest = text.replace("\r", "\n").rstrip("\n").partition("\n")
+        delimiter = self._structure.dialect.delimiter
+        usual_count = self._structure.row_width - 1
+        if not line_end or first_line.count(delimiter) != usual_count:
+            return False
+        return all(line.count(delimiter) == usual_count for line in rest.split("\n") if line)
+
+    def _look_at_misfit(self, record: CsvRecord) -> None:
+        delimiter, quote, _ = self._structure.dialect
+        line = record.line
+        if not self._settings.escape and f"\\{quote or delimiter}" in record.text:
+            self._note("escape", "\\", f"Line {line} is malformed. If its backslash is an escape, set `escape: \\`.")
+        elif self._settings.quote:
+            return
+        elif re.search(self._in_single_quotes, record.text):
+            self._note("quote", "'", f'Line {line} is malformed. If it is in single quotes, set `quote: "\'"`.')
+        elif quote in record.text and (not record.fields or "\n" in record.text.rstrip("\r\n")):
+            self._note("quote", None, f"Line {line} has a stray quote. If quotes are plain text, set `quote: none`.")
+
+    def _note(self, setting: str, value: str | None, warning: str) -> None:
+        self.warnings.setdefault(setting, warning)
+        if value:
+            self.suggestions.setdefault(setting, value)

@@ -1,66 +1,199 @@
-"""JSON records as rows, with a column for every key."""
+"""JSON records as rows, with a column for every key. Records are taken in groups, and turned to text key by key."""
 
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
-from typing import TextIO
+from itertools import chain, islice
+from typing import TypeAlias
 
+from incremental_assets.core import names
 from incremental_assets.declaration.files import Files
-from incremental_assets.sources.files.reading.json import nesting
-from incremental_assets.sources.files.reading.json.keys import Keys
-from incremental_assets.sources.files.reading.json.records import in_document, in_lines
-from incremental_assets.sources.files.reading.json.values import Object, as_text
-from incremental_assets.sources.files.reading.limits import MAX_DEPTH, Unreadable
-from incremental_assets.sources.files.reading.lines import Lines, open_text, worth_sifting
+from incremental_assets.sources.files.reading.encodings import TextFile
+from incremental_assets.sources.files.reading.json.records import record_groups
+from incremental_assets.sources.files.reading.json.values import (
+    OBJECTS,
+    Malformed,
+    Number,
+    Object,
+    RepeatedKeys,
+    Value,
+    as_texts,
+    object_of,
+)
+from incremental_assets.sources.files.reading.limits import MAX_DEPTH, Unreadable, check_columns
 from incremental_assets.sources.files.reading.parsed import Offer, Parsed
-from incremental_assets.sources.files.reading.scratch import Rewrite
+from incremental_assets.sources.files.reading.rows import FileRows, RecordGroup
+from incremental_assets.sources.files.reading.spans import WHOLE, Span
 
 _LOOKED_INTO = 20  # records, for what other settings would give
 
+Row: TypeAlias = dict[str, Value]
 
-def rewritten(path: Path, rewrite: Rewrite, settings: Files, *, by_line: bool, whole: bool) -> Parsed:
-    """Sort a file's records into rows and malformed rows. It is not `whole` if it is an excerpt of a longer one."""
-    keys, offers, first_error = Keys(), tuple[Offer, ...](), None
+
+def read(file: TextFile, span: Span, rows: FileRows, *, settings: Files, declared_lines: bool) -> Parsed:
+    """Sort the records in a span of a file into rows and malformed rows."""
+    table = _Table(rows, settings)
     try:
-        with open_text(path) as file:
-            records = (
-                in_lines(_lines(path, file, keys, rewrite, settings), settings.records)
-                if by_line
-                else in_document(file, settings.records)
-            )
-            for line, text, value, error in records:
-                if value is None and not error:
-                    continue  # an empty row, as Kafka's tombstones are
-                if not isinstance(value, Object):
-                    first_error = first_error or error
-                    rewrite.reject(line, text, error or "is not a JSON object")
-                    continue
-                pairs = list(nesting.flattened(value)) if settings.flatten else value
-                if len(members := dict(pairs)) < len(pairs):
-                    rewrite.reject(line, text, "has the same key twice")
-                    continue
-                if not offers and rewrite.rows < _LOOKED_INTO:
-                    offers = nesting.offers(value, settings.records, settings.flatten)
-                keys.see(members)
-                rewrite.add(line, text, [as_text(members.get(key)) for key in keys.folded])
+        for group in record_groups(file, span, path=settings.records, declared_lines=declared_lines):
+            table.add(group)
     except RecursionError:
         raise Unreadable(f"its JSON is nested more than {MAX_DEPTH} deep, which is the limit.") from None
-    header, groups = keys.columns(settings.flatten)
-    if whole and not header and rewrite.mostly_malformed:
-        if settings.records:
-            cause = f"it {first_error}" if first_error else f"{settings.records} holds no JSON object"
-            raise Unreadable(f"{cause}. Set `records` to where the records are, or leave the file out with `exclude`.")
-        raise Unreadable("none of its records is a JSON object. Deliver one object per row, or set `format`.")
-    warnings = ("Its objects have no keys, so it gives no rows.",) if rewrite.rows and not header else ()
-    return replace(rewrite.parsed(tuple(header), warnings, groups, len(keys.folded)), offers=offers)
+
+    positions = table.keys.columns(flattened=settings.flatten)
+    if span == WHOLE and not positions and rows.mostly_malformed:
+        if not settings.records:
+            raise Unreadable("none of its records is a JSON object. Deliver one object per row, or set `format`.")
+        cause = f"it {table.first_error}" if table.first_error else f"{settings.records} holds no JSON object"
+        raise Unreadable(f"{cause}. Set `records` to where the records are, or leave the file out with `exclude`.")
+    parsed = replace(Parsed.of(rows, tuple(positions), list(positions.values())), offers=table.offers)
+    if rows.count and not positions:
+        return replace(parsed, warnings=("Its objects have no keys, so it gives no rows.",))
+    return parsed
 
 
-def _lines(path: Path, file: TextIO, keys: Keys, rewrite: Rewrite, settings: Files) -> Lines:
-    """The lines that Python must read."""
-    if not worth_sifting(path):
-        return Lines(file)
-    from incremental_assets.sources.files.reading.json.sieve import sift
-    from incremental_assets.sources.files.reading.stretches import SiftedLines
+class _Table:
+    """Adds the records of one file to its rows."""
 
-    sieve = partial(sift, keys, settings, rewrite.marks_numbers)
-    return SiftedLines(file, sieve, rewrite, after_rows=_LOOKED_INTO)
+    def __init__(self, rows: FileRows, settings: Files) -> None:
+        self.keys = _Keys()
+        self.offers: tuple[Offer, ...] = ()
+        self.first_error: str | None = None
+        self._rows = rows
+        self._settings = settings
+
+    def add(self, group: RecordGroup) -> None:
+        """Keep the records that are objects as rows, and reject the others."""
+        self._look_for_offers(group.values)
+        if self._settings.flatten:
+            flat = [object_of(_flattened(value)) if isinstance(value, OBJECTS) else value for value in group.values]
+            group = group._replace(values=flat)
+        if set(map(type, group.values)) != {dict}:
+            group = self._only_objects(group)
+
+        columns = {}
+        fractions = {}
+        for position, values in self.keys.values_by_position(group.values).items():
+            columns[position] = as_texts(values)
+            if self._rows.marks_numbers and Number in set(map(type, values)):
+                fractions[position] = [index for index, value in enumerate(values) if _is_fraction(value)]
+        self._rows.add_texts(group, columns, fractions)
+        self._rows.store_rejects()
+
+    def _only_objects(self, group: RecordGroup) -> RecordGroup:
+        """Return the records that are objects with no key twice, having rejected the others."""
+        kept = []
+        for index, (line, text, value) in enumerate(zip(*group, strict=True)):
+            if isinstance(value, dict):
+                kept.append(index)
+            elif isinstance(value, Malformed):
+                self.first_error = self.first_error or value.reason
+                self._rows.reject(line, text, value.reason)
+            elif isinstance(value, RepeatedKeys):
+                self._rows.reject(line, text, "has the same key twice")
+            elif value is not None:  # a bare null is an empty row, as Kafka's tombstones are
+                self._rows.reject(line, text, "is not a JSON object")
+        return group.subset(kept)
+
+    def _look_for_offers(self, values: Sequence[object]) -> None:
+        """Take the offers of the first record that has any, among the file's first."""
+        objects = (value for value in values if isinstance(value, dict))
+        still_to_see = max(_LOOKED_INTO - self._rows.count, 0)
+        for record in islice(objects, still_to_see):
+            if not self.offers:
+                self.offers = _offers(record, self._settings)
+
+
+def _is_fraction(value: Value) -> bool:
+    return isinstance(value, Number) and b"." in bytes(value)
+
+
+class _Keys:
+    """A file's keys in order of appearance. Keys that fold to one name share a column, unless a record has both."""
+
+    def __init__(self) -> None:
+        self._positions: dict[str, int] = {}
+        self._folded: dict[str, str] = {}
+        self._with_value: set[str] = set()  # the keys that have had more than null
+        self._clashing = {""}  # the folded names whose keys each get a column of their own
+
+    def values_by_position(self, objects: Sequence[Row]) -> dict[int, list[Value]]:
+        """Note the keys of some objects, and return each key's values under that key's position."""
+        keys: set[str] = set()
+        keys.update(*objects)
+        if not keys.issubset(self._positions):
+            self._number_new_keys(objects)
+        spellings = defaultdict(list)
+        for key in keys:
+            spellings[self._folded[key]].append(key)
+        for name, alike in spellings.items():
+            if len(alike) > 1 and _any_has_several(objects, alike):
+                self._clashing.add(name)
+
+        columns = {}
+        for key in keys:
+            values = [row.get(key) for row in objects]
+            if key not in self._with_value and any(value is not None for value in values):
+                self._with_value.add(key)
+            columns[self._positions[key]] = values
+        return columns
+
+    def _number_new_keys(self, objects: Sequence[Row]) -> None:
+        for key in chain.from_iterable(objects):
+            if key not in self._positions:
+                self._positions[key] = len(self._positions)
+                self._folded[key] = names.snake(key)
+                check_columns(len(self._positions))
+
+    def columns(self, *, flattened: bool) -> dict[str, list[int]]:
+        """Return the positions of each column's keys, by the column's header."""
+        first_keys: dict[str, str] = {}
+        columns: dict[str, list[int]] = {}
+        for key, name in self._folded.items():
+            if flattened and self._is_absent_object(key):
+                continue
+            header = key if name in self._clashing else first_keys.setdefault(name, key)
+            columns.setdefault(header, []).append(self._positions[key])
+        return columns
+
+    def _is_absent_object(self, key: str) -> bool:
+        """Return whether a key is only ever null, where other records have an object that was flattened."""
+        return key not in self._with_value and any(other.startswith(f"{key}.") for other in self._folded)
+
+
+def _any_has_several(objects: Sequence[Row], keys: Collection[str]) -> bool:
+    return any(len(row.keys() & keys) > 1 for row in objects)
+
+
+def _flattened(record: Object, prefix: str = "", depth: int = 1) -> list[tuple[str, Value]]:
+    """Return a record's members, with those of nested objects under keys such as `after.id`."""
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    members = []
+    for key, value in record.items():
+        if isinstance(value, OBJECTS):
+            members += _flattened(value, f"{prefix}{key}.", depth + 1)
+        else:
+            members.append((prefix + key, value))
+    return members
+
+
+def _offers(record: Object, settings: Files) -> tuple[Offer, ...]:
+    """Return what `records` and `flatten` would make of a record. Longer lists of objects come first."""
+    prefix = f"{settings.records}." if settings.records else ""
+    lists = [(key, value) for key, value in _flattened(record) if isinstance(value, list) and value]
+    objects = [(key, value) for key, value in record.items() if isinstance(value, OBJECTS)]
+    offers = []
+    for key, items in sorted(lists, key=lambda member: -len(member[1])):
+        if isinstance(items[0], OBJECTS):
+            columns = _column_names(items[0], flatten=settings.flatten)
+            offers.append(Offer("records", prefix + key, columns, many=True))
+    if objects and not settings.flatten:
+        offers.append(Offer("flatten", value=True, columns=_column_names(record, flatten=True)))
+    for key, value in objects:
+        offers.append(Offer("records", prefix + key, _column_names(value, flatten=settings.flatten)))
+    return tuple(offers)
+
+
+def _column_names(record: Object, *, flatten: bool) -> tuple[str, ...]:
+    members = _flattened(record) if flatten else record.items()
+    return tuple(names.snake(key) for key, _ in members)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+import glob
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
-
-from incremental_assets.sources.files.reading import sql
 
 WIDEST_DECIMAL = 38  # DuckDB reads a wider one as a double
 
@@ -20,7 +19,7 @@ class Node:
     name: str
     physical_type: str | None
     annotated: bool
-    """Whether it has a logical type, such as string or UUID."""
+    """True if the node has a logical type, such as string or UUID."""
     precision: int | None
     children: tuple[Node, ...]
 
@@ -33,12 +32,13 @@ class Node:
         return any((node.precision or 0) > WIDEST_DECIMAL for node in self.walk())
 
     def walk(self) -> Iterator[Node]:
+        """Yield this node and all below it."""
         yield self
         for child in self.children:
             yield from child.walk()
 
     def unwrapped(self) -> Node:
-        """The first node, from this one down, that has no child or several.
+        """Return the first node, from this one down, that has no child or several.
 
         Writers differ in how many groups they put around the items of a list or a map.
         """
@@ -46,16 +46,27 @@ class Node:
 
 
 def read_columns(connection: duckdb.DuckDBPyConnection, path: Path) -> tuple[Node, ...]:
-    """The file's columns."""
+    """Return the nodes of a file's columns."""
     depth_first = iter(
         connection.execute(
             "SELECT name, type, coalesce(converted_type, logical_type) IS NOT NULL, precision, num_children "
-            f"FROM parquet_schema({sql.path(path)})"
+            f"FROM parquet_schema({path_literal(path)})"
         ).fetchall()
     )
 
-    def node() -> Node:
-        name, physical_type, annotated, precision, children = next(depth_first)
-        return Node(name, physical_type, annotated, precision, tuple(node() for _ in range(children or 0)))
+    def next_node() -> Node:
+        name, physical_type, annotated, precision, child_count = next(depth_first)
+        children = tuple(next_node() for _ in range(child_count or 0))
+        return Node(name, physical_type, annotated=annotated, precision=precision, children=children)
 
-    return node().children
+    return next_node().children
+
+
+def literal(text: str) -> str:
+    """Return a text as a literal of DuckDB's SQL."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def path_literal(path: Path) -> str:
+    """Return the literal that makes DuckDB read this very file."""
+    return literal(glob.escape(str(path.absolute())))

@@ -1,25 +1,76 @@
-"""Parquet, read in place, with every value as text."""
+"""Reads a Parquet file in one scan, with every value as text.
 
-from collections.abc import Iterator, Sequence
+A private DuckDB reads it, and not pyarrow, because Silver's hashes depend on DuckDB's text for floats, times,
+intervals and nested values. The query calls a file's columns c0, c1 and so on, so that no name needs quoting.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import duckdb
+import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
-from incremental_assets.core.names import NUMBERS, REASON, letters, snake
+from incremental_assets.core import names
 from incremental_assets.core.temporary import new_file
-from incremental_assets.sources.files.reading import sql
+from incremental_assets.declaration.files import Files
+from incremental_assets.sources.files.reading.arrays import repeated_text
 from incremental_assets.sources.files.reading.limits import MAX_RECORD, MIB, Unreadable
-from incremental_assets.sources.files.reading.parquet.schema import WIDEST_DECIMAL, Node, read_columns
+from incremental_assets.sources.files.reading.parquet.schema import (
+    WIDEST_DECIMAL,
+    Node,
+    literal,
+    path_literal,
+    read_columns,
+)
 from incremental_assets.sources.files.reading.parquet.values import NESTED, as_text, parts
-from incremental_assets.sources.files.reading.parsed import LINE, TEXT, Offer, Parsed, name_columns
-from incremental_assets.sources.files.reading.scratch import HOLDS_NUL, too_wide
+from incremental_assets.sources.files.reading.parsed import Offer, Parsed
+from incremental_assets.sources.files.reading.rows import HOLDS_NUL, FileRows, too_wide
 
+_BATCH_ROWS = 16_384
 _FRACTIONS = ("float", "double", "decimal")
 _SAMPLE_ROWS = 1000
 _PRINTABLE = r"[\PC\t\r\n]+"
+_OVER_LIMIT = f"it has a field over the limit of {MAX_RECORD // MIB} MiB."
+
+
+def is_parquet(path: Path) -> bool:
+    """Return whether a file starts as Parquet does."""
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def read(
+    path: Path, rows: FileRows, connection: duckdb.DuckDBPyConnection, *, settings: Files, scratch: Path
+) -> Parsed:
+    """Sort a file's records into rows, and malformed rows that a warehouse could not store."""
+    if not path.stat().st_size:
+        return Parsed(rows)
+    path = _nameable(path, scratch)
+    try:
+        file = _ParquetFile(path, connection, settings=settings, scratch=scratch)
+        parsed = replace(Parsed.of(rows, file.header), offers=file.offers)
+        file.scan(rows)
+        like_text = [] if settings.binary_as else file.binary_that_looks_like_text()
+    except RecursionError:
+        raise Unreadable("its columns are nested too deeply. Deliver them as JSON text.") from None
+    except duckdb.Error as error:
+        cause = str(error).splitlines()[0].replace(str(path.absolute()), "")[:200]
+        raise Unreadable(
+            f"it cannot be read as Parquet ({cause}). Deliver it again, with the usual encodings, or set `format`."
+        ) from None
+    if not like_text:
+        return parsed
+    warning = (
+        f"The binary in {', '.join(repr(column[:80]) for column in like_text)} looks like text, but was loaded as "
+        "hex, in which 42 is 3432. Set `binary_as` to text, or to hex if that is right."
+    )
+    return replace(parsed, warnings=(warning,), suggestions={"binary_as": "text"})
 
 
 class _Column(NamedTuple):
@@ -29,68 +80,129 @@ class _Column(NamedTuple):
     node: Node
 
     def flattened(self) -> Iterator["_Column"]:
-        """The column, or the fields of a struct as columns."""
+        """Yield the column, or the fields of a struct as columns."""
         if self.kind.id not in ("struct", "tuple") or len(self.node.children) != len(parts(self.kind)):
             yield self
             return
-        for at, (child, (_, kind)) in enumerate(zip(self.node.children, parts(self.kind), strict=True), 1):
-            field = _Column(f"{self.name}.{child.name}", f"struct_extract_at({self.value}, {at})", kind, child)
-            yield from field.flattened()
+        for number, (child, (_, kind)) in enumerate(zip(self.node.children, parts(self.kind), strict=True), 1):
+            value = f"struct_extract_at({self.value}, {number})"
+            yield from _Column(f"{self.name}.{child.name}", value, kind=kind, node=child).flattened()
 
 
-class ParquetFile:
+class _ParquetFile:
     """A Parquet file whose schema has been read."""
 
-    def __init__(
-        self,
-        path: Path,
-        scratch: Path,
-        connection: duckdb.DuckDBPyConnection,
-        max_field_bytes: int | None,
-        binary_as_text: bool,
-        flatten: bool,
-    ) -> None:
+    def __init__(self, path: Path, connection: duckdb.DuckDBPyConnection, *, settings: Files, scratch: Path) -> None:
         self._connection = connection
-        self._max_bytes = max_field_bytes
+        self._binary_as_text = settings.binary_as == "text"
         nodes = read_columns(connection, path)
-        file, stored = f"read_parquet({sql.file(path)}, int96_as = 'struct')", sql.positions(len(nodes))
-        self._source = f"{file} AS t({', '.join(stored)})"
-        types = connection.sql(f"FROM {file}").types
-        top = [_Column(node.name, f"t.{at}", kind, node) for at, kind, node in zip(stored, types, nodes, strict=True)]
-        flat = [field for column in top for field in column.flattened()]
-        columns = flat if flatten else top
-        nested = [column.name for column in flat] != [column.name for column in columns]
-        self.offers = (Offer("flatten", True, tuple(snake(column.name) for column in flat)),) if nested else ()
-        self._header = tuple(column.name for column in columns)
-        self._columns = name_columns(self._header)
-        self._values = sql.positions(len(columns))
+        file = f"read_parquet({path_literal(path)}, hive_partitioning = false, int96_as = 'struct')"
+        self._source = f"{file} AS t({', '.join(_aliases(len(nodes)))})"
 
-        named = dict(zip(self._values, columns, strict=True))
-        kinds = {v: column.kind for v, column in named.items()}
-        texts = {v: as_text(c.value, c.kind, c.node, binary_as_text=binary_as_text) for v, c in named.items()}
-        # DuckDB's file_row_number keeps the scan parallel, but a column of that name in the file hides it.
-        hidden = "file_row_number" in (node.name.lower() for node in nodes)
-        number = "row_number() OVER ()" if hidden else "t.file_row_number + 1"
+        kinds = connection.sql(f"FROM {file}").types
+        stored = [
+            _Column(node.name, f"t.{alias}", kind=kind, node=node)
+            for alias, kind, node in zip(_aliases(len(nodes)), kinds, nodes, strict=True)
+        ]
+        flat = [field for column in stored for field in column.flattened()]
+        chosen = flat if settings.flatten else stored
+        self._columns = dict(zip(_aliases(len(chosen)), chosen, strict=True))
+        self.header = tuple(column.name for column in chosen)
+        self.offers: tuple[Offer, ...] = ()
+        flat_header = tuple(column.name for column in flat)
+        if flat_header != self.header:
+            self.offers = (Offer("flatten", value=True, columns=tuple(map(names.snake, flat_header))),)
+        self._texts = self._texts_query(path, nodes, scratch)
+
+    def _texts_query(self, path: Path, nodes: Sequence[Node], scratch: Path) -> str:
+        """Return a subquery of each column's text, and of the row's number as `n`."""
         source = self._source
+        wide_decimals = {}
         if any(node.has_wide_decimal for node in nodes):
-            copy, decimals = _wide_decimals_as_text(path, nodes, scratch)
-            source += f" POSITIONAL JOIN read_parquet({sql.file(copy)}) AS wide"
-            texts |= {v: f"wide.{at}" for v, column in named.items() for at in decimals if column.value == f"t.{at}"}
-        self._rows = f"(SELECT {', '.join(f'{text} AS {v}' for v, text in texts.items())}, {number} AS n FROM {source})"
+            copy, aliases = _wide_decimals_as_text(path, nodes, scratch)
+            source += f" POSITIONAL JOIN read_parquet({path_literal(copy)}, hive_partitioning = false) AS wide"
+            wide_decimals = {f"t.{alias}": f"wide.{alias}" for alias in aliases}
+        texts = []
+        for alias, column in self._columns.items():
+            text = wide_decimals.get(column.value)
+            if text is None:
+                text = as_text(column.value, column.kind, column.node, binary_as_text=self._binary_as_text)
+            texts.append(f"{text} AS {alias}")
+        # DuckDB's file_row_number keeps the scan parallel, but a column of that name in the file hides it.
+        hidden = any(node.name.lower() == "file_row_number" for node in nodes)
+        number = "row_number() OVER ()" if hidden else "t.file_row_number + 1"
+        return f"(SELECT {', '.join(texts)}, {number} AS n FROM {source})"
 
-        self._fractions = [c for c, kind in zip(self._columns, kinds.values(), strict=True) if kind.id in _FRACTIONS]
-        self._binary = {c.value: c.name for c in columns if c.node.is_bare_binary and c.kind.id == "blob"}
-        self._decoded = {v: c.name for v, c in named.items() if binary_as_text and "BLOB" in str(c.kind)}
-        strings = [v for v, kind in kinds.items() if kind.id == "varchar" or v in self._decoded]
-        unbounded = [v for v, kind in kinds.items() if kind.id in {"varchar", "blob", *NESTED}]
-        self._holds_nul = " OR ".join(f"contains({value}, chr(0))" for value in strings) or "false"
-        self._too_wide = sql.longer_than(max_field_bytes, self._values) if max_field_bytes else "false"
-        self._over_limit = sql.longer_than(MAX_RECORD, unbounded) if unbounded else "false"
+    def scan(self, rows: FileRows) -> None:
+        """Add the file's records to `rows`. A malformed row's line is its number in the file."""
+        fractions = [position for position, column in enumerate(self._columns.values()) if column.kind.id in _FRACTIONS]
+        mark = " ".join(map(str, fractions))
+        for batch in self._batches(rows.max_field_bytes):
+            reasons = batch.column("reason")
+            if reasons.null_count < batch.num_rows:
+                for row in batch.select(["n", "text", "reason"]).filter(reasons.is_valid()).to_pylist():
+                    if row["reason"] == _OVER_LIMIT:
+                        raise Unreadable(_OVER_LIMIT)
+                    rows.reject(row["n"], row["text"], row["reason"])
+                rows.store_rejects()
+                batch = batch.filter(reasons.is_null())
+            values = dict(enumerate(batch.columns[: len(self._columns)]))
+            marks = repeated_text(mark, batch.num_rows) if rows.marks_numbers else None
+            rows.add_arrays(values, batch.column("n"), marks)
+
+    def _batches(self, max_field_bytes: int | None) -> Iterator[pa.RecordBatch]:
+        """Yield the texts and `n`, with a `reason` and a `text` in each row that cannot be stored."""
+        text = f"to_json([{', '.join(self._columns)}])::VARCHAR"
+        if max_field_bytes:
+            text = f"left({text}, {max_field_bytes // 4})"  # a character takes up to four bytes
+        judged = f"SELECT *, {self._reason(max_field_bytes)} AS reason FROM {self._texts}"
+        query = f"SELECT *, CASE WHEN reason IS NOT NULL THEN {text} END AS text FROM ({judged})"
+        try:
+            yield from self._connection.sql(query).to_arrow_reader(_BATCH_ROWS)
+        except (duckdb.Error, OSError, pa.ArrowException) as error:  # the last two are how Arrow passes on DuckDB's
+            self._check_decoded_binary()
+            raise duckdb.Error(str(error)) from None
+
+    def _reason(self, max_field_bytes: int | None) -> str:
+        """Return the SQL for the reason why a row cannot be stored, which is NULL if it can."""
+        kinds = {alias: column.kind.id for alias, column in self._columns.items()}
+        unbounded = [alias for alias, kind in kinds.items() if kind in {"varchar", "blob", *NESTED}]
+        strings = [alias for alias, kind in kinds.items() if kind == "varchar"] + list(self._decoded_binary())
+        cases = []
+        if unbounded:
+            cases.append(f"WHEN {_longer_than(MAX_RECORD, unbounded)} THEN {literal(_OVER_LIMIT)}")
+        if strings:
+            holds_nul = " OR ".join(f"contains({alias}, chr(0))" for alias in strings)
+            cases.append(f"WHEN {holds_nul} THEN {literal(HOLDS_NUL)}")
+        if max_field_bytes:
+            cases.append(f"WHEN {_longer_than(max_field_bytes, kinds)} THEN {literal(too_wide(max_field_bytes))}")
+        if not cases:
+            return "NULL::VARCHAR"
+        return f"CASE {' '.join(cases)} END"
+
+    def _decoded_binary(self) -> dict[str, _Column]:
+        """Return the columns that hold binary which is read as UTF-8, by alias."""
+        if not self._binary_as_text:
+            return {}
+        return {alias: column for alias, column in self._columns.items() if "BLOB" in str(column.kind)}
+
+    def _check_decoded_binary(self) -> None:
+        """Refuse the file, naming the column, if binary that is read as UTF-8 is none."""
+        for alias, column in self._decoded_binary().items():
+            try:
+                self._connection.execute(f"SELECT max(strlen({alias})) FROM {self._texts}").fetchall()
+            except duckdb.ConversionException:
+                raise Unreadable(
+                    f"its column {column.name[:80]!r} holds binary that is not UTF-8 text. "
+                    "Correct the value, or set `binary_as` to hex."
+                ) from None
 
     def binary_that_looks_like_text(self) -> list[str]:
-        """The names of the bare binary columns whose first values are nearly all printable UTF-8."""
+        """Return the names of the bare binary columns whose first values are nearly all printable UTF-8."""
         found = []
-        for value, name in self._binary.items():
+        for name, value, kind, node in self._columns.values():
+            if kind.id != "blob" or not node.is_bare_binary:
+                continue
             [(share,)] = self._connection.execute(
                 f"SELECT avg(coalesce(regexp_full_match(try(decode(v)), '{_PRINTABLE}'), false)::INTEGER) "
                 f"FROM (SELECT {value} AS v FROM {self._source} WHERE octet_length({value}) > 0 LIMIT {_SAMPLE_ROWS})"
@@ -99,67 +211,49 @@ class ParquetFile:
                 found.append(name)
         return found
 
-    def with_numbers_marked(self, parsed: Parsed) -> Parsed:
-        """The rows, with `audit__numbers`."""
-        marks = sql.literal("".join(f",{letters(name)}" for name in self._fractions) + ",")
-        return replace(parsed, select=f"SELECT *, {marks} AS {NUMBERS} FROM ({parsed.select})", marks_numbers=True)
 
-    def in_place(self) -> Parsed:
-        """A SELECT of every row. It fails on one that a warehouse could not store."""
-        guard = sql.unless(f"{self._holds_nul} OR {self._too_wide} OR {self._over_limit}")
-        return Parsed(self._columns, self._select(guard), header=self._header)
+def _aliases(count: int) -> list[str]:
+    return [f"c{position}" for position in range(count)]
 
-    def sorted_out(self) -> Parsed:
-        """Scan the file, and set aside the rows that a warehouse could not store."""
-        self._check_utf8()
-        bad = f"coalesce({self._holds_nul} OR {self._too_wide}, false)"
-        [(count, over_limit, *_)] = self._connection.execute(
-            f"SELECT count(*) FILTER ({bad}), bool_or({self._over_limit}), max(strlen(COLUMNS('^c'))) FROM {self._rows}"
-        ).fetchall()
-        if over_limit:
-            raise Unreadable(f"it has a field over the limit of {MAX_RECORD // MIB} MiB.")
-        if not count:
-            return self.in_place()
-        text = f"to_json([{', '.join(self._values)}])::VARCHAR"
-        reason = sql.literal(HOLDS_NUL)
-        if self._max_bytes:
-            text = f"left({text}, {self._max_bytes // 4})"  # a character takes up to four bytes
-            reason = f"if({self._holds_nul}, {reason}, {sql.literal(too_wide(self._max_bytes))})"
-        malformed = f"SELECT n AS {LINE}, {text} AS {TEXT}, {reason} AS {REASON} FROM {self._rows} WHERE {bad}"
-        return Parsed(self._columns, self._select(f"NOT {bad}"), count, malformed, header=self._header)
 
-    def _select(self, condition: str) -> str:
-        return sql.select(self._values, self._columns, "n", f"{self._rows} WHERE {condition}")
+def _longer_than(limit: int, values: Iterable[str]) -> str:
+    return f"greatest({', '.join(f'strlen({value})' for value in values)}) > {limit}"
 
-    def _check_utf8(self) -> None:
-        for value, name in self._decoded.items():
-            try:
-                self._connection.execute(f"SELECT max(strlen({value})) FROM {self._rows}").fetchall()
-            except duckdb.ConversionException:
-                raise Unreadable(
-                    f"its column {name[:80]!r} holds binary that is not UTF-8 text. "
-                    "Correct the value, or set `binary_as` to hex."
-                ) from None
+
+def _nameable(path: Path, scratch: Path) -> Path:
+    """Return the file under a name that DuckDB can be given, and does not take for a glob."""
+    name = str(path.absolute())
+    has_backslash = "\\" in name and os.name != "nt"
+    if not has_backslash and not re.search(r"[*?[\ud800-\udfff]", name):
+        return path
+    alias = new_file(scratch).with_suffix(".link")
+    try:
+        alias.symlink_to(path.absolute())
+    except OSError:  # on Windows, making a link needs a privilege
+        shutil.copyfile(path, alias)
+    return alias
 
 
 def _wide_decimals_as_text(path: Path, nodes: Sequence[Node], scratch: Path) -> tuple[Path, list[str]]:
-    """A file of only the decimal columns that DuckDB would round, as text, and their positional names.
+    """Return a file of only the decimal columns that DuckDB would round, as text, and those columns' aliases.
 
     The other columns are not copied, since pyarrow would change some, such as Spark's timestamps in the year 9999.
     """
-    import pyarrow
     import pyarrow.parquet
 
     if any(node.children and node.has_wide_decimal for node in nodes):
         raise Unreadable(f"it has a nested decimal of more than {WIDEST_DECIMAL} digits. Deliver that as text.")
-    copy, values = new_file(scratch), sql.positions(len(nodes))
+    copy = new_file(scratch)
+    aliases = _aliases(len(nodes))
     try:
         with pyarrow.parquet.ParquetFile(path) as source:
-            wide = [at for at, field in enumerate(source.schema_arrow) if pyarrow.types.is_decimal256(field.type)]
-            schema = pyarrow.schema((values[at], pyarrow.string()) for at in wide)
+            wide = [
+                position for position, field in enumerate(source.schema_arrow) if pa.types.is_decimal256(field.type)
+            ]
+            schema = pa.schema((aliases[position], pa.string()) for position in wide)
             with pyarrow.parquet.ParquetWriter(copy, schema) as writer:
                 for batch in source.iter_batches():
                     writer.write_batch(batch.select(wide).rename_columns(schema.names).cast(schema))
-    except pyarrow.ArrowException as error:
+    except pa.ArrowException as error:
         raise Unreadable(f"it is not valid Parquet ({error}). Deliver it again.") from None
     return copy, schema.names

@@ -9,8 +9,7 @@ from typing import cast
 
 from duckdb.sqltypes import DuckDBPyType
 
-from incremental_assets.sources.files.reading import sql
-from incremental_assets.sources.files.reading.parquet.schema import Node
+from incremental_assets.sources.files.reading.parquet.schema import Node, literal
 
 NESTED = frozenset({"struct", "tuple", "list", "map", "variant"})
 
@@ -21,9 +20,10 @@ _STRING_OR_NON_FINITE = r'("(?:[^"\\]|\\.)*")|((?i)-?(?:nan|inf(?:inity)?))'
 
 
 def as_text(value: str, kind: DuckDBPyType, node: Node, *, binary_as_text: bool) -> str:
-    """A column's text. `value` is its SQL, `kind` DuckDB's type for it, and `node` its part of the file's schema."""
-    texts = _Texts(binary_as_text)
-    if text := texts.scalar(value, kind, node):
+    """Return the SQL for a column's text. `value` is its SQL, `kind` its type in DuckDB, and `node` its schema."""
+    texts = _Texts(binary_as_text=binary_as_text)
+    text = texts.scalar(value, kind, node)
+    if text:
         return text
     if kind.id not in NESTED:
         return f"hex({value})" if kind.id == "blob" else f"{value}::VARCHAR"
@@ -33,26 +33,29 @@ def as_text(value: str, kind: DuckDBPyType, node: Node, *, binary_as_text: bool)
 
 
 class _Texts:
-    """Each method gives the SQL for a value's text, or None where DuckDB's own text is right."""
+    """Each method returns the SQL for a value's text, or None where DuckDB's own text is right."""
 
-    def __init__(self, binary_as_text: bool) -> None:
+    def __init__(self, *, binary_as_text: bool) -> None:
         self._binary_as_text = binary_as_text
 
     def scalar(self, value: str, kind: DuckDBPyType, node: Node) -> str | None:
+        """Return the SQL for the text of a value that has no parts."""
         leaf = node.unwrapped()
         if kind.id == "blob" and leaf.is_bare_binary and self._binary_as_text:
             return f"decode({value})"
         # Spark's timestamps are read as a date and a time: as one value they would lose nanoseconds or the year 9999.
         if kind.id == "struct" and leaf.physical_type == "INT96" and len(kind.children) == 2:
             return f"(struct_extract_at({value}, 1)::VARCHAR || ' ' || struct_extract_at({value}, 2)::VARCHAR)"
-        if (zone := _NANOSECOND_ZONES.get(kind.id)) is not None:
+        if kind.id in _NANOSECOND_ZONES:
+            zone = _NANOSECOND_ZONES[kind.id]
             ends = " ".join(f"WHEN {value} = '{end}' THEN '{time}{zone}'" for end, time in _NANOSECOND_ENDS.items())
             return f"CASE {ends} ELSE {value}::VARCHAR END"
         return None
 
     def nested(self, value: str, kind: DuckDBPyType, node: Node) -> str | None:
-        """A value as JSON."""
-        if text := self.scalar(value, kind, node):
+        """Return the SQL for a value as JSON."""
+        text = self.scalar(value, kind, node)
+        if text:
             return _to_json(text)
         if str(kind) == "JSON":
             return _embedded_json(value)
@@ -60,31 +63,41 @@ class _Texts:
             return self._list(value, kind, node)
         if kind.id == "map":
             return self._map(value, kind, node)
-        return self._struct(value, kind, node) if kind.id in ("struct", "tuple") else None
+        if kind.id in ("struct", "tuple"):
+            return self._struct(value, kind, node)
+        return None
 
     def _list(self, value: str, kind: DuckDBPyType, node: Node) -> str | None:
         [(_, item_kind)] = parts(kind)
         item = self.nested("item", item_kind, node)
-        return item and f"('[' || {_joined(value, _or_null(item))} || ']')"
+        if not item:
+            return None
+        return f"('[' || {_joined(value, _or_null(item))} || ']')"
 
     def _map(self, value: str, kind: DuckDBPyType, node: Node) -> str | None:
         (_, key_kind), (_, item_kind) = parts(kind)
-        if len(nodes := node.unwrapped().children) != 2:
+        nodes = node.unwrapped().children
+        if len(nodes) != 2:
             return None
-        key, item = "struct_extract_at(item, 1)", "struct_extract_at(item, 2)"
+        key = "struct_extract_at(item, 1)"
+        item = "struct_extract_at(item, 2)"
         key_text = self.scalar(key, key_kind, nodes[0])
         if not key_text and key_kind.id in NESTED:
             key_text = as_text(key, key_kind, nodes[0], binary_as_text=self._binary_as_text)
         item_json = self.nested(item, item_kind, nodes[1])
-        if not (key_text or item_json):
+        if not key_text and not item_json:
             return None
-        member = f"{_to_json(key_text or f'{key}::VARCHAR')} || ':' || {_or_null(item_json or _to_json(item))}"
+        key_text = key_text or f"{key}::VARCHAR"
+        item_json = item_json or _to_json(item)
+        member = f"{_to_json(key_text)} || ':' || {_or_null(item_json)}"
         return f"('{{' || {_joined(f'map_entries({value})', member)} || '}}')"
 
     def _struct(self, value: str, kind: DuckDBPyType, node: Node) -> str | None:
         inner = parts(kind)
         if len(inner) == 1:
-            names, nodes = [inner[0][0]], [node]
+            [(name, _)] = inner
+            nodes = [node]
+            names = [name]
         else:  # DuckDB numbers the names that differ only in case
             nodes = list(node.unwrapped().children)
             names = [child.name for child in nodes]
@@ -95,14 +108,14 @@ class _Texts:
         if kind.id == "struct" and not any(texts) and names == [name for name, _ in inner]:
             return None
         members = ", ',', ".join(
-            f"{sql.literal(json.dumps(name, ensure_ascii=False) + ':')}, {_or_null(text or _to_json(field))}"
+            f"{literal(json.dumps(name, ensure_ascii=False) + ':')}, {_or_null(text or _to_json(field))}"
             for name, field, text in zip(names, fields, texts, strict=True)
         )
         return f"CASE WHEN {value} IS NOT NULL THEN concat('{{', {members}, '}}') END"
 
 
 def parts(kind: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:
-    """The names and types within a nested type."""
+    """Return the names and types within a nested type."""
     return cast(list[tuple[str, DuckDBPyType]], kind.children)
 
 
@@ -115,19 +128,19 @@ def _or_null(text: str) -> str:
 
 
 def _joined(items: str, text: str) -> str:
-    """The texts of a list's items, with commas between them. `text` refers to each as `item`."""
+    """Return the SQL for the texts of a list's items, with commas between them. `text` refers to each as `item`."""
     return f"array_to_string(list_transform({items}, lambda item: {text}), ',')"
 
 
 def _embedded_json(value: str) -> str:
-    """A value that is JSON already. It stays as it was written if `to_json` would round one of its numbers."""
+    """Return the SQL for a value that is JSON already. It stays as written if `to_json` would round a number."""
     fractions = rf"regexp_extract_all({value}::VARCHAR, '\d+\.\d*[1-9]')"
     rounded = f"list_filter({fractions}, lambda digits: len(digits) > 16 AND NOT contains({_to_json(value)}, digits))"
     return f"if(len({rounded}) > 0, {value}::VARCHAR, {_to_json(value)})"
 
 
 def _quote_non_finite(text: str) -> str:
-    """JSON has no NaN or Infinity, so they become strings."""
+    """Return the SQL that makes strings of NaN and Infinity, which JSON lacks."""
     # A replacement cannot depend on which group matched. So group 2 is put between two control characters, which JSON
     # never holds unescaped; empty pairs are dropped, and the rest become quotes.
     marked = rf"regexp_replace(doc, '{_STRING_OR_NON_FINITE}', '\1' || chr(1) || '\2' || chr(2), 'g')"
