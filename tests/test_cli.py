@@ -133,21 +133,24 @@ def test_a_decimal_comma_puts_the_points_of_other_columns_in_doubt(cli):
     assert (list(silver["price"]), list(silver["units"])) == ([Decimal("1234.5"), Decimal("2.25")], ["1.234", "17"])
 
 
-def test_a_guessed_encoding_is_written_for_the_table_that_needs_it(cli):
-    deliver({"people.csv": "id,name\n1,Müller\n"}, encoding="cp1252")
-    deliver({"cities.csv": "city_id,city\n1,東京\n"}, encoding="cp932")
-    deliver({"teas.csv": "tea_id,tea\n1,Thé\n"})
-    assert "`encoding`" in cli("init", "orders")
-    encodings = {name: table["files"].get("encoding") for name, table in proposed()["bronze"].items()}
-    assert encodings == {"people": "cp1252", "cities": "cp932", "teas": None}
-    assert not any(result.warnings for result in Pipeline.from_yaml(PIPELINE).run().values())
+def test_the_given_encoding_is_written_for_every_table(cli):
+    deliver({"people.csv": "id,name\n1,Müller\n", "teas.csv": "tea_id,tea\n1,Thé\n"}, encoding="cp1252")
+    with pytest.raises(SystemExit, match=r"people\.csv: line 2 is not valid utf-8\. Set `encoding`"):
+        cli("init", "orders")
+    cli("init", "orders", "--encoding", "cp1252")
+    encodings = {name: table["files"]["encoding"] for name, table in proposed()["bronze"].items()}
+    assert encodings == {"people": "cp1252", "teas": "cp1252"}
+    pipeline = Pipeline.from_yaml(PIPELINE)
+    assert not any(result.warnings for result in pipeline.run().values())
+    assert list(pipeline.read("silver/people")["name"]) == ["Müller"]
 
 
-def test_no_encoding_is_set_that_would_garble_some_files(cli):
+def test_one_file_that_is_not_utf8_stops_init_and_names_the_option(cli):
     deliver({"1.csv": "id,name\n1,Müller\n"}, encoding="cp1252")
-    deliver({"2.csv": "id,name\n2,東京\n"}, encoding="cp932")
-    assert "cp1252 or cp932 suits only some" in cli("init", "orders")
-    assert set(loaded().read("silver/orders")["name"]) == {"Müller", "東京"}
+    deliver({"2.csv": "id,name\n2,東京\n"})
+    with pytest.raises(SystemExit, match=r"(?s)1\.csv: line 2 is not valid utf-8.*--encoding"):
+        cli("init", "orders")
+    assert not PIPELINE.exists()
 
 
 @pytest.mark.parametrize(("other", "binary_as", "value"), [(b"a", "text", 42), (b"\xff", None, 3432)])

@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     files = parser.add_argument_group("for files")
     files.add_argument("--pattern", action="append", metavar="GLOB", help="default: every supported file")
     files.add_argument("--format", choices=["csv", "jsonl", "json", "parquet", "xlsx"], help="default: by extension")
-    files.add_argument("--encoding", metavar="NAME", help="default: UTF-8, or a guess that is written down")
+    files.add_argument("--encoding", metavar="NAME", help="such as cp1252; default: UTF-8")
     files.add_argument("--delimiter", metavar="CHARACTER", help="default: detected")
     files.add_argument("--skip-rows", type=int, metavar="N", help="the lines above the header; default: detected")
     files.add_argument("--column-names", type=_columns, metavar="A,B", help="for files without a header")
@@ -91,7 +91,8 @@ def init(
             "--schema, --table and --cursor go with a URL that starts with postgresql://, mysql:// or oracle://."
         )
     else:
-        proposal = from_files.propose(source, key, file_options)
+        encoding = file_options.pop("encoding", None)
+        proposal = from_files.propose(source, key, file_options, encoding=encoding)
 
     _create(PIPELINE, proposal.yaml())
     if WORKSPACE.exists():
