@@ -1,4 +1,4 @@
-"""How a table stands, whatever the last run happened to do."""
+"""How a table stands, whatever the last run happened to do, and which findings fail a job."""
 
 from dataclasses import dataclass, replace
 
@@ -24,37 +24,38 @@ class Health:
 def look(session: Session, key: TableKey, thorough: bool = False) -> Health:
     """Read how a table stands. If `thorough`, all of a Silver's rows are checked afresh, which its state notes."""
     run = Run(session, key, Options(dry_run=True))
+    attempts: list[Result] = []
+    perform([run], lambda: attempts.append(_read(run, thorough=thorough)))
+    return Health(attempts[-1], run.state.last_error)
 
-    seen: list[Result] = []
 
-    def read() -> Result:
-        found: Result
-        if key.layer == "silver":
-            found = inspect(run, session.declaration.silver[key.name], thorough)
-        else:
-            last = run.state.load(LastRun).result(BronzeResult)
-            found = replace(Rejects(run).report(replace(last, rejected_rows=0)), rejected_rows=last.rejected_rows)
-        state, fields = run.state, run.db.find(run.table) or {}
-        return replace(
-            found,
-            table_name=run.table.label,
-            row_count=state.row_count,
-            watermark=state.watermark,
-            data_version=state.data_version or "",
-            columns={name: str(field.type) for name, field in fields.items()},
-        )
-
-    perform([run], lambda: seen.append(read()))
-    return Health(seen[-1], run.state.last_error)
+def _read(run: Run, *, thorough: bool) -> Result:
+    result: Result
+    if run.key.layer == "silver":
+        result = inspect(run, run.session.declaration.silver[run.key.name], thorough=thorough)
+    else:
+        last = run.state.load(LastRun).result(BronzeResult)
+        # The last run's rejects are stored already, and must not count as new ones too.
+        with_open_rejects = Rejects(run).report(replace(last, rejected_rows=0))
+        result = replace(with_open_rejects, rejected_rows=last.rejected_rows)
+    fields = run.db.find(run.table) or {}
+    return replace(
+        result,
+        table_name=run.table.label,
+        row_count=run.state.row_count,
+        watermark=run.state.watermark,
+        data_version=run.state.data_version or "",
+        columns={name: str(field.type) for name, field in fields.items()},
+    )
 
 
 def errors(result: Result) -> dict[str, str]:
-    """What fails the job though the table's run has committed, each with its remedy, by the check that finds it."""
+    """Return what fails the job though the table's run has committed, with its remedy, by the check that finds it."""
     if not isinstance(result, SilverResult):
         return {}
     found = {}
     if result.too_many_rejects:
-        commonest = max(result.reject_reasons, key=result.reject_reasons.__getitem__)
+        commonest = max(result.reject_reasons, key=lambda reason: result.reject_reasons[reason])
         found["rejected_rows"] = (
             f"{result.rejected_rows} of {result.rows_read} rows were rejected, which is past `max_reject_ratio`, most "
             f"for {commonest}. The other rows are merged. Have them sent again, or mend the declaration and use mode "

@@ -5,28 +5,31 @@ from collections.abc import Mapping
 from incremental_assets.bronze.table import Preview
 from incremental_assets.core.keys import TableKey
 from incremental_assets.declaration import Silver
-from incremental_assets.silver.plan import Input
+from incremental_assets.silver.inputs import Upstream
 from incremental_assets.sources import source_of
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.session import Session
 
 
-def of(session: Session, silver: TableKey, previews: Mapping[TableKey, Preview] | None = None) -> list[Input]:
-    """Its sources, each with the rows that a dry run would have given it."""
+def of(session: Session, silver: TableKey, previews: Mapping[TableKey, Preview] | None = None) -> list[Upstream]:
+    """Return a Silver's sources, each with the rows that a dry run would have given it."""
     declaration = session.declaration
+    previews = previews or {}
     return [
-        Input(source_of(declaration, key.name), session.table(key), (previews or {}).get(key))
+        Upstream(source_of(declaration, key.name), session.table(key), previews.get(key))
         for key in declaration.upstream(silver)
     ]
 
 
 def named_in_sql(session: Session, silver: Silver) -> dict[str, Table]:
-    """All the tables that its `sql` could name, by Bronze's name."""
-    return {name: session.table(TableKey("bronze", name)) for name in session.declaration.bronze if silver.sql}
+    """Return all the Bronze tables that a Silver's `sql` could name, by name. Without `sql` there are none."""
+    if not silver.sql:
+        return {}
+    return {name: session.table(TableKey("bronze", name)) for name in session.declaration.bronze}
 
 
 def read_by_sql(session: Session, key: TableKey) -> list[TableKey]:
-    """The Bronze tables that a Silver's `sql` does name."""
+    """Return the Bronze tables that a Silver's `sql` does name."""
     silver = session.declaration.silver[key.name]
     if not silver.sql:
         return []

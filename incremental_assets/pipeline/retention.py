@@ -1,6 +1,7 @@
 """Purging a Bronze table of the old rows that no table would miss.
 
-It holds Bronze and every Silver that reads it, and removes the rows in one transaction, so a kill changes nothing.
+A purge holds Bronze and every Silver that reads it, and asks each Silver and the source which rows they need. It
+removes the others in one transaction, so a kill changes nothing.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,9 +14,8 @@ from incremental_assets.core import names
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import PurgeResult
 from incremental_assets.pipeline import inputs
-from incremental_assets.silver import retention
 from incremental_assets.silver.history.layout import SUPERSEDED
-from incremental_assets.silver.retention import ORIGIN, Needed, Undecided
+from incremental_assets.silver.retention import ORIGIN, NeededRows, NeedsUnknown, needed_rows
 from incremental_assets.sources.base import Source
 from incremental_assets.sql.dialect import Dialect, Table
 from incremental_assets.state.claim import Claim
@@ -27,102 +27,127 @@ from incremental_assets.state.run import Run
 
 def purge(run: Run, source: Source) -> PurgeResult:
     """Remove what `retention` allows, under the run's claim on Bronze."""
-    db, d, fields = run.db, run.db.dialect, run.db.find(run.table)
-    cutoff, loaded = run.now() - (source.bronze.retention or timedelta(0)), d.quote(names.UPDATED)
-    old = db.count(f"{run.table} WHERE {loaded} <= {d.literal(cutoff)}") if fields else 0
-    if not (fields and old):
-        return _commit(run, PurgeResult(status=""))
+    db = run.db
+    dialect = db.dialect
+    fields = db.find(run.table)
+    cutoff = run.now() - (source.bronze.retention or timedelta(0))
+    old_rows = db.count(f"{run.table} WHERE {_is_old(dialect, cutoff)}") if fields else 0
+    if not fields or not old_rows:
+        return _commit_nothing(run)
+
     with ExitStack() as stack:
-        readers = sorted(run.session.declaration.readers(run.key.name))  # in one order, so that no two purges deadlock
-        claims = {name: stack.enter_context(_held(run, TableKey("silver", name))) for name in readers}
-        needs, warnings = _needs(run, {name: state for name, (_, state) in claims.items()})
+        claims: dict[str, Claim] = {}
+        states: dict[str, State] = {}
+        for name in sorted(run.session.declaration.readers(run.key.name)):  # in one order, so no two purges deadlock
+            claims[name], states[name] = stack.enter_context(_holding(run, TableKey("silver", name)))
+        needs, warnings = _find_needs(run, states)
         if warnings:
-            return _commit(run, PurgeResult(status="", kept_rows=old, warnings=tuple(warnings)))
+            return _commit_nothing(run, kept_rows=old_rows, warnings=warnings)
+
         cutoff = min([cutoff, *(need.merged_until for need in needs.values())])
-        kept = [rows for need in needs.values() for rows in need.rows]
-        spare = db.work(
-            "spare", _spare(d, run.table, cutoff, [*kept, *filter(None, [source.needed_rows(db, run.table, fields)])])
-        )
+        needed = [relation for need in needs.values() for relation in need.relations]
+        needed_by_source = source.needed_rows(db, run.table, fields)
+        if needed_by_source:
+            needed.append(needed_by_source)
+        unneeded = db.work("spare", _unneeded_origins(dialect, run.table, cutoff=cutoff, needed=needed))
+        is_unneeded = f"{_is_old(dialect, cutoff)} AND ({_origin(dialect)}) IN (SELECT * FROM {unneeded})"
+        purged = db.count(f"{run.table} WHERE {is_unneeded}")
+        if not purged:
+            return _commit_nothing(run, kept_rows=old_rows)
 
-        def spared(table: Table) -> str:
-            return f"{table} WHERE {loaded} <= {d.literal(cutoff)} AND ({_origin(d)}) IN (SELECT * FROM {spare})"
-
-        if not (purged := db.count(spared(run.table))):
-            return _commit(run, PurgeResult(status="", kept_rows=old))
         with transaction([run]):
-            run.write([f"DELETE FROM {spared(run.table)}"])
-            for name, (claim, state) in claims.items():
+            run.write([f"DELETE FROM {run.table} WHERE {is_unneeded}"])
+            for name, state in states.items():
                 copies = needs[name].superseded
-                removed = sum(run.write([f"DELETE FROM {spared(copies)}"])) if copies else 0
-                if not run.options.dry_run:  # which also makes sure that the table is still ours
-                    claim.update({"details": _less(state, SUPERSEDED, removed).over(state.details)})
-            return _record(run, PurgeResult(status="", purged_rows=purged, kept_rows=old - purged), cutoff)
+                removed = sum(run.write([f"DELETE FROM {copies} WHERE {is_unneeded}"])) if copies else 0
+                if not run.options.dry_run:  # the update also makes sure that the table is still ours
+                    claims[name].update({"details": _sizes_less(state, SUPERSEDED, removed).over(state.details)})
+            result = PurgeResult(status="SUCCESS", purged_rows=purged, kept_rows=old_rows - purged)
+            return _record_purge(run, result, cutoff)
 
 
-def _held(run: Run, key: TableKey) -> AbstractContextManager[tuple[Claim, State]]:
+def _holding(run: Run, key: TableKey) -> AbstractContextManager[tuple[Claim, State]]:
     """Keep merges off a Silver. A dry run claims nothing."""
-    session, table = run.session, run.session.table(key)
-    claim = Claim(session, table, f"{session.owner} retention {run.batch_id}", str(key))
-    return nullcontext((claim, run.store.state(table))) if run.options.dry_run else claim.in_passing()
+    session = run.session
+    table = session.table(key)
+    claim = Claim(session, table, owner=f"{session.owner} retention {run.batch_id}", title=str(key))
+    if run.options.dry_run:
+        return nullcontext((claim, run.store.state(table)))
+    return claim.in_passing()
 
 
-def _needs(run: Run, states: Mapping[str, State]) -> tuple[dict[str, Needed], list[str]]:
-    """What each Silver needs, and a warning for each of which that cannot be told."""
-    session, needs, reasons = run.session, {}, {}
+def _find_needs(run: Run, states: Mapping[str, State]) -> tuple[dict[str, NeededRows], list[str]]:
+    """Return what each Silver with a state needs, and a warning for each Silver of which that cannot be told."""
+    session = run.session
+    needs = {}
+    warnings = []
     for name, silver in session.declaration.silver.items():
         key = TableKey("silver", name)
-        tables = inputs.named_in_sql(session, silver)
         if name in states:
             try:
-                needs[name] = retention.needed(
-                    run, silver, session.table(key), states[name], inputs.of(session, key), tables
+                needs[name] = needed_rows(
+                    run,
+                    silver,
+                    table=session.table(key),
+                    state=states[name],
+                    bronzes=inputs.of(session, key),
+                    tables=inputs.named_in_sql(session, silver),
                 )
-            except Undecided as reason:
-                reasons[key] = str(reason)
+            except NeedsUnknown as reason:
+                warnings.append(f"No row was purged, because {key} {reason}")
         elif run.key in inputs.read_by_sql(session, key):
-            reasons[key] = (
-                "may need any row, since its `sql` reads this table. List it in `source`, or join downstream."
+            warnings.append(
+                f"No row was purged, because {key} may need any row, since its `sql` reads this table. List it in "
+                "`source`, or join downstream."
             )
-    return needs, [f"No row was purged, because {key} {reason}" for key, reason in reasons.items()]
+    return needs, warnings
 
 
-def _origin(d: Dialect) -> str:
-    """The columns by which a row is known, in a form that is never NULL."""
-    loaded, path, number = map(d.quote, ORIGIN)
+def _is_old(dialect: Dialect, cutoff: datetime) -> str:
+    return f"{dialect.quote(names.UPDATED)} <= {dialect.literal(cutoff)}"
+
+
+def _origin(dialect: Dialect) -> str:
+    """Return the columns by which a row is known, in a form that is never NULL."""
+    loaded, path, number = map(dialect.quote, ORIGIN)
     return f"{loaded}, COALESCE({path}, '-'), COALESCE({number}, 0)"
 
 
-def _spare(d: Dialect, bronze: Table, cutoff: datetime, kept: Sequence[str]) -> str:
-    """A SELECT of the origins of the old rows that are in none of the `kept` relations."""
-    loaded, path, number = map(d.quote, ORIGIN)
+def _unneeded_origins(dialect: Dialect, bronze: Table, *, cutoff: datetime, needed: Sequence[str]) -> str:
+    """Return a SELECT of the origins of the old rows that are in none of the `needed` relations."""
+    loaded, path, number = map(dialect.quote, ORIGIN)
     columns = f"{loaded}, COALESCE({path}, '-') AS {path}, COALESCE({number}, 0) AS {number}"
-    old = f"WHERE {loaded} <= {d.literal(cutoff)}"
-    marked = [
-        f"SELECT {columns}, {int(n > 0)} AS kept FROM {rows} r {old}" for n, rows in enumerate([str(bronze), *kept])
-    ]
-    return (
-        f"SELECT {d.listed(ORIGIN)} FROM ({' UNION ALL '.join(marked)}) m GROUP BY {d.listed(ORIGIN)} HAVING MAX(kept) "
-        "= 0"
+    is_old = _is_old(dialect, cutoff)
+    selects = [f"SELECT {columns}, 0 AS kept FROM {bronze} r WHERE {is_old}"]
+    selects += [f"SELECT {columns}, 1 AS kept FROM {relation} r WHERE {is_old}" for relation in needed]
+    origin = dialect.listed(ORIGIN)
+    return f"SELECT {origin} FROM ({' UNION ALL '.join(selects)}) m GROUP BY {origin} HAVING MAX(kept) = 0"
+
+
+def _sizes_less(state: State, suffix: str, removed: int) -> CountDetails:
+    """Return a table's sizes once we have removed rows from that of a `suffix`, lest it pass for an edit by hand."""
+    sizes = dict(state.load(CountDetails).counts or {"": Count(rows=state.row_count)})
+    if suffix in sizes:
+        sizes[suffix] = sizes[suffix].after(inserted=0, deleted=removed)
+    return CountDetails(counts=sizes)
+
+
+def _commit_nothing(run: Run, *, kept_rows: int = 0, warnings: Sequence[str] = ()) -> PurgeResult:
+    """Record a purge that removes no row."""
+    result = PurgeResult(
+        status="NOTHING_TO_PURGE", watermark=run.state.watermark, kept_rows=kept_rows, warnings=tuple(warnings)
     )
-
-
-def _less(state: State, suffix: str, removed: int) -> CountDetails:
-    """A table's counts once we have removed some rows, so that they do not pass for an edit by hand."""
-    counts = state.load(CountDetails).counts or {"": Count(rows=state.row_count)}
-    return CountDetails(counts={name: count.after(0, removed * (name == suffix)) for name, count in counts.items()})
-
-
-def _commit(run: Run, result: PurgeResult) -> PurgeResult:
     with transaction([run]):
-        return _record(run, result, None)
+        return run.record(result, row_count=run.state.row_count)
 
 
-def _record(run: Run, result: PurgeResult, cutoff: datetime | None) -> PurgeResult:
-    state, purged = run.state, result.purged_rows
-    until = max(filter(None, (cutoff, state.load(PurgeDetails).purged_until)), default=None)
+def _record_purge(run: Run, result: PurgeResult, cutoff: datetime) -> PurgeResult:
+    state = run.state
+    purged_before = state.load(PurgeDetails).purged_until
+    purged_until = max(cutoff, purged_before) if purged_before else cutoff
     return run.record(
-        replace(result, status="SUCCESS" if purged else "NOTHING_TO_PURGE", watermark=state.watermark),
-        row_count=state.row_count - purged,
-        details=[_less(state, "", purged), PurgeDetails(purged_until=until)] if purged else [],
+        replace(result, watermark=state.watermark),
+        row_count=state.row_count - result.purged_rows,
+        details=[_sizes_less(state, "", result.purged_rows), PurgeDetails(purged_until=purged_until)],
         window=(None, cutoff),
     )

@@ -9,13 +9,12 @@ from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import Result
 from incremental_assets.pipeline.table import run_table
-from incremental_assets.silver import sizes
-from incremental_assets.silver.outputs import declared_suffixes
-from incremental_assets.silver.plan import Input
-from incremental_assets.silver.progress import position, progress_of
-from incremental_assets.silver.state import SilverDetails, declared
+from incremental_assets.silver import work
+from incremental_assets.silver.inputs import Upstream
+from incremental_assets.silver.state import declaration_digest
 from incremental_assets.sources import Source
 from incremental_assets.sources.polling import Due, Finding, Glance, Look, Watch
+from incremental_assets.state.counts import probes, recount
 from incremental_assets.state.locks import lock_on
 from incremental_assets.state.model import State
 from incremental_assets.state.session import Session
@@ -96,23 +95,22 @@ class Survey:
             return None
         if self.declaration.warehouse.bills_for_uptime:  # where a count may wake it, and a look at the columns does not
             return None if db.find(table) else f"{table.label} was dropped"
-        silver = self.declaration.silver[key.name] if key.layer == "silver" else None
-        beside = declared_suffixes(self.declaration, silver) if silver else []
-        return next((str(found) for found in sizes.before(db, table, state, beside).values() if found.edited), None)
+        if key.layer == "silver":
+            silver = self.declaration.silver[key.name]
+            wanted = work.size_probes(db, self.declaration, silver, table=table, state=state)
+        else:
+            wanted = probes(db, table, state)
+        return next((str(found) for found in recount(db, list(wanted.values())) if found.edited), None)
 
     def _silvers(self, source: Source, token: str | None) -> Iterator[Due]:
-        bronze, bronze_state = Input(source, self.session.table(source.key)), self._state(source.key)
+        store = self.session.store
+        bronze = Upstream(source, self.session.table(source.key))
+        bronze_state = self._state(source.key)
         for name, silver in self.declaration.readers(source.key.name).items():
             key = TableKey("silver", name)
             state = self._state(key)
-            built_from = state.load(SilverDetails).signature
-            merged = position(state, self.session.db.dialect.identity(bronze.table), several=len(silver.sources) > 1)
-            causes = [mark(declared(silver), token or bronze_state.last_written_at)]
+            causes = [mark(declaration_digest(silver), token or bronze_state.last_written_at)]
             if edit := self._edit(key):
                 yield Due(key, edit, [*causes, mark(edit)])
-            elif progress_of(source).is_behind(self.session.store, bronze, bronze_state, token, merged):
-                yield Due(key, f"{source.key} has changed since the last merge", causes)
-            elif built_from and built_from.declared != declared(silver):
-                yield Due(key, "its declaration was edited", causes)
-            elif state.status == "FAILED":  # in another mode, or with rows that have been taken away since
-                yield Due(key, "its last run failed", causes)
+            elif reason := work.has_work(store, silver, state, bronze=bronze, bronze_state=bronze_state, token=token):
+                yield Due(key, reason, causes)

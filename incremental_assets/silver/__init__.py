@@ -1,1 +1,1 @@
-"""Silver: one typed row per live key. `merge` tells the story; the other modules are its steps."""
+"""Silver: one typed row for each live key. Start at `merge`, which calls the other modules in order."""

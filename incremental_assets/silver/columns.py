@@ -1,11 +1,13 @@
-"""The columns that the merge adds to Silver, and those of its work tables."""
+"""The columns that the merge adds to Silver, and the columns of its work tables."""
+
+from datetime import UTC, datetime
 
 from incremental_assets.core import names
 from incremental_assets.core.types import TEXT, TIMESTAMP, Schema
 
 TIMESTAMPS = (names.INGESTED, names.UPDATED)
 POSITION = (names.SOURCE_FILE, names.ROW_NUMBER)  # orders the rows of one load
-ORIGIN = (names.INGESTED, names.SOURCE_FILE)  # may be declared as a column's source
+DECLARABLE = (names.INGESTED, names.SOURCE_FILE)  # the audit columns that may be a column's `source_column`
 BRONZE = "audit__bronze"  # which of several sources a row is from
 
 OWN_COLUMNS: Schema = {names.ROW_HASH: TEXT, names.CREATED: TIMESTAMP, names.CHANGED: TIMESTAMP}
@@ -25,7 +27,8 @@ SNAPSHOT = "audit__snapshot"  # the number of its snapshot, in order of capture
 ACTION = "audit__action"  # inserted, updated, deleted, unchanged or stale
 WRITE = "audit__write"  # 1 if the version is to be stored
 INFERRED = "audit__inferred"  # 1 for a delete that has no row
-UNBACKED = "audit__unbacked"  # 1 if this overrides a version that Bronze no longer has
+MISSING_FROM_BRONZE = "audit__unbacked"  # 1 if the decision overrides a version that Bronze no longer has
 DIFFERS = "audit__differs"  # of an updated row, a 1 or 0 for each hashed column
 
 DELETE_HASH = "f" * 64  # a delete's row hash: where nothing else orders two versions, the delete is the later
+NO_TIME = datetime(1900, 1, 1, tzinfo=UTC)  # stands for a timestamp that is missing or infinite

@@ -1,62 +1,427 @@
 """The merge, for every engine and every mode.
 
-All judging is done in work tables while the run holds Silver's claim, so the transaction only applies the
-outcome, and a dry run is the same run without it. The modes differ in which rows they read.
+`prepare` does all the judging, in work tables, while the run holds Silver's claim. `commit` then only applies the
+outcome, of one table or of several, in one transaction. A dry run is the same run, whose statements are only noted.
+The modes differ in which rows they read.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from incremental_assets.core.results import SilverResult
 from incremental_assets.declaration import Silver
-from incremental_assets.silver import feeds
-from incremental_assets.silver.batch import judge_rows
-from incremental_assets.silver.commit import commit
-from incremental_assets.silver.open_rejects import OpenRejects
-from incremental_assets.silver.outputs.rejects import Rejects
-from incremental_assets.silver.plan import Input
-from incremental_assets.silver.resolve import resolve
-from incremental_assets.silver.scope import Reads
-from incremental_assets.silver.situation import Situation
-from incremental_assets.silver.steps import read
+from incremental_assets.silver import notices as silver_notices
+from incremental_assets.silver import report
+from incremental_assets.silver.context import MergeContext, establish
+from incremental_assets.silver.history import check
+from incremental_assets.silver.history.layout import HistoryLayout
+from incremental_assets.silver.history.revision import Reviser, Revision
+from incremental_assets.silver.history.stored import StoredEvents
+from incremental_assets.silver.inputs import Upstream, find_inputs
+from incremental_assets.silver.outputs import Judged, Output
+from incremental_assets.silver.outputs.history import HistoryOutput, SupersededOutput
+from incremental_assets.silver.outputs.rejects import RejectsOutput
+from incremental_assets.silver.outputs.tombstones import TombstonesOutput
+from incremental_assets.silver.plan import resolve
+from incremental_assets.silver.rejects import closing
+from incremental_assets.silver.rejects.closing import Evidence, OpenRejects
+from incremental_assets.silver.rejects.new import NewRejects, set_apart
+from incremental_assets.silver.schema_evolution import check_values_kept
+from incremental_assets.silver.scope import MergeScope, Reads
+from incremental_assets.silver.state import LastPlan, SilverDetails, last_plan_of
+from incremental_assets.silver.steps import count, guard, read, rules
+from incremental_assets.silver.steps.decide import Decided, Decision, count_unread_rows, decide
+from incremental_assets.silver.steps.stage import RowsToStage, StagedRows, stage, stage_all_of_bronze
 from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.script import Script
+from incremental_assets.state.counts import Count, CountDetails
+from incremental_assets.state.notices import Notices
 from incremental_assets.state.protocol import transaction
 from incremental_assets.state.run import Run
 
 
-def merge(run: Run, silver: Silver, bronzes: list[Input], tables: Mapping[str, Table]) -> SilverResult:
-    """Merge what is due into a Silver table. `tables` are all of the pipeline's Bronze tables, by name."""
+def merge(run: Run, silver: Silver, bronzes: Sequence[Upstream], tables: Mapping[str, Table]) -> SilverResult:
+    """Merge what is due into one Silver table. `tables` are the Bronze tables that its `sql` could name."""
+    (result,) = commit([prepare(run, silver, bronzes, tables=tables)])
+    return result
+
+
+# Preparing
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreparedMerge:
+    """A merge that has been judged, and waits for `commit`. It is good for as long as its run's attempt."""
+
+    run: Run
+    result: SilverResult  # but for what shows only once the rows are written
+    context: MergeContext | None = None  # None if no input can be read yet
+    batch: Judged | None = None  # None if no row was due
+    progress_script: Script = field(default_factory=Script)
+    scripts: Sequence[tuple[Output, Script]] = ()
+    details: SilverDetails  # for the next merge, with the same exception
+    notices: Notices | None = None
+
+
+def prepare(run: Run, silver: Silver, bronzes: Sequence[Upstream], *, tables: Mapping[str, Table]) -> PreparedMerge:
+    """Judge what is due for a Silver table. Raises if the merge must stop.
+
+    Only work tables are written. But where the table is missing, its schema is made and its old progress forgotten.
+    """
     # Without one source, a rebuild would drop its rows, and a replay would read its rejects without its columns.
     need_all = run.options.mode in ("rebuild", "replay_rejects")
-    found, warnings = feeds.find(run.db, silver, bronzes, tables, need_all)
-    if found:
-        plan = resolve(run.db, silver, run.table, bronzes, found)
-        return _perform(Situation(run, replace(plan, warnings=(*warnings, *plan.warnings))))
-    with transaction([run]):
+    inputs, warnings = find_inputs(run.db, silver, bronzes, tables=tables, need_all=need_all)
+    if not inputs:
         result = SilverResult(status="NO_DATA_TO_MERGE", watermark=run.state.watermark, warnings=tuple(warnings))
-        return run.record(result, row_count=run.state.row_count)
+        return PreparedMerge(run=run, result=result, details=SilverDetails(last_plan=LastPlan()))
+    plan = resolve(run.db, silver, run.table, bronzes=bronzes, inputs=inputs)
+    plan = replace(plan, warnings=(*warnings, *plan.warnings))
+    context = establish(run, plan)
 
+    selects = read.due_rows(plan, context.progress)
+    if context.scope.reads is Reads.REJECTS:
+        selects += context.rejects.rows_to_replay()
+    rows = _judge_rows(context, " UNION ALL ".join(selects)) if selects else None
+    open_rejects = _close_rejects(context, rows)
+    result = report.with_open_rejects(context, rows.result if rows else report.of_no_rows(context), open_rejects)
 
-def _perform(s: Situation) -> SilverResult:
-    plan, options = s.plan, s.run.options
-    result = SilverResult(
-        status="NO_DATA_TO_MERGE",
-        watermark=s.progress.watermark(None),
-        max_update_timestamp=s.watermark,
-        columns={name: str(type) for name, type in plan.stored.items()},
-        column_lineage=plan.lineage(),
-        lineage_by_source=plan.lineage_by_source(),
+    notices = rows.notices if rows else context.notices
+    details = _next_details(context, rows, open_rejects)
+    if run.options.confirm and run.options.mode == "incremental":  # the user accepts the table as it is
+        notices = notices.after("confirm")
+        details = details.model_copy(update={"repeated_keys": 0, "invalid_history_keys": 0})
+    lasting = silver_notices.warnings(notices, repairs=context.repairs, repeated_keys=details.repeated_keys)
+    result = replace(result, warnings=(*plan.warnings, *lasting, *result.warnings))
+
+    batch = _batch_for_outputs(context, rows, open_rejects) if rows else None
+    if batch:
+        scripts = [(output, output.script(batch)) for output in context.outputs if output.wanted]
+    else:
+        rejects_output = context.output(RejectsOutput)
+        scripts = [(rejects_output, rejects_output.closing_script(open_rejects.verdicts))]
+    return PreparedMerge(
+        run=run,
+        result=report.with_versions(context, result, rows.revision if rows else None),
+        context=context,
+        batch=batch,
+        progress_script=context.progress.script(batch.staged) if batch else Script(),
+        scripts=scripts,
+        details=details,
+        notices=notices,
     )
-    selects = read.due_rows(plan, s.progress)
-    if s.scope.reads is Reads.REJECTS:
-        selects += s.output(Rejects).replayed()
-    result, batch = judge_rows(s, " UNION ALL ".join(selects), result) if selects else (result, None)
 
-    rejects = OpenRejects(s)
-    rejects.judge(batch)
-    if options.confirm and options.mode == "incremental":
-        s.standing.accept()
-    result = replace(rejects.report(result), warnings=(*plan.warnings, *s.standing.warnings(), *result.warnings))
-    return commit(s, result, batch and replace(batch, verdicts=rejects.verdicts), rejects)
+
+@dataclass(frozen=True, kw_only=True)
+class _JudgedRows:
+    """What has been found of the rows that a merge reads."""
+
+    staged: StagedRows
+    rejected: NewRejects
+    decision: Decision
+    decided: Decided
+    revision: Revision | None
+    result: SilverResult
+    notices: Notices
+
+
+def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
+    """Find what becomes of each row of a SELECT, and of the rows of Silver that it bears on."""
+    run = context.run
+    db = context.db
+    plan = context.plan
+    change = context.change
+    scope = context.scope
+
+    # Cast the rows, hold them against the rules, and rank each key's versions.
+    snapshots = context.find_snapshots(scope, context.details.incomplete)
+    withdrawn = None if scope.reads is Reads.NEW else read.withdrawn_loads(run.store, plan)  # no new row is withdrawn
+    several_snapshots = snapshots is not None and snapshots.count > 1
+    rows = RowsToStage(
+        select=select,
+        carried=read.carried_columns(context.progress),
+        snapshots=snapshots,
+        withdrawn=withdrawn,
+        few_repeats=not change.fields and not several_snapshots,  # a first delivery seldom has a key twice
+    )
+    staged = stage(run, plan, rows, irregular=context.irregular)
+
+    # Set the rejects apart.
+    rejected = NewRejects(None, {})
+    if staged.counts.rejected:
+        reads_again = not scope.full and (context.progress.revisits or scope.reads is Reads.RANGE)
+        known = context.rejects.table if reads_again and context.rejects.fields else None
+        rejected = set_apart(db, plan, staged.table, known=known)
+    if snapshots:
+        stored = context.rejects.as_read() if snapshots.any_merged else None
+        snapshots = snapshots.sparing_rejects(db, staged=staged.table if rejected.table else None, stored=stored)
+
+    # Decide what each key's newest version does to Silver.
+    run.report_progress(f"{staged.counts.winners} keys to compare with Silver")
+    current = None if change.rekeys else context.current
+    decision = Decision(
+        plan=plan,
+        change=change,
+        scope=scope,
+        staged=staged.table,
+        now=context.now,
+        watermark=context.watermark,
+        current=current,
+        tombstones=context.output(TombstonesOutput).stored() if current else None,
+        snapshots=snapshots,
+    )
+    decided = decide(db, decision, staged.counts.winners)
+    notices = context.notices
+    if scope.full and (withdrawn or silver_notices.has_unapplied_edits(notices)):
+        unread, unread_withdrawn = count_unread_rows(db, decision, decided.relation, withdrawn=withdrawn)
+        notices = silver_notices.with_unread_rows(notices, unread=unread, withdrawn=unread_withdrawn)
+
+    # Stop before too much is lost.
+    outcomes = decided.counts
+    if context.current and change.rekeys:  # all the old rows go
+        missing = db.count(decision.rows_missing_from_bronze(context.current))
+        actions = outcomes.actions | {"deleted": db.count(plan.table)}
+        outcomes = replace(outcomes, missing_from_bronze=missing, actions=actions)
+    if not run.options.confirm:
+        if rejected.table:
+            guard.check_deletes_are_dated(db, decision)
+        guard.check_losses(db, decision, outcomes)
+
+    # Account for every row.
+    result = report.of_rows(context, staged.counts, rejected=rejected, outcomes=outcomes, repeated=decided.repeated)
+    if snapshots:
+        notices = report.snapshot_notices(context, snapshots, notices, staged=staged.counts)
+        result = report.with_snapshot_warnings(context, result, snapshots, rejected=rejected, decided=decided.counts)
+    result = report.with_samples(context, result, decided=decided, rejected=rejected)
+
+    revision = None
+    if plan.silver.history:
+        revision = _revise_history(context, decision, decided.relation, withdrawn=withdrawn, irregular=staged.irregular)
+    return _JudgedRows(
+        staged=staged,
+        rejected=rejected,
+        decision=decision,
+        decided=decided,
+        revision=revision,
+        result=result,
+        notices=notices,
+    )
+
+
+def _revise_history(
+    context: MergeContext, decision: Decision, decided: str, *, withdrawn: str | None, irregular: Sequence[str]
+) -> Revision:
+    """Work out the versions of the keys that the merge touches."""
+    layout = HistoryLayout(context.plan)
+    if context.details.history_outdated:
+        stored = StoredEvents(layout, history=None, superseded=None)
+    else:
+        history = context.output(HistoryOutput).fields
+        stored = StoredEvents.of(layout, history=history, superseded=context.output(SupersededOutput).fields)
+    reviser = Reviser(db=context.db, stored=stored, decision=decision, decided=decided)
+    if context.scope.full:
+        return reviser.after_full_merge(withdrawn=withdrawn, confirm=context.run.options.confirm)
+    if decision.snapshots and not decision.snapshots.only_follow:
+        until = [context.progress.watermark()]
+        bronze = stage_all_of_bronze(context.run, context.plan, until=until, irregular=irregular)
+        return reviser.after_late_snapshot(bronze)
+    return reviser.after_increment(revisits=context.progress.revisits or context.scope.reads is not Reads.NEW)
+
+
+def _close_rejects(context: MergeContext, rows: _JudgedRows | None) -> OpenRejects:
+    """Hold the open rejects and the new ones against what may close them. Raises if a rule stops the merge."""
+    unjudged = context.rejects_are_unjudged
+    dismiss = context.run.options.mode == "dismiss_rejects"
+    were_open = Counter(context.details.open_reasons)
+    some_may_close = unjudged or (bool(were_open) and (rows is not None or dismiss))
+    new = rows.rejected.table if rows else None
+    rejudged = context.rejects.rejudged(context.scope, context.change, rows.staged.table) if rows else None
+    stored = context.rejects if some_may_close else None
+    candidates = closing.candidates(context.plan, stored=stored, rejudged=rejudged, new=new)
+    if not candidates:
+        return OpenRejects(Counter() if some_may_close else were_open)
+
+    snapshots = rows.decision.snapshots if rows else None
+    if unjudged:  # then the snapshots that were merged before count too
+        incomplete = snapshots.incomplete if snapshots else context.details.incomplete
+        snapshots = context.find_snapshots(MergeScope(Reads.RANGE), incomplete)
+    stored_versions = []
+    if not context.scope.rebuild and (unjudged or new):  # the other rejects have been held against those before
+        stored_versions = [select for select in (context.current, context.output(TombstonesOutput).stored()) if select]
+    evidence = Evidence(
+        staged=rows.staged.table if rows else None,
+        stored_versions=stored_versions,
+        snapshots=snapshots,
+        old_snapshots=unjudged,
+        rejudged=context.rejects if rejudged else None,
+        dismiss=dismiss,
+        now=context.now,
+    )
+    irregular = rows.staged.irregular if rows else context.irregular
+    verdicts = closing.judge(context.db, context.plan, candidates, evidence=evidence, irregular=irregular)
+    rules.check_none_fatal(context.plan, verdicts.open_new)
+    return OpenRejects(verdicts.open_new + verdicts.open_stored, verdicts)
+
+
+def _next_details(context: MergeContext, rows: _JudgedRows | None, open_rejects: OpenRejects) -> SilverDetails:
+    """Return what the next merge must know, as far as that shows before anything is written."""
+    last = context.details
+    scope = context.scope
+    plan = context.plan
+    watermark = rows.result.watermark if rows else context.progress.watermark()
+    snapshots = rows.decision.snapshots if rows else None
+    warning_rules = rules.warning_rules(plan.silver)
+    return SilverDetails(
+        signature=context.signature,
+        last_plan=last_plan_of(plan, merged_until=context.progress.merged_after(watermark)),
+        irregular=rows.staged.irregular if rows else context.irregular,
+        adopted=context.change.adopted,
+        incomplete=snapshots.incomplete if snapshots else last.incomplete,
+        open_reasons=open_rejects.by_reason,
+        mixed=context.mixed and not scope.full,
+        history_outdated=not plan.silver.history and (scope.rebuild or last.history_outdated),
+        failing_rows={rule: failing for rule, failing in last.failing_rows.items() if rule in warning_rules},
+        repeated_keys=0 if scope.rebuild else last.repeated_keys,  # a rebuild leaves each key with one row
+        invalid_history_keys=0 if scope.full else last.invalid_history_keys,  # a full merge checks every key again
+    )
+
+
+def _batch_for_outputs(context: MergeContext, rows: _JudgedRows, open_rejects: OpenRejects) -> Judged:
+    return Judged(
+        plan=context.plan,
+        change=context.change,
+        scope=context.scope,
+        now=context.now,
+        batch_id=context.run.batch_id,
+        revision=context.run.state.revision,
+        current=context.current,
+        edited=context.edited,
+        staged=rows.staged.table,
+        decided=rows.decided.relation,
+        counts=rows.decided.counts,
+        repeated=rows.decided.repeated,
+        rejected=rows.rejected.table,
+        verdicts=open_rejects.verdicts,
+        revised=rows.revision,
+    )
+
+
+# Committing
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Written:
+    """What a merge has left in its tables, inside the transaction."""
+
+    result: SilverResult
+    details: SilverDetails
+    sizes: Mapping[str, Count]  # by suffix
+
+
+def commit(prepared: Sequence[PreparedMerge]) -> list[SilverResult]:
+    """Write some merges in one transaction, and return their results. Their runs must be performed together."""
+    ddl: list[str] = []
+    for each in prepared:
+        ddl += each.progress_script.ddl
+        for _, script in each.scripts:
+            ddl += script.ddl
+    with transaction([each.run for each in prepared], ddl):
+        # Every record follows every write, since on Snowflake it locks the table of states for everyone.
+        written = [_write(each) for each in prepared]
+        return [_record(each, its_writes) for each, its_writes in zip(prepared, written, strict=True)]
+
+
+def _write(prepared: PreparedMerge) -> _Written:
+    """Run a merge's scripts, and look at what they have written."""
+    run = prepared.run
+    context = prepared.context
+    batch = prepared.batch
+    result = prepared.result
+    if context is None:
+        return _Written(result=result, details=prepared.details, sizes={"": Count(rows=run.state.row_count)})
+
+    run.write(prepared.progress_script.statements)
+    written = [run.write(script.statements) for _, script in prepared.scripts]
+
+    sizes = {suffix: counted.found for suffix, counted in context.recounts.items() if counted.found}
+    sizes[""] = sizes.get("", Count(rows=run.state.row_count)).after(result.inserted_rows, result.deleted_rows)
+    failing_rows = prepared.details.failing_rows
+    if batch and not run.options.dry_run:
+        result = _verify(context, batch, result)
+        if context.scope.reads is not Reads.NEW:  # increments trust the kept count
+            sizes[""] = Count(rows=run.db.count(run.table), removals=sizes[""].removals)
+        for (output, script), rows in zip(prepared.scripts, written, strict=True):
+            size = output.size_after(script, rows, before=sizes.get(output.suffix)) if output.suffix else None
+            if size:
+                sizes[output.suffix] = size
+    if not run.options.dry_run:
+        failing_rows = _count_failing_rows(context, batch, result, before=failing_rows)
+
+    invalid_keys = 0
+    if context.plan.silver.history:
+        invalid_keys = max(result.invalid_history_keys, prepared.details.invalid_history_keys)
+    found = {
+        "failing_rows": failing_rows,
+        "repeated_keys": max(result.duplicate_keys, prepared.details.repeated_keys),
+        "invalid_history_keys": invalid_keys,
+    }
+    by_rule = result.standing_rule_failures | failing_rows
+    return _Written(
+        result=replace(result, standing_rule_failures=by_rule, invalid_history_keys=invalid_keys),
+        details=prepared.details.model_copy(update=found),
+        sizes=sizes,
+    )
+
+
+def _verify(context: MergeContext, batch: Judged, result: SilverResult) -> SilverResult:
+    """Return the result with what is wrong among the keys that the batch has touched."""
+    db = context.db
+    plan = context.plan
+    if context.change.adopted and batch.current and batch.counts.upserts:
+        upserted = batch.select(plan.stored, batch.written(deletes=False))
+        check_values_kept(db, plan, context.change.fields, written=upserted, stored=batch.current)
+    if batch.revised:
+        invalid_keys = check.count_invalid_keys(db, plan.table, context.signature, revision=batch.revised)
+        result = replace(result, invalid_history_keys=invalid_keys)
+    # If deciding met no key twice in Silver, one row is written for each. Then only a full merge looks again.
+    if batch.current and not db.enforces_keys and (batch.repeated or context.scope.full):
+        repeated = count.count_repeated_keys(db, plan.table, plan.key, among=batch.staged)
+        result = replace(result, duplicate_keys=max(repeated, result.duplicate_keys))
+    return result
+
+
+def _count_failing_rows(
+    context: MergeContext, batch: Judged | None, result: SilverResult, *, before: Mapping[str, int]
+) -> dict[str, int]:
+    """Return how many of Silver's rows fail each rule that only warns. They are read only if that can have changed."""
+    plan = context.plan
+    failing = dict(before)
+    for rule in rules.warning_rules(plan.silver):
+        is_touched = batch is not None and (context.scope.full or rule in before or rule in result.rule_failures)
+        if is_touched or rule in context.change.edited_rules:
+            failing[rule] = rules.count_failing_rows(context.db, plan.silver, plan.table, rule=rule)
+    return {rule: rows for rule, rows in failing.items() if rows}
+
+
+def _record(prepared: PreparedMerge, written: _Written) -> SilverResult:
+    """Write a merge's counts and state, and return its full result."""
+    context = prepared.context
+    result = written.result
+    row_count = written.sizes[""].rows
+    if context is None:
+        return prepared.run.record(result, row_count=row_count, details=[written.details])
+    return prepared.run.record(
+        result,
+        row_count=row_count,
+        changed=bool(result.affected_rows or result.added_versions or context.change.reshapes),
+        written_at=context.now if prepared.batch else None,
+        details=[
+            written.details,
+            context.progress.details(result.watermark),
+            prepared.notices,
+            CountDetails(counts=dict(written.sizes)),
+        ],
+        window=(result.max_update_timestamp, result.watermark),
+    )

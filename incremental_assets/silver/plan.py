@@ -1,78 +1,119 @@
-"""A Silver declaration, resolved against the columns that its source really has."""
+"""The plan of a merge: a Silver's declaration, resolved against the columns that its inputs really have.
+
+`resolve` matches each declared column with the delivered ones, and chooses its cast. The `Plan` then gives the
+pieces of SQL that every step shares.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 
-from incremental_assets.bronze.table import Preview
 from incremental_assets.core import names
-from incremental_assets.core.types import TEXT, TIMESTAMP, Schema
-from incremental_assets.declaration import Silver
-from incremental_assets.silver.columns import AUDIT_COLUMNS, DELETE_HASH, IS_DELETE, POSITION, TIMESTAMPS
-from incremental_assets.sources import Source
+from incremental_assets.core.errors import DeclarationError
+from incremental_assets.core.types import TEXT, TIMESTAMP, Schema, Type
+from incremental_assets.declaration import Column, Silver
+from incremental_assets.declaration.clocks import clock_fault
+from incremental_assets.declaration.silver import IDEMPOTENCY_KEY
+from incremental_assets.engines import Warehouse
+from incremental_assets.silver.columns import AUDIT_COLUMNS, DECLARABLE, DELETE_HASH, IS_DELETE, POSITION, TIMESTAMPS
+from incremental_assets.silver.inputs import Input, Upstream, align, read_type
+from incremental_assets.silver.needs import reads_decimal_comma
+from incremental_assets.sources.loads import Snapshot
 from incremental_assets.sql.casts import Cast
 from incremental_assets.sql.dialect import Dialect, Field, Table
+from incremental_assets.sql.expressions import in_utc, select_list
+from incremental_assets.state.store import Store
 
 
-@dataclass(frozen=True)
-class Input:
-    """A Bronze table that a Silver reads."""
-
-    source: Source
-    table: Table
-    preview: Preview | None = None  # in a dry run, the rows that it would have been given
-
-
-@dataclass(frozen=True)
-class Feed:
-    """One Bronze table's rows, as a merge reads them."""
-
-    bronze: Input
-    bronze_fields: dict[str, Field]
-    relation: str  # Bronze, or the user's SELECT from it
-    fields: dict[str, Field]  # the relation's: delivered columns, and those audit columns that we use
-
-    @property
-    def name(self) -> str:
-        """The Bronze table's name in the declaration."""
-        return self.bronze.source.key.name
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
-    """What to read, and which columns to make of it."""
+    """What a merge reads, and which columns it makes of that."""
 
     dialect: Dialect
     engine: str  # sqlglot's name for the dialect
     silver: Silver
     table: Table
-    bronzes: list[Input]  # all that are declared
-    feeds: list[Feed]  # of those that can be read now. All have the same `fields`.
+    bronzes: Sequence[Upstream]  # all that are declared
+    inputs: Sequence[Input]  # the ones that can be read in this run. All have the same `fields`.
     sources: dict[str, list[str]]  # for each of Silver's columns, the fields that it is taken from
     casts: dict[str, Cast]
     marker: str | None  # the field of `deleted_when`
-    warnings: tuple[str, ...] = ()  # about the declaration
+    warnings: tuple[str, ...]  # about the declaration
+
+    # What is read
 
     @property
     def fields(self) -> dict[str, Field]:
         """The columns of the rows that are read."""
-        return self.feeds[0].fields
+        return self.inputs[0].fields
+
+    @property
+    def delivered(self) -> Schema:
+        """The types of the `fields`, as the work tables and a rejected row keep them."""
+        return {name: read_type(name, field) for name, field in self.fields.items()}
+
+    @property
+    def used_fields(self) -> set[str]:
+        """The fields that any of Silver's columns is taken from."""
+        return {name for sources in self.sources.values() for name in sources}
+
+    @property
+    def position(self) -> list[str]:
+        """The columns that order the rows of one load, where the source has them."""
+        return [name for name in POSITION if name in self.fields]
+
+    @property
+    def numbers_rows(self) -> bool:
+        """Whether a row's origin and position tell it from every other row."""
+        return names.ROW_NUMBER in self.fields and all(each.bronze.source.traits.numbers_rows for each in self.inputs)
 
     @property
     def several(self) -> bool:
-        """Whether it has more than one source."""
+        """Whether the table has more than one source."""
         return len(self.bronzes) > 1
 
     @property
-    def snapshot_source(self) -> Input:
-        """The source, of a table that is merged from snapshots. Such a table has only one."""
+    def marks_deletes(self) -> bool:
+        """Whether a row of the source can be a delete."""
+        return bool(self.silver.deleted_when) or names.DELETED in self.fields
+
+    @property
+    def infers_deletes(self) -> bool:
+        """Whether a key can be deleted without a row from the source that says when."""
+        return self.from_snapshots or names.DELETED in self.fields
+
+    @property
+    def from_snapshots(self) -> bool:
+        """Whether a key is deleted by being absent from a delivery."""
+        return self.snapshot_source.source.bronze.snapshot
+
+    @property
+    def snapshot_source(self) -> Upstream:
+        """The source of a table that is merged from snapshots. Such a table has only one."""
         return self.bronzes[0]
+
+    def loaded_snapshots(self, store: Store, until: datetime | None) -> list[Snapshot]:
+        """Return the source's snapshots that were loaded by a time. Without a time there are none."""
+        if until is None:
+            return []
+        bronze = self.snapshot_source
+        snapshots = bronze.source.snapshots(store, bronze.table, bronze.preview)
+        return [snapshot for snapshot in snapshots if snapshot.parts[0].loaded_at <= until]
+
+    # What is stored
 
     @cached_property
     def schema(self) -> Schema:
         """Silver's columns, without the audit columns."""
         return {name: cast.target for name, cast in self.casts.items()}
+
+    @property
+    def stored(self) -> Schema:
+        """Silver's columns, with the audit columns."""
+        return self.schema | AUDIT_COLUMNS
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -85,126 +126,248 @@ class Plan:
         return {name: self.schema[name] for name in self.silver.order_by} | dict.fromkeys(TIMESTAMPS, TIMESTAMP)
 
     @property
-    def position(self) -> list[str]:
-        """The columns that order the rows of one load, where the source has them."""
-        return [name for name in POSITION if name in self.fields]
-
-    @cached_property
-    def hashed(self) -> Schema:
-        """The columns whose changes are updates. Sorted, so that their order in the declaration is free."""
-        apart = {*self.key, *self.silver.order_by, *self.silver.ignore_changes}
-        return {name: type for name, type in sorted(self.schema.items()) if name not in apart}
-
-    @property
-    def marks_deletes(self) -> bool:
-        """Whether a row of the source can be a delete."""
-        return bool(self.silver.deleted_when or names.DELETED in self.fields)
-
-    @property
-    def infers_deletes(self) -> bool:
-        """Whether a key can be deleted without a row from the source that says when."""
-        return self.from_snapshots or names.DELETED in self.fields
-
-    @property
-    def delivered(self) -> Schema:
-        """The source's columns as a rejected row keeps them."""
-        return {name: TIMESTAMP if name in TIMESTAMPS else field.type for name, field in self.fields.items()}
-
-    def raw(self, name: str) -> str:
-        """The work tables' name for a source column, which no column of Silver can have."""
-        return name if name.startswith(names.AUDIT) else f"audit__raw_{self._positions[name]}"
-
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {name: position for position, name in enumerate(self.fields)}
-
-    def value(self, name: str) -> str:
-        """SQL for the delivered value of one of Silver's columns, in a work table."""
-        d, cast = self.dialect, self.casts[name]
-        values = [self._source_value(source, cast) for source in self.sources[name]]
-        return (
-            f"COALESCE({', '.join(values)})"
-            if len(values) > 1
-            else values[0]
-            if values
-            else d.cast("NULL", cast.source)
-        )
-
-    def _source_value(self, source: str, cast: Cast) -> str:
-        d, type = self.dialect, TIMESTAMP if source in TIMESTAMPS else self.fields[source].type
-        value = d.convert(d.quote(self.raw(source)), type, cast.source)
-        if not (cast.decimal_separator == "," and cast.reads_numbers and cast.source.kind == "text"):
-            return value
-        # Where it was a number and not text, its point is a decimal point, whatever the separator of text is.
-        with_comma = f"REPLACE({value}, '.', ',')"
-        if type.is_number:
-            return with_comma
-        if names.NUMBERS not in self.fields:
-            return value
-        marks = [f"%,{names.letters(column)},%" for column in self._made_of.get(source) or [source]]
-        was_number = " OR ".join(f"{d.quote(names.NUMBERS)} LIKE {d.literal(mark)}" for mark in marks)
-        return f"CASE WHEN {was_number} THEN {with_comma} ELSE {value} END"
-
-    @cached_property
-    def _made_of(self) -> dict[str, list[str]]:
-        """For each field that Silver uses, Bronze's columns."""
-        used = {name for sources in self.sources.values() for name in sources}
-        if not self.silver.sql:
-            return {name: [name] for name in used}
-        from incremental_assets.declaration import queries
-
-        return queries.column_sources(self.silver.sql, self.engine, used)
-
-    @property
-    def inputs(self) -> list[str]:
-        """The work tables' identifiers of all the source's columns."""
-        return [self.dialect.quote(self.raw(name)) for name in self.fields]
-
-    def row_hash(self, alias: str = "") -> str:
-        """SQL for the hash of a row of typed columns."""
-        d = self.dialect
-        return d.digest([d.to_text(d.listed([name], alias), type) for name, type in self.hashed.items()])
-
-    def version_hash(self, alias: str) -> str:
-        """SQL for the hash of a staged row, which may be a delete."""
-        d, row_hash = self.dialect, self.row_hash(alias)
-        if self.marks_deletes:
-            return f"CASE WHEN {alias}.{d.quote(IS_DELETE)} = 1 THEN {d.literal(DELETE_HASH)} ELSE {row_hash} END"
-        return row_hash
-
-    @property
-    def stored(self) -> Schema:
-        """Silver's columns, with the audit columns."""
-        return self.schema | AUDIT_COLUMNS
-
-    @property
     def version(self) -> Schema:
         """The columns that tell one version of one key from any other."""
         return {name: self.schema[name] for name in self.key} | self.order | {names.ROW_HASH: TEXT}
 
+    @cached_property
+    def hashed(self) -> Schema:
+        """The columns whose changes are updates. Sorted, so that their order in the declaration is free."""
+        unhashed = {*self.key, *self.silver.order_by, *self.silver.ignore_changes}
+        return {name: self.schema[name] for name in sorted(self.schema) if name not in unhashed}
+
+    # SQL
+
+    def raw(self, name: str) -> str:
+        """Return the work tables' name for a field, which no column of Silver can have."""
+        if name.startswith(names.AUDIT):
+            return name
+        return f"audit__raw_{self._field_numbers[name]}"
+
+    @cached_property
+    def _field_numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.fields)}
+
+    def before(self, name: str) -> str:
+        """Return the decisions' name for a hashed column's old value, which they hold where an update changes it."""
+        return f"audit__before_{list(self.hashed).index(name)}"
+
     @property
-    def from_snapshots(self) -> bool:
-        """Whether a key is deleted by being absent from a delivery."""
-        return self.snapshot_source.source.bronze.snapshot
+    def raw_identifiers(self) -> list[str]:
+        """The work tables' identifiers of all the fields."""
+        return [self.dialect.quote(self.raw(name)) for name in self.fields]
+
+    def select_input(self, chosen: Input, clauses: str, extra: Mapping[str, str]) -> str:
+        """Return a SELECT of an input under the work tables' names, with some `extra` columns.
+
+        `clauses` are its joins and its WHERE, in which the input is `b`.
+        """
+        dialect = self.dialect
+        columns = {}
+        for name, field in self.fields.items():
+            value = in_utc(dialect, field, "b") if name in TIMESTAMPS else dialect.value(field, "b")
+            # Under someone else's collation, two keys could pass for one.
+            if field.type.kind == "text" and not chosen.bronze.source.traits.binary_collation:
+                value = dialect.uncollated(value)
+            columns[self.raw(name)] = value
+        columns.update(extra)
+        return f"SELECT {select_list(dialect, columns)} FROM {chosen.relation} b {clauses.strip()}"
+
+    def select_all_inputs(self, clauses: str, extra: Mapping[str, str]) -> str:
+        """Return `select_input` of every input, as one SELECT."""
+        return " UNION ALL ".join(self.select_input(each, clauses, extra) for each in self.inputs)
+
+    def value(self, name: str) -> str:
+        """Return SQL for the delivered value of one of Silver's columns, in a work table."""
+        cast = self.casts[name]
+        values = [self._field_value(source, cast) for source in self.sources[name]]
+        if not values:
+            return self.dialect.cast("NULL", cast.source)
+        if len(values) == 1:
+            return values[0]
+        return f"COALESCE({', '.join(values)})"
+
+    def values_to_cast(self, columns: Sequence[str]) -> dict[str, tuple[str, Cast]]:
+        """Return the delivered value and the cast of some of Silver's columns, as `casts.apply` takes them."""
+        return {name: (self.value(name), self.casts[name]) for name in columns}
+
+    def _field_value(self, name: str, cast: Cast) -> str:
+        dialect = self.dialect
+        field_type = read_type(name, self.fields[name])
+        value = dialect.convert(dialect.quote(self.raw(name)), field_type, cast.source)
+        if not (cast.decimal_separator == "," and cast.reads_numbers and cast.source.kind == "text"):
+            return value
+        # Where it was a number and not text, its point is a decimal point, whatever the separator of text is.
+        with_comma = f"REPLACE({value}, '.', ',')"
+        if field_type.is_number:
+            return with_comma
+        if names.NUMBERS not in self.fields:
+            return value
+        marks = [f"%,{names.letters(column)},%" for column in self._bronze_columns.get(name) or [name]]
+        was_number = " OR ".join(f"{dialect.quote(names.NUMBERS)} LIKE {dialect.literal(mark)}" for mark in marks)
+        return f"CASE WHEN {was_number} THEN {with_comma} ELSE {value} END"
+
+    def row_hash(self, alias: str = "") -> str:
+        """Return SQL for the hash of a row of typed columns."""
+        dialect = self.dialect
+        texts = [dialect.to_text(dialect.listed([name], alias), self.schema[name]) for name in self.hashed]
+        return dialect.digest(texts)
+
+    def version_hash(self, alias: str) -> str:
+        """Return SQL for the hash of a staged row, which may be a delete."""
+        row_hash = self.row_hash(alias)
+        if not self.marks_deletes:
+            return row_hash
+        is_delete = f"{alias}.{self.dialect.quote(IS_DELETE)} = 1"
+        return f"CASE WHEN {is_delete} THEN {self.dialect.literal(DELETE_HASH)} ELSE {row_hash} END"
+
+    # Lineage
+
+    @cached_property
+    def _bronze_columns(self) -> dict[str, list[str]]:
+        """For each field that Silver uses, the columns of Bronze that it is made of."""
+        if not self.silver.sql:
+            return {name: [name] for name in self.used_fields}
+        from incremental_assets.declaration import queries
+
+        return queries.column_sources(self.silver.sql, self.engine, self.used_fields)
 
     def lineage(self) -> dict[str, list[str]]:
-        """For each of Silver's columns, the Bronze columns that it is made of."""
+        """Return, for each of Silver's columns, the columns of Bronze that it is made of."""
         if not self.silver.sql:
             return self.sources
         return {
-            name: sorted({column for source in sources for column in self._made_of.get(source, ())})
+            name: sorted({column for source in sources for column in self._bronze_columns.get(source, ())})
             for name, sources in self.sources.items()
         }
 
     def lineage_by_source(self) -> dict[str, dict[str, list[str]]]:
-        """`lineage`, in the columns that each Bronze table has."""
+        """Return the `lineage` for each input's name, in the columns that its Bronze table has."""
         lineage = self.lineage()
-        return {
-            feed.name: {
-                name: list(filter(None, (names.find(column, feed.bronze_fields) for column in columns)))
-                for name, columns in lineage.items()
-            }
-            if self.several
-            else lineage
-            for feed in self.feeds
-        }
+        if not self.several:
+            return {self.inputs[0].name: lineage}
+        by_source: dict[str, dict[str, list[str]]] = {}
+        for each in self.inputs:
+            by_source[each.name] = {}
+            for name, columns in lineage.items():
+                matches = [names.find(column, each.bronze_fields) for column in columns]
+                by_source[each.name][name] = [match for match in matches if match]
+        return by_source
+
+
+def resolve(
+    db: Warehouse, silver: Silver, table: Table, *, bronzes: Sequence[Upstream], inputs: Sequence[Input]
+) -> Plan:
+    """Return the plan of a merge from its `inputs`. Raises if the declaration does not fit them."""
+    if len(bronzes) > 1:
+        deciding = dict.fromkeys((*silver.key, *silver.order_by), Column.model_construct(type=TEXT))
+        for each in inputs:  # a column that one of them lacks must not pass for NULL
+            _locate_columns(silver, silver.columns or deciding, [each])
+        inputs = align(db.dialect, inputs, decimal_comma=reads_decimal_comma(silver))
+
+    first = inputs[0]
+    columns = silver.columns
+    if not columns:
+        columns = {name: Column.model_construct(type=first.fields[name].type) for name in first.delivered_columns}
+    _check_names(silver, columns, inputs)
+    sources, marker = _locate_columns(silver, columns, inputs)
+
+    trim = silver.trim
+    if trim is None:
+        trim = any(bronze.source.traits.parsed_text for bronze in bronzes)
+    casts = {}
+    for name, column in columns.items():
+        source_types = {read_type(source, first.fields[source]) for source in sources[name]}
+        casts[name] = _choose_cast(silver, name, column, source_types=source_types, trim=trim)
+
+    plan = Plan(
+        dialect=db.dialect,
+        engine=db.name,
+        silver=silver,
+        table=table,
+        bronzes=bronzes,
+        inputs=inputs,
+        sources=sources,
+        casts=casts,
+        marker=marker,
+        warnings=tuple(
+            f"No delivery has had the key column {name}, so every row has its `default`. Check its name."
+            for name in silver.key
+            if first.is_delivered and not sources[name]
+        ),
+    )
+    if silver.clock and silver.clock in plan.schema:
+        fault = clock_fault(silver.clock, plan.schema[silver.clock], plan.infers_deletes)
+        if fault:
+            raise DeclarationError(f"In {table.label}, {fault}.")
+    return plan
+
+
+def _no_such_column(silver: Silver, name: str, inputs: Sequence[Input]) -> str:
+    where = "the result of `sql`" if silver.sql else " or ".join(each.bronze.table.label for each in inputs)
+    return f"There is no column {name} in {where}, which has {', '.join(inputs[0].delivered_columns)}."
+
+
+def _check_names(silver: Silver, columns: Mapping[str, Column], inputs: Sequence[Input]) -> None:
+    """Raise if a setting names no column, or a column's name is taken. Without `columns`, only a run can tell."""
+    for name in (*silver.key, *silver.order_by, *silver.ignore_changes, silver.clock):
+        if name is not None and name not in (*columns, names.INGESTED):
+            raise DeclarationError(f"{_no_such_column(silver, name, inputs)} Use one of those.")
+    if silver.changes and IDEMPOTENCY_KEY in columns:
+        raise DeclarationError(
+            f"The change feed has its own {IDEMPOTENCY_KEY}. Declare `columns`, and rename the source's."
+        )
+
+
+def _locate_columns(
+    silver: Silver, columns: Mapping[str, Column], inputs: Sequence[Input]
+) -> tuple[dict[str, list[str]], str | None]:
+    """Return the fields that each column is taken from, and the field of `deleted_when`. All `inputs` have them."""
+    first = inputs[0]
+    delivered = first.delivered_columns
+
+    def locate(wanted: Sequence[str], *, optional: bool) -> list[str]:
+        matches: list[str] = []
+        for name in wanted:
+            match = names.find(name, delivered)
+            if not match and name in DECLARABLE and name in first.fields:
+                match = name
+            if match and match not in matches:
+                matches.append(match)
+        if first.is_delivered and not matches and not optional:
+            remedy = "Select it, correct" if silver.sql else "Correct"
+            raise DeclarationError(
+                f"{_no_such_column(silver, ' or '.join(wanted), inputs)} "
+                f"{remedy} the name, give it in `source_column`, or mark the column `optional: true`."
+            )
+        return matches
+
+    sources = {
+        name: locate(column.source_column or (name,), optional=column.may_be_absent) for name, column in columns.items()
+    }
+    if not silver.deleted_when:
+        return sources, None
+    markers = locate([silver.deleted_when.column], optional=silver.deleted_when.optional)
+    return sources, markers[0] if markers else None
+
+
+def _choose_cast(silver: Silver, name: str, column: Column, *, source_types: set[Type], trim: bool) -> Cast:
+    """Return how a column is made of fields that have the `source_types`."""
+    source = next(iter(source_types)) if len(source_types) == 1 else TEXT
+    target = column.type
+    if source.large:  # a LOB stays one, unless it must be parsed, matched or sorted
+        if target.kind == "text" and name not in (*silver.key, *silver.order_by, silver.clock):
+            target = source
+        else:
+            source = TEXT
+            target = replace(target, large=False)
+    return Cast(
+        source=source,
+        target=target,
+        formats=column.format,
+        null_values=silver.null_values if column.null_values is None else column.null_values,
+        decimal_separator=column.decimal_separator or silver.decimal_separator,
+        trim=trim,
+        default=column.default,
+        empty_is_null=name in silver.key and target.kind == "text",
+    )

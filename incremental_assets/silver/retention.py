@@ -1,111 +1,130 @@
-"""Which rows of Bronze a Silver table would miss: those that a rebuild needs, to give what the table has now."""
+"""Which rows of Bronze a Silver table would miss: those that a rebuild needs, to give what the table has.
 
-from collections.abc import Mapping
+All of Bronze is staged as a rebuild would, and the rows that decide anything are picked from that.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from incremental_assets.core import names
 from incremental_assets.declaration import Silver
-from incremental_assets.silver import feeds, judge
-from incremental_assets.silver import state as memory
+from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import FAULT, POSITION, RANK, SNAPSHOT
 from incremental_assets.silver.history import timeline
 from incremental_assets.silver.history.events import Events
-from incremental_assets.silver.history.layout import HISTORY, SUPERSEDED, Layout
-from incremental_assets.silver.history.revision import with_absences
-from incremental_assets.silver.history.stored import Stored
-from incremental_assets.silver.plan import Input, Plan
-from incremental_assets.silver.progress import position
-from incremental_assets.silver.resolve import resolve
-from incremental_assets.silver.state import SilverDetails
-from incremental_assets.silver.steps import reject
+from incremental_assets.silver.history.layout import HISTORY, SUPERSEDED, HistoryLayout
+from incremental_assets.silver.history.stored import StoredEvents
+from incremental_assets.silver.inputs import Upstream, find_inputs
+from incremental_assets.silver.notices import has_unapplied_edits
+from incremental_assets.silver.plan import Plan, resolve
+from incremental_assets.silver.rejects.new import outranking_rows
+from incremental_assets.silver.state import Signature, SilverDetails, signature_of
+from incremental_assets.silver.steps.stage import AllOfBronze, stage_all_of_bronze
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import same_key, select_as
 from incremental_assets.state.model import State
+from incremental_assets.state.notices import Notices
 from incremental_assets.state.run import Run
 
-ORIGIN = (names.UPDATED, *POSITION)  # which row of a Bronze of ours a row is
+ORIGIN = (names.UPDATED, *POSITION)  # the columns that say which row of a Bronze of ours a row is
 
 
-class Undecided(Exception):
-    """It cannot be told which rows the table needs. The message says why, and what to do."""
+class NeedsUnknown(Exception):
+    """The rows that a table needs cannot be told. The message follows the table's key, with cause and remedy."""
 
 
-@dataclass(frozen=True)
-class Needed:
+@dataclass(frozen=True, kw_only=True)
+class NeededRows:
     """What one Silver table needs of the run's Bronze."""
 
-    merged_until: datetime  # it needs all that was loaded later
-    rows: list[str]  # relations of the others, with the columns of ORIGIN
+    merged_until: datetime  # the table needs all that was loaded later
+    relations: list[str]  # of the earlier rows that it needs, with the columns of ORIGIN
     superseded: Table | None  # where its history keeps copies of the rows that it does not need
 
 
-def needed(
-    run: Run, silver: Silver, table: Table, state: State, bronzes: list[Input], tables: Mapping[str, Table]
-) -> Needed:
-    """Stage Bronze as a rebuild would, and see which rows decide anything. The run is Bronze's."""
-    db, d, details = run.db, run.db.dialect, state.load(SilverDetails)
-    found, _ = feeds.find(db, silver, bronzes, tables, need_all=True)
-    merged_until = position(state, d.identity(run.table), several=len(bronzes) > 1).watermark
-    if not (found and merged_until and details.signature and db.find(table)):
-        raise Undecided("has merged none of them yet. Run it.")
-    plan = resolve(db, silver, table, bronzes, found)
-    _check(plan, details)
+def needed_rows(
+    run: Run, silver: Silver, *, table: Table, state: State, bronzes: Sequence[Upstream], tables: Mapping[str, Table]
+) -> NeededRows:
+    """Return what a Silver, with its `table` and `state`, needs of the run's Bronze. Raises NeedsUnknown."""
+    db = run.db
+    details = state.load(SilverDetails)
 
-    until = [position(state, d.identity(feed.bronze.table), plan.several).watermark for feed in plan.feeds]
-    everything = judge.stage_everything(run, plan, until, details.irregular)
-    rows = [_deciding(plan, everything), reject.outranking(plan, everything.staged, ORIGIN)]
-    if silver.rules:  # one that reads the clock or another table may judge a row otherwise now than it did
-        held = select_as(d, table, db.describe(table), plan.version)
-        same = [
-            f"NOT {d.differs(f't.{d.quote(name)}', f's.{d.quote(name)}', type)}" for name, type in plan.order.items()
-        ]
-        on = " AND ".join([same_key(d, plan.key, "t", "s"), *same])
-        rows.append(f"(SELECT {d.listed(ORIGIN, 's')} FROM {everything.staged} s JOIN ({held}) t ON {on})")
+    def merged_until(bronze: Table) -> datetime | None:
+        identity = db.dialect.identity(bronze)
+        return details.position(identity, watermark=state.watermark, several=len(bronzes) > 1).watermark
+
+    inputs, _ = find_inputs(db, silver, bronzes, tables=tables, need_all=True)
+    watermark = merged_until(run.table)
+    if not inputs or not watermark or not details.signature or not db.find(table):
+        raise NeedsUnknown("has merged none of them yet. Run it.")
+    plan = resolve(db, silver, table, bronzes=bronzes, inputs=inputs)
+    _check_needs_are_known(plan, details.signature, state.load(Notices))
+
+    until = [merged_until(each.bronze.table) for each in plan.inputs]
+    bronze = stage_all_of_bronze(run, plan, until=until, irregular=details.irregular)
+    relations = [_deciding_rows(db, plan, bronze), outranking_rows(plan, bronze.staged, ORIGIN)]
+    if silver.rules:  # one that reads the time or another table may judge a row otherwise than it did
+        relations.append(_rows_in_silver(db, plan, bronze.staged))
     if not silver.history:
-        return Needed(merged_until, rows, None)
-    history, superseded = (d.companion(table, suffix) for suffix in (HISTORY, SUPERSEDED))
-    stored = Stored.of(Layout(plan), db.find(history), db.find(superseded))
-    if not (stored.history and stored.superseded):
-        raise Undecided("has lost its history. Run it.")
-    events = Events(stored.layout, everything.snapshots)
-    selects = [
-        events.new(events.accepted(everything.staged)),
-        *map(events.stored, stored.absences(everything.snapshots)),
-    ]
-    essential = timeline.essential(events, with_absences(db, events, selects, everything.staged))
-    # A replay may yet put a reject among them.
-    neighbours = timeline.essential(events, events.around_rejects(everything.staged))
-    return Needed(
-        merged_until,
-        [*rows, str(db.work("essential", f"{essential} UNION ALL {neighbours}")), str(history)],
-        superseded,
-    )
+        return NeededRows(merged_until=watermark, relations=relations, superseded=None)
+    relations += _rows_for_history(db, plan, bronze)
+    return NeededRows(merged_until=watermark, relations=relations, superseded=db.dialect.companion(table, SUPERSEDED))
 
 
-def _check(plan: Plan, details: SilverDetails) -> None:
-    assert details.signature
-    if memory.signature(plan).model_copy(update={"declared": details.signature.declared}) != details.signature:
-        raise Undecided("was built from another declaration. Run it.")
-    if details.recast:
-        raise Undecided("has an edit that is not applied to its older rows. Rebuild it, or run it with `confirm`.")
+def _check_needs_are_known(plan: Plan, built_from: Signature, notices: Notices) -> None:
+    if signature_of(plan).model_copy(update={"declared": built_from.declared}) != built_from:
+        raise NeedsUnknown("was built from another declaration. Run it.")
+    if has_unapplied_edits(notices):
+        raise NeedsUnknown("has an edit that is not applied to its older rows. Rebuild it, or run it with `confirm`.")
     if plan.position != list(POSITION):
-        raise Undecided(f"does not know which rows it reads. Select {' and '.join(POSITION)} in its `sql`.")
+        raise NeedsUnknown(f"does not know which rows it reads. Select {' and '.join(POSITION)} in its `sql`.")
     if plan.silver.sql:
         from incremental_assets.declaration import queries
 
-        if constructs := queries.beyond_one_row(plan.silver.sql, plan.engine):
-            raise Undecided(f"may need any row, since its `sql` uses {constructs[0]}. Move that downstream of Silver.")
+        constructs = queries.beyond_one_row(plan.silver.sql, plan.engine)
+        if constructs:
+            raise NeedsUnknown(
+                f"may need any row, since its `sql` uses {constructs[0]}. Move that downstream of Silver."
+            )
 
 
-def _deciding(plan: Plan, everything: judge.Everything) -> str:
-    """A relation of the rejects, each key's newest row, and the snapshots that say which keys are gone."""
-    d, q, snapshots = plan.dialect, plan.dialect.quote, everything.snapshots
-    join, wanted = "", f"s.{q(RANK)} = 1"
-    if snapshots:
-        snapshots.spare(everything.staged, None)
+def _deciding_rows(db: Warehouse, plan: Plan, bronze: AllOfBronze) -> str:
+    """Return a relation of the rejects, each key's newest row, and the snapshots that say which keys are gone."""
+    quote = plan.dialect.quote
+    join = ""
+    decides = f"s.{quote(RANK)} = 1"
+    if bronze.snapshots:
+        snapshots = bronze.snapshots.sparing_rejects(db, staged=bronze.staged, stored=None)
         join, decider = snapshots.decider("s")
-        wanted = f"({wanted} AND s.{q(SNAPSHOT)} >= {decider}) OR s.{q(SNAPSHOT)} IN ({snapshots.deciding()})"
-    return (
-        f"(SELECT {d.listed(ORIGIN, 's')} FROM {everything.staged} s{join} WHERE {wanted} OR s.{q(FAULT)} IS NOT NULL)"
-    )
+        number = f"s.{quote(SNAPSHOT)}"
+        decides = f"({decides} AND {number} >= {decider}) OR {number} IN ({snapshots.select_deciders()})"
+    origin = plan.dialect.listed(ORIGIN, "s")
+    return f"(SELECT {origin} FROM {bronze.staged} s{join} WHERE {decides} OR s.{quote(FAULT)} IS NOT NULL)"
+
+
+def _rows_in_silver(db: Warehouse, plan: Plan, staged: Table) -> str:
+    """Return a relation of the staged rows whose version Silver holds."""
+    dialect = plan.dialect
+    stored = select_as(dialect, plan.table, fields=db.describe(plan.table), schema=plan.version)
+    on = [same_key(dialect, plan.key, left="t", right="s")]
+    for name, column_type in plan.order.items():
+        column = dialect.quote(name)
+        on.append(f"NOT {dialect.differs(f't.{column}', f's.{column}', column_type)}")
+    return f"(SELECT {dialect.listed(ORIGIN, 's')} FROM {staged} s JOIN ({stored}) t ON {' AND '.join(on)})"
+
+
+def _rows_for_history(db: Warehouse, plan: Plan, bronze: AllOfBronze) -> list[str]:
+    """Return relations of the rows without which the history's versions could come out otherwise."""
+    history = plan.dialect.companion(plan.table, HISTORY)
+    superseded = plan.dialect.companion(plan.table, SUPERSEDED)
+    stored = StoredEvents.of(HistoryLayout(plan), history=db.find(history), superseded=db.find(superseded))
+    if not stored.history or not stored.superseded:
+        raise NeedsUnknown("has lost its history. Run it.")
+    events = Events(stored.layout, bronze.snapshots)
+    selects = [events.of_staged(events.accepted(bronze.staged))]
+    selects += map(events.of_stored, stored.absences(bronze.snapshots))
+    essential = timeline.essential(events, events.with_absences(db, selects, bronze.staged))
+    # A replay may yet put a reject among them.
+    neighbours = timeline.essential(events, events.around_rejects(bronze.staged))
+    return [str(db.work("essential", f"{essential} UNION ALL {neighbours}")), str(history)]

@@ -1,12 +1,12 @@
-"""What a Silver table remembers between runs.
+"""What a Silver table remembers between runs: the declaration that built it, its progress, and its last findings.
 
-It is stored, so each part is spelled out: a field that a class elsewhere gains must not look like an edit.
+All of this is stored, so each part is spelled out: a field that a class elsewhere gains must not look like an edit.
 """
 
 from __future__ import annotations
 
 import json
-import re
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -15,40 +15,39 @@ from incremental_assets.core.digests import digest
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.declaration import Silver
 from incremental_assets.silver.columns import TIMESTAMPS
+from incremental_assets.silver.inputs import Upstream, has_delivered_columns
 from incremental_assets.silver.plan import Plan
 from incremental_assets.sql.casts import Cast
-from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.dialect import Dialect, Fields
 from incremental_assets.state.model import Details
-
-RULE = "the rule "  # before a rule's name, where it stands among those of columns
 
 
 class Definition(Details):
     """What decides which row of Bronze is which key's newest. A change to any of it takes a rebuild."""
 
-    source: str  # the identities of its Bronze tables, between commas. One more is no change.
+    source: str  # the identities of the Bronze tables, between commas. One more is no change.
     key: list[str]
     order_by: list[str]
     sql: str | None  # a digest
     deleted_when: list[str] | None  # the column, then the values
     snapshot: bool | str
-    timestamps: dict[str, list[str]] = {}  # the columns that serve as each one's audit timestamps. Empty in format 1.
+    timestamps: dict[str, list[str]]  # by a Bronze table's identity, the columns that serve as its audit timestamps
 
 
 class Signature(Details):
     """The declaration that built the table."""
 
-    declared: str
+    declared: str  # `declaration_digest`
     identity: Definition
     columns: dict[str, tuple[Any, int | None, int, bool, str]]  # the fields of each Type
     hashed: list[str]
     changes: bool
-    skipped: list[str] = []
+    skipped: list[str]
     casts: dict[str, str]  # a digest of how each column is read
-    source_columns: dict[str, list[str]] = {}  # as they are declared. Empty in format 1.
-    on_bad_value: str | None = None
-    clock: str | None = None  # of its history, if it keeps one
-    rules: dict[str, str] = {}  # a digest of each
+    source_columns: dict[str, list[str]]  # as they are declared
+    on_bad_value: str
+    clock: str | None  # the column that gives history's `valid_from`, if the table keeps history
+    rules: dict[str, str]  # a digest of each
 
     @property
     def types(self) -> Schema:
@@ -56,23 +55,34 @@ class Signature(Details):
         return {name: Type(*parts) for name, parts in self.columns.items()}
 
 
-class Position(Details):
+class MergePosition(Details):
     """How far one source has been merged."""
 
     watermark: datetime | None = None
-    token: str | None = None  # an external Bronze's change token
+    token: str | None = None  # the change token of a Bronze that has a change tracker
+
+
+class LastPlan(Details):
+    """What a merge with nothing to do reports of its plan, so that `work.idle_result` needs none."""
+
+    inputs: str | None = None  # `inputs_digest`, or None if the last merge found no input
+    warnings: tuple[str, ...] = ()
+    lineage: dict[str, list[str]] = {}
+    lineage_by_source: dict[str, dict[str, list[str]]] = {}  # only of a table with several sources
+    merged_until: datetime | None = None  # the time up to which the rows of every input have been merged
 
 
 class SilverDetails(Details):
+    """A Silver table's own part of its state."""
+
     signature: Signature | None = None
+    last_plan: LastPlan | None = None
     irregular: list[str] = []  # the columns that have shown a value which the fast cast does not take
     adopted: bool = False  # someone else defined the table's columns
-    token: str | None = None  # an external Bronze's change token, when it was last merged
-    positions: dict[str, Position] = {}  # of several sources, by Bronze's identity; the watermark is then their latest
-    standing: dict[str, str] = {}  # warnings that are repeated until their cause is gone, by topic
-    recast: list[str] = []  # the columns whose older rows were read in another way
+    token: str | None = None  # `MergePosition.token` of the only source
+    positions: dict[str, MergePosition] = {}  # of several sources, by Bronze's identity. The watermark is the latest.
     incomplete: list[str] = []  # the snapshots that decide nothing, since Bronze had lost rows of them
-    open_reasons: dict[str, int] | None = None  # the open rejects, by reason. None in format 1, which closed none.
+    open_reasons: dict[str, int] | None = None  # the open rejects, by reason. None until a merge has judged them.
     mixed: bool = False  # since all of Bronze was last merged, the way to judge a row has changed
     history_outdated: bool = False  # the table was rebuilt while it kept no history, so any old one is not its own
     failing_rows: dict[str, int] = {}  # of Silver, by the rule that warns of them
@@ -80,72 +90,97 @@ class SilverDetails(Details):
     repeated_keys: int = 0
     invalid_history_keys: int = 0
 
+    def position(self, bronze: str, *, watermark: datetime | None, several: bool) -> MergePosition:
+        """Return how far a Bronze table, given by its identity, has been merged. `watermark` is the Silver's."""
+        if bronze in self.positions:
+            return self.positions[bronze]
+        was_only_source = self.signature is not None and self.signature.identity.source == bronze
+        if was_only_source or not several:
+            return MergePosition(watermark=watermark, token=self.token)
+        return MergePosition()
 
-def signature(plan: Plan) -> Signature:
-    """The signature of a table that is built by this plan."""
+
+def signature_of(plan: Plan) -> Signature:
+    """Return the signature of a table that is built by a plan."""
     silver = plan.silver
-
-    def sql_digest(sql: str) -> str:
-        from incremental_assets.declaration import queries
-
-        return queries.sql_digest(sql, plan.engine)
-
-    when, identity = silver.deleted_when, plan.dialect.identity
     return Signature(
-        declared=declared(silver),
-        identity=Definition(
-            source=", ".join(sorted(identity(bronze.table) for bronze in plan.bronzes)),
-            key=list(plan.key),
-            order_by=list(silver.order_by),
-            sql=sql_digest(silver.sql) if silver.sql else None,
-            deleted_when=[names.fold(when.column), *sorted(when.values)] if when else None,
-            snapshot=plan.snapshot_source.source.bronze.source.gives_snapshots(),
-            timestamps={identity(f.bronze.table): [f.bronze_fields[n].sql for n in TIMESTAMPS] for f in plan.feeds},
-        ),
-        columns={name: (t.kind, t.precision, t.scale, t.large, t.native) for name, t in plan.schema.items()},
+        declared=declaration_digest(silver),
+        identity=_definition_of(plan),
+        columns={
+            name: (target.kind, target.precision, target.scale, target.large, target.native)
+            for name, target in plan.schema.items()
+        },
         hashed=list(plan.hashed),
         changes=silver.changes,
         skipped=sorted(silver.skip_snapshots),
-        source_columns={name: list(map(names.snake, c.source_column or [name])) for name, c in silver.columns.items()},
+        casts={name: _cast_digest(cast) for name, cast in plan.casts.items()},
+        source_columns={
+            name: [names.snake(source) for source in column.source_column or [name]]
+            for name, column in silver.columns.items()
+        },
         on_bad_value=silver.on_bad_value,
         clock=silver.clock,
-        rules={name: f"{sql_digest(rule.check)} {rule.on_fail}" for name, rule in silver.rules.items()},
-        casts={name: _digest(cast) for name, cast in plan.casts.items()},
+        rules={name: f"{_sql_digest(rule.check, plan.engine)} {rule.on_fail}" for name, rule in silver.rules.items()},
     )
 
 
-def _digest(cast: Cast) -> str:
-    default = [] if cast.default is None else [cast.default]  # format 1 had none
-    return digest(json.dumps([cast.formats, cast.null_values, cast.decimal_separator, cast.trim, *default]))
+def _definition_of(plan: Plan) -> Definition:
+    silver = plan.silver
+    identity = plan.dialect.identity
+    deleted_when = None
+    if silver.deleted_when:
+        deleted_when = [names.fold(silver.deleted_when.column), *sorted(silver.deleted_when.values)]
+    return Definition(
+        source=", ".join(sorted(identity(bronze.table) for bronze in plan.bronzes)),
+        key=list(plan.key),
+        order_by=list(silver.order_by),
+        sql=_sql_digest(silver.sql, plan.engine) if silver.sql else None,
+        deleted_when=deleted_when,
+        snapshot=plan.snapshot_source.source.bronze.source.gives_snapshots(),
+        timestamps={
+            identity(each.bronze.table): [each.bronze_fields[name].sql for name in TIMESTAMPS] for each in plan.inputs
+        },
+    )
 
 
-def declared(silver: Silver) -> str:
-    """A digest of a declaration, by which a sensor sees that it was edited."""
+def last_plan_of(plan: Plan, *, merged_until: datetime | None) -> LastPlan:
+    """Return what is remembered of a plan."""
+    bronze_fields = {each.name: each.bronze_fields for each in plan.inputs}
+    return LastPlan(
+        inputs=inputs_digest(plan.dialect, plan.bronzes, bronze_fields),
+        warnings=plan.warnings,
+        lineage=plan.lineage(),
+        lineage_by_source=plan.lineage_by_source() if plan.several else {},
+        merged_until=merged_until,
+    )
+
+
+def _sql_digest(sql: str, engine: str) -> str:
+    from incremental_assets.declaration import queries
+
+    return queries.sql_digest(sql, engine)
+
+
+def _cast_digest(cast: Cast) -> str:
+    settings: list[object] = [cast.formats, cast.null_values, cast.decimal_separator, cast.trim]
+    if cast.default is not None:
+        settings.append(cast.default)
+    return digest(json.dumps(settings))
+
+
+def declaration_digest(silver: Silver) -> str:
+    """Return a digest of a declaration, by which an edit is seen without a plan."""
     return digest(silver.model_dump_json(exclude_defaults=True))
 
 
-def redefined(plan: Plan, old: Definition, new: Definition) -> list[str]:
-    """The parts of the definition that have changed."""
-    # Format 1 stored the source as it was spelled, and a digest of `sql` with its comments.
-    sql = plan.silver.sql and re.sub(r"('[^']*')|\s+", lambda found: found[1] or " ", plan.silver.sql.strip())
-    sources = {plan.dialect.identity(Table(tuple(name.split(".")))) for name in old.source.split(", ")}
-    same = {
-        "source": sources <= {*new.source.split(", ")},
-        "sql": bool(sql and old.sql == digest(sql)),
-        "timestamps": all(new.timestamps.get(name, then) == then for name, then in old.timestamps.items()),
-    }
-    return [part for part, value in new if value != getattr(old, part) and not same.get(part)]
-
-
-def recast(old: Signature, new: Signature) -> list[str]:
-    """The columns that are read in another way than they were."""
-    changed = {name for name, cast in new.casts.items() if old.casts.get(name) != cast}
-    changed |= {name for name, now in new.source_columns.items() if old.source_columns.get(name, now) != now}
-    if old.on_bad_value not in (None, new.on_bad_value):
-        changed |= {name for name, type in new.types.items() if type.kind != "text" and name not in new.identity.key}
-    return [name for name in new.casts if name in changed and name in old.casts]
-
-
-def edited_rules(old: Signature, new: Signature) -> list[str]:
-    """The rules that were added, changed or removed, each as it stands in `SilverDetails.recast`."""
-    return [f"{RULE}{name}" for name in old.rules | new.rules if old.rules.get(name) != new.rules.get(name)]
+def inputs_digest(dialect: Dialect, bronzes: Sequence[Upstream], bronze_fields: Mapping[str, Fields | None]) -> str:
+    """Return a digest of what a plan takes from the Bronze tables. `bronze_fields` are their columns, by name."""
+    described = []
+    for bronze in bronzes:
+        fields = bronze_fields.get(bronze.name) or {}
+        if not has_delivered_columns(fields):
+            fields = {}
+        columns = [(field.sql, str(field.type), field.type.large) for field in fields.values()]
+        snapshots = bronze.source.bronze.source.gives_snapshots()
+        described.append((dialect.identity(bronze.table), snapshots, bronze.source.traits.parsed_text, columns))
+    return digest(json.dumps(described))

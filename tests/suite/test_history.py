@@ -9,13 +9,14 @@ from tests.site import counts
 from tests.suite.routes import ACROSS, LOCAL, at, routes
 
 COLUMNS = {"id": "bigint", "v": "text", "n": "integer"}
-INTERVAL = ("audit__valid_from", "audit__valid_to")
 DELETES = {"column": "v", "values": ["gone"]}
 
 
 def history(site, *columns):
-    rows = site.rows("id", INTERVAL[0], *columns or ["v"], INTERVAL[1], table="silver/t__history")
-    return [(id, *values, start, end) for id, start, *values, end in rows]
+    """Return each version as its key, its values in some columns, and its interval. By default the column is v."""
+    shown = columns or ["v"]
+    rows = site.rows("id", "audit__valid_from", *shown, "audit__valid_to", table="silver/t__history")
+    return [(key, *values, start, end) for key, start, *values, end in rows]
 
 
 def hour(number):
@@ -23,12 +24,14 @@ def hour(number):
 
 
 def growth(result):
+    """Return the versions in all, the added ones and the late ones, once the history is seen to be valid."""
     assert result.invalid_history_keys == 0
     return result.history_rows, result.added_versions, result.late_versions
 
 
 @pytest.fixture
 def kept(site):
+    """A site whose Silver keeps history, dated by the column n."""
     site.declare(dict(COLUMNS), order_by="n", history=True, deleted_when=DELETES)
     return site
 
@@ -39,7 +42,8 @@ def test_a_late_row_is_put_where_it_belongs(kept):
     kept.load("id,v,n", "1,A,5")
     assert history(kept) == [(1, "A", 1, None), (2, "x", 1, 2), (2, "y", 2, 3), (2, "z", 3, None)]
     kept.deliver("id,v,n", "1,B,3", "2,gone,4", "2,z,6")
-    foretold, result = kept.run(dry_run=True), kept.run()
+    foretold = kept.run(dry_run=True)
+    result = kept.run()
     assert counts(result) == {"stale": 1, "duplicate": 1, "unchanged": 1}
     assert growth(foretold) == growth(result) == (7, 3, 1)
     expected = [
@@ -68,15 +72,15 @@ def test_columns_that_start_no_version_show_its_newest_row(site):
 
 
 @pytest.mark.parametrize(
-    ("type", "times", "values"),
+    ("column_type", "times", "values"),
     [
         ("date", ["2026-03-01", "2026-03-05"], [date(2026, 3, 1), date(2026, 3, 5)]),
         ("timestamptz", ["2026-03-01 01:00+01", "2026-03-05"], [datetime(2026, 3, n, tzinfo=UTC) for n in (1, 5)]),
         ("text", ["0A", "0b"], ["0A", "0b"]),
     ],
 )
-def test_a_clock_keeps_its_type_and_is_held_from_running_backwards(site, type, times, values):
-    site.declare(COLUMNS | {"t": type}, order_by="n", history={"valid_from": "t"})
+def test_valid_from_keeps_its_type_and_is_held_from_running_backwards(site, column_type, times, values):
+    site.declare(COLUMNS | {"t": column_type}, order_by="n", history={"valid_from": "t"})
     site.load("id,v,n,t", f"1,A,1,{times[0]}", f"1,B,2,{times[1]}")
     assert site.load("id,v,n,t", f"1,C,3,{times[0]}", "1,D,4,") == {"updated": 1, "rejected": 1}
     assert history(site) == [(1, "A", values[0], values[1]), (1, "C", values[1], None)]
@@ -104,10 +108,10 @@ def test_a_late_snapshot_is_put_where_it_belongs(site):
     assert site.pipeline.read("silver/t", as_of="2026-10-01T06:00+02:00").to_numpy().tolist() == [[1, "B"], [3, "new"]]
 
 
-@pytest.mark.parametrize("clock", [True, {"valid_from": "day"}], ids=["capture", "column"])
-def test_a_snapshot_that_changes_nothing_stores_nothing(site, clock):
+@pytest.mark.parametrize("setting", [True, {"valid_from": "day"}], ids=["capture", "column"])
+def test_a_snapshot_that_changes_nothing_stores_nothing(site, setting):
     columns = {"id": "bigint", "day": "date", "seen": "text"}
-    site.declare(columns, files={"snapshot": True}, history=clock, ignore_changes="seen")
+    site.declare(columns, files={"snapshot": True}, history=setting, ignore_changes="seen")
     for seen in "aab":
         site.load("id,day,seen", f"1,2026-01-01,{seen}", f"2,2026-01-01,{seen}")
         assert history(site, "seen")[0][1] == seen
@@ -135,7 +139,7 @@ def test_new_wider_and_dropped_columns_reach_the_old_versions(kept):
     assert history(kept) == [(1, "A", 1, 3), (1, "B", 3, None)]
 
 
-def test_it_is_built_from_bronze_when_switched_on_and_follows_a_new_clock(kept):
+def test_history_is_built_from_bronze_when_switched_on_and_follows_another_valid_from(kept):
     kept.silver["history"] = False
     kept.load("id,v,n", "1,A,1", hour=1)
     kept.load("id,v,n", "1,B,2", hour=2)
@@ -159,7 +163,7 @@ def test_what_bronze_has_lost_stays_until_a_rebuild_is_confirmed(kept):
     assert growth(kept.run(mode="rebuild", confirm=True))[0] == 3
 
 
-def test_it_starts_from_silver_where_bronze_has_lost_the_rows(kept):
+def test_history_starts_from_silver_where_bronze_has_lost_the_rows(kept):
     kept.silver["history"] = False
     kept.load("id,v,n", "1,A,5", "2,gone,5", "3,undated,")
     kept.sql("DELETE FROM {bronze}")
@@ -219,7 +223,8 @@ def test_rows_of_an_external_table_that_are_read_again_count_once(site):
 def test_several_sources_share_one_history(kept):
     kept.config["bronze"]["u"] = {"files": {"path": "other"}}
     kept.silver["source"] = ["t", "u"]
-    (other := kept.folder / "other").mkdir()
+    other = kept.folder / "other"
+    other.mkdir()
     kept.load("id,v,n", "1,A,1", "1,A,5")
     (other / "a.csv").write_text("id,v,n\n1,B,3\n")
     kept.run()
@@ -248,7 +253,7 @@ def test_a_key_that_is_gone_from_a_database_ends_when_that_is_seen(source):
         ({"history": {"valid_from": "n"}, "files": {"snapshot": True}}, "does not compare with the integer of n"),
     ],
 )
-def test_a_clock_that_cannot_work_is_refused_at_load(site, settings, message):
+def test_a_valid_from_that_cannot_work_is_refused_at_load(site, settings, message):
     site.declare(COLUMNS | {"b": "boolean"}, **settings)
     with pytest.raises(DeclarationError, match=message):
         site.run()
@@ -263,7 +268,7 @@ def test_as_of_says_what_it_needs(kept):
         kept.pipeline.read("bronze/t", as_of=1)
 
 
-def test_switching_it_on_undoes_no_delete_unasked(site):
+def test_switching_history_on_undoes_no_delete_unasked(site):
     site.declare(COLUMNS | {"t": "date"}, order_by="n", deleted_when=DELETES)
     site.load("id,v,n,t", "1,A,1,2026-01-01", "1,gone,2,")
     site.silver["history"] = {"valid_from": "t"}

@@ -27,7 +27,9 @@ def test_insert_update_resend_and_a_quiet_run(site):
     assert changed.min_ingest_timestamp == datetime(2026, 10, 2, 0, 2, tzinfo=UTC)
     assert changed.max_update_timestamp < changed.watermark == site.loaded.watermark
     second = site.rows("id", "audit__created_at", "audit__changed_at")
-    assert second[0][1] == first[0][1] < second[0][2]
+    _, created, _ = first[0]
+    _, still_created, last_changed = second[0]
+    assert still_created == created < last_changed
     assert second[1] == first[1]
 
     site.deliver("id,v", "3,c")
@@ -51,7 +53,8 @@ def test_order_by_outranks_arrival(site):
 @pytest.mark.parametrize("order_by", [["at"], []])
 def test_an_unchanged_row_still_keeps_older_ones_out(site, order_by):
     site.declare(ORDERED, order_by=order_by, ignore_changes=[] if order_by else ["at"])
-    outcomes = [site.load("id,v,at", f"1,{v},{at(hour)}", hour=hour) for v, hour in [("A", 10), ("A", 12), ("B", 11)]]
+    deliveries = [("A", 10), ("A", 12), ("B", 11)]
+    outcomes = [site.load("id,v,at", f"1,{value},{at(hour)}", hour=hour) for value, hour in deliveries]
     assert outcomes == [{"inserted": 1}, {"unchanged": 1}, {"stale": 1}]
     assert site.rows() == [(1, "A", datetime(2026, 10, 1, 12))]
 
@@ -131,17 +134,16 @@ def test_every_type_with_other_names_and_formats(site):
     assert site.run().column_lineage["customer"] == ["customer_name", "client"]
     seen = datetime(2026, 10, 1, 9, 30, 0, 1, UTC)
     assert site.rows() == [(1, "Ann", date(2026, 10, 1), True, 0.1, seen), (2, "Bo", None, None, None, None)]
-    assert site.load("id,client,day,paid,weight,seen", "1,Ann,2026-10-01,1,1e-1,2026-10-01 09:30:00.000001") == {
-        "unchanged": 1
-    }
+    respelled = "1,Ann,2026-10-01,1,1e-1,2026-10-01 09:30:00.000001"
+    assert site.load("id,client,day,paid,weight,seen", respelled) == {"unchanged": 1}
 
 
 def test_no_name_of_a_user_clashes_with_ours(site):
     columns = ["status", "action", "rn", "s", "t", "w", "c", "order", "select", "path", "checksum", "顧客名"]
     site.declare({"id": "bigint"} | dict.fromkeys(columns, "text"), changes=True)
     for value in "ab":
-        site.load(",".join(["id", *columns]), ",".join(["1", *value * len(columns)]))
-    assert site.rows() == [(1, *"b" * len(columns))]
+        site.load(",".join(["id", *columns]), ",".join(["1", *(value for _ in columns)]))
+    assert site.rows() == [(1, *("b" for _ in columns))]
 
 
 def test_names_and_values_stay_data(site):

@@ -8,9 +8,10 @@ COLUMNS = {"id": "bigint", "v": "integer", "n": "integer"}
 HEADER = "id,v,n"
 
 
-def left_open(site, *lines, **options):
+def left_open(site, *lines, hour=None, **options):
+    """Deliver any lines and run. Return how many of Silver's rejects are open."""
     if lines:
-        site.deliver(HEADER, *lines, hour=options.pop("hour", None))
+        site.deliver(HEADER, *lines, hour=hour)
     return site.run(**options).open_rejects
 
 
@@ -74,7 +75,7 @@ def test_a_later_snapshot_closes_what_it_does_not_repeat(site):
 
 
 @pytest.mark.parametrize("snapshot", [False, True])
-def test_rejects_of_format_1_are_judged_at_the_first_run(site, snapshot):
+def test_rejects_that_no_merge_has_judged_are_judged_at_the_next_run(site, snapshot):
     site.declare(COLUMNS, files={"snapshot": snapshot})
     site.load(HEADER, "1,1,1")
     site.load(HEADER, "1,bad,1", "2,bad,1", "3,1,1,extra")
@@ -85,8 +86,10 @@ def test_rejects_of_format_1_are_judged_at_the_first_run(site, snapshot):
     with site.session() as session:
         for table in map(session.table, site.pipeline.tables):
             details = json.loads(session.store.state(table).details)
-            session.store.update(table, {"details": json.dumps({k: v for k, v in details.items() if k[:5] != "open_"})})
-    assert [left_open(site, dry_run=True), left_open(site), left_open(site), site.loaded.open_rejects] == [2, 2, 2, 1]
+            without_counts = {name: value for name, value in details.items() if not name.startswith("open_")}
+            session.store.update(table, {"details": json.dumps(without_counts)})
+    assert [left_open(site, dry_run=True), left_open(site), left_open(site)] == [2, 2, 2]
+    assert site.loaded.open_rejects == 1
     assert (left_open(site, mode="dismiss_rejects"), site.loaded.open_rejects) == (0, 0)
 
 

@@ -21,17 +21,18 @@ def purge(site, retention=0, **options):
 
 
 def outcome(site):
-    """All that a rebuild must give again."""
-    history = "history" in site.silver and site.rows(
-        "id", "v", "audit__valid_from", "audit__valid_to", table="silver/t__history"
-    )
+    """Return all that a rebuild must give again: the rows, the history and the number of open rejects."""
+    history = None
+    if "history" in site.silver:
+        history = site.rows("id", "v", "audit__valid_from", "audit__valid_to", table="silver/t__history")
     return site.rows(), history, site.run().open_rejects
 
 
-def rebuild_agrees(site, before):
+def assert_rebuild_agrees(site, before):
     assert site.run().warnings == site.loaded.warnings == ()
     rebuilt = site.run(mode="rebuild")
-    return (rebuilt.affected_rows, rebuilt.warnings, outcome(site)) == (0, (), before)
+    assert (rebuilt.affected_rows, rebuilt.warnings) == (0, ())
+    assert outcome(site) == before
 
 
 @pytest.mark.everywhere
@@ -42,7 +43,8 @@ def test_only_what_no_table_would_miss_is_removed(site):
     site.deliver(HEADER, "1,c,3", "1,d,4")
     site.run(select="bronze/t")
     assert purge(site, "1d").status == "NOTHING_TO_PURGE"
-    unchanged, foretold = site.everything("bronze/t"), purge(site, dry_run=True)
+    unchanged = site.everything("bronze/t")
+    foretold = purge(site, dry_run=True)
     assert site.everything("bronze/t") == unchanged
     result = purge(site)
     assert (foretold.purged_rows, result.purged_rows, result.kept_rows, result.row_count) == (3, 3, 6, 6)
@@ -56,7 +58,7 @@ def test_only_what_no_table_would_miss_is_removed(site):
     ]
     assert site.state().status == "IDLE"
     assert counts(site.run()) == {"updated": 1, "duplicate": 1}
-    assert rebuild_agrees(site, outcome(site))
+    assert_rebuild_agrees(site, outcome(site))
 
 
 @pytest.mark.everywhere
@@ -64,23 +66,25 @@ def test_snapshots_are_thinned_to_the_rows_that_start_and_end_a_version(site):
     site.declare(files={"snapshot": True}, history=True, max_delete_ratio=1)
     for rows in ["1,a 2,x", "1,a 2,x", "1,a 2,x", "1,a", "1,a 2,x", "1,b 2,x", "1,b 2,x"]:
         site.deliver("id,v", *rows.split())
-    before = site.run() and outcome(site)
+    site.run()
+    before = outcome(site)
     assert purge(site).purged_rows == 5
-    assert rebuild_agrees(site, before)
+    assert_rebuild_agrees(site, before)
     site.load("id,v", "1,b")
     before = outcome(site)
     assert purge(site).purged_rows == 1
     site.silver["changes"] = True
-    assert rebuild_agrees(site, before)
+    assert_rebuild_agrees(site, before)
 
 
 def test_without_history_only_the_deciding_snapshots_stay(site):
     site.declare({"id": "bigint", "v": "integer"}, files={"snapshot": True}, max_delete_ratio=1)
     for rows in ["1,1 2,1 3,1", "1,1 2,2", "1,1 2,bad 3,bad", "1,1 2,bad 3,bad"]:
         site.deliver("id,v", *rows.split())
-    before = site.run() and outcome(site)
+    site.run()
+    before = outcome(site)
     assert purge(site).purged_rows == 4
-    assert rebuild_agrees(site, before)
+    assert_rebuild_agrees(site, before)
     assert before[0] == [(1, 1), (2, 2)]
 
 
@@ -91,7 +95,7 @@ def test_a_reject_keeps_the_last_good_row_that_came_after_it_in_its_file(site):
     site.load(HEADER, "1,d,3", "2,d,3")
     before = outcome(site)
     assert purge(site).purged_rows == 2
-    assert rebuild_agrees(site, before)
+    assert_rebuild_agrees(site, before)
     assert site.rows("id", "audit__outranked", table="silver/t__rejects") == [("1", 1), ("2", 0)]
 
 
@@ -101,7 +105,7 @@ def test_the_repeats_that_history_has_kept_go_too(site):
     before = outcome(site)
     assert purge(site).purged_rows == 3
     assert site.rows("n", table="silver/t__superseded") == [(1,)]
-    assert rebuild_agrees(site, before)
+    assert_rebuild_agrees(site, before)
 
 
 def test_every_silver_has_its_say(site):
@@ -151,11 +155,11 @@ def test_a_database_is_compared_as_before(source):
 
 
 @pytest.mark.engines("postgres", "snowflake", "oracle")
-def test_it_waits_for_a_merge_and_leaves_its_failure_standing(site):
+def test_a_purge_waits_for_a_merge_and_leaves_its_failure_standing(site):
     site.load("id,v", "1,a", "1,b")
     site.config["lock_timeout"] = 0
     with site.session() as session:
-        claim = Claim(session, session.table(table_key("silver/t")), "a merge", "")
+        claim = Claim(session, session.table(table_key("silver/t")), owner="a merge", title="")
         claim.take(0)
         with pytest.raises(RunFailed, match="is held by a merge") as caught:
             purge(site)
@@ -163,11 +167,8 @@ def test_it_waits_for_a_merge_and_leaves_its_failure_standing(site):
         claim.unlock()
     assert isinstance(caught.value.__cause__, LockError)
     assert purge(site).purged_rows == 1
-    assert (site.state().status, site.state().last_error, site.state("bronze/t").status) == (
-        "FAILED",
-        "it broke",
-        "IDLE",
-    )
+    assert (site.state().status, site.state().last_error) == ("FAILED", "it broke")
+    assert site.state("bronze/t").status == "IDLE"
 
 
 @pytest.mark.closes_duckdb
@@ -202,10 +203,12 @@ def test_the_absences_of_purged_snapshots_outlast_a_rebuild_or_need_confirm(site
     site.declare(files={"snapshot": True}, history=True, max_delete_ratio=1)
     for rows in ["1,a 2,x", "1,a 2,x", "1,a", "1,a", "1,a 2,x", "1,a 2,x"]:
         site.deliver("id,v", *rows.split())
-    before = site.run() and outcome(site)
+    site.run()
+    before = outcome(site)
     assert purge(site).purged_rows == 4
     site.silver["sql"] = "SELECT * FROM bronze.t"
-    assert site.run(mode="rebuild") and outcome(site) == before
+    site.run(mode="rebuild")
+    assert outcome(site) == before
     site.silver["key"] = "v"
     site.fails(ConfirmationNeeded, "would drop their versions", mode="rebuild")
 
@@ -226,7 +229,8 @@ def test_skipping_back_to_a_purged_snapshot_is_told(site):
     site.run()
     purge(site)
     site.silver["skip_snapshots"] = bad.name
-    assert ["Bronze has lost rows of it" in site.run().warnings[0] for _ in range(2)] == [True, True]
+    for _ in range(2):
+        assert "Bronze has lost rows of it" in site.run().warnings[0]
     site.deliver("id,v", "1,b")
     assert site.run().warnings == ()
 

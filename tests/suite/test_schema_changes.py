@@ -14,7 +14,8 @@ def test_declaring_a_column_fills_it_without_counting_updates(site):
     site.load("id,v,n", "1,a,1", "2,b,2")
     site.load("id,v,n", "3,c,3")
     site.sql("DELETE FROM {bronze} WHERE id = '3'")
-    changed_at, version = site.rows("id", "audit__changed_at"), site.state().data_version
+    changed_at = site.rows("id", "audit__changed_at")
+    version = site.state().data_version
 
     site.silver["columns"]["n"] = "integer"
     result = site.run()
@@ -105,7 +106,10 @@ def test_a_failed_rebuild_leaves_the_old_table(site, engine, columns):
 
     with intercepted(fail_at_the_end):
         site.fails(DatabaseError, "no space", mode="rebuild", select="silver/t")
-    assert site.rows("id") == [(2,)] if swapped else site.rows() == [(1, "edited"), (2, "edited")]
+    if swapped:
+        assert site.rows("id") == [(2,)]
+    else:
+        assert site.rows() == [(1, "edited"), (2, "edited")]
     site.run(mode="rebuild")
     assert site.rows() == ([(1, "a"), (2, "2")] if columns["v"] == "text" else [(2, 2)])
 

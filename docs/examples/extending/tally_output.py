@@ -11,10 +11,16 @@ SCHEMA = {names.BATCH: TEXT, "outcome": TEXT, "key_count": BIGINT}
 
 
 class Tally(Output):
+    """Appends a row for each outcome that a merge's decisions have."""
+
     suffix = "__tally"
 
     def script(self, batch: Judged) -> Script:
-        d = self.plan.dialect
-        action = d.quote(ACTION)
-        counts = f"SELECT {d.literal(batch.batch_id)}, {action}, COUNT(*) FROM {batch.decided} x GROUP BY {action}"
-        return Script(ddl.conform(d, self.table, self.fields, SCHEMA), [d.insert(self.table, SCHEMA, counts)])
+        dialect = self.plan.dialect
+        action = dialect.quote(ACTION)
+        batch_id = dialect.literal(batch.batch_id)
+        counts = f"SELECT {batch_id}, {action}, COUNT(*) FROM {batch.decided} x GROUP BY {action}"
+        return Script(
+            ddl=ddl.conform(dialect, self.table, fields=self.fields, schema=SCHEMA),
+            statements=[dialect.insert(self.table, SCHEMA, counts)],
+        )

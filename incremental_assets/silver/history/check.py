@@ -12,61 +12,87 @@ from incremental_assets.silver.state import Signature
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, same_key
 
-_NEW, _OLD, _UNTIL, _NEXT = "audit__new", "audit__old", "audit__until", "audit__next"
+_NEW = "audit__new"
+_OLD = "audit__old"
+_UNTIL = "audit__until"
+_NEXT = "audit__next"
 
 
-class Growth(NamedTuple):
+class VersionCounts(NamedTuple):
     """The versions that a revision writes and takes out, and how many its keys gain."""
 
     written: int
     removed: int
     added: int
-    late: int  # of those added: they start before the newest row that their key had
+    late: int  # the added versions that start before the newest row that their key had
 
 
-def count(db: Warehouse, revision: Revision) -> Growth:
+def count_versions(db: Warehouse, revision: Revision) -> VersionCounts:
     """Compare the versions of a revision with those that it replaces."""
-    d, q, layout = db.dialect, db.dialect.quote, revision.layout
-    shown = f"{revision.timeline} t WHERE {q(SHOWN)} = 1"
+    dialect = db.dialect
+    quote = dialect.quote
+    layout = revision.layout
+    shown = f"{revision.timeline} t WHERE {quote(SHOWN)} = 1"
     if not revision.replaced:
-        return Growth(written := db.count(shown), 0, written, 0)
-    key, start = d.listed(layout.plan.key), q(names.VALID_FROM)
-    new, old, until = map(q, (_NEW, _OLD, _UNTIL))
-    seen = d.literal(revision.last_captured) if layout.folds and revision.last_captured else layout.seen("h")
+        written = db.count(shown)
+        return VersionCounts(written=written, removed=0, added=written, late=0)
+
+    key = dialect.listed(layout.plan.key)
+    start = quote(names.VALID_FROM)
+    new = quote(_NEW)
+    old = quote(_OLD)
+    until = quote(_UNTIL)
+    seen = dialect.literal(revision.last_captured) if layout.folds and revision.last_captured else layout.seen("h")
     versions = (
-        f"SELECT {key}, {start}, 0 AS {new}, 1 AS {old}, COALESCE({q(names.VALID_TO)}, {seen}) AS {until} "
+        f"SELECT {key}, {start}, 0 AS {new}, 1 AS {old}, COALESCE({quote(names.VALID_TO)}, {seen}) AS {until} "
         f"FROM ({revision.replaced}) h UNION ALL SELECT {key}, {start}, 1, 0, NULL FROM {shown}"
     )
     starts = (
         f"SELECT {key}, {start}, SUM({new}) AS {new}, SUM({old}) AS {old}, "
-        f"MAX(MAX({d.ordered(until, layout.clock_type)})) OVER (PARTITION BY {key}) AS {until} "
+        f"MAX(MAX({dialect.ordered(until, layout.valid_from_type)})) OVER (PARTITION BY {key}) AS {until} "
         f"FROM ({versions}) v GROUP BY {key}, {start}"
     )
-    early = flag(f"{old} = 0 AND {d.ordered(start, layout.clock_type)} < {until}")
+    early = flag(f"{old} = 0 AND {dialect.ordered(start, layout.valid_from_type)} < {until}")
     keys = f"SELECT SUM({new}) AS n, SUM({old}) AS o, SUM({early}) AS e FROM ({starts}) s GROUP BY {key}"
     sums = db.row(f"SELECT SUM(n), SUM(o), SUM(GREATEST(n - o, 0)), SUM(LEAST(GREATEST(n - o, 0), e)) FROM ({keys}) k")
-    return Growth(*(int(number or 0) for number in sums))
+    return VersionCounts(*(int(number or 0) for number in sums))
 
 
-def invalid_keys(db: Warehouse, silver: Table, built_from: Signature, revision: Revision | None = None) -> int:
-    """How many keys have versions that overlap, or an open one that is not Silver's row. Of a `revision`, or of all."""
-    d, q, types, columns = db.dialect, db.dialect.quote, built_from.types, built_from.identity.key
-    key, history = d.listed(columns), d.companion(silver, HISTORY)
-    clock = types.get(built_from.clock or "", TIMESTAMP)
-    start, end, following = (d.ordered(q(name), clock) for name in (names.VALID_FROM, names.VALID_TO, _NEXT))
+def count_invalid_keys(db: Warehouse, silver: Table, built_from: Signature, *, revision: Revision | None = None) -> int:
+    """Return how many keys have versions that overlap, or an open one that is not Silver's row.
+
+    Only the keys of a `revision` are looked at, if one is given.
+    """
+    dialect = db.dialect
+    quote = dialect.quote
+    types = built_from.types
+    key_columns = built_from.identity.key
+    key = dialect.listed(key_columns)
+    history = dialect.companion(silver, HISTORY)
     among = f" WHERE ({key}) IN (SELECT {key} FROM {revision.keys})" if revision and revision.keys else ""
+
+    time_type = types.get(built_from.clock or "", TIMESTAMP)
+    start = dialect.ordered(quote(names.VALID_FROM), time_type)
+    end = dialect.ordered(quote(names.VALID_TO), time_type)
+    next_start = dialect.ordered(quote(_NEXT), time_type)
     intervals = (
-        f"SELECT {d.listed([*columns, names.VALID_FROM, names.VALID_TO])}, "
-        f"LEAD({start}) OVER (PARTITION BY {key} ORDER BY {start}) AS {q(_NEXT)} FROM {history} r{among}"
+        f"SELECT {dialect.listed([*key_columns, names.VALID_FROM, names.VALID_TO])}, "
+        f"LEAD({start}) OVER (PARTITION BY {key} ORDER BY {start}) AS {quote(_NEXT)} FROM {history} r{among}"
     )
-    overlap = f"{end} <= {start} OR {end} > {following} OR ({end} IS NULL AND {following} IS NOT NULL)"
-    # A revision has written its keys' open versions anew, and its own copy of them costs less to read.
-    versions = f"{revision.timeline} v WHERE {q(SHOWN)} = 1 AND" if revision else f"{history} v WHERE"
-    differs = " OR ".join(d.differs(f"h.{q(name)}", f"t.{q(name)}", type) for name, type in types.items())
-    either = ", ".join(f"COALESCE(h.{q(name)}, t.{q(name)}) AS {q(name)}" for name in columns)
-    return db.count(
-        f"(SELECT {key} FROM ({intervals}) i WHERE {overlap} UNION "
-        f"SELECT {either} FROM (SELECT * FROM {versions} {q(names.VALID_TO)} IS NULL) h "
-        f"FULL JOIN (SELECT {d.listed(types)} FROM {silver} r{among}) t ON {same_key(d, columns, 'h', 't')} "
-        f"WHERE h.{q(columns[0])} IS NULL OR {differs}) k"
+    overlaps = f"{end} <= {start} OR {end} > {next_start} OR ({end} IS NULL AND {next_start} IS NOT NULL)"
+    overlapping = f"SELECT {key} FROM ({intervals}) i WHERE {overlaps}"
+
+    is_open = f"{quote(names.VALID_TO)} IS NULL"
+    if revision:  # it has written its keys' open versions anew, and its own copy of them costs less to read
+        open_versions = f"SELECT * FROM {revision.timeline} v WHERE {quote(SHOWN)} = 1 AND {is_open}"
+    else:
+        open_versions = f"SELECT * FROM {history} v WHERE {is_open}"
+    silver_rows = f"SELECT {dialect.listed(types)} FROM {silver} r{among}"
+    differs = " OR ".join(dialect.differs(f"h.{quote(name)}", f"t.{quote(name)}", types[name]) for name in types)
+    either_key = ", ".join(f"COALESCE(h.{quote(name)}, t.{quote(name)}) AS {quote(name)}" for name in key_columns)
+    disagreeing = (
+        f"SELECT {either_key} FROM ({open_versions}) h "
+        f"FULL JOIN ({silver_rows}) t ON {same_key(dialect, key_columns, left='h', right='t')} "
+        f"WHERE h.{quote(key_columns[0])} IS NULL OR {differs}"
     )
+    return db.count(f"({overlapping} UNION {disagreeing}) k")

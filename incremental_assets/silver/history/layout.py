@@ -1,4 +1,4 @@
-"""What a history stores, which depends on its clock and its source."""
+"""What a history stores, which depends on its source and on the column that dates its versions."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,20 +8,27 @@ from incremental_assets.core.types import BOOLEAN, INTEGER, TIMESTAMP, Schema, T
 from incremental_assets.silver.columns import INFERRED, IS_DELETE, TIMESTAMPS
 from incremental_assets.silver.plan import Plan
 
-HISTORY, SUPERSEDED = "__history", "__superseded"
-SEEN = "audit__last_seen"  # the clock at a version's newest row, once it is held from running backwards
+HISTORY = "__history"
+SUPERSEDED = "__superseded"
+SEEN = "audit__last_seen"  # `valid_from` at a version's newest row, once it is held from running backwards
 
 
 @dataclass(frozen=True)
-class Layout:
+class HistoryLayout:
     """The two tables of a plan that keeps history."""
 
     plan: Plan
 
     @property
-    def clock(self) -> str:
-        """The column that dates the versions."""
-        return self.plan.silver.clock or ""
+    def valid_from(self) -> str:
+        """The column that says from when a row holds, and so dates the versions."""
+        assert self.plan.silver.clock
+        return self.plan.silver.clock
+
+    @property
+    def valid_from_type(self) -> Type:
+        """The type of the intervals' ends."""
+        return self.plan.schema.get(self.valid_from, TIMESTAMP)
 
     @property
     def lead(self) -> str:
@@ -29,9 +36,9 @@ class Layout:
         return next(iter(self.plan.order))
 
     @property
-    def clock_leads(self) -> bool:
-        """Whether the clock never runs backwards, so that a row which lost to another of its time never counts."""
-        return self.clock == self.lead
+    def valid_from_leads(self) -> bool:
+        """Whether `valid_from` never runs backwards, so that a row which lost to another of its time never counts."""
+        return self.valid_from == self.lead
 
     @property
     def folds(self) -> bool:
@@ -39,12 +46,7 @@ class Layout:
 
         Snapshots repeat every row, and Bronze is read again for one that comes late, so the repeats need no storing.
         """
-        return self.plan.from_snapshots and self.clock_leads
-
-    @property
-    def clock_type(self) -> Type:
-        """The type of the intervals' ends."""
-        return self.plan.schema.get(self.clock, TIMESTAMP)
+        return self.plan.from_snapshots and self.valid_from_leads
 
     @cached_property
     def origin(self) -> Schema:
@@ -54,8 +56,14 @@ class Layout:
     @cached_property
     def history(self) -> Schema:
         """The columns of <table>__history."""
-        interval = {names.VALID_FROM: self.clock_type, names.VALID_TO: self.clock_type, names.IS_CURRENT: BOOLEAN}
-        return self.plan.schema | interval | ({} if self.clock_leads else {SEEN: self.clock_type}) | self.origin
+        interval = {
+            names.VALID_FROM: self.valid_from_type,
+            names.VALID_TO: self.valid_from_type,
+            names.IS_CURRENT: BOOLEAN,
+        }
+        if not self.valid_from_leads:
+            interval[SEEN] = self.valid_from_type
+        return self.plan.schema | interval | self.origin
 
     @cached_property
     def superseded(self) -> Schema:
@@ -63,18 +71,20 @@ class Layout:
         return self.plan.schema | self.origin | {IS_DELETE: INTEGER, INFERRED: INTEGER}
 
     def seen(self, alias: str) -> str:
-        """SQL for the clock at the newest row of a stored version."""
-        return self.plan.dialect.listed([self.clock if self.clock_leads else SEEN], alias)
+        """Return SQL for the time of the newest row of a stored version."""
+        column = self.valid_from if self.valid_from_leads else SEEN
+        return f"{alias}.{self.plan.dialect.quote(column)}"
 
     def time(self, alias: str, captured: str) -> str:
-        """SQL for an event's clock value. A delete that has no row of its own has only its capture time."""
-        d, kind = self.plan.dialect, self.clock_type.kind
-        if self.clock == names.INGESTED:
+        """Return SQL for an event's time. A delete that has no row of its own has only the time it was `captured`."""
+        dialect = self.plan.dialect
+        if self.valid_from == names.INGESTED:
             return captured
+        own_time = f"{alias}.{dialect.quote(self.valid_from)}"
         if not self.plan.infers_deletes:
-            return d.listed([self.clock], alias)
-        if kind == "date":  # by way of text, since Oracle's DATE would keep the time of day
-            captured = d.parse(f"SUBSTR({d.to_text(captured, TIMESTAMP)}, 1, 10)", self.clock_type)
-        return (
-            f"COALESCE({d.listed([self.clock], alias)}, {d.from_utc(captured) if kind == 'timestamptz' else captured})"
-        )
+            return own_time
+        if self.valid_from_type.kind == "date":  # by way of text, since Oracle's DATE would keep the time of day
+            captured = dialect.parse(f"SUBSTR({dialect.to_text(captured, TIMESTAMP)}, 1, 10)", self.valid_from_type)
+        elif self.valid_from_type.kind == "timestamptz":
+            captured = dialect.from_utc(captured)
+        return f"COALESCE({own_time}, {captured})"

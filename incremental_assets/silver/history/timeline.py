@@ -1,88 +1,118 @@
-"""From a key's events to its versions, in one window query."""
+"""From a key's events to its versions, in one window query. A version is a run of events with equal values."""
 
 from incremental_assets.core import names
 from incremental_assets.core.types import TEXT
 from incremental_assets.silver.columns import DELETE_HASH, IS_DELETE
 from incremental_assets.silver.history.events import SINCE, TIME, Events
 from incremental_assets.silver.history.layout import SEEN
+from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.steps.snapshots import CAPTURED
 from incremental_assets.sql.expressions import flag, select_list
 
 SHOWN = "audit__shown"  # 1 for the newest event of a version
-_PLACE, _COUNTS, _STARTS, _ENDS = "audit__place", "audit__counts", "audit__starts", "audit__ends"
+_PLACE = "audit__place"  # the event's number among those of its key
+_COUNTS = "audit__counts"  # 0 if a later event has the same time
+_STARTS = "audit__starts"  # 1 for the first event of a version, of those that count
+_ENDS = "audit__ends"  # 1 for the last
+_SPARE = "audit__spare"  # a flag that one step computes, for the next to filter by
 _SO_FAR = "ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW"
 
 
 def to_store(events: Events, rows: str) -> str:
-    """A SELECT of those of the events in `rows` that are to be stored, with the columns of both tables."""
-    layout, d, q = events.layout, events.layout.plan.dialect, events.layout.plan.dialect.quote
-    window = _window(events, _COUNTS)
-    began = d.ordered(f"CASE WHEN {q(_STARTS)} = 1 THEN COALESCE({q(SINCE)}, {q(SEEN)}) END", layout.clock_type)
-    shown = f"{q(_COUNTS)} = 1 AND {q(_ENDS)} = 1 AND {q(IS_DELETE)} = 0"
-    columns = {names.VALID_FROM: f"MAX({began}) OVER ({window} {_SO_FAR})", SHOWN: flag(shown)}
-    kept, spare = f"{q(_COUNTS)} = 1" if layout.clock_leads else "1 = 1", "audit__spare"
+    """Return a SELECT of the events in `rows` that are to be stored, with the columns of both tables."""
+    layout = events.layout
+    plan = layout.plan
+    dialect = plan.dialect
+    quote = dialect.quote
+    counts = f"{quote(_COUNTS)} = 1"
+    began = f"CASE WHEN {quote(_STARTS)} = 1 THEN COALESCE({quote(SINCE)}, {quote(SEEN)}) END"
+    latest_start = f"MAX({dialect.ordered(began, layout.valid_from_type)})"
+    columns = {
+        names.VALID_FROM: f"{latest_start} OVER ({_window(plan, _COUNTS)} {_SO_FAR})",
+        SHOWN: flag(f"{counts} AND {quote(_ENDS)} = 1 AND {quote(IS_DELETE)} = 0"),
+    }
     if layout.folds:
-        kept = f"{q(SHOWN)} = 1 OR ({q(_COUNTS)} = 1 AND {q(_STARTS)} = 1 AND {q(IS_DELETE)} = 1)"
+        is_kept = f"{quote(SHOWN)} = 1 OR ({counts} AND {quote(_STARTS)} = 1 AND {quote(IS_DELETE)} = 1)"
     elif events.snapshots:  # the next snapshot's copy of a row takes its place
-        columns[spare] = flag(
-            " AND ".join(f"LEAD({q(n)}) OVER ({_window(events)}) = {q(n)}" for n in (names.ROW_HASH, TIME))
-        )
-        kept = f"{q(spare)} = 0"
-    dated = f"SELECT b.*, {select_list(d, columns)} FROM ({_bounded(events, rows)}) b"
+        is_repeated = [f"LEAD({quote(name)}) OVER ({_window(plan)}) = {quote(name)}" for name in (names.ROW_HASH, TIME)]
+        columns[_SPARE] = flag(" AND ".join(is_repeated))
+        is_kept = f"{quote(_SPARE)} = 0"
+    elif layout.valid_from_leads:
+        is_kept = counts
+    else:
+        is_kept = "1 = 1"
+    dated = f"SELECT b.*, {select_list(dialect, columns)} FROM ({_with_bounds(events, rows)}) b"
 
-    stored = {name: q(name) for name in (*layout.superseded, names.VALID_FROM, names.VALID_TO, SEEN, SHOWN)}
+    stored = {name: quote(name) for name in (*layout.superseded, names.VALID_FROM, names.VALID_TO, SEEN, SHOWN)}
     if events.snapshots:
-        stored[names.INGESTED] = q(CAPTURED)
+        stored[names.INGESTED] = quote(CAPTURED)
     if not layout.folds:
-        return f"SELECT {select_list(d, stored)} FROM ({dated}) v WHERE {kept}"
-    version = _window(events, _COUNTS, names.VALID_FROM)
-    stored |= {name: f"FIRST_VALUE({stored[name]}) OVER ({version})" for name in layout.origin}
-    folded = f"SELECT {select_list(d, stored)}, {flag(kept)} AS {q(spare)} FROM ({dated}) v"
-    return f"SELECT {d.listed(stored)} FROM ({folded}) f WHERE {q(spare)} = 1"
+        return f"SELECT {select_list(dialect, stored)} FROM ({dated}) v WHERE {is_kept}"
+    for name in layout.origin:
+        stored[name] = f"FIRST_VALUE({stored[name]}) OVER ({_window(plan, _COUNTS, names.VALID_FROM)})"
+    folded = f"SELECT {select_list(dialect, stored)}, {flag(is_kept)} AS {quote(_SPARE)} FROM ({dated}) v"
+    return f"SELECT {dialect.listed(stored)} FROM ({folded}) f WHERE {quote(_SPARE)} = 1"
 
 
 def essential(events: Events, rows: str) -> str:
-    """A SELECT of the origins of the events without which the versions could come out otherwise.
+    """Return a SELECT of the origins of the events without which the versions could come out otherwise.
 
-    The others are amid events with the same values, of a key whose clock never runs backwards.
+    The others are amid events with the same values, of a key whose `valid_from` never runs backwards.
     """
-    layout, d, q = events.layout, events.layout.plan.dialect, events.layout.plan.dialect.quote
-    backwards = f"MAX({flag(f'{q(SEEN)} <> {q(TIME)}')}) OVER (PARTITION BY {d.listed(layout.plan.key)}) = 1"
-    edges = [_differs(events, function, _window(events)) for function in ("LAG", "LEAD")]
-    needed = " OR ".join([f"({q(_COUNTS)} = 1 AND {q(_STARTS)} + {q(_ENDS)} > 0)", *edges, backwards])
-    marked = f"SELECT {d.listed(layout.origin)}, {flag(needed)} AS {q(SHOWN)} FROM ({_bounded(events, rows)}) b"
-    return f"SELECT * FROM ({marked}) k WHERE {q(SHOWN)} = 1"
+    plan = events.layout.plan
+    dialect = plan.dialect
+    quote = dialect.quote
+    was_held_back = flag(f"{quote(SEEN)} <> {quote(TIME)}")
+    reasons = [
+        f"({quote(_COUNTS)} = 1 AND {quote(_STARTS)} + {quote(_ENDS)} > 0)",
+        _neighbour_differs(plan, "LAG", _window(plan)),
+        _neighbour_differs(plan, "LEAD", _window(plan)),
+        f"MAX({was_held_back}) OVER (PARTITION BY {dialect.listed(plan.key)}) = 1",
+    ]
+    marked = (
+        f"SELECT {dialect.listed(events.layout.origin)}, {flag(' OR '.join(reasons))} AS {quote(SHOWN)} "
+        f"FROM ({_with_bounds(events, rows)}) b"
+    )
+    return f"SELECT * FROM ({marked}) k WHERE {quote(SHOWN)} = 1"
 
 
-def _bounded(events: Events, rows: str) -> str:
-    """The events, marked by whether they count, and by whether a run of equal values starts or ends with them."""
-    layout, d, q = events.layout, events.layout.plan.dialect, events.layout.plan.dialect.quote
-    window = f"PARTITION BY {d.listed(layout.plan.key)} ORDER BY {events.order()}"
-    time = d.ordered(q(TIME), layout.clock_type)
-    seen = time if layout.clock_leads else d.cast(f"MAX({time}) OVER ({window} {_SO_FAR})", layout.clock_type)
-    row_hash = f"CASE WHEN {q(IS_DELETE)} = 1 THEN {d.literal(DELETE_HASH)} ELSE {layout.plan.row_hash('m')} END"
-    placed = {
+def _with_bounds(events: Events, rows: str) -> str:
+    """Return the events, marked by whether they count, and by whether a version starts or ends with them."""
+    layout = events.layout
+    plan = layout.plan
+    dialect = plan.dialect
+    quote = dialect.quote
+    window = f"PARTITION BY {dialect.listed(plan.key)} ORDER BY {events.order()}"
+    time = dialect.ordered(quote(TIME), layout.valid_from_type)
+    if layout.valid_from_leads:
+        seen = time
+    else:
+        seen = dialect.cast(f"MAX({time}) OVER ({window} {_SO_FAR})", layout.valid_from_type)
+    row_hash = f"CASE WHEN {quote(IS_DELETE)} = 1 THEN {dialect.literal(DELETE_HASH)} ELSE {plan.row_hash('m')} END"
+    places = {
         _PLACE: f"ROW_NUMBER() OVER ({window})",
         names.ROW_HASH: row_hash,
         SEEN: seen,
         # Of the events at one time only the last counts, so that no interval is empty.
         _COUNTS: f"CASE WHEN LEAD({time}) OVER ({window}) <= {seen} THEN 0 ELSE 1 END",
     }
-    counting = _window(events, _COUNTS)
+    placed = f"SELECT m.*, {select_list(dialect, places)} FROM ({rows}) m"
+
+    counting = _window(plan, _COUNTS)
     bounds = {
-        _STARTS: flag(_differs(events, "LAG", counting)),
-        _ENDS: flag(_differs(events, "LEAD", counting)),
-        names.VALID_TO: f"LEAD({q(SEEN)}) OVER ({counting})",
+        _STARTS: flag(_neighbour_differs(plan, "LAG", counting)),
+        _ENDS: flag(_neighbour_differs(plan, "LEAD", counting)),
+        names.VALID_TO: f"LEAD({quote(SEEN)}) OVER ({counting})",
     }
-    return f"SELECT p.*, {select_list(d, bounds)} FROM (SELECT m.*, {select_list(d, placed)} FROM ({rows}) m) p"
+    return f"SELECT p.*, {select_list(dialect, bounds)} FROM ({placed}) p"
 
 
-def _window(events: Events, *within: str) -> str:
-    plan = events.layout.plan
+def _window(plan: Plan, *within: str) -> str:
+    """Return a window over the events of a key that agree in the columns `within`, in their order."""
     return f"PARTITION BY {plan.dialect.listed([*plan.key, *within])} ORDER BY {plan.dialect.quote(_PLACE)}"
 
 
-def _differs(events: Events, function: str, window: str) -> str:
-    """The condition that an event's neighbour has other values, or that it has none."""
-    d = events.layout.plan.dialect
-    return d.differs(f"{function}({d.quote(names.ROW_HASH)}) OVER ({window})", d.quote(names.ROW_HASH), TEXT)
+def _neighbour_differs(plan: Plan, function: str, window: str) -> str:
+    """Return the condition that an event's neighbour, by LAG or LEAD, has other values, or that it has none."""
+    row_hash = plan.dialect.quote(names.ROW_HASH)
+    return plan.dialect.differs(f"{function}({row_hash}) OVER ({window})", row_hash, TEXT)

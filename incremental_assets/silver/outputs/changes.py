@@ -1,4 +1,7 @@
-"""<table>__changes: the change feed, with one row for each change, so that replaying it gives Silver."""
+"""<table>__changes: the change feed, with one row for each change, so that replaying it gives Silver.
+
+In the SQL, `t` is Silver's row, and `f` the feed's last row of the same key.
+"""
 
 from __future__ import annotations
 
@@ -10,9 +13,7 @@ from incremental_assets.core import names
 from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, Schema
 from incremental_assets.declaration import Bronze, Silver
 from incremental_assets.declaration.silver import IDEMPOTENCY_KEY
-from incremental_assets.silver.columns import (
-    ACTION,
-)
+from incremental_assets.silver.columns import ACTION
 from incremental_assets.silver.outputs.base import Judged, Output
 from incremental_assets.silver.scope import Reads
 from incremental_assets.silver.steps import count
@@ -26,7 +27,9 @@ OPERATION = "audit__operation"  # insert, update or delete
 _NUMBER = "audit__number"
 
 
-class Changes(Output):
+class ChangesOutput(Output):
+    """Appends the merge's changes, after any that the feed has missed."""
+
     suffix = "__changes"
 
     @staticmethod
@@ -35,7 +38,7 @@ class Changes(Output):
 
     @cached_property
     def _values(self) -> Schema:
-        """What the feed shows of a row."""
+        """The columns that the feed shows of a row."""
         return self.plan.schema | self.plan.order | {names.ROW_HASH: TEXT}
 
     @cached_property
@@ -43,44 +46,70 @@ class Changes(Output):
         return self._values | {OPERATION: TEXT, names.BATCH: TEXT, names.CHANGED: TIMESTAMP, IDEMPOTENCY_KEY: TEXT}
 
     def script(self, batch: Judged) -> Script:
-        plan, d, q = self.plan, self.plan.dialect, self.plan.dialect.quote
-        this_run, statements = f"{plan.table.label} {batch.revision}", []
+        statements = []
         old_key = self._old_key(batch)
-        if owed := self._owed(batch, old_key):
-            number = d.to_text(f"ROW_NUMBER() OVER (ORDER BY {q(names.ROW_HASH)})", BIGINT)
-            rows = f"(SELECT o.*, {number} AS {q(_NUMBER)} FROM {self.db.work('old', owed)} o) o"
-            identity = [d.literal(this_run), q(OPERATION), q(_NUMBER)]
-            statements.append(self._insert(batch, rows, q(OPERATION), identity, batch.now - TICK, list(old_key)))
+        owed = self._owed(batch, old_key)
+        if owed:
+            statements.append(self._insert_owed(batch, owed, old_key))
         if any(batch.counts.actions[action] for action in count.CHANGES):
-            # Only a repeated merge can apply one version twice, so only then does the run tell changes apart.
-            repeated = batch.change.fields and (batch.scope.whole or batch.scope.reads is Reads.RANGE)
-            operation = f"SUBSTR({q(ACTION)}, 1, 6)"
-            version = [d.to_text(q(name), type) for name, type in plan.version.items()]
-            identity = [d.literal(this_run if repeated else plan.table.label), operation, *version]
-            rows = f"{batch.decided} x WHERE {count.changes(plan)}"
-            statements.append(self._insert(batch, rows, operation, identity, batch.now))
-        return Script(ddl.conform(d, self.table, self.fields, self._schema), statements)
+            statements.append(self._insert_changes(batch))
+        return Script(ddl.conform(self.plan.dialect, self.table, fields=self.fields, schema=self._schema), statements)
+
+    def _insert_changes(self, batch: Judged) -> str:
+        plan = self.plan
+        dialect = plan.dialect
+        # Only a repeated merge can apply one version twice, so only then does the run tell changes apart.
+        reads_again = batch.scope.full or batch.scope.reads is Reads.RANGE
+        author = self._this_run(batch) if reads_again and batch.change.fields else plan.table.label
+        operation = f"SUBSTR({dialect.quote(ACTION)}, 1, 6)"  # insert for inserted, and so on
+        version = [dialect.to_text(dialect.quote(name), column_type) for name, column_type in plan.version.items()]
+        return self._insert(
+            batch,
+            f"{batch.decided} x WHERE {count.is_change(plan)}",
+            operation=operation,
+            identity=[dialect.literal(author), operation, *version],
+            time=batch.now,
+        )
+
+    def _insert_owed(self, batch: Judged, owed: str, old_key: Iterable[str]) -> str:
+        dialect = self.plan.dialect
+        quote = dialect.quote
+        number = dialect.to_text(f"ROW_NUMBER() OVER (ORDER BY {quote(names.ROW_HASH)})", BIGINT)
+        return self._insert(
+            batch,
+            f"(SELECT o.*, {number} AS {quote(_NUMBER)} FROM {self.db.work('old', owed)} o) o",
+            operation=quote(OPERATION),
+            identity=[dialect.literal(self._this_run(batch)), quote(OPERATION), quote(_NUMBER)],
+            time=batch.now - TICK,
+            more=list(old_key),
+        )
+
+    def _this_run(self, batch: Judged) -> str:
+        return f"{self.plan.table.label} {batch.revision}"
 
     def _insert(
-        self, batch: Judged, rows: str, operation: str, identity: list[str], time: datetime, more: Sequence[str] = ()
+        self, batch: Judged, rows: str, *, operation: str, identity: list[str], time: datetime, more: Sequence[str] = ()
     ) -> str:
-        """Feed some rows. `identity` are the texts that the idempotency key is made of."""
-        d = self.plan.dialect
-        key = f"{d.literal(self.plan.table.label + ':')} || {d.digest(identity)}"
+        """Return the INSERT of a FROM clause's rows. `identity` are the texts that the idempotency key is made of."""
+        dialect = self.plan.dialect
+        idempotency_key = f"{dialect.literal(self.plan.table.label + ':')} || {dialect.digest(identity)}"
         values = [
-            d.listed(self._values),
+            dialect.listed(self._values),
             operation,
-            d.literal(batch.batch_id),
-            d.literal(time),
-            key,
-            *map(d.quote, more),
+            dialect.literal(batch.batch_id),
+            dialect.literal(time),
+            idempotency_key,
+            *map(dialect.quote, more),
         ]
-        return d.insert(self.table, [*self._schema, *more], f"SELECT {', '.join(values)} FROM {rows}")
+        return dialect.insert(self.table, [*self._schema, *more], f"SELECT {', '.join(values)} FROM {rows}")
+
+    # What the feed owes from before this run
 
     def _old_key(self, batch: Judged) -> dict[str, str]:
-        """The columns of a replaced key that are gone or have another type: Silver's SQL, by their name in the feed."""
-        change, fields = batch.change, self.fields or {}
-        if not (change.rekeys and change.before):
+        """Return the columns of a replaced key that are gone or retyped: Silver's SQL, by their name in the feed."""
+        change = batch.change
+        fields = self.fields or {}
+        if not change.rekeys or not change.before:
             return {}
         aside = ddl.set_aside(self.plan.dialect, fields, self._schema)
         return {
@@ -90,42 +119,61 @@ class Changes(Output):
         }
 
     def _owed(self, batch: Judged, old_key: Mapping[str, str]) -> str | None:
-        """A SELECT of the changes that must precede this run's, for the feed to give Silver."""
-        d, change, current = self.plan.dialect, batch.change, batch.current
-        if not batch.scope.whole:
+        """Return a SELECT of the changes that must precede this run's, for the feed to give Silver."""
+        dialect = self.plan.dialect
+        change = batch.change
+        if not batch.scope.full:
             return None
+        if not self.fields:  # a new feed starts with the rows that Silver has and keeps
+            if change.rekeys or not batch.current:
+                return None
+            return f"{self._select_as('t', dialect.literal('insert'))} FROM ({batch.current}) t"
         if change.rekeys:  # all the old rows go
-            current = select_as(d, self.plan.table, change.fields, self._values, old_key) if old_key else current
-            return f"{self._row('t', d.literal('delete'), old_key)} FROM ({current}) t" if self.fields else None
-        if not self.fields:  # a new feed starts with the rows that Silver has
-            return current and f"{self._row('t', d.literal('insert'))} FROM ({current}) t"
-        return (
-            None if change.before and change.before.changes and not batch.edited else self._missed(batch, self.fields)
-        )
+            old_rows = batch.current
+            if old_key:
+                old_rows = select_as(dialect, self.plan.table, fields=change.fields, schema=self._values, more=old_key)
+            return f"{self._select_as('t', dialect.literal('delete'), old_key)} FROM ({old_rows}) t"
+        if change.before and change.before.changes and not batch.edited:
+            return None
+        return self._missed(batch, self.fields)
 
     def _missed(self, batch: Judged, fields: Fields) -> str:
-        """Compare Silver with the feed's last row for each key, after it was off or Silver was dropped or edited."""
-        key, d, q, current = self.plan.key, self.plan.dialect, self.plan.dialect.quote, batch.current
-        fed = select_as(d, self.table, fields, self._values | {OPERATION: TEXT, names.CHANGED: TIMESTAMP})
-        number = f"ROW_NUMBER() OVER (PARTITION BY {d.listed(key)} ORDER BY {q(names.CHANGED)} DESC)"
-        keyed = " AND ".join(f"{q(name)} IS NOT NULL" for name in key)
-        live = (
-            f"(SELECT * FROM (SELECT a.*, {number} AS {q(_NUMBER)} FROM ({fed}) a WHERE {keyed}) b "
-            f"WHERE {q(_NUMBER)} = 1 AND {q(OPERATION)} <> 'delete') f"
+        """Return a SELECT of the changes that the feed missed while it was off, or as Silver was dropped or edited."""
+        dialect = self.plan.dialect
+        quote = dialect.quote
+        live = self._live_rows(fields)
+        on = same_key(dialect, self.plan.key, left="f", right="t")
+        first_key = quote(self.plan.key[0])
+        silver = batch.current or batch.select(self._values, batch.written(deletes=False))
+        deletes = (
+            f"{self._select_as('f', dialect.literal('delete'))} FROM ({live}) f "
+            f"LEFT JOIN ({silver}) t ON {on} WHERE t.{first_key} IS NULL"
         )
-        silver = current or batch.select(self._values, batch.written(deletes=False))
-        on, first = same_key(d, key, "f", "t"), q(key[0])
-        gone = (
-            f"{self._row('f', d.literal('delete'))} FROM {live} LEFT JOIN ({silver}) t ON {on} WHERE t.{first} IS NULL"
+        if not batch.current:
+            return deletes
+        operation = f"CASE WHEN f.{first_key} IS NULL THEN 'insert' ELSE 'update' END"
+        differs = dialect.differs(f"f.{quote(names.ROW_HASH)}", f"t.{quote(names.ROW_HASH)}", TEXT)
+        upserts = (
+            f"{self._select_as('t', operation)} FROM ({batch.current}) t "
+            f"LEFT JOIN ({live}) f ON {on} WHERE f.{first_key} IS NULL OR {differs}"
         )
-        if not current:
-            return gone
-        operation = f"CASE WHEN f.{first} IS NULL THEN 'insert' ELSE 'update' END"
-        missed = f"f.{first} IS NULL OR {d.differs(f'f.{q(names.ROW_HASH)}', f't.{q(names.ROW_HASH)}', TEXT)}"
-        return (
-            f"{gone} UNION ALL {self._row('t', operation)} FROM ({current}) t LEFT JOIN {live} ON {on} WHERE {missed}"
-        )
+        return f"{deletes} UNION ALL {upserts}"
 
-    def _row(self, alias: str, operation: str, more: Iterable[str] = ()) -> str:
-        d = self.plan.dialect
-        return f"SELECT {d.listed([*self._values, *more], alias)}, {d.cast(operation, TEXT)} AS {d.quote(OPERATION)}"
+    def _live_rows(self, fields: Fields) -> str:
+        """Return a SELECT of the feed's last row for each key that it has not deleted."""
+        dialect = self.plan.dialect
+        quote = dialect.quote
+        schema = self._values | {OPERATION: TEXT, names.CHANGED: TIMESTAMP}
+        feed = select_as(dialect, self.table, fields=fields, schema=schema)
+        number = (
+            f"ROW_NUMBER() OVER (PARTITION BY {dialect.listed(self.plan.key)} ORDER BY {quote(names.CHANGED)} DESC)"
+        )
+        has_key = " AND ".join(f"{quote(name)} IS NOT NULL" for name in self.plan.key)
+        numbered = f"SELECT a.*, {number} AS {quote(_NUMBER)} FROM ({feed}) a WHERE {has_key}"
+        return f"SELECT * FROM ({numbered}) b WHERE {quote(_NUMBER)} = 1 AND {quote(OPERATION)} <> 'delete'"
+
+    def _select_as(self, alias: str, operation: str, more: Iterable[str] = ()) -> str:
+        """Return the SELECT clause that makes a change of the row under an alias."""
+        dialect = self.plan.dialect
+        values = dialect.listed([*self._values, *more], alias)
+        return f"SELECT {values}, {dialect.cast(operation, TEXT)} AS {dialect.quote(OPERATION)}"

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from incremental_assets.core import names
 from incremental_assets.core.types import Schema
 from incremental_assets.declaration import Bronze, Silver
-from incremental_assets.silver.history.layout import HISTORY, SUPERSEDED, Layout
+from incremental_assets.silver.history.layout import HISTORY, SUPERSEDED, HistoryLayout
 from incremental_assets.silver.history.revision import APPENDS, Revision
 from incremental_assets.silver.history.timeline import SHOWN
 from incremental_assets.silver.outputs.base import Judged, Output
@@ -14,8 +14,8 @@ from incremental_assets.sql.expressions import select_as, select_list
 from incremental_assets.sql.script import Script
 
 
-class _Events(Output):
-    """One of the two. A merge takes out the events that it has fetched, and puts in its timeline."""
+class _EventsOutput(Output):
+    """One of the two tables. A merge takes out the events that it has revised, and puts in its timeline."""
 
     counted = True
 
@@ -28,61 +28,80 @@ class _Events(Output):
         return True
 
     @abstractmethod
-    def _schema(self, layout: Layout) -> Schema:
-        """The table's columns."""
+    def _schema(self, layout: HistoryLayout) -> Schema:
+        """Return the table's columns."""
 
     @abstractmethod
-    def _fetched(self, revision: Revision) -> str:
-        """The DELETE of the rows that a revision of some keys replaces."""
+    def _delete_revised(self, revision: Revision) -> str:
+        """Return the DELETE of the rows that a revision of some keys replaces."""
 
     @abstractmethod
     def _rows(self, revision: Revision) -> str:
-        """A SELECT of its share of the timeline."""
+        """Return a SELECT of the table's share of the timeline."""
 
     def script(self, batch: Judged) -> Script:
-        assert batch.revised
-        d, revised, schema = self.plan.dialect, batch.revised, self._schema(batch.revised.layout)
-        delete = self._fetched(revised) if revised.keys else f"DELETE FROM {self.table}"
+        revision = batch.revised
+        assert revision
+        dialect = self.plan.dialect
+        schema = self._schema(revision.layout)
+        delete = self._delete_revised(revision) if revision.keys else f"DELETE FROM {self.table}"
         # In key order, so that a later change to recent keys reads only the table's end.
-        insert = d.insert(self.table, schema, f"{self._rows(revised)} ORDER BY {d.listed(self.plan.key)}")
-        return Script(self._alter(schema, batch.change.rekeys), [delete, insert])
+        insert = dialect.insert(self.table, schema, f"{self._rows(revision)} ORDER BY {dialect.listed(self.plan.key)}")
+        return (
+            Script(self._ddl(schema, rekeys=batch.change.rekeys)) + Script.deleting(delete) + Script.inserting(insert)
+        )
 
-    def _alter(self, schema: Schema, rekeys: bool) -> list[str]:
-        d, table, fields = self.plan.dialect, self.table, self.fields
-        if not (fields and (rekeys or fields.keys() - schema.keys() or ddl.set_aside(d, fields, schema))):
-            return ddl.conform(d, table, fields, schema, index=self.plan.key)
-        # With its old rows: where DDL commits, the transaction that replaces them may yet fail.
-        old = self.db.work("old", select_as(d, table, fields, schema))
-        replacement = self.db.replace_table(table, schema, f"SELECT * FROM {old}")
-        return [*d.drop_index(table, "key"), *replacement, *d.create_index(table, "key", self.plan.key)]
+    def _ddl(self, schema: Schema, *, rekeys: bool) -> list[str]:
+        """Return the DDL that gives the table the columns of `schema` and no others."""
+        dialect = self.plan.dialect
+        fields = self.fields
+        if fields and (rekeys or fields.keys() - schema.keys() or ddl.set_aside(dialect, fields, schema)):
+            # With its old rows: where DDL commits, the transaction that replaces them may yet fail.
+            old_rows = self.db.work("old", select_as(dialect, self.table, fields=fields, schema=schema))
+            return [
+                *dialect.drop_index(self.table, "key"),
+                *self.db.replace_table(self.table, schema, f"SELECT * FROM {old_rows}"),
+                *dialect.create_index(self.table, "key", self.plan.key),
+            ]
+        return ddl.conform(dialect, self.table, fields=fields, schema=schema, index=self.plan.key)
 
 
-class History(_Events):
+class HistoryOutput(_EventsOutput):
+    """Writes the newest event of each version."""
+
     suffix = HISTORY
 
-    def _schema(self, layout: Layout) -> Schema:
+    def _schema(self, layout: HistoryLayout) -> Schema:
         return layout.history
 
-    def _fetched(self, revision: Revision) -> str:
-        return self.plan.dialect.delete(self.table, [*self.plan.key, names.VALID_FROM], revision.replaced or "")
+    def _delete_revised(self, revision: Revision) -> str:
+        assert revision.replaced
+        return self.plan.dialect.delete(self.table, [*self.plan.key, names.VALID_FROM], revision.replaced)
 
     def _rows(self, revision: Revision) -> str:
-        d, q = self.plan.dialect, self.plan.dialect.quote
-        is_current = f"CASE WHEN {q(names.VALID_TO)} IS NULL THEN {d.literal(True)} ELSE {d.literal(False)} END"
-        columns = {name: q(name) for name in revision.layout.history} | {names.IS_CURRENT: is_current}
-        return f"SELECT {select_list(d, columns)} FROM {revision.timeline} t WHERE {q(SHOWN)} = 1"
+        dialect = self.plan.dialect
+        is_open = f"{dialect.quote(names.VALID_TO)} IS NULL"
+        columns = {name: dialect.quote(name) for name in revision.layout.history}
+        columns[names.IS_CURRENT] = (
+            f"CASE WHEN {is_open} THEN {dialect.literal(True)} ELSE {dialect.literal(False)} END"
+        )
+        return f"SELECT {select_list(dialect, columns)} FROM {revision.timeline} t WHERE {dialect.quote(SHOWN)} = 1"
 
 
-class Superseded(_Events):
+class SupersededOutput(_EventsOutput):
+    """Writes the other events."""
+
     suffix = SUPERSEDED
 
-    def _schema(self, layout: Layout) -> Schema:
+    def _schema(self, layout: HistoryLayout) -> Schema:
         return layout.superseded
 
-    def _fetched(self, revision: Revision) -> str:
-        d = self.plan.dialect
-        return d.delete(self.table, self.plan.key, f"SELECT * FROM {revision.keys} WHERE {d.quote(APPENDS)} = 0")
+    def _delete_revised(self, revision: Revision) -> str:
+        dialect = self.plan.dialect
+        rewritten_keys = f"SELECT * FROM {revision.keys} WHERE {dialect.quote(APPENDS)} = 0"
+        return dialect.delete(self.table, self.plan.key, rewritten_keys)
 
     def _rows(self, revision: Revision) -> str:
-        d = self.plan.dialect
-        return f"SELECT {d.listed(revision.layout.superseded)} FROM {revision.timeline} t WHERE {d.quote(SHOWN)} = 0"
+        dialect = self.plan.dialect
+        columns = dialect.listed(revision.layout.superseded)
+        return f"SELECT {columns} FROM {revision.timeline} t WHERE {dialect.quote(SHOWN)} = 0"

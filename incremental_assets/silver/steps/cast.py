@@ -1,4 +1,7 @@
-"""Giving the rows their types, and marking the deletes and the rows that must be rejected."""
+"""Giving the rows their types, and marking the deletes and the rows that must be rejected.
+
+In the SQL, `c` is a row with its typed columns.
+"""
 
 from __future__ import annotations
 
@@ -6,82 +9,104 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from incremental_assets.core import names
-from incremental_assets.silver.columns import (
-    COUNTED,
-    FAULT,
-    IS_DELETE,
-    NULLED,
-)
+from incremental_assets.silver.columns import COUNTED, FAULT, IS_DELETE, NULLED
 from incremental_assets.silver.plan import Plan
 from incremental_assets.sql import casts
 from incremental_assets.sql.expressions import flag, is_any_of, select_list
 
 
 @dataclass(frozen=True)
-class Typed:
+class TypedRows:
     """A SELECT of rows with Silver's columns, the delivered ones, and the marks."""
 
     select: str
     columns: list[str]
 
 
-def cast(plan: Plan, rows: str, carried: Sequence[str], fast: Sequence[str]) -> Typed:
-    """Cast `rows`, and keep their `carried` columns.
-
-    The `fast` columns are cast in their plain spelling only, and `irregular` marks where that was not enough.
-    """
-    d, q, silver = plan.dialect, plan.dialect.quote, plan.silver
-    kept = [*map(plan.raw, plan.fields), *carried, COUNTED]
-    wanted = {name: (plan.value(name), cast) for name, cast in plan.casts.items()}
-    typed, failed = casts.apply(d, f"({rows})", [*map(q, kept)], wanted, fast, plan.inputs)
-    is_delete = _is_delete(plan)
-    # A delete need carry nothing but its key and order.
-    ordering = {name: fault for name, fault in failed.items() if name in silver.order_by}
-    others = {name: fault for name, fault in failed.items() if name not in (*plan.key, *silver.order_by)}
-
-    def blame(faults: Mapping[str, str]) -> list[str]:
-        return [f"WHEN {fault} THEN {d.literal(name)}" for name, fault in faults.items()]
-
-    def count(faults: Mapping[str, str]) -> str:
-        return " + ".join(map(flag, faults.values())) or "0"
-
-    cases, nulled = blame({name: _no_key(plan, name) for name in plan.key}), "0"
-    if silver.clock:
-        cases += blame({silver.clock: _no_clock(plan, silver.clock)})
-    if silver.on_bad_value == "reject":
-        cases += [*blame(ordering), f"WHEN {is_delete} THEN NULL", *blame(others)]
-    else:
-        nulled = f"{count(ordering)} + CASE WHEN {is_delete} THEN 0 ELSE {count(others)} END"
-    marks = {FAULT: f"CASE {' '.join(cases)} END", IS_DELETE: flag(is_delete), NULLED: nulled}
-    marks |= {irregular(position): flag(failed[name]) for position, name in enumerate(fast)}
-    columns = {name: f"c.{q(name)}" for name in [*plan.schema, *kept]} | marks
-    return Typed(f"SELECT {select_list(d, columns)} FROM {typed} c", list(columns))
+def fast_columns(plan: Plan, irregular: Sequence[str]) -> list[str]:
+    """Return the columns to cast in their plain spelling only: all that have one, but for the `irregular` ones."""
+    return [
+        name for name, cast in plan.casts.items() if casts.has_fast_path(plan.dialect, cast) and name not in irregular
+    ]
 
 
-def irregular(position: int) -> str:
-    """The name of the flag that says that a fast column's value is not plainly spelled."""
+def irregular_flag(position: int) -> str:
+    """Return the name of the flag which says that the value of the nth fast column is not plainly spelled."""
     return f"audit__irregular_{position}"
 
 
+def cast_rows(plan: Plan, rows: str, *, carried: Sequence[str], fast: Sequence[str]) -> TypedRows:
+    """Cast a SELECT of `rows`, and keep their `carried` columns. Each `fast` column gets an `irregular_flag`."""
+    dialect = plan.dialect
+    silver = plan.silver
+    kept = [*map(plan.raw, plan.fields), *carried, COUNTED]
+    typed, failed = casts.apply(
+        dialect,
+        f"({rows})",
+        kept=[dialect.quote(name) for name in kept],
+        casts=plan.values_to_cast(list(plan.casts)),
+        fast=fast,
+        inputs=plan.raw_identifiers,
+    )
+
+    def blame(conditions: Mapping[str, str]) -> list[str]:
+        return [f"WHEN {condition} THEN {dialect.literal(name)}" for name, condition in conditions.items()]
+
+    is_delete = _is_delete(plan)
+    # A delete need carry nothing but its key and order.
+    failed_order = {name: failure for name, failure in failed.items() if name in silver.order_by}
+    failed_others = {name: failure for name, failure in failed.items() if name not in (*plan.key, *silver.order_by)}
+    faults = blame({name: _is_empty(plan, name) for name in plan.key})
+    if silver.clock:
+        faults += blame({silver.clock: _lacks_valid_from(plan, silver.clock)})
+    if silver.on_bad_value == "reject":
+        faults += [*blame(failed_order), f"WHEN {is_delete} THEN NULL", *blame(failed_others)]
+        nulled = "0"
+    else:
+        nulled = f"{_how_many(failed_order)} + CASE WHEN {is_delete} THEN 0 ELSE {_how_many(failed_others)} END"
+
+    columns = {name: f"c.{dialect.quote(name)}" for name in [*plan.schema, *kept]}
+    columns[FAULT] = f"CASE {' '.join(faults)} END"
+    columns[IS_DELETE] = flag(is_delete)
+    columns[NULLED] = nulled
+    for position, name in enumerate(fast):
+        columns[irregular_flag(position)] = flag(failed[name])
+    return TypedRows(f"SELECT {select_list(dialect, columns)} FROM {typed} c", list(columns))
+
+
+def _how_many(conditions: Mapping[str, str]) -> str:
+    """Return SQL for the number of conditions that hold."""
+    return " + ".join(map(flag, conditions.values())) or "0"
+
+
 def _is_delete(plan: Plan) -> str:
-    d, q, silver = plan.dialect, plan.dialect.quote, plan.silver
-    deletes = [f"{q(names.DELETED)} = {d.literal(True)}"] if names.DELETED in plan.fields else []
-    if silver.deleted_when and plan.marker:
-        type = plan.fields[plan.marker].type
-        marker = d.trim(d.to_text(q(plan.raw(plan.marker)), type), casts.WHITE_SPACE)
-        deletes.append(is_any_of(d, marker, silver.deleted_when.values))
+    dialect = plan.dialect
+    deletes = []
+    if names.DELETED in plan.fields:
+        deletes.append(_is_gone_from_source(plan))
+    if plan.silver.deleted_when and plan.marker:
+        marker = dialect.to_text(dialect.quote(plan.raw(plan.marker)), plan.fields[plan.marker].type)
+        deletes.append(is_any_of(dialect, dialect.trim(marker, casts.WHITE_SPACE), plan.silver.deleted_when.values))
     return " OR ".join(deletes) or "1 = 0"
 
 
-def _no_clock(plan: Plan, name: str) -> str:
-    """The marker of a key that is gone from its source is dated by its capture time."""
-    d, missing = plan.dialect, _no_key(plan, name) if name in plan.schema else f"c.{plan.dialect.quote(name)} IS NULL"
-    if names.DELETED not in plan.fields or name not in plan.schema:
-        return missing
-    return f"{missing} AND {flag(f'{d.quote(names.DELETED)} = {d.literal(True)}')} = 0"
+def _is_gone_from_source(plan: Plan) -> str:
+    return f"{plan.dialect.quote(names.DELETED)} = {plan.dialect.literal(True)}"
 
 
-def _no_key(plan: Plan, name: str) -> str:
-    """Empty text is no key, since Oracle could not tell it from NULL."""
+def _lacks_valid_from(plan: Plan, name: str) -> str:
+    """Return the condition that a row has no value in the column by which history dates it."""
+    if name not in plan.schema:
+        return f"c.{plan.dialect.quote(name)} IS NULL"
+    if names.DELETED not in plan.fields:
+        return _is_empty(plan, name)
+    # The marker of a key that is gone from its source is dated by its capture time.
+    return f"{_is_empty(plan, name)} AND {flag(_is_gone_from_source(plan))} = 0"
+
+
+def _is_empty(plan: Plan, name: str) -> str:
+    """Return the condition that a column has no value. Empty text is none, since Oracle could not tell it from NULL."""
     column = f"c.{plan.dialect.quote(name)}"
-    return f"({column} IS NULL OR {column} = '')" if plan.schema[name].kind == "text" else f"{column} IS NULL"
+    if plan.schema[name].kind == "text":
+        return f"({column} IS NULL OR {column} = '')"
+    return f"{column} IS NULL"

@@ -1,8 +1,8 @@
-"""Counting what will happen to each row, before anything is written."""
+"""Counting and sampling what will happen to each row, before anything is written."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -18,15 +18,14 @@ from incremental_assets.silver.columns import (
     FAULT,
     INFERRED,
     IS_DELETE,
+    MISSING_FROM_BRONZE,
     NULLED,
     RANK,
     REPLAYED,
-    UNBACKED,
     WRITE,
 )
 from incremental_assets.silver.plan import Plan
-from incremental_assets.silver.steps.cast import irregular
-from incremental_assets.silver.steps.decide import before
+from incremental_assets.silver.steps import cast, rules
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, readable, select_list
 
@@ -34,12 +33,31 @@ CHANGES = ("inserted", "updated", "deleted")
 ACTIONS = (*CHANGES, "unchanged", "stale")
 
 
-@dataclass(frozen=True)
-class Staged:
+def _count_where(condition: str) -> str:
+    return f"COALESCE(SUM({flag(condition)}), 0)"
+
+
+def _aggregate(db: Warehouse, relation: str | Table, *groups: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+    """Evaluate groups of named aggregates in one scan, and yield each group's values by name."""
+    aggregates = [sql for group in groups for sql in group.values()]
+    values = iter(db.row(f"SELECT {', '.join(aggregates)} FROM {relation}"))
+    for group in groups:
+        yield {name: next(values) for name in group}
+
+
+def _not_zero(counts: Mapping[str, Any]) -> dict[str, int]:
+    return {name: int(count) for name, count in counts.items() if count}
+
+
+# The staged rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class StagedCounts:
     """The staged rows, counted."""
 
     rejected: int
-    skipped: int  # of a snapshot that is passed over
+    skipped: int  # of a snapshot that is passed over, or of a load that is withdrawn
     winners: int
     duplicates: int
     nulled: int
@@ -48,112 +66,153 @@ class Staged:
     irregular: list[str]  # the fast columns that have values in another spelling
     rule_failures: dict[str, int]
     replayed: int = 0  # read from the rejects
-    rejected_again: int = 0  # of those
+    rejected_again: int = 0  # of the replayed rows
 
 
-@dataclass(frozen=True)
-class Decided:
+def count_staged(db: Warehouse, plan: Plan, staged: Table, *, fast: Sequence[str], now: datetime) -> StagedCounts:
+    """Count the staged rows, which were cast with some `fast` columns."""
+    dialect = db.dialect
+    quote = dialect.quote
+    rank = quote(RANK)
+    fault = quote(FAULT)
+    updated = quote(names.UPDATED)
+    rows, irregular, rule_failures, others = _aggregate(
+        db,
+        f"{staged} WHERE {quote(COUNTED)} = 1",
+        {
+            "rejected": _count_where(f"{fault} IS NOT NULL"),
+            "skipped": _count_where(f"{fault} IS NULL AND {rank} IS NULL"),
+            "winners": _count_where(f"{rank} = 1"),
+            "duplicates": _count_where(f"{rank} > 1"),
+        },
+        {name: _count_where(f"{quote(cast.irregular_flag(position))} = 1") for position, name in enumerate(fast)},
+        {
+            rule: _count_where(f"{quote(column)} = 1 AND ({fault} IS NOT NULL OR {rank} IS NOT NULL)")
+            for rule, column in rules.flag_columns(plan).items()
+        },
+        {
+            "nulled": f"SUM(CASE WHEN {fault} IS NULL THEN {quote(NULLED)} END)",
+            "first": readable(dialect, f"MIN({quote(names.INGESTED)})", TIMESTAMP),
+            "last": readable(
+                dialect, f"MAX(CASE WHEN {updated} <= {dialect.literal(now)} THEN {updated} END)", TIMESTAMP
+            ),
+        },
+    )
+    return StagedCounts(
+        rejected=int(rows["rejected"]),
+        skipped=int(rows["skipped"]),
+        winners=int(rows["winners"]),
+        duplicates=int(rows["duplicates"]),
+        nulled=int(others["nulled"] or 0),
+        first_captured=TIMESTAMPTZ.python(others["first"]),
+        last_written=TIMESTAMPTZ.python(others["last"]),
+        irregular=list(_not_zero(irregular)),
+        rule_failures=_not_zero(rule_failures),
+    )
+
+
+def with_replayed(db: Warehouse, staged: Table, counts: StagedCounts) -> StagedCounts:
+    """Return the counts of a replay's staged rows, with those of the rows that it took from the rejects."""
+    is_replayed = f"{db.dialect.quote(REPLAYED)} = 1"
+    is_rejected_again = f"{is_replayed} AND {db.dialect.quote(FAULT)} IS NOT NULL"
+    replayed, again = db.row(f"SELECT {_count_where(is_replayed)}, {_count_where(is_rejected_again)} FROM {staged}")
+    return replace(counts, replayed=int(replayed), rejected_again=int(again))
+
+
+# The decisions
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecisionCounts:
     """The decisions, counted."""
 
-    actions: dict[str, int]
-    per_column: dict[str, int]
+    actions: dict[str, int]  # for each of ACTIONS
+    per_column: dict[str, int]  # the updates that change each column
     upserts: int  # rows to write to Silver
     tombstones: int  # deletes to remember
-    inferred: int
-    unbacked: int
-    recovered: int
+    inferred: int  # deletes that have no row
+    missing_from_bronze: int  # versions that are overridden, and that Bronze no longer has
+    recovered: int  # changes made by rows that stood behind the watermark
 
 
-def _sums(db: Warehouse, relation: str | Table, conditions: list[str], *others: str) -> list[Any]:
-    sums = [f"COALESCE(SUM({flag(condition)}), 0)" for condition in conditions]
-    row = db.row(f"SELECT {', '.join([*sums, *others])} FROM {relation}")
-    return [*map(int, row[: len(sums)]), *row[len(sums) :]]
-
-
-def staged(db: Warehouse, table: Table, now: datetime, fast: Sequence[str], rules: Mapping[str, str]) -> Staged:
-    """Count the staged rows. `rules` give the name of each one's flag."""
-    d, q = db.dialect, db.dialect.quote
-    rank, fault, updated = q(RANK), q(FAULT), q(names.UPDATED)
-    rejected, skipped, winners, duplicates, *odd, nulled, first, last = _sums(
-        db,
-        f"{table} WHERE {q(COUNTED)} = 1",
-        [f"{fault} IS NOT NULL", f"{fault} IS NULL AND {rank} IS NULL", f"{rank} = 1", f"{rank} > 1"]
-        + [f"{q(irregular(position))} = 1" for position in range(len(fast))]
-        + [f"{q(mark)} = 1 AND ({fault} IS NOT NULL OR {rank} IS NOT NULL)" for mark in rules.values()],
-        f"SUM(CASE WHEN {fault} IS NULL THEN {q(NULLED)} END)",
-        readable(d, f"MIN({q(names.INGESTED)})", TIMESTAMP),
-        readable(d, f"MAX(CASE WHEN {updated} <= {d.literal(now)} THEN {updated} END)", TIMESTAMP),
-    )
-    first, last = TIMESTAMPTZ.python(first), TIMESTAMPTZ.python(last)
-    columns = [name for name, count in zip(fast, odd, strict=False) if count]
-    failures = {name: count for name, count in zip(rules, odd[len(fast) :], strict=True) if count}
-    return Staged(rejected, skipped, winners, duplicates, int(nulled or 0), first, last, columns, failures)
-
-
-def decided(db: Warehouse, plan: Plan, relation: str, watermark: datetime | None) -> Decided:
-    """Count the decisions."""
-    d, q = db.dialect, db.dialect.quote
-    behind = f"{q(names.UPDATED)} <= {d.literal(watermark)}" if watermark else "1 = 0"
-    conditions = [
-        f"{q(WRITE)} = 1 AND {q(IS_DELETE)} = 0",
-        f"{q(WRITE)} = 1 AND {q(IS_DELETE)} = 1 AND {q(INFERRED)} = 0",
-        f"{q(INFERRED)} = 1",
-        f"{q(UNBACKED)} = 1",
-        f"{changes(plan)} AND {q(INFERRED)} = 0 AND {behind}",
-        *(f"{q(ACTION)} = '{action}'" for action in ACTIONS),
-        *(
-            f"{q(ACTION)} = 'updated' AND SUBSTR({q(DIFFERS)}, {position}, 1) = '1'"
-            for position, _ in enumerate(plan.hashed, 1)
-        ),
-    ]
-    upserts, tombstones, inferred, unbacked, recovered, *counts = _sums(db, f"{relation} x", conditions)
-    actions = dict(zip(ACTIONS, counts, strict=False))
-    per_column = {name: count for name, count in zip(plan.hashed, counts[len(ACTIONS) :], strict=True) if count}
-    return Decided(actions, per_column, upserts, tombstones, inferred, unbacked, recovered)
-
-
-def changes(plan: Plan) -> str:
-    """The condition of the decisions that change what a reader sees."""
+def is_change(plan: Plan) -> str:
+    """Return the condition of the decisions that change what a reader sees."""
     return f"{plan.dialect.quote(ACTION)} IN ({', '.join(map(plan.dialect.literal, CHANGES))})"
 
 
-def samples(db: Warehouse, plan: Plan, relation: str, counts: Decided, limit: int) -> tuple[Change, ...]:
-    """A few changes of each kind."""
-    d = db.dialect
-    types = plan.schema | {before(plan, name): type for name, type in plan.hashed.items()}
-    # A value that the driver cannot read must not fail the merge.
-    shown = {
-        name: d.cast(d.to_text(d.quote(name), type), TEXT) if type.kind == "other" else readable(d, d.quote(name), type)
-        for name, type in types.items()
-    }
-    columns = f"{d.listed([ACTION, DIFFERS])}, {select_list(d, shown)}"
-    selects = [
-        d.limit(f"SELECT {columns} FROM {relation} x WHERE {d.quote(ACTION)} = '{action}'", limit)
-        for action in CHANGES
-        if counts.actions[action]
-    ]
-    found = []
-    union = " UNION ALL ".join(f"SELECT * FROM ({select}) s" for select in selects)
-    for action, differs, *values in db.rows(union) if selects else ():
-        row = {name: type.python(value) for (name, type), value in zip(types.items(), values, strict=True)}
-        new = {name: row[name] for name in plan.hashed}
-        old = {
-            name: row[before(plan, name)] for name, mark in zip(plan.hashed, differs or "", strict=False) if mark == "1"
-        }
-        sides = {"inserted": ({}, new), "deleted": (new, {}), "updated": (old, {name: new[name] for name in old})}
-        found.append(Change(action, {name: row[name] for name in plan.key}, *sides[action]))
-    return tuple(sorted(found, key=lambda change: (CHANGES.index(change.action), *change.key.values())))
+def count_decisions(db: Warehouse, plan: Plan, decided: str, *, watermark: datetime | None) -> DecisionCounts:
+    """Count a relation of decisions."""
+    quote = db.dialect.quote
+    is_behind = f"{quote(names.UPDATED)} <= {db.dialect.literal(watermark)}" if watermark else "1 = 0"
+    rows, actions, per_column = _aggregate(
+        db,
+        f"{decided} x",
+        {
+            "upserts": _count_where(f"{quote(WRITE)} = 1 AND {quote(IS_DELETE)} = 0"),
+            "tombstones": _count_where(f"{quote(WRITE)} = 1 AND {quote(IS_DELETE)} = 1 AND {quote(INFERRED)} = 0"),
+            "inferred": _count_where(f"{quote(INFERRED)} = 1"),
+            "missing": _count_where(f"{quote(MISSING_FROM_BRONZE)} = 1"),
+            "recovered": _count_where(f"{is_change(plan)} AND {quote(INFERRED)} = 0 AND {is_behind}"),
+        },
+        {action: _count_where(f"{quote(ACTION)} = '{action}'") for action in ACTIONS},
+        {
+            name: _count_where(f"{quote(ACTION)} = 'updated' AND SUBSTR({quote(DIFFERS)}, {position}, 1) = '1'")
+            for position, name in enumerate(plan.hashed, 1)
+        },
+    )
+    return DecisionCounts(
+        actions={action: int(count) for action, count in actions.items()},
+        per_column=_not_zero(per_column),
+        upserts=int(rows["upserts"]),
+        tombstones=int(rows["tombstones"]),
+        inferred=int(rows["inferred"]),
+        missing_from_bronze=int(rows["missing"]),
+        recovered=int(rows["recovered"]),
+    )
 
 
-def repeated_keys(db: Warehouse, columns: Sequence[str], table: Table, among: Table | None) -> int:
-    """How many keys Silver holds more than once, of those in a work table or of all."""
-    key = db.dialect.listed(columns)
-    touched = f" WHERE ({key}) IN (SELECT {key} FROM {among})" if among else ""
-    return db.count(f"(SELECT {key} FROM {table}{touched} GROUP BY {key} HAVING COUNT(*) > 1) k")
+def sample_changes(
+    db: Warehouse, plan: Plan, decided: str, *, counts: DecisionCounts, limit: int
+) -> tuple[Change, ...]:
+    """Return up to `limit` changes of each kind, from a relation of decisions."""
+    dialect = db.dialect
+    actions = [action for action in CHANGES if counts.actions[action]]
+    if not actions:
+        return ()
+    types = plan.schema | {plan.before(name): column_type for name, column_type in plan.hashed.items()}
+    shown = {}
+    for name, column_type in types.items():  # a value that the driver cannot read must not fail the merge
+        if column_type.kind == "other":
+            shown[name] = dialect.cast(dialect.to_text(dialect.quote(name), column_type), TEXT)
+        else:
+            shown[name] = readable(dialect, dialect.quote(name), column_type)
+    rows = f"SELECT {dialect.listed([ACTION, DIFFERS])}, {select_list(dialect, shown)} FROM {decided} x"
+    selects = [dialect.limit(f"{rows} WHERE {dialect.quote(ACTION)} = '{action}'", limit) for action in actions]
+
+    changes = []
+    for action, differs, *values in db.rows(" UNION ALL ".join(f"SELECT * FROM ({select}) s" for select in selects)):
+        row = {name: types[name].python(value) for name, value in zip(types, values, strict=True)}
+        changes.append(_change(plan, row, action=action, differs=differs or ""))
+    return tuple(sorted(changes, key=lambda change: (CHANGES.index(change.action), *change.key.values())))
 
 
-def replayed(db: Warehouse, table: Table, counts: Staged) -> Staged:
-    """The counts of a replay's staged rows, with those of the rows that it took from the rejects."""
-    q = db.dialect.quote
-    rows, again = _sums(db, table, [f"{q(REPLAYED)} = 1", f"{q(REPLAYED)} = 1 AND {q(FAULT)} IS NOT NULL"])
-    return replace(counts, replayed=rows, rejected_again=again)
+def _change(plan: Plan, row: Mapping[str, Any], *, action: str, differs: str) -> Change:
+    key = {name: row[name] for name in plan.key}
+    values = {name: row[name] for name in plan.hashed}
+    if action == "inserted":
+        return Change(action, key, before={}, after=values)
+    if action == "deleted":
+        return Change(action, key, before=values, after={})
+    changed = [name for name, mark in zip(plan.hashed, differs, strict=False) if mark == "1"]
+    before = {name: row[plan.before(name)] for name in changed}
+    return Change(action, key, before=before, after={name: row[name] for name in changed})
+
+
+# Silver
+
+
+def count_repeated_keys(db: Warehouse, table: Table, key: Sequence[str], *, among: Table | None = None) -> int:
+    """Return how many keys Silver holds more than once, of those in a work table or of all."""
+    columns = db.dialect.listed(key)
+    touched = f" WHERE ({columns}) IN (SELECT {columns} FROM {among})" if among else ""
+    return db.count(f"(SELECT {columns} FROM {table}{touched} GROUP BY {columns} HAVING COUNT(*) > 1) k")

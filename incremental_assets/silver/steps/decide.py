@@ -1,4 +1,4 @@
-"""Deciding what each key's newest version does to Silver.
+"""Deciding what each key's newest version does to Silver. `silver.columns` explains the columns of a decision.
 
 In the SQL, `w` is the winner among the staged rows, `t` Silver's row and `g` the key's tombstone.
 """
@@ -8,10 +8,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
 
 from incremental_assets.core import names
 from incremental_assets.core.types import TEXT, TIMESTAMP
-from incremental_assets.silver.change import Change
+from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import (
     ACTION,
     COUNTED,
@@ -19,198 +21,338 @@ from incremental_assets.silver.columns import (
     DIFFERS,
     INFERRED,
     IS_DELETE,
+    MISSING_FROM_BRONZE,
+    NO_TIME,
     OUTRANKED,
     RANK,
     SNAPSHOT,
-    UNBACKED,
+    TIMESTAMPS,
     WRITE,
 )
 from incremental_assets.silver.plan import Plan
-from incremental_assets.silver.progress.checksums import NO_TIME
-from incremental_assets.silver.scope import Reads, Scope
-from incremental_assets.silver.steps import snapshots
-from incremental_assets.silver.steps.snapshots import Snapshots
+from incremental_assets.silver.schema_evolution import Alteration, SchemaChange
+from incremental_assets.silver.scope import MergeScope, Reads
+from incremental_assets.silver.steps import count, read
+from incremental_assets.silver.steps.snapshots import CAPTURED, FRESH, LOADED, Snapshots
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import concatenated, flag, same_key, select_list
 
-_FOUND, _BACKED = "audit__found", "audit__backed"
+_FOUND = "audit__found"  # 1, and so NULL where an outer join finds no row
+_IN_BRONZE = "audit__backed"  # of a stored version: 1 if this merge has read all of Bronze, and found it there
+_COPY = "audit__copy"
 
 
-def before(plan: Plan, name: str) -> str:
-    """The name of the column that holds a hashed column's old value, where an update changes it."""
-    return f"audit__before_{list(plan.hashed).index(name)}"
+class BronzeVersions(NamedTuple):
+    """The versions that Bronze still has."""
+
+    select: str
+    timestamps: tuple[str, ...]  # the columns that tell a key's versions apart
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Decision:
-    """The SELECT of one row per key that this run has something to say about."""
+    """Builds the SELECT of one row for each key that this merge has something to say about."""
 
     plan: Plan
-    change: Change
-    scope: Scope
+    change: SchemaChange
+    scope: MergeScope
     staged: Table
     now: datetime
     watermark: datetime | None
-    current: str | None  # SELECTs of Silver's rows and of the tombstones, if there are any
-    tombstones: str | None
-    # When all of Bronze is read, a SELECT of the versions that it has, and the timestamps that tell them apart.
-    versions: tuple[str, tuple[str, ...]] | None
+    current: str | None  # a SELECT of Silver's rows, if there are any to compare with
+    tombstones: str | None  # a SELECT of the tombstones, likewise
     snapshots: Snapshots | None
 
     def select(self) -> str:
-        """Winners, then the deletes that have no row."""
-        return " UNION ALL ".join(filter(None, (self._winners(), self._vanished())))
+        """Return the SELECT of the winners, and then of the deletes that have no row."""
+        has_fresh_snapshot = self.snapshots is not None and self.snapshots.newest_fresh is not None
+        if self.current and (self.bronze_versions or has_fresh_snapshot):
+            return f"{self._winners()} UNION ALL {self._vanished(self.current)}"
+        return self._winners()
+
+    # The stored versions
+
+    @cached_property
+    def bronze_versions(self) -> BronzeVersions | None:
+        """What Bronze still has, if all of it is read and there is a table to hold against that."""
+        change = self.change
+        if not self.scope.full or not change.fields:
+            return None
+        if change.alteration is Alteration.ADOPT and not self.scope.rebuild:
+            return None  # an adopted table's rows are not Bronze's, so only a rebuild looks for them there
+        if change.same_keys:
+            versions = BronzeVersions(f"SELECT * FROM {self.staged}", TIMESTAMPS)
+        else:
+            versions = BronzeVersions(*read.load_times(self.plan))
+        if "timestamps" in change.redefined:  # Silver's rows have the values of other columns
+            return BronzeVersions(versions.select, ())
+        return versions
 
     def _stored(self, select: str, alias: str) -> str:
-        """Silver's rows or its tombstones, each marked by whether Bronze still has the version."""
-        d, q = self.plan.dialect, self.plan.dialect.quote
-        join, backed = "", "0"
-        if self.versions:
-            select_versions, times = self.versions
-            dated = {name: f"COALESCE({q(name)}, {d.literal(NO_TIME)})" for name in times}
-            key = self.plan.key if self.change.same_keys else ()
-            columns = select_list(d, {name: q(name) for name in key} | dated | {_FOUND: "1"})
-            # In an adopted table, a row without timestamps did not come from Bronze.
-            missing = "NULL" if self.change.foreign else d.literal(NO_TIME)
-            on = [f"v.{q(name)} = s.{q(name)}" for name in key]
-            on += [f"v.{q(name)} = COALESCE(s.{q(name)}, {missing})" for name in times]
-            join = (
-                f" LEFT JOIN (SELECT DISTINCT {columns} FROM ({select_versions}) a) v ON {' AND '.join(on) or '1 = 1'}"
-            )
-            backed = flag(f"v.{q(_FOUND)} = 1")
-        return f"(SELECT s.*, 1 AS {q(_FOUND)}, {backed} AS {q(_BACKED)} FROM ({select}) s{join}) {alias}"
+        """Return Silver's rows or its tombstones under an alias, each marked by whether Bronze still has it."""
+        quote = self.plan.dialect.quote
+        join = ""
+        in_bronze = "0"
+        if self.bronze_versions:
+            join = self._join_bronze(self.bronze_versions)
+            in_bronze = flag(f"v.{quote(_FOUND)} = 1")
+        return f"(SELECT s.*, 1 AS {quote(_FOUND)}, {in_bronze} AS {quote(_IN_BRONZE)} FROM ({select}) s{join}) {alias}"
+
+    def _join_bronze(self, versions: BronzeVersions) -> str:
+        """Return the join of a stored version `s` with the same version in Bronze, `v`."""
+        dialect = self.plan.dialect
+        quote = dialect.quote
+        no_time = dialect.literal(NO_TIME)
+        # In an adopted table, a row without timestamps did not come from Bronze.
+        stored_no_time = "NULL" if self.change.adopted else no_time
+        columns = {}
+        on = []
+        if self.change.same_keys:
+            for name in self.plan.key:
+                columns[name] = quote(name)
+                on.append(f"v.{quote(name)} = s.{quote(name)}")
+        for name in versions.timestamps:
+            columns[name] = f"COALESCE({quote(name)}, {no_time})"
+            on.append(f"v.{quote(name)} = COALESCE(s.{quote(name)}, {stored_no_time})")
+        columns[_FOUND] = "1"
+        distinct = f"SELECT DISTINCT {select_list(dialect, columns)} FROM ({versions.select}) a"
+        return f" LEFT JOIN ({distinct}) v ON {' AND '.join(on) or '1 = 1'}"
+
+    def rows_missing_from_bronze(self, current: str) -> str:
+        """Return a relation of Silver's rows whose version Bronze no longer has."""
+        return f"{self._stored(current, 't')} WHERE t.{self.plan.dialect.quote(_IN_BRONZE)} = 0"
+
+    def unread_rows(self, current: str, decided: str) -> str:
+        """Return a relation of Silver's rows that stay as they are, since Bronze has lost their version."""
+        dialect = self.plan.dialect
+        write = dialect.quote(WRITE)
+        written = f"(SELECT {dialect.listed([*self.plan.key, WRITE])} FROM {decided} x WHERE {write} = 1) w"
+        on = same_key(dialect, self.plan.key, left="w", right="t")
+        return (
+            f"{self._stored(current, 't')} LEFT JOIN {written} ON {on} "
+            f"WHERE t.{dialect.quote(_IN_BRONZE)} = 0 AND w.{write} IS NULL"
+        )
+
+    # Comparing a winner with them
 
     def _age(self, alias: str) -> str:
-        """-1, 0 or 1 as the winner is older than, the same as or newer than a stored version."""
-        plan, d, q = self.plan, self.plan.dialect, self.plan.dialect.quote
+        """Return SQL for -1, 0 or 1, as the winner is older than, the same as or newer than a stored version."""
+        plan = self.plan
+        dialect = plan.dialect
+        terms = dict(plan.order)
         # Rows of one load are always merged together, so where they have positions the ranking has settled a tie.
-        terms = plan.order | ({} if plan.position or self.scope.whole else {names.ROW_HASH: TEXT})
+        if not plan.position and not self.scope.full:
+            terms[names.ROW_HASH] = TEXT
         cases = []
-        for name, type in terms.items():
-            new, old = plan.version_hash("w") if name == names.ROW_HASH else f"w.{q(name)}", f"{alias}.{q(name)}"
-            older = f"{new} IS NULL OR {d.ordered(new, type)} < {d.ordered(old, type)}"
-            cases.append(f"WHEN {d.differs(new, old, type)} THEN CASE WHEN {older} THEN -1 ELSE 1 END")
+        for name, column_type in terms.items():
+            new = plan.version_hash("w") if name == names.ROW_HASH else f"w.{dialect.quote(name)}"
+            old = f"{alias}.{dialect.quote(name)}"
+            is_older = f"{new} IS NULL OR {dialect.ordered(new, column_type)} < {dialect.ordered(old, column_type)}"
+            cases.append(f"WHEN {dialect.differs(new, old, column_type)} THEN CASE WHEN {is_older} THEN -1 ELSE 1 END")
         return f"CASE {' '.join(cases)} ELSE 0 END"
 
     def _differs(self, columns: Iterable[str]) -> str:
-        d, q, conditions = self.plan.dialect, self.plan.dialect.quote, []
+        """Return the condition that the winner differs from Silver's row in any of some columns.
+
+        Values are compared rather than hashes, which a new column or a wider type could put out of date.
+        """
+        dialect = self.plan.dialect
+        quote = dialect.quote
+        conditions = []
         for name in columns:
-            differs = d.differs(f"w.{q(name)}", f"t.{q(name)}", self.plan.schema[name])
+            differs = dialect.differs(f"w.{quote(name)}", f"t.{quote(name)}", self.plan.schema[name])
             if name in self.change.added:  # filling a new column from old rows is no change
-                ours, theirs = f"w.{q(names.UPDATED)}", f"t.{q(names.UPDATED)}"
-                fresh = f" AND {ours} > {d.literal(self.watermark)}" if self.watermark else ""
-                # A row dated in the future stays past the watermark once it is merged.
-                differs = f"({differs}{fresh} AND {d.differs(ours, theirs, TIMESTAMP)})"
+                differs = f"({differs} AND {self._is_unmerged()})"
             conditions.append(differs)
         return f"({' OR '.join(conditions) or '1 = 0'})"
 
+    def _is_unmerged(self) -> str:
+        """Return the condition that the winner has not been merged before."""
+        dialect = self.plan.dialect
+        updated = dialect.quote(names.UPDATED)
+        # A row dated in the future stays past the watermark once it is merged.
+        is_other_row = dialect.differs(f"w.{updated}", f"t.{updated}", TIMESTAMP)
+        if self.watermark is None:
+            return is_other_row
+        return f"w.{updated} > {dialect.literal(self.watermark)} AND {is_other_row}"
+
+    # The decisions
+
     def _winners(self) -> str:
-        plan, d, q = self.plan, self.plan.dialect, self.plan.dialect.quote
-        joins, older = "", []
+        """Return a SELECT of what each key's newest staged row does."""
+        plan = self.plan
+        dialect = plan.dialect
+        quote = dialect.quote
+
+        joins = ""
+        newer_versions = []
         for alias, select in (("t", self.current), ("g", self.tombstones)):
             if select:
-                joins += f" LEFT JOIN {self._stored(select, alias)} ON {same_key(d, plan.key, alias, 'w')}"
-                # A version that Bronze still has is judged afresh: if it does not win now, it is no longer good.
-                older.append(f"({alias}.{q(_BACKED)} = 0 AND {self._age(alias)} < 0)")
-        behind = f"({' OR '.join(older) or '1 = 0'})"
-        stale, settled, deleting = "1 = 0" if self.scope.rebuild else behind, "1 = 0", f"w.{q(IS_DELETE)} = 1"
+                on = same_key(dialect, plan.key, left=alias, right="w")
+                joins += f" LEFT JOIN {self._stored(select, alias)} ON {on}"
+                # A version that Bronze still has is judged afresh: if it does not win, it is no longer good.
+                newer_versions.append(f"({alias}.{quote(_IN_BRONZE)} = 0 AND {self._age(alias)} < 0)")
+        is_behind = f"({' OR '.join(newer_versions) or '1 = 0'})"
+
+        is_stale = "1 = 0" if self.scope.rebuild else is_behind
         if self.scope.reads is Reads.REJECTS and self.current:
             # The later row that a replayed one lost to may be gone from Bronze, where the ranking would have met it.
             tied = f" AND {self._age('t')} = 0" if plan.silver.order_by else ""
-            stale = f"{stale} OR (w.{q(OUTRANKED)} = 1{tied})"
+            is_stale += f" OR (w.{quote(OUTRANKED)} = 1{tied})"
+        is_settled = "1 = 0"
         if self.snapshots:
             join, decider = self.snapshots.decider("w")
-            joins, stale = joins + join, f"{stale} OR w.{q(SNAPSHOT)} < {decider}"
+            joins += join
+            is_stale += f" OR w.{quote(SNAPSHOT)} < {decider}"
             # The deciding snapshot, not the row's own timestamps, keeps older ones out.
-            settled = f"w.{q(SNAPSHOT)} = {decider}"
+            is_settled = f"w.{quote(SNAPSHOT)} = {decider}"
 
-        columns = {name: f"w.{q(name)}" for name in [*plan.schema, names.INGESTED, names.UPDATED]}
-        columns[names.ROW_HASH] = plan.version_hash("w")
-        columns |= dict.fromkeys((names.CREATED, names.CHANGED), d.literal(self.now))
-        columns |= {before(plan, name): d.cast("NULL", type) for name, type in plan.hashed.items()}
-        columns[DIFFERS] = d.cast("NULL", TEXT)
-        action, idle = f"WHEN {deleting} THEN 'unchanged' ELSE 'inserted'", "1 = 0"
+        is_delete = f"w.{quote(IS_DELETE)} = 1"
+        is_live = f"t.{quote(_FOUND)} = 1"
+        actions = [f"WHEN {is_stale} THEN 'stale'"]
         if self.current:
-            # Values are compared rather than hashes, which a new column or a wider type could put out of date.
-            live, changed = f"t.{q(_FOUND)} = 1", self._differs(plan.hashed)
-            action = (
-                f"WHEN {live} AND {deleting} THEN 'deleted' WHEN {live} AND {changed} THEN 'updated' "
-                f"WHEN {live} THEN 'unchanged' {action}"
-            )
-            if not self.scope.whole:
-                same = f"NOT {self._differs(plan.schema)} AND ({settled} OR {self._age('t')} = 0)"
-                idle = f"{live} AND NOT {deleting} AND {same}"
-            columns[names.CREATED] = f"COALESCE(t.{q(names.CREATED)}, {d.literal(self.now)})"
-            columns[names.CHANGED] = (
-                f"COALESCE(CASE WHEN NOT {changed} THEN t.{q(names.CHANGED)} END, {d.literal(self.now)})"
-            )
-            # Column by column: with the row's condition in each, the SQL would grow as the square of their number.
-            each = {name: self._differs([name]) for name in plan.hashed}
-            columns |= {before(plan, name): f"CASE WHEN {each[name]} THEN t.{q(name)} END" for name in each}
-            if marks := concatenated([f"CASE WHEN {differs} THEN '1' ELSE '0' END" for differs in each.values()]):
-                columns[DIFFERS] = d.cast(f"CASE WHEN {live} AND {changed} THEN {marks} END", TEXT)
-            if plan.marks_deletes:  # the feed shows what was deleted
-                gone = [name for name in plan.schema if name not in (*plan.key, *plan.order)]
-                columns |= {name: f"CASE WHEN {deleting} THEN t.{q(name)} ELSE w.{q(name)} END" for name in gone}
-        columns |= {
-            ACTION: f"CASE WHEN {stale} THEN 'stale' {action} END",
-            WRITE: f"CASE WHEN {stale} OR ({idle}) THEN 0 ELSE 1 END",
-            IS_DELETE: f"w.{q(IS_DELETE)}",
-            INFERRED: "0",
-            UNBACKED: flag(behind) if self.scope.rebuild else "0",
-        }
+            actions.append(f"WHEN {is_live} AND {is_delete} THEN 'deleted'")
+            actions.append(f"WHEN {is_live} AND {self._differs(plan.hashed)} THEN 'updated'")
+            actions.append(f"WHEN {is_live} THEN 'unchanged'")
+        actions.append(f"WHEN {is_delete} THEN 'unchanged' ELSE 'inserted'")
+        is_stored_already = "1 = 0"
+        if self.current and not self.scope.full:
+            is_same = f"NOT {self._differs(plan.schema)} AND ({is_settled} OR {self._age('t')} = 0)"
+            is_stored_already = f"{is_live} AND NOT {is_delete} AND {is_same}"
+
+        columns = self._values_of_new_key()
+        if self.current:
+            columns |= self._values_against_silver(is_live=is_live, is_delete=is_delete)
+        columns[ACTION] = f"CASE {' '.join(actions)} END"
+        columns[WRITE] = f"CASE WHEN {is_stale} OR ({is_stored_already}) THEN 0 ELSE 1 END"
+        columns[IS_DELETE] = f"w.{quote(IS_DELETE)}"
+        columns[INFERRED] = "0"
+        columns[MISSING_FROM_BRONZE] = flag(is_behind) if self.scope.rebuild else "0"
         return (
-            f"SELECT {select_list(d, columns)} FROM {self.staged} w{joins} WHERE w.{q(RANK)} = 1 AND w.{q(COUNTED)} = 1"
+            f"SELECT {select_list(dialect, columns)} FROM {self.staged} w{joins} "
+            f"WHERE w.{quote(RANK)} = 1 AND w.{quote(COUNTED)} = 1"
         )
 
-    def _vanished(self) -> str | None:
-        """Silver's rows that no version supports: absent from a new snapshot, or not found by a re-merge."""
-        plan, d, q = self.plan, self.plan.dialect, self.plan.dialect.quote
-        if not self.current or not (self.versions or (self.snapshots and self.snapshots.newest_fresh)):
-            return None
-        winners = f"SELECT {d.listed([*plan.key, RANK, *([SNAPSHOT] if self.snapshots else [])])} FROM {self.staged}"
-        joins = f" LEFT JOIN ({winners} WHERE {q(RANK)} = 1) w ON {same_key(d, plan.key, 'w', 't')}"
-        unsupported, absent = f"w.{q(RANK)} IS NULL", "1 = 0"
-        columns = {name: f"t.{q(name)}" for name in [*plan.schema, names.INGESTED, names.UPDATED]}
+    def _values_of_new_key(self) -> dict[str, str]:
+        """Return a winner's values, by column, where there is no row of Silver to compare with."""
+        plan = self.plan
+        columns = {name: f"w.{plan.dialect.quote(name)}" for name in [*plan.schema, *TIMESTAMPS]}
+        columns[names.ROW_HASH] = plan.version_hash("w")
+        columns[names.CREATED] = plan.dialect.literal(self.now)
+        columns[names.CHANGED] = plan.dialect.literal(self.now)
+        return columns | self._no_old_values()
+
+    def _no_old_values(self) -> dict[str, str]:
+        dialect = self.plan.dialect
+        columns = {self.plan.before(name): dialect.cast("NULL", self.plan.schema[name]) for name in self.plan.hashed}
+        columns[DIFFERS] = dialect.cast("NULL", TEXT)
+        return columns
+
+    def _values_against_silver(self, *, is_live: str, is_delete: str) -> dict[str, str]:
+        """Return the values of a winner that depend on Silver's row."""
+        plan = self.plan
+        dialect = plan.dialect
+        quote = dialect.quote
+        now = dialect.literal(self.now)
+        is_changed = self._differs(plan.hashed)
+        columns = {
+            names.CREATED: f"COALESCE(t.{quote(names.CREATED)}, {now})",
+            names.CHANGED: f"COALESCE(CASE WHEN NOT {is_changed} THEN t.{quote(names.CHANGED)} END, {now})",
+        }
+        # Column by column: with the row's condition in each, the SQL would grow as the square of their number.
+        marks = []
+        for name in plan.hashed:
+            differs = self._differs([name])
+            columns[plan.before(name)] = f"CASE WHEN {differs} THEN t.{quote(name)} END"
+            marks.append(f"CASE WHEN {differs} THEN '1' ELSE '0' END")
+        if marks:
+            columns[DIFFERS] = dialect.cast(
+                f"CASE WHEN {is_live} AND {is_changed} THEN {concatenated(marks)} END", TEXT
+            )
+        if plan.marks_deletes:  # the change feed shows what was deleted
+            key_and_order = {*plan.key, *plan.order}
+            for name in plan.schema:
+                if name not in key_and_order:
+                    columns[name] = f"CASE WHEN {is_delete} THEN t.{quote(name)} ELSE w.{quote(name)} END"
+        return columns
+
+    def _vanished(self, current: str) -> str:
+        """Return a SELECT of the deletes of rows that are absent from a new snapshot, or that a full merge lacks."""
+        plan = self.plan
+        dialect = plan.dialect
+        quote = dialect.quote
+        columns = {name: f"t.{quote(name)}" for name in [*plan.schema, *TIMESTAMPS]}
+        winner_columns = [*plan.key, RANK, SNAPSHOT] if self.snapshots else [*plan.key, RANK]
+        winners = f"SELECT {dialect.listed(winner_columns)} FROM {self.staged} WHERE {quote(RANK)} = 1"
+        joins = f" LEFT JOIN ({winners}) w ON {same_key(dialect, plan.key, left='w', right='t')}"
+        is_gone = f"w.{quote(RANK)} IS NULL"
+        is_absent = "1 = 0"  # from a fresh snapshot that is later than the row
+
         if self.snapshots:
             join, decider = self.snapshots.decider("t")
-            joins += f"{join} LEFT JOIN {self.snapshots.each} n ON n.{q(SNAPSHOT)} = {decider}"
-            unsupported = f"({unsupported} OR w.{q(SNAPSHOT)} < {decider})"
-            if purged := self.snapshots.purged:  # that a key is not among the rows that are left of it says nothing
-                unsupported += f" AND {decider} NOT IN ({', '.join(map(str, purged))})"
-            captured, loaded = f"n.{q(snapshots.CAPTURED)}", f"n.{q(snapshots.LOADED)}"
-            ingested, updated = columns[names.INGESTED], columns[names.UPDATED]
-            later = (
+            joins += f"{join} LEFT JOIN {self.snapshots.each} n ON n.{quote(SNAPSHOT)} = {decider}"
+            is_gone = f"({is_gone} OR w.{quote(SNAPSHOT)} < {decider})"
+            if self.snapshots.purged:  # that a key is not among the rows that are left of one says nothing
+                is_gone += f" AND {decider} NOT IN ({', '.join(map(str, self.snapshots.purged))})"
+            captured = f"n.{quote(CAPTURED)}"
+            loaded = f"n.{quote(LOADED)}"
+            ingested = columns[names.INGESTED]
+            updated = columns[names.UPDATED]
+            is_later = (
                 f"{ingested} IS NULL OR {captured} > {ingested} OR ({captured} = {ingested} AND {loaded} > {updated})"
             )
-            absent = f"n.{q(snapshots.FRESH)} = 1 AND ({later})"
-            columns[names.INGESTED] = f"CASE WHEN {absent} THEN {captured} ELSE {ingested} END"
-            columns[names.UPDATED] = f"CASE WHEN {absent} THEN {loaded} ELSE {updated} END"
-        explained = f"(t.{q(_BACKED)} = 1 OR ({absent}))"
-        columns |= {
-            names.ROW_HASH: d.literal(DELETE_HASH),
-            names.CREATED: f"t.{q(names.CREATED)}",
-            names.CHANGED: d.cast(d.literal(self.now), TIMESTAMP),
-            **{before(plan, name): d.cast("NULL", type) for name, type in plan.hashed.items()},
-            DIFFERS: d.cast("NULL", TEXT),
-            ACTION: "'deleted'",
-            WRITE: "1",
-            IS_DELETE: "1",
-            INFERRED: "1",
-            UNBACKED: f"1 - {flag(explained)}",
-        }
-        return (
-            f"SELECT {select_list(d, columns)} FROM {self._stored(self.current, 't')}{joins} "
-            f"WHERE {unsupported}{'' if self.scope.rebuild else f' AND {explained}'}"
-        )
+            is_absent = f"n.{quote(FRESH)} = 1 AND ({is_later})"
+            columns[names.INGESTED] = f"CASE WHEN {is_absent} THEN {captured} ELSE {ingested} END"
+            columns[names.UPDATED] = f"CASE WHEN {is_absent} THEN {loaded} ELSE {updated} END"
 
-    def untouched_rows(self, current: str, decided: str) -> str:
-        """A relation of Silver's rows that stay as they are, since Bronze no longer has their version to judge."""
-        d, q = self.plan.dialect, self.plan.dialect.quote
-        written = f"(SELECT {d.listed([*self.plan.key, WRITE])} FROM {decided} x WHERE {q(WRITE)} = 1) w"
-        join = f"LEFT JOIN {written} ON {same_key(d, self.plan.key, 'w', 't')}"
-        return f"{self._stored(current, 't')} {join} WHERE t.{q(_BACKED)} = 0 AND w.{q(WRITE)} IS NULL"
+        is_explained = f"(t.{quote(_IN_BRONZE)} = 1 OR ({is_absent}))"
+        if not self.scope.rebuild:  # only a rebuild drops a row because Bronze has lost it
+            is_gone += f" AND {is_explained}"
+        columns[names.ROW_HASH] = dialect.literal(DELETE_HASH)
+        columns[names.CREATED] = f"t.{quote(names.CREATED)}"
+        columns[names.CHANGED] = dialect.cast(dialect.literal(self.now), TIMESTAMP)
+        columns |= self._no_old_values()
+        columns |= {ACTION: "'deleted'", WRITE: "1", IS_DELETE: "1", INFERRED: "1"}
+        columns[MISSING_FROM_BRONZE] = f"1 - {flag(is_explained)}"
+        return f"SELECT {select_list(dialect, columns)} FROM {self._stored(current, 't')}{joins} WHERE {is_gone}"
 
-    def unbacked_rows(self, current: str) -> str:
-        """A relation of Silver's rows whose version Bronze no longer has."""
-        return f"{self._stored(current, 't')} WHERE t.{self.plan.dialect.quote(_BACKED)} = 0"
+
+@dataclass(frozen=True)
+class Decided:
+    """The decisions of one merge."""
+
+    relation: str
+    counts: count.DecisionCounts
+    repeated: int  # the rows by which Silver repeats the keys that were decided
+
+
+def decide(db: Warehouse, decision: Decision, winners: int) -> Decided:
+    """Make and count the decisions. `winners` is the number of keys among the staged rows."""
+    dialect = db.dialect
+
+    def evaluate(select: str) -> tuple[str, count.DecisionCounts]:
+        # With nothing to compare with, the decisions cost less to repeat than to store.
+        relation = str(db.work("decided", select)) if decision.current else f"({select})"
+        return relation, count.count_decisions(db, decision.plan, relation, watermark=decision.watermark)
+
+    relation, counts = evaluate(decision.select())
+    repeated = sum(counts.actions.values()) - counts.inferred - winners
+    if repeated:  # someone else wrote to Silver, and the join has multiplied those keys
+        group = dialect.listed([*decision.plan.key, INFERRED])
+        number = f"ROW_NUMBER() OVER (PARTITION BY {group} ORDER BY {dialect.quote(WRITE)} DESC)"
+        copy = dialect.quote(_COPY)
+        numbered = f"SELECT x.*, {number} AS {copy} FROM {relation} x"
+        relation, counts = evaluate(f"SELECT * FROM ({numbered}) y WHERE {copy} = 1")
+    return Decided(relation, counts, repeated)
+
+
+def count_unread_rows(db: Warehouse, decision: Decision, decided: str, *, withdrawn: str | None) -> tuple[int, int]:
+    """Return how many of Silver's rows a full merge cannot read anew, and how many of those are `withdrawn`."""
+    if decision.scope.rebuild or not decision.current or not decision.bronze_versions:
+        return 0, 0
+    rows = decision.unread_rows(decision.current, decided)
+    unread = db.count(rows)
+    if not unread or not withdrawn:
+        return unread, 0
+    loaded = db.dialect.quote(names.UPDATED)
+    return unread, db.count(f"{rows} AND t.{loaded} IN (SELECT {loaded} FROM {withdrawn} x)")

@@ -1,9 +1,8 @@
-"""Holding the typed rows against the table's rules."""
+"""Holding rows against the table's rules, and saying which rules a rejected row fails."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from incremental_assets.core.errors import DatabaseError, DeclarationError, RuleFailed, TransientError
 from incremental_assets.core.types import TEXT
@@ -11,72 +10,88 @@ from incremental_assets.declaration import Silver
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import FAULT, IS_DELETE
 from incremental_assets.silver.plan import Plan
-from incremental_assets.silver.steps.cast import Typed
+from incremental_assets.silver.steps.cast import TypedRows
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import select_list
 
-REASON = "fails the rule "  # it is stored, followed by the rules' names
+_REASON = "fails the rule "  # a reject's stored reason, which the rules' names follow
+_SHOWN_COLUMNS = 5  # of those that a rule reads
+_VALUE_LENGTH = 200
 
 
-def flags(plan: Plan) -> dict[str, str]:
-    """By rule, the name of the staged column that is 1 where a row fails it."""
+def flag_columns(plan: Plan) -> dict[str, str]:
+    """Return, by rule, the name of the staged column that is 1 where a row fails it."""
     return {name: f"audit__rule_{position}" for position, name in enumerate(plan.silver.rules)}
 
 
-def rejecting(silver: Silver) -> dict[str, str]:
-    """The rules that keep a row out of Silver, each with its mark in FAULT, which no column's name can equal."""
+def rejecting_rules(silver: Silver) -> dict[str, str]:
+    """Return the rules that keep a row out of Silver, each with its mark in FAULT, which no column's name can equal."""
     return {name: f"rule {name}" for name, rule in silver.rules.items() if rule.on_fail != "warn"}
 
 
-def warning(silver: Silver) -> list[str]:
-    """The rules that let a failing row into Silver."""
+def warning_rules(silver: Silver) -> list[str]:
+    """Return the rules that let a failing row into Silver."""
     return [name for name, rule in silver.rules.items() if rule.on_fail == "warn"]
 
 
-def apply(plan: Plan, typed: Typed) -> Typed:
-    """The rows with a flag for each rule, and with a fault where one rejects them."""
+# Evaluating them
+
+
+def apply(plan: Plan, typed: TypedRows) -> TypedRows:
+    """Return the rows with a flag for each rule, and with a fault where one rejects them."""
     if not plan.silver.rules:
         return typed
-    d, q, marks = plan.dialect, plan.dialect.quote, flags(plan)
-    failing = {mark: _fails(plan.silver, name, _unchecked(plan)) for name, mark in marks.items()}
-    judged = d.fence(f"SELECT r.*, {select_list(d, failing)} FROM {d.fence(typed.select)} r")
-    columns = {name: q(name) for name in (*typed.columns, *failing)}
-    if cases := [
-        f"WHEN {q(marks[name])} = 1 THEN {d.literal(fault)}" for name, fault in rejecting(plan.silver).items()
-    ]:
-        columns[FAULT] = f"CASE {' '.join(cases)} ELSE {q(FAULT)} END"
-    return Typed(f"SELECT {select_list(d, columns)} FROM {judged} j", list(columns))
+    dialect = plan.dialect
+    quote = dialect.quote
+    flags = flag_columns(plan)
+    failing = {column: _fails(plan.silver, rule, exempt=_is_exempt(plan)) for rule, column in flags.items()}
+    flagged = dialect.fence(f"SELECT r.*, {select_list(dialect, failing)} FROM {dialect.fence(typed.select)} r")
+    columns = {name: quote(name) for name in (*typed.columns, *failing)}
+    faults = [
+        f"WHEN {quote(flags[rule])} = 1 THEN {dialect.literal(fault)}"
+        for rule, fault in rejecting_rules(plan.silver).items()
+    ]
+    if faults:
+        columns[FAULT] = f"CASE {' '.join(faults)} ELSE {quote(FAULT)} END"
+    return TypedRows(f"SELECT {select_list(dialect, columns)} FROM {flagged} j", list(columns))
 
 
-def _unchecked(plan: Plan) -> str:
+def _is_exempt(plan: Plan) -> str:
+    """Return the condition of the staged rows that no rule is asked about: the rejects and the deletes."""
     return f"{plan.dialect.quote(FAULT)} IS NOT NULL OR {plan.dialect.quote(IS_DELETE)} = 1"
 
 
-def _fails(silver: Silver, rule: str, unchecked: str = "1 = 0") -> str:
+def _fails(silver: Silver, rule: str, *, exempt: str = "1 = 0") -> str:
+    """Return SQL that is 1 for a row that fails a rule."""
     # The line break ends any comment.
-    return f"CASE WHEN {unchecked} THEN 0 WHEN NOT ({silver.rules[rule].check}\n) THEN 1 ELSE 0 END"
+    return f"CASE WHEN {exempt} THEN 0 WHEN NOT ({silver.rules[rule].check}\n) THEN 1 ELSE 0 END"
+
+
+def count_failing_rows(db: Warehouse, silver: Silver, table: Table, *, rule: str) -> int:
+    """Return how many of Silver's rows fail a rule."""
+    with _blaming(rule):
+        (rows,) = db.row(f"SELECT SUM({_fails(silver, rule)}) FROM {table} r")
+    return int(rows or 0)
+
+
+# Finding the one that the warehouse refuses
 
 
 def without_rules(plan: Plan) -> Plan:
-    """The same plan, to stage rows for `blame`."""
+    """Return the plan without its rules, to stage rows for `check_each`."""
     return replace(plan, silver=plan.silver.model_copy(update={"rules": {}}))
 
 
-def blame(db: Warehouse, plan: Plan, staged: Table) -> None:
+def check_each(db: Warehouse, plan: Plan, staged: Table) -> None:
     """Try each rule alone on rows that were staged without any, and raise for the first that the warehouse refuses."""
-    for name in plan.silver.rules:
-        with _named(name):
-            db.row(f"SELECT SUM({_fails(plan.silver, name, _unchecked(plan))}) FROM {staged} r")
-
-
-def failing_rows(db: Warehouse, silver: Silver, rule: str, table: Table) -> int:
-    """How many of Silver's rows fail a rule."""
-    with _named(rule):
-        return int(db.row(f"SELECT SUM({_fails(silver, rule)}) FROM {table} r")[0] or 0)
+    for rule in plan.silver.rules:
+        with _blaming(rule):
+            db.row(f"SELECT SUM({_fails(plan.silver, rule, exempt=_is_exempt(plan))}) FROM {staged} r")
 
 
 @contextmanager
-def _named(rule: str) -> Iterator[None]:
+def _blaming(rule: str) -> Iterator[None]:
+    """Turn the warehouse's refusal into an error that names a rule."""
     try:
         yield
     except TransientError:
@@ -88,44 +103,66 @@ def _named(rule: str) -> Iterator[None]:
         ) from None
 
 
-def explain(plan: Plan) -> tuple[dict[str, str], dict[str, str], str]:
-    """SQL for the column and the value of a rejected row, by its fault, and for its reason."""
-    d, marks, columns, values = plan.dialect, flags(plan), {}, {}
-    for name, fault in rejecting(plan.silver).items():
-        from incremental_assets.declaration import conditions
-
-        read = conditions.columns_read(plan.silver.rules[name].check, plan.engine, plan.schema)
-        texts = [
-            d.cast(f"SUBSTR({d.to_text(d.quote(column), plan.schema[column])}, 1, 200)", TEXT) for column in read[:5]
-        ]
-        columns[fault] = d.literal(", ".join(read[:5]) or name)
-        values[fault] = " || ', ' || ".join(f"COALESCE({text}, 'NULL')" for text in texts) or d.cast("NULL", TEXT)
-    listed = [
-        f"CASE WHEN {d.quote(marks[name])} = 1 THEN {d.literal(f', {name}')} ELSE '' END"
-        for name in rejecting(plan.silver)
-    ]
-    return columns, values, f"{d.literal(REASON)} || SUBSTR({' || '.join(listed)}, 3)"
+# The rows that they reject
 
 
-def among(silver: Silver, reasons: Mapping[str, int]) -> dict[str, int]:
-    """By rule, how many rejects name it. `reasons` count them by their reason."""
-    named = [(reason.removeprefix(REASON).split(", "), n) for reason, n in reasons.items() if reason.startswith(REASON)]
-    counts = {rule: sum(n for rules, n in named if rule in rules) for rule in rejecting(silver)}
-    return {rule: count for rule, count in counts.items() if count}
+@dataclass(frozen=True, kw_only=True)
+class RuleExplanation:
+    """SQL for what the table of rejects says of a row that a rule has rejected."""
+
+    columns: dict[str, str]  # by the rule's mark in FAULT, the names of the columns that it reads
+    values: dict[str, str]  # by the same marks, the values of those columns
+    reason: str  # which names every rule that rejects the row
 
 
-def check_fatal(plan: Plan, reasons: Mapping[str, int]) -> None:
-    """Raise if any of a merge's open rejects has failed a rule that stops it."""
-    fatal = {name: n for name, n in among(plan.silver, reasons).items() if plan.silver.rules[name].on_fail == "fail"}
+def explain(plan: Plan) -> RuleExplanation | None:
+    """Return the SQL that explains a staged row which a rule has rejected, or None if no rule rejects any."""
+    rejecting = rejecting_rules(plan.silver)
+    if not rejecting:
+        return None
+    from incremental_assets.declaration import conditions
+
+    dialect = plan.dialect
+    flags = flag_columns(plan)
+    columns = {}
+    values = {}
+    failed_names = []
+    for rule, fault in rejecting.items():
+        read = conditions.columns_read(plan.silver.rules[rule].check, plan.engine, plan.schema)[:_SHOWN_COLUMNS]
+        columns[fault] = dialect.literal(", ".join(read) or rule)
+        texts = [f"COALESCE({_short_text(plan, column)}, 'NULL')" for column in read]
+        values[fault] = " || ', ' || ".join(texts) or dialect.cast("NULL", TEXT)
+        failed_names.append(
+            f"CASE WHEN {dialect.quote(flags[rule])} = 1 THEN {dialect.literal(f', {rule}')} ELSE '' END"
+        )
+    reason = f"{dialect.literal(_REASON)} || SUBSTR({' || '.join(failed_names)}, 3)"  # without the first comma
+    return RuleExplanation(columns=columns, values=values, reason=reason)
+
+
+def _short_text(plan: Plan, column: str) -> str:
+    dialect = plan.dialect
+    text = dialect.to_text(dialect.quote(column), plan.schema[column])
+    return dialect.cast(f"SUBSTR({text}, 1, {_VALUE_LENGTH})", TEXT)
+
+
+def rejects_by_rule(silver: Silver, by_reason: Mapping[str, int]) -> dict[str, int]:
+    """Return, by rule, how many rejects name it in their stored reason."""
+    counts = dict.fromkeys(rejecting_rules(silver), 0)
+    for reason, rows in by_reason.items():
+        if reason.startswith(_REASON):
+            for rule in counts.keys() & reason.removeprefix(_REASON).split(", "):
+                counts[rule] += rows
+    return {rule: rows for rule, rows in counts.items() if rows}
+
+
+def check_none_fatal(plan: Plan, by_reason: Mapping[str, int]) -> None:
+    """Raise if any of a merge's open rejects has failed a rule that stops the merge."""
+    by_rule = rejects_by_rule(plan.silver, by_reason)
+    fatal = {rule: rows for rule, rows in by_rule.items() if plan.silver.rules[rule].on_fail == "fail"}
     if fatal:
-        found = " and ".join(f"{count} rows fail the rule {name}" for name, count in fatal.items())
+        found = " and ".join(f"{rows} rows fail the rule {rule}" for rule, rows in fatal.items())
         raise RuleFailed(
             f"{found}. Nothing was written to {plan.table.label}, and the rows wait in Bronze. Have them sent again "
             "correctly, mend the rule, or set its `on_fail` to reject, which sets them apart.",
             fatal,
         )
-
-
-def fatal_in(error: str | None) -> dict[str, int]:
-    """What `check_fatal` has counted, if that is what an error says."""
-    return {rule: int(count) for count, rule in re.findall(r"(\d+) rows fail the rule (\w+)", error or "")}

@@ -8,224 +8,329 @@ in which snapshots arrive. A snapshot with malformed rows decides nothing, since
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from itertools import dropwhile
 from posixpath import dirname
 
 from incremental_assets.core import names
 from incremental_assets.core.types import INTEGER, TEXT, TIMESTAMP, Schema
 from incremental_assets.engines import Warehouse
-from incremental_assets.silver.columns import (
-    FAULT,
-    SNAPSHOT,
-)
+from incremental_assets.silver.columns import FAULT, SNAPSHOT
 from incremental_assets.silver.plan import Plan
-from incremental_assets.silver.scope import Reads, Scope
+from incremental_assets.silver.scope import MergeScope, Reads
 from incremental_assets.sources.loads import Snapshot, count_rows
 from incremental_assets.sql import casts
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import same_key
 from incremental_assets.state.store import Store
 
-CAPTURED, LOADED, FRESH = "audit__captured_at", "audit__loaded_at", "audit__fresh"
-PATH, INTACT = "audit__path", "audit__intact"  # the latter: it is whole, and Bronze has all its rows
-_WHOLE, _LAST, _DECIDER = "audit__whole", "audit__last", "audit__decider"
+# The columns of `Snapshots.relation`, which has a row for each part of a snapshot
+CAPTURED = "audit__captured_at"
+LOADED = "audit__loaded_at"
+PATH = "audit__path"
+_CAN_DECIDE = "audit__whole"  # 1 if the snapshot shows which keys are gone
+FRESH = "audit__fresh"  # 1 if the snapshot has not been merged before
+_LAST = "audit__last"  # 1 for its last part
+INTACT = "audit__intact"  # 1 if none of its rows was malformed, and Bronze has them all
 _SCHEMA: Schema = {
     SNAPSHOT: INTEGER,
     CAPTURED: TIMESTAMP,
     LOADED: TIMESTAMP,
     PATH: TEXT,
-    _WHOLE: INTEGER,
+    _CAN_DECIDE: INTEGER,
     FRESH: INTEGER,
     _LAST: INTEGER,
     INTACT: INTEGER,
 }
+_DECIDER = "audit__decider"
+_MOST_WARNINGS_OF_LOSS = 3
 
 
-def loaded(store: Store, plan: Plan, until: datetime | None) -> list[Snapshot]:
-    """The source's snapshots that were loaded by a time."""
-    bronze = plan.snapshot_source
-    found = bronze.source.snapshots(store, bronze.table, bronze.preview) if until else []
-    return [snapshot for snapshot in found if until and snapshot.parts[0].loaded_at <= until]
+def find_snapshots(
+    store: Store,
+    plan: Plan,
+    scope: MergeScope,
+    *,
+    merged_until: datetime | None,
+    loaded_until: datetime | None,
+    incomplete: Collection[str] = (),
+) -> Snapshots | None:
+    """Return the snapshots that a merge must consider, or None if the source is not a snapshot source.
 
-
-def follow(snapshots: Sequence[Snapshot], after: datetime | None) -> bool:
-    """Whether all that were loaded after a watermark were also captured after all that were loaded before it."""
-    merged = [s.captured_at for s in snapshots if after and s.parts[0].loaded_at <= after]
-    return not (merged and after) or all(
-        s.captured_at > max(merged) for s in snapshots if s.parts[-1].loaded_at > after
-    )
-
-
-class Snapshots:
-    """The snapshots that bear on one merge, numbered from 1 in order of capture.
-
-    Those that were loaded after the watermark `after` are fresh. Unless the merge goes back over rows that it has
-    merged, any before the oldest fresh one are left out: they are outranked wherever it matters. `incomplete` names
-    those that Bronze had lost rows of when they were last judged.
+    Args:
+        store: The warehouse's state.
+        plan: The merge's plan.
+        scope: What the merge reads.
+        merged_until: The watermark before the merge. Snapshots that were loaded later are fresh.
+        loaded_until: The watermark after the merge. Snapshots that were loaded later are left for the next one.
+        incomplete: The names of the snapshots that Bronze had lost rows of when they were last judged.
     """
+    if not plan.from_snapshots:
+        return None
+    loaded = plan.loaded_snapshots(store, loaded_until)
+    unskipped = [snapshot for snapshot in loaded if not snapshot.is_among(plan.silver.skip_snapshots)]
+    unskipped.sort(key=lambda snapshot: (snapshot.captured_at, snapshot.parts[0].loaded_at, snapshot.path))
+    considered = unskipped
+    if scope.reads is Reads.NEW:  # any before the oldest fresh one are outranked wherever it matters
+        considered = list(dropwhile(lambda snapshot: not _is_fresh(snapshot, merged_until), unskipped))
 
-    def __init__(
-        self,
-        db: Warehouse,
-        plan: Plan,
-        loaded: Sequence[Snapshot],
-        after: datetime | None,
-        scope: Scope,
-        incomplete: Collection[str],
-    ) -> None:
-        self._db, self._plan, self._after = db, plan, after
-        found = [snapshot for snapshot in loaded if not snapshot.is_among(plan.silver.skip_snapshots)]
-        found.sort(key=lambda snapshot: (snapshot.captured_at, snapshot.parts[0].loaded_at, snapshot.path))
-        self._last_two = found[-2:]
-        self._all = (
-            list(dropwhile(lambda snapshot: not self._is_fresh(snapshot), found)) if scope.reads is Reads.NEW else found
-        )
-        short = self._short_of_rows([s for s in self._all if scope.whole or self._is_fresh(s)])
-        self._short = {snapshot.name for snapshot in short}
-        self._reads_all = scope.whole
-        self.count = len(self._all)
-        self.first_loaded = min((snapshot.parts[0].loaded_at for snapshot in loaded), default=None)
-        merged = [snapshot.captured_at for snapshot in found if after and snapshot.parts[0].loaded_at <= after]
-        self.last_merged_capture = max(merged, default=None)
-        self.only_follow = scope.reads is Reads.NEW and follow(found, after)
-        # One that was merged while it had its rows still keeps older ones out, unless this is a rebuild.
-        self.incomplete = sorted(
-            {s.name for s in short if scope.rebuild or self._is_fresh(s)}
-            | ({*incomplete} if not scope.whole else {s.name for s in short} & {*incomplete})
-        )
-        self._whole = [snapshot for snapshot in self._all if snapshot.whole and snapshot.name not in self.incomplete]
-        numbers = {snapshot.name: number for number, snapshot in enumerate(self._all, 1)}
-        self.purged = [numbers[snapshot.name] for snapshot in short if snapshot.name not in self.incomplete]
-        self._newest = numbers[self._whole[-1].name] if self._whole else 0
-        self._spared: Table | None = None
-        whole = {snapshot.name for snapshot in self._whole}
-        rows = [
-            (
-                numbers[s.name],
-                s.captured_at,
-                part.loaded_at,
-                part.path,
-                int(s.name in whole),
-                int(self._is_fresh(s)),
-                int(part == s.parts[-1]),
-                int(s.whole and s.name not in self._short),
-            )
-            for s in self._all
-            for part in s.parts
-        ]
-        self.relation = db.stage_rows("snapshots", _SCHEMA, rows)  # a row for each part
-        self.each = f"(SELECT * FROM {self.relation} e WHERE {db.dialect.quote(_LAST)} = 1)"
+    fresh = [snapshot for snapshot in considered if _is_fresh(snapshot, merged_until)]
+    short = _short_of_rows(store.db, plan, considered if scope.full else fresh)
+    # One that was merged while it had its rows still keeps older ones out, unless this is a rebuild.
+    newly_incomplete = short if scope.rebuild else short & {snapshot.name for snapshot in fresh}
+    still_incomplete = short & set(incomplete) if scope.full else set(incomplete)
 
-    def _short_of_rows(self, snapshots: Sequence[Snapshot]) -> list[Snapshot]:
-        """Those of which Bronze has fewer rows than were loaded."""
-        filled = [snapshot for snapshot in snapshots if snapshot.rows]
-        since = min((snapshot.parts[0].loaded_at for snapshot in filled), default=None)
-        rows = count_rows(self._db, self._plan.snapshot_source.table, since) if since else {}
-        return [s for s in filled if sum(rows.get(part, 0) for part in s.parts) < (s.rows or 0)]
+    unstaged = Snapshots(
+        plan=plan,
+        scope=scope,
+        merged_until=merged_until,
+        considered=considered,
+        newest_two=unskipped[-2:],
+        short=short,
+        incomplete=sorted(newly_incomplete | still_incomplete),
+        first_loaded=min((snapshot.parts[0].loaded_at for snapshot in loaded), default=None),
+        last_merged_capture=_last_merged_capture(unskipped, merged_until),
+        only_follow=scope.reads is Reads.NEW and arrived_in_order(unskipped, merged_until),
+        relation="",
+    )
+    return replace(unstaged, relation=store.db.stage_rows("snapshots", _SCHEMA, unstaged.rows_of_parts()))
 
-    def _is_fresh(self, snapshot: Snapshot) -> bool:
-        return self._after is None or snapshot.parts[-1].loaded_at > self._after
+
+def arrived_in_order(snapshots: Sequence[Snapshot], merged_until: datetime | None) -> bool:
+    """Return whether every snapshot that is fresh was captured after all that have been merged."""
+    last_merged = _last_merged_capture(snapshots, merged_until)
+    if last_merged is None:
+        return True
+    return all(snapshot.captured_at > last_merged for snapshot in snapshots if _is_fresh(snapshot, merged_until))
+
+
+def _is_fresh(snapshot: Snapshot, merged_until: datetime | None) -> bool:
+    return merged_until is None or snapshot.parts[-1].loaded_at > merged_until
+
+
+def _last_merged_capture(snapshots: Sequence[Snapshot], merged_until: datetime | None) -> datetime | None:
+    if merged_until is None:
+        return None
+    merged = [snapshot for snapshot in snapshots if snapshot.parts[0].loaded_at <= merged_until]
+    return max((snapshot.captured_at for snapshot in merged), default=None)
+
+
+def _short_of_rows(db: Warehouse, plan: Plan, snapshots: Sequence[Snapshot]) -> set[str]:
+    """Return the names of the snapshots of which Bronze has fewer rows than were loaded."""
+    filled = [snapshot for snapshot in snapshots if snapshot.rows]
+    if not filled:
+        return set()
+    since = min(snapshot.parts[0].loaded_at for snapshot in filled)
+    present = count_rows(db, plan.snapshot_source.table, since)
+    return {
+        snapshot.name
+        for snapshot in filled
+        if sum(present.get(part, 0) for part in snapshot.parts) < (snapshot.rows or 0)
+    }
+
+
+def _as_flag(holds: bool) -> int:
+    return 1 if holds else 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshots:
+    """The snapshots that bear on one merge, numbered from 1 in order of capture."""
+
+    plan: Plan
+    scope: MergeScope
+    merged_until: datetime | None
+    considered: Sequence[Snapshot]
+    newest_two: Sequence[Snapshot]  # of all that are not skipped
+    short: Collection[str]  # the names of the snapshots that this merge reads, and that Bronze has lost rows of
+    incomplete: list[str]  # the names of the snapshots that decide nothing, since Bronze had lost rows of them
+    first_loaded: datetime | None  # of all that Bronze knows of
+    last_merged_capture: datetime | None
+    only_follow: bool  # the merge reads only snapshots that were captured after all that it has merged before
+    relation: str  # of `rows_of_parts`
+    spared: Table | None = None  # the deciding snapshot of each key that some snapshot holds as a rejected row
+
+    @property
+    def count(self) -> int:
+        """The number of snapshots, and so that of the newest."""
+        return len(self.considered)
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {snapshot.name: number for number, snapshot in enumerate(self.considered, 1)}
+
+    def _can_decide(self, snapshot: Snapshot) -> bool:
+        return snapshot.whole and snapshot.name not in self.incomplete
+
+    @cached_property
+    def _deciders(self) -> list[Snapshot]:
+        return [snapshot for snapshot in self.considered if self._can_decide(snapshot)]
+
+    @property
+    def _newest_decider(self) -> int:
+        """The number of the newest snapshot that can decide a key, or 0 if none can."""
+        return self._numbers[self._deciders[-1].name] if self._deciders else 0
+
+    @property
+    def purged(self) -> list[int]:
+        """The numbers of the snapshots that were merged with all their rows, and that Bronze has lost rows of since."""
+        return [number for name, number in self._numbers.items() if name in self.short and name not in self.incomplete]
+
+    @property
+    def purged_decider(self) -> str | None:
+        """The path of the newest snapshot that can decide a key, if Bronze has lost rows of it."""
+        return self._deciders[-1].path if self._newest_decider in self.purged else None
 
     @property
     def newest_fresh(self) -> str | None:
         """The name of the snapshot that answers for this merge's deletes."""
-        return next((snapshot.name for snapshot in reversed(self._whole) if self._is_fresh(snapshot)), None)
-
-    @property
-    def purged_decider(self) -> str | None:
-        """The path of the newest whole one, if Bronze has lost rows of it."""
-        return self._whole[-1].path if self._newest in self.purged else None
+        fresh = [snapshot for snapshot in self._deciders if _is_fresh(snapshot, self.merged_until)]
+        return fresh[-1].name if fresh else None
 
     @property
     def any_merged(self) -> bool:
-        """Whether some were merged before, so that their rejects are stored and not staged."""
-        return not all(map(self._is_fresh, self._all))
+        """Whether some snapshots were merged before, so that their rejects are stored and not staged."""
+        return not all(_is_fresh(snapshot, self.merged_until) for snapshot in self.considered)
 
-    def warnings(self, silver_is_empty: bool, purged_until: datetime | None) -> list[str]:
-        """What the user should know of the fresh ones. Up to `purged_until`, it is `retention` that took rows."""
-        warnings = [
-            f"{snapshot.path} has malformed rows, so no key is deleted for being absent from it."
-            for snapshot in self._all
-            if self._is_fresh(snapshot) and not snapshot.whole
-        ]
-        warnings += [
-            f"Bronze has lost rows of {snapshot.path}, so no key is deleted for being absent from it."
-            for snapshot in self._all
-            if snapshot.name in self.incomplete and not (purged_until and snapshot.parts[0].loaded_at <= purged_until)
-        ][-3:]
-        sizes = [snapshot.rows for snapshot in self._whole[-2:] if snapshot.rows is not None]
-        # With no rows in Silver there are no deletes for `max_delete_ratio` to stop.
-        if silver_is_empty and len(sizes) == 2 and sizes[0] - sizes[1] > self._plan.silver.max_delete_ratio * sizes[0]:
-            warnings.append(
-                f"The newest snapshot has {sizes[1]} rows, and the one before it {sizes[0]}. If it is truncated, pass "
-                f'over it with `skip_snapshots: ["{self._whole[-1].name}"]`.'
+    # SQL
+
+    def rows_of_parts(self) -> list[tuple[object, ...]]:
+        """Return a row for each part of each snapshot."""
+        return [
+            (
+                self._numbers[snapshot.name],
+                snapshot.captured_at,
+                part.loaded_at,
+                part.path,
+                _as_flag(self._can_decide(snapshot)),
+                _as_flag(_is_fresh(snapshot, self.merged_until)),
+                _as_flag(part == snapshot.parts[-1]),
+                _as_flag(snapshot.whole and snapshot.name not in self.short),
             )
-        return warnings
+            for snapshot in self.considered
+            for part in snapshot.parts
+        ]
 
-    def look_like_parts(self, no_key_twice: bool) -> str | None:
-        """A warning if the newest snapshots seem to be parts of one. `no_key_twice` is said of the staged rows."""
-        if len(self._last_two) < 2 or self._plan.snapshot_source.source.bronze.source.gives_snapshots() == "folder":
-            return None
-        before, last = self._last_two
-        same_place = before.path != last.path and dirname(before.path) == dirname(last.path)
-        together = before.parts[0].loaded_at == last.parts[0].loaded_at
-        disjoint = no_key_twice and together and before.rows and last.rows and before in self._all
-        disjoint = disjoint and before.name not in self._short and (self._reads_all or self._is_fresh(before))
-        if not (same_place and (before.captured_at == last.captured_at or disjoint)):
-            return None
+    @property
+    def each(self) -> str:
+        """A relation with one row for each snapshot, which is that of its last part."""
+        return f"(SELECT * FROM {self.relation} e WHERE {self.plan.dialect.quote(_LAST)} = 1)"
+
+    @property
+    def each_that_can_decide(self) -> str:
+        """A relation of the snapshots that show which keys are gone."""
+        return f"(SELECT * FROM {self.each} w WHERE {self.plan.dialect.quote(_CAN_DECIDE)} = 1)"
+
+    def holds(self, row: str, part: str) -> str:
+        """Return the condition that a row came in a part of `relation`. Both are given by their aliases."""
+        quote = self.plan.dialect.quote
         return (
-            f"{before.path} and {last.path} {'share no key' if disjoint else 'have one capture time'}, and only the "
-            "latter counts as the whole table. If they are parts of one snapshot, set `snapshot: folder` and rebuild. "
-            "If not, run with `confirm: true`."
+            f"{part}.{quote(LOADED)} = {row}.{quote(names.UPDATED)} "
+            f"AND {part}.{quote(PATH)} = {row}.{quote(names.SOURCE_FILE)}"
         )
 
-    def holds(self, row: str, snapshot: str) -> str:
-        """The condition that a row came in a snapshot of `relation`."""
-        q = self._plan.dialect.quote
-        pairs = {LOADED: names.UPDATED, PATH: names.SOURCE_FILE}
-        return " AND ".join(f"{snapshot}.{q(ours)} = {row}.{q(theirs)}" for ours, theirs in pairs.items())
+    def sparing_rejects(self, db: Warehouse, *, staged: Table | None, stored: str | None) -> Snapshots:
+        """Return these snapshots, such that none decides a key which it holds as a rejected row.
 
-    def spare(self, staged: Table | None, stored: str | None) -> None:
-        """Find the deciding snapshot of each key that some snapshot holds as a rejected row.
-
-        Those are among the `staged` rows, and the `stored` rejects.
+        The rejects are among the `staged` rows, and in a SELECT of the `stored` ones.
         """
-        plan, d, q = self._plan, self._plan.dialect, self._plan.dialect.quote
-        key, number = d.listed(plan.key), q(SNAPSHOT)
-        held = [f"SELECT {key}, {number} FROM {staged} WHERE {q(FAULT)} IS NOT NULL"] if staged else []
+        plan = self.plan
+        dialect = plan.dialect
+        quote = dialect.quote
+        key = dialect.listed(plan.key)
+        number = quote(SNAPSHOT)
+        selects = []
+        if staged:
+            selects.append(f"SELECT {key}, {number} FROM {staged} WHERE {quote(FAULT)} IS NOT NULL")
         if stored:
-            keys = {name: (plan.value(name), plan.casts[name]) for name in plan.key}
-            typed, _ = casts.apply(d, f"({stored})", [q(names.UPDATED), q(names.SOURCE_FILE)], keys, inputs=plan.inputs)
-            held.append(
-                f"SELECT {d.listed(plan.key, 'r')}, n.{number} FROM {typed} r "
+            typed, _ = casts.apply(
+                dialect,
+                f"({stored})",
+                kept=[quote(names.UPDATED), quote(names.SOURCE_FILE)],
+                casts=plan.values_to_cast(plan.key),
+                inputs=plan.raw_identifiers,
+            )
+            selects.append(
+                f"SELECT {dialect.listed(plan.key, 'r')}, n.{number} FROM {typed} r "
                 f"JOIN {self.relation} n ON {self.holds('r', 'n')}"
             )
-        if held:
-            table = self._db.work("held", " UNION ALL ".join(held))
-            decider = f"MAX(CASE WHEN h.{number} IS NULL AND n.{q(_WHOLE)} = 1 THEN n.{number} ELSE 0 END)"
-            self._spared = self._db.work(
-                "spared",
-                f"SELECT {d.listed(plan.key, 'k')}, {decider} AS {q(_DECIDER)} "
-                f"FROM (SELECT DISTINCT {key} FROM {table}) k CROSS JOIN {self.each} n "
-                f"LEFT JOIN {table} h ON {same_key(d, plan.key, 'h', 'k')} AND h.{number} = n.{number} "
-                f"GROUP BY {d.listed(plan.key, 'k')}",
-            )
+        if not selects:
+            return self
+
+        held = db.work("held", " UNION ALL ".join(selects))
+        decider = f"MAX(CASE WHEN h.{number} IS NULL AND n.{quote(_CAN_DECIDE)} = 1 THEN n.{number} ELSE 0 END)"
+        spared = db.work(
+            "spared",
+            f"SELECT {dialect.listed(plan.key, 'k')}, {decider} AS {quote(_DECIDER)} "
+            f"FROM (SELECT DISTINCT {key} FROM {held}) k CROSS JOIN {self.each} n "
+            f"LEFT JOIN {held} h ON {same_key(dialect, plan.key, left='h', right='k')} AND h.{number} = n.{number} "
+            f"GROUP BY {dialect.listed(plan.key, 'k')}",
+        )
+        return replace(self, spared=spared)
 
     def decider(self, alias: str) -> tuple[str, str]:
-        """The join and the expression that give the number of the snapshot that decides a row's key."""
-        d = self._plan.dialect
-        if not self._spared:
-            return "", str(self._newest)
-        on = same_key(d, self._plan.key, "p", alias)
-        return f" LEFT JOIN {self._spared} p ON {on}", f"COALESCE(p.{d.quote(_DECIDER)}, {self._newest})"
+        """Return the join and the expression that give the number of the snapshot that decides a row's key."""
+        dialect = self.plan.dialect
+        if not self.spared:
+            return "", str(self._newest_decider)
+        join = f" LEFT JOIN {self.spared} p ON {same_key(dialect, self.plan.key, left='p', right=alias)}"
+        return join, f"COALESCE(p.{dialect.quote(_DECIDER)}, {self._newest_decider})"
 
-    def deciding(self) -> str:
-        """A SELECT of the numbers of the snapshots that decide some key."""
-        d = self._plan.dialect
-        spared = f" UNION SELECT {d.quote(_DECIDER)} FROM {self._spared}" if self._spared else ""
-        return f"SELECT {self._newest} AS {d.quote(SNAPSHOT)}{d.no_table}{spared}"
+    def select_deciders(self) -> str:
+        """Return a SELECT of the numbers of the snapshots that decide some key."""
+        dialect = self.plan.dialect
+        select = f"SELECT {self._newest_decider} AS {dialect.quote(SNAPSHOT)}{dialect.no_table}"
+        if self.spared:
+            select += f" UNION SELECT {dialect.quote(_DECIDER)} FROM {self.spared}"
+        return select
 
-    def whole_ones(self) -> str:
-        """A relation of those that show which keys are gone."""
-        return f"(SELECT * FROM {self.each} w WHERE {self._plan.dialect.quote(_WHOLE)} = 1)"
+    # Warnings
+
+    def warnings(self, *, silver_is_empty: bool, purged_until: datetime | None) -> list[str]:
+        """Return what the user should know of the snapshots. Up to `purged_until`, it is `retention` that took rows."""
+        malformed = []
+        lost = []
+        for snapshot in self.considered:
+            if _is_fresh(snapshot, self.merged_until) and not snapshot.whole:
+                malformed.append(f"{snapshot.path} has malformed rows, so no key is deleted for being absent from it.")
+            by_retention = purged_until is not None and snapshot.parts[0].loaded_at <= purged_until
+            if snapshot.name in self.incomplete and not by_retention:
+                lost.append(f"Bronze has lost rows of {snapshot.path}, so no key is deleted for being absent from it.")
+        warnings = malformed + lost[-_MOST_WARNINGS_OF_LOSS:]
+
+        sizes = [snapshot.rows for snapshot in self._deciders[-2:] if snapshot.rows is not None]
+        # With no rows in Silver there are no deletes for `max_delete_ratio` to stop.
+        if silver_is_empty and len(sizes) == 2:
+            previous, newest = sizes
+            if previous - newest > self.plan.silver.max_delete_ratio * previous:
+                warnings.append(
+                    f"The newest snapshot has {newest} rows, and the one before it {previous}. If it is truncated, "
+                    f'pass over it with `skip_snapshots: ["{self._deciders[-1].name}"]`.'
+                )
+        return warnings
+
+    def warning_of_parts(self, *, no_key_twice: bool) -> str | None:
+        """Return a warning if the newest snapshots seem to be parts of one. `no_key_twice` is of the staged rows."""
+        if len(self.newest_two) < 2 or self.plan.snapshot_source.source.bronze.source.gives_snapshots() == "folder":
+            return None
+        previous, newest = self.newest_two
+        if previous.path == newest.path or dirname(previous.path) != dirname(newest.path):
+            return None
+        loaded_together = previous.parts[0].loaded_at == newest.parts[0].loaded_at
+        if no_key_twice and loaded_together and previous.rows and newest.rows and self._is_staged_whole(previous):
+            sign = "share no key"
+        elif previous.captured_at == newest.captured_at:
+            sign = "have one capture time"
+        else:
+            return None
+        return (
+            f"{previous.path} and {newest.path} {sign}, and only the latter counts as the whole table. If they are "
+            "parts of one snapshot, set `snapshot: folder` and rebuild. If not, run with `confirm: true`."
+        )
+
+    def _is_staged_whole(self, snapshot: Snapshot) -> bool:
+        """Return whether this merge has read every row that was loaded of a snapshot."""
+        is_read = snapshot in self.considered and (self.scope.full or _is_fresh(snapshot, self.merged_until))
+        return is_read and snapshot.name not in self.short

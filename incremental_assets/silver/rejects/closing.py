@@ -1,0 +1,222 @@
+"""Finding which rejects are still open: those that no newer good version of their key has made moot.
+
+`candidates` selects the rejects that were open or are new, and `judge` holds them against the `Evidence`. While a table
+has no open reject, and a merge rejects no row, this costs no statement.
+
+In the SQL, `c` is a candidate, and `g` a good row of its key.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from incremental_assets.core import names
+from incremental_assets.core.types import TEXT
+from incremental_assets.engines import Warehouse
+from incremental_assets.silver.columns import FAULT, OUTRANKED, RANK, SNAPSHOT, TIMESTAMPS
+from incremental_assets.silver.plan import Plan
+from incremental_assets.silver.rejects.new import ADDED_COLUMNS, REJECT_ID
+from incremental_assets.silver.rejects.stored import CLOSED_BY, CLOSURE, EVERY_ROW, StoredRejects
+from incremental_assets.silver.steps.cast import fast_columns
+from incremental_assets.silver.steps.snapshots import FRESH, Snapshots
+from incremental_assets.sql import casts
+from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.expressions import flag, same_key, select_list
+
+IS_NEW = "audit__is_new"  # 1 for a reject that this merge inserts
+# The stored values of CLOSED_BY
+_SUPERSEDED = "a newer version"
+_DISMISSED = "dismiss_rejects"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What may close a reject."""
+
+    staged: Table | None  # the rows that the merge has read
+    stored_versions: Sequence[str]  # SELECTs of Silver's rows and of its tombstones
+    snapshots: Snapshots | None
+    old_snapshots: bool  # the stored rejects have not been held against the snapshots that were merged before
+    rejudged: StoredRejects | None  # the table, if the merge judges rows of it again. That must not reopen them.
+    dismiss: bool  # the user closes all the stored ones
+    now: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdicts:
+    """The rejects that were open or are new. In `table`, those that are closed after this merge have a CLOSURE."""
+
+    table: Table
+    closed_by: str  # what closes the stored ones
+    now: datetime
+    open_new: Counter[str]  # by reason
+    open_stored: Counter[str]
+    closed_stored: int
+
+
+@dataclass(frozen=True)
+class OpenRejects:
+    """The rejects that are open once a merge has committed."""
+
+    by_reason: Counter[str]
+    verdicts: Verdicts | None = None  # None if the merge had no reject to judge
+
+
+def candidates(plan: Plan, *, stored: StoredRejects | None, rejudged: str | None, new: Table | None) -> str | None:
+    """Return a SELECT of the `new` rejects and of the open `stored` ones, or None if there can be none.
+
+    `rejudged` is the condition of the stored rows that the merge takes out.
+    """
+    selects = []
+    if stored and stored.fields and rejudged != EVERY_ROW:
+        still_stored = stored.select(f"{stored.is_open} AND NOT ({rejudged or '1 = 0'})")
+        selects.append(_as_candidates(plan, f"({still_stored})", is_new=False))
+    if new:
+        selects.append(_as_candidates(plan, new, is_new=True))
+    return " UNION ALL ".join(selects) or None
+
+
+def _as_candidates(plan: Plan, rejects: Table | str, *, is_new: bool) -> str:
+    quote = plan.dialect.quote
+    columns = {plan.raw(name): f"r.{quote(name)}" for name in plan.fields}
+    columns |= {name: f"r.{quote(name)}" for name in ADDED_COLUMNS}
+    columns[IS_NEW] = "1" if is_new else "0"
+    return f"SELECT {select_list(plan.dialect, columns)} FROM {rejects} r"
+
+
+def judge(db: Warehouse, plan: Plan, rejects: str, *, evidence: Evidence, irregular: Sequence[str]) -> Verdicts:
+    """Find which of a SELECT of `candidates` are open. The `irregular` columns need the whole cast."""
+    dialect = plan.dialect
+    kept = [*ADDED_COLUMNS, *TIMESTAMPS, *plan.position, IS_NEW]
+    key_and_order = plan.values_to_cast([*plan.key, *plan.silver.order_by])
+    typed, _ = casts.apply(
+        dialect,
+        f"({rejects})",
+        kept=[dialect.quote(name) for name in kept],
+        casts=key_and_order,
+        fast=fast_columns(plan, irregular),
+        inputs=plan.raw_identifiers,
+    )
+    typed_rejects = db.work("open", f"SELECT {dialect.listed([*kept, *key_and_order])} FROM {typed} c")
+    table = db.work("verdicts", _with_closure(plan, typed_rejects, columns=kept, evidence=evidence))
+
+    open_new: Counter[str] = Counter()
+    open_stored: Counter[str] = Counter()
+    closed_stored = 0
+    group = dialect.listed([IS_NEW, names.REASON])
+    counts = db.rows(f"SELECT {group}, COUNT(*), COUNT({dialect.quote(CLOSED_BY)}) FROM {table} GROUP BY {group}")
+    for is_new, reason, rows, closed in counts:
+        still_open = open_new if is_new else open_stored
+        if rows > closed:
+            still_open[reason] = int(rows - closed)
+        if not is_new:
+            closed_stored += int(closed)
+    return Verdicts(
+        table=table,
+        closed_by=_DISMISSED if evidence.dismiss else _SUPERSEDED,
+        now=evidence.now,
+        open_new=open_new,
+        open_stored=open_stored,
+        closed_stored=closed_stored,
+    )
+
+
+def _with_closure(plan: Plan, rejects: Table, *, columns: Sequence[str], evidence: Evidence) -> str:
+    """Return a SELECT of some `columns` of the rejects, and of their CLOSURE."""
+    dialect = plan.dialect
+    quote = dialect.quote
+    moot = [_outdated(plan, rejects, versions) for versions in _good_versions(plan, evidence)]
+    if evidence.snapshots:
+        moot.append(_passed_over(plan, rejects, evidence.snapshots, old_snapshots=evidence.old_snapshots))
+    is_moot = f"c.{quote(REJECT_ID)} IN ({' UNION ALL '.join(moot)})" if moot else "1 = 0"
+    closed_by = f"CASE WHEN {is_moot} THEN {dialect.literal(_SUPERSEDED)} END"
+    if evidence.dismiss:
+        closed_by = f"CASE WHEN c.{quote(IS_NEW)} = 0 THEN {dialect.literal(_DISMISSED)} ELSE {closed_by} END"
+    judged = (
+        f"SELECT {dialect.listed(columns, 'c')}, {dialect.cast(closed_by, TEXT)} AS {quote(CLOSED_BY)} FROM {rejects} c"
+    )
+
+    closure = {
+        names.CLOSED: f"CASE WHEN j.{quote(CLOSED_BY)} IS NOT NULL THEN {dialect.literal(evidence.now)} END",
+        CLOSED_BY: f"j.{quote(CLOSED_BY)}",
+    }
+    join = ""
+    if evidence.rejudged:
+        closure = {name: f"COALESCE(k.{quote(name)}, {sql})" for name, sql in closure.items()}
+        on = f"{same_key(dialect, [REJECT_ID], left='k', right='j')} AND j.{quote(IS_NEW)} = 1"
+        join = f" LEFT JOIN ({_earlier_closures(plan, evidence.rejudged, evidence)}) k ON {on}"
+    return f"SELECT {dialect.listed(columns, 'j')}, {select_list(dialect, closure)} FROM ({judged}) j{join}"
+
+
+def _earlier_closures(plan: Plan, stored: StoredRejects, evidence: Evidence) -> str:
+    """Return a SELECT of the CLOSURE that each REJECT_ID had before its row was judged again."""
+    dialect = plan.dialect
+    reject_id = dialect.quote(REJECT_ID)
+    closure = {name: f"MAX(r.{dialect.quote(name)})" for name in CLOSURE}
+    if evidence.dismiss:
+        closure[names.CLOSED] = f"COALESCE({closure[names.CLOSED]}, {dialect.literal(evidence.now)})"
+        closure[CLOSED_BY] = f"COALESCE({closure[CLOSED_BY]}, {dialect.literal(_DISMISSED)})"
+    return f"SELECT {reject_id}, {select_list(dialect, closure)} FROM ({stored.select()}) r GROUP BY {reject_id}"
+
+
+def _good_versions(plan: Plan, evidence: Evidence) -> list[str]:
+    """Return SELECTs of good rows and deletes, each with the key, the order and a position."""
+    dialect = plan.dialect
+    versions = []
+    if evidence.staged:
+        versions.append(f"SELECT * FROM {evidence.staged} s WHERE {dialect.quote(RANK)} IS NOT NULL")
+    no_position = [f"{dialect.cast('NULL', plan.delivered[name])} AS {dialect.quote(name)}" for name in plan.position]
+    versions += [f"SELECT {', '.join(['t.*', *no_position])} FROM ({rows}) t" for rows in evidence.stored_versions]
+    return versions
+
+
+def _outdated(plan: Plan, rejects: Table, versions: str) -> str:
+    """Return a SELECT of the rejects that one of some `versions` comes after, or whose own row is among those."""
+    dialect = plan.dialect
+    quote = dialect.quote
+    # A reject whose order cannot be read, or is what a rule faults, goes by its time of delivery.
+    blamed = f"', ' || c.{quote(FAULT)} || ','"
+    has_order = " AND ".join(
+        f"c.{quote(name)} IS NOT NULL AND {blamed} NOT LIKE {dialect.literal(f'%, {name},%')}"
+        for name in plan.silver.order_by
+    )
+    cases = []
+    for name, column_type in plan.order.items():
+        good = f"g.{quote(name)}"
+        bad = f"c.{quote(name)}"
+        decides = dialect.differs(good, bad, column_type)
+        if name in plan.silver.order_by:
+            decides += f" AND {has_order}"
+        is_newer = f"{dialect.ordered(good, column_type)} > {dialect.ordered(bad, column_type)}"
+        cases.append(f"WHEN {decides} THEN {flag(is_newer)}")
+
+    loses_tie = f"c.{quote(OUTRANKED)} = 1"
+    if names.ROW_NUMBER in plan.position:
+        is_same_row = " AND ".join(
+            f"NOT {dialect.differs(f'g.{quote(name)}', f'c.{quote(name)}', plan.delivered[name])}"
+            for name in plan.position
+        )
+        loses_tie += f" OR ({is_same_row})"
+    return (
+        f"SELECT c.{quote(REJECT_ID)} FROM {rejects} c "
+        f"JOIN ({versions}) g ON {same_key(dialect, plan.key, left='g', right='c')} "
+        f"WHERE CASE {' '.join(cases)} ELSE {flag(loses_tie)} END = 1"
+    )
+
+
+def _passed_over(plan: Plan, rejects: Table, snapshots: Snapshots, *, old_snapshots: bool) -> str:
+    """Return a SELECT of the rejects that a later snapshot does not repeat. Being the whole table, it is right."""
+    dialect = plan.dialect
+    quote = dialect.quote
+    number = quote(SNAPSHOT)
+    numbered = (
+        f"SELECT {dialect.listed([*plan.key, REJECT_ID, IS_NEW], 'r')}, COALESCE(s.{number}, 0) AS {number} "
+        f"FROM {rejects} r LEFT JOIN {snapshots.relation} s ON {snapshots.holds('r', 's')}"
+    )
+    not_yet_compared = "1 = 1" if old_snapshots else f"n.{quote(FRESH)} = 1 OR c.{quote(IS_NEW)} = 1"
+    return (
+        f"SELECT c.{quote(REJECT_ID)} FROM ({numbered}) c CROSS JOIN {snapshots.each_that_can_decide} n "
+        f"LEFT JOIN ({numbered}) h ON {same_key(dialect, plan.key, left='h', right='c')} AND h.{number} = n.{number} "
+        f"WHERE n.{number} > c.{number} AND ({not_yet_compared}) AND h.{number} IS NULL"
+    )
