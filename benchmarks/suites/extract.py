@@ -6,7 +6,9 @@ from pathlib import Path
 
 import psycopg
 
+from benchmarks import release
 from benchmarks.measure import Sample, call, interleave
+from benchmarks.release import RELEASE
 from benchmarks.report import Report, seconds
 from benchmarks.suites import LONG_ROUNDS, OURS
 from benchmarks.workload import orders
@@ -22,6 +24,8 @@ BACKENDS = {
 
 def run(folder: Path, report: Report, scale: int) -> None:
     few, many = scale // 2, 5 * scale
+    has_release = release.export(folder / "release")
+    folder = folder / "warehouse"
     with postgres.start() as cluster:
         with psycopg.connect(cluster.url(), autocommit=True) as db:
             for rows in (few, many):
@@ -40,10 +44,12 @@ def run(folder: Path, report: Report, scale: int) -> None:
             return sample
 
         capped, small = f"{OURS}, `memory_limit: 256MB`", f"the same, {few:,} rows"
+        earlier = {RELEASE: partial(extract, f"{release.PREFIX}ours", many, {})} if has_release else {}
         found = interleave(
             LONG_ROUNDS,
             {
                 OURS: partial(extract, "ours", many, {}),
+                **earlier,
                 capped: partial(extract, "ours", many, CAPPED),
                 small: partial(extract, "ours", few, CAPPED),
                 **{name: partial(extract, "dlt_extract", many, settings) for name, settings in BACKENDS.items()},
@@ -53,5 +59,7 @@ def run(folder: Path, report: Report, scale: int) -> None:
     report.table(f"Extracting {many:,} rows", ["", "In process", "Whole process", "Peak memory"], table)
     fastest = min(found[name].seconds for name in BACKENDS)
     report.ratio("Extraction, against dlt's fastest backend", found[OURS].seconds, fastest, 0.8)
+    if has_release:
+        report.ratio(f"Extraction, against {RELEASE}", found[OURS].seconds, found[RELEASE].seconds, 1)
     peaks = found[capped].peak_mb, found[small].peak_mb
     report.ratio(f"Peak memory of extraction: {many:,} rows against {few:,}", *peaks, 1.5, "MB")

@@ -1,14 +1,17 @@
-"""The same orders in files that DuckDB cannot read as they are, and the memory that a small gzip of many rows takes."""
+"""The same orders in three kinds of file, and the memory that a small gzip of many rows takes."""
 
 import gzip
 import shutil
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import duckdb
 
+from benchmarks import release
 from benchmarks.entrant import Entrant, check_agreement
 from benchmarks.measure import Sample, call, interleave
+from benchmarks.release import RELEASE
 from benchmarks.report import Report
 from benchmarks.suites import CAP_MB, LONG_ROUNDS
 from benchmarks.workload import Workload, orders
@@ -18,12 +21,21 @@ CLEAN, RAGGED, JSON_LINES = "clean CSV", "CSV with one ragged row", "JSON Lines"
 
 def run(folder: Path, report: Report, scale: int) -> None:
     files = _files(folder / "files", scale)
+    prefixes = ["", release.PREFIX] if release.export(folder / "release") else [""]
     for contender, what in (("ours", "Bronze and Silver"), ("ours_bronze", "Bronze alone")):
-        entrants = {form: Entrant(contender, folder / f"{contender}-{at}") for at, form in enumerate(files)}
-        samples = interleave(LONG_ROUNDS, {form: partial(_first_load, entrants[form], files[form]) for form in files})
-        check_agreement(entrants)
+        rivals = list(product(prefixes, files))
+        entrants = {
+            (prefix, form): Entrant(prefix + contender, folder / f"{contender}-{number}")
+            for number, (prefix, form) in enumerate(rivals)
+        }
+        loads = {rival: partial(_first_load, entrants[rival], files[rival[1]]) for rival in rivals}
+        seconds = {rival: sample.seconds for rival, sample in interleave(LONG_ROUNDS, loads).items()}
+        check_agreement({prefix + form: entrant for (prefix, form), entrant in entrants.items()})
         for form in (RAGGED, JSON_LINES):
-            report.ratio(f"{what} from {form}, against {CLEAN}", samples[form].seconds, samples[CLEAN].seconds, 2)
+            report.ratio(f"{what} from {form}, against {CLEAN}", seconds["", form], seconds["", CLEAN], 2)
+        for prefix, form in rivals:
+            if prefix:
+                report.ratio(f"{what} from {form}, against {RELEASE}", seconds["", form], seconds[prefix, form], 1)
 
     rows, packed = 20 * scale, folder / "tiny.csv.gz"
     packed.write_bytes(gzip.compress(b"a,b\n" + b"1,2\n" * rows))

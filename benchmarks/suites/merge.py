@@ -1,22 +1,21 @@
 """Files through Bronze and Silver on DuckDB: beside the peers, and on ten times the keys."""
 
-import os
-import subprocess
 from functools import partial
 from pathlib import Path
 
+from benchmarks import release
 from benchmarks.entrant import Entrant, check_agreement, increments
-from benchmarks.measure import ROOT, Sample, call, interleave
+from benchmarks.measure import Sample, call, interleave
+from benchmarks.release import RELEASE
 from benchmarks.report import Report, seconds
 from benchmarks.suites import CAP_MB, LONG_ROUNDS, OURS, ROUNDS, SQL
 from benchmarks.workload import Workload
 
 CONTENDERS = {OURS: "ours", SQL: "duckdb_sql", "dlt": "dlt_merge", "dbt-duckdb": "dbt", "deltalake": "delta"}
-RELEASE, LAST_RELEASE = "the last release", "9d18f97"
 
 
 def run(folder: Path, report: Report, scale: int) -> None:
-    contenders = CONTENDERS | ({RELEASE: "release"} if _export_release(folder / "release") else {})
+    contenders = CONTENDERS | ({RELEASE: f"{release.PREFIX}ours"} if release.export(folder / "release") else {})
     small, large = _Field(folder / "small", scale, contenders), _Field(folder / "large", 10 * scale, contenders)
     first, later = small.race(report, LONG_ROUNDS)
     for rival, target in ((SQL, 1.4), ("dlt", 1.3)):
@@ -35,7 +34,7 @@ def run(folder: Path, report: Report, scale: int) -> None:
             (f"First load of {large.size}", large_first),
             (f"Increment on {large.size}", large_later),
         ):
-            report.ratio(f"{what}, against {RELEASE}", samples[OURS].seconds, samples[RELEASE].seconds, None)
+            report.ratio(f"{what}, against {RELEASE}", samples[OURS].seconds, samples[RELEASE].seconds, 1)
 
     def growth(what: str, small_sample: Sample, large_sample: Sample, target: float | None) -> None:
         report.ratio(f"{what}: {large.size} against {small.size}", large_sample.seconds, small_sample.seconds, target)
@@ -61,16 +60,6 @@ def run(folder: Path, report: Report, scale: int) -> None:
     capped = call("ours", ["cap_memory", CAP_MB], ["load", folder, large.workload.first, {}])
     row = (seconds(capped.whole_seconds), f"{capped.peak_mb:.0f} MB")
     report.table(f"First load, {large.size}, capped at {CAP_MB} MB", ["Whole process", "Peak memory"], [row])
-
-
-def _export_release(folder: Path) -> bool:
-    """Unpack the last release's package. False outside a clone that has it."""
-    archive = subprocess.run(["git", "archive", LAST_RELEASE, "incremental_assets"], cwd=ROOT, capture_output=True)
-    if not archive.returncode:
-        folder.mkdir()
-        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-        os.environ["BENCHMARK_RELEASE"] = str(folder)
-    return not archive.returncode
 
 
 class _Field:

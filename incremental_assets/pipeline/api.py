@@ -38,12 +38,13 @@ class Pipeline(Declaration):
     @model_validator(mode="before")
     @classmethod
     def _in_its_environment(cls, content: Any) -> Any:
-        """For a file's content that is passed in as it is. `from_yaml` has chosen already."""
+        """Choose the environment of a file's content that is passed in as it is. `from_yaml` has chosen already."""
         return environments.choose(content, None, "The pipeline")
 
     @model_validator(mode="after")
     def _tables_differ(self) -> Self:
-        if clash := find_clash(offline_dialect(self.warehouse), self):
+        clash = find_clash(offline_dialect(self.warehouse), self)
+        if clash:
             raise ValueError(clash)
         return self
 
@@ -71,7 +72,7 @@ class Pipeline(Declaration):
         Raises:
             RunFailed: After all the tables that can finish have, if any failed or refused a file.
         """
-        options = Options.parse(mode, since, until, dry_run, confirm)
+        options = Options.parse(mode, since, until, dry_run=dry_run, confirm=confirm)
         return self._run(self.choose(select, self.tables), options)
 
     def reconcile(
@@ -84,8 +85,8 @@ class Pipeline(Declaration):
             repair: Append the corrections to Bronze, for the next run to merge. Default: as declared.
             confirm: Go ahead with a repair that is past `max_delete_ratio`.
         """
-        sources = [source.key for name in self.bronze if (source := source_of(self, name)).is_compared]
-        return self._run(self.choose(select, sources), Options("reconcile", confirm=confirm, repair=repair))
+        compared = [TableKey("bronze", name) for name in self.bronze if source_of(self, name).is_compared]
+        return self._run(self.choose(select, compared), Options("reconcile", confirm=confirm, repair=repair))
 
     def purge(self, select: Selection = None, *, dry_run: bool = False) -> dict[str, PurgeResult]:
         """Remove the rows of Bronze that are older than its `retention`, and that no table would miss.
@@ -102,7 +103,7 @@ class Pipeline(Declaration):
         return [TableKey("bronze", name) for name, bronze in self.bronze.items() if bronze.retention is not None]
 
     def read(self, key: str, *, as_of: object = None) -> pd.DataFrame:
-        """A table, such as "silver/orders", or its companion, such as "silver/orders__rejects".
+        """Return a table, such as "silver/orders", or its companion, such as "silver/orders__rejects".
 
         With `as_of`, a Silver that keeps history is given as it was at that value of its clock. A time without a zone
         is UTC.
@@ -112,34 +113,36 @@ class Pipeline(Declaration):
         if as_of is not None and (companion or found.layer != "silver" or not self.silver[found.name].history):
             raise DeclarationError(f"`as_of` is for a Silver table that has `history`, which {key} is not.")
         with Session(self, only_reads=True) as session:
-            return (
-                reports.read(session, found, separator + companion)
-                if as_of is None
-                else reports.as_of(session, found, as_of)
-            )
+            if as_of is None:
+                return reports.read(session, found, separator + companion)
+            return reports.as_of(session, found, as_of)
 
     def status(self) -> pd.DataFrame:
-        """One row per table: its state, watermark, lag, last error and the counts of its last run."""
+        """Return one row per table: its state, watermark, lag, last error and the counts of its last run."""
         with Session(self, only_reads=True) as session:
             return reports.status(session)
 
     def runs(self) -> pd.DataFrame:
-        """One row per run and table, oldest first: its window, counts and outcome."""
+        """Return one row per run and table, oldest first: its window, counts and outcome."""
         with Session(self, only_reads=True) as session:
             return reports.runs(session)
 
     def choose(self, select: Selection, among: Iterable[TableKey]) -> list[TableKey]:
-        """Those of some tables that a user's selection names, in their order."""
+        """Return the tables that a user's selection names, in the order that they have `among` the candidates."""
         known = {str(key): key for key in among}
-        given = known if select is None else [select] if isinstance(select, str) else select
+        if select is None:
+            return list(known.values())
+        given = [select] if isinstance(select, str) else select
         wanted = {text if text in known else text.removeprefix(f"{self.name}/") for text in given}
-        if unknown := wanted - set(known):
+        unknown = wanted - set(known)
+        if unknown:
             remedy = f"Use one of {', '.join(known)}." if known else "No table is declared for that."
             raise DeclarationError(f"Cannot select {', '.join(sorted(unknown))}. {remedy}")
         return [key for text, key in known.items() if text in wanted]
 
     def _run(self, keys: list[TableKey], options: Options) -> dict[str, Any]:
-        results, errors = dict[str, Result](), dict[str, Exception]()
+        results: dict[str, Result] = {}
+        errors: dict[str, Exception] = {}
         with Session(self) as session, closing(run_tables(session, keys, options)) as outcomes:
             for key, outcome in outcomes:
                 if isinstance(outcome, Exception):

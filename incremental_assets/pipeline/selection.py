@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
+from typing import NamedTuple
 
 from incremental_assets.bronze.table import Preview
 from incremental_assets.core.errors import IncrementalError
@@ -19,22 +20,24 @@ _CANCEL_AGAIN = 0.5  # seconds; a request to cancel misses a statement that is o
 
 
 def run_tables(session: Session, keys: Sequence[TableKey], options: Options) -> Generator[Outcome, None, None]:
-    """Each table's result or error as it finishes. A table that fails holds up only its own rows.
+    """Yield each table's result or error as it finishes. A table that fails holds up only its own rows.
 
-    Close it on the way out: that stops the tables that are still running.
+    Close the generator on the way out: that stops the tables that are still running.
     """
-    selection, threads = _Selection(session, keys, options), min(session.declaration.parallel, len(keys))
+    selection = _Selection(session, keys, options)
+    threads = min(session.declaration.parallel, len(keys))
     yield from selection.finish_quiet()
     # A dry run's rows are in one session's work tables, and two purges may want one Silver.
-    if threads > 1 and not (options.dry_run or options.mode == "retention") and _prepare(session):
-        yield from selection.at_once(threads)
+    needs_one_session = options.dry_run or options.mode == "retention"
+    if threads > 1 and not needs_one_session and _prepare_state(session):
+        yield from selection.run_in_threads(threads)
     for layer in ("bronze", "silver"):
         while key := selection.take(layer):
             yield from selection.report(key, selection.run(session, key))
         yield from selection.finish_quiet()
 
 
-def _prepare(session: Session) -> bool:
+def _prepare_state(session: Session) -> bool:
     """Make the state's tables before any thread needs them. If that fails, so will each table, and say why."""
     try:
         make_current(session)
@@ -44,43 +47,59 @@ def _prepare(session: Session) -> bool:
     return True
 
 
+class _Running(NamedTuple):
+    """A table that a thread is running, on a session of its own."""
+
+    key: TableKey
+    session: Session
+
+
 class _Selection:
+    """The tables of one run, and which of them can start."""
+
     def __init__(self, session: Session, keys: Sequence[TableKey], options: Options) -> None:
-        self._session, self._options = session, options
-        self._waiting, self._unfinished = list(keys), set(keys)
-        self._failed, self._previews = set[TableKey](), dict[TableKey, Preview]()
-        self._also_reads: dict[TableKey, list[TableKey]] = {}
-        self._tried = set[TableKey]()  # as quiet
+        self._session = session
+        self._options = options
+        self._upstream = session.declaration.upstream
+        self._waiting = list(keys)
+        self._unfinished = set(keys)
+        self._failed: set[TableKey] = set()
+        self._asked_for_work: set[TableKey] = set()
+        self._previews: dict[TableKey, Preview] = {}
+        self._joined: dict[TableKey, list[TableKey]] = {}  # the Bronze tables that each Silver's `sql` names
 
     def take(self, layer: str) -> TableKey | None:
-        """The next table of a layer that can start now."""
+        """Return the next table of a layer that can start."""
         for key in self._ready(layer):
             self._waiting.remove(key)
-            sources = self._session.declaration.upstream(key)
+            sources = self._upstream(key)
             if not (sources and self._failed.issuperset(sources)):
                 return key
             self._session.log.warning("%s: not run, because %s failed", key, " and ".join(map(str, sources)))
         return None
 
     def _ready(self, layer: str) -> Iterator[TableKey]:
-        upstream = self._session.declaration.upstream
         for key in [key for key in self._waiting if key.layer == layer]:
-            if self._unfinished.isdisjoint([*upstream(key), *self._also_reads.get(key, ())]):
+            if self._unfinished.isdisjoint([*self._upstream(key), *self._joined.get(key, ())]):
                 yield key
 
     def finish_quiet(self) -> Iterator[Outcome]:
-        """Finish together those of the tables that can start now, and that have nothing to do."""
-        upstream = self._session.declaration.upstream
+        """Finish together the tables that can start, and that have nothing to do."""
         for layer in ("bronze", "silver"):
-            ready = [k for k in self._ready(layer) if k not in self._tried and self._failed.isdisjoint(upstream(k))]
-            self._tried.update(ready)
-            for key, result in quiet.finish(self._session, ready, self._options):
+            candidates = [
+                key
+                for key in self._ready(layer)
+                if key not in self._asked_for_work and self._failed.isdisjoint(self._upstream(key))
+            ]
+            self._asked_for_work.update(candidates)
+            for key, result in quiet.finish(self._session, candidates, self._options):
                 self._waiting.remove(key)
                 yield from self.report(key, result)
 
     def run(self, session: Session, key: TableKey) -> Result | Exception:
+        """Run a table, and return its result or its error."""
         try:
-            result, preview = run_table(session, key, self._options, self._previews)
+            result, preview = run_table(session, key, self._options, previews=self._previews)
         except Exception as error:
             return error
         if preview:
@@ -88,49 +107,53 @@ class _Selection:
         return result
 
     def report(self, key: TableKey, outcome: Result | Exception) -> Iterator[Outcome]:
+        """Note that a table has finished, and yield how. One that refused files has a result and an error."""
         self._unfinished.remove(key)
         if isinstance(outcome, Exception):
             self._failed.add(key)
-        for warning in () if isinstance(outcome, Exception) else outcome.warnings:
-            self._session.log.warning("%s: %s", key, warning)
+        else:
+            for warning in outcome.warnings:
+                self._session.log.warning("%s: %s", key, warning)
         yield key, outcome
         if isinstance(outcome, BronzeResult) and outcome.refused_files:
             refused = "\n".join(outcome.refused_files)
             yield key, IncrementalError(f"Files were refused, and stay pending:\n{refused}")
 
-    def at_once(self, threads: int) -> Iterator[Outcome]:
+    def run_in_threads(self, threads: int) -> Iterator[Outcome]:
         """Run all the tables, each in a thread that has a session to itself."""
-        running: dict[Future[Result | Exception], tuple[TableKey, Session]] = {}
+        running: dict[Future[Result | Exception], _Running] = {}
         # One at a time, every Bronze comes first, and `sql` that joins one relies on that.
-        self._also_reads = {
-            key: inputs.read_by_sql(self._session, key) for key in self._waiting if key.layer == "silver"
-        }
+        self._joined = {key: inputs.read_by_sql(self._session, key) for key in self._waiting if key.layer == "silver"}
         with ExitStack() as stack:
             idle = [stack.enter_context(self._session.sibling()) for _ in range(threads)]
             pool = stack.enter_context(ThreadPoolExecutor(threads, "incremental-assets"))
             stack.callback(_stop, running)
 
             def start_more() -> None:
-                while idle and (key := self.take("silver") or self.take("bronze")):
-                    free = idle.pop()
-                    running[pool.submit(self.run, free, key)] = key, free
+                while idle:
+                    key = self.take("silver") or self.take("bronze")
+                    if key is None:
+                        return
+                    session = idle.pop()
+                    running[pool.submit(self.run, session, key)] = _Running(key, session)
 
             start_more()
             while running:
-                outcomes = list[Outcome]()
+                outcomes: list[Outcome] = []
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    key, session = running.pop(future)
-                    idle.append(session)
-                    outcomes += self.report(key, future.result())
+                    finished = running.pop(future)
+                    idle.append(finished.session)
+                    outcomes += self.report(finished.key, future.result())
                 start_more()  # before the caller takes its time over the outcomes
                 yield from outcomes
 
 
-def _stop(running: dict[Future[Result | Exception], tuple[TableKey, Session]]) -> None:
+def _stop(running: dict[Future[Result | Exception], _Running]) -> None:
     """Cancel the tables that are running, and wait until each has rolled back."""
-    asked = set[Session]()
+    asked: set[Session] = set()
     while unfinished := [future for future in running if not future.done()]:
-        for _, session in map(running.__getitem__, unfinished):
+        for future in unfinished:
+            session = running[future].session
             if session.cancelled or session not in asked:  # but not one that is recording its failure
                 asked.add(session)
                 session.cancel()

@@ -27,7 +27,7 @@ Previews = Mapping[TableKey, Preview]
 
 
 def run_table(
-    session: Session, key: TableKey, options: Options, previews: Previews | None = None
+    session: Session, key: TableKey, options: Options, *, previews: Previews | None = None
 ) -> tuple[Result, Preview | None]:
     """Load, compare, purge or merge one table. It shares nothing with another table's run on another session.
 
