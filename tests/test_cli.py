@@ -386,7 +386,7 @@ def test_an_oracle_table_is_proposed_without_its_password(cli, site, warehouse, 
     assert proposed()["connections"]["source"]["password"] == {"env": "ORACLE_PASSWORD"}
     monkeypatch.setenv("ORACLE_PASSWORD", warehouse["password"])
     pipeline = loaded()
-    assert list(pipeline.read(pipeline.keys[-1])["id"]) == [1, 2]
+    assert list(pipeline.read(str(list(pipeline.tables)[-1]))["id"]) == [1, 2]
 
 
 # status

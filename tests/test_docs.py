@@ -46,7 +46,7 @@ DECLARATIONS = [
 
 @pytest.mark.parametrize("declaration", DECLARATIONS)
 def test_the_yaml_loads(declaration):
-    assert Pipeline.model_validate(declaration).keys
+    assert Pipeline.model_validate(declaration).tables
 
 
 @pytest.mark.parametrize("page", ["README.md", "configuration.md", "runbook.md"])

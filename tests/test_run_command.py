@@ -39,7 +39,7 @@ def test_it_prints_plain_progress_and_then_a_summary(site, capsys):
     assert (code, out.splitlines()[0]) == (0, "bronze/t  3 rows from 1 file; 4 rows in all")
     assert "v a -> \\x1b[2Jb" in out
     assert "1 reject open, in silver.t__rejects" in out
-    assert "bronze/t: 3 rows loaded, part 1 of 1\n" in err
+    assert "bronze/t: 3 rows loaded\n" in err
     assert "\x1b" not in out + err
 
 

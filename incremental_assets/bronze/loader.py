@@ -18,7 +18,7 @@ from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import BronzeResult
 from incremental_assets.core.types import Schema
 from incremental_assets.sql import ddl
-from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.dialect import Fields, Table
 from incremental_assets.sql.script import Script
 from incremental_assets.state.counts import CountDetails
 from incremental_assets.state.notices import Notices
@@ -167,7 +167,8 @@ def _write(append: _Append, batch: Batch) -> BronzeResult:
     run.write(append.after_rows.statements)
     if append.rows:
         text = f"{appended} rows would be loaded" if run.options.dry_run else f"{appended} rows loaded"
-        text = f"{batch.title}: {text}" if batch.title else f"{text}, part 1 of 1"
+        if batch.title:
+            text = f"{batch.title}: {text}"
         run.report_progress(text, done=batch.number, total=batch.total)
 
     added = [name for name in append.schema if name not in table.columns and not name.startswith(names.AUDIT)]
@@ -229,11 +230,8 @@ def total(run: Run) -> BronzeResult:
     )
 
 
-def idle_result(run: Run) -> BronzeResult | None:
-    """Return what a load that finds nothing would, or None if the table is not one that the loader could write."""
-    fields = run.db.find(run.table)
-    if not fields or not AUDIT_COLUMNS.keys() <= fields.keys():
-        return None
+def idle_result(run: Run, fields: Fields) -> BronzeResult:
+    """Return the result of a load that finds nothing, from the state and the `fields` that the table has."""
     schema = {name: field.type for name, field in fields.items()} | AUDIT_COLUMNS
     result = BronzeResult(
         status="NO_NEW_DATA",

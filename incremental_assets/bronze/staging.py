@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from incremental_assets.bronze.batch import ArrowRows, Rows, SelectRows
+from incremental_assets.core import arrays
 from incremental_assets.core.errors import DatabaseError, RefusedRows
 from incremental_assets.core.types import Schema
 from incremental_assets.engines import Warehouse
@@ -80,18 +81,14 @@ def _upload_together(db: Warehouse, role: str, schema: Schema, *, parts: Sequenc
 
 def _conformed(batch: pa.RecordBatch, schema: Schema, constants: Mapping[str, object]) -> pa.RecordBatch:
     """Return a batch with exactly the columns of `schema`."""
-    import pyarrow as pa
-
     given = dict(zip(batch.schema.names, batch.columns, strict=True))
-    columns = []
+    columns = {}
     for name, column_type in schema.items():
-        if name in constants:
-            columns.append(pa.repeat(pa.scalar(constants[name], column_type.arrow()), batch.num_rows))
-        elif name in given:
-            columns.append(given[name])
+        if name in given:
+            columns[name] = given[name]
         else:
-            columns.append(pa.nulls(batch.num_rows, column_type.arrow()))
-    return pa.RecordBatch.from_arrays(columns, names=list(schema))
+            columns[name] = arrays.repeated(constants.get(name), column_type.arrow(), batch.num_rows)
+    return arrays.record_batch(columns)
 
 
 def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -106,9 +103,9 @@ def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         rows += batch.num_rows
         size += batch.get_total_buffer_size()
         if rows >= BATCH_ROWS or size >= _SMALL_BATCH_BYTES:
-            yield held[0] if len(held) == 1 else pa.concat_batches(held)
+            yield held[0] if len(held) == 1 else pa.concat_batches(held, memory_pool=arrays.memory_pool())
             held = []
             rows = 0
             size = 0
     if rows:
-        yield pa.concat_batches(held)
+        yield pa.concat_batches(held, memory_pool=arrays.memory_pool())

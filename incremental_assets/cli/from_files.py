@@ -30,17 +30,14 @@ from incremental_assets.sources.files.reading import partitions
 _COLUMN_NAMES = "column_names"
 
 
-def propose(source: str, key: list[str], options: dict[str, Any], *, encoding: str | None = None) -> Proposal:
+def propose(source: str, key: list[str], options: dict[str, Any]) -> Proposal:
     """Propose one table for each kind of file.
 
     Args:
         source: A folder, one file or a URL.
         key: The key of each table. If it is empty, one is proposed.
         options: Settings of `files`, which are written into the proposal.
-        encoding: The files' encoding, which is written there too. Default: UTF-8.
     """
-    if encoding:
-        options = options | {"encoding": encoding}
     place, options = _place(source, options)
     settings = _settings(place, options)
     folder = _Folder(settings)

@@ -91,8 +91,7 @@ def init(
             "--schema, --table and --cursor go with a URL that starts with postgresql://, mysql:// or oracle://."
         )
     else:
-        encoding = file_options.pop("encoding", None)
-        proposal = from_files.propose(source, key, file_options, encoding=encoding)
+        proposal = from_files.propose(source, key, file_options)
 
     _create(PIPELINE, proposal.yaml())
     if WORKSPACE.exists():

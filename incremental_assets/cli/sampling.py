@@ -10,14 +10,13 @@ import pyarrow as pa
 
 from incremental_assets.cli import folders
 from incremental_assets.cli.proposal import Line
-from incremental_assets.core import names
+from incremental_assets.core import arrays, names
 from incremental_assets.core.errors import DeclarationError, RefusedFile
 from incremental_assets.core.types import BIGINT, TEXT
 from incremental_assets.declaration import Files
 from incremental_assets.engines import Warehouse
 from incremental_assets.sources.files.landing.folder import Landing
 from incremental_assets.sources.files.landing.stores import Delivery
-from incremental_assets.sources.files.reading import arrays
 from incremental_assets.sources.files.reading.headers import match_headers
 from incremental_assets.sources.files.reading.parsed import Parsed
 from incremental_assets.sources.files.reading.reader import FileReader, WrongEncoding

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from incremental_assets import example
-from incremental_assets.core.errors import DeclarationError, LockError
+from incremental_assets.core.errors import DeclarationError, Held, LockError
 from incremental_assets.declaration.yaml_file import own_file
 from incremental_assets.pipeline import Pipeline, reports
 from incremental_assets.state.session import Session
@@ -23,8 +23,8 @@ def status(*, path: Path | None, environment: str | None) -> str:
     try:
         with Session(pipeline, "status", lock_timeout=lock_timeout, only_reads=True) as session:
             frame = reports.status(session)
-    except LockError as error:  # whose remedy does not apply, since this command never waits longer
-        raise LockError(str(error).replace(", or raise `lock_timeout`", "")) from None
+    except Held as error:  # whose remedy does not apply, since this command never waits longer
+        raise LockError(f"{error.cause}. Run again when it is done.") from None
     states = frame.astype(object).where(frame.notna(), None).to_dict("records")
     lines = _table([_cells(state) for state in states])
     for state in states:

@@ -52,6 +52,14 @@ class LockError(IncrementalError):
     """Another run holds the table, or took it over."""
 
 
+class Held(LockError):
+    """Another run holds a table or a DuckDB file. `cause` says so without the remedy."""
+
+    def __init__(self, what: object, holder: str) -> None:
+        self.cause = f"{what} is held by {holder}"
+        super().__init__(f"{self.cause}. Run again when it is done, or raise `lock_timeout`.")
+
+
 class DatabaseError(IncrementalError):
     """A database refused a connection or a statement."""
 

@@ -77,11 +77,6 @@ class Declaration(Model):
         return self._root
 
     @property
-    def keys(self) -> list[str]:
-        """The tables' keys, such as bronze/orders, each after the one that it reads."""
-        return list(map(str, self.tables))
-
-    @property
     def tables(self) -> dict[TableKey, Bronze | Silver]:
         """The declaration of every table, each after the ones that it reads."""
         bronze = {TableKey("bronze", name): table for name, table in self.bronze.items()}

@@ -15,9 +15,8 @@ from incremental_assets.core.signals import INTERRUPTED
 from incremental_assets.core.types import Schema
 from incremental_assets.declaration import Connection
 from incremental_assets.engines.fingerprints import fingerprint
-from incremental_assets.engines.local import local_duckdb
 from incremental_assets.engines.locks import Leases, Locks
-from incremental_assets.engines.reader import BATCH_ROWS, Reader, T, record_batch
+from incremental_assets.engines.reader import Reader, T, record_batch
 from incremental_assets.sql.dialect import Fields, Table
 from incremental_assets.sql.script import Script
 
@@ -184,22 +183,6 @@ class Warehouse(Reader):
             for (name, column_type), value in zip(schema.items(), row, strict=True)
         ]
         return f"SELECT {', '.join(columns)}{dialect.no_table}"
-
-    def stage_files(self, role: str, schema: Schema, selects: Sequence[str]) -> list[str]:
-        """Return relations that hold the rows of DuckDB queries over local files: one reader for all engines."""
-        import duckdb
-
-        def batches(reader: duckdb.DuckDBPyConnection) -> Iterator[pa.RecordBatch]:
-            try:
-                for sql in selects:
-                    yield from reader.sql(sql).to_arrow_reader(BATCH_ROWS)
-            except (duckdb.Error, OSError) as error:  # the latter is how Arrow passes on DuckDB's
-                # The rest quotes the file's row. COPY sends it to PostgreSQL, which hangs up on a long message.
-                cause = str(error).partition("\n")[0][:500]
-                raise DatabaseError(f"duckdb: {cause}") from None
-
-        with local_duckdb() as reader:
-            return [str(self.stage(role, schema, batches(reader)))]
 
     def drop_work(self) -> None:
         """Drop this session's work tables."""

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 
 from tenacity import RetryCallState, Retrying, retry_if_result, stop_after_delay, wait_exponential
 
-from incremental_assets.core.errors import DatabaseError, LockError, TransientError
+from incremental_assets.core.errors import DatabaseError, Held, LockError, TransientError
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.locks import Lock, lock_on
 from incremental_assets.state.model import State
@@ -47,9 +47,7 @@ class Claim:
                 self._session.log.info("%s: waiting for %s", self._title, holder())
 
         def give_up(_: RetryCallState) -> None:
-            raise LockError(
-                f"{self._table.label} is held by {holder()}. Run again when it is done, or raise `lock_timeout`."
-            )
+            raise Held(self._table.label, holder())
 
         Retrying(
             retry=retry_if_result(lambda taken: not taken),

@@ -32,5 +32,5 @@ def clock(monkeypatch):
 
     clock = Clock()
     monkeypatch.setattr("incremental_assets.sensing.tick.time", clock)
-    monkeypatch.setattr("incremental_assets.sources.files.choosing.time", clock)
+    monkeypatch.setattr("incremental_assets.sources.files.discovery.time", clock)
     return clock

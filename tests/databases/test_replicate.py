@@ -47,7 +47,7 @@ def test_a_line_is_a_bronze_and_a_silver():
 def test_in_python_it_takes_objects_and_changes_none_of_them():
     bronze, block = {}, Replicate(tables={"t": {"key": "id", "history": History()}}, overlap=timedelta(0))
     pipeline = Pipeline(connections=CONNECTIONS, replicate={"shop": block}, bronze=bronze)
-    assert (pipeline.keys, bronze) == (["bronze/t", "silver/t"], {})
+    assert (list(map(str, pipeline.tables)), bronze) == (["bronze/t", "silver/t"], {})
     assert Pipeline(**pipeline.model_dump(mode="json")).tables == pipeline.tables
     assert Pipeline(bronze={"f": {"files": {"path": "x"}}}).silver == {}
 

@@ -9,6 +9,7 @@ from incremental_assets.core.errors import IncrementalError, RefusedFile
 from incremental_assets.declaration.files import Files
 from incremental_assets.sources.files.landing.folder import Landing
 from incremental_assets.sources.files.landing.stores import Delivery
+from tests.files.helpers import as_table
 
 DELIVERIES = ["a.csv", "b [1].CSV", "c.csv.gz", "d.parquet", "sub/deep/f.jsonl", "sub/e.csv"]
 PASSED_OVER = [".a.csv", "~$a.xlsx", "a.csv.part", "a.TMP", "_SUCCESS", ".git/a.csv", "sub/_temporary/0/a.csv"]
@@ -108,7 +109,7 @@ def test_a_name_that_is_not_utf8_is_loaded(bench):
     [delivery] = folder.scan().deliveries
     local = folder.fetch(delivery, bench.folder)
     assert (delivery.path, folder.changed(delivery)) == ("caf\\xe9.csv", False)
-    assert bench.run(bench.reader().open(local, delivery.path), local).rows == [("1",)]
+    assert as_table(bench.reader().read(local, delivery.path)).rows == [("1",)]
 
 
 def test_a_rewrite_that_keeps_size_and_time_is_seen(bench):

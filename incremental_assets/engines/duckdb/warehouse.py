@@ -14,7 +14,14 @@ import duckdb
 from filelock import FileLock, Timeout
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
-from incremental_assets.core.errors import DatabaseError, DuplicateObject, LockError, MissingObject, TransientError
+from incremental_assets.core.errors import (
+    DatabaseError,
+    DuplicateObject,
+    Held,
+    LockError,
+    MissingObject,
+    TransientError,
+)
 from incremental_assets.core.signals import INTERRUPTED, on_interrupt
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.declaration import Connection
@@ -128,7 +135,7 @@ class DuckDB(Warehouse):
             raise
 
     def _busy(self, path: Path, holder: str) -> LockError:
-        return LockError(f"{path} is held by {holder}. Run again when it is done, or raise `lock_timeout`.")
+        return Held(path, holder)
 
     def close(self) -> None:
         try:
@@ -195,10 +202,6 @@ class DuckDB(Warehouse):
                 definition += " USING COMPRESSION zstd"
             definitions.append(definition)
         return [f"CREATE TABLE {table} ({', '.join(definitions)})"]
-
-    def stage_files(self, role: str, schema: Schema, selects: Sequence[str]) -> list[str]:
-        # Numbering a file's rows takes one thread. From a work table, all threads can compress and write.
-        return [str(self.work(role, select)) for select in selects]
 
     def replace_table(self, table: Table, schema: Schema, select: str) -> list[str]:
         return [

@@ -24,7 +24,7 @@ from incremental_assets.declaration import Files
 from incremental_assets.sources.base import Batches, ReadContext
 from incremental_assets.sources.files import columns, paths, reload
 from incremental_assets.sources.files.arrival import Arrival, Part
-from incremental_assets.sources.files.choosing import Discovered, Discovery
+from incremental_assets.sources.files.discovery import Discovered, Discovery
 from incremental_assets.sources.files.identity import Identifier
 from incremental_assets.sources.files.landing.folder import Landing
 from incremental_assets.sources.files.reading.parsed import Parsed

@@ -84,7 +84,7 @@ class Identifier:
             packed = paths.is_compressed(delivery.path) or delivery.archive
             with self.landing.reading(delivery):
                 local = copy_bytes(local, self.scratch, (0, size))
-                size = finished_size(local) if by_line and not packed else local.stat().st_size
+                size = finished_size(local, self.settings.encoding) if by_line and not packed else local.stat().st_size
                 os.truncate(local, size)
         return Content(delivery=delivery, local=local, sha256=self.landing.sha256(delivery, local), size=size)
 

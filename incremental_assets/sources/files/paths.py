@@ -60,18 +60,11 @@ class Globs:
                 spellings.append(_EXTENSIONS.sub(_in_any_case, spelling))
         self._matcher = glob.compile(spellings, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX, limit=0)
 
-    def fullmatch(self, path: str) -> bool:
-        """Return whether any of the patterns chooses a path."""
-        return self.match(path)
-
     def match(self, path: str) -> bool:
         """Return whether any of the patterns chooses a path."""
         if self._matcher.match(path):
             return True
         return is_compressed(path) and self._matcher.match(path.rpartition(".")[0])
-
-
-globs = Globs
 
 
 def _in_any_case(extensions: re.Match[str]) -> str:

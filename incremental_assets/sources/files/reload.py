@@ -25,6 +25,7 @@ CaptureTime = Callable[[Entry], datetime]  # of an entry, were it read now
 
 # The settings of `files` that decide what becomes of a file, and the formats that each applies to.
 SETTINGS = dict.fromkeys(("format", "captured_at", "partitions"), tuple(paths.FORMATS.values())) | PARSING
+_DEFAULTS: dict[str, object] = {"encoding": "utf-8", "binary_as": "hex", "quote": '"', "escape": '"'}
 _CUT = "cut"  # among the reasons for reading a file again: a record that was cut short was loaded as a row
 
 
@@ -61,7 +62,7 @@ class Readings:
 
     def _reasons(self, extension: str, partitioned: bool, reading: str | None) -> tuple[str, ...]:
         then = self._parse(reading)
-        defaults = {"format": paths.FORMATS.get(extension), "binary_as": "hex", "quote": '"', "escape": '"'}
+        defaults = _DEFAULTS | {"format": paths.FORMATS.get(extension)}
         before = defaults | then["declared"]
         now = defaults | self._declared
 

@@ -1,16 +1,19 @@
 """A parsed file as the rows and the rejects that the loader takes. A function's rows come this way too."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-
-import pyarrow as pa
-from pyarrow import compute
+from typing import TYPE_CHECKING
 
 from incremental_assets.bronze.batch import ArrowRows
 from incremental_assets.bronze.rejects import LINE
-from incremental_assets.core import names
+from incremental_assets.core import arrays, names
 from incremental_assets.sources.files.reading.parsed import Parsed
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +57,8 @@ def _counting_on(batches: Iterable[pa.RecordBatch], column: str, start: int) -> 
     """Add `start` to a column of positions."""
     for batch in batches:
         if start:
-            yield batch.set_column(batch.schema.get_field_index(column), column, compute.add(batch[column], start))
-        else:
-            yield batch
+            from pyarrow import compute  # which is slow to import, and most files need none
+
+            positions = compute.add(batch[column], arrays.integer_array([start])[0])
+            batch = batch.set_column(batch.schema.get_field_index(column), column, positions)
+        yield batch

@@ -33,7 +33,7 @@ class FileSource(DeliverySource):
         return Pace(self.poll_seconds(usual), self.poll_seconds(OFTEN))
 
     def read(self, context: ReadContext) -> Batches:
-        from incremental_assets.sources.files import batching  # which imports Arrow
+        from incremental_assets.sources.files import batching  # which imports the readers
 
         silvers = mark(context.session.declaration.readers(self.key.name))
         landing = Landing(self.settings, self.root)

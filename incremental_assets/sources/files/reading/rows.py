@@ -10,8 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from incremental_assets.core import names
-from incremental_assets.sources.files.reading import arrays
+from incremental_assets.core import arrays, names
 from incremental_assets.sources.files.reading.limits import MIB
 from incremental_assets.sources.files.reading.store import BatchStore, StoredBatch
 

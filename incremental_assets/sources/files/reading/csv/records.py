@@ -14,8 +14,8 @@ from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import NamedTuple, Self
 
+from incremental_assets.core import arrays
 from incremental_assets.declaration.files import NO_QUOTE, Files
-from incremental_assets.sources.files.reading import arrays
 from incremental_assets.sources.files.reading.encodings import Block, TextFile
 from incremental_assets.sources.files.reading.limits import MAX_COLUMNS, MAX_RECORD, record_too_long
 from incremental_assets.sources.files.reading.spans import Span, count_line_ends, split_lines

@@ -12,8 +12,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from incremental_assets.core.arrays import memory_pool
 from incremental_assets.declaration.files import NO_QUOTE, Files
-from incremental_assets.sources.files.reading.arrays import memory_pool
 from incremental_assets.sources.files.reading.csv.records import CsvRecord, RecordBlock, record_blocks
 from incremental_assets.sources.files.reading.csv.structure import Structure, header_as_row_warnings, title_warnings
 from incremental_assets.sources.files.reading.encodings import NotText, TextFile

@@ -17,9 +17,9 @@ import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
 from incremental_assets.core import names
+from incremental_assets.core.arrays import repeated_text
 from incremental_assets.core.temporary import new_file
 from incremental_assets.declaration.files import Files
-from incremental_assets.sources.files.reading.arrays import repeated_text
 from incremental_assets.sources.files.reading.limits import MAX_RECORD, MIB, Unreadable
 from incremental_assets.sources.files.reading.parquet.schema import (
     WIDEST_DECIMAL,

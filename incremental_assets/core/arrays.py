@@ -7,10 +7,15 @@ small load does. NumPy and Arrow are imported on first use, so that a run with n
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, cast
+
+from incremental_assets.core.types import utc
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def text_array(texts: Sequence[str | None], max_bytes: int | None = None) -> pa.Array:
@@ -41,15 +46,6 @@ def text_array(texts: Sequence[str | None], max_bytes: int | None = None) -> pa.
     return pa.Array.from_buffers(pa.string(), len(texts), buffers)
 
 
-def repeated_text(text: str | None, count: int) -> pa.Array:
-    """Return an array that holds one text, or NULL, `count` times."""
-    import pyarrow as pa
-
-    if text is None:
-        return pa.nulls(count, pa.string(), memory_pool=memory_pool())
-    return pa.repeat(text_array([text])[0], count, memory_pool=memory_pool())
-
-
 def integer_array(numbers: Sequence[int]) -> pa.Array:
     """Return some integers as an array of int64."""
     import numpy as np
@@ -72,6 +68,28 @@ def matches(text: str, pattern: str) -> bool:
     offsets = np.array([0, len(content)], np.int32)
     array = pa.Array.from_buffers(pa.string(), 1, [None, pa.py_buffer(offsets), pa.py_buffer(content)])
     return bool(pyarrow.compute.match_substring_regex(array, pattern, memory_pool=memory_pool()).true_count)
+
+
+def repeated(value: object, arrow_type: pa.DataType, count: int) -> pa.Array:
+    """Return an array that holds one value, or NULL, `count` times. A time with a zone is stored as UTC."""
+    import pyarrow as pa
+
+    if value is None:
+        return pa.nulls(count, arrow_type, memory_pool=memory_pool())
+    if isinstance(value, str):
+        one = text_array([value])[0]
+    elif isinstance(value, datetime):
+        one = integer_array([(utc(value) - _EPOCH) // timedelta(microseconds=1)]).view(arrow_type)[0]
+    else:
+        one = pa.scalar(value, arrow_type)
+    return pa.repeat(one, count, memory_pool=memory_pool())
+
+
+def repeated_text(text: str | None, count: int) -> pa.Array:
+    """Return an array that holds one text, or NULL, `count` times."""
+    import pyarrow as pa
+
+    return repeated(text, pa.string(), count)
 
 
 def record_batch(columns: dict[str, pa.Array]) -> pa.RecordBatch:
