@@ -100,6 +100,9 @@ class BronzeTable:
         if counted.found:
             self.size = counted.found
         if counted.edited:
+            # A Silver looks for new rows only if this time has moved.
+            (newest,) = run.db.row(f"SELECT MAX({run.db.dialect.quote(names.UPDATED)}) FROM {run.table}")
+            self.newest = max(time for time in (self.newest, TIMESTAMPTZ.python(newest)) if time)
             self.warnings.append(
                 f"{counted}, so someone else has changed it. Silver keeps what it has merged, but a rebuild has only "
                 "the rows that are there. If that was not meant, a backfill with `confirm: true` loads again what "

@@ -41,10 +41,11 @@ class ConfirmationNeeded(IncrementalError):
 
 
 class RuleFailed(IncrementalError):
-    """Rows fail a rule that stops the merge. `failures` counts them by rule."""
+    """Rows fail a rule that stops the merge of a `table`. `failures` counts them by rule."""
 
-    def __init__(self, message: str, failures: Mapping[str, int]) -> None:
+    def __init__(self, message: str, failures: Mapping[str, int], *, table: str) -> None:
         super().__init__(message)
+        self.table = table
         self.failures = dict(failures)
 
 

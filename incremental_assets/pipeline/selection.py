@@ -10,7 +10,8 @@ from incremental_assets.core.errors import IncrementalError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import BronzeResult, Result
-from incremental_assets.pipeline import inputs, quiet
+from incremental_assets.pipeline import inputs
+from incremental_assets.pipeline.quiet import QuietPass
 from incremental_assets.pipeline.table import run_table
 from incremental_assets.state.session import Session
 from incremental_assets.state.upgrade import make_current
@@ -85,6 +86,7 @@ class _Selection:
 
     def finish_quiet(self) -> Iterator[Outcome]:
         """Finish together the tables that can start, and that have nothing to do."""
+        quiet = QuietPass(self._session, self._options)
         for layer in ("bronze", "silver"):
             candidates = [
                 key
@@ -92,7 +94,7 @@ class _Selection:
                 if key not in self._asked_for_work and self._failed.isdisjoint(self._upstream(key))
             ]
             self._asked_for_work.update(candidates)
-            for key, result in quiet.finish(self._session, candidates, self._options):
+            for key, result in quiet.finish(candidates):
                 self._waiting.remove(key)
                 yield from self.report(key, result)
 

@@ -33,7 +33,7 @@ def run_table(
 
     A dry run of Bronze also returns the rows that it would have added, for a Silver's `previews`.
     """
-    _check_name(session, key)
+    check_name(session, key)
     run = Run(session, key, options)
     may_reconnect = not previews  # which would lose them
     if key.layer == "silver":
@@ -81,7 +81,7 @@ def _merge(run: Run, previews: Previews | None) -> None:
     merge(run, silver, inputs.of(session, run.key, previews), inputs.named_in_sql(session, silver))
 
 
-def _check_name(session: Session, key: TableKey) -> None:
+def check_name(session: Session, key: TableKey) -> None:
     """Refuse a table that is another one too. Only a connection can tell which schema or database a name means."""
     named = getattr(session.declaration, key.layer)[key.name].named_table()
     if not named or len(re.findall(NAME_PART, named)) == 2:  # a schema and a table were checked as the pipeline loaded

@@ -1,4 +1,4 @@
-"""What a sensor remembers between ticks. Losing it costs a second look, never a row."""
+"""What a sensor remembers between ticks. Losing it costs a second poll, never a row."""
 
 from typing import Self
 
@@ -24,12 +24,12 @@ class Cursor(BaseModel):
 
     @classmethod
     def read(cls, text: str | None) -> Self:
-        """The stored cursor, or a blank one in place of any that cannot be read."""
+        """Return the stored cursor, or a blank one in place of any that cannot be read."""
         try:
             return cls.model_validate_json(text or "{}")
         except ValidationError:
             return cls()
 
     def write(self) -> str:
-        """The cursor as text."""
+        """Return the cursor as text."""
         return self.model_dump_json(exclude_defaults=True)

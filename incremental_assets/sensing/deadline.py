@@ -9,17 +9,18 @@ T = TypeVar("T")
 _GRACE = 2.0  # seconds for a call to end, once it is cancelled
 
 
-class Overdue(Exception):
+class OutOfTime(Exception):
     """A call has run out of time."""
 
 
 def within(
     seconds: float,
     call: Callable[[], T],
+    *,
     cancel: Callable[[], None] = lambda: None,
     clean_up: Callable[[], None] = lambda: None,
 ) -> T:
-    """The result of a call in another thread. Past the deadline it is cancelled, and cleaned up whenever it ends."""
+    """Return the result of a call in another thread. Past the deadline it is cancelled, and cleaned up once it ends."""
     future = Future[T]()
 
     def work() -> None:
@@ -34,4 +35,4 @@ def within(
     cancel()
     wait([future], _GRACE)
     future.add_done_callback(lambda _: clean_up())
-    raise Overdue
+    raise OutOfTime

@@ -112,10 +112,6 @@ class Source(ABC):
         cause = mark(self.bronze, poll.state.batch_id)
         return Finding(due=[Due(self.key, "a poll of the source", [cause], gap=self.poll_seconds(SELDOM))])
 
-    def due(self, poll: PollContext) -> Finding:
-        """Ask `has_work`."""
-        return self.has_work(poll)
-
     def pace(self, usual: float) -> Pace:
         """Return how often to poll. `usual` is the seconds that suit a poll which only asks the warehouse."""
         poll = self.poll_seconds(SELDOM)

@@ -20,7 +20,7 @@ SELDOM = 300.0
 class Pace(NamedTuple):
     """How often a table is polled."""
 
-    look: float  # the seconds between two polls that ask the warehouse
+    poll: float  # the seconds between two polls that ask the warehouse
     tick: float  # the most seconds between two ticks of the sensor
 
 
@@ -68,7 +68,7 @@ class Due:
     gap: float = 0.0  # the least time between two requests
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Finding:
     """What one poll found."""
 
@@ -78,15 +78,3 @@ class Finding:
     token: str | None = None  # of a table that someone else writes: it differs whenever the rows do
     unsettled: list[str] = field(default_factory=list)  # marks of the deliveries that may still be changing
     settles_at: float | None = None  # when the first of those will have stood still for long enough
-
-
-Glance = Listing
-Watch = PollState
-
-
-def Look(*values: Any) -> PollContext:
-    """Return a poll's context from its parts."""
-    fields = dict(
-        zip(("store", "table", "state", "remembered", "listing", "now", "silvers", "reader"), values, strict=True)
-    )
-    return PollContext(manifest=Manifest(values[0], values[1]), **fields)

@@ -20,6 +20,7 @@ class Traits:
     binary_collation: bool = True  # the columns compare text byte for byte
     parsed_text: bool = False  # values come from text that people wrote: they may be padded, and their order counts
     refuses_deliveries: bool = False  # a delivery can be refused whole, while the others load
+    listed: bool = False  # the source has a `listing`, which can show that a load would find nothing
     companions: tuple[str, ...] = ()  # the suffixes of the tables that are kept with it
 
 

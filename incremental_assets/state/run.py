@@ -258,10 +258,10 @@ class Run:
         if self.options.dry_run:
             self.results = []
 
-    def start_from(self, state: State) -> None:
-        """Take a state that has just been read."""
+    def start_from(self, state: State, *, read_at: float | None = None) -> None:
+        """Take a state that has just been read, or that was when the monotonic clock stood at `read_at`."""
         self.state = state
-        self._state_read = time.monotonic()
+        self._state_read = time.monotonic() if read_at is None else read_at
 
     def confirm_commit(self) -> None:
         """Take what was recorded as committed."""
@@ -295,7 +295,9 @@ class Run:
         logged = self._logged("FAILED", message, window=(None, None), result=None)
         self.db.execute(self.db.dialect.insert_row(self.store.runs, logged))
         values = self._ending(message)
-        failure = LastFailure(failed_rules=error.failures if isinstance(error, RuleFailed) else {})
+        failure = LastFailure(failed_rules={})
+        if isinstance(error, RuleFailed) and error.table == self.table.label:  # and not one that commits with it
+            failure = LastFailure(failed_rules=error.failures)
         if failure.failed_rules != self.state.load(LastFailure).failed_rules:
             values["details"] = failure.over(self.state.details)
         self.claim.try_update(values)

@@ -202,7 +202,7 @@ def test_run_keys_do_not_repeat_when_the_cursor_is_reset(site, dagster):
 def test_a_look_that_takes_too_long_is_left_to_a_run(site, dagster, clock, monkeypatch):
     site.insert(external(site), (1, "a", NOON, NOON))
     (add_table(site, "u") / "a.csv").write_text("id\n1\n")
-    monkeypatch.setattr(tick, "LOOK", 2)
+    monkeypatch.setattr(tick, "LONGEST_POLL", 2)
     endless = {"duckdb": "SUM(hash(i)) FROM range(1000000000000000) t(i)", "postgres": "1 FROM pg_sleep(3600)"}
     stalls = []
 

@@ -1,7 +1,8 @@
 """Every kind of statement that we send to the two engines that are tested on stand-ins.
 
-A stand-in accepts SQL that the real engine would refuse, so the statements are kept in snapshots/ for people
-to read, and are checked apart from it. After a change to the SQL, UPDATE_SNAPSHOTS=1 rewrites the files.
+A stand-in accepts SQL that the real engine would refuse, so the statements of all the scenarios are checked apart
+from it. Those of one are kept in snapshots/ for people to read. After a change to the SQL, UPDATE_SNAPSHOTS=1 rewrites
+the files.
 """
 
 import os
@@ -49,6 +50,12 @@ def at(hour):
 
 
 # Scenarios
+
+
+def increment(site):
+    site.declare(TEXTS)
+    site.load("id,v", "1,a")
+    site.load("id,v", "1,b", "2,a")
 
 
 def files(site):
@@ -118,7 +125,7 @@ def casts(site):
     site.load(",".join(columns), "1,1.5,0.1,yes,1 May 2026,2026-05-01T09:00Z")
 
 
-SCENARIOS = (files, snapshots, external, windows, casts, history)
+SCENARIOS = (increment, files, snapshots, external, windows, casts, history)
 
 
 @dataclass(frozen=True)
@@ -198,16 +205,14 @@ def laid_out(sql):
 # Tests
 
 
-@pytest.mark.parametrize("scenario", [scenario.__name__ for scenario in SCENARIOS])
-def test_the_statements_are_those_of_the_snapshot(engine, record, scenario):
+def test_the_statements_of_a_first_load_and_an_increment_are_those_of_the_snapshot(engine, record):
     text = "-- Written by test_snapshots.py. Statements of a form that has been shown are left out.\n" + "".join(
         "\n" + "-- in a transaction\n" * sent.in_transaction + laid_out(sent.sql).removesuffix(";") + ";\n"
         for sent in distinct(record(engine), by_form=True)
-        if sent.scenario == scenario
+        if sent.scenario == "increment"
     )
-    path = SNAPSHOTS / engine / f"{scenario}.sql"
+    path = SNAPSHOTS / f"{engine}.sql"
     if os.environ.get("UPDATE_SNAPSHOTS"):
-        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text.encode())
     same = path.read_bytes() == text.encode()  # pytest would take minutes to explain a difference
     assert same, "The SQL has changed. Run with UPDATE_SNAPSHOTS=1, and read the diff."

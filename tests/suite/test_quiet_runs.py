@@ -90,6 +90,31 @@ def test_edits_by_hand_and_of_the_declaration_are_noticed(shop):
     assert "someone else" in shop.run()["silver/b"].warnings[0]
 
 
+@pytest.mark.engines("duckdb", "postgres")
+def test_a_row_that_is_put_into_bronze_by_hand_is_merged_as_by_an_ordinary_run(shop):
+    later = "audit__update_timestamp + INTERVAL '1 second'"
+    shop.change(
+        "INSERT INTO {bronze_a} (id, audit__ingest_timestamp, audit__update_timestamp) "
+        f"SELECT '2', {later}, {later} FROM {{bronze_a}}"
+    )
+    assert shop.run()["silver/a"].inserted_rows == 1
+
+
+def test_a_file_that_is_not_loaded_is_warned_of_for_as_long_as_it_is_there(shop):
+    shop.deliver("a", "notes.txt", "call Ann")
+    first = shop.run()["bronze/a"].warnings
+    assert ("notes.txt" in first[0], shop.claimed) == (True, 1)
+    assert (shop.run()["bronze/a"].warnings, shop.claimed) == (first, 0)
+    (shop.site.folder / "a" / "notes.txt").unlink()
+    assert shop.run()["bronze/a"].warnings == ()
+
+
+def test_an_edit_of_how_files_are_read_is_noticed(shop):
+    shop.declared["bronze"]["a"]["files"]["quote"] = "'"
+    assert "`quote` changed" in shop.run()["bronze/a"].warnings[0]
+    assert ("`quote` changed" in shop.run()["bronze/a"].warnings[0], shop.claimed) == (True, 0)
+
+
 def test_a_table_that_cannot_run_fails_as_usual(shop):
     shop.declared["silver"]["a"]["columns"]["typo"] = "text"
     with pytest.raises(RunFailed) as failure:

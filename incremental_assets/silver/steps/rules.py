@@ -165,4 +165,5 @@ def check_none_fatal(plan: Plan, by_reason: Mapping[str, int]) -> None:
             f"{found}. Nothing was written to {plan.table.label}, and the rows wait in Bronze. Have them sent again "
             "correctly, mend the rule, or set its `on_fail` to reject, which sets them apart.",
             fatal,
+            table=plan.table.label,
         )

@@ -1,6 +1,7 @@
 """The source `files`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from incremental_assets.core.digests import mark
 from incremental_assets.core.secrets import without_secrets
@@ -14,6 +15,7 @@ from incremental_assets.sources.polling import OFTEN, Finding, Listing, Pace, Po
 
 class FileSource(DeliverySource):
     settings: Files
+    traits = replace(DeliverySource.traits, listed=True)
 
     def describe(self, text: Callable[[object], str]) -> str:
         return f"Every row delivered to {text(without_secrets(self.settings.path))}."

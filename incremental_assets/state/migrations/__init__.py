@@ -41,10 +41,12 @@ def open_store(db: Warehouse, declaration: Declaration, version: int) -> Store:
 
     def upgrade(identity: str, state: State) -> State:
         details = json.loads(state.details or "{}")
-        if not details or FORMAT_FIELD in details or identity not in keys():
+        has_stored_nothing = not details and not state.last_error
+        if has_stored_nothing or FORMAT_FIELD in details or identity not in keys():
             return state
         key = keys()[identity]
-        details.setdefault("counts", None)  # format 1 counted no companion table
+        if details:
+            details.setdefault("counts", None)  # format 1 counted no companion table
         if key.layer == "bronze":
             details = bronze_details.upgrade(details, declaration.bronze[key.name])
         else:

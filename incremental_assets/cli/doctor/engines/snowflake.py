@@ -73,7 +73,7 @@ def _shortest_poll(pipeline: Declaration, connection: str | None) -> float:
     intervals = []
     for name, bronze in pipeline.bronze.items():
         if connection is None or connection == bronze.source.connection_name():
-            intervals.append(source_of(pipeline, name).pace(SELDOM).look)
+            intervals.append(source_of(pipeline, name).pace(SELDOM).poll)
     return min(intervals, default=SELDOM)
 
 
