@@ -101,7 +101,7 @@ class Loader:
             definition, indexes = _creation(run, schema, rows, indexed=given.indexed)
         else:
             definition = db.dialect.widen(run.table, fields, widened) if widened else []
-            definition += ddl.conform(db.dialect, run.table, fields, added)
+            definition += ddl.conform(db.dialect, run.table, fields, schema=added)
             indexes = Script()
         rejects = Rejects(run)
         with_table = table.fields is None and given.expects_rejects
@@ -152,8 +152,10 @@ def _creation(
     indexes = db.dialect.create_index(run.table, "key", indexed) if indexed else []
     indexes += db.dialect.create_index(run.table, "watermark", [names.UPDATED])
     if rows:
-        return db.create_table_for(run.table, schema, rows[0].columns, rows[0].select), db.indexing(indexes)
-    return db.dialect.create_table(run.table, schema), db.indexing(indexes)
+        definition = db.create_table_for(run.table, schema, columns=rows[0].columns, select=rows[0].select)
+    else:
+        definition = db.dialect.create_table(run.table, schema)
+    return definition, db.indexing(indexes)
 
 
 def _write(append: _Append, batch: Batch) -> BronzeResult:

@@ -203,7 +203,7 @@ class Manifest:
         key = ["table_name", "path", "loaded_at"]
         columns = [*key, "file_stamp", "reading", "moved_to", "withdrawn_at"]
         select = f"SELECT {dialect.listed(columns)} FROM {self._stage(entries)} t"
-        return dialect.upsert(self._store.loaded_files, key, columns, select, False)
+        return dialect.upsert(self._store.loaded_files, key, columns, select=select, whole_rows=False)
 
     def _stage(self, entries: Sequence[Entry]) -> str:
         db = self._store.db

@@ -81,7 +81,8 @@ class Rejects:
         statements += [dialect.insert(self._table, rows.columns, rows.select) for rows in added]
         if not (statements or create):
             return Script()
-        return Script(ddl.conform(dialect, self._table, self._fields, REJECTS | {names.CLOSED: TIMESTAMP}), statements)
+        schema = REJECTS | {names.CLOSED: TIMESTAMP}
+        return Script(ddl.conform(dialect, self._table, self._fields, schema=schema), statements)
 
     def report(self, result: R, *, changed: bool = False) -> R:
         """Return a result with the rejects that are open. `changed` says that a script has added or repaired some."""

@@ -153,7 +153,7 @@ class _Tables:
         warnings = [f"`{setting}`: {line.comment}." for setting, line in lines.items()]
         if any(offer.setting == "flatten" for file in sampled for offer in file.parsed.offers):
             lines["flatten"] = Line(True, "to make columns of nested objects; then declare those below", active=False)
-        if _COLUMN_NAMES not in lines and self._header_in_doubt(sampled):
+        if _COLUMN_NAMES not in lines and self._may_lack_header(sampled):
             warnings.append("Nothing shows that the first row is a header. If it is data, use --column-names.")
 
         sample, required = sampling.table(self.db, sampled)
@@ -169,7 +169,9 @@ class _Tables:
         if captured_at.active and "=" in captured_at.value:  # those folders are deliveries, with new versions of a key
             partition_columns = folders.undated(partition_columns, listed)
 
-        silver = silver_table.propose(self.db, name, feed, self.key, partition_columns, dated=captured_at.active)
+        silver = silver_table.propose(
+            self.db, name, feed, key=self.key, partitions=partition_columns, dated=captured_at.active
+        )
         if not feed.deleted_when:
             comment = "if each file is the whole table: a key that it lacks is deleted"
             if "order_by" in silver:
@@ -210,7 +212,7 @@ class _Tables:
             return False
         return paths.format_of(file.path, self.settings.format) in ("csv", "xlsx")
 
-    def _header_in_doubt(self, files: Sequence[SampledFile]) -> bool:
+    def _may_lack_header(self, files: Sequence[SampledFile]) -> bool:
         """Return whether nothing shows that the first rows are headers, as two equal ones would."""
         headers = {file.parsed.header for file in files}
         if len(headers) < len(files):

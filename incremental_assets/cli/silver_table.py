@@ -36,7 +36,7 @@ def propose(
     """
     guesses = column_types.propose(db, feed.rows, list(feed.required))
     if feed.sources:
-        guesses = debezium_types.refine(db, feed.rows, guesses, feed.logical_types)
+        guesses = debezium_types.refine(db, feed.rows, guesses, logical=feed.logical_types)
     required = {column: guess.cast.target for column, guess in guesses.items() if feed.required[column]}
     given_key = roles.resolve("--key", key, required)
     sample = _TypedSample(db=db, feed=feed, table=_cast_rows(db, feed.rows, guesses), required=required)

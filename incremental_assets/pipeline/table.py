@@ -78,7 +78,7 @@ def load(source: Source, runs: Sequence[Run], *, may_reconnect: bool = True) -> 
 def _merge(run: Run, previews: Previews | None) -> None:
     session = run.session
     silver = session.declaration.silver[run.key.name]
-    merge(run, silver, inputs.of(session, run.key, previews), inputs.named_in_sql(session, silver))
+    merge(run, silver, inputs.of(session, run.key, previews), tables=inputs.named_in_sql(session, silver))
 
 
 def check_name(session: Session, key: TableKey) -> None:

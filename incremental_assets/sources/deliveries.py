@@ -22,7 +22,8 @@ class DeliverySource(Source):
     traits = Traits(parsed_text=True, refuses_deliveries=True, companions=("__rejects",))
 
     def news(self, store: Store, table: Table, after: datetime | None, preview: Preview | None) -> News:
-        newest_row = newest_entry = None
+        newest_row = None
+        newest_entry = None
         revised = False
         lost_rows = 0
         if store.exists and not (preview and preview.replaces):
@@ -32,7 +33,7 @@ class DeliverySource(Source):
         times = [newest_row]
         previewed = []
         if preview:
-            times.append(super().news(store, table, after, preview).newest)
+            times.append(super().news(store, table, after=after, preview=preview).newest)
             previewed = [entry for entry in preview.loads if entry.loaded_rows is None]
             revised = revised or any(entry.revises for entry in previewed)
         if self.settings.gives_snapshots() or revised or lost_rows:  # then a delivery without rows matters too

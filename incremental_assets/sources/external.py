@@ -48,7 +48,7 @@ class ExternalSource(Source):
 
     def has_work(self, poll: PollContext) -> Finding:
         db = poll.store.db
-        return Finding(token=self.change_tracker.token(db, poll.table, self.columns(db, poll.table), poll.state))
+        return Finding(token=self.change_tracker.token(db, poll.table, self.columns(db, poll.table), state=poll.state))
 
     def pace(self, usual: float) -> Pace:
         return Pace(self.poll_seconds(usual), self.poll_seconds(usual))
@@ -59,7 +59,7 @@ class ExternalSource(Source):
         table = context.session.table(self.key)
         state = context.state(self.key)
         fields = self.columns(db, table)
-        token = self.change_tracker.token(db, table, fields, state)
+        token = self.change_tracker.token(db, table, fields, state=state)
         changed = token != state.data_version
         rows = state.row_count
         new_rows = 0

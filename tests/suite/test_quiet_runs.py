@@ -103,7 +103,7 @@ def test_a_row_that_is_put_into_bronze_by_hand_is_merged_as_by_an_ordinary_run(s
 def test_a_file_that_is_not_loaded_is_warned_of_for_as_long_as_it_is_there(shop):
     shop.deliver("a", "notes.txt", "call Ann")
     first = shop.run()["bronze/a"].warnings
-    assert ("notes.txt" in first[0], shop.claimed) == (True, 1)
+    assert ("notes.txt" in first[0], shop.claimed) == (True, 2)
     assert (shop.run()["bronze/a"].warnings, shop.claimed) == (first, 0)
     (shop.site.folder / "a" / "notes.txt").unlink()
     assert shop.run()["bronze/a"].warnings == ()

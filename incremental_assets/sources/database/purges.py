@@ -41,7 +41,8 @@ def forgotten_keys(context: ReadContext, extract: Extract, versions: Versions) -
             continue
         columns = _key_in_silver(silver, fields, extract)
         if columns:
-            in_bronze = f"SELECT 1 FROM ({versions.stored_keys()}) b WHERE {same_key(dialect, extract.key, 'b', 't')}"
+            same = same_key(dialect, extract.key, left="b", right="t")
+            in_bronze = f"SELECT 1 FROM ({versions.stored_keys()}) b WHERE {same}"
             in_silver = f"SELECT {select_list(dialect, columns)} FROM {table}"
             selects.append(f"SELECT t.* FROM ({in_silver}) t WHERE NOT EXISTS ({in_bronze})")
             continue

@@ -111,7 +111,7 @@ def _judge(diff: TableDiff) -> Table:
     return db.work(
         "judged",
         f"SELECT u.*, {finding} AS {quote(_FINDING)} FROM {diff.differing.table} u "
-        f"LEFT JOIN {diff.expected.table} e ON {same_key(db.dialect, diff.extract.key, 'u', 'e')}",
+        f"LEFT JOIN {diff.expected.table} e ON {same_key(db.dialect, diff.extract.key, left='u', right='e')}",
     )
 
 

@@ -191,7 +191,7 @@ class _Cache:
         dialect = db.dialect
         cache = self.table if self.fields else db.empty_work("checksums", _CACHE)
         newest = self._versions.newest(audit=_VERSION)
-        joined = f"({newest}) n LEFT JOIN {cache} c ON {same_key(dialect, list(_VERSION), 'n', 'c')}"
+        joined = f"({newest}) n LEFT JOIN {cache} c ON {same_key(dialect, list(_VERSION), left='n', right='c')}"
         own = dialect.listed([*self._extract.key, *_VERSION], "n")
         return db.work("live", f"SELECT {own}, {dialect.listed([_SLOT, _CHECKSUM], 'c')} FROM {joined}")
 
@@ -309,11 +309,13 @@ class TableDiff:
         if not db.count(f"{expected} WHERE {rows} > 1"):
             return _WorkTable(db.work("differing", unseen), warnings)
         # Of a key that the source repeated, the row that Silver took may be the one that is gone.
-        fewer = f"({counts}) c JOIN {expected} e ON {same_key(dialect, key, 'c', 'e')} AND c.{rows} < e.{rows}"
+        fewer = (
+            f"({counts}) c JOIN {expected} e ON {same_key(dialect, key, left='c', right='e')} AND c.{rows} < e.{rows}"
+        )
         select = (
             f"SELECT u.* FROM ({unseen}) u UNION ALL SELECT s.* FROM {valid} s "
             f"WHERE ({dialect.listed(key)}) IN (SELECT {dialect.listed(key, 'c')} FROM {fewer}) "
-            f"AND NOT EXISTS (SELECT 1 FROM ({unseen}) u WHERE {same_key(dialect, key, 's', 'u')})"
+            f"AND NOT EXISTS (SELECT 1 FROM ({unseen}) u WHERE {same_key(dialect, key, left='s', right='u')})"
         )
         return _WorkTable(db.work("differing", select), warnings)
 
@@ -325,7 +327,7 @@ class TableDiff:
         key = self.extract.key
         read = f"SELECT {dialect.listed(key)}, 1 AS {dialect.quote(_READ)} FROM {self.staged.all_rows}"
         keyed = f"SELECT {dialect.listed(key)} FROM {self.expected.table} WHERE NOT ({any_null(dialect, key)})"
-        joined = f"({keyed}) e LEFT JOIN ({read}) s ON {same_key(dialect, key, 'e', 's')}"
+        joined = f"({keyed}) e LEFT JOIN ({read}) s ON {same_key(dialect, key, left='e', right='s')}"
         return db.work("vanished", f"SELECT e.* FROM {joined} WHERE s.{dialect.quote(_READ)} IS NULL")
 
     def deletes(
@@ -357,11 +359,13 @@ class TableDiff:
                 f"SELECT {select_list(dialect, version)}, {dialect.listed([_SLOT, _CHECKSUM])} FROM ({appended}) u"
             )
         if self.versions.table.fields:
+            is_expected = same_key(dialect, key, left="s", right="e")
+            differs = same_key(dialect, key, left="s", right="u")
             selects.append(
                 f"SELECT {dialect.listed(_VERSION, 'e')}, {dialect.listed([_SLOT, _CHECKSUM], 's')} "
-                f"FROM {self.staged.valid} s JOIN {self.expected.table} e ON {same_key(dialect, key, 's', 'e')} "
+                f"FROM {self.staged.valid} s JOIN {self.expected.table} e ON {is_expected} "
                 f"WHERE e.{dialect.quote(ROWS)} = 1 "
-                f"AND NOT EXISTS (SELECT 1 FROM {self.differing.table} u WHERE {same_key(dialect, key, 's', 'u')})"
+                f"AND NOT EXISTS (SELECT 1 FROM {self.differing.table} u WHERE {differs})"
             )
         cache = self.cache.table
         statements = [f"DELETE FROM {cache} WHERE {self.ranges.contain(dialect, dialect.quote(_SLOT))}"]
@@ -369,4 +373,4 @@ class TableDiff:
             not self.differing.warnings
         ):  # ranges with a repeated key are left to be read again, so that each run says so
             statements += [dialect.insert(cache, _CACHE, select) for select in selects]
-        return Script(ddl.conform(dialect, cache, self.cache.fields, _CACHE), statements)
+        return Script(ddl.conform(dialect, cache, self.cache.fields, schema=_CACHE), statements)

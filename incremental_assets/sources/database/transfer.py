@@ -129,7 +129,7 @@ def _typed(
         kept = [*(name for name in sent if name not in to_cast), *out_of_range.values(), *raw.values()]
         if flaws:
             kept.append(FLAW)
-        relation, failed = casts.apply(dialect, relation, list(map(quote, kept)), to_cast)
+        relation, failed = casts.apply(dialect, relation, kept=list(map(quote, kept)), casts=to_cast)
 
     def cannot_hold(name: str, condition: str, text_column: str) -> Fault:
         remedy = f"mend it in the source, or set `column_types: {{{name}: text}}`"

@@ -59,7 +59,7 @@ class Versions:
             field = fields.get(name)
             if field and wanted.kind == "text" and (field.type.exact or field.type.kind in MOMENTS):
                 texts[name] = dialect.convert(field.sql, field.type, wanted)
-        return select_as(dialect, self.table.name, fields, schema, texts)
+        return select_as(dialect, self.table.name, fields, schema=schema, more=texts)
 
     def stored_keys(self) -> str:
         """Return a SELECT of the key of each of Bronze's rows."""
@@ -96,7 +96,7 @@ class Versions:
             ]
 
         values = {name: column_type for name, column_type in schema.items() if name not in self._key}
-        same_version = " AND ".join([same_key(dialect, self._key, "s", "b"), *equal("b", values)])
+        same_version = " AND ".join([same_key(dialect, self._key, left="s", right="b"), *equal("b", values)])
         joins = f"LEFT JOIN ({self.newest(among=staged)}) b ON {same_version}"
         absent = f"b.{dialect.quote(_RANK)} IS NULL"
         if has_keyless:  # these have no versions, so any equal row stands for them
@@ -137,7 +137,7 @@ class Versions:
         others = self._db.work(
             "spellings",
             f"SELECT b.* FROM ({self.stored_keys()}) b WHERE ({folded}) IN (SELECT {folded} FROM ({unseen}) u) "
-            f"AND NOT EXISTS (SELECT 1 FROM {staged} s WHERE {same_key(dialect, self._key, 's', 'b')})",
+            f"AND NOT EXISTS (SELECT 1 FROM {staged} s WHERE {same_key(dialect, self._key, left='s', right='b')})",
         )
         return self._db.count(others) > 0 and self._db.count(f"({self.newest(among=others)}) l") > 0
 

@@ -60,10 +60,10 @@ def find_work(key: TableKey, settings: Files, poll: PollContext, *, declarations
     found = Finding()
 
     # While the folder and the table are as they were when nothing was pending, the manifest is not read.
-    situation = mark(poll.listing.mark, poll.state.batch_id, settings.growing)
-    is_news = situation != poll.remembered.loaded
+    folder_and_table = mark(poll.listing.mark, poll.state.batch_id, settings.growing)
+    is_news = folder_and_table != poll.remembered.loaded
     pending = pending_files(poll.manifest, scan.deliveries, growing=settings.growing) if is_news else []
-    poll.remembered.loaded = "" if pending else situation
+    poll.remembered.loaded = "" if pending else folder_and_table
     folder_news = _folder_news(poll.state.load(Notices), scan)
     if not pending:
         found.seen.append(f"no new file among {len(scan.deliveries)}")

@@ -71,4 +71,4 @@ def name_tables_by_identity(store: Store) -> Script:
 def add_manifest_columns(store: Store) -> Script:
     """Give `loaded_files` the columns for files that grow, move or are read again."""
     fields = store.db.describe(store.loaded_files)
-    return Script(ddl.conform(store.db.dialect, store.loaded_files, fields, _LATER_MANIFEST_COLUMNS))
+    return Script(ddl.conform(store.db.dialect, store.loaded_files, fields, schema=_LATER_MANIFEST_COLUMNS))

@@ -96,7 +96,7 @@ class _Candidate:
     def __init__(
         self, dialect: CsvDialect, rows: list[CsvRecord], header_index: int | None, *, wanted: set[str]
     ) -> None:
-        self.in_doubt = header_index is None
+        self.is_ambiguous = header_index is None
         self.structure = _structure(dialect, rows, header_index or 0)
         header, *body = rows[header_index or 0 :]
         width = self.structure.width
@@ -106,7 +106,7 @@ class _Candidate:
         header_tells = bool(header.text or share)
         telling_row = header if header_tells else body[0]
         self.splits = width > 1 and header_tells
-        self.score = (_matches(header, wanted), len(telling_row.fields) > 1, not self.in_doubt, share, width)
+        self.score = (_matches(header, wanted), len(telling_row.fields) > 1, not self.is_ambiguous, share, width)
         only_delimiter = set(header.text) & set(_DELIMITERS) == {dialect.delimiter}
         self.obvious = only_delimiter and header_index == 0 and share == 1 and width > 1
 
@@ -134,7 +134,7 @@ def _best(candidates: Sequence[_Candidate]) -> Structure:
     if len(rivals) > 1 and best.splits and best.structure.dialect.delimiter != "\t":
         either = " and ".join(repr(rival.structure.dialect.delimiter) for rival in rivals)
         raise Unreadable(f"{either} split it equally well. Set `delimiter`.")
-    if best.in_doubt:
+    if best.is_ambiguous:
         raise Unreadable(
             f"line {best.structure.header.line} has fewer fields than the rows below it, and may be a title or "
             "the header. Set `skip_rows` to the number of lines above the header, or set `delimiter`. "
