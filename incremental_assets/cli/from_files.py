@@ -153,7 +153,7 @@ class _Tables:
         warnings = [f"`{setting}`: {line.comment}." for setting, line in lines.items()]
         if any(offer.setting == "flatten" for file in sampled for offer in file.parsed.offers):
             lines["flatten"] = Line(True, "to make columns of nested objects; then declare those below", active=False)
-        if _COLUMN_NAMES not in lines and self._may_lack_header(sampled):
+        if _COLUMN_NAMES not in lines and self._header_is_uncertain(sampled):
             warnings.append("Nothing shows that the first row is a header. If it is data, use --column-names.")
 
         sample, required = sampling.table(self.db, sampled)
@@ -212,7 +212,7 @@ class _Tables:
             return False
         return paths.format_of(file.path, self.settings.format) in ("csv", "xlsx")
 
-    def _may_lack_header(self, files: Sequence[SampledFile]) -> bool:
+    def _header_is_uncertain(self, files: Sequence[SampledFile]) -> bool:
         """Return whether nothing shows that the first rows are headers, as two equal ones would."""
         headers = {file.parsed.header for file in files}
         if len(headers) < len(files):

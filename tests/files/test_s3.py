@@ -12,6 +12,7 @@ from moto.server import ThreadedMotoServer
 from incremental_assets.core.errors import DeclarationError, IncrementalError, RefusedFile
 from incremental_assets.declaration.files import Files
 from incremental_assets.sources.files.landing.folder import Landing
+from tests.files.helpers import as_table
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +55,7 @@ def test_objects_are_listed_fetched_and_watched(bucket, bench):
     local = folder.fetch(delivery, bench.folder / "scratch")
     digest = folder.sha256(delivery, local)
     assert digest == hashlib.sha256(b"a\n1\n").hexdigest()
-    assert bench.run(bench.reader().open(local, name), local).rows == [("1",)]
+    assert as_table(bench.reader().read(local, name)).rows == [("1",)]
     assert not folder.changed(delivery)
 
     bucket.put_object(Key=f"in/{name}", Body=b"a\n2\n")
