@@ -73,8 +73,11 @@ def _upload_together(db: Warehouse, role: str, schema: Schema, *, parts: Sequenc
         if all(part.constants.get(name) == value for part in parts)
     }
     sent = {name: column_type for name, column_type in schema.items() if name not in shared}
-    batches = (_conformed(batch, sent, part.constants) for part in parts for batch in part.batches())
-    table = upload(db, role, sent, batches=_joined(batches))
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        return _joined(_conformed(batch, sent, part.constants) for part in parts for batch in part.batches())
+
+    table = db.stage_to_read(role, sent, batches)
     values = {name: dialect.literal(shared[name]) if name in shared else dialect.quote(name) for name in schema}
     return SelectRows(list(schema), f"SELECT {select_list(dialect, values)} FROM {table} f")
 

@@ -58,6 +58,19 @@ def integer_array(numbers: Sequence[int]) -> pa.Array:
     return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values)])
 
 
+def may_have_blank(texts: pa.Array) -> bool:
+    """Return False if every text of an unsliced array starts with a character that can be seen."""
+    import numpy as np
+
+    _, offset_buffer, content = texts.buffers()
+    if texts.null_count or len(texts) == 0:
+        return True
+    offsets = np.frombuffer(offset_buffer, np.int32, len(texts) + 1)
+    if (offsets[1:] == offsets[:-1]).any():
+        return True
+    return bool((np.frombuffer(content, np.uint8)[offsets[:-1]] <= ord(" ")).any())
+
+
 def matches(text: str, pattern: str) -> bool:
     """Return whether a text holds a match of a regular expression, which is in the syntax of RE2."""
     import numpy as np

@@ -168,6 +168,10 @@ class Warehouse(Reader):
             self._load(table, schema, batches)
         return table
 
+    def stage_to_read(self, role: str, schema: Schema, batches: Callable[[], Iterable[pa.RecordBatch]]) -> Table:
+        """Return a relation of Arrow batches, only to be selected from until `drop_work`. Most engines upload them."""
+        return self.stage(role, schema, batches())
+
     def stage_rows(self, role: str, schema: Schema, rows: Sequence[Sequence[object]]) -> str:
         """Return a few Python rows as a relation: inline, unless there are too many for one statement."""
         if 0 < len(rows) <= INLINE_ROWS:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from incremental_assets.core import arrays
+from incremental_assets.core.types import Schema
 from incremental_assets.engines.reader import Reader
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_INSERT_ROWS = 2 * 122_880  # two row groups
+_ROW_GROUP = 122_880
+_INSERT_ROWS = 2 * _ROW_GROUP
 _INSERT_BYTES = 32 << 20
 
 _SAMPLE_ROWS = 50_000  # a smaller table is written quickly either way
@@ -20,6 +23,48 @@ _HAS_ZSTD = (
     "SELECT NOT regexp_matches(tags['storage_version'], '^v(0|1[.][01])[.]') FROM duckdb_databases() "
     "WHERE database_name = current_database()"
 )
+
+
+class ArrowStream:
+    """Arrow batches that DuckDB can scan any number of times."""
+
+    def __init__(self, schema: Schema, batches: Callable[[], Iterable[pa.RecordBatch]]) -> None:
+        import pyarrow as pa
+
+        self._schema = pa.schema({name: column_type.arrow() for name, column_type in schema.items()})
+        self._batches = batches
+
+    def __arrow_c_schema__(self) -> object:
+        return self._schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        import pyarrow as pa
+
+        reader = pa.RecordBatchReader.from_batches(self._schema, _in_row_groups(self._batches()))
+        return reader.__arrow_c_stream__(requested_schema)
+
+
+def _in_row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Cut rows into batches of one row group each, which DuckDB writes as they are, on all its threads."""
+    import pyarrow as pa
+
+    held: list[pa.RecordBatch] = []
+    rows = 0
+    size = 0
+    for batch in batches:
+        while batch.num_rows:
+            taken = batch.slice(0, _ROW_GROUP - rows)
+            batch = batch.slice(taken.num_rows)
+            held.append(taken)
+            rows += taken.num_rows
+            size += taken.nbytes
+            if rows == _ROW_GROUP or size >= _INSERT_BYTES:
+                yield pa.concat_batches(held, memory_pool=arrays.memory_pool())
+                held = []
+                rows = 0
+                size = 0
+    if held:
+        yield pa.concat_batches(held, memory_pool=arrays.memory_pool())
 
 
 def gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:

@@ -61,6 +61,7 @@ class DuckDB(Warehouse):
         super().__init__(settings, root, lock_timeout, owner=owner)
 
     def _connect(self, settings: dict[str, Any]) -> None:
+        self._registered: list[str] = []  # the names of the Arrow streams that DuckDB knows
         path = self._path(settings, self.root)
         self.dialect = DuckDBDialect({"database": path.stem.lower()})
         self._lock = FileLock(f"{path}.lock", thread_local=False)
@@ -191,6 +192,20 @@ class DuckDB(Warehouse):
             self._connection.register("ia_batch", rows)
             self.execute(f"INSERT INTO {table} SELECT * FROM ia_batch")
             self._connection.unregister("ia_batch")
+
+    def stage_to_read(self, role: str, schema: Schema, batches: Callable[[], Iterable[pa.RecordBatch]]) -> Table:
+        # DuckDB scans Arrow where it lies, which spares a copy of every row.
+        table = self.work_name(role)
+        with self.translated():
+            self._connection.register(table.parts[0], loading.ArrowStream(schema, batches))
+        self._registered.append(table.parts[0])
+        return table
+
+    def drop_work(self) -> None:
+        with self.translated():
+            while self._registered:
+                self._connection.unregister(self._registered.pop())
+        super().drop_work()
 
     def create_table_for(self, table: Table, schema: Schema, columns: Sequence[str], select: str) -> list[str]:
         texts = [name for name in columns if schema[name].kind == "text"]

@@ -1,11 +1,10 @@
 """What a file's path says: whether it is a delivery, its format and its capture time."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import accumulate
-
-from wcmatch import glob
 
 FORMATS = {
     "csv": "csv",
@@ -58,13 +57,21 @@ class Globs:
             # Brackets are as likely part of a name, as in `orders [final].csv`, as a set of characters.
             for spelling in dict.fromkeys([plain, plain.replace("[", "\\[")]):
                 spellings.append(_EXTENSIONS.sub(_in_any_case, spelling))
-        self._matcher = glob.compile(spellings, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX, limit=0)
+        self._spellings = spellings
 
     def match(self, path: str) -> bool:
         """Return whether any of the patterns chooses a path."""
-        if self._matcher.match(path):
+        if not self._spellings:
+            return False
+        if self._spellings == ["**"] or self._matches(path):
             return True
-        return is_compressed(path) and self._matcher.match(path.rpartition(".")[0])
+        return is_compressed(path) and self._matches(path.rpartition(".")[0])
+
+    @cached_property
+    def _matches(self) -> Callable[[str], bool]:
+        from wcmatch import glob  # which is slow to import, and a folder without globs does not need
+
+        return glob.compile(self._spellings, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX, limit=0).match
 
 
 def _in_any_case(extensions: re.Match[str]) -> str:

@@ -66,9 +66,20 @@ class RecordBlock:
 
     grammar: "_Grammar"
     line: int  # in which the first starts
-    texts: list[str]  # with their line ends
+    text: str
+    cut_texts: list[str] | None = None  # its records, unless each line is one
     nonstandard: Sequence[int] = ()  # indexes into `texts`
     spans_lines: bool = False  # some record has several lines
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each line is one standard record, or an empty row."""
+        return self.cut_texts is None
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The records, with their line ends."""
+        return split_lines(self.text) if self.cut_texts is None else self.cut_texts
 
     def record(self, index: int) -> CsvRecord:
         """Return one record, with its line and its fields."""
@@ -95,7 +106,7 @@ def record_blocks(file: TextFile, dialect: CsvDialect, span: Span, *, width: int
         if unfinished.text:
             block = Block(unfinished.line, unfinished.text + block.text)
         found, unfinished = grammar.cut(block, more_follows=True)
-        if found.texts and len(found.texts[0]) > MAX_RECORD:
+        if len(found.text) > MAX_RECORD and len(found.texts[0]) > MAX_RECORD:
             raise record_too_long(found.line, grammar.remedy)
         yield found
         if len(unfinished.text) > MAX_RECORD:
@@ -143,7 +154,7 @@ class _Grammar:
     def cut(self, block: Block, *, more_follows: bool) -> tuple[RecordBlock, Block]:
         """Return a block's records, and the start of a last one that may be finished by what follows."""
         if self._is_one_standard_record_per_line(block.text):
-            return RecordBlock(self, block.line, split_lines(block.text)), Block(block.line, "")
+            return RecordBlock(self, block.line, block.text), Block(block.line, "")
 
         unfinished = self._unfinished if more_follows else "(?!)"
         pattern = rf"(?s)(?!\Z)(?:({self._standard()})|({unfinished})|({self._record}|[^\r\n]*+{_LINE_END}))"
@@ -157,7 +168,14 @@ class _Grammar:
         ended_records = len(texts)
         if texts and not texts[-1].endswith(("\r", "\n")):
             ended_records -= 1
-        found = RecordBlock(self, block.line, texts, nonstandard=nonstandard, spans_lines=line_ends > ended_records)
+        found = RecordBlock(
+            self,
+            block.line,
+            block.text.removesuffix(rest),
+            cut_texts=texts,
+            nonstandard=nonstandard,
+            spans_lines=line_ends > ended_records,
+        )
         return found, Block(block.line + line_ends, rest)
 
     def _is_one_standard_record_per_line(self, text: str) -> bool:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from incremental_assets.core.arrays import memory_pool
+from incremental_assets.core import arrays
 from incremental_assets.declaration.files import NO_QUOTE, Files
 from incremental_assets.sources.files.reading.csv.records import CsvRecord, RecordBlock, record_blocks
 from incremental_assets.sources.files.reading.csv.structure import Structure, header_as_row_warnings, title_warnings
@@ -73,6 +73,29 @@ class _Parser:
 
     def add(self, block: RecordBlock) -> None:
         """Parse a block, and keep its rows and malformed rows."""
+        table = self._parse_whole(block)
+        if table is None:
+            table = self._parse_by_record(block)
+        for batch in table.to_batches():
+            values = dict(enumerate(batch.columns[: self._structure.width]))
+            self._rows.add_arrays(values, self._rows.next_numbers(batch.num_rows))
+        self._rows.store_rejects()
+
+    def _parse_whole(self, block: RecordBlock) -> pa.Table | None:
+        """Return a block's rows without cutting it into records, or None if any of those must be judged."""
+        limit = self._rows.max_field_bytes
+        may_be_too_wide = limit is not None and 4 * len(block.text) > limit
+        is_arrows_dialect = self._delimiter == self._structure.dialect.delimiter and not self._trailing
+        if not (block.is_plain and is_arrows_dialect) or may_be_too_wide or "\0" in block.text:
+            return None
+        table, ragged_numbers = self._read_csv(block.text, newlines_in_values=False)
+        # An empty row has a blank in every column, so one column without any shows that there is none.
+        if ragged_numbers or all(arrays.may_have_blank(column.chunk(0)) for column in table.columns):
+            return None
+        return table
+
+    def _parse_by_record(self, block: RecordBlock) -> pa.Table:
+        """Return a block's rows, having left out the empty ones and rejected the malformed."""
         filler = self._structure.dialect.filler
         # What Arrow is to read for each record: nothing for an empty row or a malformed one.
         texts = [text if text.lstrip(filler) else "" for text in block.texts]
@@ -85,10 +108,7 @@ class _Parser:
 
         for index in sorted(judged):
             self._hints.look_at(judged[index])
-        for batch in table.to_batches():
-            values = dict(enumerate(batch.columns[: self._structure.width]))
-            self._rows.add_arrays(values, self._rows.next_numbers(batch.num_rows))
-        self._rows.store_rejects()
+        return table
 
     def _suspects(self, block: RecordBlock) -> Iterable[int]:
         """Return the indexes of the records that must be judged before Arrow reads them."""
@@ -96,7 +116,7 @@ class _Parser:
         if self._delimiter != self._structure.dialect.delimiter:
             return range(len(texts))
         suspects = set(block.nonstandard)
-        if "\0" in "".join(texts):
+        if "\0" in block.text:
             suspects.update(index for index, text in enumerate(texts) if "\0" in text)
         if self._rows.max_field_bytes:
             safe_length = self._rows.max_field_bytes // 4  # a character takes up to four bytes
@@ -137,17 +157,25 @@ class _Parser:
 
     def _parse(self, texts: Sequence[str]) -> tuple[pa.Table, list[int]]:
         """Return standard records as a table, and the indexes of those that have another number of fields."""
+        table, ragged_numbers = self._read_csv("".join(texts), newlines_in_values=True)
+        if not ragged_numbers:
+            return table, []
+        given = [index for index, text in enumerate(texts) if text]
+        return table, [given[number] for number in ragged_numbers]
+
+    def _read_csv(self, text: str, *, newlines_in_values: bool) -> tuple[pa.Table, list[int]]:
+        """Return what Arrow reads in a text, and which of its records, counted from 0, it skips as ragged."""
         import pyarrow as pa
         import pyarrow.csv
 
         ragged_numbers = []
 
         def skip(row: pyarrow.csv.InvalidRow) -> str:
-            ragged_numbers.append(row.number)
+            ragged_numbers.append(row.number - 2)  # Arrow counts from 1, with the line that is put first
             return "skip"
 
         # The first line, which is skipped, keeps Arrow from taking the start of a value for a byte order mark.
-        content = "".join(["-\n", *texts]).encode()
+        content = f"-\n{text}".encode()
         if not content.endswith((b"\r", b"\n")):  # or Arrow takes an empty last field after a quoted one for ""
             content += b"\n"
         names = [str(position) for position in range(self._structure.row_width)]
@@ -158,7 +186,10 @@ class _Parser:
                 column_names=names, skip_rows=1, block_size=len(content) + 1, use_threads=False
             ),
             parse_options=pyarrow.csv.ParseOptions(
-                delimiter=self._delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=skip
+                delimiter=self._delimiter,
+                newlines_in_values=newlines_in_values,
+                ignore_empty_lines=False,
+                invalid_row_handler=skip,
             ),
             convert_options=pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
@@ -167,12 +198,9 @@ class _Parser:
                 quoted_strings_can_be_null=False,
                 check_utf8=False,
             ),
-            memory_pool=memory_pool(),
+            memory_pool=arrays.memory_pool(),
         )
-        if not ragged_numbers:
-            return table, []
-        given = [index for index, text in enumerate(texts) if text]
-        return table, [given[number - 2] for number in ragged_numbers]  # Arrow counts from 1, with the skipped line
+        return table, ragged_numbers
 
 
 class _QuotingHints:
