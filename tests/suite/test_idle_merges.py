@@ -203,7 +203,9 @@ def test_rows_that_were_removed_by_hand_are_counted(site, suffix):
     site.declare(COLUMNS, order_by="n", history=True, deleted_when={"column": "v", "values": ["gone"]})
     site.load(HEADER, "1,a,1", "1,a,2", "2,gone,1", "3,a,bad")
     site.sql("DELETE FROM {silver}", suffix)
-    assert Look(site).edited == [f"silver.t{suffix}"]
+    with site.session() as session:
+        silver = session.table(table_key("silver/t")).label
+    assert Look(site).edited == [silver + suffix]
 
 
 @pytest.mark.parametrize(
