@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from incremental_assets import Pipeline, RunFailed
+from incremental_assets import ConfirmationNeeded, Pipeline, RunFailed
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.types import Type
 from incremental_assets.engines import Reader
@@ -91,6 +91,11 @@ class Site:
             self.run(**options)
         assert isinstance(caught.value.__cause__, kind)
         return caught.value
+
+    def confirmed(self, match, **options):
+        """Run into a stop, and then past it. Returns Silver's result."""
+        self.fails(ConfirmationNeeded, match, **options)
+        return self.run(**options, confirm=True)
 
     def rows(self, *columns, table="silver/t"):
         """A table's rows, sorted. By default without the audit columns."""

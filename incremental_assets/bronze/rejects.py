@@ -95,7 +95,7 @@ class Rejects:
         return replace(
             result,
             open_rejects=found.total,
-            sample_open_rejects=found.samples if run.session.declaration.samples else (),
+            sample_open_rejects=found.samples,
             dismissed_rejects=self._open_before.total if self._dismisses else 0,
         )
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from incremental_assets.bronze import staging
 from incremental_assets.bronze.manifest import Entry, Manifest
 from incremental_assets.core import names
-from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError
+from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, TIMESTAMPTZ, Schema
 from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import MOMENTS, Table
@@ -72,10 +72,11 @@ class BronzeTable:
     def _start_over(self) -> None:
         run = self._run
         # Snowflake and Oracle say the same of a table that is only hidden, which must not be loaded twice.
-        if run.state.watermark and not run.options.confirm:
-            raise ConfirmationNeeded(
+        if run.state.watermark:
+            run.stop(
+                "bronze is gone",
                 f"{run.table.label} has been loaded before, but is gone or hidden from this user. Restore the "
-                "table or its grant, or run with `confirm: true` to load what the source still has."
+                "table or its grant, or run with `confirm: true` to load what the source still has.",
             )
         run.write([f"DELETE FROM {run.store.loaded_files} WHERE {run.store.rows_of(run.table)}"])
         run.start_over()
@@ -84,11 +85,13 @@ class BronzeTable:
         """Stop at rows of which the state knows nothing, since they would be loaded a second time."""
         run = self._run
         rows, newest = run.db.row(f"SELECT COUNT(*), MAX({run.db.dialect.quote(names.UPDATED)}) FROM {run.table}")
-        if rows and not run.options.confirm:
-            raise ConfirmationNeeded(
+        if rows:
+            run.stop(
+                "bronze is unknown",
                 f"{run.table.label} holds {rows} rows, but {run.store.job_state.label} has no record of loading them. "
                 "Nothing was written. If `schemas.incremental` was changed, change it back. Or run with "
-                "`confirm: true`, which keeps the rows and may load them a second time."
+                "`confirm: true`, which keeps the rows and may load them a second time.",
+                size=int(rows),
             )
         self.size = Count(rows=int(rows))
         self.newest = TIMESTAMPTZ.python(newest)
@@ -123,6 +126,10 @@ class BronzeTable:
     def notices(self) -> Notices:
         """The notices that the last commit left."""
         return self.state.load(Notices)
+
+    def stop(self, code: str, message: str, *, size: int = 1) -> None:
+        """Stop before something is destroyed, as `Run.stop` does."""
+        self._run.stop(code, message, size=size)
 
     def write_time(self) -> datetime:
         """Return an update timestamp for the rows of the next commit."""

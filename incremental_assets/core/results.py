@@ -33,6 +33,7 @@ class Result:
     data_version: str = ""  # moves only when rows change
     warnings: tuple[str, ...] = ()
     dry_run: bool = False
+    stops: tuple[str, ...] = ()  # at which a dry run would have stopped. Its counts are of a run that passes them.
     sql: tuple[str, ...] = ()  # of a dry run
 
 

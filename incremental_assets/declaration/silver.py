@@ -167,6 +167,9 @@ class Silver(TableOptions):
     """Keep every version of each key in `<table>__history`."""
     rules: Rules = {}
     """Conditions that each row should meet, each under its name."""
+    guessed: bool = False
+    """Its key or types came from a sample, as `init` proposes them. Data that contradicts the sample is then held.
+    Remove it once you have checked them."""
     adopt: bool = False
     """Take over a target table that exists already."""
     null_values: Texts = ()

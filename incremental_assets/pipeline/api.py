@@ -67,7 +67,7 @@ class Pipeline(Declaration):
             since: The start of a backfill's range. A time without a zone is UTC.
             until: Its end, which is not included.
             dry_run: Give the counts, samples and SQL, and change nothing.
-            confirm: Go ahead where a run would stop rather than remove rows.
+            confirm: Go ahead with a stop that an earlier run has reported.
 
         Raises:
             RunFailed: After all the tables that can finish have, if any failed or refused a file.

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from incremental_assets.bronze.table import Preview
-from incremental_assets.core.errors import IncrementalError
+from incremental_assets.core.errors import ConfirmationNeeded, IncrementalError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import BronzeResult, Result
@@ -109,7 +109,7 @@ class _Selection:
         return result
 
     def report(self, key: TableKey, outcome: Result | Exception) -> Iterator[Outcome]:
-        """Note that a table has finished, and yield how. One that refused files has a result and an error."""
+        """Note that a table has finished, and yield how. Refused files and a dry run's stops follow as an error."""
         self._unfinished.remove(key)
         if isinstance(outcome, Exception):
             self._failed.add(key)
@@ -117,6 +117,8 @@ class _Selection:
             for warning in outcome.warnings:
                 self._session.log.warning("%s: %s", key, warning)
         yield key, outcome
+        if isinstance(outcome, Result) and outcome.stops:
+            yield key, ConfirmationNeeded("\n".join(outcome.stops))
         if isinstance(outcome, BronzeResult) and outcome.refused_files:
             refused = "\n".join(outcome.refused_files)
             yield key, IncrementalError(f"Files were refused, and stay pending:\n{refused}")

@@ -66,7 +66,7 @@ class MergeContext:
     @property
     def samples(self) -> int:
         """How many rows of each kind the result may show."""
-        return SAMPLES if self.run.session.declaration.samples else 0
+        return SAMPLES
 
     @property
     def irregular(self) -> list[str]:

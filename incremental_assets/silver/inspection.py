@@ -50,7 +50,7 @@ def _open_rejects(run: Run) -> tuple[dict[str, int], tuple[Reject, ...]]:
     if not fields:
         return {}, ()
     by_reason = count_open(run.db, table, fields)
-    if not by_reason or not run.session.declaration.samples:
+    if not by_reason:
         return by_reason, ()
     return by_reason, sample_open(run.db, table, fields, limit=SAMPLES)
 

@@ -184,10 +184,9 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
         missing = db.count(decision.rows_missing_from_bronze(context.current))
         actions = outcomes.actions | {"deleted": db.count(plan.table)}
         outcomes = replace(outcomes, missing_from_bronze=missing, actions=actions)
-    if not run.options.confirm:
-        if rejected.table:
-            guard.check_deletes_are_dated(db, decision)
-        guard.check_losses(db, decision, outcomes)
+    if rejected.table:
+        guard.check_deletes_are_dated(run, decision)
+    guard.check_losses(run, decision, outcomes)
 
     # Account for every row.
     result = report.of_rows(context, staged.counts, rejected=rejected, outcomes=outcomes, repeated=decided.repeated)
@@ -222,7 +221,7 @@ def _revise_history(
         stored = StoredEvents.of(layout, history=history, superseded=context.output(SupersededOutput).fields)
     reviser = Reviser(db=context.db, stored=stored, decision=decision, decided=decided)
     if context.scope.full:
-        return reviser.after_full_merge(withdrawn=withdrawn, confirm=context.run.options.confirm)
+        return reviser.after_full_merge(context.run, withdrawn=withdrawn)
     if decision.snapshots and not decision.snapshots.only_follow:
         until = [context.progress.watermark()]
         bronze = stage_all_of_bronze(context.run, context.plan, until=until, irregular=irregular)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError
+from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import AUDIT_COLUMNS, OWN_COLUMNS, TIMESTAMPS
@@ -115,8 +115,8 @@ def compare(run: Run, plan: Plan, details: SilverDetails, *, new: Signature) -> 
         alteration = Alteration.REPLACE
     else:
         alteration = Alteration.IN_PLACE
-    if alteration is not Alteration.IN_PLACE and not run.options.confirm:
-        _check_nothing_undeclared(plan, fields, old_types)
+    if alteration is not Alteration.IN_PLACE:
+        _check_nothing_undeclared(run, plan, fields, old_types=old_types)
 
     if breaks:
         reads = Reads.REBUILD
@@ -257,13 +257,14 @@ def _rebuild_needed(run: Run, breaks: Sequence[str], *, may_drop: bool) -> Decla
     return DeclarationError(message)
 
 
-def _check_nothing_undeclared(plan: Plan, fields: Fields, old_types: Schema) -> None:
-    """Raise if making the table anew would drop columns that someone else has added."""
+def _check_nothing_undeclared(run: Run, plan: Plan, fields: Fields, *, old_types: Schema) -> None:
+    """Stop if making the table anew would drop columns that someone else has added."""
     undeclared = [name for name in fields if name not in (*old_types, *plan.schema, *AUDIT_COLUMNS)]
     if undeclared:
-        raise ConfirmationNeeded(
+        run.stop(
+            f"undeclared columns: {', '.join(undeclared)}",
             f"This rebuild makes {plan.table.label} anew, which would drop its undeclared columns "
-            f"({', '.join(undeclared)}). Nothing was written. Copy them elsewhere first, and run with `confirm: true`."
+            f"({', '.join(undeclared)}). Nothing was written. Copy them elsewhere first, and run with `confirm: true`.",
         )
 
 

@@ -116,7 +116,5 @@ def idle_result(run: Run, silver: Silver) -> SilverResult:
 
 
 def _sample_open_rejects(run: Run) -> tuple[Reject, ...]:
-    if not run.session.declaration.samples:
-        return ()
     table = run.db.dialect.companion(run.table, REJECTS)
     return sample_open(run.db, table, run.db.describe(table), limit=SAMPLES)

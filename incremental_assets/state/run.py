@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, TypeVar
 
-from incremental_assets.core.errors import RuleFailed
+from incremental_assets.core.errors import ConfirmationNeeded, RuleFailed
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.log import Progress
 from incremental_assets.core.options import Options
@@ -24,6 +24,7 @@ from incremental_assets.state.claim import Claim
 from incremental_assets.state.last_run import LastFailure, LastRun
 from incremental_assets.state.model import Details, State
 from incremental_assets.state.session import Session
+from incremental_assets.state.stops import ReportedStops, Stop
 from incremental_assets.state.store import Store
 from incremental_assets.state.tables import COUNTS
 
@@ -68,6 +69,8 @@ class Run:
         self._unconfirmed: Record[Any] | None = None  # written, and COMMIT has not answered
         self._first_statement = 0
         self._unwritten: list[str] = []  # what a dry run was given to write
+        self._stops_met: list[Stop] = []
+        self._stops_previewed: list[str] = []  # the messages of those at which a dry run would have stopped
 
     @property
     def db(self) -> Warehouse:
@@ -101,6 +104,27 @@ class Run:
     def report_progress(self, text: str, *, done: int | None = None, total: int | None = None) -> None:
         """Log how far the run has come, as a line and as a value for a progress bar."""
         self.log.info("%s: %s", self.key, text, extra={"progress": Progress(self.key, done, total)})
+
+    def stop(self, code: str, message: str, *, size: int = 1) -> None:
+        """Stop before something is destroyed, unless the user has confirmed this very stop. A dry run notes it.
+
+        Args:
+            code: What the stop is about. A confirmation passes only a stop of the same code.
+            message: The cause and the remedies, of which one is `confirm: true`.
+            size: How much would be destroyed. A confirmation passes no more than was reported.
+
+        Raises:
+            ConfirmationNeeded: Unless the run has `confirm`, and an earlier one has reported the stop.
+        """
+        stop = Stop(code=code, size=size, mode=self.options.mode)
+        self._stops_met.append(stop)
+        if self.options.confirm and self.state.load(ReportedStops).allow(stop):
+            return
+        if self.options.confirm:
+            message += " This run had `confirm`, but that passes only what an earlier run has reported."
+        if not self.options.dry_run:
+            raise ConfirmationNeeded(message)
+        self._stops_previewed.append(message)
 
     # Writing
 
@@ -153,9 +177,13 @@ class Run:
         """
         result = self._completed(result, row_count=row_count, changed=changed)
         if self.options.dry_run:
-            result = replace(result, dry_run=True, sql=(*self.db.statements[self._first_statement :], *self._unwritten))
+            statements = (*self.db.statements[self._first_statement :], *self._unwritten)
+            result = replace(result, dry_run=True, sql=statements, stops=tuple(dict.fromkeys(self._stops_previewed)))
             self.results.append(result)
             return result
+        reported = self.state.load(ReportedStops)
+        if last and reported.stops:
+            details = [*details, reported.after_finishing(self.options.mode, self._stops_met)]
         values = self._state_values(result, details, written_at)
         if last:
             values |= self._ending(error or self._unresolved_failure(partial=partial))
@@ -255,6 +283,8 @@ class Run:
         self.table = self.session.table(self.key)
         self._first_statement = len(self.db.statements)
         self._unwritten = []
+        self._stops_met = []
+        self._stops_previewed = []
         if self.options.dry_run:
             self.results = []
 
@@ -300,6 +330,9 @@ class Run:
             failure = LastFailure(failed_rules=error.failures)
         if failure.failed_rules != self.state.load(LastFailure).failed_rules:
             values["details"] = failure.over(self.state.details)
+        if isinstance(error, ConfirmationNeeded) and self._stops_met:
+            reported = self.state.load(ReportedStops).after_stopping(self._stops_met)
+            values["details"] = reported.over(values.get("details", self.state.details))
         self.claim.try_update(values)
 
 

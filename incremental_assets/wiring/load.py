@@ -30,7 +30,7 @@ class LoadConfig(dg.Config):
     )
     since: str | None = Field(default=None, description="A backfill's start, such as 2026-10-01T09:30. UTC by default.")
     until: str | None = Field(default=None, description="A backfill's end, which is not included.")
-    confirm: bool = Field(default=False, description="Go ahead where a run would stop rather than remove rows.")
+    confirm: bool = Field(default=False, description="Go ahead with a stop that an earlier run has reported.")
 
     def options(self, *, dry_run: bool) -> Options:
         """Check the config, and return it as a run's options."""

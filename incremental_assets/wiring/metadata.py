@@ -33,6 +33,7 @@ _SHOWN_ELSEWHERE = {
     "invalid_history_keys",
     "lineage_by_source",
     "sql",
+    "stops",
     "standing_rule_failures",
     "too_many_rejects",
 }

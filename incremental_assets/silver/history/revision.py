@@ -18,6 +18,7 @@ from incremental_assets.silver.steps.snapshots import Snapshots
 from incremental_assets.silver.steps.stage import AllOfBronze
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, same_key
+from incremental_assets.state.run import Run
 
 APPENDS = "audit__appends"  # 1 for a key whose new rows all come after its open version's
 
@@ -42,7 +43,7 @@ class Reviser:
     decision: Decision
     decided: str  # a relation of the decisions
 
-    def after_full_merge(self, *, withdrawn: str | None, confirm: bool) -> Revision:
+    def after_full_merge(self, run: Run, *, withdrawn: str | None) -> Revision:
         """Revise every key from all of Bronze. What Bronze has lost still counts, unless the merge is a rebuild."""
         decision = self.decision
         stored = self.stored
@@ -54,9 +55,8 @@ class Reviser:
             if decision.change.rekeys or decision.change.redefined & {"source", KEY_READING}:
                 dropped = kept  # they are absences of other keys
                 kept = []
-            if not confirm:
-                same_keys = decision.change.same_keys
-                stored.check_rebuild(self.db, events, staged, same_keys=same_keys, dropped_absences=dropped)
+            same_keys = decision.change.same_keys
+            stored.check_rebuild(run, events, staged, same_keys=same_keys, dropped_absences=dropped)
         else:
             kept = [events.not_among(rows, staged) for rows in stored.rows()]
             kept += stored.absences(decision.snapshots, forgotten=True, withdrawn=withdrawn)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from incremental_assets.core import names
-from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError
+from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import Schema
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import INFERRED, IS_DELETE, NO_TIME, TIMESTAMPS
@@ -19,6 +19,7 @@ from incremental_assets.silver.steps import read
 from incremental_assets.silver.steps.snapshots import INTACT, Snapshots
 from incremental_assets.sql.dialect import Fields
 from incremental_assets.sql.expressions import same_key, select_as, select_list
+from incremental_assets.state.run import Run
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class StoredEvents:
         return [f"SELECT u.* FROM ({self.superseded}) u {joins} WHERE u.{quote(INFERRED)} = 1 AND ({is_kept})"]
 
     def check_rebuild(
-        self, db: Warehouse, events: Events, staged: str, *, same_keys: bool, dropped_absences: Sequence[str]
+        self, run: Run, events: Events, staged: str, *, same_keys: bool, dropped_absences: Sequence[str]
     ) -> None:
         """Raise if a rebuild from a SELECT of `staged` rows would drop events, as it will the `dropped_absences`."""
         selects = self.rows()
@@ -87,12 +88,14 @@ class StoredEvents:
         else:
             loads, _ = read.load_times(self.layout.plan)
             lost = events.not_among(rows, loads, [names.UPDATED])
-        dropped = sum(db.count(f"({select}) l") for select in (lost, *dropped_absences))
+        dropped = sum(run.db.count(f"({select}) l") for select in (lost, *dropped_absences))
         if dropped:
-            raise ConfirmationNeeded(
+            run.stop(
+                "history missing from Bronze",
                 f"Bronze no longer holds {dropped} of the rows that the history of {self.layout.plan.table.label} was "
                 "built from, or has them under other timestamps, so a rebuild would drop their versions. Nothing was "
-                "written. Restore Bronze, or run with `confirm: true`."
+                "written. Restore Bronze, or run with `confirm: true`.",
+                size=dropped,
             )
 
     def seeds(

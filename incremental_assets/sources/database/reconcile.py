@@ -72,7 +72,7 @@ def compare(context: ReadContext, key: TableKey, strategy: Strategy) -> Batches:
     if not left_vanished:
         standing = standing.without(notices.RESPELLED)
 
-    sampled = [name for name in keys if counts[name] and name != "pending" and context.session.declaration.samples]
+    sampled = [name for name in keys if counts[name] and name != "pending"]
     result = ReconcileResult(
         status="",
         watermark=table.state.watermark,

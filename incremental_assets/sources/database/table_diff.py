@@ -19,7 +19,7 @@ from typing import NamedTuple
 from incremental_assets.bronze.batch import Batch, SelectRows, TableBatch
 from incremental_assets.core import names
 from incremental_assets.core.digests import digest
-from incremental_assets.core.errors import ConfirmationNeeded, DatabaseError, TransientError
+from incremental_assets.core.errors import DatabaseError, TransientError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.log import log
 from incremental_assets.core.results import BronzeResult
@@ -339,10 +339,12 @@ class TableDiff:
         if not gone:
             return []
         keys = self.skipped.rows + db.count(self.expected.table)
-        if gone > max_ratio * keys and not self.context.options.confirm:
-            raise ConfirmationNeeded(
+        if gone > max_ratio * keys:
+            self.versions.table.stop(
+                "keys are gone",
                 f"{gone} of {keys} keys are gone from the source, which is past `{setting}`. "
-                "Nothing was written. If the source is whole, run again with `confirm: true`."
+                "Nothing was written. If the source is whole, run again with `confirm: true`.",
+                size=gone,
             )
         return [self.versions.delete_markers(self.vanished, captured_at, written_at)]
 
