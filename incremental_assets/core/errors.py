@@ -29,11 +29,15 @@ class DeclarationError(IncrementalError):
 
 
 class RefusedFile(IncrementalError):
-    """A file cannot be loaded as it is. It stays pending."""
+    """A file cannot be loaded as it is. It stays pending.
 
-    def __init__(self, path: str, reason: str) -> None:
+    `suggestions` holds the settings of `files` that would settle it, with their likely values, where those are known.
+    """
+
+    def __init__(self, path: str, reason: str, *, suggestions: Mapping[str, str] | None = None) -> None:
         super().__init__(f"{path}: {reason}")
         self.path = path
+        self.suggestions: Mapping[str, str] = dict(suggestions or {})
 
 
 class ConfirmationNeeded(IncrementalError):
