@@ -228,12 +228,11 @@ IMPOSSIBLE = [
     (silver("columns: {id: text, audit__by: text}"), "silver.orders", "'audit__by'", "rename it"),
     (silver("changes: true, columns: {id: text, idempotency_key: text}"), "silver.orders", "idempotency_key", "rename"),
     (silver("skip_snapshots: a.csv"), "silver.orders", "`skip_snapshots`", "remove"),
-    *(
-        (declared(bronze=bronze, silver="key: id, order_by: v"), "silver.orders", "'v'", "remove `order_by`")
-        for bronze in (
-            "files: {path: a, snapshot: true}",
-            "database: {table: t, key: id, cursor: at, reconcile: {deletes: true}}",
-        )
+    (
+        declared(bronze="files: {path: a, snapshot: true}", silver="key: id, order_by: v"),
+        "silver.orders",
+        "'v'",
+        "remove `order_by`",
     ),
 ]
 

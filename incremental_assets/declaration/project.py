@@ -43,8 +43,9 @@ class Declaration(Model):
     """Other names for the three schemas."""
     lock_timeout: Duration = timedelta(minutes=10)
     """How long a run waits for a table that another run holds. With `0` it fails at once."""
-    samples: bool = True
-    """Show sample changes, rejects and keys in results and in Dagster. Switch it off for private data."""
+    samples: bool = False
+    """Show the values of sample changes, rejects and keys in Dagster, and in `run` without a terminal. A terminal and
+    Python's results always show them."""
     parallel: int = Field(default=1, ge=1)
     """How many tables run at once, each on connections of its own."""
     replicate: dict[str, Replicate] = {}
@@ -159,9 +160,9 @@ class Declaration(Model):
                 f"{where}: a snapshot is the whole table, so it would delete the other sources' keys; "
                 "give it a Silver of its own, or put all the parts in one folder, with `snapshot: folder`"
             )
-        if silver.order_by and infers_deletes:
+        if silver.order_by and bronze.snapshot:
             raise ValueError(
-                f"{where}: a delete inferred from a snapshot or by comparing has no value for "
+                f"{where}: a delete inferred from a snapshot has no value for "
                 f"{list(silver.order_by)}; remove `order_by`, so that versions go by capture time"
             )
         if len(silver.key) < len(bronze.source.delete_key()):

@@ -4,6 +4,8 @@ warehouse:
   type: duckdb                  # or postgres, snowflake, oracle
   path: warehouse.duckdb        # relative paths start at this file's folder
 
+samples: true                   # show sample rows in Dagster; leave it out for private data
+
 # Bronze keeps every row as it was delivered. Each file is loaded once.
 bronze:
   orders:
