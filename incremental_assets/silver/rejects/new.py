@@ -106,14 +106,10 @@ def _reasons(plan: Plan) -> dict[str, str]:
         for name, cast in plan.casts.items()
         if cast.target.kind != "text"
     }
-    if_empty = dict.fromkeys(plan.key, "the key is empty")
-    if plan.silver.clock:
-        if_empty[plan.silver.clock] = "it is empty, and history is dated by it"
-    for name, reason in if_empty.items():
-        text = "NULL"  # where no cast can fail, the only fault is to be empty
-        if name in plan.casts:
-            text = casts.to_sql(dialect, plan.value(name), plan.casts[name]).text or "NULL"
-        reasons[name] = f"CASE WHEN {text} IS NULL THEN '{reason}' ELSE {reasons.get(name, 'NULL')} END"
+    for name in plan.key:
+        # Where no cast can fail, the only fault is to be empty.
+        text = casts.to_sql(dialect, plan.value(name), plan.casts[name]).text or "NULL"
+        reasons[name] = f"CASE WHEN {text} IS NULL THEN 'the key is empty' ELSE {reasons.get(name, 'NULL')} END"
     return reasons
 
 

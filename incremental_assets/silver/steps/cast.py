@@ -57,8 +57,6 @@ def cast_rows(plan: Plan, rows: str, *, carried: Sequence[str], fast: Sequence[s
     failed_order = {name: failure for name, failure in failed.items() if name in silver.order_by}
     failed_others = {name: failure for name, failure in failed.items() if name not in (*plan.key, *silver.order_by)}
     faults = blame({name: _is_empty(plan, name) for name in plan.key})
-    if silver.clock:
-        faults += blame({silver.clock: _lacks_valid_from(plan, silver.clock)})
     if silver.on_bad_value == "reject":
         faults += [*blame(failed_order), f"WHEN {is_delete} THEN NULL", *blame(failed_others)]
         nulled = "0"
@@ -92,16 +90,6 @@ def _is_delete(plan: Plan) -> str:
 
 def _is_gone_from_source(plan: Plan) -> str:
     return f"{plan.dialect.quote(names.DELETED)} = {plan.dialect.literal(True)}"
-
-
-def _lacks_valid_from(plan: Plan, name: str) -> str:
-    """Return the condition that a row has no value in the column by which history dates it."""
-    if name not in plan.schema:
-        return f"c.{plan.dialect.quote(name)} IS NULL"
-    if names.DELETED not in plan.fields:
-        return _is_empty(plan, name)
-    # The marker of a key that is gone from its source is dated by its capture time.
-    return f"{_is_empty(plan, name)} AND {flag(_is_gone_from_source(plan))} = 0"
 
 
 def _is_empty(plan: Plan, name: str) -> str:
