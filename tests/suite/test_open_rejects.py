@@ -101,11 +101,13 @@ def test_rejects_that_were_deleted_by_hand_are_not_counted(site):
 
 
 @pytest.mark.engines("duckdb")
-def test_private_data_gives_no_samples(site):
+def test_the_value_of_an_open_reject_is_only_in_its_sample(site):
     site.config["samples"] = False
     site.deliver("id,v", "secret,a", "1,a,extra")
     result = site.run()
-    assert (result.open_rejects, result.sample_open_rejects, site.loaded.sample_open_rejects) == (1, (), ())
+    (sample,) = result.sample_open_rejects
+    assert (result.open_rejects, sample.value) == (1, "secret")
+    assert "secret" not in f"{sample.origin} {sample.column} {sample.reason}"
 
 
 def test_the_same_row_of_an_earlier_file_closes_nothing(site):
@@ -125,3 +127,43 @@ def test_an_edited_rule_neither_reopens_nor_repeats_a_reject(site):
     site.run(mode="dismiss_rejects")
     site.silver["rules"]["positive"] = "v > 0 OR n = 9"
     assert [left_open(site, mode="backfill", since="2026-01-01"), left_open(site, mode="replay_rejects")] == [0, 0]
+
+
+@pytest.mark.engines("duckdb", "postgres")
+@pytest.mark.parametrize("order_by", [[], ["n"]], ids=str)
+def test_of_many_versions_of_one_key_only_the_rejects_after_the_last_good_one_stay_open(site, order_by):
+    site.declare(COLUMNS, order_by=order_by)
+    lines = [f"1,{'bad' if number % 2 else number},{number}" for number in range(10_000)]
+    assert left_open(site, *lines, "1,bad,10000") == 2
+    assert site.rows() == [(1, 9998, 9998)]
+
+
+@pytest.mark.engines("duckdb", "postgres")
+def test_a_rebuild_keeps_many_rejects_open_and_once(site):
+    site.declare(COLUMNS)
+    assert left_open(site, *(f"{key},{1 if key % 100 else 'bad'},1" for key in range(20_000))) == 200
+    assert left_open(site, mode="rebuild") == len(site.rows(table="silver/t__rejects")) == 200
+
+
+@pytest.mark.everywhere
+def test_a_reject_without_an_order_is_closed_by_a_later_delivery_that_does_not_win(site):
+    site.declare(COLUMNS, order_by="n")
+    for line in ("1,1,9", "1,1,bad", "1,1,2", "2,1,9", "2,1,bad"):
+        site.deliver(HEADER, line)
+    assert left_open(site) == 1
+
+
+@pytest.mark.everywhere
+def test_snapshots_that_come_together_close_the_rejects_before_a_gap(site):
+    site.declare(COLUMNS, files={"snapshot": True})
+    for keys in ("12", "2", "12", "123"):
+        site.deliver(HEADER, *(f"{key},bad,1" for key in keys))
+    assert [left_open(site), left_open(site, mode="rebuild")] == [7, 7]
+    assert left_open(site, "2,bad,1") == 5
+
+
+def test_rows_that_pass_at_last_are_closed_though_a_later_one_of_their_file_wins(site):
+    site.declare(COLUMNS)
+    assert left_open(site, "1,-,1", "1,-,2") == 2
+    site.silver["null_values"] = "-"
+    assert left_open(site, mode="backfill", since="2026-01-01") == 0

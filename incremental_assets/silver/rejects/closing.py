@@ -1,7 +1,8 @@
 """Finding which rejects are still open: those that no newer good version of their key has made moot.
 
 `candidates` selects the rejects that were open or are new, and `judge` holds them against the `Evidence`. While a table
-has no open reject, and a merge rejects no row, this costs no statement.
+has no open reject, and a merge rejects no row, this costs no statement. Each reject meets at most a few versions of its
+key and one snapshot, so that the cost grows only as the rows do.
 
 In the SQL, `c` is a candidate, and `g` a good row of its key.
 """
@@ -25,6 +26,8 @@ from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, same_key, select_list
 
 IS_NEW = "audit__is_new"  # 1 for a reject that this merge inserts
+_AGE = "audit__age"  # 1 for the newest of a key's rows, or of some snapshots
+_REPEAT = "audit__repeat"  # 1 for the newest of the snapshots that reject a key
 # The stored values of CLOSED_BY
 _SUPERSEDED = "a newer version"
 _DISMISSED = "dismiss_rejects"
@@ -126,15 +129,21 @@ def _with_closure(plan: Plan, rejects: Table, *, columns: Sequence[str], evidenc
     """Return a SELECT of some `columns` of the rejects, and of their CLOSURE."""
     dialect = plan.dialect
     quote = dialect.quote
-    moot = [_outdated(plan, rejects, versions) for versions in _good_versions(plan, evidence)]
+    reject_id = quote(REJECT_ID)
+    moot = [_outdated(plan, rejects, versions) for versions in _good_versions(plan, rejects, evidence)]
     if evidence.snapshots:
-        moot.append(_passed_over(plan, rejects, evidence.snapshots, old_snapshots=evidence.old_snapshots))
-    is_moot = f"c.{quote(REJECT_ID)} IN ({' UNION ALL '.join(moot)})" if moot else "1 = 0"
+        moot += _passed_over(plan, rejects, evidence.snapshots, old_snapshots=evidence.old_snapshots)
+    is_moot = "1 = 0"
+    relation = f"{rejects} c"
+    if moot:  # a join, since PostgreSQL and Oracle may run an IN in a select list once for each row
+        is_moot = f"m.{reject_id} IS NOT NULL"
+        distinct = f"SELECT DISTINCT {reject_id} FROM ({' UNION ALL '.join(moot)}) u"
+        relation += f" LEFT JOIN ({distinct}) m ON m.{reject_id} = c.{reject_id}"
     closed_by = f"CASE WHEN {is_moot} THEN {dialect.literal(_SUPERSEDED)} END"
     if evidence.dismiss:
         closed_by = f"CASE WHEN c.{quote(IS_NEW)} = 0 THEN {dialect.literal(_DISMISSED)} ELSE {closed_by} END"
     judged = (
-        f"SELECT {dialect.listed(columns, 'c')}, {dialect.cast(closed_by, TEXT)} AS {quote(CLOSED_BY)} FROM {rejects} c"
+        f"SELECT {dialect.listed(columns, 'c')}, {dialect.cast(closed_by, TEXT)} AS {quote(CLOSED_BY)} FROM {relation}"
     )
 
     closure = {
@@ -143,9 +152,11 @@ def _with_closure(plan: Plan, rejects: Table, *, columns: Sequence[str], evidenc
     }
     join = ""
     if evidence.rejudged:
-        closure = {name: f"COALESCE(k.{quote(name)}, {sql})" for name, sql in closure.items()}
-        on = f"{same_key(dialect, [REJECT_ID], left='k', right='j')} AND j.{quote(IS_NEW)} = 1"
-        join = f" LEFT JOIN ({_earlier_closures(plan, evidence.rejudged, evidence)}) k ON {on}"
+        closure = {
+            name: f"COALESCE(CASE WHEN j.{quote(IS_NEW)} = 1 THEN k.{quote(name)} END, {sql})"
+            for name, sql in closure.items()
+        }
+        join = f" LEFT JOIN ({_earlier_closures(plan, evidence.rejudged, evidence)}) k ON k.{reject_id} = j.{reject_id}"
     return f"SELECT {dialect.listed(columns, 'j')}, {select_list(dialect, closure)} FROM ({judged}) j{join}"
 
 
@@ -160,15 +171,32 @@ def _earlier_closures(plan: Plan, stored: StoredRejects, evidence: Evidence) -> 
     return f"SELECT {reject_id}, {select_list(dialect, closure)} FROM ({stored.select()}) r GROUP BY {reject_id}"
 
 
-def _good_versions(plan: Plan, evidence: Evidence) -> list[str]:
-    """Return SELECTs of good rows and deletes, each with the key, the order and a position."""
+def _good_versions(plan: Plan, rejects: Table, evidence: Evidence) -> list[str]:
+    """Return SELECTs of good rows and deletes, with the key, the order and a position. None has a key twice."""
     dialect = plan.dialect
     versions = []
     if evidence.staged:
-        versions.append(f"SELECT * FROM {evidence.staged} s WHERE {dialect.quote(RANK)} IS NOT NULL")
+        versions.append(f"SELECT * FROM {evidence.staged} s WHERE {dialect.quote(RANK)} = 1")
+        if plan.silver.order_by:
+            versions.append(_last_delivered(plan, rejects, evidence.staged))
     no_position = [f"{dialect.cast('NULL', plan.delivered[name])} AS {dialect.quote(name)}" for name in plan.position]
     versions += [f"SELECT {', '.join(['t.*', *no_position])} FROM ({rows}) t" for rows in evidence.stored_versions]
     return versions
+
+
+def _last_delivered(plan: Plan, rejects: Table, staged: Table) -> str:
+    """Return a SELECT of the good row of each rejected key that came last, whatever its `order_by`."""
+    dialect = plan.dialect
+    quote = dialect.quote
+    delivery = [dialect.ordered(f"s.{quote(name)}", plan.delivered[name]) for name in (*TIMESTAMPS, *plan.position)]
+    last_first = ", ".join(f"{term} DESC NULLS LAST" for term in delivery)
+    numbered = (
+        f"SELECT {dialect.listed([*plan.key, *plan.order, *plan.position], 's')}, "
+        f"ROW_NUMBER() OVER (PARTITION BY {dialect.listed(plan.key, 's')} ORDER BY {last_first}) AS {quote(_AGE)} "
+        f"FROM {staged} s JOIN (SELECT DISTINCT {dialect.listed(plan.key)} FROM {rejects}) k "
+        f"ON {same_key(dialect, plan.key, left='k', right='s')} WHERE s.{quote(RANK)} IS NOT NULL"
+    )
+    return f"SELECT * FROM ({numbered}) d WHERE {quote(_AGE)} = 1"
 
 
 def _outdated(plan: Plan, rejects: Table, versions: str) -> str:
@@ -191,32 +219,56 @@ def _outdated(plan: Plan, rejects: Table, versions: str) -> str:
         is_newer = f"{dialect.ordered(good, column_type)} > {dialect.ordered(bad, column_type)}"
         cases.append(f"WHEN {decides} THEN {flag(is_newer)}")
 
-    loses_tie = f"c.{quote(OUTRANKED)} = 1"
+    cases.append(f"WHEN c.{quote(OUTRANKED)} = 1 THEN 1")
+    is_own_row = "0"
     if names.ROW_NUMBER in plan.position:
-        is_same_row = " AND ".join(
-            f"NOT {dialect.differs(f'g.{quote(name)}', f'c.{quote(name)}', plan.delivered[name])}"
-            for name in plan.position
-        )
-        loses_tie += f" OR ({is_same_row})"
+        is_own_row = "1"
+        for name in plan.position:
+            good = f"g.{quote(name)}"
+            bad = f"c.{quote(name)}"
+            column_type = plan.delivered[name]
+            is_later = f"{dialect.ordered(good, column_type)} > {dialect.ordered(bad, column_type)}"
+            cases.append(f"WHEN {dialect.differs(good, bad, column_type)} THEN {flag(is_later)}")
     return (
         f"SELECT c.{quote(REJECT_ID)} FROM {rejects} c "
         f"JOIN ({versions}) g ON {same_key(dialect, plan.key, left='g', right='c')} "
-        f"WHERE CASE {' '.join(cases)} ELSE {flag(loses_tie)} END = 1"
+        f"WHERE CASE {' '.join(cases)} ELSE {is_own_row} END = 1"
     )
 
 
-def _passed_over(plan: Plan, rejects: Table, snapshots: Snapshots, *, old_snapshots: bool) -> str:
-    """Return a SELECT of the rejects that a later snapshot does not repeat. Being the whole table, it is right."""
+def _passed_over(plan: Plan, rejects: Table, snapshots: Snapshots, *, old_snapshots: bool) -> list[str]:
+    """Return SELECTs of the rejects that a later snapshot does not repeat. Being the whole table, it is right."""
     dialect = plan.dialect
     quote = dialect.quote
     number = quote(SNAPSHOT)
+    age = quote(_AGE)
     numbered = (
         f"SELECT {dialect.listed([*plan.key, REJECT_ID, IS_NEW], 'r')}, COALESCE(s.{number}, 0) AS {number} "
         f"FROM {rejects} r LEFT JOIN {snapshots.relation} s ON {snapshots.holds('r', 's')}"
     )
-    not_yet_compared = "1 = 1" if old_snapshots else f"n.{quote(FRESH)} = 1 OR c.{quote(IS_NEW)} = 1"
-    return (
-        f"SELECT c.{quote(REJECT_ID)} FROM ({numbered}) c CROSS JOIN {snapshots.each_that_can_decide} n "
-        f"LEFT JOIN ({numbered}) h ON {same_key(dialect, plan.key, left='h', right='c')} AND h.{number} = n.{number} "
-        f"WHERE n.{number} > c.{number} AND ({not_yet_compared}) AND h.{number} IS NULL"
-    )
+
+    def compare(*, which_rejects: str, which_snapshots: str) -> str:
+        aged = (
+            f"SELECT {number}, ROW_NUMBER() OVER (ORDER BY {number} DESC) AS {age} "
+            f"FROM {snapshots.each_that_can_decide} n WHERE {which_snapshots}"
+        )
+        # From the newest snapshot back, a key's own count of them keeps step with their age until one lacks it.
+        key = dialect.listed(plan.key, "h")
+        repeats = (
+            f"SELECT {key}, n.{age}, DENSE_RANK() OVER (PARTITION BY {key} ORDER BY n.{age}) AS {quote(_REPEAT)} "
+            f"FROM ({numbered}) h JOIN ({aged}) n ON n.{number} = h.{number}"
+        )
+        unbroken = f"MAX(CASE WHEN {age} = {quote(_REPEAT)} THEN {age} END)"
+        streaks = f"SELECT {key}, {unbroken} AS {age} FROM ({repeats}) h GROUP BY {key}"
+        return (
+            f"SELECT c.{quote(REJECT_ID)} FROM ({numbered}) c "
+            f"LEFT JOIN ({streaks}) h ON {same_key(dialect, plan.key, left='h', right='c')} "
+            f"JOIN ({aged}) n ON n.{age} = COALESCE(h.{age}, 0) + 1 WHERE n.{number} > c.{number} AND {which_rejects}"
+        )
+
+    if old_snapshots:
+        return [compare(which_rejects="1 = 1", which_snapshots="1 = 1")]
+    return [
+        compare(which_rejects=f"c.{quote(IS_NEW)} = 1", which_snapshots="1 = 1"),
+        compare(which_rejects=f"c.{quote(IS_NEW)} = 0", which_snapshots=f"{quote(FRESH)} = 1"),
+    ]

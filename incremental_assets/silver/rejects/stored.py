@@ -65,12 +65,14 @@ class StoredRejects:
             return None
         # The rejects whose rows are gone from Bronze were not judged again, so they stay.
         dialect = self._plan.dialect
-        origin = ", ".join(
-            f"COALESCE({dialect.to_text(dialect.quote(name), self._plan.delivered[name])}, '-')"
-            for name in (*TIMESTAMPS, *self._plan.position)
-            if name in self.fields
-        )
-        return f"({origin}) IN (SELECT {origin} FROM {staged})"
+        origin: dict[str, str] = {}
+        for name in (*TIMESTAMPS, *self._plan.position):
+            if name in self.fields:
+                text = dialect.to_text(dialect.quote(name), self._plan.delivered[name])
+                origin[f"audit__origin_{len(origin)}"] = f"COALESCE({text}, '-')"
+        # Under other names, so that the plain ones mean the reject's. PostgreSQL makes no join of a negated IN.
+        is_same = " AND ".join(f"s.{dialect.quote(alias)} = {text}" for alias, text in origin.items())
+        return f"EXISTS (SELECT 1 FROM (SELECT {select_list(dialect, origin)} FROM {staged}) s WHERE {is_same})"
 
     # Replaying
 
