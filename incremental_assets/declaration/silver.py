@@ -11,6 +11,7 @@ from incremental_assets.declaration.rules import Rules
 from incremental_assets.declaration.table import ColumnName, ColumnNames, DeclaredType, TableOptions
 
 IDEMPOTENCY_KEY = "idempotency_key"
+_TRUE_FLAGS = ("true", "t", "yes", "y", "1")
 
 
 def _texts(value: Any) -> Any:
@@ -56,7 +57,8 @@ class Column(Model):
     default: Text | None = None
     """The value to take for NULL, and for a file that lacks the column."""
     optional: bool = False
-    """A file may lack the column. Its rows then have NULL."""
+    """A file may lack the column. Its rows then have NULL, or the `default`. A part of the key needs both settings for
+    as long as no file has had it."""
     null_values: Texts | None = None
     """The spellings of NULL in this column. Default: the table's."""
     decimal_separator: Literal[".", ","] | None = None
@@ -95,10 +97,16 @@ class DeletedWhen(Model):
 
     column: str
     """The column of Bronze that marks a delete."""
-    values: Texts = Field(default=("true", "t", "yes", "y", "1"), min_length=1)
-    """The values that mark one, in any case. `1` also matches `1.0`."""
+    values: Texts = Field(default=_TRUE_FLAGS, min_length=1)
+    """The values that mark one, in any case. `1` also matches `1.0`. Without this setting a time marks one too, and a
+    value that is neither a flag nor a time rejects its row."""
     optional: bool = False
     """A file may lack the column."""
+
+    @property
+    def lists_deletes(self) -> bool:
+        """Whether `values` are the user's own, so that no other value is a delete."""
+        return set(self.values) != set(_TRUE_FLAGS)
 
 
 class History(Model):
@@ -177,7 +185,7 @@ class Silver(TableOptions):
     decimal_separator: Literal[".", ","] | None = None
     """The decimal separator of numbers in text. It settles whether `1,234` is more than a thousand."""
     trim: bool | None = None
-    """Remove the white space around text. Default: only if the source is files or a function."""
+    """Remove the white space around text. Default: only in the rows of CSV files and workbooks."""
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -233,7 +241,7 @@ class Silver(TableOptions):
         for name, column in self.columns.items():
             if name.startswith(names.AUDIT):
                 raise ValueError(f"{name!r}: names that start with {names.AUDIT} are taken; rename it")
-            if column.optional and name in self.key:
+            if column.optional and column.default is None and name in self.key:
                 raise ValueError(f"the key column {name!r} cannot be optional; remove `optional`, or give a `default`")
             if column.default == "" and name in self.key:
                 raise ValueError(f"empty text is no key, so it cannot be the `default` of {name!r}; use one such as -")

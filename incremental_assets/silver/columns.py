@@ -17,6 +17,7 @@ AUDIT_COLUMNS: Schema = dict.fromkeys(TIMESTAMPS, TIMESTAMP) | OWN_COLUMNS
 COUNTED = "audit__counted"  # 0 for a row that is read only so that others rank rightly
 FAULT = "audit__column"  # the column for which a row is rejected
 IS_DELETE = "audit__is_delete"
+UNKNOWN_FLAG = "unknown flag"  # in FAULT, for a value of `deleted_when` that says neither. No column has such a name.
 NULLED = "audit__nulled"  # how many of its values `on_bad_value` replaced
 OUTRANKED = "audit__outranked"  # of a reject: 1 if a good row of its key came later in the same load
 RANK = "audit__rank"  # 1 for a key's newest version, NULL for a row that takes no part

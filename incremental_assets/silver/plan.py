@@ -18,14 +18,26 @@ from incremental_assets.declaration import Column, Silver
 from incremental_assets.declaration.clocks import clock_fault
 from incremental_assets.declaration.silver import IDEMPOTENCY_KEY
 from incremental_assets.engines import Warehouse
-from incremental_assets.silver.columns import AUDIT_COLUMNS, DECLARABLE, DELETE_HASH, IS_DELETE, POSITION, TIMESTAMPS
+from incremental_assets.silver.columns import (
+    AUDIT_COLUMNS,
+    BRONZE,
+    DECLARABLE,
+    DELETE_HASH,
+    IS_DELETE,
+    POSITION,
+    TIMESTAMPS,
+)
 from incremental_assets.silver.inputs import Input, Upstream, align, read_type
 from incremental_assets.silver.needs import reads_decimal_comma
 from incremental_assets.sources.loads import Snapshot
-from incremental_assets.sql.casts import Cast
+from incremental_assets.sql.casts import UNPADDED, Cast
 from incremental_assets.sql.dialect import Dialect, Field, Table
 from incremental_assets.sql.expressions import in_utc, select_list
 from incremental_assets.state.store import Store
+
+# The formats in which people pad text, and the paths that are read in them where no `format` is declared
+_PADDED_FORMATS = ("csv", "xlsx")
+_PADDED_PATH = ".*[.](csv|tsv|xlsx|xlsm)([.](gz|gzip|zst|zstd))?"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +53,7 @@ class Plan:
     sources: dict[str, list[str]]  # for each of Silver's columns, the fields that it is taken from
     casts: dict[str, Cast]
     marker: str | None  # the field of `deleted_when`
-    warnings: tuple[str, ...]  # about the declaration
+    warnings: tuple[str, ...] = ()  # about the inputs
 
     # What is read
 
@@ -187,6 +199,11 @@ class Plan:
             return values[0]
         return f"COALESCE({', '.join(values)})"
 
+    def marker_text(self) -> str:
+        """Return SQL for the delivered value of `deleted_when` as text, in a work table."""
+        assert self.marker
+        return self.dialect.to_text(self.dialect.quote(self.raw(self.marker)), self.fields[self.marker].type)
+
     def values_to_cast(self, columns: Sequence[str]) -> dict[str, tuple[str, Cast]]:
         """Return the delivered value and the cast of some of Silver's columns, as `casts.apply` takes them."""
         return {name: (self.value(name), self.casts[name]) for name in columns}
@@ -271,14 +288,23 @@ def resolve(
         columns = {name: Column.model_construct(type=first.fields[name].type) for name in first.delivered_columns}
     _check_names(silver, columns, inputs)
     sources, marker = _locate_columns(silver, columns, inputs)
+    for name in silver.key:
+        if first.is_delivered and not sources[name] and not columns[name].optional:
+            raise DeclarationError(
+                f"{_no_such_column(silver, name, inputs)} It is a part of the key, so rows that only it tells apart "
+                "would overwrite each other. Correct the name, or give it in `source_column`. If no delivery is to "
+                "have it yet, mark it `optional: true`, and every row has its `default`."
+            )
 
     trim = silver.trim
+    trim_where = None
     if trim is None:
-        trim = any(bronze.source.traits.parsed_text for bronze in bronzes)
+        trim, trim_where = _padded_rows(db.dialect, bronzes, first.fields)
     casts = {}
     for name, column in columns.items():
         source_types = {read_type(source, first.fields[source]) for source in sources[name]}
-        casts[name] = _choose_cast(silver, name, column, source_types=source_types, trim=trim)
+        cast = _choose_cast(silver, name, column, source_types=source_types)
+        casts[name] = replace(cast, trim=trim, trim_where=trim_where)
 
     plan = Plan(
         dialect=db.dialect,
@@ -290,11 +316,6 @@ def resolve(
         sources=sources,
         casts=casts,
         marker=marker,
-        warnings=tuple(
-            f"No delivery has had the key column {name}, so every row has its `default`. Check its name."
-            for name in silver.key
-            if first.is_delivered and not sources[name]
-        ),
     )
     if silver.clock and silver.clock in plan.schema:
         fault = clock_fault(silver.clock, plan.schema[silver.clock], plan.infers_deletes)
@@ -351,7 +372,29 @@ def _locate_columns(
     return sources, markers[0] if markers else None
 
 
-def _choose_cast(silver: Silver, name: str, column: Column, *, source_types: set[Type], trim: bool) -> Cast:
+def _padded_rows(dialect: Dialect, bronzes: Sequence[Upstream], fields: Mapping[str, Field]) -> tuple[bool, str | None]:
+    """Return whether any rows can be from CSV or a workbook, and the condition of those unless all are."""
+    by_source: dict[str, str | None] = {}
+    for bronze in bronzes:
+        files = bronze.source.bronze.files
+        if files is None or files.format not in (None, *_PADDED_FORMATS):
+            continue
+        by_source[bronze.name] = None
+        if files.format is None and names.SOURCE_FILE in fields:
+            by_source[bronze.name] = dialect.matches(f"LOWER({dialect.quote(names.SOURCE_FILE)})", _PADDED_PATH)
+    if not by_source:
+        return False, None
+    conditions = set(by_source.values())
+    if len(by_source) == len(bronzes) and len(conditions) == 1:
+        return True, conditions.pop()
+    of_each = [
+        f"({dialect.quote(BRONZE)} = {dialect.literal(name)} AND {condition or '1 = 1'})"
+        for name, condition in by_source.items()
+    ]
+    return True, " OR ".join(of_each)
+
+
+def _choose_cast(silver: Silver, name: str, column: Column, *, source_types: set[Type]) -> Cast:
     """Return how a column is made of fields that have the `source_types`."""
     source = next(iter(source_types)) if len(source_types) == 1 else TEXT
     target = column.type
@@ -361,13 +404,15 @@ def _choose_cast(silver: Silver, name: str, column: Column, *, source_types: set
         else:
             source = TEXT
             target = replace(target, large=False)
+    formats = column.format
+    if silver.guessed and source.kind == "text" and target.is_number:  # the sample would have shown it to be a code
+        formats = (UNPADDED,)
     return Cast(
         source=source,
         target=target,
-        formats=column.format,
+        formats=formats,
         null_values=silver.null_values if column.null_values is None else column.null_values,
         decimal_separator=column.decimal_separator or silver.decimal_separator,
-        trim=trim,
         default=column.default,
         empty_is_null=name in silver.key and target.kind == "text",
     )

@@ -273,6 +273,12 @@ class Dialect(ABC):
         """Return `text` without any of `characters` at either end."""
         return f"TRIM({text}, {self.string(characters)})"
 
+    def trim_where(self, text: str, text_type: Type, *, characters: str, condition: str) -> str:
+        """Return `trim` of a text in the rows that meet a condition. That is computed only for a padded text."""
+        trimmed = self.trim(text, characters)
+        is_padded = self.differs(trimmed, text, text_type)
+        return f"CASE WHEN NOT {is_padded} THEN {text} WHEN {condition} THEN {trimmed} ELSE {text} END"
+
     def add_seconds(self, timestamp: str, seconds: str) -> str:
         """Return a timestamp moved by a whole number of seconds."""
         return f"({timestamp} + ({seconds}) * INTERVAL '1 second')"

@@ -52,10 +52,13 @@ def test_a_rule_that_fails_stops_the_merge_until_the_row_is_sent_again(site):
 @pytest.mark.engines("duckdb", "postgres")
 @pytest.mark.parametrize("check", ["CAST(country AS INTEGER) > 0", "amuont > 0", "id IN (SELECT id FROM nowhere)"])
 @pytest.mark.filterwarnings("ignore:.*reads another table")
-def test_a_rule_that_the_warehouse_refuses_fails_the_table_by_its_name(site, check):
+def test_a_rule_that_the_warehouse_refuses_fails_the_table_by_its_name(site, check, caplog):
     site.declare(COLUMNS, rules={"fine": "id > 0", "broken": check})
-    site.deliver(HEADER, "1,5,DE")
-    site.fails(DeclarationError, "The rule broken cannot be evaluated. Nothing was written")
+    site.deliver(HEADER, "1,5,S3CRET")
+    error = site.fails(DeclarationError, "The rule broken cannot be evaluated. Nothing was written")
+    assert ("The warehouse said" in str(error)) == ("CAST" not in check)
+    assert error.__cause__.__context__ is None
+    assert "S3CRET" not in f"{error} {site.state()} {site.pipeline.runs().to_csv()} {caplog.text}"
     site.silver["rules"]["broken"] = "amount > 0"
     assert counts(site.run()) == {"inserted": 1}
 

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from incremental_assets import IncrementalError
+from incremental_assets import DeclarationError, IncrementalError
+from incremental_assets.sources.files.paths import FORMATS
 from tests.site import counts, table_key
 
 AMOUNTS = {"id": "bigint", "unit_price": "decimal(9,3)", "note": {"type": "text", "optional": True}}
@@ -65,7 +66,176 @@ def test_a_delete_flag_may_be_written_as_a_fraction(site):
     site.declare(deleted_when={"column": "gone"})
     site.load("id,v,gone", *(f"{n},a," for n in range(1, 7)))
     site.deliver("id,gone", "1,1.0")
-    assert site.load("id,v,gone", "2,,1.00", "3,b,0.0", "4,b,10", "5,b,1.5") == {"deleted": 2, "updated": 3}
+    outcomes = site.load("id,v,gone", "2,,1.00", "3,b,0.0", "4,b,10", "5,b,1.5")
+    assert outcomes == {"deleted": 2, "updated": 1, "rejected": 2}
+
+
+@pytest.mark.everywhere
+def test_a_time_marks_a_delete_and_an_unknown_flag_is_rejected(site):
+    deletes = ["2026-10-01 09:30:00", "2026-10-01T09:30:00.0000Z", "01/10/2026", "1 Oct 2026", "1767225600000", " Y "]
+    kept = ["", '""', "FALSE", "n", "0", "NULL", "\\N", "NaT", "-", "0000-00-00 00:00:00", "31.12.9999", "1970-01-01"]
+    unknown = ["maybe", "D", "2"]
+    flags = [*deletes, *kept, *unknown]
+    site.declare(deleted_when={"column": "deleted_at"}, null_values="-", on_bad_value="set_null")
+    site.load("id,v,deleted_at", *(f"{key},old," for key in range(len(flags))))
+    site.deliver("id,v,deleted_at", *(f"{key},new,{flag}" for key, flag in enumerate(flags)))
+    result = site.run()
+    assert site.rows() == [
+        (key, "new" if flag in kept else "old") for key, flag in enumerate(flags) if flag not in deletes
+    ]
+    assert [(reject.column, reject.value) for reject in result.sample_rejects] == [
+        ("deleted_at", flag) for flag in unknown
+    ]
+    assert "`deleted_when.values`" in result.sample_rejects[0].reason
+
+
+def test_a_typed_time_marks_a_delete(site):
+    table = site.create("users", id="bigint", deleted_at="timestamptz")
+    site.insert(table, (1, None), (2, datetime(2026, 10, 1, 9)))
+    site.declare({}, bronze={"database": {"table": table, "key": "id"}}, deleted_when={"column": "deleted_at"})
+    site.run()
+    assert site.rows("id") == [(1,)]
+
+
+def test_the_time_of_a_delete_may_be_spelled_as_its_column_declares(site):
+    columns = {"id": "bigint", "gone": {"type": "date", "format": "%b %d %y", "null_values": "never"}}
+    site.declare(columns, deleted_when={"column": "gone"})
+    site.load("id,gone", "1,never", "2,never")
+    assert site.load("id,gone", "1,Oct 1 26") == {"deleted": 1}
+
+
+def test_beside_declared_values_no_flag_is_unknown(site):
+    site.declare(deleted_when={"column": "op", "values": ["D"]})
+    lines = [f"{key},a,{op}" for key, op in enumerate(["I", "U", "c", "u", "r", "", "2026-10-01", "d"])]
+    assert site.load("id,v,op", *lines) == {"inserted": 7, "unchanged": 1}
+
+
+@pytest.mark.everywhere
+def test_only_the_text_of_csv_is_trimmed_in_a_folder_of_several_formats(site):
+    site.declare({"id": "text", "v": "text", "n": "integer"})
+    table = pa.table({"id": ["A", "A "], "v": ["x", " y"], "n": ["1", " 2 "]})
+    pq.write_table(table, site.deliver(suffix=".parquet"))
+    site.deliver('{"id": "B", "v": "  indented", "n": 3}', suffix=".csv.jsonl")
+    site.deliver("id,v,n", "C , padded ,4", "D ,,bad", suffix=".CSV")
+    assert site.run().open_rejects == 1
+    assert site.rows() == [("A", "x", 1), ("A ", " y", 2), ("B", "  indented", 3), ("C", "padded", 4)]
+    site.deliver('{"id": "D", "v": "", "n": 5}', suffix=".jsonl")
+    assert site.run().open_rejects == 0
+
+
+@pytest.mark.engines("duckdb")
+def test_each_extension_is_trimmed_as_its_format_is(site):
+    site.load("id,v", "1,a")
+    paths = [f"a.{extension}{packing}" for extension in FORMATS for packing in ("", ".gz", ".gzip", ".zst", ".zstd")]
+    for key, path in enumerate(paths, 2):
+        site.sql(
+            f"INSERT INTO {{bronze}} SELECT * REPLACE ('{key}' AS id, ' {path}' AS v, '{path}' AS audit__source_file) "
+            "FROM {bronze} WHERE id = '1'"
+        )
+    site.run(mode="rebuild")
+    expected = [path if FORMATS[path.split(".")[1]] in ("csv", "xlsx") else f" {path}" for path in paths]
+    assert [text for _, text in site.rows()] == ["a", *expected]
+
+
+@pytest.mark.parametrize(
+    ("files", "silver", "lines", "expected"),
+    [
+        ({"format": "csv"}, {}, ["id,v", "1, a"], "a"),
+        ({"format": "jsonl"}, {}, ['{"id": 1, "v": " a"}'], " a"),
+        ({"format": "jsonl"}, {"trim": True}, ['{"id": 1, "v": " a"}'], "a"),
+    ],
+)
+def test_a_declared_format_or_trim_outranks_the_extension(site, files, silver, lines, expected):
+    site.declare(files=files, **silver)
+    site.deliver(*lines, suffix=".json" if files["format"] == "csv" else ".csv")
+    site.run()
+    assert site.rows() == [(1, expected)]
+
+
+def test_a_database_beside_files_keeps_its_blanks(site):
+    table = site.create("users", id="bigint", v="text")
+    site.insert(table, (1, " a"))
+    site.config["bronze"]["users"] = {"database": {"table": table, "key": "id"}}
+    site.silver["source"] = ["t", "users"]
+    site.load("id,v", "2, b")
+    assert site.rows() == [(1, " a"), (2, "b")]
+
+
+@pytest.mark.everywhere
+@pytest.mark.parametrize(
+    "runs", [["1,1.250 2,2.345,60"], ["1,1.250", "2,2.345,60"], ["2,2.345,60", "1,1.250"]], ids=str
+)
+def test_a_point_beside_a_decimal_comma_stops_the_table(site, runs):
+    site.declare({"id": "bigint", "amount": "decimal(9,2)"})
+    for lines in runs:
+        site.run()
+        site.deliver("id;amount", *(line.replace(",", ";", 1) for line in lines.split()))
+    for options in ({}, {"confirm": True}, {"mode": "rebuild"}):
+        error = site.fails(DeclarationError, "numbers in amount have a decimal comma.*`decimal_separator`", **options)
+    assert "250" not in str(error)
+    assert len(site.rows()) == len(runs) - 1
+    site.silver["decimal_separator"] = ","
+    site.run(mode="rebuild")
+    assert site.rows() == [(1, 1250), (2, Decimal("2345.60"))]
+
+
+def test_a_column_of_one_separator_needs_no_setting(site):
+    site.declare({"id": "bigint", "a": "decimal(9,3)", "b": "decimal(9,3)"})
+    assert site.load("id;a;b", "1;1.250;1,5", "2;2,345.60;0.125", "3;n/a;") == {"inserted": 2, "rejected": 1}
+    assert site.load("id;a;b", "4;7.125;2.345,60") == {"inserted": 1}
+    assert site.rows()[0] == (1, Decimal("1.25"), Decimal("1.5"))
+
+
+@pytest.mark.everywhere
+def test_a_guessed_key_with_differing_rows_in_one_file_stops_the_table(site):
+    site.declare(guessed=True)
+    assert site.load("id,v", "1,a", "1,a") == {"inserted": 1, "duplicate": 1}
+    site.deliver("id,v", "1,b")
+    assert site.load("id,v", "1,c") == {"updated": 1, "duplicate": 1}
+    file = site.deliver("id,v", "2,tea", "3,a", "2,cups")
+    for options in ({}, {"confirm": True}, {"mode": "rebuild"}):
+        error = site.fails(DeclarationError, f"for 1 of its values .* rows 1 and 3 of {file.name}.*`key`", **options)
+    assert "cups" not in str(error)
+    assert site.rows() == [(1, "c")]
+    del site.silver["guessed"]
+    site.run()
+    assert site.rows() == [(1, "c"), (2, "cups"), (3, "a")]
+
+
+def test_a_guessed_key_may_repeat_where_something_orders_its_rows(site):
+    site.declare({"id": "bigint", "v": "text", "n": "integer"}, order_by="n", guessed=True)
+    assert site.load("id,v,n", "1,a,2", "1,b,1") == {"inserted": 1, "duplicate": 1}
+    site.deliver("id,v,n", "2,a,", "2,b,")
+    site.fails(DeclarationError, "was guessed")
+
+
+def test_a_guessed_key_may_repeat_in_a_log_of_changes(site):
+    site.declare(deleted_when={"column": "op", "values": "D"}, guessed=True)
+    assert site.load("id,v,op", "1,a,I", "1,b,U") == {"inserted": 1, "duplicate": 1}
+
+
+@pytest.mark.everywhere
+def test_a_guessed_number_takes_no_code(site):
+    site.declare({"id": "bigint", "zip": "integer", "rate": "double"}, guessed=True)
+    site.load("id,zip,rate", "7,10115,0.5", "0,0,-0.05")
+    site.deliver("id,zip,rate", "007,1,1", "8,02134,1", "9,+4930,1", "10,1e2, 0.25")
+    result = site.run()
+    reason = "a number would lose its leading zero or plus: make the column `text`, or remove `guessed`"
+    assert result.reject_reasons == {f"zip: {reason}": 2, f"id: {reason}": 1}
+    assert site.rows("id", "zip") == [(0, 0), (7, 10115), (10, 100)]
+    del site.silver["guessed"]
+    site.run(mode="replay_rejects")
+    assert site.rows("id", "zip") == [(0, 0), (7, 1), (8, 2134), (9, 4930), (10, 100)]
+
+
+def test_a_part_of_the_key_that_no_file_has_stops_the_table_unless_it_is_optional(site):
+    region = {"type": "text", "default": "-"}
+    site.declare({"regoin": region, "id": "bigint"}, key=["regoin", "id"])
+    site.deliver("region,id", "eu,1", "us,1")
+    site.fails(DeclarationError, "There is no column regoin .* `optional: true`")
+    region["optional"] = True
+    assert site.run().warnings == ()
+    assert site.rows() == [("-", 1)]
 
 
 @pytest.mark.engines("postgres")

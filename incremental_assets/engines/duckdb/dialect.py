@@ -56,12 +56,18 @@ class DuckDBDialect(Dialect):
         return f"regexp_full_match({text}, {self.string(pattern)})"
 
     def trim(self, text: str, characters: str) -> str:
+        return f"CASE WHEN {self._is_padded(text, characters)} THEN {super().trim(text, characters)} ELSE {text} END"
+
+    def trim_where(self, text: str, text_type: Type, *, characters: str, condition: str) -> str:
+        trimmed = f"CASE WHEN {condition} THEN {super().trim(text, characters)} ELSE {text} END"
+        return f"CASE WHEN {self._is_padded(text, characters)} THEN {trimmed} ELSE {text} END"
+
+    def _is_padded(self, text: str, characters: str) -> str:
         # TRIM with a set of characters is slow, and few values need it. An IN would become a join for each column,
         # and `list_contains` takes a time that grows as the square of their number.
         escapes = "".join(f"\\x{{{ord(character):x}}}" for character in characters)
         at_either_end = self.string(f"^[{escapes}]|[{escapes}]$")
-        padded = f"regexp_matches({text}, {at_either_end})"
-        return f"CASE WHEN {padded} THEN {super().trim(text, characters)} ELSE {text} END"
+        return f"regexp_matches({text}, {at_either_end})"
 
     def digest(self, texts: Sequence[str]) -> str:
         # One concat, which passes over NULL, builds no strings on the way.

@@ -9,7 +9,7 @@ from incremental_assets.core import names
 from incremental_assets.core.results import Reject
 from incremental_assets.core.types import BIGINT, INTEGER, TEXT, Schema
 from incremental_assets.engines import Warehouse
-from incremental_assets.silver.columns import COUNTED, FAULT, OUTRANKED, TIMESTAMPS
+from incremental_assets.silver.columns import COUNTED, FAULT, OUTRANKED, TIMESTAMPS, UNKNOWN_FLAG
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.steps import rules
 from incremental_assets.sql import casts
@@ -21,6 +21,7 @@ REJECT_ID = "audit__reject_id"
 # A reject has these after its delivered columns.
 ADDED_COLUMNS: Schema = {FAULT: TEXT, VALUE: TEXT, names.REASON: TEXT, REJECT_ID: TEXT, OUTRANKED: INTEGER}
 _VALUE_LENGTH = 200  # the whole value stands in its own column
+_UNKNOWN_FLAG_REASON = "neither a flag nor a time: list the values that mark a delete in `deleted_when.values`"
 
 
 @dataclass(frozen=True)
@@ -66,18 +67,22 @@ def _rejected_rows(plan: Plan, staged: Table) -> str:
 
     texts = {name: dialect.to_text(plan.value(name), cast.source) for name, cast in plan.casts.items()}
     reasons = _reasons(plan)
-    values = {
-        name: dialect.cast(f"SUBSTR({texts[name]}, 1, {_VALUE_LENGTH})", TEXT) for name in reasons if name in texts
-    }
-    columns = {name: quote(plan.raw(name)) for name in plan.fields}
+    blamed = {}  # the names to store for the faults that are not named after a column of Silver
+    if plan.marker:
+        texts[UNKNOWN_FLAG] = plan.marker_text()
+        reasons[UNKNOWN_FLAG] = dialect.literal(_UNKNOWN_FLAG_REASON)
+        blamed[UNKNOWN_FLAG] = dialect.literal(plan.marker)
+    values = {name: dialect.cast(f"SUBSTR({texts[name]}, 1, {_VALUE_LENGTH})", TEXT) for name in reasons}
     by_rule = rules.explain(plan)
     if by_rule:
-        columns[FAULT] = by_fault(by_rule.columns, otherwise=quote(FAULT))
+        blamed |= by_rule.columns
+    columns = {name: quote(plan.raw(name)) for name in plan.fields}
+    columns[FAULT] = by_fault(blamed, otherwise=quote(FAULT)) if blamed else quote(FAULT)
+    if by_rule:
         columns[VALUE] = by_fault(by_rule.values | values)
         columns[names.REASON] = by_fault(reasons, otherwise=by_rule.reason)
         also_read = [*plan.schema, *rules.flag_columns(plan).values()]
     else:
-        columns[FAULT] = quote(FAULT)
         columns[VALUE] = by_fault(values)
         columns[names.REASON] = by_fault(reasons)
         also_read = []

@@ -9,10 +9,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from incremental_assets.core import names
-from incremental_assets.silver.columns import COUNTED, FAULT, IS_DELETE, NULLED
+from incremental_assets.core.types import INTEGER
+from incremental_assets.silver.columns import COUNTED, FAULT, IS_DELETE, NULLED, UNKNOWN_FLAG
 from incremental_assets.silver.plan import Plan
 from incremental_assets.sql import casts
-from incremental_assets.sql.expressions import flag, is_any_of, select_list
+from incremental_assets.sql.deletes import delete_flag
+from incremental_assets.sql.expressions import flag, select_list
+
+_DELETE_FLAG = "audit__delete_flag"  # what the column of `deleted_when` says: 1, 0, or NULL if that is unknown
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,14 @@ def cast_rows(plan: Plan, rows: str, *, carried: Sequence[str], fast: Sequence[s
     dialect = plan.dialect
     silver = plan.silver
     kept = [*map(plan.raw, plan.fields), *carried, COUNTED]
+    to_cast = plan.values_to_cast(list(plan.casts))
+    if plan.marker:  # among the casts, it is computed once
+        to_cast[_DELETE_FLAG] = (_delete_flag(plan), casts.Cast(INTEGER, INTEGER))
     typed, failed = casts.apply(
         dialect,
         f"({rows})",
         kept=[dialect.quote(name) for name in kept],
-        casts=plan.values_to_cast(list(plan.casts)),
+        casts=to_cast,
         fast=fast,
         inputs=plan.raw_identifiers,
     )
@@ -57,6 +64,8 @@ def cast_rows(plan: Plan, rows: str, *, carried: Sequence[str], fast: Sequence[s
     failed_order = {name: failure for name, failure in failed.items() if name in silver.order_by}
     failed_others = {name: failure for name, failure in failed.items() if name not in (*plan.key, *silver.order_by)}
     faults = blame({name: _is_empty(plan, name) for name in plan.key})
+    if plan.marker:
+        faults += blame({UNKNOWN_FLAG: f"c.{dialect.quote(_DELETE_FLAG)} IS NULL AND {flag(is_delete)} = 0"})
     if silver.on_bad_value == "reject":
         faults += [*blame(failed_order), f"WHEN {is_delete} THEN NULL", *blame(failed_others)]
         nulled = "0"
@@ -77,19 +86,28 @@ def _how_many(conditions: Mapping[str, str]) -> str:
     return " + ".join(map(flag, conditions.values())) or "0"
 
 
+def _delete_flag(plan: Plan) -> str:
+    """Return SQL for _DELETE_FLAG. Where the marker is a column of Silver too, that column's spellings count."""
+    silver = plan.silver
+    assert silver.deleted_when
+    null_values = list(silver.null_values)
+    formats: list[str] = []
+    for name, column in silver.columns.items():
+        if plan.marker in plan.sources[name]:
+            null_values += column.null_values or ()
+            formats += column.format
+    text = plan.dialect.trim(plan.marker_text(), casts.WHITE_SPACE)
+    return delete_flag(plan.dialect, text, silver.deleted_when, null_values=null_values, formats=formats)
+
+
 def _is_delete(plan: Plan) -> str:
     dialect = plan.dialect
     deletes = []
     if names.DELETED in plan.fields:
-        deletes.append(_is_gone_from_source(plan))
-    if plan.silver.deleted_when and plan.marker:
-        marker = dialect.to_text(dialect.quote(plan.raw(plan.marker)), plan.fields[plan.marker].type)
-        deletes.append(is_any_of(dialect, dialect.trim(marker, casts.WHITE_SPACE), plan.silver.deleted_when.values))
+        deletes.append(f"{dialect.quote(names.DELETED)} = {dialect.literal(True)}")
+    if plan.marker:
+        deletes.append(f"c.{dialect.quote(_DELETE_FLAG)} = 1")
     return " OR ".join(deletes) or "1 = 0"
-
-
-def _is_gone_from_source(plan: Plan) -> str:
-    return f"{plan.dialect.quote(names.DELETED)} = {plan.dialect.literal(True)}"
 
 
 def _is_empty(plan: Plan, name: str) -> str:

@@ -1,8 +1,9 @@
 """Holding rows against the table's rules, and saying which rules a rejected row fails."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
 
 from incremental_assets.core.errors import DatabaseError, DeclarationError, RuleFailed, TransientError
 from incremental_assets.core.types import TEXT
@@ -13,6 +14,8 @@ from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.steps.cast import TypedRows
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import select_list
+
+T = TypeVar("T")
 
 _REASON = "fails the rule "  # a reject's stored reason, which the rules' names follow
 _SHOWN_COLUMNS = 5  # of those that a rule reads
@@ -69,9 +72,10 @@ def _fails(silver: Silver, rule: str, *, exempt: str = "1 = 0") -> str:
 
 def count_failing_rows(db: Warehouse, silver: Silver, table: Table, *, rule: str) -> int:
     """Return how many of Silver's rows fail a rule."""
-    with _blaming(rule):
-        (rows,) = db.row(f"SELECT SUM({_fails(silver, rule)}) FROM {table} r")
-    return int(rows or 0)
+    rows = attempt(lambda: db.row(f"SELECT SUM({_fails(silver, rule)}) FROM {table} r"))
+    if isinstance(rows, DatabaseError):
+        raise _cannot_evaluate(rule)
+    return int(rows[0] or 0)
 
 
 # Finding the one that the warehouse refuses
@@ -85,22 +89,34 @@ def without_rules(plan: Plan) -> Plan:
 def check_each(db: Warehouse, plan: Plan, staged: Table) -> None:
     """Try each rule alone on rows that were staged without any, and raise for the first that the warehouse refuses."""
     for rule in plan.silver.rules:
-        with _blaming(rule):
-            db.row(f"SELECT SUM({_fails(plan.silver, rule, exempt=_is_exempt(plan))}) FROM {staged} r")
+        select = f"SELECT SUM({_fails(plan.silver, rule, exempt=_is_exempt(plan))}) FROM {staged} r"
+        # What the warehouse says of a row may quote its value. With no row to read, it speaks of the rule alone.
+        without_rows = attempt(partial(db.row, f"{select} WHERE 1 = 0"))
+        if isinstance(without_rows, DatabaseError):
+            raise _cannot_evaluate(rule, f"The warehouse said: {without_rows}")
+        if isinstance(attempt(partial(db.row, select)), DatabaseError):
+            raise _cannot_evaluate(rule, "It fails on the value of some row, as a cast or a division can.")
 
 
-@contextmanager
-def _blaming(rule: str) -> Iterator[None]:
-    """Turn the warehouse's refusal into an error that names a rule."""
+def attempt(query: Callable[[], T]) -> T | DatabaseError:
+    """Return a query's result, or the warehouse's refusal.
+
+    An error that is raised while the refusal is being handled would carry it along, and any value that it quotes.
+    """
     try:
-        yield
+        return query()
     except TransientError:
         raise
     except DatabaseError as error:
-        raise DeclarationError(
-            f"The rule {rule} cannot be evaluated. Nothing was written, and the rows wait in Bronze. Mend its `check` "
-            f"so that it gives true, false or NULL for every row. The warehouse said: {error}"
-        ) from None
+        return error
+
+
+def _cannot_evaluate(rule: str, cause: str = "") -> DeclarationError:
+    message = (
+        f"The rule {rule} cannot be evaluated. Nothing was written, and the rows wait in Bronze. Mend its `check` "
+        f"so that it gives true, false or NULL for every row. {cause}"
+    )
+    return DeclarationError(message.strip())
 
 
 # The rows that they reject

@@ -1,17 +1,21 @@
-"""Staging: putting the rows that a merge reads into a work table, typed, held against the rules and ranked."""
+"""Staging: putting the rows that a merge reads into a work table, typed, held against the rules and ranked.
+
+`stage` also stops the merge where the rows together leave in doubt what a value means, or which version is the later.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from incremental_assets.core import names
-from incremental_assets.core.errors import DatabaseError, TransientError
+from incremental_assets.core.errors import DatabaseError
 from incremental_assets.silver.columns import COUNTED, REPLAYED, SNAPSHOT
+from incremental_assets.silver.inputs import Input
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.scope import MergeScope, Reads
-from incremental_assets.silver.steps import cast, count, rank, read, rules
+from incremental_assets.silver.steps import cast, count, doubts, file_order, rank, read, rules
 from incremental_assets.silver.steps.snapshots import Snapshots, find_snapshots
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.run import Run
@@ -34,11 +38,48 @@ class StagedRows:
 
     table: Table
     counts: count.StagedCounts
-    irregular: list[str]  # the columns that need the whole cast
+    irregular: list[str]  # the columns that need the whole cast, and the notes of `doubts.check_separators`
 
 
 def stage(run: Run, plan: Plan, rows: RowsToStage, *, irregular: Sequence[str]) -> StagedRows:
-    """Cast and rank the rows.
+    """Cast and rank the rows of a merge. Raises if they leave a value or an order in doubt."""
+    staged = _cast_and_rank(run, plan, rows, irregular=irregular)
+    irregular = doubts.check_separators(run.db, plan, rows.select, irregular=staged.irregular)
+    if staged.counts.duplicates or staged.counts.replayed:  # a replayed row's rivals are not counted
+        doubts.check_guessed_key(run.db, plan, staged.table)
+    for each in plan.inputs:
+        _check_order_of_files(run, plan, each, staged=staged)
+    return replace(staged, irregular=irregular)
+
+
+def _check_order_of_files(run: Run, plan: Plan, source: Input, *, staged: StagedRows) -> None:
+    """Stop if an input's files give a key one version by their modification times, and another by their names."""
+    deliveries = file_order.find_deliveries(run, plan, source)
+    suspects = file_order.find_suspects(deliveries)
+    if not suspects:
+        return
+    if plan.from_snapshots:
+        file_order.check_snapshots(run, plan, suspects, newest=deliveries[-1])
+        return
+
+    since = min(suspect.delivery.captured_at for suspect in suspects)
+    if all(delivery.is_new for delivery in deliveries if delivery.captured_at >= since):
+        if staged.counts.duplicates:
+            file_order.check_versions(run, plan, suspects, staged=staged.table)
+        return
+    # Silver does not say which file a row is from, so the files that it has merged are read again.
+    captured = plan.fields[names.INGESTED]
+    select = plan.select_input(
+        source, f"WHERE b.{captured.sql} >= {plan.dialect.bound(since, captured)}", {COUNTED: "1"}
+    )
+    rows = RowsToStage(select=select, snapshots=None, withdrawn=read.withdrawn_loads(run.store, plan))
+    with_merged = _cast_and_rank(run, plan, rows, irregular=staged.irregular)
+    if with_merged.counts.duplicates:
+        file_order.check_versions(run, plan, suspects, staged=with_merged.table)
+
+
+def _cast_and_rank(run: Run, plan: Plan, rows: RowsToStage, *, irregular: Sequence[str]) -> StagedRows:
+    """Put the rows into a work table, cast and ranked.
 
     The SQL for every spelling of a number or date is long, and slow to plan. So a column gets the fast cast until
     it shows an irregular value. The rows are then staged again, and the table remembers that column.
@@ -49,16 +90,15 @@ def stage(run: Run, plan: Plan, rows: RowsToStage, *, irregular: Sequence[str]) 
     ranked = rank.ranked_rows(
         plan, typed, snapshots=rows.snapshots, withdrawn=rows.withdrawn, sort=not rows.few_repeats
     )
-    try:
-        table = db.work("staged", ranked)
-    except DatabaseError as error:
-        if plan.silver.rules and not isinstance(error, TransientError):
-            unchecked = stage(run, rules.without_rules(plan), rows, irregular=irregular)
+    table = rules.attempt(lambda: db.work("staged", ranked))
+    if isinstance(table, DatabaseError):
+        if plan.silver.rules:
+            unchecked = _cast_and_rank(run, rules.without_rules(plan), rows, irregular=irregular)
             rules.check_each(db, plan, unchecked.table)
-        raise
+        raise table
     counts = count.count_staged(db, plan, table, fast=fast, now=run.now())
     if counts.irregular:
-        return stage(run, plan, rows, irregular=[*irregular, *counts.irregular])
+        return _cast_and_rank(run, plan, rows, irregular=[*irregular, *counts.irregular])
 
     if rows.few_repeats:
         repeated_keys = db.work("repeats", rank.repeated_keys(plan, table))
@@ -97,4 +137,4 @@ def stage_all_of_bronze(
     snapshots = find_snapshots(run.store, plan, MergeScope(Reads.REBUILD), merged_until=until[0], loaded_until=until[0])
     withdrawn = read.withdrawn_loads(run.store, plan)
     rows = RowsToStage(select=" UNION ALL ".join(selects), snapshots=snapshots, withdrawn=withdrawn)
-    return AllOfBronze(stage(run, plan, rows, irregular=irregular).table, snapshots, withdrawn)
+    return AllOfBronze(_cast_and_rank(run, plan, rows, irregular=irregular).table, snapshots, withdrawn)

@@ -11,11 +11,21 @@ from functools import partial
 
 from incremental_assets.core.types import TEXT, TIMESTAMP, Type
 from incremental_assets.sql.casts import moments, numbers, words
-from incremental_assets.sql.casts.model import Cast, Reading, Step
+from incremental_assets.sql.casts.model import UNPADDED, Cast, Reading, Step
 from incremental_assets.sql.dialect import MOMENTS, Dialect
 from incremental_assets.sql.expressions import flag
 
-__all__ = ["WHITE_SPACE", "Cast", "apply", "has_fast_path", "reason", "to_sql"]
+__all__ = [
+    "UNPADDED",
+    "WHITE_SPACE",
+    "Cast",
+    "apply",
+    "has_decimal_comma",
+    "has_doubtful_point",
+    "has_fast_path",
+    "reason",
+    "to_sql",
+]
 
 WHITE_SPACE = " \t\r\n\u00a0\u3000"
 # Full-width and typographic characters, and the ASCII that each stands for.
@@ -50,7 +60,10 @@ def to_sql(dialect: Dialect, value: str, cast: Cast) -> CastSQL:
 def _to_text(dialect: Dialect, value: str, cast: Cast) -> CastSQL:
     text = dialect.to_text(value, cast.source)
     if cast.trim and cast.source.kind == "text":
-        text = dialect.trim(text, WHITE_SPACE)
+        if cast.trim_where:
+            text = dialect.trim_where(text, cast.source, characters=WHITE_SPACE, condition=cast.trim_where)
+        else:
+            text = dialect.trim(text, WHITE_SPACE)
     comparable = text
     if cast.source.large:  # a LOB cannot be compared
         comparable = dialect.cast(f"SUBSTR({text}, 1, 1000)", TEXT)
@@ -123,7 +136,8 @@ def _null_if(dialect: Dialect, value: str, *, text: str, spellings: Sequence[str
 def has_fast_path(dialect: Dialect, cast: Cast) -> bool:
     """Return whether a cast can fail, and has one match and one cast that serve for plainly spelled values."""
     can_fail = bool(to_sql(dialect, "value", cast).steps)
-    return can_fail and not cast.formats and cast.target.kind != "boolean"
+    has_date_format = cast.target.kind in MOMENTS and bool(cast.formats)
+    return can_fail and not has_date_format and cast.target.kind != "boolean"
 
 
 def reason(dialect: Dialect, value: str, cast: Cast) -> str:
@@ -143,6 +157,18 @@ def reason(dialect: Dialect, value: str, cast: Cast) -> str:
     text = _to_ascii(dialect, dialect.trim(dialect.to_text(value, cast.source), WHITE_SPACE))
     cases = [f"WHEN {dialect.matches(text, pattern)} THEN {dialect.string(hint)}" for pattern, hint in hints.items()]
     return f"CASE {' '.join(cases)} ELSE {not_valid} END"
+
+
+def has_decimal_comma(dialect: Dialect, text: str) -> str:
+    """Return SQL that is 1 for a number which can be read only with a comma for its point, and else 0."""
+    is_plain = dialect.matches(text, "-?[0-9]+([.][0-9]+)?")  # which spares most values the rest
+    cleaned = _to_ascii(dialect, dialect.trim(text, WHITE_SPACE))
+    return f"CASE WHEN {is_plain} THEN 0 WHEN {numbers.needs_comma(dialect, cleaned)} THEN 1 ELSE 0 END"
+
+
+def has_doubtful_point(dialect: Dialect, text: str) -> str:
+    """Return SQL that is 1 for a number whose point could mark thousands, and else 0."""
+    return flag(dialect.matches(_to_ascii(dialect, dialect.trim(text, WHITE_SPACE)), numbers.DOUBTFUL_POINT))
 
 
 # The casts of a relation

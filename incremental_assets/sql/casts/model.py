@@ -8,6 +8,7 @@ from incremental_assets.core import dates
 from incremental_assets.core.types import Type
 
 Step = Callable[[str], str]  # from the SQL of a text to that of the next text, or at last of the value
+UNPADDED = "unpadded"  # the format of a number that has no leading zero or plus, which would make it a code
 
 
 class Reading(NamedTuple):
@@ -23,10 +24,11 @@ class Cast:
 
     source: Type
     target: Type
-    formats: Sequence[str] = ()
+    formats: Sequence[str] = ()  # of a date or timestamp, or for a number UNPADDED
     null_values: Sequence[str] = ()
     decimal_separator: Literal[".", ","] | None = None
     trim: bool = False
+    trim_where: str | None = None  # the condition of the rows that `trim` applies to, if not to all
     default: str | None = None  # as `Type.read` takes it
     empty_is_null: bool = False  # for `default`: empty text has no value either
 

@@ -7,12 +7,14 @@ before the engine parses it. So a value that would be rounded, or would overflow
 from functools import partial
 
 from incremental_assets.core.types import BIGINT, INTEGER, INTEGER_LIMITS, Type
-from incremental_assets.sql.casts.model import Cast, Reading, Step
+from incremental_assets.sql.casts.model import UNPADDED, Cast, Reading, Step
 from incremental_assets.sql.dialect import Dialect
 
 _EXPONENT = "(E[+-]?[0-9]{1,3})?"
 _NUMBER = f"[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+){_EXPONENT}"
 _EITHER_SEPARATOR = "[+-]?[1-9][0-9]{0,2},[0-9]{3}"
+DOUBTFUL_POINT = "[+-]?[1-9][0-9]{0,2}[.][0-9]{3}"
+_PADDED = "([+][0-9]|-?0[0-9])[0-9., ']*"
 _PLAIN_DIGITS = 18  # on either side of the point, for a type that has no precision
 
 # The text between the last two steps, and a back-reference to each of its groups.
@@ -27,7 +29,7 @@ _EXPONENT_DIGITS = r"\5"
 def number(dialect: Dialect, cast: Cast) -> Reading:
     """Return how an exact number or a double is read."""
     steps: list[Step] = [
-        partial(_ungroup, dialect, cast.decimal_separator),
+        partial(_ungroup, dialect, cast),
         partial(_split, dialect),
         partial(_to_number, dialect, cast.target),
     ]
@@ -36,10 +38,18 @@ def number(dialect: Dialect, cast: Cast) -> Reading:
 
 def hints(cast: Cast) -> dict[str, str]:
     """Return why a value failed, by the pattern that it matches."""
-    found = {_NUMBER.replace("E", "[eE]"): f"does not fit {cast.target} without rounding or overflow"}
+    found = {}
+    if UNPADDED in cast.formats:
+        found[_PADDED] = "a number would lose its leading zero or plus: make the column `text`, or remove `guessed`"
+    found[_NUMBER.replace("E", "[eE]")] = f"does not fit {cast.target} without rounding or overflow"
     if cast.decimal_separator is None:
         found[_EITHER_SEPARATOR] = "the comma could mark thousands or decimals: set `decimal_separator`"
     return found
+
+
+def needs_comma(dialect: Dialect, text: str) -> str:
+    """Return the condition that a text is a number only if its decimal separator is the comma."""
+    return f"{dialect.matches(text, _any_spelling(',', '.'))} AND NOT {dialect.matches(text, _any_spelling('.', ','))}"
 
 
 def _plain_spelling(cast: Cast) -> str:
@@ -54,7 +64,12 @@ def _plain_spelling(cast: Cast) -> str:
     else:
         whole_digits = _PLAIN_DIGITS
         decimals = _PLAIN_DIGITS
-    plain = f"-?[0-9]{{1,{whole_digits}}}" if whole_digits else "-?0"
+    if not whole_digits:
+        plain = "-?0"
+    elif UNPADDED in cast.formats and whole_digits > 1:
+        plain = f"-?([0-9]|[1-9][0-9]{{1,{whole_digits - 1}}})"
+    else:
+        plain = f"-?[0-9]{{1,{whole_digits}}}"
     if decimals and cast.decimal_separator != ",":
         plain += f"([.][0-9]{{1,{decimals}}})?"
     return plain
@@ -67,9 +82,12 @@ def _any_spelling(point: str, thousands: str) -> str:
     return f"[+-]?(([0-9]+|{grouped}{lakhs})([{point}][0-9]*)?|[{point}][0-9]+){_EXPONENT}"
 
 
-def _ungroup(dialect: Dialect, separator: str | None, text: str) -> str:
+def _ungroup(dialect: Dialect, cast: Cast, text: str) -> str:
     """Remove a number's marks of thousands, and make its decimal separator a point."""
+    separator = cast.decimal_separator
     cases = []
+    if UNPADDED in cast.formats:
+        cases.append(f"WHEN {dialect.matches(text, _PADDED)} THEN NULL")
     if separator is None:
         cases.append(f"WHEN {dialect.matches(text, _EITHER_SEPARATOR)} THEN NULL")
     for point, thousands in ((".", ","), (",", ".")):

@@ -1,0 +1,225 @@
+"""Stopping a merge in which only modification times order a key's versions, and the files' names say the opposite.
+
+Copying a folder gives its files new times, in any order. The manifest shows which files stand out of the order of their
+names, and mostly there are none. Only then are rows looked at, for a key that the two orders give different versions.
+
+In the SQL, `f` is a suspect file, and `a` and `b` are the versions that have one place by time and by name.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from incremental_assets.bronze.manifest import Entry, Manifest
+from incremental_assets.core import names
+from incremental_assets.core.types import INTEGER, TEXT, TIMESTAMP, Schema
+from incremental_assets.silver.columns import RANK
+from incremental_assets.silver.inputs import Input
+from incremental_assets.silver.plan import Plan
+from incremental_assets.silver.state import SilverDetails
+from incremental_assets.silver.steps import names_order, read
+from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.expressions import same_key, select_list
+from incremental_assets.state.run import Run
+
+_FAMILY = "audit__family"
+_NAME_RANK = "audit__name_rank"
+_IS_NEW = "audit__is_new"
+_SUSPECTS: Schema = {
+    names.SOURCE_FILE: TEXT,
+    names.UPDATED: TIMESTAMP,
+    _FAMILY: INTEGER,
+    _NAME_RANK: INTEGER,
+    _IS_NEW: INTEGER,
+}
+_GROUP = "audit__group"  # the best RANK among the versions of a key that only their files can order
+_BY_TIME = "audit__by_time"  # 1 for the newest of those by modification time
+_BY_NAME = "audit__by_name"
+_OTHER_FILE = "audit__other_file"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delivery:
+    """A load of a file, or a snapshot."""
+
+    path: str
+    captured_at: datetime
+    loaded_at: datetime
+    is_new: bool  # no merge has given it its place yet
+    contents: frozenset[str]  # the hashes of its files
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suspect:
+    """A delivery whose time and name place it differently against another of its family. One of the two is new."""
+
+    delivery: Delivery
+    family: int
+    name_rank: int
+
+
+# The files
+
+
+def find_deliveries(run: Run, plan: Plan, source: Input) -> list[Delivery]:
+    """Return an input's deliveries in the merge's order, or none unless that goes by their modification times."""
+    bronze = source.bronze
+    files = bronze.source.bronze.files
+    # A file that grows has the time of its last line, and rotation gives the oldest log the highest number.
+    if files is None or files.captured_at is not None or files.growing:
+        return []
+    _, unchanged_times = read.load_times(plan)
+    if names.SOURCE_FILE not in plan.fields or names.INGESTED not in unchanged_times:
+        return []
+
+    preview = bronze.preview
+    manifest = Manifest(run.store, bronze.table, blank=preview is not None and preview.replaces)
+    entries = manifest.amended(preview.loads if preview else ())
+    placed_until = _placed_until(run, plan, source)
+
+    def delivery(path: str, parts: Sequence[Entry]) -> Delivery:
+        loaded_at = min(part.loaded_at for part in parts)
+        return Delivery(
+            path=path,
+            captured_at=min(part.captured_at for part in parts),
+            loaded_at=loaded_at,
+            is_new=placed_until is None or loaded_at > placed_until,
+            contents=frozenset(part.sha256 for part in parts),
+        )
+
+    if plan.from_snapshots:
+        by_load = {entry.load: entry for entry in entries}
+        deliveries = [
+            delivery(snapshot.path, [by_load[part] for part in snapshot.parts])
+            for snapshot in bronze.source.snapshots(run.store, bronze.table, preview)
+            if not snapshot.is_among(plan.silver.skip_snapshots)
+        ]
+    else:
+        deliveries = [delivery(entry.path, [entry]) for entry in entries]
+    return sorted(deliveries, key=lambda each: (each.captured_at, each.loaded_at, each.path))
+
+
+def _placed_until(run: Run, plan: Plan, source: Input) -> datetime | None:
+    """Return the time up to which an input's loads were merged under the present key and order, and so have passed."""
+    details = run.state.load(SilverDetails)
+    if details.signature is None:
+        return None
+    built_with = details.signature.identity
+    if tuple(built_with.key) != plan.key or tuple(built_with.order_by) != plan.silver.order_by:
+        return None
+    identity = plan.dialect.identity(source.bronze.table)
+    return details.position(identity, watermark=run.state.watermark, several=plan.several).watermark
+
+
+def find_suspects(deliveries: Sequence[Delivery]) -> list[Suspect]:
+    """Return the suspects among some deliveries, which are in the merge's order."""
+    # A file that is rewritten or appended to under its own name has a time that means what it says.
+    first_loads: dict[str, Delivery] = {}
+    for delivery in deliveries:
+        first_loads.setdefault(delivery.path, delivery)
+    files = list(first_loads.values())
+
+    suspects = []
+    for family, ranks in enumerate(names_order.families(list(first_loads))):
+        after_higher = _lower_than_earlier(files, ranks)
+        before_lower = _lower_than_earlier(files, {index: -ranks[index] for index in reversed(list(ranks))})
+        for index in sorted(after_higher | before_lower):
+            suspects.append(Suspect(delivery=files[index], family=family, name_rank=ranks[index]))
+    return suspects
+
+
+def _lower_than_earlier(files: Sequence[Delivery], ranks: Mapping[int, int]) -> set[int]:
+    """Return the indexes of the files that follow one of a higher rank in `ranks`, where either of the two is new."""
+    found = set()
+    highest = -math.inf
+    highest_new = -math.inf
+    for index, rank in ranks.items():
+        is_new = files[index].is_new
+        if rank < (highest if is_new else highest_new):
+            found.add(index)
+        highest = max(highest, rank)
+        if is_new:
+            highest_new = max(highest_new, rank)
+    return found
+
+
+# Their versions
+
+
+def check_snapshots(run: Run, plan: Plan, suspects: Sequence[Suspect], *, newest: Delivery) -> None:
+    """Stop if the names put another snapshot last than the `newest`, or with history, anywhere."""
+    for family in {suspect.family for suspect in suspects}:
+        by_time = [suspect for suspect in suspects if suspect.family == family]
+        by_name = sorted(by_time, key=lambda suspect: suspect.name_rank)
+        for timed, named in reversed(list(zip(by_time, by_name, strict=True))):
+            matters = plan.silver.history or timed.delivery == newest
+            if matters and timed.delivery.contents != named.delivery.contents:
+                paths = (timed.delivery.path, named.delivery.path)
+                _stop(run, plan, paths, at_stake="which snapshot is the later", size=len(suspects))
+                return
+
+
+def check_versions(run: Run, plan: Plan, suspects: Sequence[Suspect], *, staged: Table) -> None:
+    """Stop if the names give any key other versions. `staged` has the suspects' rows, and all that came later."""
+    db = run.db
+    dialect = db.dialect
+    quote = dialect.quote
+    files = []
+    for suspect in suspects:
+        delivery = suspect.delivery
+        is_new = 1 if delivery.is_new else 0
+        files.append((delivery.path, delivery.loaded_at, suspect.family, suspect.name_rank, is_new))
+    places = db.work("places", _places(plan, staged, db.stage_rows("suspects", _SUSPECTS, files)))
+
+    # Without history, only a key's newest version shows.
+    shows = "1 = 1" if plan.silver.history else f"a.{quote(RANK)} = 1"
+    path = quote(names.SOURCE_FILE)
+    row_hash = quote(names.ROW_HASH)
+    doubts = db.work(
+        "doubts",
+        f"SELECT {dialect.listed([*plan.key, RANK, names.SOURCE_FILE], 'a')}, b.{path} AS {quote(_OTHER_FILE)} "
+        f"FROM {places} a JOIN {places} b ON {same_key(dialect, [*plan.key, _GROUP], left='a', right='b')} "
+        f"AND a.{quote(_BY_TIME)} = b.{quote(_BY_NAME)} "
+        f"WHERE a.{quote(_IS_NEW)} = 1 AND {shows} AND a.{row_hash} <> b.{row_hash}",
+    )
+    keys = db.count(f"(SELECT DISTINCT {dialect.listed(plan.key)} FROM {doubts}) k")
+    if keys:
+        pair = dialect.listed([names.SOURCE_FILE, _OTHER_FILE])
+        paths = db.row(dialect.limit(f"SELECT {pair} FROM {doubts} ORDER BY {quote(RANK)}, {pair}", 1))
+        at_stake = "which version is the later for " + ("1 key" if keys == 1 else f"{keys} keys")
+        _stop(run, plan, paths, at_stake=at_stake, size=keys)
+
+
+def _places(plan: Plan, staged: Table, suspects: str) -> str:
+    """Return a SELECT of the suspects' rows, each with its place in both orders among the rows that tie with it."""
+    dialect = plan.dialect
+    quote = dialect.quote
+    rank = f"m.{quote(RANK)}"
+    tied = f"PARTITION BY {dialect.listed([*plan.key, *plan.silver.order_by], 'm')}, f.{quote(_FAMILY)}"
+    columns = {name: f"m.{quote(name)}" for name in (*plan.key, RANK, names.SOURCE_FILE)}
+    columns |= {
+        names.ROW_HASH: plan.version_hash("m"),
+        _GROUP: f"MIN({rank}) OVER ({tied})",
+        _IS_NEW: f"MAX(f.{quote(_IS_NEW)}) OVER ({tied})",
+        _BY_TIME: f"ROW_NUMBER() OVER ({tied} ORDER BY {rank})",
+        _BY_NAME: f"ROW_NUMBER() OVER ({tied} ORDER BY f.{quote(_NAME_RANK)} DESC, {rank})",
+    }
+    on = same_key(dialect, [names.SOURCE_FILE, names.UPDATED], left="f", right="m")
+    return f"SELECT {select_list(dialect, columns)} FROM {staged} m JOIN {suspects} f ON {on} WHERE {rank} IS NOT NULL"
+
+
+def _stop(run: Run, plan: Plan, paths: Sequence[str], *, at_stake: str, size: int) -> None:
+    pair = " and ".join(sorted(set(paths)))
+    remedy = "Set `captured_at` in `files`, which reads the time from the names"
+    if not plan.from_snapshots:
+        remedy += ", or name a column that orders the versions in `order_by`"
+    run.stop(
+        f"order of files: {pair}",
+        f"The modification times of files such as {pair} give another order than their names, as after a copy, and "
+        f"nothing else says {at_stake}. Nothing was written to {plan.table.label}. {remedy}. If the modification "
+        "times are right, run with `confirm: true`.",
+        size=size,
+    )
