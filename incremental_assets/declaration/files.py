@@ -13,6 +13,7 @@ from incremental_assets.declaration.base import Duration, Strings, as_text
 from incremental_assets.declaration.source import SourceSettings
 
 Names = Annotated[tuple[str, ...], Field(min_length=1)]
+SheetName = Annotated[str, BeforeValidator(as_text, str | int)]
 
 NO_QUOTE = "none"
 # The settings that say how a file is parsed, and the formats that each applies to.
@@ -81,17 +82,18 @@ class Files(SourceSettings):
     """The character around a field, or `none` if quotes are plain text. Default: the double quote."""
     escape: str | None = Field(default=None, min_length=1, max_length=1)
     """The character before a quote that is text, such as a backslash. Default: such a quote is doubled."""
-    partitions: bool = False
+    partitions: bool = True
     """Folders with names like `region=eu` give columns."""
     records: str | None = Field(default=None, pattern=r"^[^.]+(\.[^.]+)*$")
     """Where in a JSON document the records are, such as `data.items`. Default: at the top."""
     flatten: bool = False
     """Nested objects of JSON and Parquet become columns, so that `after.id` is `after_id`. Lists stay JSON text."""
-    sheet: Annotated[str, BeforeValidator(as_text, str | int)] | None = None
-    """The name of the sheet to read in a workbook. Default: the first that is not hidden."""
+    sheet: SheetName | Annotated[tuple[SheetName, ...], Field(min_length=1)] | None = None
+    """The sheet to read in a workbook, or a list of those that one table is spread over. Default: the one that holds
+    the table."""
     binary_as: Literal["hex", "text"] | None = None
-    """Whether Parquet's bare binary is stored as hex or read as UTF-8 text. Default: hex, with a warning if it looks
-    like text."""
+    """Whether Parquet's bare binary is stored as hex or read as UTF-8 text. Default: hex, but a file in which it looks
+    like text is held."""
     storage_options: dict[str, Any] = Field(default={}, repr=False)
     """Options for fsspec, such as credentials. Each may be `{env: NAME}`."""
 

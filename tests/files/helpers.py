@@ -48,10 +48,11 @@ class Bench:
     def read(self, content, name="a.csv", **settings):
         return as_table(self.parse(content, name, **settings))
 
-    def refusal(self, content, name="a.csv", **settings):
+    def refusal(self, content, name="a.csv", *, suggests=None, **settings):
         with pytest.raises(RefusedFile) as refused:
             self.read(content, name, **settings)
         assert str(refused.value).startswith(f"{name}: ")
+        assert refused.value.suggestions == (suggests or {})
         return str(refused.value)
 
 
@@ -86,6 +87,19 @@ def workbook(*rows, edit=None, **sheets):
     file = io.BytesIO()
     book.save(file)
     return file.getvalue()
+
+
+def plain_workbook(rows, *, strings="", format_id=0, settings=""):
+    """The bytes of a workbook of one sheet and one style, from the XML of its rows, shared strings and settings."""
+    sheet = '<Relationship Id="a" Type="http://example.org/worksheet" Target="sheet.xml"/>'
+    parts = {
+        "xl/workbook.xml": f'<workbook>{settings}<sheets><sheet name="Orders" r:id="a"/></sheets></workbook>',
+        "xl/_rels/workbook.xml.rels": f"<Relationships>{sheet}</Relationships>",
+        "xl/sheet.xml": f"<worksheet><sheetData>{rows}</sheetData></worksheet>",
+        "xl/sharedStrings.xml": f"<sst>{strings}</sst>",
+        "xl/styles.xml": f'<styleSheet><cellXfs><xf numFmtId="{format_id}"/></cellXfs></styleSheet>',
+    }
+    return archive(parts)
 
 
 def archive(members, compression=zipfile.ZIP_DEFLATED):

@@ -64,16 +64,27 @@ def test_a_compressed_file_reads_as_the_clean_one_and_leaves_no_copy(bench, name
 @pytest.mark.parametrize("name", ["a.csv.gz", "a.csv.zst"])
 def test_a_file_that_does_not_decompress_is_refused(bench, name):
     assert "cut short" in bench.refusal(COMPRESSED[name][:-9], name)
-    assert "not compressed as its name says" in bench.refusal(CLEAN, name)
+    assert bench.refusal(CLEAN, name).endswith("not compressed as its name says. Deliver it again.")
 
 
 @pytest.mark.parametrize("expected", [(), ("id", "amount")])
 @pytest.mark.parametrize("delimiter", ",;")
 @pytest.mark.parametrize("title", TITLES)
-def test_title_rows_are_passed_over_with_a_warning(bench, title, delimiter, expected):
+def test_title_rows_are_passed_over(bench, title, delimiter, expected):
     table = bench.read((TITLES[title] + CLEAN).replace(",", delimiter), expected=expected)
-    assert (table.columns, table.rows, table.malformed) == (COLUMNS, ROWS, [])
-    assert "`skip_rows`" in table.warnings[0]
+    assert (table.columns, table.rows, table.malformed, table.warnings) == (COLUMNS, ROWS, [], ())
+
+
+@pytest.mark.parametrize(
+    ("above", "table", "expected"),
+    [("9,S3CRET,5\n", CLEAN, COLUMNS), ("S3CRET,Leeds\n", "name,city\nAnn,York\n", ("name", "city"))],
+)
+def test_a_row_above_the_header_is_not_lost_as_a_title(bench, above, table, expected):
+    refusal = bench.refusal(above + table, expected=expected)
+    assert "line 1 looks like a row" in refusal
+    assert "`skip_rows: 1`" in refusal
+    assert "S3CRET" not in refusal
+    assert bench.read(above + table, expected=expected, skip_rows=1).columns == expected
 
 
 @pytest.mark.parametrize(
@@ -119,8 +130,19 @@ def test_values_stay_as_delivered(bench, content, settings, columns, rows):
 
 def test_headers_that_fold_to_one_name_keep_their_columns(bench):
     table = bench.read("Amount,amount\n1,2\n")
-    assert (table.columns, table.rows) == (("amount", "amount_2"), [("1", "2")])
-    assert table.warnings == ("a.csv: 'Amount' and 'amount' both fold to amount, so the latter is amount_2.",)
+    assert (table.columns, table.rows, table.warnings) == (("amount", "amount_2"), [("1", "2")], ())
+
+
+def test_amounts_in_different_currencies_never_share_a_column(bench):
+    reader = bench.reader()
+    headers = {
+        "Price $": ("price",),
+        "Price €": ("price_2",),
+        "Price (€),Price ($),Price £": ("price_2", "price", "price_3"),
+        "price": ("price",),
+    }
+    for header, columns in headers.items():
+        assert reader.read(bench.deliver(header, "a.csv"), "a.csv").columns == columns
 
 
 @pytest.mark.parametrize(
@@ -146,7 +168,15 @@ def test_a_malformed_row_is_set_aside_alone(bench, row, reason, quote):
 def test_a_short_header_is_not_taken_for_a_title(bench):
     table = bench.read("id,name\n1,Ann,x\n2,Bob,y\n")
     assert (table.columns, table.rows, len(table.malformed)) == (("id", "name"), [], 2)
-    assert "Most of its rows are malformed" in table.warnings[0]
+
+
+def test_a_header_that_most_rows_contradict_refuses_the_file_until_it_is_declared(bench):
+    content = "id,name\n1,Ann,x\n2,Bob,y\n3,Cy,z\n4,Di\n"
+    refusal = bench.refusal(content)
+    assert "have 3 fields where the header has 2" in refusal
+    assert "`skip_rows: 0`" in refusal
+    table = bench.read(content, skip_rows=0)
+    assert (table.rows, len(table.malformed)) == ([("4", "Di")], 3)
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,8 @@ def test_utf_8_is_read_with_or_without_a_mark(bench, encoding, declared):
         ("id,name\n1,Иван Петров\n", "cp1251"),
         ("id,name\n1,Иван Петров\n", "cp866"),
         ("id,name\n1,Kočka Łódź\n", "cp1250"),
+        ("id,name\n1,Kočka\n", "cp1250"),  # which would decode as cp1252 too
+        ("id,name\n1,Novák\n2,Dvořák\n", "cp1250"),
         ("id,name\n1,Işık\n", "cp1254"),
         ("id,name\n1,Αθήνα\n", "cp1253"),
         ("id,name\n1,北京市\n", "gbk"),

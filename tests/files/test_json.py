@@ -54,6 +54,19 @@ def test_values_keep_every_digit(bench, value, text):
     assert bench.read(f'[{{"a": {value}}}]', "a.json").rows == [(text,)]
 
 
+@pytest.mark.parametrize("number", ["1.50", "-0"], ids=["fast", "exact"])
+@pytest.mark.parametrize("last", ["", ',"z":1,"z":2'], ids=["plain", "repeated key"])
+def test_the_order_of_a_nested_objects_keys_changes_no_text(bench, number, last):
+    ordered = f'{{"B":[{{"x":{number},"y":null}}],"a":1,"a b":2{last},"é":3}}'
+    shuffled = f'{{"é":3{last},"a b":2,"a":1,"B":[{{"y":null,"x":{number}}}]}}'
+    assert bench.read(f'{{"v":{ordered}}}\n{{"v":{shuffled}}}\n', "a.jsonl").rows == [(ordered,)] * 2
+
+
+def test_objects_without_keys_give_no_columns(bench):
+    parsed = bench.parse("{}\n{}\n", "a.jsonl")
+    assert (parsed.columns, parsed.malformed_rows, parsed.warnings) == ((), 0, ())
+
+
 def test_absent_keys_are_null(bench):
     table = bench.read('{"a": 1}\n{}\n{"b": "x\\ny", "B": 3}\n', "a.jsonl")
     assert table.columns == ("a", "b", "b_2")

@@ -76,9 +76,15 @@ def test_a_wide_decimal_keeps_its_place_beside_a_flattened_struct(bench):
 
 def test_folders_give_columns_and_a_files_own_wins(bench):
     name = "x/Sales Region=it's%2Feu/id=9/day=__HIVE_DEFAULT_PARTITION__/off=50%de/a=b.csv"
-    table = bench.read("ID\n1\n", name, partitions=True)
+    table = bench.read("ID\n1\n", name)
     assert (table.columns, table.rows) == (("id", "sales_region", "day", "off"), [("1", "it's/eu", None, "50%de")])
-    assert bench.read("ID\n1\n", name).columns == ("id",)
+    assert bench.read("ID\n1\n", name, partitions=False).columns == ("id",)
+
+
+@pytest.mark.parametrize("own", ["eu", "EU-West", None])
+def test_a_column_in_both_the_file_and_its_folder_is_ordinary(bench, own):
+    table = bench.read(parquet({"id": [1], "Region": pa.array([own], pa.string())}), "region=eu/part-0.parquet")
+    assert (table.columns, table.rows, table.warnings) == (("id", "region"), [("1", own)], ())
 
 
 def test_parquet_in_an_encoding_that_cannot_be_decoded_is_refused(bench):

@@ -6,6 +6,7 @@ from decimal import Decimal
 from math import inf, nan
 
 import duckdb
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -98,7 +99,9 @@ SCALARS = [
     (date(9999, 12, 31), pa.date32(), "9999-12-31", '"9999-12-31"'),
     (1500, pa.time32("ms"), "00:00:01.5", '"00:00:01.5"'),
     (1, pa.time64("ns"), "00:00:00.000000001", '"00:00:00.000000001"'),
-    (90, pa.duration("s"), "90", "90"),
+    (90, pa.duration("s"), "P0DT0H1M30S", '"P0DT0H1M30S"'),
+    (90 * 10**6, pa.duration("us"), "P0DT0H1M30S", '"P0DT0H1M30S"'),
+    (90 * 10**9, pa.duration("ns"), "P0DT0H1M30S", '"P0DT0H1M30S"'),
     (1, pa.timestamp("us", "Asia/Tokyo"), "1970-01-01 00:00:00.000001+00", '"1970-01-01 00:00:00.000001+00"'),
     (-1, pa.timestamp("ns"), "1969-12-31 23:59:59.999999999", '"1969-12-31 23:59:59.999999999"'),
     (2**63 - 1, pa.timestamp("ns"), "2262-04-11 23:47:16.854775807", '"2262-04-11 23:47:16.854775807"'),
@@ -113,16 +116,45 @@ def test_a_value_means_the_same_at_any_depth(bench, value, kind, alone, nested):
     struct = pa.StructArray.from_arrays([array, listed(array), pa.array([inf])], ["e", "E", "e_1"])
     columns = {"a": array, "b": listed(array), "c": listed(pa.MapArray.from_arrays([0, 1], ["k"], struct))}
     [row] = bench.read(parquet(columns), "a.parquet").rows
-    assert row == (alone, f"[{nested}]", f'[{{"k":{{"e":{nested},"E":[{nested}],"e_1":"Infinity"}}}}]')
+    assert row == (alone, f"[{nested}]", f'[{{"k":{{"E":[{nested}],"e":{nested},"e_1":"Infinity"}}}}]')
     json.loads(row[2], parse_constant=pytest.fail)
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_a_duration_has_the_text_that_a_python_source_gives_it(bench, unit):
+    counts = [0, 1, -1, 10, 1500, 86_400, -86_400, 987_654_321]
+    columns = {"n": counts, "d": pa.array(counts, pa.duration(unit))}
+    expected = [(str(count), pd.Timedelta(count, unit).isoformat()) for count in counts]
+    assert bench.read(parquet(columns), "a.parquet").rows == expected
+
+
+def test_the_order_of_the_keys_of_a_struct_or_a_map_changes_no_text(bench):
+    members = [("é", 1), ("a b", 2), ("a", 3), ("B", 4)]
+    columns = {"s": [dict(members)], "m": pa.array([members], pa.map_(pa.string(), pa.int8()))}
+    assert bench.read(parquet(columns), "a.parquet").rows == [('{"B":4,"a":3,"a b":2,"é":1}',) * 2]
+
+
+@pytest.mark.parametrize("name", ["n", "file_row_number"])
+def test_a_long_row_far_into_a_file_loses_and_repeats_no_row(bench, name):
+    texts = ["\0", *["x"] * 150_000, "y" * 5000, "z"]
+    table = bench.read(parquet({name: range(len(texts)), "v": texts}, row_group_size=20_000), "a.parquet")
+    assert table.rows == [(str(number), text) for number, text in enumerate(texts)][1:]
+    assert len(table.malformed) == 1
+
+
+def test_a_refusal_quotes_no_value(bench):
+    content = parquet({"a": ["S3CRET!"]}, compression="none", write_statistics=False)
+    refusal = bench.refusal(content.replace(b"S3CRET!", b"S3CRET\xff"), "a.parquet")
+    assert "cannot be read as Parquet" in refusal
+    assert "S3CRET" not in refusal
 
 
 @pytest.mark.parametrize(
     ("value", "kind", "text"),
     [
         ({"": 1}, None, '{"":1}'),
-        ({"o'\"": {"x": {"e": 1, "E": None}}}, None, '{"o\'\\"":{"x":{"e":1,"E":null}}}'),
-        ([[{"e": 1, "E": 2}, None], [], None], None, '[[{"e":1,"E":2},null],[],null]'),
+        ({"o'\"": {"x": {"e": 1, "E": None}}}, None, '{"o\'\\"":{"x":{"E":null,"e":1}}}'),
+        ([[{"e": 1, "E": 2}, None], [], None], None, '[[{"E":2,"e":1},null],[],null]'),
         ([({"x": 1}, 2)], pa.map_(pa.struct({"x": pa.int8()}), pa.int8()), r'{"{\"x\":1}":2}'),
         ([(1, 0), (2, None)], pa.map_(pa.int8(), pa.timestamp("ns")), '{"1":"1970-01-01 00:00:00","2":null}'),
         ([], pa.map_(pa.int8(), pa.timestamp("ns")), "{}"),
@@ -162,19 +194,19 @@ def test_spark_timestamps_are_timestamps_when_nested_or_beside_a_wide_decimal(be
     assert table.rows == [("9999-12-31 00:00:00", '[{"at":"9999-12-31 00:00:00"}]', None), (None, None, "7.0")]
 
 
-def test_binary_that_looks_like_text_is_told_until_the_setting_decides(bench):
+def test_binary_that_looks_like_text_is_refused_until_the_setting_decides(bench):
     content = parquet({"n": [b"42", b"", None], "names": [["é".encode()], [], None]})
-    table = bench.read(content, "a.parquet")
+    assert "`binary_as`" in bench.refusal(content, "a.parquet", suggests={"binary_as": "text"})
     as_hex = bench.read(content, "a.parquet", binary_as="hex")
-    assert table.rows == as_hex.rows == [("3432", r'["\\xC3\\xA9"]'), ("", "[]"), (None, None)]
-    assert ("`binary_as`" in table.warnings[0], as_hex.warnings) == (True, ())
+    assert (as_hex.rows, as_hex.warnings) == ([("3432", r'["\\xC3\\xA9"]'), ("", "[]"), (None, None)], ())
     as_text = bench.read(content, "a.parquet", binary_as="text")
     assert (as_text.rows, as_text.warnings) == ([("42", '["é"]'), ("", "[]"), (None, None)], ())
 
 
 @pytest.mark.parametrize("values", [[b"\xff\xd8\xff", b"ab"], [b"\0\0\0\x01"], [b"", None]])
-def test_true_binary_is_not_warned_of(bench, values):
-    assert bench.read(parquet({"a": values}), "a.parquet").warnings == ()
+def test_true_binary_is_read_as_hex(bench, values):
+    texts = [None if value is None else value.hex().upper() for value in values]
+    assert bench.read(parquet({"a": values}), "a.parquet").rows == list(zip(texts))
 
 
 @pytest.mark.parametrize("values", [[b"ok", b"\xff"], [[b"\xff"]]])

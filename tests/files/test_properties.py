@@ -31,14 +31,14 @@ def test_what_is_written_is_read(bench, data, width, delimiter, end, encoding):
 
     rows = data.draw(st.lists(st.tuples(*[values] * width), max_size=5))
     text = end.join([header(width, delimiter), *(delimiter.join(map(field, row)) for row in rows)])
-    table = bench.read(text.encode(encoding), encoding=encoding, delimiter=delimiter, skip_rows=0)
+    table = bench.read(text.encode(encoding), encoding=encoding, delimiter=delimiter, skip_rows=0, quote='"')
     assert (table.rows, table.malformed) == ([row for row in rows if set(row) != {None}], [])
 
 
 @seeded
 @given(st.lists(st.text('a ,"\0', max_size=6), max_size=8))
 def test_no_line_is_lost(bench, lines):
-    table = bench.read("\n".join(["a,b", *lines]), skip_rows=0)
+    table = bench.read("\n".join(["a,b", *lines]), skip_rows=0, quote='"')
     texts = [text for _, text, _ in table.malformed] + ["".join(filter(None, row)) for row in table.rows]
     assert "".join(texts).count("a") == "".join(lines).count("a")
 

@@ -47,27 +47,45 @@ def test_what_pythons_writer_escapes_is_read(bench, rows, quoted):
 
 
 @pytest.mark.parametrize(
-    ("content", "setting"),
-    [(SPARK, "`escape: \\`"), ("id,v\n1,a\n2,'b, c'\n", '`quote: "\'"`'), ('id,v\n1,a\n2,"b\n', "`quote: none`")],
+    ("content", "setting", "likely", "value"),
+    [(SPARK, "escape", "\\", 'a 12" pipe, bent'), ("id,v\n1,a\n2,'b, c'\n", "quote", "'", "b, c")],
 )
-def test_a_malformed_row_has_its_setting_named(bench, content, setting):
-    table = bench.read(content)
-    assert len(table.malformed) == 1
-    assert setting in table.warnings[0]
+def test_a_file_that_is_quoted_otherwise_is_refused_until_the_setting_decides(bench, content, setting, likely, value):
+    assert f"set `{setting}: " in bench.refusal(content, suggests={setting: likely})
+    assert bench.read(content, **{setting: likely}).rows == [("1", "a"), ("2", value)]
+    table = bench.read(content, **{setting: '"'})
+    assert (table.rows, len(table.malformed)) == ([("1", "a")], 1)
+
+
+def test_one_stray_quote_is_one_malformed_row(bench):
+    table = bench.read('id,v\n1,a\n2,"b\n')
+    assert (table.rows, table.malformed) == ([("1", "a")], [(3, '2,"b', "has a stray or unclosed quote")])
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-def test_rows_between_two_stray_quotes_are_told_of(bench, end):
-    content = INCHES.replace("\n", end)
-    [warning] = bench.read(content, "a.tsv").warnings
-    assert "line 2 holds what looks like whole rows" in warning
-    assert [row[1] for row in bench.read(content, "a.tsv", quote="none").rows] == ['"Open end', "b", 'vinyl 12"', "d"]
-    assert bench.read(content, "a.tsv", quote='"').warnings == ()
+@pytest.mark.parametrize(("delimiter", "suggests"), [("\t", {"quote": "none"}), (",", {})])
+def test_rows_between_two_stray_quotes_refuse_the_file(bench, end, delimiter, suggests):
+    content = INCHES.replace("\n", end).replace("\t", delimiter)
+    assert "line 2 holds what looks like whole rows" in bench.refusal(content, suggests=suggests)
+    assert [row[1] for row in bench.read(content, quote="none").rows] == ['"Open end', "b", 'vinyl 12"', "d"]
+    assert [row[0] for row in bench.read(content, quote='"').rows] == ["1", "4"]
 
 
-def test_a_line_break_in_an_address_is_no_cause_for_doubt(bench):
-    table = bench.read('id,address,n\n1,"1 High St\nLeeds, UK",2\n')
-    assert (table.rows, table.warnings) == ([("1", "1 High St\nLeeds, UK", "2")], ())
+def test_a_ragged_line_between_two_stray_quotes_does_not_hide_them(bench):
+    assert "whole rows" in bench.refusal(INCHES.replace("2\tb", "ragged\n2\tb"), suggests={"quote": "none"})
+
+
+@pytest.mark.parametrize(
+    ("content", "row"),
+    [
+        ('id,address,n\n1,"1 High St\nLeeds, UK",2\n', ("1", "1 High St\nLeeds, UK", "2")),
+        ('name,address\nAnn,"1 High St\nLeeds, UK"\n', ("Ann", "1 High St\nLeeds, UK")),
+        ('id,address\n1,"1 High St\nLeeds,UK"\n', ("1", "1 High St\nLeeds,UK")),
+    ],
+)
+def test_a_line_break_in_an_address_is_no_cause_for_doubt(bench, content, row):
+    table = bench.read(content)
+    assert (table.rows, table.warnings) == ([row], ())
 
 
 @pytest.mark.parametrize(
@@ -79,6 +97,8 @@ def test_a_line_break_in_an_address_is_no_cause_for_doubt(bench):
         ("I;1;Wu\nD;2;\n", {}),
         ("\nI|1|Wu\rD|2|", {}),
         ("Export\nI,1,Wu\nD,2,\n", {"skip_rows": 1}),
+        ("Op,ID,Name\nI,1,Wu\nD,2,\n", {}),
+        ("Export\nOp;ID;Name\nI;1;Wu\nD;2;\n", {"skip_rows": 1}),
     ],
 )
 def test_a_file_without_a_header_loses_no_row(bench, content, settings):
@@ -90,8 +110,16 @@ def test_a_file_without_a_header_loses_no_row(bench, content, settings):
 def test_names_that_do_not_fit_are_told_of(bench):
     table = bench.read("1;Wu\n2;Li\n", column_names=NAMES)
     assert table.malformed[0] == (1, "1;Wu", "has 2 fields where `column_names` has 3")
-    assert "`column_names`" in table.warnings[0]
-    assert "`skip_rows: 1`" in bench.read("Op,ID,Name\nI,1,Wu\n", column_names=NAMES).warnings[0]
+    assert "2 fields where `column_names` has 3" in bench.refusal("1;Wu\n2;Li\n3;Ng\n", column_names=NAMES)
+
+
+def test_a_first_row_that_may_be_a_header_is_not_guessed_at(bench):
+    content = "Op,ID,S3CRET\nI,1,Wu\n"
+    refusal = bench.refusal(content, column_names=NAMES)
+    assert "`skip_rows: 1`" in refusal
+    assert "S3CRET" not in refusal
+    assert bench.read(content, column_names=NAMES, skip_rows=1).rows == [("I", "1", "Wu")]
+    assert len(bench.read(content, column_names=NAMES, skip_rows=0).rows) == 2
 
 
 def test_names_may_differ_by_glob(bench):

@@ -9,25 +9,34 @@ from pathlib import Path
 
 from incremental_assets.core.temporary import new_file
 from incremental_assets.sources.files import paths
-from incremental_assets.sources.files.reading.limits import MIB, Unreadable, check_unpacked
+from incremental_assets.sources.files.reading.limits import MIB, Expansion, Unreadable
 
 
 @contextmanager
-def unpacked(path: Path, name: str, scratch: Path) -> Iterator[Path]:
+def unpacked(path: Path, name: str, scratch: Path, *, expansion: Expansion) -> Iterator[Path]:
     """Give the file itself or, if its `name` says that it is compressed, a copy that lasts for the block."""
     if not paths.is_compressed(name):
         yield path
         return
-    packed_size = path.stat().st_size
     copy = new_file(scratch)
     try:
         with _open(path, name) as packed, copy.open("wb") as file:
             while chunk := _read(packed):
+                expansion.add_unpacked(len(chunk))
                 file.write(chunk)
-                check_unpacked(file.tell(), packed_size)
         yield copy
     finally:
         copy.unlink()
+
+
+def deflated_size(path: Path) -> int:
+    """Return about how many bytes a file takes in a zip file."""
+    compressor = zlib.compressobj(level=1)
+    size = 0
+    with path.open("rb") as file:
+        while chunk := file.read(MIB):
+            size += len(compressor.compress(chunk))
+    return size + len(compressor.flush())
 
 
 def _open(path: Path, name: str) -> BufferedIOBase:
@@ -42,7 +51,5 @@ def _open(path: Path, name: str) -> BufferedIOBase:
 def _read(packed: BufferedIOBase) -> bytes:
     try:
         return packed.read(MIB)
-    except (OSError, EOFError, zlib.error) as error:
-        raise Unreadable(
-            f"it is cut short or damaged, or not compressed as its name says ({error}). Deliver it again."
-        ) from None
+    except (OSError, EOFError, zlib.error):  # whose message may quote the file's first bytes
+        raise Unreadable("it is cut short or damaged, or not compressed as its name says. Deliver it again.") from None

@@ -41,11 +41,12 @@ class Parsed:
     constants: Mapping[str, str | None] = field(default_factory=dict)
     """The columns that the file's folders give, with their values."""
     warnings: tuple[str, ...] = ()
+    """Always empty: a reader reads a file right, or refuses it."""
     found: Mapping[str, object] = field(default_factory=dict)
     """The values under which `encoding`, `delimiter`, `skip_rows` and `sheet` would read it the same."""
     offers: tuple[Offer, ...] = ()
     suggestions: Mapping[str, str] = field(default_factory=dict)
-    """The settings that its warnings ask for, with their likely values."""
+    """Always empty: the settings that a file needs are those of its refusal."""
 
     @classmethod
     def of(cls, rows: FileRows, header: tuple[str, ...], positions: Sequence[Sequence[int]] | None = None) -> Parsed:

@@ -11,7 +11,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from incremental_assets.core import arrays, names
-from incremental_assets.sources.files.reading.limits import MIB
+from incremental_assets.sources.files.reading.limits import ITEM_BYTES, MIB, Expansion
 from incremental_assets.sources.files.reading.store import BatchStore, StoredBatch
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ HOLDS_NUL = "holds a NUL character"
 
 # Few enough that a thousand sparse columns take little memory, and that Python's garbage collector has little to scan.
 GROUP_RECORDS = 1000
+_OFFSET_BYTES = 4  # that Arrow keeps for each text
 
 
 class RecordGroup(NamedTuple):
@@ -65,15 +66,20 @@ class FileRows:
     Args:
         store: Where the batches are kept.
         max_field_bytes: The warehouse's limit on a field.
+        expansion: What the file has expanded to. All that is kept here counts towards it.
         marks_numbers: Whether each row says which of its values were numbers with a decimal point.
     """
 
-    def __init__(self, store: BatchStore, max_field_bytes: int | None, *, marks_numbers: bool) -> None:
+    def __init__(
+        self, store: BatchStore, max_field_bytes: int | None, *, expansion: Expansion, marks_numbers: bool
+    ) -> None:
+        self.expansion = expansion
         self.max_field_bytes = max_field_bytes
         self.marks_numbers = marks_numbers
         self.count = 0
         self.malformed_count = 0
         self._store = store
+        self._positions: set[int] = set()  # of all columns so far
         self._batches: list[StoredBatch] = []
         self._malformed_batches: list[StoredBatch] = []
         self._rejects: list[tuple[int, str, str]] = []
@@ -99,6 +105,7 @@ class FileRows:
         content = text.rstrip("\r\n").replace("\0", "\\0").encode(errors="backslashreplace")
         self._rejects.append((line, content[: self.max_field_bytes].decode(errors="ignore"), reason))
         self.malformed_count += 1
+        self.expansion.add_rows(len(content) + ITEM_BYTES)
 
     def store_rejects(self) -> None:
         """Move the malformed rows that were noted since the last call to the store, in the order of their lines."""
@@ -164,12 +171,21 @@ class FileRows:
         """
         if len(row_numbers) == 0:
             return
+        self._count_expansion(values, len(row_numbers))
         columns = {str(position): array for position, array in values.items()}
         columns[names.ROW_NUMBER] = row_numbers
         if self.marks_numbers:
             columns[names.NUMBERS] = marks
         self._batches.append(self._store.put(arrays.record_batch(columns)))
         self.count += len(row_numbers)
+
+    def _count_expansion(self, values: Mapping[int, pa.Array], row_count: int) -> None:
+        """Count the text of further rows, and a byte for each cell. A column that comes late has one in every row."""
+        cells_before = self.count * len(self._positions)
+        self._positions.update(values)
+        cells = (self.count + row_count) * len(self._positions)
+        text_bytes = sum(array.nbytes - _OFFSET_BYTES * row_count for array in values.values())
+        self.expansion.add_rows(text_bytes + cells - cells_before)
 
     def batches(
         self, positions: Mapping[str, Sequence[int]], constants: Mapping[str, str | None]

@@ -39,7 +39,7 @@ class CsvDialect(NamedTuple):
         if quote == NO_QUOTE:
             quote = ""
         escape = settings.escape or ""
-        if escape == quote:
+        if escape in (quote, '"'):  # which declares that there is none
             escape = ""
         return cls(delimiter, quote, escape)
 

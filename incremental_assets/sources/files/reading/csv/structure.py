@@ -2,6 +2,7 @@
 
 Each likely delimiter splits a sample, and the one that fits best is taken. The header is the row that names the
 columns which Silver expects, or else the first row that is no title. A workbook's header is found in the same way.
+Where the choice could lose a row, or make a row of a header, the file is refused. No message quotes a record.
 """
 
 import re
@@ -9,6 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import zip_longest
 from statistics import multimode
 
 from incremental_assets.core import names
@@ -21,6 +23,8 @@ from incremental_assets.sources.files.reading.spans import Span, split_lines
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_RECORDS = 30
+_LONGEST_NAME = 200  # a longer field is not folded, to see whether it names a column
+_TELLING_MISFITS = 3  # fewer rows of one wrong width are only malformed, and say nothing against the header
 _SEP_LINE = re.compile(r'("?)sep=([^"\r\n])\1[,;\t ]*(?:[\r\n]|\Z)', re.IGNORECASE)
 _NUMERIC = re.compile(r"[\s$€£¥+-]*\d[\d\s.,:/TZ%+-]*")
 
@@ -34,8 +38,8 @@ class Structure:
     """The records above the header that were detected as titles, and not skipped by `skip_rows`."""
     header: CsvRecord
     """The header's record, which has no text if the names are declared."""
-    first_row: CsvRecord
-    """The record below the header, or else the header."""
+    body: list[CsvRecord]
+    """The first records below the header."""
     width: int
     """The number of columns."""
     row_width: int
@@ -54,7 +58,7 @@ class Structure:
         """
         if len(fields) == self.width:
             return self.row_width == self.width or fields[-1] is not None
-        return len(fields) in (self.row_width, len(self.header.fields)) and _used(fields) <= self.width
+        return len(fields) in (self.row_width, len(self.header.fields)) and used(fields) <= self.width
 
 
 def find_structure(file: TextFile, name: str, *, settings: Files, expected: Collection[str]) -> Structure | None:
@@ -82,12 +86,16 @@ def find_structure(file: TextFile, name: str, *, settings: Files, expected: Coll
         if not rows:
             return None
         if declared:
-            rows.insert(0, CsvRecord(skip + 1, "", list(declared)))
+            rows = under_names(rows, declared, skip=skip)
         header_index = 0 if declared or settings.skip_rows is not None else find_header(rows, wanted)
         candidates.append(_Candidate(dialect, rows, header_index, wanted=wanted))
         if candidates[-1].obvious:
             break
-    return _best(candidates)
+    structure = _best(candidates)
+    check_header(structure.titles, structure.header, structure.body, settings=settings)
+    if settings.skip_rows is None and structure.header.fields:  # a header without any is refused for its quotes
+        _check_width(structure)
+    return structure
 
 
 class _Candidate:
@@ -115,13 +123,13 @@ def _structure(dialect: CsvDialect, rows: list[CsvRecord], header_index: int) ->
     header, *body = rows[header_index:]
     # Unnamed columns at the end are columns only if they hold something.
     full = [row.fields for row in body if len(row.fields) == len(header.fields)]
-    width = max(1, _used(header.fields), *map(_used, full))
-    row_widths = Counter(len(row.fields) for row in body if len(row.fields) >= width >= _used(row.fields))
+    width = max(1, used(header.fields), *map(used, full))
+    row_widths = Counter(len(row.fields) for row in body if len(row.fields) >= width >= used(row.fields))
     return Structure(
         dialect,
         titles=rows[:header_index],
         header=header,
-        first_row=body[0] if body else header,
+        body=body,
         width=width,
         row_width=min(row_widths, key=lambda count: (-row_widths[count], count), default=width),
     )
@@ -143,6 +151,19 @@ def _best(candidates: Sequence[_Candidate]) -> Structure:
     return best.structure
 
 
+def _check_width(structure: Structure) -> None:
+    """Refuse a file in which most of the first rows agree on another number of fields than the header has."""
+    widths = Counter(len(row.fields) for row in structure.body if row.fields and not structure.fits(row.fields))
+    for width, count in widths.most_common(1):
+        if count >= _TELLING_MISFITS and count > len(structure.body) / 2:
+            named_by = "the header" if structure.header.text else "`column_names`"
+            raise Unreadable(
+                f"most of its first rows have {width} fields where {named_by} has {structure.width}. Correct it, or "
+                "set `delimiter`, `skip_rows` or `column_names`. To reject those rows and load the others, "
+                f"set `skip_rows: {structure.header.line - 1}`."
+            )
+
+
 def declared_names(settings: Files, path: str) -> tuple[str, ...]:
     """Return the names that `column_names` gives a file. There are none if files have a header."""
     if not isinstance(settings.column_names, dict):
@@ -152,6 +173,15 @@ def declared_names(settings: Files, path: str) -> tuple[str, ...]:
         if paths.Globs([glob]).match(path):
             return settings.column_names[glob]
     raise Unreadable("no glob of `column_names` matches it. Add one, or leave the file out with `exclude`.")
+
+
+def under_names(rows: list[CsvRecord], declared: Sequence[str], *, skip: int) -> list[CsvRecord]:
+    """Return the first records, led by a header of declared names. A first record that spells them is that header."""
+    first, *rest = rows
+    spelled = [_letters((field or "")[:_LONGEST_NAME]) for field in first.fields[: used(first.fields)]]
+    if spelled == [_letters(name) for name in declared]:
+        return [first._replace(fields=list(declared)), *rest]
+    return [CsvRecord(skip + 1, "", list(declared)), *rows]
 
 
 def sample(rows: Iterator[CsvRecord]) -> list[CsvRecord]:
@@ -174,7 +204,7 @@ def find_header(rows: list[CsvRecord], wanted: set[str]) -> int | None:
     if not wanted:
         return _header_by_shape(rows)
     first_matches = _matches(rows[0], wanted)
-    if first_matches == len(wanted) or (first_matches >= 2 and _filled(rows[0]) == max(map(_filled, rows))):
+    if first_matches == len(wanted) or (first_matches >= 2 and filled(rows[0]) == max(map(filled, rows))):
         return 0
     matches = [_matches(row, wanted) for row in rows]
     index = matches.index(max(matches))
@@ -191,7 +221,7 @@ def _header_by_shape(rows: list[CsvRecord]) -> int | None:
         return 0
     title = rows[0]
     header, *body = rows[index:]
-    alike = [row.fields for row in body if len(row.fields) >= _used(header.fields)]
+    alike = [row.fields for row in body if len(row.fields) >= used(header.fields)]
     if any(map(is_numeric, header.fields)) or len(alike) < len(body) / 2 or not title.fields:
         return 0
     if _set_apart(rows, index):
@@ -202,20 +232,20 @@ def _header_by_shape(rows: list[CsvRecord]) -> int | None:
             return index
         return None if len(alike) >= index else 0
     # A spreadsheet pads a title, or headings over groups of columns, to the table's width.
-    if _filled(header) > 2 and (_filled(title) == 1 or heads_numbers):
+    if filled(header) > 2 and (filled(title) == 1 or heads_numbers):
         return index
     return 0
 
 
 def _first_full_row(rows: list[CsvRecord]) -> int:
     """Return the index of the first row that is as wide as the table, and more than half filled."""
-    filled = [_filled(row) for row in rows]
-    widest = max(filled)
-    usual = max(multimode(_used(row.fields) for row in rows))
+    counts = [filled(row) for row in rows]
+    widest = max(counts)
+    usual = max(multimode(used(row.fields) for row in rows))
     full = [
         index
         for index, row in enumerate(rows)
-        if filled[index] == widest or (filled[index] > max(1, widest / 2) and len(row.fields) >= usual)
+        if counts[index] == widest or (counts[index] > max(1, widest / 2) and len(row.fields) >= usual)
     ]
     # In a narrow table, a title such as `Report,Orders` looks like a full row, so prefer the row after an empty line.
     if widest <= 3:
@@ -227,35 +257,48 @@ def _first_full_row(rows: list[CsvRecord]) -> int:
 
 def _set_apart(rows: list[CsvRecord], index: int) -> bool:
     """Return whether an empty line parts a row from emptier ones above it."""
-    above = rows[index - 1]
-    has_gap = rows[index].line - above.line > len(above.text.splitlines())
-    return has_gap and _emptier_above(rows, index)
+    return _has_gap(rows[index - 1], rows[index]) and _emptier_above(rows, index)
+
+
+def _has_gap(above: CsvRecord, below: CsvRecord) -> bool:
+    return below.line - above.line > len(above.text.splitlines())
 
 
 def _emptier_above(rows: list[CsvRecord], index: int) -> bool:
-    return all(_filled(row) < _filled(rows[index]) for row in rows[:index])
+    return all(filled(row) < filled(rows[index]) for row in rows[:index])
 
 
-def title_warnings(titles: Sequence[CsvRecord], header: CsvRecord) -> tuple[str, ...]:
-    """Return a warning if rows were taken for a title."""
-    if not titles:
-        return ()
-    return (
-        f"Its header is at line {header.line}. The title above it, which starts {titles[0].text.strip()[:80]!r}, was "
-        "passed over. Set `skip_rows` if that is wrong.",
-    )
+def check_header(titles: Sequence[CsvRecord], header: CsvRecord, body: Sequence[CsvRecord], *, settings: Files) -> None:
+    """Refuse a file if what was taken for a title may be a row, or what was taken for the first row a header."""
+    if titles and not _has_gap(titles[-1], header) and is_like_rows(titles[-1], header, body):
+        raise Unreadable(
+            f"line {titles[-1].line} looks like a row, but lies above the header at line {header.line}. "
+            f"If it is a title, set `skip_rows: {header.line - 1}`. Or else move the header to the top."
+        )
+    if header.text or not body or settings.skip_rows == 0:
+        return
+    declared = {_letters(name) for name in header.fields if name}
+    if _matches(body[0], declared) > len(declared) / 2:
+        line = body[0].line
+        raise Unreadable(
+            f"line {line} looks like a header, but differs from `column_names`. Remove `column_names`, or set "
+            f"`skip_rows: {line}` to pass it over. If it is a row, set `skip_rows: 0`."
+        )
 
 
-def header_as_row_warnings(declared: Sequence[str | None], first_row: CsvRecord) -> tuple[str, ...]:
-    """Return a warning if a file that is said to have no header starts with one."""
-    wanted = {_letters(name) for name in declared if name}
-    found = {names.letters(names.snake(field)) for field in first_row.fields if field}
-    if len(wanted & found) <= len(wanted) / 2:
-        return ()
-    return (
-        f"Line {first_row.line} looks like a header, and was loaded as a row. "
-        f"Remove `column_names`, or set `skip_rows: {first_row.line}`.",
-    )
+def is_like_rows(record: CsvRecord, header: CsvRecord, body: Sequence[CsvRecord]) -> bool:
+    """Return whether a record could be a row of a table: it is as wide and as full, and has numbers where they do."""
+    width = max(used(row.fields) for row in (header, *body))
+    if not record.fields or used(record.fields) > width:
+        return False
+    columns = zip_longest(*(row.fields for row in body))
+    under_numbers = [
+        field for field, column in zip(record.fields, columns, strict=False) if field and _holds_numbers(column)
+    ]
+    if not under_numbers:
+        return filled(record) == width
+    is_full = filled(record) > width / 2 and filled(record) >= min(map(filled, body))
+    return is_full and all(map(is_numeric, under_numbers))
 
 
 def is_numeric(field: str | None) -> bool:
@@ -271,7 +314,7 @@ def _matches(row: CsvRecord, wanted: set[str]) -> int:
     """Return how many of the wanted columns a row names."""
     if not wanted:
         return 0
-    return len(wanted & {_letters(field) for field in row.fields if field and len(field) < 200})
+    return len(wanted & {_letters(field) for field in row.fields if field and len(field) < _LONGEST_NAME})
 
 
 @lru_cache(maxsize=4096)  # a folder's files mostly share their header
@@ -279,12 +322,12 @@ def _letters(field: str) -> str:
     return names.letters(names.snake(field))
 
 
-def _filled(row: CsvRecord) -> int:
+def filled(row: CsvRecord) -> int:
     """Return the number of fields that hold something."""
     return len([field for field in row.fields if field and field.strip(BLANKS)])
 
 
-def _used(fields: list[str | None]) -> int:
+def used(fields: list[str | None]) -> int:
     """Return the number of fields up to the last that holds something."""
     count = len(fields)
     while count and not (fields[count - 1] or "").strip(BLANKS):

@@ -2,7 +2,7 @@
 
 Most records go to Arrow as they were delivered. A record is judged alone first if its quotes are not standard, if the
 warehouse might not store it, or if Arrow finds that it has too few or too many fields. It is then either rejected, or
-given to Arrow in standard form.
+given to Arrow in standard form. If it shows that the file is quoted otherwise than it is read, the file is refused.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from incremental_assets.core import arrays
 from incremental_assets.declaration.files import NO_QUOTE, Files
 from incremental_assets.sources.files.reading.csv.records import CsvRecord, RecordBlock, record_blocks
-from incremental_assets.sources.files.reading.csv.structure import Structure, header_as_row_warnings, title_warnings
+from incremental_assets.sources.files.reading.csv.structure import Structure, is_numeric
 from incremental_assets.sources.files.reading.encodings import NotText, TextFile
 from incremental_assets.sources.files.reading.limits import Unreadable
 from incremental_assets.sources.files.reading.parsed import Parsed
@@ -28,24 +28,12 @@ if TYPE_CHECKING:
 
 def read(file: TextFile, span: Span, rows: FileRows, *, structure: Structure, settings: Files) -> Parsed:
     """Sort the records in a span of a file into rows and malformed rows."""
-    header = structure.header
     parsed = Parsed.of(rows, _header_names(structure))
-    hints = _QuotingHints(structure, settings)
-    parser = _Parser(structure, rows, hints)
+    parser = _Parser(structure, rows, _QuotingCheck(structure, settings))
     body = Span(max(span.first, structure.header_lines + 1), span.stop)
     for block in record_blocks(file, structure.dialect, body, width=structure.width):
         parser.add(block)
-
-    if header.text:
-        warnings = title_warnings(structure.titles, header)
-    else:
-        warnings = header_as_row_warnings(header.fields, structure.first_row)
-    warnings += tuple(hints.warnings.values())
-    if rows.mostly_malformed and not hints.suggestions:
-        suspect = "`skip_rows`" if header.text else "`column_names`"
-        warnings += (f"Most of its rows are malformed. Check `delimiter` and {suspect}.",)
-    found = {"delimiter": structure.dialect.delimiter, "skip_rows": header.line - 1}
-    return replace(parsed, warnings=warnings, found=found, suggestions=hints.suggestions)
+    return replace(parsed, found={"delimiter": structure.dialect.delimiter, "skip_rows": structure.header.line - 1})
 
 
 def _header_names(structure: Structure) -> tuple[str, ...]:
@@ -63,10 +51,10 @@ def _header_names(structure: Structure) -> tuple[str, ...]:
 class _Parser:
     """Adds the blocks of one file to its rows."""
 
-    def __init__(self, structure: Structure, rows: FileRows, hints: _QuotingHints) -> None:
+    def __init__(self, structure: Structure, rows: FileRows, quoting: _QuotingCheck) -> None:
         self._structure = structure
         self._rows = rows
-        self._hints = hints
+        self._quoting = quoting
         # Arrow's delimiter is one byte. With a longer one, every record is put into standard form.
         self._delimiter = structure.dialect.delimiter if structure.dialect.delimiter.isascii() else ","
         self._trailing = self._delimiter * (structure.row_width - structure.width)
@@ -99,15 +87,14 @@ class _Parser:
         filler = self._structure.dialect.filler
         # What Arrow is to read for each record: nothing for an empty row or a malformed one.
         texts = [text if text.lstrip(filler) else "" for text in block.texts]
-        judged = {index: self._judge(block, index, texts) for index in self._suspects(block) if texts[index]}
+        for index in sorted(self._suspects(block)):
+            if texts[index]:
+                self._judge(block, index, texts)
         table, ragged = self._parse(texts)
         for index in ragged:
-            judged[index] = self._judge(block, index, texts)
+            self._judge(block, index, texts)
         if any(texts[index] for index in ragged):  # it differs from the other rows only in a trailing separator
             table, _ = self._parse(texts)
-
-        for index in sorted(judged):
-            self._hints.look_at(judged[index])
         return table
 
     def _suspects(self, block: RecordBlock) -> Iterable[int]:
@@ -125,12 +112,13 @@ class _Parser:
             ends = (self._trailing, f"{self._trailing}\n", f"{self._trailing}\r\n")
             suspects.update(index for index, text in enumerate(texts) if not text.endswith(ends))
         if block.spans_lines:
-            suspects.update(index for index, text in enumerate(texts) if self._hints.holds_whole_rows(text))
+            suspects.update(index for index, text in enumerate(texts) if self._quoting.holds_whole_rows(text))
         return suspects
 
-    def _judge(self, block: RecordBlock, index: int, texts: list[str]) -> CsvRecord:
-        """Reject a record and take it out of `texts`, or put its standard form there. Returns the record."""
+    def _judge(self, block: RecordBlock, index: int, texts: list[str]) -> None:
+        """Reject a record and take it out of `texts`, or put its standard form there."""
         record = block.record(index)
+        self._quoting.check(record)
         values = record.fields[: self._structure.width]
         if self._structure.fits(record.fields):
             reason = self._rows.why_unstorable(values)
@@ -142,7 +130,6 @@ class _Parser:
         else:
             fields = ["" if value is None else '"' + value.replace('"', '""') + '"' for value in values]
             texts[index] = f"{self._delimiter.join(fields)}{self._trailing}\n"
-        return record
 
     def _why_misfit(self, field_count: int) -> str:
         structure = self._structure
@@ -203,34 +190,33 @@ class _Parser:
         return table, ragged_numbers
 
 
-class _QuotingHints:
-    """Collects the signs that a file is quoted otherwise than it was read. What is declared is not doubted."""
+class _QuotingCheck:
+    """Refuses a file that is quoted otherwise than it is read, since rows that do parse would be wrong too.
+
+    What is declared is not doubted.
+    """
 
     def __init__(self, structure: Structure, settings: Files) -> None:
-        self.warnings: dict[str, str] = {}  # by setting
-        self.suggestions: dict[str, str] = {}
         self._structure = structure
         self._settings = settings
         delimiter = re.escape(structure.dialect.delimiter)
         self._in_single_quotes = rf"(?:^|{delimiter})'[^']*{delimiter}[^']*'(?:{delimiter}|\s*$)"
 
-    def look_at(self, record: CsvRecord) -> None:
-        """Note the setting that a record speaks for, if there is one."""
+    def check(self, record: CsvRecord) -> None:
+        """Refuse the file if a record speaks for another `quote` or `escape`."""
         if not self._structure.fits(record.fields):
-            self._look_at_misfit(record)
+            self._check_misfit(record)
         elif self.holds_whole_rows(record.text):
-            line_count = len(re.findall(r"[^\r\n]+", record.text))
             # With another delimiter, a real line break is as likely.
-            value = NO_QUOTE if self._structure.dialect.delimiter == "\t" else None
-            self._note(
-                "quote",
-                value,
-                f"A quoted field at line {record.line} holds what looks like whole rows, so {line_count} lines were "
-                "loaded as one row. If quotes are plain text in this file, set `quote: none`, or else `quote: '\"'`.",
+            is_tabbed = self._structure.dialect.delimiter == "\t"
+            raise Unreadable(
+                f"a quoted field at line {record.line} holds what looks like whole rows. "
+                "If quotes are plain text in this file, set `quote: none`, or else `quote: '\"'`.",
+                suggestions={"quote": NO_QUOTE} if is_tabbed else None,
             )
 
     def holds_whole_rows(self, text: str) -> bool:
-        """Return whether each of a record's several lines looks like a row, as those between two stray quotes do."""
+        """Return whether a record's several lines look like rows, as those between two stray quotes do."""
         if self._settings.quote or self._structure.row_width == 1:
             return False
         first_line, line_end, rest = text.replace("\r", "\n").rstrip("\n").partition("\n")
@@ -238,21 +224,37 @@ class _QuotingHints:
         usual_count = self._structure.row_width - 1
         if not line_end or first_line.count(delimiter) != usual_count:
             return False
-        return all(line.count(delimiter) == usual_count for line in rest.split("\n") if line)
+        lines = [line for line in rest.split("\n") if line]
+        like_rows = [line for line in lines if line.count(delimiter) == usual_count]
+        if len(like_rows) <= len(lines) / 2:
+            return False
+        return delimiter == "\t" or not self._is_prose(first_line, like_rows)
 
-    def _look_at_misfit(self, record: CsvRecord) -> None:
+    def _is_prose(self, first_line: str, later_lines: Sequence[str]) -> bool:
+        """Return whether the later lines of a record only happen to have as many delimiters as a row, as in an address.
+
+        Prose has a blank after a comma, and has no numbers where the row has them.
+        """
+        delimiter = self._structure.dialect.delimiter
+        spaced = f"{delimiter} "
+        if spaced not in self._structure.header.text and all(spaced in line for line in later_lines):
+            return True
+        numbers = [position for position, field in enumerate(first_line.split(delimiter)) if is_numeric(field)]
+        if not numbers:
+            return False
+        return not any(is_numeric(line.split(delimiter)[position]) for line in later_lines for position in numbers)
+
+    def _check_misfit(self, record: CsvRecord) -> None:
         delimiter, quote, _ = self._structure.dialect
-        line = record.line
         if not self._settings.escape and f"\\{quote or delimiter}" in record.text:
-            self._note("escape", "\\", f"Line {line} is malformed. If its backslash is an escape, set `escape: \\`.")
-        elif self._settings.quote:
-            return
-        elif re.search(self._in_single_quotes, record.text):
-            self._note("quote", "'", f'Line {line} is malformed. If it is in single quotes, set `quote: "\'"`.')
-        elif quote in record.text and (not record.fields or "\n" in record.text.rstrip("\r\n")):
-            self._note("quote", None, f"Line {line} has a stray quote. If quotes are plain text, set `quote: none`.")
-
-    def _note(self, setting: str, value: str | None, warning: str) -> None:
-        self.warnings.setdefault(setting, warning)
-        if value:
-            self.suggestions.setdefault(setting, value)
+            raise Unreadable(
+                f"line {record.line} is malformed, and has a backslash that may be an escape. "
+                "If it is one, set `escape: \\`, or else `escape: '\"'`.",
+                suggestions={"escape": "\\"},
+            )
+        if not self._settings.quote and re.search(self._in_single_quotes, record.text):
+            raise Unreadable(
+                f"line {record.line} is malformed, and seems to have a field in single quotes. "
+                "If it has, set `quote: \"'\"`, or else `quote: '\"'`.",
+                suggestions={"quote": "'"},
+            )

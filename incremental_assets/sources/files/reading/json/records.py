@@ -65,7 +65,7 @@ def _under_keys(record: JsonRecord, keys: Sequence[str]) -> Iterator[JsonRecord]
         for item in found:
             yield from _under_keys((line, text, item), keys[1:])
     elif isinstance(value, list):
-        for item, item_text in zip(value, values.as_texts(value), strict=True):
+        for item, item_text in zip(value, values.as_texts(value, sort_keys=False), strict=True):
             own = (line, item_text or "", item)
             if keys:
                 yield from _under_keys(own, keys)

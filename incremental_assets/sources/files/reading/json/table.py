@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from typing import TypeAlias
@@ -20,7 +21,7 @@ from incremental_assets.sources.files.reading.json.values import (
     as_texts,
     object_of,
 )
-from incremental_assets.sources.files.reading.limits import MAX_DEPTH, Unreadable, check_columns
+from incremental_assets.sources.files.reading.limits import MAX_DEPTH, MAX_PATH, Unreadable, check_columns
 from incremental_assets.sources.files.reading.parsed import Offer, Parsed
 from incremental_assets.sources.files.reading.rows import FileRows, RecordGroup
 from incremental_assets.sources.files.reading.spans import WHOLE, Span
@@ -45,10 +46,7 @@ def read(file: TextFile, span: Span, rows: FileRows, *, settings: Files, declare
             raise Unreadable("none of its records is a JSON object. Deliver one object per row, or set `format`.")
         cause = f"it {table.first_error}" if table.first_error else f"{settings.records} holds no JSON object"
         raise Unreadable(f"{cause}. Set `records` to where the records are, or leave the file out with `exclude`.")
-    parsed = replace(Parsed.of(rows, tuple(positions), list(positions.values())), offers=table.offers)
-    if rows.count and not positions:
-        return replace(parsed, warnings=("Its objects have no keys, so it gives no rows.",))
-    return parsed
+    return replace(Parsed.of(rows, tuple(positions), list(positions.values())), offers=table.offers)
 
 
 class _Table:
@@ -73,7 +71,7 @@ class _Table:
         columns = {}
         fractions = {}
         for position, values in self.keys.values_by_position(group.values).items():
-            columns[position] = as_texts(values)
+            columns[position] = as_texts(values, sort_keys=True)
             if self._rows.marks_numbers and Number in set(map(type, values)):
                 fractions[position] = [index for index, value in enumerate(values) if _is_fraction(value)]
         self._rows.add_texts(group, columns, fractions)
@@ -100,7 +98,8 @@ class _Table:
         still_to_see = max(_LOOKED_INTO - self._rows.count, 0)
         for record in islice(objects, still_to_see):
             if not self.offers:
-                self.offers = _offers(record, self._settings)
+                with suppress(Unreadable):  # what is beyond a limit is not offered
+                    self.offers = _offers(record, self._settings)
 
 
 def _is_fraction(value: Value) -> bool:
@@ -168,12 +167,15 @@ def _flattened(record: Object, prefix: str = "", depth: int = 1) -> list[tuple[s
     """Return a record's members, with those of nested objects under keys such as `after.id`."""
     if depth > MAX_DEPTH:
         raise RecursionError
+    if len(prefix) > MAX_PATH:
+        raise Unreadable(f"the keys of a nested object are over {MAX_PATH:,} characters long. Remove `flatten`.")
     members = []
     for key, value in record.items():
         if isinstance(value, OBJECTS):
             members += _flattened(value, f"{prefix}{key}.", depth + 1)
         else:
             members.append((prefix + key, value))
+        check_columns(len(members))
     return members
 
 

@@ -3,6 +3,8 @@
 msgspec decodes JSON Lines. It refuses NaN, raw tabs, half of a surrogate pair and an integer of thousands of digits,
 and would silently drop a repeated key and the sign of -0. Lines with any of those go to the standard library's
 decoder, which is slower but keeps them all.
+
+The order of an object's keys means nothing, so a column's text has them sorted: the same object is the same text.
 """
 
 import json
@@ -10,6 +12,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from types import NoneType
 from typing import TypeAlias, cast
 
@@ -55,6 +58,7 @@ EXACT_DECODER = json.JSONDecoder(
 )
 _FAST_DECODER = msgspec.json.Decoder(float_hook=Number)
 _ENCODER = msgspec.json.Encoder()
+_SORTING_ENCODER = msgspec.json.Encoder(order="sorted")
 _NEGATIVE_ZERO = re.compile(r"-0(?=[\s,\]}]|$)")
 _encode_scalar = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -91,7 +95,7 @@ def cause_of(error: json.JSONDecodeError) -> str:
     return error.msg.removesuffix(" at").lower()
 
 
-def as_text(value: Value) -> str | None:
+def as_text(value: Value, *, sort_keys: bool = False) -> str | None:
     """Return a field's text: a string or number itself, and anything else as JSON without blanks.
 
     Raises:
@@ -99,18 +103,19 @@ def as_text(value: Value) -> str | None:
     """
     if value is None or isinstance(value, str):
         return value
-    return _as_json(value, depth=2)
+    return _as_json(value, depth=2, sort_keys=sort_keys)
 
 
-def as_texts(values: Sequence[Value]) -> Sequence[str | None]:
+def as_texts(values: Sequence[Value], *, sort_keys: bool) -> Sequence[str | None]:
     """Return `as_text` of each value in a column, by msgspec where it can encode them."""
     kinds = set(map(type, values))
     if kinds <= {str, NoneType}:
         return cast(Sequence[str | None], values)
+    encoder = _SORTING_ENCODER if sort_keys else _ENCODER
     try:
-        encoded = _ENCODER.encode_lines(values).decode().split("\n")[:-1]
+        encoded = encoder.encode_lines(values).decode().split("\n")[:-1]
     except (TypeError, UnicodeEncodeError):  # a repeated key, or half of a surrogate pair
-        return [as_text(value) for value in values]
+        return [as_text(value, sort_keys=sort_keys) for value in values]
     if dict in kinds or list in kinds:
         for value, text in zip(values, encoded, strict=True):
             if len(text) >= 2 * MAX_DEPTH and text.count("[") + text.count("{") >= MAX_DEPTH:
@@ -122,7 +127,7 @@ def as_texts(values: Sequence[Value]) -> Sequence[str | None]:
     ]
 
 
-def _as_json(value: Value, depth: int) -> str:
+def _as_json(value: Value, depth: int, *, sort_keys: bool) -> str:
     if isinstance(value, Number):
         return bytes(value).decode()
     if not isinstance(value, (list, *OBJECTS)):
@@ -130,5 +135,7 @@ def _as_json(value: Value, depth: int) -> str:
     if depth > MAX_DEPTH:
         raise RecursionError
     if isinstance(value, list):
-        return "[" + ",".join([_as_json(item, depth + 1) for item in value]) + "]"
-    return "{" + ",".join([f"{_encode_scalar(key)}:{_as_json(item, depth + 1)}" for key, item in value.items()]) + "}"
+        return "[" + ",".join([_as_json(item, depth + 1, sort_keys=sort_keys) for item in value]) + "]"
+    members = sorted(value.items(), key=itemgetter(0)) if sort_keys else value.items()
+    texts = [f"{_encode_scalar(key)}:{_as_json(item, depth + 1, sort_keys=sort_keys)}" for key, item in members]
+    return "{" + ",".join(texts) + "}"

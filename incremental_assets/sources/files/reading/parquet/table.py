@@ -2,6 +2,9 @@
 
 A private DuckDB reads it, and not pyarrow, because Silver's hashes depend on DuckDB's text for floats, times,
 intervals and nested values. The query calls a file's columns c0, c1 and so on, so that no name needs quoting.
+
+A long string in a dictionary can be in every row, and would be copied for each row of a batch. So the scan stops at
+the first long row, and goes on only once the strings of the whole file have been measured against the limit.
 """
 
 import os
@@ -20,19 +23,21 @@ from incremental_assets.core import names
 from incremental_assets.core.arrays import repeated_text
 from incremental_assets.core.temporary import new_file
 from incremental_assets.declaration.files import Files
-from incremental_assets.sources.files.reading.limits import MAX_RECORD, MIB, Unreadable
+from incremental_assets.sources.files.reading.limits import MAX_PATH, MAX_RECORD, MIB, Unreadable, check_columns
 from incremental_assets.sources.files.reading.parquet.schema import (
     WIDEST_DECIMAL,
     Node,
     literal,
     path_literal,
-    read_columns,
+    read_footer,
 )
-from incremental_assets.sources.files.reading.parquet.values import NESTED, as_text, parts
+from incremental_assets.sources.files.reading.parquet.values import NESTED, added, as_text, parts, size_of
 from incremental_assets.sources.files.reading.parsed import Offer, Parsed
 from incremental_assets.sources.files.reading.rows import HOLDS_NUL, FileRows, too_wide
 
 _BATCH_ROWS = 16_384
+_LONG_ROW = 4096  # bytes of strings. A batch of shorter rows takes at most 64 MiB.
+_MET_LONG_ROW = "the scan has met a long row"
 _FRACTIONS = ("float", "double", "decimal")
 _SAMPLE_ROWS = 1000
 _PRINTABLE = r"[\PC\t\r\n]+"
@@ -53,24 +58,33 @@ def read(
         return Parsed(rows)
     path = _nameable(path, scratch)
     try:
-        file = _ParquetFile(path, connection, settings=settings, scratch=scratch)
+        footer = read_footer(connection, path)
+        check_columns(len(footer.columns))
+        rows.expansion.add_unpacked(footer.unpacked_size)
+        file = _ParquetFile(path, footer.columns, connection, settings=settings, scratch=scratch)
         parsed = replace(Parsed.of(rows, file.header), offers=file.offers)
         file.scan(rows)
         like_text = [] if settings.binary_as else file.binary_that_looks_like_text()
     except RecursionError:
         raise Unreadable("its columns are nested too deeply. Deliver them as JSON text.") from None
     except duckdb.Error as error:
-        cause = str(error).splitlines()[0].replace(str(path.absolute()), "")[:200]
+        # DuckDB copies the strings of a list, and those that share prefixes, before they can be measured.
+        if "Out of Memory" in str(error):
+            raise Unreadable(
+                "its rows expand to more than the reader's memory. Deliver it with shorter lists or smaller row groups."
+            ) from None
+        # DuckDB puts a value or a path in quotes.
+        cause = re.split(r"""["\n]|\s'""", str(error))[0].strip()[:200]
         raise Unreadable(
             f"it cannot be read as Parquet ({cause}). Deliver it again, with the usual encodings, or set `format`."
         ) from None
-    if not like_text:
-        return parsed
-    warning = (
-        f"The binary in {', '.join(repr(column[:80]) for column in like_text)} looks like text, but was loaded as "
-        "hex, in which 42 is 3432. Set `binary_as` to text, or to hex if that is right."
-    )
-    return replace(parsed, warnings=(warning,), suggestions={"binary_as": "text"})
+    if like_text:
+        raise Unreadable(
+            f"the binary in {', '.join(repr(column[:80]) for column in like_text)} looks like text. "
+            "Set `binary_as` to text, or to hex if it is not.",
+            suggestions={"binary_as": "text"},
+        )
+    return parsed
 
 
 class _Column(NamedTuple):
@@ -84,6 +98,8 @@ class _Column(NamedTuple):
         if self.kind.id not in ("struct", "tuple") or len(self.node.children) != len(parts(self.kind)):
             yield self
             return
+        if len(self.name) > MAX_PATH:
+            raise Unreadable(f"the name of a struct is over {MAX_PATH:,} characters long. Shorten it.")
         for number, (child, (_, kind)) in enumerate(zip(self.node.children, parts(self.kind), strict=True), 1):
             value = f"struct_extract_at({self.value}, {number})"
             yield from _Column(f"{self.name}.{child.name}", value, kind=kind, node=child).flattened()
@@ -92,10 +108,17 @@ class _Column(NamedTuple):
 class _ParquetFile:
     """A Parquet file whose schema has been read."""
 
-    def __init__(self, path: Path, connection: duckdb.DuckDBPyConnection, *, settings: Files, scratch: Path) -> None:
+    def __init__(
+        self,
+        path: Path,
+        nodes: Sequence[Node],
+        connection: duckdb.DuckDBPyConnection,
+        *,
+        settings: Files,
+        scratch: Path,
+    ) -> None:
         self._connection = connection
         self._binary_as_text = settings.binary_as == "text"
-        nodes = read_columns(connection, path)
         file = f"read_parquet({path_literal(path)}, hive_partitioning = false, int96_as = 'struct')"
         self._source = f"{file} AS t({', '.join(_aliases(len(nodes)))})"
 
@@ -112,10 +135,20 @@ class _ParquetFile:
         flat_header = tuple(column.name for column in flat)
         if flat_header != self.header:
             self.offers = (Offer("flatten", value=True, columns=tuple(map(names.snake, flat_header))),)
-        self._texts = self._texts_query(path, nodes, scratch)
+        sizes = [size_of(column.value, column.kind) for column in chosen]
+        self._row_size = added(["0", *filter(None, sizes)])
+        self._all_texts = self._texts_query(path, nodes, scratch)
+        self._is_measured = False
+
+    @property
+    def _texts(self) -> str:
+        """The subquery of the rows' texts. Until the file has been measured, it fails before it makes a long one."""
+        if self._is_measured:
+            return f"({self._all_texts})"
+        return f"({self._all_texts} WHERE if({self._row_size} > {_LONG_ROW}, error('{_MET_LONG_ROW}'), true))"
 
     def _texts_query(self, path: Path, nodes: Sequence[Node], scratch: Path) -> str:
-        """Return a subquery of each column's text, and of the row's number as `n`."""
+        """Return a query of each column's text, and of the row's number as `n`."""
         source = self._source
         wide_decimals = {}
         if any(node.has_wide_decimal for node in nodes):
@@ -131,13 +164,25 @@ class _ParquetFile:
         # DuckDB's file_row_number keeps the scan parallel, but a column of that name in the file hides it.
         hidden = any(node.name.lower() == "file_row_number" for node in nodes)
         number = "row_number() OVER ()" if hidden else "t.file_row_number + 1"
-        return f"(SELECT {', '.join(texts)}, {number} AS n FROM {source})"
+        return f"SELECT {', '.join(texts)}, {number} AS n FROM {source}"
 
     def scan(self, rows: FileRows) -> None:
         """Add the file's records to `rows`. A malformed row's line is its number in the file."""
+        try:
+            self._scan_rest(rows)
+        except duckdb.Error as error:
+            if _MET_LONG_ROW not in str(error):
+                raise
+            [(size,)] = self._connection.execute(f"SELECT sum({self._row_size}) FROM {self._source}").fetchall()
+            rows.expansion.add_unpacked(size)
+            self._is_measured = True
+            self._scan_rest(rows)
+
+    def _scan_rest(self, rows: FileRows) -> None:
+        """Add the records that `rows` does not have yet."""
         fractions = [position for position, column in enumerate(self._columns.values()) if column.kind.id in _FRACTIONS]
         mark = " ".join(map(str, fractions))
-        for batch in self._batches(rows.max_field_bytes):
+        for batch in self._batches(rows.max_field_bytes, skip=rows.count + rows.malformed_count):
             reasons = batch.column("reason")
             if reasons.null_count < batch.num_rows:
                 for row in batch.select(["n", "text", "reason"]).filter(reasons.is_valid()).to_pylist():
@@ -150,17 +195,20 @@ class _ParquetFile:
             marks = repeated_text(mark, batch.num_rows) if rows.marks_numbers else None
             rows.add_arrays(values, batch.column("n"), marks)
 
-    def _batches(self, max_field_bytes: int | None) -> Iterator[pa.RecordBatch]:
+    def _batches(self, max_field_bytes: int | None, *, skip: int) -> Iterator[pa.RecordBatch]:
         """Yield the texts and `n`, with a `reason` and a `text` in each row that cannot be stored."""
         text = f"to_json([{', '.join(self._columns)}])::VARCHAR"
         if max_field_bytes:
             text = f"left({text}, {max_field_bytes // 4})"  # a character takes up to four bytes
         judged = f"SELECT *, {self._reason(max_field_bytes)} AS reason FROM {self._texts}"
+        if skip:
+            judged += f" WHERE n > {skip}"
         query = f"SELECT *, CASE WHEN reason IS NOT NULL THEN {text} END AS text FROM ({judged})"
         try:
             yield from self._connection.sql(query).to_arrow_reader(_BATCH_ROWS)
         except (duckdb.Error, OSError, pa.ArrowException) as error:  # the last two are how Arrow passes on DuckDB's
-            self._check_decoded_binary()
+            if _MET_LONG_ROW not in str(error):
+                self._check_decoded_binary()
             raise duckdb.Error(str(error)) from None
 
     def _reason(self, max_field_bytes: int | None) -> str:
@@ -252,8 +300,10 @@ def _wide_decimals_as_text(path: Path, nodes: Sequence[Node], scratch: Path) -> 
             ]
             schema = pa.schema((aliases[position], pa.string()) for position in wide)
             with pyarrow.parquet.ParquetWriter(copy, schema) as writer:
-                for batch in source.iter_batches():
-                    writer.write_batch(batch.select(wide).rename_columns(schema.names).cast(schema))
-    except pa.ArrowException as error:
-        raise Unreadable(f"it is not valid Parquet ({error}). Deliver it again.") from None
+                for batch in source.iter_batches(columns=[nodes[position].name for position in wide]):
+                    # Another column may have the name of one of these.
+                    decimals = [column for column in batch.columns if pa.types.is_decimal256(column.type)]
+                    writer.write_batch(pa.record_batch(decimals, names=schema.names).cast(schema))
+    except pa.ArrowException:
+        raise Unreadable("its wide decimals are not valid Parquet. Deliver it again.") from None
     return copy, schema.names

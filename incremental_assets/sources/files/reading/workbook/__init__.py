@@ -1,1 +1,1 @@
-"""Workbooks in the format xlsx. `sheet` gives a sheet's cells as text, and `table` makes rows of them."""
+"""Workbooks in the format xlsx. `book` gives a sheet's rows, `cells` their text, and `table` chooses the sheet."""
