@@ -1,9 +1,8 @@
 """Dagster's entry point: `dagster dev -m incremental_assets.definitions`.
 
-Loads the file that INCREMENTAL_ASSETS_PIPELINE names, else ./pipeline.yaml, else the bundled example.
+Loads the file that INCREMENTAL_ASSETS_PIPELINE names, else ./pipeline.yaml, else in the root of a clone the example.
 """
 
 from incremental_assets import Pipeline, build_definitions, example
-from incremental_assets.declaration.yaml_file import own_file
 
-defs = build_definitions(Pipeline.from_yaml(own_file() or example.install()))
+defs = build_definitions(Pipeline.from_yaml(example.default_pipeline()))

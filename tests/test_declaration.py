@@ -272,6 +272,7 @@ def test_a_file_that_is_no_declaration_is_refused(load, text, message):
     [
         declared(f"warehouse: {{type: postgres, url: 'postgresql://u:{SECRET}@h/d', password: {SECRET}}}"),
         declared(f"warehouse: {{type: oracle, dsn: d, user: u, password: {SECRET}, wallet_password: {SECRET}}}"),
+        declared(f"warehouse: {{type: oracle, dsn: u/{SECRET}@d, user: u, password: {{env: A, default: {SECRET}}}}}"),
         declared(f"{SNOWFLAKE_YAML}private_key: {SECRET}, private_key_password: {SECRET}, password: {SECRET}}}"),
         declared(f"{SNOWFLAKE_YAML}additional_snowflake_connection_args: {{token: {SECRET}}}}}"),
         declared(bronze=f"files: {{path: 's3://b', storage_options: {{secret: {SECRET}}}}}"),
@@ -297,6 +298,12 @@ def test_a_secret_shows_in_no_repr(load, text):
         declared(bronze=f"files: {{path: a, storage_options: secret={SECRET}}}"),
         declared(bronze=f"files: 'sftp://u:{SECRET}@h/in'"),
         declared(bronze=f"files: [{{path: a, storage_options: {{secret: {SECRET}}}}}]"),
+        declared(f"warehouse: {{type: postgres, url: u, password: ab, {SECRET}}}"),
+        declared(f"warehouse: {{type: postgres, url: u, password: ab,{SECRET}: cd}}"),
+        declared(f"warehouse: {{type: postgres, url: u, password:{SECRET}}}"),
+        declared(f"warehouse: {{type: postgres, url: u, password: {{env: A, default: ab, {SECRET}}}}}"),
+        declared(f"warehouse: {{type: postgres, url: u, password: {{env: A, default: [{SECRET}]}}}}"),
+        declared(bronze=f"files: {{path: {{env: A, default: [{SECRET}]}}}}"),
     ],
 )
 def test_a_secret_shows_in_no_error(load, text):
@@ -307,10 +314,38 @@ def test_a_secret_shows_in_no_error(load, text):
     assert SECRET not in f"{from_yaml.value!r} {from_python.value!r}"
 
 
-def test_a_syntax_error_does_not_quote_its_line(load):
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(f"password: {start}{SECRET}" for start in ("!", "!!", "*", "%", "@", "!a!", "!!int ", "!!bool ", "|", '"\\')),
+        f"password: {SECRET}: x",
+        f"password: !!timestamp {SECRET}",
+        f"{{password: ab,{SECRET}}}",
+        f"{{storage_options: {{secret: ab,{SECRET}, key: k}}}}",
+    ],
+)
+def test_a_syntax_error_does_not_quote_its_line(load, line):
     with pytest.raises(DeclarationError, match="line 2") as caught:
-        load(f"warehouse:\n  password: {SECRET}: x")
+        load(f"warehouse:\n  {line}")
     assert SECRET not in str(caught.value)
+    assert caught.value.__context__ is None  # which Dagster would show
+
+
+@pytest.mark.parametrize("mode", ["json", "python"])
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"password": {"env": "UNSET", "default": SECRET}},
+        {"additional_snowflake_connection_args": {"token": SECRET}},
+        {"additional_snowflake_connection_args": {"token": {"env": "UNSET", "default": SECRET}}},
+    ],
+)
+def test_a_dump_masks_a_default_and_a_drivers_options(setting, mode):
+    pipeline = Pipeline(**two_silvers("silver.other", SNOWFLAKE | setting))
+    dump = pipeline.model_dump(mode=mode)
+    assert SECRET not in f"{dump} {pipeline!r}"
+    with pytest.raises(ValueError, match="mask"):
+        Pipeline(**dump)
 
 
 # Imports

@@ -30,6 +30,7 @@ def run(site, capsys, *arguments):
 
 
 def test_it_prints_plain_progress_and_then_a_summary(site, capsys):
+    site.config["samples"] = True
     site.load("id,v", "1,a")
     site.deliver("id,v", "1,\x1b[2Jb", "2,c", "x,d")
     code, out, _ = run(site, capsys, "--dry-run")
@@ -43,7 +44,41 @@ def test_it_prints_plain_progress_and_then_a_summary(site, capsys):
     assert "\x1b" not in out + err
 
 
+def test_without_a_terminal_a_reject_has_its_place_and_reason_but_no_value(site, capsys):
+    file = site.deliver("id,v", "1,a", "2,b", "x,c")
+    assert f"rejected {file.name}, row 3: id: not a valid bigint\n" in run(site, capsys)[1]
+
+
+def test_a_dry_run_shows_every_stop_with_the_counts_past_it(site, capsys):
+    site.declare(files={"snapshot": True})
+    site.config["silver"]["other"] = dict(site.silver)
+    site.load("id,v", *(f"{number},a" for number in range(100)))
+    short = site.deliver("id,v", "1,a")
+    code, out, _ = run(site, capsys, "--dry-run")
+    assert (code, out.count("would stop, and past that give: 99 deleted, 1 unchanged")) == (1, 2)
+    assert [short.name in line for line in out.splitlines() if line.startswith("    stop ")] == [True, True]
+    assert short.name in json.loads(run(site, capsys, "--dry-run", "--json")[1])["results"]["silver/t"]["stops"][0]
+
+
+def test_a_purge_shows_beside_the_load_which_status_goes_on_showing(site, capsys):
+    site.config["bronze"]["t"]["retention"] = 0
+    site.deliver("id,v", "1,a", "1,b")
+    _, out, _ = run(site, capsys)
+    assert out.startswith("bronze/t  2 rows from 1 file; 1 row in all\n    1 row purged, and 1 as old kept\n")
+    main(["status", str(site.path)])
+    assert "2 loaded" in capsys.readouterr().out
+
+
+def test_it_fails_where_there_is_no_pipelines_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("INCREMENTAL_ASSETS_PIPELINE", raising=False)
+    with pytest.raises(SystemExit, match=r"There is no pipeline\.yaml in .*`incremental-assets init`"):
+        main(["run"])
+    assert not list(tmp_path.iterdir())
+
+
 def test_json_has_every_field_and_the_errors(site, capsys):
+    site.config["samples"] = True
     site.declare({"id": "bigint", "v": "decimal(20,2)"})
     site.deliver("id,v", "1,123456789012345678.10")
     site.deliver("id,renamed", "2,1")
@@ -65,8 +100,8 @@ def test_it_exits_as_the_job_does(site, capsys):
     assert run(site, capsys, "--mode", "everything")[0] == 2
 
 
-def test_a_terminal_gets_a_bar(site):
-    site.deliver("id,v", "1,a")
+def test_a_terminal_gets_a_bar_and_values(site):
+    site.deliver("id,v", "1,a", "1,a", "x,b")
     ours, theirs = pty.openpty()
     command = [sys.executable, "-c", "from incremental_assets.cli import main; main()", "run", site.path]
     with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"}) as process:
@@ -77,7 +112,8 @@ def test_a_terminal_gets_a_bar(site):
                 shown += text
     assert process.returncode == 0
     assert "━" in shown.decode()
-    assert b"1 inserted; 1 row in all" in shown
+    assert b"1 inserted, 1 duplicate, 1 rejected; 1 row in all" in shown
+    assert b"id 'x': not a valid bigint" in shown
 
 
 def test_only_a_record_of_progress_moves_a_bar_whatever_its_words():

@@ -13,12 +13,14 @@ from pathlib import Path
 from typing import Any, get_args
 
 from incremental_assets.cli.status import find_pipeline
-from incremental_assets.core.errors import IncrementalError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Mode, Options
+from incremental_assets.core.redaction import message_of
 from incremental_assets.core.results import Result, SilverResult
 from incremental_assets.core.signals import INTERRUPTED
 from incremental_assets.pipeline import Pipeline, health, summary
+from incremental_assets.pipeline.privacy import publishable
+from incremental_assets.pipeline.retention import with_purge
 from incremental_assets.pipeline.selection import run_tables
 from incremental_assets.state.session import Session
 
@@ -30,9 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--since", metavar="TIME", help="the start of a backfill's range, in UTC unless it has a zone")
     parser.add_argument("--until", metavar="TIME", help="its end, which is not included")
     parser.add_argument("--dry-run", action="store_true", help="say what would happen, and change nothing")
-    parser.add_argument(
-        "--confirm", action="store_true", help="go ahead where a run would stop rather than remove rows"
-    )
+    parser.add_argument("--confirm", action="store_true", help="go ahead with a stop that an earlier run has reported")
     parser.add_argument("--json", action="store_true", dest="as_json", help="print the results and errors as JSON")
 
 
@@ -52,7 +52,9 @@ def run(
         if failed_checks and not result.dry_run:
             errors[key] = " ".join(failed_checks.values())
 
-    in_order = {key: results[key] for key in keys if key in results}
+    in_order = {key: results[key] for key in pipeline.tables if key in results}
+    if as_json or not sys.stdout.isatty():  # it may be kept, as in cron's mail or a log of CI
+        in_order = {key: publishable(pipeline, key, result) for key, result in in_order.items()}
     if as_json:
         _print_json(in_order, errors)
     else:
@@ -81,15 +83,13 @@ def _run_tables(
             for key, outcome in outcomes:
                 display.finish(key)
                 if isinstance(outcome, Result):
-                    results[key] = outcome
-                elif isinstance(outcome, IncrementalError):
-                    errors[key] = str(outcome)
+                    results[key] = with_purge(results.get(key), outcome)
                 else:
-                    errors[key] = repr(outcome)
+                    errors[key] = message_of(outcome)
     except KeyboardInterrupt:
-        for key in keys:
-            if key not in results and key not in errors:
-                errors[key] = INTERRUPTED
+        unfinished = [key for key in keys if key not in results and key not in errors]
+        for key in unfinished or pipeline.retained:  # once all have finished, only a purge can be under way
+            errors.setdefault(key, INTERRUPTED)
     return results, errors
 
 

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from incremental_assets import example
-from incremental_assets.core.errors import DeclarationError, Held, LockError
-from incremental_assets.declaration.yaml_file import own_file
+from incremental_assets.core.errors import Held, LockError
 from incremental_assets.pipeline import Pipeline, reports
 from incremental_assets.state.session import Session
 from incremental_assets.state.tables import COUNTS
@@ -34,14 +33,7 @@ def status(*, path: Path | None, environment: str | None) -> str:
 
 def find_pipeline(path: Path | None, environment: str | None) -> Pipeline:
     """Load the pipeline in a file, or else the one that Dagster would load."""
-    path = path or own_file()
-    if path is None:
-        if not example.PIPELINE.exists():
-            raise DeclarationError(
-                "There is no pipeline.yaml here. Name one, or write one with `incremental-assets init`."
-            )
-        path = example.PIPELINE
-    return Pipeline.from_yaml(path, environment)
+    return Pipeline.from_yaml(path or example.default_pipeline(), environment)
 
 
 def _cells(state: dict[Any, Any]) -> list[str]:

@@ -56,6 +56,8 @@ class BronzeResult(Result):
     added_columns: tuple[str, ...] = ()
     refused_files: tuple[str, ...] = ()  # each with its cause
     chunks: tuple[Chunk, ...] = ()
+    purged_rows: int = 0  # by `retention`, if a purge was due
+    kept_rows: int = 0  # as old as the purged ones, but some table would miss them
 
 
 class Change(NamedTuple):
@@ -122,10 +124,7 @@ class ReconcileResult(BronzeResult):
 
 @dataclass(frozen=True, kw_only=True)
 class PurgeResult(BronzeResult):
-    """The result of a run of `retention`. The status is SUCCESS or NOTHING_TO_PURGE."""
-
-    purged_rows: int = 0
-    kept_rows: int = 0  # as old as the purged ones, but some table would miss them
+    """The result of a purge by `retention`. The status is SUCCESS or NOTHING_TO_PURGE."""
 
     @property
     def deleted_rows(self) -> int:

@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Annotated, Any
 
@@ -13,6 +13,8 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
+    SecretStr,
     TypeAdapter,
     WithJsonSchema,
     model_serializer,
@@ -21,6 +23,8 @@ from pydantic import (
 
 from incremental_assets.core.errors import DeclarationError
 
+MASK = str(SecretStr("hidden"))  # what a dump has in place of a secret
+SENSITIVE = re.compile("password|passcode|token|secret|private_key$")  # the names of the settings that are secrets
 TABLE_NAME = r'("[^"]+"|[\w$#]+)(\.("[^"]+"|[\w$#]+)){0,2}'
 
 _SECONDS_BY_UNIT = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600, "d": 86400}
@@ -30,16 +34,25 @@ _ISO_DURATION = r"P(?=.)(\d+Y)?(\d+D)?(T(?=.)(\d+H)?(\d+M)?(\d+(\.\d+)?S)?)?"  #
 class Env(BaseModel):
     """A setting that is read from an environment variable."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
     env: str
     default: str | int | float | bool | None = Field(default=None, repr=False)  # if the variable is not set
 
     def __init__(self, env: str, default: str | float | bool | None = None, **others: Any) -> None:
         super().__init__(env=env, default=default, **others)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _prepare(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            check_keys(data, ["env", "default"])
+            refuse_mask(data.get("default"))
+        return data
+
     @model_serializer
-    def _as_written(self) -> dict[str, Any]:
-        return {name: value for name, value in self if value is not None}
+    def _masked(self) -> dict[str, Any]:
+        """Dump the setting with its default masked, since nothing here says whether that is a secret."""
+        return {"env": self.env} if self.default is None else {"env": self.env, "default": MASK}
 
     def read(self) -> str:
         """Return the variable's value, or the default if it is not set."""
@@ -91,13 +104,50 @@ def without_own_keys(block: dict[Any, Any]) -> dict[Any, Any]:
     return {key: value for key, value in block.items() if not str(key).startswith("x-")}
 
 
-def check_keys(given: Iterable[Any], known: Sequence[str]) -> None:
-    """Refuse an unknown key, with the nearest known one."""
-    for key in given:
-        if key not in known:
-            near = difflib.get_close_matches(str(key), known, n=1)
-            hint = f"did you mean {near[0]!r}?" if near else f"use one of {', '.join(known)}"
-            raise ValueError(f"unknown key {key!r}; {hint}")
+def check_keys(block: Mapping[Any, Any], known: Sequence[str]) -> None:
+    """Refuse an unknown key, with the nearest known one. A key that may be a piece of a secret is not quoted."""
+    previous = ""
+    for key, value in block.items():
+        if key in known:
+            previous = key
+            continue
+        near = difflib.get_close_matches(str(key), known, n=1)
+        hint = f"did you mean {near[0]!r}?" if near else f"use one of {', '.join(known)}"
+        # In braces, YAML takes what follows a comma for a key, and so it does `password:abc` without a space.
+        follows_secret = SENSITIVE.search(previous) or previous in ("url", "default")
+        if value is None or (follows_secret and not near):
+            place = f" after {previous!r}" if previous else ""
+            raise ValueError(f"unknown key{place}; put quotes around a value that has a comma, or else {hint}")
+        raise ValueError(f"unknown key {key!r}; {hint}")
+
+
+def refuse_mask(value: Any) -> None:
+    """Refuse a value that is only the mask of a secret."""
+    if value == MASK:
+        raise ValueError("this is the mask that a dump puts in place of a secret; give the secret, or {env: NAME}")
+
+
+def _unmasked_options(options: dict[str, Any]) -> dict[str, Any]:
+    for value in options.values():
+        refuse_mask(value)
+        if isinstance(value, dict):
+            _unmasked_options(value)
+    return options
+
+
+def _masked_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a driver's own options for a dump: each text is masked, since any of them may be a secret."""
+    shown: dict[str, Any] = {}
+    for name, value in options.items():
+        if isinstance(value, dict) and "env" in value:
+            shown[name] = Env.model_construct(**value).model_dump()
+        elif isinstance(value, dict):
+            shown[name] = _masked_options(value)
+        elif isinstance(value, str | bytes) or (SENSITIVE.search(name) and not isinstance(value, Env)):
+            shown[name] = MASK
+        else:
+            shown[name] = value
+    return shown
 
 
 def as_text(value: Any) -> Any:
@@ -162,3 +212,4 @@ Strings = Annotated[
     WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}}),
 ]
 Select = Annotated[str, AfterValidator(_without_semicolon)]
+DriverOptions = Annotated[dict[str, Any], AfterValidator(_unmasked_options), PlainSerializer(_masked_options)]

@@ -1,6 +1,5 @@
 """The declarations of warehouses and source databases."""
 
-import re
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated, Any, ClassVar, Literal
@@ -8,21 +7,18 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field, SecretStr
 
 from incremental_assets.core.errors import redacted
-from incremental_assets.core.secrets import secrets_in
-from incremental_assets.declaration.base import Duration, Env, Model, as_text
+from incremental_assets.core.secrets import secrets_in, without_secrets
+from incremental_assets.declaration.base import SENSITIVE, DriverOptions, Duration, Env, Model, as_text, refuse_mask
 
 
 def _unmasked(value: Any) -> Any:
     """Return a secret as text, unless it is only the mask of one."""
-    if value == str(SecretStr("hidden")):
-        raise ValueError("this is the mask that a dump puts in place of a secret; give the secret, or {env: NAME}")
+    refuse_mask(value)
     return as_text(value)
 
 
 Setting = Annotated[str | Env, BeforeValidator(as_text, str | int | Env)]
 Secret = Annotated[SecretStr | Env, BeforeValidator(_unmasked, str | int | Env)]
-
-_SENSITIVE = re.compile("password|passcode|token|secret|private_key$")
 
 
 class Connection(Model):
@@ -50,8 +46,13 @@ class Connection(Model):
             if isinstance(value, Env):
                 shown[key.rstrip("_")] = f"env:{value.env}"
             elif value is not None and not isinstance(value, dict):
-                shown[key.rstrip("_")] = str(value)
+                shown[key.rstrip("_")] = without_secrets(str(value))
         return shown
+
+    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
+        """Show the settings without the password that Oracle's `dsn` may hold."""
+        for name, value in super().__repr_args__():
+            yield name, without_secrets(value) if isinstance(value, str) else value
 
     def address(self) -> str:
         """Return where the connection leads: by default all its settings that can hold no secret."""
@@ -76,11 +77,13 @@ def _secrets(settings: dict[str, Any]) -> Iterator[str]:
     for key, value in settings.items():
         if isinstance(value, dict):
             yield from _secrets(value)
-        elif _SENSITIVE.search(key):
+        elif SENSITIVE.search(key):
             yield str(value)
         elif key == "url":
             yield value
             yield from secrets_in(value, shortest_piece=1)
+        elif key == "dsn":
+            yield from secrets_in(value)
 
 
 class DuckDB(Connection):
@@ -100,7 +103,7 @@ class Postgres(Connection):
 
     type: Literal["postgres"] = "postgres"
     url: Secret
-    """A libpq URL or connection string."""
+    """A libpq URL or connection string. A server that is not local is verified, unless `sslmode` says otherwise."""
     password: Secret | None = None
     """The password, unless the URL or a password file holds it."""
 
@@ -110,7 +113,8 @@ class MySQL(Connection):
 
     type: Literal["mysql"] = "mysql"
     url: Secret
-    """A URL such as `mysql://user@host:3306/database`."""
+    """A URL such as `mysql://user@host:3306/database`. A server that is not local is verified, unless `ssl_mode` says
+    otherwise."""
     password: Secret | None = None
     """The password, unless the URL holds it."""
 
@@ -183,7 +187,7 @@ class Snowflake(Connection):
     """Where the connector caches its checks of certificates."""
     validate_default_parameters: bool | Env | None = None
     """Have the login fail if the database, schema or warehouse does not exist."""
-    additional_snowflake_connection_args: dict[str, Any] | None = Field(default=None, repr=False)
+    additional_snowflake_connection_args: DriverOptions | None = Field(default=None, repr=False)
     """Further arguments for the connector, such as `session_parameters`."""
     lease: Duration = timedelta(minutes=5)
     """How long a run that stopped renewing its claim on a table keeps it."""

@@ -6,6 +6,7 @@ built on those four, and passes through `run`, which logs it and turns the drive
 
 from __future__ import annotations
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -23,9 +24,11 @@ from incremental_assets.core.errors import (
     MissingObject,
 )
 from incremental_assets.core.log import log
+from incremental_assets.core.redaction import without_literals, without_values
 from incremental_assets.core.types import Schema, Type, utc
 from incremental_assets.declaration import Connection
 from incremental_assets.engines.catalogue import Listed
+from incremental_assets.engines.tls import UnverifiedServer
 from incremental_assets.sql.dialect import Dialect, Field, Table, quoted
 
 if TYPE_CHECKING:
@@ -60,6 +63,8 @@ class Reader(ABC):
     name: ClassVar[str]  # the `type` in its settings, and sqlglot's name for its SQL
     finds_out_of_range: ClassVar[bool] = False  # it has a `stream_with_out_of_range` of its own
     can_prefetch: ClassVar[bool] = False  # a stream may run in another thread, pause there, and be cancelled
+    tls_remedy: ClassVar[str] = ""  # for a server that cannot be verified
+    verifies_server: bool | None = None  # by its certificate and name; None if it is local, or if the driver decides
 
     def __init__(self, settings: Connection, root: Path) -> None:
         self.settings = settings
@@ -96,6 +101,10 @@ class Reader(ABC):
         """Return an entry of `cursor.description` as a Field."""
 
     # What an engine may override
+
+    def _explain(self, error: Exception) -> str:
+        """Return what a driver's error says, without a value of any row. An engine knows which errors quote none."""
+        return without_values(str(error), self.last_statement)
 
     def _description(self, cursor: Any) -> list[Any]:
         """Return the entry that `_field` is given for each column of a result. An entry's first item is the name."""
@@ -154,9 +163,14 @@ class Reader(ABC):
 
     # Statements
 
+    @property
+    def last_statement(self) -> str:
+        """The statement that is running, or that ran last."""
+        return "".join(self.statements[-1:])
+
     @contextmanager
     def translated(self) -> Iterator[None]:
-        """Turn the driver's errors into ours, without secrets and with a remedy."""
+        """Turn the driver's errors into ours, without secrets or values, and with a remedy."""
         try:
             yield
         except IncrementalError:
@@ -165,10 +179,13 @@ class Reader(ABC):
             kind = self._classify(error)
             if kind is None:
                 raise
-            remedy = _REMEDIES.get(kind, "").format(engine=self.name)
-            cause = self.settings.redact(str(error)).strip()
-            # The driver's exception is dropped because its text may hold a secret.
-            raise kind(f"{self.name}: {cause}\n{remedy}".strip()) from None
+            remedy = self.tls_remedy if kind is UnverifiedServer else _REMEDIES.get(kind, "").format(engine=self.name)
+            cause = self.settings.redact(self._explain(error)).strip()
+            ours = kind(f"{self.name}: {cause}\n{remedy}".strip())
+            try:
+                raise ours from None
+            finally:
+                ours.__context__ = None  # Dagster stores even a suppressed context, and this is the driver's whole text
 
     def run(self, sql: str, read: Callable[[Any], T]) -> T:
         """Run a statement and read its cursor. Every statement passes through here."""
@@ -177,8 +194,9 @@ class Reader(ABC):
             return read(self._execute(sql))
 
     def note(self, sql: str) -> None:
-        """Log a statement. Bulk paths, which have no cursor to give `run`, call this themselves."""
-        log.debug("%s", sql)
+        """Log a statement without its values. Bulk paths, which have no cursor to give `run`, call this themselves."""
+        if log.isEnabledFor(logging.DEBUG):
+            log.debug("%s", without_literals(sql))
         self.statements.append(sql)
 
     def execute(self, sql: str) -> int:

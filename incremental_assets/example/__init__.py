@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from incremental_assets.core.errors import DeclarationError
+from incremental_assets.declaration.yaml_file import own_file
 
 FOLDER = Path("shop")
 PIPELINE = FOLDER / "pipeline.yaml"
@@ -18,6 +19,24 @@ STORIES = {
 }
 
 _BUNDLE = Path(__file__).parent
+_IN_A_CLONE = (Path("workspace.yaml"), Path("incremental_assets/example/pipeline.yaml"))
+
+
+def default_pipeline() -> Path:
+    """Return the file to load when none is named: the user's own, or in the root of a clone the shop's.
+
+    Anywhere else the shop would pass for a pipeline that has run, where a job was only started in the wrong folder.
+    """
+    own = own_file()
+    if own:
+        return own
+    if all(path.is_file() for path in _IN_A_CLONE):
+        return install()
+    raise DeclarationError(
+        f"There is no pipeline.yaml in {Path.cwd()}. Go to the folder that has it, name it in "
+        "INCREMENTAL_ASSETS_PIPELINE, or write one with `incremental-assets init`. "
+        f"To try the example, run `python -m incremental_assets.example`, and go to ./{FOLDER}."
+    )
 
 
 def install() -> Path:

@@ -16,6 +16,7 @@ from incremental_assets.declaration import Declaration, environments
 from incremental_assets.engines import offline_dialect
 from incremental_assets.pipeline import reports
 from incremental_assets.pipeline.clashes import find_clash
+from incremental_assets.pipeline.retention import with_purge
 from incremental_assets.pipeline.selection import run_tables
 from incremental_assets.sources import source_of
 from incremental_assets.state.session import Session
@@ -58,7 +59,7 @@ class Pipeline(Declaration):
         dry_run: bool = False,
         confirm: bool = False,
     ) -> dict[str, Any]:
-        """Load and merge. Returns a BronzeResult or SilverResult for each table, by key.
+        """Load, merge, and purge what is due. Returns a BronzeResult or SilverResult for each table, by key.
 
         Args:
             select: Keys such as "silver/orders". Default: all.
@@ -148,8 +149,9 @@ class Pipeline(Declaration):
                 if isinstance(outcome, Exception):
                     errors[str(key)] = outcome
                 else:
-                    results[str(key)] = outcome
-        results = {str(key): results[str(key)] for key in keys if str(key) in results}  # threads finish in any order
+                    results[str(key)] = with_purge(results.get(str(key)), outcome)
+        # Threads finish in any order.
+        results = {str(key): results[str(key)] for key in self.tables if str(key) in results}
         if errors:
             raise RunFailed(errors, results) from next(iter(errors.values()))
         return results

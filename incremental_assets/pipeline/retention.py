@@ -1,7 +1,7 @@
 """Purging a Bronze table of the old rows that no table would miss.
 
 A purge holds Bronze and every Silver that reads it, and asks each Silver and the source which rows they need. It
-removes the others in one transaction, so a kill changes nothing.
+removes the others in one transaction, so a kill changes nothing. Any ordinary run ends with the purges that are due.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,8 @@ from datetime import datetime, timedelta
 from incremental_assets.bronze.purges import PurgeDetails
 from incremental_assets.core import names
 from incremental_assets.core.keys import TableKey
-from incremental_assets.core.results import PurgeResult
+from incremental_assets.core.results import BronzeResult, PurgeResult, Result
+from incremental_assets.core.types import utc
 from incremental_assets.pipeline import inputs
 from incremental_assets.silver.history.layout import SUPERSEDED
 from incremental_assets.silver.retention import ORIGIN, NeededRows, NeedsUnknown, needed_rows
@@ -20,9 +21,42 @@ from incremental_assets.sources.base import Source
 from incremental_assets.sql.dialect import Dialect, Table
 from incremental_assets.state.claim import Claim
 from incremental_assets.state.counts import Count, CountDetails
-from incremental_assets.state.model import State
+from incremental_assets.state.model import Details, State
 from incremental_assets.state.protocol import transaction
 from incremental_assets.state.run import Run
+
+
+class PurgeTimes(Details):
+    """What a Bronze table's last purge found, from which follows when the next is due."""
+
+    last_purge_at: datetime | None = None  # of the last one that had old rows to judge
+    oldest_load_at: datetime | None = None  # no row is older
+
+
+def is_due(state: State, retention: timedelta | None, now: datetime) -> bool:
+    """Return whether a Bronze table may have rows past its retention, and has not been purged on this day in UTC.
+
+    By the calendar, so that a daily run which starts a little earlier than yesterday's does not skip a day.
+    """
+    if retention is None or not state.row_count:
+        return False
+    times = state.load(PurgeTimes)
+    if times.last_purge_at and times.last_purge_at.date() == now.date():
+        return False
+    return times.oldest_load_at is None or times.oldest_load_at <= now - retention
+
+
+def with_purge(earlier: Result | None, result: Result) -> Result:
+    """Return a table's result. That of a purge which has followed a load is added to the load's `earlier` one."""
+    if not isinstance(earlier, BronzeResult) or not isinstance(result, PurgeResult):
+        return result
+    return replace(
+        earlier,
+        purged_rows=result.purged_rows,
+        kept_rows=result.kept_rows,
+        row_count=result.row_count,
+        warnings=(*earlier.warnings, *result.warnings),
+    )
 
 
 def purge(run: Run, source: Source) -> PurgeResult:
@@ -31,10 +65,14 @@ def purge(run: Run, source: Source) -> PurgeResult:
     dialect = db.dialect
     fields = db.find(run.table)
     cutoff = run.now() - (source.bronze.retention or timedelta(0))
-    old_rows = db.count(f"{run.table} WHERE {_is_old(dialect, cutoff)}") if fields else 0
-    if not fields or not old_rows:
-        return _commit_nothing(run)
+    times = PurgeTimes(last_purge_at=run.now())
+    (oldest,) = db.row(f"SELECT MIN({dialect.quote(names.UPDATED)}) FROM {run.table}") if fields else (None,)
+    if not fields or oldest is None:
+        return _commit_nothing(run, times)
+    if utc(oldest) > cutoff:
+        return _commit_nothing(run, PurgeTimes(oldest_load_at=utc(oldest)))
 
+    old_rows = db.count(f"{run.table} WHERE {_is_old(dialect, cutoff)}")
     with ExitStack() as stack:
         claims: dict[str, Claim] = {}
         states: dict[str, State] = {}
@@ -42,7 +80,7 @@ def purge(run: Run, source: Source) -> PurgeResult:
             claims[name], states[name] = stack.enter_context(_holding(run, TableKey("silver", name)))
         needs, warnings = _find_needs(run, states)
         if warnings:
-            return _commit_nothing(run, kept_rows=old_rows, warnings=warnings)
+            return _commit_nothing(run, times, kept_rows=old_rows, warnings=warnings)
 
         cutoff = min([cutoff, *(need.merged_until for need in needs.values())])
         needed = [relation for need in needs.values() for relation in need.relations]
@@ -53,7 +91,7 @@ def purge(run: Run, source: Source) -> PurgeResult:
         is_unneeded = f"{_is_old(dialect, cutoff)} AND ({_origin(dialect)}) IN (SELECT * FROM {unneeded})"
         purged = db.count(f"{run.table} WHERE {is_unneeded}")
         if not purged:
-            return _commit_nothing(run, kept_rows=old_rows)
+            return _commit_nothing(run, times, kept_rows=old_rows)
 
         with transaction([run]):
             run.write([f"DELETE FROM {run.table} WHERE {is_unneeded}"])
@@ -63,7 +101,7 @@ def purge(run: Run, source: Source) -> PurgeResult:
                 if not run.options.dry_run:  # the update also makes sure that the table is still ours
                     claims[name].update({"details": _sizes_less(state, SUPERSEDED, removed).over(state.details)})
             result = PurgeResult(status="SUCCESS", purged_rows=purged, kept_rows=old_rows - purged)
-            return _record_purge(run, result, cutoff)
+            return _record_purge(run, result, cutoff=cutoff, times=times)
 
 
 def _holding(run: Run, key: TableKey) -> AbstractContextManager[tuple[Claim, State]]:
@@ -132,22 +170,22 @@ def _sizes_less(state: State, suffix: str, removed: int) -> CountDetails:
     return CountDetails(counts=sizes)
 
 
-def _commit_nothing(run: Run, *, kept_rows: int = 0, warnings: Sequence[str] = ()) -> PurgeResult:
+def _commit_nothing(run: Run, times: PurgeTimes, *, kept_rows: int = 0, warnings: Sequence[str] = ()) -> PurgeResult:
     """Record a purge that removes no row."""
     result = PurgeResult(
         status="NOTHING_TO_PURGE", watermark=run.state.watermark, kept_rows=kept_rows, warnings=tuple(warnings)
     )
     with transaction([run]):
-        return run.record(result, row_count=run.state.row_count)
+        return run.record(result, row_count=run.state.row_count, details=[times])
 
 
-def _record_purge(run: Run, result: PurgeResult, cutoff: datetime) -> PurgeResult:
+def _record_purge(run: Run, result: PurgeResult, *, cutoff: datetime, times: PurgeTimes) -> PurgeResult:
     state = run.state
     purged_before = state.load(PurgeDetails).purged_until
     purged_until = max(cutoff, purged_before) if purged_before else cutoff
     return run.record(
         replace(result, watermark=state.watermark),
         row_count=state.row_count - result.purged_rows,
-        details=[_sizes_less(state, "", result.purged_rows), PurgeDetails(purged_until=purged_until)],
+        details=[_sizes_less(state, "", result.purged_rows), PurgeDetails(purged_until=purged_until), times],
         window=(None, cutoff),
     )

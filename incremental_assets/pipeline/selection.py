@@ -2,17 +2,19 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 from incremental_assets.bronze.table import Preview
-from incremental_assets.core.errors import ConfirmationNeeded, IncrementalError
+from incremental_assets.core.errors import ConfirmationNeeded, DatabaseError, IncrementalError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import BronzeResult, Result
-from incremental_assets.pipeline import inputs
+from incremental_assets.pipeline import inputs, retention
 from incremental_assets.pipeline.quiet import QuietPass
 from incremental_assets.pipeline.table import run_table
+from incremental_assets.pipeline.work import Work
+from incremental_assets.sources import source_of
 from incremental_assets.state.session import Session
 from incremental_assets.state.upgrade import make_current
 
@@ -23,8 +25,52 @@ _CANCEL_AGAIN = 0.5  # seconds; a request to cancel misses a statement that is o
 def run_tables(session: Session, keys: Sequence[TableKey], options: Options) -> Generator[Outcome, None, None]:
     """Yield each table's result or error as it finishes. A table that fails holds up only its own rows.
 
-    Close the generator on the way out: that stops the tables that are still running.
+    A Bronze table whose purge is due comes a second time, with a `PurgeResult` or an error. Close the generator on the
+    way out: that stops the tables that are still running.
     """
+    failed: set[TableKey] = set()
+    with closing(_run_selection(session, keys, options)) as outcomes:
+        for key, outcome in outcomes:
+            if isinstance(outcome, Exception):
+                failed.add(key)
+            yield key, outcome
+    if options.mode == "incremental" and not options.dry_run:
+        due = _due_purges(session, selected=set(keys), failed=failed)
+        if due:
+            yield from _run_selection(session, due, Options("retention"))
+
+
+def _due_purges(session: Session, *, selected: set[TableKey], failed: set[TableKey]) -> list[TableKey]:
+    """Return the Bronze tables to purge at the end of a run. Each waits until its Silvers have merged."""
+    declaration = session.declaration
+    candidates = []
+    for name, bronze in declaration.bronze.items():
+        if bronze.retention is None:
+            continue
+        tables = declaration.with_readers(name)
+        if selected.intersection(tables) and failed.isdisjoint(tables):
+            candidates.append(source_of(declaration, name))
+    if not candidates:
+        return []
+
+    due = []
+    try:
+        work = Work(session, session.store.states())
+        for source in candidates:
+            state = work.state(source.key)
+            if not retention.is_due(state, source.bronze.retention, state.read_at):
+                continue
+            _, *silvers = declaration.with_readers(source.key.name)
+            if not any(work.of_silver(key, source, token=None) for key in silvers if key not in selected):
+                due.append(source.key)
+    except DatabaseError as error:  # the loads have committed, and the purges stay due
+        session.log.warning("Purges are left to the next run, after: %s", error)
+        session.close()
+        return []
+    return due
+
+
+def _run_selection(session: Session, keys: Sequence[TableKey], options: Options) -> Generator[Outcome, None, None]:
     selection = _Selection(session, keys, options)
     threads = min(session.declaration.parallel, len(keys))
     yield from selection.finish_quiet()
@@ -117,11 +163,13 @@ class _Selection:
             for warning in outcome.warnings:
                 self._session.log.warning("%s: %s", key, warning)
         yield key, outcome
-        if isinstance(outcome, Result) and outcome.stops:
-            yield key, ConfirmationNeeded("\n".join(outcome.stops))
+        refusals: list[str] = []
         if isinstance(outcome, BronzeResult) and outcome.refused_files:
-            refused = "\n".join(outcome.refused_files)
-            yield key, IncrementalError(f"Files were refused, and stay pending:\n{refused}")
+            refusals = ["Files were refused, and stay pending:", *outcome.refused_files]
+        if isinstance(outcome, Result) and outcome.stops:
+            yield key, ConfirmationNeeded("\n".join([*outcome.stops, *refusals]))
+        elif refusals:
+            yield key, IncrementalError("\n".join(refusals))
 
     def run_in_threads(self, threads: int) -> Iterator[Outcome]:
         """Run all the tables, each in a thread that has a session to itself."""

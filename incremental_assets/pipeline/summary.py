@@ -1,7 +1,7 @@
 """A table's result in a few lines of plain text."""
 
 from incremental_assets.core.keys import TableKey
-from incremental_assets.core.results import BronzeResult, Change, PurgeResult, Result, SilverResult
+from incremental_assets.core.results import BronzeResult, Change, PurgeResult, Reject, Result, SilverResult
 
 _OUTCOMES = ("inserted", "updated", "deleted", "unchanged", "stale", "duplicate", "rejected")
 
@@ -15,12 +15,17 @@ def text(key: TableKey | str, result: Result, width: int = 0) -> str:
         assert isinstance(result, BronzeResult)
         counts = _load_counts(result)
         new_rejects = result.sample_open_rejects[: result.rejected_rows]
-        details = [f"rejected {reject.origin}: {reject.reason}" for reject in new_rejects]
+        details = [_describe_reject(reject) for reject in new_rejects]
+        if result.purged_rows and not isinstance(result, PurgeResult):
+            details.append(_purge_counts(result))
     if result.dismissed_rejects:
         details.append(f"{_count(result.dismissed_rejects, 'reject')} dismissed")
     if result.open_rejects:
         details.append(f"{_count(result.open_rejects, 'reject')} open, in {result.table_name}__rejects")
-    if result.dry_run:
+    details += [f"stop     {line}" for stop in result.stops for line in stop.splitlines()]
+    if result.stops:
+        counts = f"would stop, and past that give: {counts}"
+    elif result.dry_run:
         counts = f"would give: {counts}"
     head = f"{key!s:<{width}} {counts}; {_count(result.row_count, 'row')} in all"
     return "\n    ".join(_printable(line) for line in (head, *details))
@@ -28,12 +33,16 @@ def text(key: TableKey | str, result: Result, width: int = 0) -> str:
 
 def _load_counts(result: BronzeResult) -> str:
     if isinstance(result, PurgeResult):
-        return f"{_count(result.purged_rows, 'row')} purged, and {result.kept_rows:,} as old kept"
+        return _purge_counts(result)
     if result.loaded_files:
         return f"{_count(result.loaded_rows, 'row')} from {_count(result.loaded_files, 'file')}"
     if result.loaded_rows:
         return _count(result.loaded_rows, "new row")
     return "nothing new"
+
+
+def _purge_counts(result: BronzeResult) -> str:
+    return f"{_count(result.purged_rows, 'row')} purged, and {result.kept_rows:,} as old kept"
 
 
 def _merge_counts(result: SilverResult) -> str:
@@ -46,8 +55,7 @@ def _merge_details(result: SilverResult) -> list[str]:
     is_first_load = result.inserted_rows == result.row_count and not result.dry_run
     if not is_first_load:  # of which the count says enough
         lines += [_describe_change(change) for change in result.sample_changes]
-    for reject in result.sample_rejects:
-        lines.append(f"rejected {reject.origin}: {reject.column} {reject.value!r}: {reject.reason}")
+    lines += [_describe_reject(reject) for reject in result.sample_rejects]
     for rule, rows in (result.standing_rule_failures | result.rule_failures).items():
         lines.append(f"rule     {rule}: {_count(rows, 'row')} failing")
     if result.added_versions:
@@ -64,6 +72,13 @@ def _describe_change(change: Change) -> str:
     if change.before and change.after:
         line += ": " + ", ".join(f"{name} {before} -> {change.after[name]}" for name, before in change.before.items())
     return line
+
+
+def _describe_reject(reject: Reject) -> str:
+    if not reject.column:
+        return f"rejected {reject.origin}: {reject.reason}"
+    value = "" if reject.value is None else f" {reject.value!r}"
+    return f"rejected {reject.origin}: {reject.column}{value}: {reject.reason}"
 
 
 def _printable(line: str) -> str:

@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from incremental_assets.core.digests import mark
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import Result
+from incremental_assets.pipeline import retention
 from incremental_assets.pipeline.table import run_table
 from incremental_assets.pipeline.work import Work
 from incremental_assets.silver.state import declaration_digest
@@ -65,6 +67,11 @@ class Poller:
             found.seen.append("Silver is up to date")
         found.due += silvers
         found.due += self._needlessly_red(source, found)
+        # Any other run would purge too, and only its schedule may run a table that has one.
+        if not found.due and not source.bronze.schedule:
+            moment = datetime.fromtimestamp(now, UTC)
+            if retention.is_due(state, source.bronze.retention, moment):
+                found.due.append(Due(key, "a purge is due", [mark("purge", moment.date())], with_silvers=True))
         return Polled(found, observed)
 
     def leave_to_a_run(self, source: Source, gap: float) -> Polled:

@@ -10,6 +10,7 @@ from functools import partial
 from incremental_assets.core.digests import mark
 from incremental_assets.core.errors import Held
 from incremental_assets.core.keys import TableKey
+from incremental_assets.core.redaction import message_of
 from incremental_assets.core.results import Result
 from incremental_assets.pipeline import Pipeline
 from incremental_assets.sensing import pace
@@ -199,7 +200,7 @@ class _Sensing:
         if isinstance(error, Held):
             self._postpone(name, error.cause)
         else:
-            self._tick.broken[name] = " ".join(str(error).split()) or type(error).__name__
+            self._tick.broken[name] = " ".join(message_of(error).split())
             self._note_polled(name, follow=False)
 
     # Requesting

@@ -12,6 +12,7 @@ from functools import partial
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
 
 from incremental_assets.core.errors import DatabaseError, LockError, MissingObject, TransientError
+from incremental_assets.core.redaction import without_literals
 from incremental_assets.core.signals import INTERRUPTED
 from incremental_assets.engines import Warehouse
 from incremental_assets.state.run import Run
@@ -133,8 +134,7 @@ def _claim(run: Run) -> None:
 
 
 def _report_heartbeat(run: Run, db: Warehouse) -> None:
-    statement = "".join(db.statements[-1:])
-    start = statement.split(" AS ")[0][:80].split("'")[0]  # up to the first value, which a log must not show
+    start = without_literals(db.last_statement.split(" AS ")[0][:80])
     run.report_progress(f"still working after {int(run.seconds)} s, at {start}")
 
 

@@ -16,6 +16,7 @@ from incremental_assets.core.errors import ConfirmationNeeded, RuleFailed
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.log import Progress
 from incremental_assets.core.options import Options
+from incremental_assets.core.redaction import message_of
 from incremental_assets.core.results import Result
 from incremental_assets.core.types import TEXT
 from incremental_assets.engines import Warehouse
@@ -222,10 +223,12 @@ class Run:
                 stored = part.over(stored)
         if self.options.mode not in _MAINTENANCE_MODES:
             stored = LastRun.of(result).over(stored)
+        # A purge may follow any load, whose counts `status` must go on showing.
+        batch_id = self.state.batch_id if self.options.mode == "retention" else self.batch_id
         return {
             "watermark": result.watermark,
             "row_count": result.row_count,
-            "batch_id": self.batch_id,
+            "batch_id": batch_id,
             "data_version": result.data_version,
             "revision": self.state.revision + 1,
             "last_written_at": written_at or self.state.last_written_at,
@@ -321,7 +324,7 @@ class Run:
 
     def record_failure(self, error: BaseException) -> None:
         """Write that the run failed. It needs a transaction of its own."""
-        message = str(error) or type(error).__name__
+        message = message_of(error)
         logged = self._logged("FAILED", message, window=(None, None), result=None)
         self.db.execute(self.db.dialect.insert_row(self.store.runs, logged))
         values = self._ending(message)

@@ -11,8 +11,10 @@ from incremental_assets.core.errors import IncrementalError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.log import log as package_log
 from incremental_assets.core.options import Options
+from incremental_assets.core.redaction import message_of
 from incremental_assets.core.results import Result
 from incremental_assets.core.signals import INTERRUPTED, on_interrupt
+from incremental_assets.pipeline.privacy import publishable
 from incremental_assets.pipeline.selection import run_tables
 from incremental_assets.state.session import Session
 from incremental_assets.wiring.naming import Naming
@@ -36,14 +38,14 @@ def open_session(naming: Naming, context: StepContext) -> Iterator[Session]:
 def each_result(
     session: Session, keys: Collection[TableKey], options: Options, *, errors: dict[TableKey, Exception]
 ) -> Generator[tuple[TableKey, Result], None, None]:
-    """Yield each table's result as it commits, and add the others' errors to `errors`. Close it on the way out."""
+    """Yield each table's result as Dagster may store it, and add the errors to `errors`. Close it on the way out."""
     in_order = [key for key in session.declaration.tables if key in keys]
     with closing(run_tables(session, in_order, options)) as outcomes:
         for key, outcome in _interruptible(outcomes):
             if isinstance(outcome, Exception):
                 errors[key] = outcome
             else:
-                yield key, outcome
+                yield key, publishable(session.declaration, key, outcome)
 
 
 def results(
@@ -60,10 +62,12 @@ def fail_for(errors: Mapping[TableKey, Exception]) -> None:
     """Fail the step if there are any errors, with a line for each table."""
     if not errors:
         return
-    # Our own errors say it all. Only one that nobody foresaw needs its traceback.
+    # Our own errors say it all. Only one that nobody foresaw needs its traceback, without any value that it quotes.
     unforeseen = [error for error in errors.values() if not isinstance(error, IncrementalError)]
-    cause = unforeseen[0] if unforeseen else None
-    raise failure("\n".join(f"{key}: {error}" for key, error in errors.items())) from cause
+    cause = None
+    if unforeseen:
+        cause = RuntimeError(message_of(unforeseen[0])).with_traceback(unforeseen[0].__traceback__)
+    raise failure("\n".join(f"{key}: {message_of(error)}" for key, error in errors.items())) from cause
 
 
 def failure(description: str) -> dg.Failure:

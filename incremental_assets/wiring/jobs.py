@@ -11,9 +11,10 @@ from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import Result
 from incremental_assets.pipeline import summary
-from incremental_assets.wiring import execution, metadata
+from incremental_assets.wiring import execution
 from incremental_assets.wiring.load import LoadConfig
 from incremental_assets.wiring.naming import Naming
+from incremental_assets.wiring.reporting import purge_observation
 
 
 class PreviewConfig(LoadConfig):
@@ -51,7 +52,7 @@ def preview(naming: Naming) -> dg.JobDefinition:
 
 
 def retention(naming: Naming) -> dg.JobDefinition:
-    """Build the job that purges the Bronze tables that have a `retention`."""
+    """Build the job that purges the Bronze tables that have a `retention`, whether or not that is due."""
 
     @dg.op(name=naming.prefixed("purge_tables"), required_resource_keys={naming.resource})
     def purge_tables(context: dg.OpExecutionContext, config: RetentionConfig) -> None:
@@ -64,10 +65,8 @@ def retention(naming: Naming) -> dg.JobDefinition:
             for key, result in results:
                 if result.dry_run:
                     _log_dry_run(context, key, result)
-                    continue
-                context.log.info(summary.text(key, result))
-                shown = metadata.pick(metadata.of(result), "purged_rows", "kept_rows", "warnings", "dagster/row_count")
-                context.log_event(dg.AssetObservation(naming.asset(key), "Purged by retention.", shown))
+                else:
+                    context.log_event(purge_observation(naming, context, key, result=result))
 
     return _job(naming.retention_job, "Removes the old rows of Bronze that no table would miss.", purge_tables)
 

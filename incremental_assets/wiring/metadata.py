@@ -14,7 +14,7 @@ import dagster as dg
 
 from incremental_assets.core import names
 from incremental_assets.core.log import log
-from incremental_assets.core.results import Change, Chunk, Reject, Result, SilverResult
+from incremental_assets.core.results import Change, Chunk, PurgeResult, Reject, Result, SilverResult
 from incremental_assets.core.types import utc
 from incremental_assets.wiring import markdown
 
@@ -94,6 +94,9 @@ def _shown_fields(result: Result) -> dict[str, Any]:
         if not result.history_rows:  # most tables keep none
             for name in _OF_HISTORY:
                 del values[name]
+    elif not isinstance(result, PurgeResult):  # a purge has an event of its own
+        values.pop("purged_rows", None)
+        values.pop("kept_rows", None)
     if not result.dismissed_rejects:
         del values["dismissed_rejects"]
     first = {name: values[name] for name in _FIRST.split() if name in values}
@@ -160,8 +163,10 @@ def _reject_rows(rejects: Iterable[Reject]) -> list[tuple[str, str]]:
     rows: list[tuple[str, str]] = []
     for reject in rejects:
         reason = markdown.text(reject.reason, markdown.SENTENCE_LENGTH)
-        if reject.column:
+        if reject.value is not None:
             reason = markdown.Markup(f"{markdown.pairs({reject.column: reject.value})} — {reason}")
+        elif reject.column:
+            reason = markdown.Markup(f"{markdown.text(reject.column)} — {reason}")
         rows.append((reject.origin, reason))
     return rows
 

@@ -11,14 +11,24 @@ import dagster as dg
 
 from incremental_assets.core.errors import IncrementalError
 from incremental_assets.core.keys import TableKey
-from incremental_assets.core.results import BronzeResult, Result
-from incremental_assets.pipeline import health
+from incremental_assets.core.results import BronzeResult, PurgeResult, Result
+from incremental_assets.pipeline import health, summary
 from incremental_assets.pipeline.health import Health
+from incremental_assets.pipeline.privacy import publishable
 from incremental_assets.state.session import Session
 from incremental_assets.wiring import checks, metadata
 from incremental_assets.wiring.naming import Naming
 
 Event = dg.MaterializeResult[None] | dg.AssetObservation | dg.AssetCheckResult
+
+
+def purge_observation(
+    naming: Naming, context: dg.OpExecutionContext | dg.AssetExecutionContext, key: TableKey, *, result: Result
+) -> dg.AssetObservation:
+    """Log a purge, and return its event. That is no materialization, so it leaves the last load on show."""
+    context.log.info(summary.text(key, result))
+    shown = metadata.pick(metadata.of(result), "purged_rows", "kept_rows", "warnings", "dagster/row_count")
+    return dg.AssetObservation(naming.asset(key), "Purged by retention.", shown)
 
 
 class Reporter:
@@ -36,7 +46,10 @@ class Reporter:
             self._selected_checks.setdefault(naming.tables[asset], set()).add(name)
 
     def report_result(self, key: TableKey, result: Result) -> Iterator[Event]:
-        """Yield the events of a table that was loaded, merged or observed."""
+        """Yield the events of a table that was loaded, merged, purged or observed."""
+        if isinstance(result, PurgeResult):
+            yield purge_observation(self._naming, self._context, key, result=result)
+            return
         if key in self._naming.observed:
             # Without a data version: Dagster notes a step's inputs as it starts, and would find Silver outdated.
             yield dg.AssetObservation(self._naming.asset(key), metadata=self._metadata(key, result))
@@ -57,7 +70,7 @@ class Reporter:
                 continue
             if key in selected:
                 try:
-                    self._health[key] = health.look(self._session, key)
+                    self._health[key] = self._look(key)
                 except IncrementalError as error:
                     self._context.log.warning(f"The checks of the tables that did not run are left out: {error}")
                     return
@@ -68,12 +81,17 @@ class Reporter:
     def _report_checks_alone(self, key: TableKey) -> Iterator[Event]:
         """Evaluate the checks that were asked for without their table. Those look at every row."""
         try:
-            self._health[key] = health.look(self._session, key, thorough=True)
+            self._health[key] = self._look(key, thorough=True)
         except IncrementalError as error:
             self.errors[key] = error
             return
         self._note_failed_checks(key, self._health[key].result)
         yield from self._events(key, materialize=False, of_this_run=key in self.errors)
+
+    def _look(self, key: TableKey, *, thorough: bool = False) -> Health:
+        """Read how a table stands, as Dagster may store it."""
+        found = health.look(self._session, key, thorough=thorough)
+        return replace(found, result=publishable(self._naming.pipeline, key, found.result))
 
     def _note_failed_checks(self, key: TableKey, result: Result) -> None:
         """Add to `errors` what the table's selected checks find that must fail the run."""
@@ -114,7 +132,7 @@ class Reporter:
             if source in self._naming.observed:
                 continue
             if source not in self._health:
-                self._health[source] = health.look(self._session, source)
+                self._health[source] = self._look(source)
             found = self._health[source]
             if found.error or _has_refused_files(found.result):
                 warnings.append(f"Rows may be missing, since {source} could not load all that was delivered.")

@@ -8,7 +8,7 @@ from incremental_assets.wiring.naming import Naming
 
 
 def build(naming: Naming) -> list[dg.ScheduleDefinition]:
-    """Build a schedule for each `schedule`, and one for retention. A Bronze's also runs its Silvers."""
+    """Build a schedule for each `schedule`. A Bronze's also runs its Silvers."""
     pipeline = naming.pipeline
     schedules = []
     for name, bronze in pipeline.bronze.items():
@@ -22,20 +22,7 @@ def build(naming: Naming) -> list[dg.ScheduleDefinition]:
     for name, silver in pipeline.silver.items():
         if silver.schedule:
             schedules.append(_load(naming, f"silver_{name}", cron=silver.schedule, keys=[TableKey("silver", name)]))
-    if pipeline.retained:
-        schedules.append(_retention(naming))
     return schedules
-
-
-def _retention(naming: Naming) -> dg.ScheduleDefinition:
-    return dg.ScheduleDefinition(
-        naming.prefixed("retention_schedule"),
-        description="Purges the Bronze tables that have a `retention`.",
-        cron_schedule="0 3 * * *",
-        execution_timezone="UTC",
-        job_name=naming.retention_job,
-        default_status=dg.DefaultScheduleStatus.RUNNING,
-    )
 
 
 def _load(naming: Naming, name: str, *, cron: str, keys: list[TableKey]) -> dg.ScheduleDefinition:

@@ -20,6 +20,7 @@ ERROR = dg.AssetCheckSeverity.ERROR
 
 
 def test_a_run_reports_its_counts_and_samples(site, dagster):
+    site.config["samples"] = True
     site.load("id,v", "1,a", "2,b")
     site.deliver("id,v", "1,changed", "2,b", "3,c", "3,d", "x,e")
     run = dagster.execute()
@@ -76,15 +77,27 @@ def test_checks_can_be_left_out_and_load_nothing_on_their_own(site, dagster):
 
 
 def test_private_data_shows_nowhere(site, dagster):
-    site.config["samples"] = False
     site.deliver("id,v", "1,private-a", "2,private-b", "private-c,d")
     for run in dagster.execute("preview"), dagster.execute():
         assert run.success
         assert "private-" not in str(run.events)
     assert "| id: " in run.materialized["silver/t"]["reject_reasons"]
+    assert "row 3 | id — not a valid bigint" in run.materialized["silver/t"]["sample_rejects"]
+
+
+def test_a_preview_shows_every_stop_with_the_counts_past_it(site, dagster):
+    site.declare(files={"snapshot": True})
+    site.config["silver"]["other"] = dict(site.silver)
+    site.load("id,v", *(f"{number},a" for number in range(100)))
+    site.deliver("id,v", "1,a")
+    run = dagster.execute("preview")
+    assert not run.success
+    assert run.log.count("would stop, and past that give: 99 deleted, 1 unchanged") == 2
+    assert run.log.count("\n    stop     ") == 2
 
 
 def test_metadata_that_cannot_be_converted_fails_no_run(site, dagster, monkeypatch):
+    site.config["samples"] = True
     monkeypatch.setitem(metadata._FORMS, "sample_changes", lambda _: 1 / 0)
     site.deliver("id,v", "1,a")
     run = dagster.execute()

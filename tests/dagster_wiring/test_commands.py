@@ -1,6 +1,7 @@
 """Whole processes: exit codes, signals, a shared DuckDB file and the example."""
 
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -40,10 +41,22 @@ RUN_IN_PROCESS = (
 )
 
 
-def test_the_example_runs_from_any_folder_and_writes_only_there(tmp_path):
+def test_a_job_without_a_pipelines_file_fails_though_the_example_is_near(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example.install()
+    done = command(EXECUTE, tmp_path)
+    assert done.returncode == 1
+    assert re.search("There is no pipeline.yaml in .*INCREMENTAL_ASSETS_PIPELINE.*init", done.stderr)
+    assert not list(tmp_path.rglob("*.duckdb"))
+
+
+def test_the_example_runs_in_the_root_of_a_clone_and_writes_only_to_its_shop(tmp_path):
     def bundled():
         return {path for path in Path(example.__file__).parent.rglob("*") if "__pycache__" not in path.parts}
 
+    project = Path(__file__).parents[2]
+    shutil.copy(project / "workspace.yaml", tmp_path)
+    (tmp_path / "incremental_assets").symlink_to(project / "incremental_assets")
     before = bundled()
     done = command(EXECUTE, tmp_path)
     assert done.returncode == 0, done.stderr

@@ -58,6 +58,7 @@ def finished(instance):
 
 @pytest.mark.exhaustive
 def test_materializing_in_the_ui_shows_the_counts_on_the_asset_page(site, instance, page):
+    site.config["samples"] = True
     site.declare(files={"settle": "1d"})  # so that the sensor leaves the file to the button
     site.load("id,v", "1,a", "2,b", "3,c")
     site.deliver("id,v", "1,<b>*new*|</b>", "2,b", "3,c", "4,d", "5,e", "6,f", "x,g")

@@ -21,6 +21,7 @@ def source(site):
 
 
 def test_the_check_reports_and_repairs(site, dagster, source):
+    site.config["samples"] = True
     site.sql(f"UPDATE {source} SET v = 'silently' WHERE id = 1")
     site.insert(source, (3, "undated", None))
     run = dagster.execute("reconcile")

@@ -26,6 +26,7 @@ def to_retry(dagster, run):
 
 
 def test_a_reject_shows_until_it_is_closed(site, dagster):
+    site.config["samples"] = True
     site.deliver("id,v", "1,a", "x,b", "y,c", "4,d,extra")
     failed = dagster.execute()
     assert "silver/t: 2 of 3 rows were rejected, which is past `max_reject_ratio`" in failed.error
@@ -220,10 +221,21 @@ def test_a_look_that_takes_too_long_is_left_to_a_run(site, dagster, clock, monke
     assert (len(stalls), site.rows()) == (1, [(1, "a")])
 
 
-def test_retention_is_a_daily_job(site, dagster):
-    site.config["bronze"]["t"]["retention"] = 0
+def test_the_sensor_asks_for_a_purge_that_is_due_and_the_load_job_does_it(site, dagster, clock):
     site.load("id,v", "1,a", "1,b")
-    assert dagster.defs.resolve_schedule_def("retention_schedule").cron_schedule == "0 3 * * *"
+    site.config["bronze"]["t"]["retention"] = 0
+    assert not dagster.defs.schedules
+    run = dagster.launch(dagster.requested("bronze/t", "silver/t"))
+    assert (run.success, run.failing) == (True, {})
+    assert (run.observed["bronze/t"]["purged_rows"], run.materialized["bronze/t"]["status"]) == (1, "NO_NEW_DATA")
+    assert "no new file" in dagster.skipped()
+    clock.ahead += 86400
+    dagster.requested("bronze/t", "silver/t")
+
+
+def test_the_job_retention_purges_at_once(site, dagster):
+    site.load("id,v", "1,a", "1,b")
+    site.config["bronze"]["t"]["retention"] = 0
     assert "would give: 1 row purged" in dagster.execute("retention", dry_run=True).log
     run = dagster.execute("retention")
     assert (run.observed["bronze/t"]["purged_rows"], run.materialized) == (1, {})

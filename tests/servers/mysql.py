@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import pymysql
 
-from tests.servers import missing
+from tests.servers import certificates, missing
 from tests.servers.postgres import free_port
 
 PASSWORD = "test-Secret-9"
@@ -49,7 +49,7 @@ class Server:
 
 
 @contextmanager
-def start():
+def start(certified_as=None):
     program = MYSQLD or shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
     if not program:
         missing("MariaDB: apt-get install mariadb-server")
@@ -58,6 +58,9 @@ def start():
         common = _common_options(folder)
         _install(folder, common)
         command = [program, *common, *_server_options(folder, server.port)]
+        if certified_as:
+            server.certificates = certificates.issue(folder, certified_as)
+            command += [f"--ssl-cert={server.certificates.certificate}", f"--ssl-key={server.certificates.key}"]
         # A zone other than UTC shows any reliance on the server's.
         with subprocess.Popen(command, env=os.environ | {"TZ": "MST7MDT"}, stderr=subprocess.DEVNULL) as process:
             try:

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import psycopg
 
-from tests.servers import missing
+from tests.servers import certificates, missing
 
 PASSWORD = "test-Secret-7"
 
@@ -49,6 +49,16 @@ class Cluster:
         (self.folder / "password").write_text(PASSWORD)
         (self.folder / "password").chmod(0o644)
         self.call("initdb", "-U", "tester", "-A", "password", "--pwfile=password", "-E", "UTF8", "--locale=C", "-N")
+
+    def certify(self, host):
+        """Have the server offer TLS once it starts, with a certificate for `host`."""
+        self.certificates = certificates.issue(self.folder, host)
+        if self.user:
+            shutil.chown(self.certificates.key, self.user)
+        with (self.folder / "data/postgresql.conf").open("a") as settings:
+            print("ssl = on", file=settings)
+            print(f"ssl_cert_file = '{self.certificates.certificate}'", file=settings)
+            print(f"ssl_key_file = '{self.certificates.key}'", file=settings)
 
     def start(self):
         # A zone other than UTC shows any reliance on the server's.
@@ -89,10 +99,12 @@ class Cluster:
 
 
 @contextmanager
-def start(durable=False, parent=None):
+def start(durable=False, parent=None, certified_as=None):
     with TemporaryDirectory(prefix="postgres-", dir=parent) as folder:
         cluster = Cluster(folder, durable=durable)
         cluster.create()
+        if certified_as:
+            cluster.certify(certified_as)
         cluster.start()
         try:
             yield cluster

@@ -2,21 +2,23 @@
 
 import itertools
 import shutil
+from datetime import timedelta
 
 import pytest
 
-from incremental_assets import ConfirmationNeeded, DeclarationError, LockError, RunFailed
+from incremental_assets import ConfirmationNeeded, DatabaseError, DeclarationError, LockError, RunFailed
+from incremental_assets.pipeline import retention
 from incremental_assets.state.claim import Claim
 from tests.kills import killer
-from tests.site import Site, counts, table_key
+from tests.site import Site, counts, intercepted, table_key
 from tests.suite.routes import ACROSS, LOCAL, at, routes
 
 COLUMNS = {"id": "bigint", "v": "text", "n": "integer"}
 HEADER = "id,v,n"
 
 
-def purge(site, retention=0, **options):
-    site.config["bronze"]["t"]["retention"] = retention
+def purge(site, period=0, **options):
+    site.config["bronze"]["t"]["retention"] = period
     return site.pipeline.purge(**options)["bronze/t"]
 
 
@@ -240,3 +242,87 @@ def test_a_new_silver_is_told_once_that_bronze_was_purged(site):
     purge(site)
     site.silver["target_table"] = "silver.new"
     assert [len(site.run().warnings) for _ in range(2)] == [1, 0]
+
+
+# Purges that are due
+
+
+@pytest.fixture
+def days_pass(monkeypatch):
+    """Put forward the clock by which a purge is found due."""
+    is_due = retention.is_due
+
+    def forward(days):
+        monkeypatch.setattr(
+            retention, "is_due", lambda state, period, now: is_due(state, period, now + timedelta(days))
+        )
+
+    return forward
+
+
+def purges(site):
+    return list(site.pipeline.runs()["run_mode"]).count("retention")
+
+
+@pytest.mark.everywhere
+def test_an_ordinary_run_purges_once_a_day_after_the_merge(site, days_pass):
+    site.config["bronze"]["t"]["retention"] = 0
+    assert site.load("id,v", "1,a", "1,b") == {"inserted": 1, "duplicate": 1}
+    loaded = site.loaded
+    assert (loaded.status, loaded.loaded_rows, loaded.purged_rows, loaded.row_count) == ("SUCCESS", 2, 1, 1)
+    site.load("id,v", "1,c")
+    assert (site.loaded.purged_rows, purges(site)) == (0, 1)
+    days_pass(1)
+    site.run(dry_run=True)
+    site.run(mode="rebuild")
+    assert purges(site) == 1
+    site.run()
+    assert (site.loaded.status, site.loaded.purged_rows) == ("NO_NEW_DATA", 1)
+    assert site.rows("v", table="bronze/t") == site.rows("v") == [("c",)]
+
+
+def test_no_purge_is_due_until_a_row_is_old_enough(site, days_pass):
+    site.config["bronze"]["t"]["retention"] = "90d"
+    site.load("id,v", "1,a", "1,b")
+    days_pass(89)
+    site.run()
+    assert purges(site) == 1
+    days_pass(0)
+    site.config["bronze"]["t"]["retention"] = 0
+    site.run()
+    assert site.loaded.purged_rows == 1
+
+
+@pytest.mark.parametrize("parallel", [1, 3])
+def test_a_quiet_run_of_many_tables_purges(site, parallel):
+    site.config["parallel"] = parallel
+    for name in ("u", "v"):
+        site.config["bronze"][name] = {"files": {"path": "landing"}}
+        site.config["silver"][name] = site.silver | {"source": name}
+    site.load("id,v", "1,a", "1,b")
+    site.config["bronze"]["u"]["retention"] = 0
+    results = site.pipeline.run()
+    assert [results[f"bronze/{name}"].purged_rows for name in "tuv"] == [0, 1, 0]
+
+
+def test_a_purge_waits_for_the_run_that_merges(site):
+    site.config["bronze"]["t"]["retention"] = 0
+    site.deliver("id,v", "1,a", "1,b")
+    site.run(select="bronze/t")
+    assert purges(site) == 0
+    assert site.run(select="silver/t").inserted_rows == site.loaded.purged_rows == 1
+
+
+def test_a_purge_that_fails_leaves_the_results_of_the_load_and_stays_due(site):
+    def hook(engine, sql, send):
+        if sql.startswith("DELETE") and "spare" in sql.lower():
+            raise DatabaseError("no space left")
+        return send()
+
+    site.config["bronze"]["t"]["retention"] = 0
+    site.deliver("id,v", "1,a", "1,b")
+    with intercepted(hook):
+        results = site.fails(DatabaseError, "bronze/t: no space left").results
+    assert (results["bronze/t"].loaded_rows, results["silver/t"].inserted_rows) == (2, 1)
+    site.run()
+    assert (site.loaded.purged_rows, site.state("bronze/t").status) == (1, "IDLE")

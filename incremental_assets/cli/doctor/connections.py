@@ -29,6 +29,20 @@ def login(session: Session, connection: str | None = None) -> Finding:
     return passed(f"{engine.title} {version}.")
 
 
+@check("")
+def tls(session: Session, connection: str | None = None) -> Finding | None:
+    """A server that is not local has shown a certificate for its name."""
+    verified = session.reader(connection).verifies_server
+    if verified is None:
+        return None
+    if not verified:
+        return warned(
+            "The server's name is not verified, as the URL or a variable asks. Another host could pose as it.",
+            "Remove that mode of TLS, and name the server's CA if the system does not know it.",
+        )
+    return passed("The server has shown a certificate for its name.")
+
+
 @check("Try again. If it persists, please send us this output in a bug report.")
 def clock(session: Session, connection: str | None = None) -> Finding:
     """The server's clock, read as UTC, is this machine's."""

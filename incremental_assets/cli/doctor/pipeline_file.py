@@ -1,12 +1,11 @@
 """The first check: the pipeline's file loads."""
 
-import re
 import warnings
 from pathlib import Path
 from typing import Any
 
 from incremental_assets import example
-from incremental_assets.cli.doctor.checks import Finding, check, failed, passed, warned
+from incremental_assets.cli.doctor.checks import Finding, check, passed, warned
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.declaration import yaml_file
 from incremental_assets.pipeline import Pipeline
@@ -29,27 +28,16 @@ class PipelineFile:
 
 
 def _default_path() -> Path:
-    if own_file := yaml_file.own_file():
-        return own_file
-    if example.PIPELINE.exists():
-        return example.PIPELINE
-    return Path("pipeline.yaml")  # which the check then reports as missing
+    try:
+        return example.default_pipeline()
+    except DeclarationError:
+        return Path("pipeline.yaml")  # which the check then reports as missing
 
 
 @check("Mend the file, name another, or write one with `incremental-assets init`.")
 def declaration(file: PipelineFile) -> Finding:
     """The file is valid, and declares nothing that is known to be a risk."""
-    try:
-        content = yaml_file.read(file.path)
-    except DeclarationError as error:
-        places = re.findall(r"line \d+, column \d+", str(error))
-        if not places:
-            raise
-        # The parser may quote what it stumbled on, and a file that cannot be parsed does not say what is secret.
-        return failed(
-            f"{file.path} is not valid YAML, at {places[-1]}.",
-            "Mend it there: look for a repeated key, or a value that needs quotes.",
-        )
+    content = yaml_file.read(file.path)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         pipeline = Pipeline.from_content(

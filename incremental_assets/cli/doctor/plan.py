@@ -40,9 +40,16 @@ def _warehouse(examination: Examination, session: Session) -> Outcome | None:
     """Make the warehouse's checks that only read, and return the outcome of its login."""
     engine = engine_of(session.declaration.warehouse)
     login = examination.make(connections.login)
+    _tls(examination, login)
     for check in (connections.clock, *engine.as_warehouse, connections.state):
         examination.make(check, after=[login])
     return login
+
+
+def _tls(examination: Examination, login: Outcome | None) -> None:
+    """Check how a server is verified. Only a login shows whether that applies, and a failed one says why itself."""
+    if login and login.finding.holds:
+        examination.make(connections.tls)
 
 
 def _trials(examination: Examination, scratch: Scratch, login: Outcome | None) -> None:
@@ -76,6 +83,7 @@ def _source_databases(examination: Examination, session: Session, warehouse_logi
     for name, settings in pipeline.connections.items():
         of_connection = examination.of(f"connections.{name}", session, name)
         logins[name] = of_connection.make(connections.login)
+        _tls(of_connection, logins[name])
         for check in (connections.clock, *engine_of(settings).as_source, sources.late_commits, sources.new_tables):
             of_connection.make(check, after=[logins[name]])
     if sources.read_by_cursor(pipeline, connection=None):

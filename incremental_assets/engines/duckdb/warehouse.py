@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -22,6 +23,7 @@ from incremental_assets.core.errors import (
     MissingObject,
     TransientError,
 )
+from incremental_assets.core.redaction import without_values
 from incremental_assets.core.signals import INTERRUPTED, on_interrupt
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.declaration import Connection
@@ -39,6 +41,20 @@ if TYPE_CHECKING:
 
 
 _ONE_AT_A_TIME = threading.Lock()  # for what the threads of a run cannot do at once
+
+# These speak of statements, objects and resources, unless they name a key. Any other error may quote a value.
+_NOT_ABOUT_ROWS = (
+    duckdb.BinderException,
+    duckdb.CatalogException,
+    duckdb.DependencyException,
+    duckdb.FatalException,
+    duckdb.OperationalError,
+    duckdb.ParserException,
+    duckdb.PermissionException,
+)
+_NAMES_A_KEY = re.compile(r'key:? "')
+_ECHO = re.compile(r"\s*\nLINE \d+: .*", re.DOTALL)  # of the statement, with its literals
+_RAISES = re.compile(r"\berror\s*\(", re.IGNORECASE)  # in the user's own words
 
 
 class DuckDB(Warehouse):
@@ -180,6 +196,15 @@ class DuckDB(Warehouse):
                 self._memory.outgrow(self._connection)
             return TransientError
         return DatabaseError if isinstance(error, duckdb.Error) else None
+
+    def _explain(self, error: Exception) -> str:
+        text = _ECHO.sub("", str(error))
+        if isinstance(error, _NOT_ABOUT_ROWS) and not _NAMES_A_KEY.search(text):
+            return text
+        if isinstance(error, duckdb.InvalidInputException) and _RAISES.search(self.last_statement):
+            return "Invalid Input Error, as from the statement's call of error(), whose text may hold a value."
+        kind, _, message = text.partition(": ")
+        return f"{kind}: {without_values(message, self.last_statement)}"
 
     def _field(self, description: Any) -> Field:
         name = str(description[1])

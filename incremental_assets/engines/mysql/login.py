@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from incremental_assets.core.errors import DeclarationError
+from incremental_assets.engines import tls
 
 _OPTIONS = ("ssl_mode", "ssl_ca", "ssl_cert", "ssl_key", "unix_socket")
 _SSL_MODES = ("disabled", "required", "verify_ca", "verify_identity")
@@ -25,7 +26,7 @@ def connect_arguments(settings: dict[str, Any], root: Path) -> dict[str, Any]:
     options = {name.lower().replace("-", "_"): value for name, value in parse_qsl(url.query)}
     if options.keys() - set(_OPTIONS):  # not named, since it could be a piece of a password
         raise DeclarationError(f"mysql: `url` has an unknown option. Use any of {', '.join(_OPTIONS)}.")
-    mode = options.pop("ssl_mode", _implied_ssl_mode(options))
+    mode = options.pop("ssl_mode", _default_ssl_mode(url.hostname, options))
     paths = {name: str(root / Path(path).expanduser()) for name, path in options.items()}
     arguments = {
         "host": url.hostname,
@@ -44,9 +45,20 @@ def connect_arguments(settings: dict[str, Any], root: Path) -> dict[str, Any]:
     return arguments
 
 
-def _implied_ssl_mode(options: dict[str, str]) -> str | None:
-    """Return the `ssl_mode` that a URL's certificates call for, or None to leave it to the driver."""
-    if "ssl_ca" in options:
+def verifies_server(arguments: dict[str, Any]) -> bool | None:
+    """Return whether a login with these arguments verifies the server's name, or None if the server is local."""
+    if _is_local(arguments["host"], arguments):
+        return None
+    return "ssl" in arguments and bool(arguments["ssl"].check_hostname)
+
+
+def _is_local(host: str, options: dict[str, Any]) -> bool:
+    return bool(options.get("unix_socket")) or tls.is_local(host)
+
+
+def _default_ssl_mode(host: str, options: dict[str, str]) -> str | None:
+    """Return the `ssl_mode` that a URL's host and certificates call for, or None to leave it to the driver."""
+    if "ssl_ca" in options or not _is_local(host, options):
         return "verify_identity"
     if "ssl_cert" in options:
         return "required"
@@ -65,6 +77,7 @@ def _encryption(mode: str, paths: dict[str, str]) -> dict[str, Any]:
             context.load_cert_chain(paths["ssl_cert"], paths.get("ssl_key"))
     except OSError as error:
         raise DeclarationError(f"mysql: cannot read `ssl_ca`, `ssl_cert` or `ssl_key`: {error}") from None
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 sets it, and MySQL's own certificates fail it
     context.check_hostname = mode == "verify_identity"
     context.verify_mode = ssl.CERT_NONE if mode == "required" else ssl.CERT_REQUIRED
     return {"ssl": context}

@@ -12,12 +12,14 @@ import pymysql
 from pymysql.cursors import SSCursor
 
 from incremental_assets.core import errors
+from incremental_assets.core.redaction import without_values
 from incremental_assets.core.types import Schema
 from incremental_assets.engines.catalogue import Listed, listed
 from incremental_assets.engines.mysql import activity, values
 from incremental_assets.engines.mysql.dialect import MySQLDialect
-from incremental_assets.engines.mysql.login import connect_arguments
+from incremental_assets.engines.mysql.login import connect_arguments, verifies_server
 from incremental_assets.engines.reader import BATCH_ROWS, OpenTransactions, Reader, T
+from incremental_assets.engines.tls import UnverifiedServer
 from incremental_assets.sql.dialect import Field, Table
 
 if TYPE_CHECKING:
@@ -31,12 +33,17 @@ _BATCH_BYTES = 4 << 20
 
 _ERRORS: dict[type[errors.DatabaseError], set[int]] = {
     # database, password, host, table, column, privilege, plugin; expired and locked accounts; TLS
-    errors.AccessDenied: {1044, 1045, 1130, 1142, 1143, 1227, 1698, 1820, 1862, 3118, 4151, 3159, 2026},
+    errors.AccessDenied: {1044, 1045, 1130, 1142, 1143, 1227, 1698, 1820, 1862, 3118, 4151, 3159},
+    # no TLS
+    UnverifiedServer: {2026},
     # database, table
     errors.MissingObject: {1049, 1146},
     # full, shutting down, lock wait, deadlock, altered since the snapshot; killed, unreachable, lost and idle sessions
     errors.TransientError: {1040, 1203, 1053, 1205, 1213, 1412, 1927, 2003, 2006, 2013, 4031},
 }
+
+_NOT_ABOUT_ROWS = {1052, 1054, 1060, 1064, 1267, 1305}  # ambiguous, unknown, repeated; syntax, collations, a function
+_RAISED = 1644  # by a function, in its own words
 
 # MySQL calls a schema a database.
 _TABLES = """SELECT table_name FROM information_schema.tables
@@ -52,9 +59,15 @@ class MySQLReader(Reader):
     """
 
     name = "mysql"
+    tls_remedy = (
+        "A server that is not local must show a certificate for its name. Name the file of the CA that signed it, with "
+        "`ssl_ca=ca.pem` in the URL, and add `ssl_mode=verify_ca` if it is for another name. To connect unverified, "
+        "put `ssl_mode=required` in the URL, or `ssl_mode=disabled` for a server without TLS."
+    )
 
     def _connect(self, settings: dict[str, Any]) -> None:
         self._arguments = connect_arguments(settings, self.root)
+        self.verifies_server = verifies_server(self._arguments)
         self._label = "incremental-assets"
         self._in_transaction = False
         self.dialect = MySQLDialect({"schema": self._arguments["database"]})
@@ -72,7 +85,7 @@ class MySQLReader(Reader):
         connection: Any = pymysql.connect(**self._arguments)
         if "ssl" in self._arguments and not isinstance(connection._sock, ssl.SSLSocket):  # some drivers do without
             connection.close()
-            raise errors.AccessDenied("mysql: the server offers no TLS. Switch it on there, or remove `ssl_mode`.")
+            raise UnverifiedServer(f"mysql: the server offers no TLS.\n{self.tls_remedy}")
         return connection
 
     def close(self) -> None:
@@ -133,11 +146,21 @@ class MySQLReader(Reader):
         if isinstance(error, pymysql.InterfaceError):  # the connection is closed
             return errors.TransientError
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
-            return errors.AccessDenied
+            return UnverifiedServer
         for kind, codes in _ERRORS.items():
             if error.args[0] in codes:
                 return kind
         return errors.DatabaseError
+
+    def _explain(self, error: Exception) -> str:
+        code = error.args[0] if error.args else None
+        if self._classify(error) is not errors.DatabaseError or code in _NOT_ABOUT_ROWS:
+            return str(error)
+        if code == _RAISED:
+            return f"error {code}: a function raised an error, whose text may hold a value."
+        if not isinstance(code, int):  # the driver's own
+            return without_values(str(error))
+        return f"error {code}: {without_values(str(error.args[-1]))}"
 
     def _description(self, cursor: Any) -> list[Any]:
         # The DB-API's own leaves out signs and character sets.

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import oracledb
 
 from incremental_assets.core import errors
+from incremental_assets.core.redaction import without_values
 from incremental_assets.core.types import Schema
 from incremental_assets.engines.catalogue import Listed, listed
 from incremental_assets.engines.oracle import activity, values
@@ -52,6 +53,10 @@ _ERRORS: dict[type[errors.DatabaseError], set[int]] = {
 }
 
 _WRAPPERS = (604, 12801)  # "in recursive SQL" and "in a parallel query server": the cause follows
+
+# Besides the errors of logins, grants and sessions: syntax and names, a full tablespace, and PL/SQL that is invalid.
+_NOT_ABOUT_ROWS = {*range(900, 1000), 1408, 1430, *range(1650, 1660), 6550}
+_RAISED = range(20000, 21000)  # by a function or a trigger, in its own words
 
 _LOST = ("DPY-1001", "DPY-4011", "DPY-6000", "DPY-6005")
 
@@ -153,6 +158,21 @@ class OracleReader(Reader):
             if code in codes:
                 return kind
         return errors.DatabaseError
+
+    def _explain(self, error: Exception) -> str:
+        text = str(error)
+        if not text.startswith("ORA-") or self._classify(error) not in (errors.DatabaseError, errors.DuplicateObject):
+            return text
+        # From 23ai on, the errors after the first give the row's values.
+        for number, message in re.findall(r"ORA-(\d{5}): (.*?)(?=\nORA-\d{5}|\nHelp: |\Z)", text, re.DOTALL):
+            code = int(number)
+            if code in _NOT_ABOUT_ROWS:
+                return text
+            if code in _RAISED:
+                return f"ORA-{number}: a function or a trigger raised an error, whose text may hold a value."
+            if code not in _WRAPPERS:
+                return f"ORA-{number}: {without_values(message, self.last_statement)}"
+        return text
 
     def describe(self, relation: str | Table) -> dict[str, Field]:
         self._describing = True  # a LOB that is fetched as a value is described as a LONG

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 import psycopg
 
 from incremental_assets.core import errors, types
+from incremental_assets.core.redaction import without_values
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.engines.catalogue import Listed, listed
-from incremental_assets.engines.postgres import activity, copying, sessions
+from incremental_assets.engines.postgres import activity, copying, login, sessions
 from incremental_assets.engines.postgres.dialect import TYPES, PostgresDialect
 from incremental_assets.engines.reader import OpenTransactions, Reader, T, plain_field
+from incremental_assets.engines.tls import UnverifiedServer
 from incremental_assets.sql.dialect import Field, Table, quoted
 
 if TYPE_CHECKING:
@@ -26,6 +28,13 @@ _FAILED_LOGIN = "28"
 _MISSING = ("42P01", "3F000")  # table, schema
 _DUPLICATE = ("42P06", "42P07", "42710", "23505")  # schema, table, other object, key
 _TRANSIENT = ("08", "40", "57P", "53300", "55P03")  # connection, rollback, shutdown, too many sessions, lock
+_RAISED = "P0"  # by a function or a trigger, in its own words
+_VIOLATED = "23"  # a constraint. Only the detail has the row.
+# These speak of sessions, statements, objects and resources. Any other class may quote a value.
+_NOT_ABOUT_ROWS = ("08", "0A", "25", "28", "2B", "3D", "3F", "40", "42", "53", "54", "55", "57", "58")
+
+# How libpq says that it cannot verify a server.
+_UNVERIFIED = re.compile("certificate verify failed|(server|root) certificate|not support SSL|verified SSL connection")
 
 _CARRIED = {"real": types.DOUBLE, "uuid": types.TEXT}
 _SHORT_TEXT = 1000  # characters
@@ -56,10 +65,14 @@ class PostgresReader(Reader):
     name = "postgres"
     finds_out_of_range = True  # testing each value in SQL would cost the server half as much again
     can_prefetch = True
+    tls_remedy = (
+        "A server that is not local must show a certificate for its name. Name the file of the CA that signed it, with "
+        "`sslrootcert=ca.pem` in the URL or with PGSSLROOTCERT. To connect unverified, put `sslmode=require` in the "
+        "URL, or `sslmode=disable` for a server without TLS."
+    )
 
     def _connect(self, settings: dict[str, Any]) -> None:
-        given = psycopg.conninfo.conninfo_to_dict(settings.pop("url")) | settings
-        self._conninfo = psycopg.conninfo.make_conninfo("connect_timeout=30", **given)
+        self._conninfo, self.verifies_server = login.prepare(settings, self.root)
         self._connection = sessions.connect(self._conninfo)
         self._label = sessions.PROGRAM
         self._in_transaction = False
@@ -127,7 +140,9 @@ class PostgresReader(Reader):
         if not isinstance(error, psycopg.Error):
             return None
         state = error.sqlstate or ""
-        # A failed connection has no SQLSTATE, only the server's words.
+        # A failed connection has no SQLSTATE, only the words of the server or of libpq.
+        if not state and _UNVERIFIED.search(str(error)):
+            return UnverifiedServer
         refused = re.search("authentication failed|no password|pg_hba|permission denied|role .* not", str(error))
         if state == _NO_PRIVILEGE or state.startswith(_FAILED_LOGIN) or (not state and refused):
             return errors.AccessDenied
@@ -139,6 +154,22 @@ class PostgresReader(Reader):
         if lost or state.startswith(_TRANSIENT):
             return errors.TransientError
         return errors.DatabaseError
+
+    def _explain(self, error: Exception) -> str:
+        assert isinstance(error, psycopg.Error)
+        state = error.sqlstate
+        if not state:  # the client's own, which is about a value only if it could not convert one
+            return without_values(str(error)) if isinstance(error, psycopg.DataError) else str(error)
+        # Never the context or the statement's line, which quote the row of a COPY and the literals.
+        diagnosis = error.diag
+        message = diagnosis.message_primary or str(error)
+        if state.startswith(_NOT_ABOUT_ROWS):
+            return "\n".join(part for part in (message, diagnosis.message_detail, diagnosis.message_hint) if part)
+        if state.startswith(_VIOLATED):
+            return message
+        if state.startswith(_RAISED):
+            return f"a function or a trigger raised an exception ({state}). The server's log has its text."
+        return without_values(message, self.last_statement)
 
     def _field(self, description: Any) -> Field:
         known = self._connection.adapters.types.get(description.type_code)

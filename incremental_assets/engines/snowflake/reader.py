@@ -10,6 +10,7 @@ from snowflake.connector import errors as driver
 from snowflake.connector.constants import FIELD_ID_TO_NAME
 
 from incremental_assets.core import errors, types
+from incremental_assets.core.redaction import without_values
 from incremental_assets.core.types import Type, utc
 from incremental_assets.engines.catalogue import KeyColumn, Listed, listed
 from incremental_assets.engines.reader import OpenTransactions, Reader, plain_field
@@ -105,6 +106,14 @@ class SnowflakeReader(Reader):
             return errors.TransientError
         # 08001 is a login that the server answered and refused.
         return errors.AccessDenied if error.sqlstate in ("08001", "28000", "42501") else errors.DatabaseError
+
+    def _explain(self, error: Exception) -> str:
+        assert isinstance(error, driver.Error)
+        message = error.raw_msg or str(error)
+        if self._classify(error) is not errors.DatabaseError or message.startswith("SQL compilation error"):
+            return str(error)
+        cause = f"{error.errno:06} ({error.sqlstate}): {without_values(message, self.last_statement)}"
+        return f"{cause} (query {error.sfqid})" if error.sfqid else cause  # whose history has the whole message
 
     def _field(self, description: Any) -> Field:
         name = FIELD_ID_TO_NAME[description.type_code]
