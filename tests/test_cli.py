@@ -153,13 +153,34 @@ def test_one_file_that_is_not_utf8_stops_init_and_names_the_option(cli):
     assert not PIPELINE.exists()
 
 
-@pytest.mark.parametrize(("other", "binary_as", "value"), [(b"a", "text", 42), (b"\xff", None, 3432)])
-def test_binary_that_looks_like_text_is_proposed_as_text_if_all_of_it_is(cli, other, binary_as, value):
+def test_an_encoding_is_never_guessed_from_the_first_name_that_needs_one(cli):
+    deliver({"1.csv": "id,name\n1,Novák\n"}, encoding="cp1250")
+    with pytest.raises(SystemExit, match="--encoding"):
+        cli("init", "orders")
+    cli("init", "orders", "--encoding", "cp1250")
+    deliver({"2.csv": "id,name\n2,Dvořák\n"}, encoding="cp1250")
+    assert list(loaded().read("silver/orders")["name"]) == ["Novák", "Dvořák"]
+
+
+def deliver_binary(other):
     Path("orders").mkdir()
     pq.write_table(pa.table({"id": [1], "n": [b"42"], "other": [other]}), "orders/a.parquet")
+
+
+def test_binary_that_looks_like_text_is_proposed_as_text_if_all_of_it_is(cli):
+    deliver_binary(b"a")
     assert "`binary_as`" in cli("init", "orders")
-    assert proposed()["bronze"]["orders"]["files"].get("binary_as") == binary_as
-    assert list(loaded().read("silver/orders")["n"]) == [value]
+    assert proposed()["bronze"]["orders"]["files"]["binary_as"] == "text"
+    assert list(loaded().read("silver/orders")["n"]) == [42]
+
+
+def test_binary_of_which_only_some_is_text_is_asked_about(cli):
+    deliver_binary(b"\xff")
+    with pytest.raises(SystemExit, match="--binary-as orders=hex"):
+        cli("init", "orders")
+    cli("init", "orders", "--binary-as", "hex")
+    assert proposed()["bronze"]["orders"]["files"]["binary_as"] == "hex"
+    assert list(loaded().read("silver/orders")["n"]) == [3432]
 
 
 # init: keys and tables
@@ -174,15 +195,45 @@ def test_binary_that_looks_like_text_is_proposed_as_text_if_all_of_it_is(cli, ot
         ("order_id,note|1,a|1,a|2,b", ["order_id"], None),
         ("id,v,updated_at|1,a,2026-01-01|1,b,2026-01-02", ["id"], ["updated_at"]),
         ("id,sku,updated_at|1,a,2026-01-01|1,b,2026-01-01", ["id", "sku"], ["updated_at"]),
-        ("email,id|a,1|b,", ["email"], None),
-        ("id,v|1,a| 1 ,b", ["id", "v"], None),
+        ("customer,order_no|a,1|b,2", ["order_no"], None),
+        ("name,sku|a,x|b,y", ["sku"], None),
+        (",customer,order_id|0,Ann,71.0|1,Bob,72.0", ["order_id"], None),
     ],
 )
 def test_a_key_is_never_empty_and_merges_no_two_rows(cli, lines, key, order_by):
     deliver({"a.csv": lines.replace("|", "\n")})
     assert f"key {', '.join(key)} (" in cli("init", "orders")
     silver = proposed()["silver"]["orders"]
-    assert (silver["key"], silver.get("order_by")) == (key, order_by)
+    assert (silver["key"], silver.get("order_by"), silver["guessed"]) == (key, order_by, True)
+
+
+@pytest.mark.parametrize(
+    ("lines", "offered"),
+    [
+        ("email,id|a,1|b,", "email"),
+        ("id,v|1,a| 1 ,b", "id,v"),
+        ("customer,amount|Ann,1.50|Bob,2.50", "customer"),
+        ("placed,customer_id|2026-01-01,7|2026-01-01,8", "customer_id"),
+        (",customer,amount|0,Ann,1.50|1,Bob,2.50", "customer"),
+        ("Unnamed: 0,index,customer|0,0,Ann|1,1,Bob", "customer"),
+        ("0,Ann|1,Bob", "column_1"),
+    ],
+)
+def test_columns_that_are_unique_by_chance_are_only_offered(cli, lines, offered):
+    deliver({"a.csv": lines.replace("|", "\n")})
+    with pytest.raises(SystemExit) as stop:
+        cli("init", "orders")
+    assert re.search(r"--key orders=(\S+)", str(stop.value))[1] == offered
+    assert not PIPELINE.exists()
+    assert "(as given)" in cli("init", "orders", "--key", f"orders={offered}")
+    assert len(loaded().read("silver/orders")) == 2
+
+
+@pytest.mark.parametrize(("amount", "guessed"), [("1.50", True), ("much", None)])
+def test_with_a_given_key_only_a_type_makes_a_table_guessed(cli, amount, guessed):
+    deliver({"a.csv": f"code,amount\nA,{amount}"})
+    cli("init", "orders", "--key", "code")
+    assert proposed()["silver"]["orders"].get("guessed") == guessed
 
 
 def test_files_of_one_table_may_differ_in_form_and_in_columns(cli):
@@ -218,8 +269,9 @@ def test_a_single_file_with_options_and_an_awkward_path(cli):
 
 
 def test_the_commented_settings_can_be_switched_on(cli):
-    deliver({"20260301.csv": "id\n1\n2\n3", "20260302.csv": "id\n1\n2"})
+    deliver({"20260301.csv": "id\n1\n2\n3"})
     cli("init", "orders")
+    deliver({"20260302.csv": "id\n1\n2"})
     PIPELINE.write_text(PIPELINE.read_text().replace("# snapshot:", "snapshot:"))
     assert list(loaded().read("silver/orders")["id"]) == [1, 2]
 
@@ -241,7 +293,12 @@ def test_no_file_is_overwritten(cli):
         ({"a.xls": "PK"}, [], "a.xls is a workbook"),
         ({"a.xlsx": "PK"}, [], "a.xlsx: it cannot be read as a workbook"),
         ({"a.parquet": "not Parquet"}, [], "a.parquet: it cannot be read as Parquet"),
-        ({"a.csv": "a,b\n1,\n,2"}, [], "Name its key with --key, among a, b"),
+        ({"a.csv": "a,b\n1,\n,2"}, [], "(?s)There are a, b.*--key orders=..."),
+        ({"a.csv": "id\n1"}, ["--key", "teas=id"], "--key names teas, to which it does not apply. Name one of orders"),
+        ({"a.csv": "id\n1"}, ["--snapshot", "maybe"], "--snapshot takes yes or folder or no"),
+        ({"a.csv": "id\n1"}, ["--captured-at", "*%Y*"], "--captured-at reads no time from a.csv"),
+        ({"a.csv": "id\n1"}, ["--quote", "ab"], "--quote: 'ab' will not do"),
+        ({"a.csv": "id\n1", "b.csv": "code,n\nA,1", "c.parquet": "not"}, [], "nothing shows which has c.parquet"),
         ({"a.csv": "a\n1"}, ["--key", "z"], "--key names z, which is not a column"),
         ({"a.csv": "a\n1"}, ["--encoding", "elvish"], "--encoding: 'elvish' is not an encoding"),
         ({"a.csv": "a\n1"}, ["--table", "t"], "go with a URL"),
@@ -289,6 +346,17 @@ def test_a_name_stays_text_as_a_key_as_a_value_and_in_a_comment(name):
     assert yaml.safe_load(text)["bronze"] == {name: expected}
     switched_on = text.replace("# first:", "first:").replace("# last:", "last:")
     assert yaml.safe_load(switched_on)["bronze"] == {name: expected | {"first": name, "last": [name]}}
+
+
+def test_a_name_sets_nothing_as_a_folder_a_file_or_a_column(cli):
+    name = "b\rparallel: 7 #"
+    files = {f"{name}/{name}=1/{name}.csv": f'id,"{name} 2"\n1,a\n', f"{name}.csv": "tea_id,tea\n1,Assam\n"}
+    deliver(files, folder=name)
+    assert "\r" not in cli("init", name)
+    assert b"\r" not in PIPELINE.read_bytes()
+    assert proposed().keys() == {"warehouse", "bronze", "silver"}
+    pipeline = loaded()
+    assert [len(pipeline.read(f"silver/{table}")) for table in pipeline.silver] == [1, 1]
 
 
 def test_comments_are_aligned_and_a_line_that_is_switched_off_keeps_its_place():
@@ -353,7 +421,7 @@ def test_a_postgres_table_is_proposed_without_its_password(cli, url, monkeypatch
     assert PASSWORD not in said + PIPELINE.read_text()
     assert ("Set SOURCE_URL" in said) == (url != bare)
     source = proposed()["replicate"]["source"]["tables"]["orders"]
-    assert (source["key"], source["cursor"]) == ("order_id", ["updated_at", "created_at"])
+    assert (source["key"], source["cursor"], source["guessed"]) == ("order_id", ["updated_at", "created_at"], True)
     monkeypatch.setenv("SOURCE_URL", url)
     assert list(loaded().read("silver/orders")["total"]) == [Decimal("2.50")] * 2
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from incremental_assets.cli.proposal import Line
 from incremental_assets.core import names
+from incremental_assets.core.errors import DeclarationError
 from incremental_assets.engines import Warehouse
 
 OP = "op"  # the column that says what kind of change a row is
@@ -29,6 +30,7 @@ _POSITIONS: list[dict[str, str]] = [
     {"file": "text", "pos": "bigint", "row": "bigint"},  # MySQL and MariaDB
     {"file": "text", "pos": "bigint"},
     {"scn": "decimal(38,0)"},  # Oracle
+    {"ts_ms": "bigint"},  # any other: the time of the change. In a tie, the order of the files and their lines counts.
 ]
 
 
@@ -41,7 +43,7 @@ class Feed:
     deleted_when: Line | None = None
     sources: Mapping[str, list[str]] = field(default_factory=dict)  # a column's name in Bronze, and in a delete
     position: Mapping[str, Line] = field(default_factory=dict)  # further columns, which order the changes
-    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     logical_types: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -110,12 +112,8 @@ def _debezium_feed(db: Warehouse, sample: str, delivered: Collection[str]) -> Fe
     quote = db.dialect.quote
     columns = row_columns(delivered)
     sources = {name: [f"after_{name}", f"before_{name}"] for name in columns}
-    warnings = _debezium_warnings(db, sample, delivered)
+    _check_one_table(db, sample, delivered)
     position = _log_position(delivered)
-    if not position:
-        warnings.append("No log position was found in the events, so check `order_by`.")
-        if "source_ts_ms" in delivered:
-            position = {"source_ts_ms": "bigint"}
 
     def value(column: str) -> str:
         return quote(column) if column in delivered else "NULL::VARCHAR"
@@ -135,22 +133,31 @@ def _debezium_feed(db: Warehouse, sample: str, delivered: Collection[str]) -> Fe
         deleted_when=Line({"column": OP, "values": ["d"]}),
         sources=sources,
         position=_position_lines(position, taken=columns),
-        warnings=warnings,
+        notes=_rejected_events(db, sample),
     )
 
 
-def _debezium_warnings(db: Warehouse, sample: str, delivered: Collection[str]) -> list[str]:
-    warnings = []
-    if other_events := db.count(f"(FROM {sample} WHERE NOT {_CHANGES_A_ROW})"):
-        warnings.append(
-            f"Events that change no single row, such as a truncate: {other_events:,}. They have no key, so Silver "
-            "rejects them, and keeps the rows that a truncate removed."
+def _rejected_events(db: Warehouse, sample: str) -> list[str]:
+    """Return a note on the events that Silver will reject, if there are any."""
+    count = db.count(f"(FROM {sample} WHERE NOT {_CHANGES_A_ROW})")
+    if not count:
+        return []
+    return [
+        f"Events that change no single row, such as a truncate: {count:,}. They have no key, so Silver "
+        "rejects them, and keeps the rows that a truncate removed."
+    ]
+
+
+def _check_one_table(db: Warehouse, sample: str, delivered: Collection[str]) -> None:
+    """Raise if the events are of several tables, whose keys would overwrite each other."""
+    if "source_table" not in delivered:
+        return
+    tables = db.count(f"(SELECT DISTINCT source_table FROM {sample} WHERE {_CHANGES_A_ROW})")
+    if tables > 1:
+        raise DeclarationError(
+            f"The files hold the events of {tables} tables, whose keys would overwrite each other. "
+            "Give each table files of its own, or choose one table's files with --pattern."
         )
-    if "source_table" in delivered:
-        tables = db.rows(f"SELECT DISTINCT source_table FROM {sample}")
-        if len(tables) > 1:
-            warnings.append(f"The files hold the events of {len(tables)} tables. Give each table files of its own.")
-    return warnings
 
 
 def _log_position(delivered: Collection[str]) -> dict[str, str]:

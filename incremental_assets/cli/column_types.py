@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from incremental_assets.cli import roles
 from incremental_assets.cli.proposal import Line, one_or_list
 from incremental_assets.core import dates
 from incremental_assets.core.types import BIGINT, BOOLEAN, DATE, DOUBLE, TEXT, TIMESTAMP, TIMESTAMPTZ, Type
@@ -23,6 +24,7 @@ _POINT = "[.．]"
 _COMMA = "[,，]"
 _POINT_OR_COMMA = "[.,．，]"
 _CODE = f"([+＋]|-?[0０]{_DIGIT}).*"  # as a number, it would lose its zero or its plus
+_WHOLE_FLOAT = "-?[0-9]{1,18}([.]0)?"  # as pandas writes the integers of a column that once held a NULL
 _DATE_NAME = re.compile("(^|_)(date|day|dt|on|at|time|timestamp|ymd)($|_)|日")
 _TIME = f".*({_DIGIT}[:：時]{_DIGIT}|{_DIGIT}{{8}}[ T]?{_DIGIT}{{6}}).*"
 _ZONE = "(?i).*(:[0-9]{2}|[0-9]{6})([.,][0-9]+)? *(AM|PM)? *(Z|UTC|GMT|[+-][0-9:]{2,5})+"
@@ -193,6 +195,8 @@ def _as_number(values: _Values, ambiguous_marks: str) -> Guess | None:
         return None
     if values.matching(_CODE):
         return _text("as a number it would lose a leading zero or plus")
+    if roles.is_identifier(values.name) and values.matching(_WHOLE_FLOAT) == values.rows:
+        return _try_cast(values, Cast(TEXT, BIGINT))
     has_ambiguous_mark = values.matching(f"{_FIGURES}{ambiguous_marks}{_FIGURES}")
     if has_ambiguous_mark and misfits_with_point == misfits_with_comma:
         return _text("a number whose mark could be for thousands or decimals: set its `type` and `decimal_separator`")

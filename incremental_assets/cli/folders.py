@@ -51,9 +51,15 @@ def title(glob: str) -> str:
     """Return the first words by which a glob chooses its files, or an empty text if it has none."""
     for part in _ARCHIVE_FOLDERS.sub("", glob).split("/"):  # a member says more than its archive
         stem = part.replace(_NUMBER, "").partition(".")[0]
-        if words := stem.strip("*-_ "):
-            return words
+        if found := stem.strip("*-_ "):
+            return found
     return ""
+
+
+def words(glob: str) -> str:
+    """Return all the words of a family's glob, without its numbers and its extensions."""
+    folder, slash, name = glob.replace(_NUMBER, " ").rpartition("/")
+    return f"{folder}{slash}{name.partition('.')[0]}".strip("*-_/ ")
 
 
 def subfolder(glob: str) -> str:

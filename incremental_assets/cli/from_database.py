@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from incremental_assets.cli import table_lines
+from incremental_assets.cli import roles, table_lines
 from incremental_assets.cli.catalogue import as_written, schema_of
 from incremental_assets.cli.proposal import Line, Proposal, describe_line
+from incremental_assets.cli.questions import Questions, bare_answer
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.declaration import Env, MySQL, Oracle, Postgres
 from incremental_assets.declaration.base import TABLE_NAME
@@ -34,9 +35,15 @@ def is_database(source: str) -> bool:
 
 
 def propose(url: str, schema: str | None, named: Sequence[str], key: list[str], cursor: list[str]) -> Proposal:
-    """Look at a schema, or at the `named` tables, through a read-only session. `key` and `cursor` may be empty."""
-    if (key or cursor) and len(named) != 1:
-        raise DeclarationError("--key and --cursor go with one --table. For several, edit their lines afterwards.")
+    """Look at a schema, or at the `named` tables, through a read-only session.
+
+    `key` has the values of `--key`, and `cursor` the columns of `--cursor`. Both may be empty.
+    """
+    has_key_for_all = any(bare_answer(value) == value for value in key)
+    if (has_key_for_all or cursor) and len(named) != 1:
+        raise DeclarationError(
+            "--key and --cursor go with one --table. For several, write --key TABLE=A,B, or edit the lines afterwards."
+        )
     for text in (*named, schema):
         if text and not re.fullmatch(TABLE_NAME, text):
             raise DeclarationError(f"{text!r} is not a table name. Write schema.table, with double quotes if needed.")
@@ -52,15 +59,17 @@ def propose(url: str, schema: str | None, named: Sequence[str], key: list[str], 
                 f"The schema {schema_of(db, schema)} has no table that this user can see. Name another with --schema."
             )
         block_schema = tables[0].schema
-        choices = table_lines.Choices(named=bool(named), key=key, cursor=cursor)
+        questions = Questions({roles.KEY_OPTION: key})
+        choices = table_lines.Choices(named=bool(named), questions=questions, cursor=cursor)
         lines = table_lines.lines(db, tables, block_schema, choices=choices)
+        questions.check_subjects()
         proposal.replicate["source"] = {"schema": as_written(db, block_schema), "tables": lines}
 
     notes = [describe_line(name, line) for name, line in lines.items() if line.comment or named]
     copied = [name for name, line in lines.items() if line.active]
     if not copied:
         raise DeclarationError("\n  ".join(["No table can be copied as it is. Name one with --table.", *notes]))
-    proposal.warnings = [f"{len(copied)} of {len(lines)} tables are copied", *notes, *proposal.warnings]
+    proposal.notes = [f"{len(copied)} of {len(lines)} tables are copied", *notes, *proposal.notes]
     return proposal
 
 
@@ -97,7 +106,7 @@ def _oracle(url: str, proposal: Proposal) -> _Connection:
     password: str | Env = Env(_ORACLE_PASSWORD)
     if parts["password"]:
         password = unquote(parts["password"])
-        proposal.warnings.append(f"The password was not written down. Set {_ORACLE_PASSWORD} to it.")
+        proposal.notes.append(f"The password was not written down. Set {_ORACLE_PASSWORD} to it.")
     block: dict[str, Any] = {"type": "oracle", "dsn": parts["dsn"], "user": unquote(parts["user"])}
     return _Connection(Oracle(**block, password=password), block | {"password": Line({"env": _ORACLE_PASSWORD})})
 

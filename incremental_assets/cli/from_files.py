@@ -6,18 +6,19 @@ columns then make up one table, whose key and types are guessed from the sampled
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from incremental_assets.cli import change_feeds, debezium_types, folders, headerless, nesting, sampling, silver_table
+from incremental_assets.cli.overlap import Deliveries
 from incremental_assets.cli.proposal import Line, Proposal, table_name
+from incremental_assets.cli.questions import NO, YES, Question, Questions
 from incremental_assets.cli.sampling import SampledFile
+from incremental_assets.cli.silver_table import Layout
 from incremental_assets.core.errors import DeclarationError, RefusedFile
 from incremental_assets.core.temporary import temporary_folder
 from incremental_assets.declaration import DuckDB, Files
@@ -28,34 +29,41 @@ from incremental_assets.sources.files.landing.stores import Delivery
 from incremental_assets.sources.files.reading import partitions
 
 _COLUMN_NAMES = "column_names"
+_BY_FOLDER = "folder"
+_UNDATED = "none"
+_MOST_NOTES = 5  # on the files that are passed over
 
 
-def propose(source: str, key: list[str], options: dict[str, Any]) -> Proposal:
+def propose(source: str, options: dict[str, Any], questions: Questions) -> Proposal:
     """Propose one table for each kind of file.
 
     Args:
         source: A folder, one file or a URL.
-        key: The key of each table. If it is empty, one is proposed.
         options: Settings of `files`, which are written into the proposal.
+        questions: Where to get the answers that the sample does not give.
     """
     place, options = _place(source, options)
-    settings = _settings(place, options)
-    folder = _Folder(settings)
+    folder_title = _title(place, options)
+    settings = sampling.settings_of({"path": place} | options)
+    folder = _Folder(settings, table_name(folder_title), questions)
     proposal = Proposal()
 
     with temporary_folder() as scratch, closing(connect(DuckDB(), scratch, timedelta(0), owner="init")) as db:
-        with closing(folder.landing):
-            samples, refusals = sampling.read(folder.families, folder.landing, settings=settings, scratch=scratch)
+        samples = folder.sample(scratch)
+        proposal.notes += [*map(str, folder.refusals), *folder.passed_over[:_MOST_NOTES]]
         if not samples:
-            raise DeclarationError("\n".join(["Found no file with a header to read.", *refusals, *folder.warnings]))
-        proposal.warnings += refusals + folder.warnings[:5]
+            raise DeclarationError("\n".join(["Found no file with a header to read.", *proposal.notes]))
         path = proposal.without_secret(place, "LANDING_URL")
 
-        tables = _Tables(db, settings, scratch=scratch, proposal=proposal, key=key)
-        samples = {glob: list(tables.with_own_settings(files)) for glob, files in samples.items()}
+        tables = _Tables(db, settings, scratch=scratch, proposal=proposal, questions=questions)
+        every_file = [file for files in samples.values() for file in files]
+        samples = {
+            glob: tables.with_own_settings(folder.subjects[glob], files, others=every_file)
+            for glob, files in samples.items()
+        }
         groups = folders.tables({glob: tables.likeness(files) for glob, files in samples.items()})
-        if len(groups) > 1 and len(folder.families) > sampling.MAX_FILES:
-            proposal.warnings.append("Not every kind of name was sampled. See that each `pattern` has all its files.")
+        if len(groups) > 1:
+            folder.check_all_chosen(pattern for globs in groups for pattern in folders.patterns(globs, samples))
         for globs in groups:
             files = {"path": path} | options
             if len(groups) > 1:
@@ -65,62 +73,119 @@ def propose(source: str, key: list[str], options: dict[str, Any]) -> Proposal:
                 title = folders.subfolder(patterns[0]) or folders.title(globs[0])
             else:
                 listed = folder.paths(folder.families)
-                title = _title(place, options)
+                title = folder_title
                 if folder.needs_pattern:
                     files["pattern"] = folders.by_extension(listed)
+            if folder.excluded:
+                files["exclude"] = folder.excluded
             sampled = [file for glob in globs for file in samples[glob]]
             tables.add(table_name(title, proposal.bronze), files, listed=listed, sampled=sampled)
+    questions.check_subjects()
     return proposal
 
 
 class _Folder:
-    """The landing folder's listing. Workbooks and zip files are chosen too if it holds nothing else."""
+    """The landing folder's listing, and its sample. Questions call the folder `name`."""
 
-    def __init__(self, settings: Files) -> None:
-        self.landing = Landing(settings, Path.cwd())
-        listing = self.landing.scan()
-        packed_patterns = []
-        if not listing.deliveries and not settings.pattern:
-            packed_patterns = folders.by_extension(listing.unchosen)
-        if packed_patterns:
-            self.landing = Landing(settings.model_copy(update={"pattern": (*packed_patterns, "**")}), Path.cwd())
-            listing = self.landing.scan()
-        self.warnings = listing.warnings
+    def __init__(self, settings: Files, name: str, questions: Questions) -> None:
+        self._settings = settings
+        self._questions = questions
+        self._landing = Landing(settings, Path.cwd())
+        listing = self._landing.scan()
+        has_packed = bool(listing.unchosen) and not settings.pattern
+        self.excluded: list[str] = []
+        if has_packed:
+            evident = None if listing.deliveries else YES
+            if questions.settle(_packed_question(name, listing.unchosen), evident) == YES:
+                update = {"pattern": (*folders.by_extension(listing.unchosen), "**")}
+            else:
+                self.excluded = folders.by_extension(listing.unchosen)
+                update = {"exclude": tuple(self.excluded)}
+            self._landing = Landing(settings.model_copy(update=update), Path.cwd())
+            listing = self._landing.scan()
+        self.passed_over = listing.warnings
+        self.refusals: list[RefusedFile] = []
+        self._empty_families: set[str] = set()
+
         self.families: dict[str, list[Delivery]] = defaultdict(list)  # by the glob of their names
         for delivery in listing.deliveries:
             self.families[folders.family(delivery.path)].append(delivery)
+        self.subjects: dict[str, str] = {}  # what questions call each family that is sampled, by its glob
+        for glob in folders.spread(list(self.families), sampling.MAX_FILES):
+            words = name if len(self.families) == 1 else folders.words(glob)
+            self.subjects[glob] = table_name(words or name, self.subjects.values())
 
         # Without a pattern, unsupported files would be warned of at every run, as would a warehouse in the folder.
         holds_warehouse = Path.cwd().is_relative_to(Path(settings.path).resolve())
-        self.needs_pattern = not settings.pattern and any([packed_patterns, self.warnings, holds_warehouse])
+        self.needs_pattern = not settings.pattern and any([has_packed, self.passed_over, holds_warehouse])
+
+    def sample(self, scratch: Path) -> dict[str, Sequence[SampledFile]]:
+        """Return some files of each family that has any to read, and keep the `refusals` of others."""
+        samples: dict[str, Sequence[SampledFile]] = {}
+        with closing(self._landing):
+            for glob, subject in self.subjects.items():
+                chosen = folders.spread(self.families[glob], sampling.MAX_FILES // len(self.subjects))
+                family = sampling.Family(subject, self._settings, scratch=scratch, questions=self._questions)
+                reading = family.read(self._landing, chosen)
+                self.refusals += reading.refusals
+                if reading.files:
+                    samples[glob] = reading.files
+                elif not reading.refusals:
+                    self._empty_families.add(glob)
+        return samples
 
     def paths(self, globs: Collection[str]) -> list[str]:
         """Return the paths of all the files in some families."""
         return [delivery.path for glob in globs for delivery in self.families[glob]]
 
+    def check_all_chosen(self, patterns: Iterable[str]) -> None:
+        """Raise if the tables' patterns leave out a file that was refused or not sampled, since no run would see it."""
+        chosen = paths.Globs(patterns)
+        listed = self.paths([glob for glob in self.families if glob not in self._empty_families])
+        left_out = [path for path in listed if not chosen.match(path)]
+        if left_out:
+            refusals = [str(refusal) for refusal in self.refusals if refusal.path in left_out]
+            problem = f"The folder holds several tables, and nothing shows which has {paths.some(left_out)}."
+            remedy = "Move those files, or choose the files to load with --pattern."
+            raise DeclarationError("\n".join([f"{problem} {remedy}", *refusals[:_MOST_NOTES]]))
+
 
 @dataclass(frozen=True)
 class _Tables:
-    """Makes tables of sampled files. `settings` and `key` are what the user gave."""
+    """Makes tables of sampled files. `settings` are those that the user gave."""
 
     db: Warehouse
     settings: Files
     scratch: Path
     proposal: Proposal
-    key: list[str]
+    questions: Questions
 
-    def with_own_settings(self, family: Sequence[SampledFile]) -> Sequence[SampledFile]:
+    def with_own_settings(
+        self, subject: str, family: Sequence[SampledFile], *, others: Sequence[SampledFile]
+    ) -> Sequence[SampledFile]:
         """Return a family's files with the settings that they need before their columns say which table they are of."""
-        if any("sheet" in file.parsed.suggestions for file in family):
-            lines, family = sampling.follow_suggestions(family, self.settings, self.scratch)
-            family = [replace(file, settings=lines) for file in family]
-        if self._may_lack_header(family[-1]):
-            if _lacks_header(family):
-                return [replace(file, settings={**file.settings, _COLUMN_NAMES: Line(None)}) for file in family]
-            return family
+        if paths.format_of(family[-1].path, self.settings.format) in ("csv", "xlsx"):
+            if self.settings.column_names or self._has_header(subject, family, others):
+                return family
+            return [replace(file, settings={**file.settings, _COLUMN_NAMES: Line(None)}) for file in family]
         if self.settings.records:
             return family
         return self._unnested(family)
+
+    def _has_header(self, subject: str, family: Sequence[SampledFile], others: Sequence[SampledFile]) -> bool:
+        has_header: bool | None = True  # as `skip_rows` counts the lines above a header
+        if self.settings.skip_rows is None:
+            has_header = headerless.has_header(family, others)
+        evident = None
+        if has_header is not None:
+            evident = YES if has_header else NO
+        question = Question(
+            option="--header",
+            subject=subject,
+            text=f"Does the first row of {family[0].path} name the columns?",
+            choices={YES: "it is a header", NO: "it is data; --column-names would name the columns too"},
+        )
+        return self.questions.settle(question, evident) == YES
 
     def _unnested(self, family: Sequence[SampledFile]) -> Sequence[SampledFile]:
         """Return a family's files under the `records` and `flatten` that the first of them to need any calls for."""
@@ -131,7 +196,7 @@ class _Tables:
                 break
         types = debezium_types.logical_types(family[-1])
         try:
-            return [replace(file, settings=lines, logical_types=types) for file in self._read(family, lines)]
+            return [replace(file, logical_types=types) for file in self._read(family, {**family[0].settings, **lines})]
         except RefusedFile:
             return family
 
@@ -144,104 +209,129 @@ class _Tables:
         if "flatten" in file.settings and "source_table" in file.parsed.columns:
             source_table = max((name for name in file.values("source_table") if name), default=None)
             return [f"/{source_table}"]
-        return change_feeds.row_columns(file.parsed.columns) or file.parsed.columns
+        return change_feeds.row_columns(file.parsed.columns) or file.parsed.own_columns
 
     def add(self, name: str, files: dict[str, Any], *, listed: Sequence[str], sampled: Sequence[SampledFile]) -> None:
         """Propose a Bronze with these settings of `files`, and its Silver. `listed` are the paths of all its files."""
-        partition_columns = list(dict.fromkeys(column for path in listed for column in partitions.values(path)))
-        lines, sampled = self._reading_settings(sampled, partition_columns)
-        warnings = [f"`{setting}`: {line.comment}." for setting, line in lines.items()]
+        lines = {setting: line for file in sampled for setting, line in file.settings.items()}
+        if _COLUMN_NAMES in lines:
+            lines[_COLUMN_NAMES] = headerless.column_names(sampled)
+        sampled = self._read(sampled, lines)
+        notes = [f"`{setting}`: {line.comment}." for setting, line in lines.items() if line.comment]
         if any(offer.setting == "flatten" for file in sampled for offer in file.parsed.offers):
             lines["flatten"] = Line(True, "to make columns of nested objects; then declare those below", active=False)
-        if _COLUMN_NAMES not in lines and self._header_is_uncertain(sampled):
-            warnings.append("Nothing shows that the first row is a header. If it is data, use --column-names.")
 
-        sample, required = sampling.table(self.db, sampled)
+        sample, required = sampling.table(self.db, [[file] for file in sampled], max_rows=sampling.MAX_ROWS)
         feed = change_feeds.recognise(self.db, sample, required, paths=listed)
         logical_types = {column: kind for file in sampled for column, kind in file.logical_types.items()}
         feed = replace(feed, logical_types=logical_types)
 
-        captured_at = _captured_at(listed)
+        captured_at = self._captured_at(name, listed)
         lines["captured_at"] = captured_at
-        ordered_by_files = feed.deleted_when and not feed.position
-        if not captured_at.active and (ordered_by_files or folders.captured_at(listed)):
-            warnings.append("The paths do not settle the files' order, so modification times do. See `captured_at`.")
-        if captured_at.active and "=" in captured_at.value:  # those folders are deliveries, with new versions of a key
-            partition_columns = folders.undated(partition_columns, listed)
-
-        silver = silver_table.propose(
-            self.db, name, feed, key=self.key, partitions=partition_columns, dated=captured_at.active
+        # Changes are filed by their time, so no partition is a part of their key. Nor are they ever full exports.
+        plain = [] if feed.deleted_when else sampled
+        layout = Layout(
+            partitions=_key_partitions(plain, listed, is_dated=captured_at.active),
+            captured_at=str(captured_at.value) if captured_at.active else None,
+            is_headerless=_COLUMN_NAMES in lines,
+            deliveries=Deliveries.of_files(self.db, plain),
         )
+        silver = silver_table.propose(self.db, name, feed, layout=layout, questions=self.questions)
         if not feed.deleted_when:
-            comment = "if each file is the whole table: a key that it lacks is deleted"
-            if "order_by" in silver:
-                comment += "; remove `order_by`"
-            lines["snapshot"] = Line(True, comment, active=False)
+            lines["snapshot"] = self._snapshot(name, silver, layout=layout, sampled=sampled)
+            if lines["snapshot"].active:
+                silver.pop("order_by", None)  # a key that a snapshot lacks has no value for it
+
         self.proposal.bronze[name] = {"files": files | lines}
         self.proposal.silver[name] = silver
-        self.proposal.warnings += [
+        self.proposal.notes += [
             f"{file.path}: Bronze will reject {file.parsed.malformed_rows:,} of its rows."
             for file in sampled
             if file.parsed.malformed_rows
         ]
-        self.proposal.warnings += [f"{name}: {warning}" for warning in [*warnings, *feed.warnings]]
+        self.proposal.notes += [f"{name}: {note}" for note in [*notes, *feed.notes]]
 
-    def _reading_settings(
-        self, sampled: Sequence[SampledFile], partition_columns: Sequence[str]
-    ) -> tuple[dict[str, Line], Sequence[SampledFile]]:
-        """Return the settings by which one table's files are to be read, and the files as read with them."""
-        lines = {setting: line for file in sampled for setting, line in file.settings.items()}
-        if _COLUMN_NAMES in lines:
-            lines[_COLUMN_NAMES] = headerless.column_names(sampled)
-        if partition_columns:
-            lines["partitions"] = Line(True, f"the folders give {', '.join(partition_columns)}")
-        if any(file.settings != lines for file in sampled):
-            sampled = self._read(sampled, lines)
-        suggested, sampled = sampling.follow_suggestions(sampled, sampling.changed(self.settings, lines), self.scratch)
-        return lines | suggested, sampled
+    def _captured_at(self, name: str, listed: Sequence[str]) -> Line:
+        """Return the line for `captured_at`, which is active if the paths settle the files' order."""
+        changes = [path for path in listed if not change_feeds.is_full_load(path)]
+        found = folders.captured_at(changes) or folders.captured_at(folders.in_archives(changes))
+        choices = dict(zip(found, ["the month is first", "the day is first"], strict=False))
+        question = Question(
+            option="--captured-at",
+            subject=name,
+            text=f"The date in {listed[-1]} says which file is newer. Is its month first, or its day?",
+            choices=choices | {_UNDATED: "go by the modification times"},
+            is_open=True,
+        )
+        evident = None
+        if len(found) <= 1:
+            evident = found[0] if found else _UNDATED
+        pattern = self.questions.settle(question, evident)
+        if pattern == _UNDATED:
+            return Line("*%Y%m%d*", "if the path says which file is newer; default: modification time", active=False)
+        if pattern not in found and not any(paths.capture_time(path, pattern) for path in listed):
+            raise DeclarationError(f"--captured-at reads no time from {listed[-1]}. Give a pattern such as *%Y%m%d*.")
+        if len(changes) < len(listed):
+            return Line([pattern, change_feeds.FULL_LOAD], "changes go by the time in their names, after the full load")
+        return Line(pattern, "the path says which file is newer")
 
-    def _read(self, files: Sequence[SampledFile], lines: dict[str, Line]) -> Sequence[SampledFile]:
-        """Return some files as they are read with further settings."""
-        if not lines:
-            return files
+    def _snapshot(
+        self, name: str, silver: Mapping[str, Any], *, layout: Layout, sampled: Sequence[SampledFile]
+    ) -> Line:
+        """Return the line for `snapshot`. It deletes rows, so only the user can switch it on."""
+        key = silver["key"].value
+        candidates = [layout.deliveries, Deliveries.of_folders(self.db, sampled)]
+        could_be_exports = any(deliveries.overlap(key).suggests_exports for deliveries in candidates)
+        question = Question(
+            option="--snapshot",
+            subject=name,
+            text="Each delivery repeats most keys of the one before. Is each a full export, with the whole table?",
+            choices={
+                YES: "each file is, so a key that it lacks is deleted",
+                _BY_FOLDER: "each folder's files together are",
+                NO: "the files hold new and changed rows, and nothing is deleted",
+            },
+        )
+        answer = self.questions.settle(question, None if could_be_exports else NO)
+        if answer == YES:
+            return Line(True, "each file is the whole table: a key that it lacks is deleted")
+        if answer == _BY_FOLDER:
+            return Line(_BY_FOLDER, "each folder's files are the whole table: a key that they lack is deleted")
+        comment = "if each file is the whole table: a key that it lacks is deleted"
+        if "order_by" in silver:
+            comment += "; remove `order_by`"
+        return Line(True, comment, active=False)
+
+    def _read(self, files: Sequence[SampledFile], lines: Mapping[str, Line]) -> Sequence[SampledFile]:
+        """Return some files as they are read with the settings of some lines."""
         settings = sampling.changed(self.settings, lines)
-        return [file.read(settings, self.scratch) for file in files]
-
-    def _may_lack_header(self, file: SampledFile) -> bool:
-        if self.settings.column_names or self.settings.skip_rows is not None:
-            return False
-        return paths.format_of(file.path, self.settings.format) in ("csv", "xlsx")
-
-    def _header_is_uncertain(self, files: Sequence[SampledFile]) -> bool:
-        """Return whether nothing shows that the first rows are headers, as two equal ones would."""
-        headers = {file.parsed.header for file in files}
-        if len(headers) < len(files):
-            return False
-        return all(self._may_lack_header(file) and headerless.starts_with_data(file) is None for file in files)
+        return [
+            file if file.settings == lines else replace(file.read(settings, self.scratch), settings=dict(lines))
+            for file in files
+        ]
 
 
-def _lacks_header(family: Sequence[SampledFile]) -> bool:
-    """Return whether the first rows of a family's files are data."""
-    verdicts = [headerless.starts_with_data(file) for file in family]
-    if False in verdicts:
-        return False
-    if True in verdicts:
-        return True
-    same_first_row = len(family) > 1 and len({file.parsed.header for file in family}) == 1
-    return change_feeds.is_full_load(family[0].path) and not same_first_row  # DMS writes no header unless told to
+def _packed_question(name: str, packed: Sequence[str]) -> Question:
+    return Question(
+        option="--packed",
+        subject=name,
+        text=f"Among the files are workbooks or zip files, such as {packed[0]}. Do they hold data to load?",
+        choices={YES: "load them too", NO: "leave them out"},
+    )
 
 
-def _captured_at(listed: Sequence[str]) -> Line:
-    """Return the line for `captured_at`, which is active only if the paths settle the files' order."""
-    changes = [path for path in listed if not change_feeds.is_full_load(path)]
-    found = folders.captured_at(changes) or folders.captured_at(folders.in_archives(changes))
-    if len(found) == 1 and len(changes) < len(listed):
-        return Line([found[0], change_feeds.FULL_LOAD], "changes go by the time in their names, after the full load")
-    if len(found) == 1:
-        return Line(found[0], "the path says which file is newer")
-    if found:
-        return Line(found[0], f"or {found[1]}: no name shows whether the day is first", active=False)
-    return Line("*%Y%m%d*", "if the path says which file is newer; default: modification time", active=False)
+def _key_partitions(sampled: Sequence[SampledFile], listed: Sequence[str], *, is_dated: bool) -> dict[str, bool]:
+    """Return the folders' columns that belong in a key, each with whether every path has a value for it.
+
+    One id may stand for different things in two regions. But where the paths order the files, a folder with a date
+    is a delivery, with new versions of a key.
+    """
+    by_path = [partitions.values(path) for path in listed]
+    columns = list(dict.fromkeys(column for values in by_path for column in values))
+    if is_dated:
+        columns = folders.undated(columns, listed)
+    delivered = {column for file in sampled for column in file.parsed.columns}
+    return {column: all(values.get(column) for values in by_path) for column in columns if column in delivered}
 
 
 def _place(source: str, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -255,19 +345,6 @@ def _place(source: str, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     if path.is_file():
         return str(path.parent), options | {"pattern": [path.name]}
     return str(path), options
-
-
-def _settings(place: str, options: dict[str, Any]) -> Files:
-    """Return the options as settings. An error names the option at fault."""
-    try:
-        return Files(path=place, **options)
-    except ValidationError as error:
-        first = error.errors()[0]
-        message = first["msg"].removeprefix("Value error, ")
-        if first["loc"]:
-            option = str(first["loc"][0]).replace("_", "-")
-            message = f"--{option}: {message}"
-        raise DeclarationError(message) from None
 
 
 def _title(place: str, options: dict[str, Any]) -> str:

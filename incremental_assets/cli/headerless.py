@@ -2,16 +2,22 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from incremental_assets.cli import folders
 from incremental_assets.cli.change_feeds import FULL_LOAD, OP, OPERATIONS, is_full_load
 from incremental_assets.cli.proposal import Line
 from incremental_assets.cli.sampling import SampledFile
+from incremental_assets.core.names import snake
 from incremental_assets.sources.files.reading.csv.structure import is_numeric
 
 _ROWS = 50
 _PERIOD = re.compile(r"(19|20)\d\d([-/]\d\d?){0,2}|\d\d?([-/.])\d\d?\3\d\d(\d\d)?")
+_USUAL_NAME = re.compile(
+    "(.*_)?(id|name|date|at|type|email)|uuid|guid|key|code|sku|symbol|ticker|isbn|title|description|label|value|status"
+    "|category|city|country|region|address|phone|url|notes?|comments?"
+)
 
 
 class _Column(NamedTuple):
@@ -33,7 +39,35 @@ class _Column(NamedTuple):
         return bool(_PERIOD.fullmatch(self.first)) and not all(map(_PERIOD.fullmatch, self.below))
 
 
-def starts_with_data(file: SampledFile) -> bool | None:
+def has_header(family: Sequence[SampledFile], others: Sequence[SampledFile]) -> bool | None:
+    """Return whether some files start with a header, or None if nothing tells. The folder's `others` may show it."""
+    verdicts = [_starts_with_data(file) for file in family]
+    if False in verdicts:
+        return True
+    if True in verdicts:
+        return False
+    if _has_usual_names(family[0]) or _share_only_first_row(family[0], [*family, *others]):
+        return True
+    if is_full_load(family[0].path):  # DMS writes no header unless told to
+        return False
+    return None
+
+
+def _has_usual_names(file: SampledFile) -> bool:
+    """Return whether half of the first row's fields are words that columns are commonly named with."""
+    columns = _columns(file)
+    named = [column for column in columns if _USUAL_NAME.fullmatch(snake(column.first))]
+    return 2 * len(named) >= len(columns) and not any(column.first in column.below for column in columns)
+
+
+def _share_only_first_row(file: SampledFile, files: Sequence[SampledFile]) -> bool:
+    """Return whether files start as this one does, and go on otherwise. Full exports repeat their other rows too."""
+    alike = {other.path: other for other in files if other.parsed.header == file.parsed.header}
+    rows = [set(_first_rows(other)) for other in alike.values()]
+    return any(earlier.isdisjoint(later) for earlier, later in pairwise(rows) if earlier and later)
+
+
+def _starts_with_data(file: SampledFile) -> bool | None:
     """Return whether the first row is like those below it, or None if nothing tells or the signs disagree."""
     columns = _columns(file)
     if len(columns) > 1 and {columns[0].first, *columns[0].below} <= OPERATIONS:
@@ -52,11 +86,17 @@ def starts_with_data(file: SampledFile) -> bool | None:
 
 
 def _columns(file: SampledFile) -> list[_Column]:
-    rows = [row for batch in file.first_batches(_ROWS) for row in batch.to_pylist()]
+    rows = _first_rows(file)
     return [
-        _Column(first, [row[name] for row in rows if row[name]])
-        for first, name in zip(file.parsed.header, file.parsed.own_columns, strict=True)
+        _Column(first, [row[position] for row in rows if row[position]])
+        for position, first in enumerate(file.parsed.header)
     ]
+
+
+def _first_rows(file: SampledFile) -> list[tuple[str, ...]]:
+    """Return the rows that follow the one that was taken for the header."""
+    rows = [row for batch in file.first_batches(_ROWS) for row in batch.to_pylist()]
+    return [tuple(row[name] or "" for name in file.parsed.own_columns) for row in rows]
 
 
 def column_names(files: Sequence[SampledFile]) -> Line:
@@ -65,7 +105,7 @@ def column_names(files: Sequence[SampledFile]) -> Line:
     plain = [file for file in files if not _starts_with_operation(file)]
     widths = [len(file.parsed.header) for file in plain] + [len(file.parsed.header) - 1 for file in changes]
     names = [f"column_{number}" for number in range(1, max(widths) + 1)]
-    comment = "a guess, as the first row looks like data. Rename them here and below; for a header, use --skip-rows 0"
+    comment = "made up, as the first row is data. Rename them here and below"
     if not changes and not all(is_full_load(file.path) for file in plain):
         return Line(names, comment)
     if not plain:

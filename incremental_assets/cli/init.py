@@ -1,6 +1,7 @@
 """`incremental-assets init`: propose a pipeline for someone's data, and write it down.
 
-`from_files` or `from_database` makes the proposal, and `update` adds to a pipeline that exists.
+`from_files` or `from_database` makes the proposal, and `update` adds to a pipeline that exists. What a sample cannot
+settle is asked, through `questions`, before anything is written.
 """
 
 import argparse
@@ -20,6 +21,18 @@ load_from:
       location_name: incremental_assets
       working_directory: .
 """
+# The options that answer a question, with their values and their help.
+_ANSWERS = {
+    "--key": ("A,B", "the columns that identify a row"),
+    "--snapshot": ("yes|folder|no", "whether each file, or each folder, is the whole table"),
+    "--header": ("yes|no", "whether the first row names the columns"),
+    "--sheet": ("NAME", "the sheet of a workbook, or A/B for a table that goes on in a second"),
+    "--captured-at": ("PATTERN", "the time in a file's path, such as *%%d-%%m-%%Y*, or none"),
+    "--packed": ("yes|no", "whether to load the workbooks and zip files that lie among other files"),
+    "--quote": ("CHARACTER", 'the character around a field, or none; default: "'),
+    "--escape": ("CHARACTER", "the character before a quote that is text; default: it is doubled"),
+    "--binary-as": ("hex|text", "how to read Parquet's bare binary"),
+}
 _NEXT_STEPS = """
 Read it, above all the key. Then run one of:
   dagster job execute -m incremental_assets.definitions -j incremental_load    # load once
@@ -34,7 +47,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a folder, a file, s3://bucket/folder, postgresql://user@host/db, mysql://user@host/db or "
         "oracle://user@host/service",
     )
-    parser.add_argument("--key", type=_columns, default=[], metavar="A,B", help="default: proposed from the rows")
+    answers = parser.add_argument_group(
+        "answers", "Without these, init asks where a sample leaves doubt. Write TABLE=ANSWER to answer for one table."
+    )
+    for option, (metavar, meaning) in _ANSWERS.items():
+        answers.add_argument(option, action="append", default=[], metavar=metavar, help=meaning)
 
     files = parser.add_argument_group("for files")
     files.add_argument("--pattern", action="append", metavar="GLOB", help="default: every supported file")
@@ -43,11 +60,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     files.add_argument("--delimiter", metavar="CHARACTER", help="default: detected")
     files.add_argument("--skip-rows", type=int, metavar="N", help="the lines above the header; default: detected")
     files.add_argument("--column-names", type=_columns, metavar="A,B", help="for files without a header")
-    files.add_argument("--quote", metavar="CHARACTER", help='or none; default: "')
-    files.add_argument("--escape", metavar="CHARACTER", help="default: a quote is doubled")
     files.add_argument("--records", metavar="PATH", help="where in a JSON document they are; default: detected")
     files.add_argument("--flatten", action="store_true", default=None, help="make columns of nested objects")
-    files.add_argument("--sheet", metavar="NAME", help="of a workbook; default: the first")
 
     database = parser.add_argument_group("for a database")
     database.add_argument("--schema", metavar="NAME", help="default: the connection's")
@@ -61,7 +75,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def init(
     *,
     source: str | None,
-    key: list[str],
     schema: str | None,
     table: list[str] | None,
     cursor: list[str],
@@ -71,11 +84,15 @@ def init(
     """Write the two files into the working folder, never over another, and return what to tell the user."""
     # Imported here, so that the other commands do not pay for DuckDB and ruamel.yaml.
     from incremental_assets.cli import from_database, from_files
+    from incremental_assets.cli.proposal import printable
+    from incremental_assets.cli.questions import Questions
     from incremental_assets.cli.update import update as add_new_tables
 
+    answers = {option: file_options.pop(option.removeprefix("--").replace("-", "_")) for option in _ANSWERS}
+    answers = {option: values for option, values in answers.items() if values}
     file_options = {name: value for name, value in file_options.items() if value is not None}
     if update:
-        if source or key or schema or table or cursor or file_options:
+        if source or answers or schema or table or cursor or file_options:
             raise DeclarationError("--update takes nothing else: the pipeline names its connections and schemas.")
         return add_new_tables(own_file() or PIPELINE)
     if not source:
@@ -83,7 +100,8 @@ def init(
     if PIPELINE.exists():
         raise DeclarationError(f"{PIPELINE.absolute()} exists, and was left as it is. Move it, or use another folder.")
     if from_database.is_database(source):
-        if file_options:
+        key = answers.pop("--key", [])
+        if file_options or answers:
             raise DeclarationError("A database takes --table or --schema, and no option for files.")
         proposal = from_database.propose(source, schema, named=table or (), key=key, cursor=cursor)
     elif schema or table or cursor:
@@ -91,7 +109,7 @@ def init(
             "--schema, --table and --cursor go with a URL that starts with postgresql://, mysql:// or oracle://."
         )
     else:
-        proposal = from_files.propose(source, key, file_options)
+        proposal = from_files.propose(source, file_options, Questions(answers))
 
     _create(PIPELINE, proposal.yaml())
     if WORKSPACE.exists():
@@ -99,7 +117,7 @@ def init(
     else:
         _create(WORKSPACE, _WORKSPACE_TEXT)
         written = f"Wrote {PIPELINE} and {WORKSPACE}."
-    summary = [f"  {line}" for line in proposal.summary()]
+    summary = [f"  {printable(line)}" for line in proposal.summary()]
     return "\n".join([written, *summary, _NEXT_STEPS])
 
 

@@ -53,7 +53,7 @@ class Proposal:
     replicate: dict[str, Any] = field(default_factory=dict)
     bronze: dict[str, Any] = field(default_factory=dict)
     silver: dict[str, Any] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def yaml(self) -> str:
         """Return the file's text: each block that is not empty, under its title."""
@@ -80,13 +80,13 @@ class Proposal:
         for name, table in self.silver.items():
             key = table["key"]
             yield f"{name}: key {', '.join(key.value)} ({key.comment})"
-        yield from self.warnings
+        yield from self.notes
 
     def without_secret(self, url: str, variable: str) -> Line:
         """Return the line for a URL or a path, or for the variable that stands for it if it holds a secret."""
         if not _holds_secret(url):
             return Line(url)
-        self.warnings.append(f"The URL holds a secret, so it was not written down. Set {variable} to it.")
+        self.notes.append(f"The URL holds a secret, so it was not written down. Set {variable} to it.")
         return Line({"env": variable}, "the URL, which holds a secret")
 
 
@@ -112,11 +112,16 @@ def one_or_list(items: Sequence[str]) -> str | list[str]:
 def describe_line(name: str, line: Line) -> str:
     """Describe a table's line in `replicate`, for someone who has not opened the file."""
     if not line.active:
-        return f"{name}: left out: {line.comment}"
+        return f"{name}: left out: {printable(line.comment)}"
     settings = ", ".join(f"{role} {value_text(line.value[role])}" for role in ("key", "cursor") if role in line.value)
     if line.comment:
         return f"{name}: {settings} ({line.comment})"
     return f"{name}: {settings}"
+
+
+def printable(text: str) -> str:
+    """Return a text for one line of a file or a terminal, with line breaks and control characters escaped."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 def value_text(value: Any) -> str:
@@ -178,8 +183,7 @@ def _inline(value: Any) -> Any:
 
 def _comment(line: Line) -> str:
     """Return a line's comment, escaped. It may quote a user's name, and a line break in that would end it."""
-    characters = [character if character.isprintable() else ascii(character)[1:-1] for character in line.comment]
-    return "# " + "".join(characters)
+    return f"# {printable(line.comment)}"
 
 
 def _comment_column(name: str, line: Line, indent: int) -> int:

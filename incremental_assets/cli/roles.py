@@ -1,18 +1,34 @@
-"""Which columns could be a table's key, and which say when a row changed. Names suggest them, and rows prove a key."""
+"""Which columns could be a table's key, and which say when a row changed.
+
+In a few rows any column may be unique by chance. So a key is proposed only if its name marks it as one and the rows
+bear that out. Columns that merely tell the rows apart are offered to the user.
+"""
 
 import re
 from collections.abc import Callable, Collection, Sequence
 
+from incremental_assets.cli.questions import Question
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.engines import Reader
 from incremental_assets.sql.dialect import MOMENTS
 
+KeyTest = Callable[[list[str]], bool]  # says whether some columns tell the rows apart
+
+KEY_OPTION = "--key"
 CHANGED = re.compile("updat|modif|changed|last_?(edit|change)|更新")
 CREATED = re.compile("creat|insert|作成|登録")
-_IDENTIFIER = re.compile("(.*_)?(id|uuid|guid|key|code|number|num|no|nr|sku)|.*(番号|コード|id)(?<![a-z]id)")
-_MOST_PAIRS = 5  # of columns that are tried as a key. Each costs a scan.
+# As pandas, R and spreadsheets name the numbers that they give to the rows of one file.
+ROW_COUNTER = re.compile(r"column_1|unnamed_0(_\d+)?|(index_)?level_0|index|idx|(row_?)?(number|num|no|nr)|row")
+_IDENTIFIER = re.compile(
+    "(.*_)?(id|uuid|guid|key|code|number|num|no|nr|sku|symbol|ticker|isin|isbn)|.*(番号|コード|id)(?<![a-z]id)"
+)
+_OWN_WORDS = ("id", "uuid", "guid", "key", "number", "no")  # after the table's name, as in order_no
+_BARE_IDENTIFIERS = ("uuid", "guid", "key", "code", "sku", "symbol", "ticker", "isin", "isbn")
+_LINE = re.compile("(.*_)?(line|item|position|pos|seq|sequence)(_(id|no|nr|num|number))?|sku")
+_MOST_TRIED = 5  # of the columns that are tried alone, and of the pairs. Each costs a scan.
+_MOST_OFFERED = 4
 
 
 def time_columns(schema: Schema, named: re.Pattern[str]) -> list[str]:
@@ -28,6 +44,18 @@ def is_time(column_type: Type) -> bool:
 def is_whole_number(column_type: Type) -> bool:
     """Return whether a type is an exact number without decimals."""
     return column_type.exact and not column_type.scale
+
+
+def is_identifier(column: str) -> bool:
+    """Return whether a column is named as the identifier of something."""
+    return bool(_IDENTIFIER.fullmatch(column))
+
+
+def is_own_id(column: str, table: str, words: Sequence[str] = ("id",)) -> bool:
+    """Return whether a column is named as the table's own identifier: `id`, or `order_id` in `orders`."""
+    owners = {table, table.removesuffix("s"), table.removesuffix("es"), re.sub("ies$", "y", table)}
+    spellings = {f"{owner}{word}".replace("_", "") for owner in owners for word in words}
+    return column.replace("_", "") in {"id", *spellings}
 
 
 def resolve(option: str, given: Sequence[str], known: Collection[str]) -> list[str]:
@@ -49,35 +77,69 @@ def identifies(db: Reader, relation: str, columns: Sequence[str]) -> bool:
     return not db.rows(db.dialect.limit(faults, rows=1))
 
 
-def is_own_id(column: str, table: str) -> bool:
-    """Return whether a column is named as the table's own identifier: `id`, or `order_id` in `orders`."""
-    owners = {"", table, table.removesuffix("s"), table.removesuffix("es"), re.sub("ies$", "y", table)}
-    return column.replace("_", "") in {f"{owner}id".replace("_", "") for owner in owners}
+def evident_key(table: str, schema: Schema, is_key: KeyTest) -> list[str]:
+    """Return the id, alone or with the number of a line, if that passes the test. Otherwise return no column."""
+    columns = [name for name in schema if not ROW_COUNTER.fullmatch(name)]
+    identifier = _id_column(table, columns)
+    if identifier is None or not _suits_a_key(schema[identifier]):
+        return []
+    lines = [name for name in _eligible(schema) if name != identifier and _LINE.fullmatch(name)]
+    for key in [[identifier], *([identifier, line] for line in lines[:_MOST_TRIED])]:
+        if is_key(key):
+            return key
+    return []
 
 
-def propose_key(table: str, schema: Schema, is_key: Callable[[list[str]], bool]) -> list[str]:
-    """Return the likeliest columns that pass the test `is_key`."""
-    eligible = [name for name, column_type in schema.items() if _suits_a_key(column_type)]
-    for key in _candidates(table, eligible):
-        if is_key(list(key)):
-            return list(key)
-    raise DeclarationError(
-        f"No likely columns tell the rows of {table} apart. Name its key with --key, among {', '.join(schema)}."
+def possible_keys(table: str, schema: Schema, is_key: KeyTest) -> list[list[str]]:
+    """Return some sets of columns that pass the test, the likeliest first. None of them holds another."""
+    keys: list[list[str]] = []
+    for candidate in _candidates(table, _eligible(schema)):
+        holds_a_key = any(set(key) <= set(candidate) for key in keys)
+        if len(keys) < _MOST_OFFERED and not holds_a_key and is_key(candidate):
+            keys.append(candidate)
+    return keys
+
+
+def key_question(table: str, choices: dict[str, str], columns: Collection[str]) -> Question:
+    """Return the question for a table's key. `choices` are keys, as the option takes them, with their meanings."""
+    return Question(
+        option=KEY_OPTION,
+        subject=table,
+        text=f"Which columns say that two rows are versions of one thing? There are {', '.join(columns)}.",
+        choices=choices,
+        is_open=True,
     )
+
+
+def _id_column(table: str, columns: Sequence[str]) -> str | None:
+    """Return the column whose name, or whose name and place, mark it as the id of the table's own rows."""
+    own = [name for name in columns if is_own_id(name, table, _OWN_WORDS)]
+    if own:
+        return min(own, key=lambda name: not is_own_id(name, table))
+    identifiers = [name for name in columns if is_identifier(name)]
+    if not identifiers:
+        return None
+    # Further on, a name such as customer_id most likely points to another table.
+    is_first = identifiers[0] == columns[0]
+    is_only_one = len(identifiers) == 1 and identifiers[0] in _BARE_IDENTIFIERS
+    return identifiers[0] if is_first or is_only_one else None
 
 
 def _suits_a_key(column_type: Type) -> bool:
     return column_type.kind == "text" or is_whole_number(column_type) or is_time(column_type)
 
 
-def _candidates(table: str, columns: Sequence[str]) -> list[tuple[str, ...]]:
-    """List the keys to try, in order. Names count most, since in a few rows any column may be unique by chance."""
+def _eligible(schema: Schema) -> list[str]:
+    return [name for name, kind in schema.items() if _suits_a_key(kind) and not ROW_COUNTER.fullmatch(name)]
+
+
+def _candidates(table: str, columns: Sequence[str]) -> list[list[str]]:
+    """List the keys to try, in order."""
     if not columns:
         return []
-    likeliest, *others = sorted(columns, key=lambda name: (not is_own_id(name, table), not _IDENTIFIER.fullmatch(name)))
-    candidates: list[tuple[str, ...]] = [(likeliest,), (columns[0],)]
-    for other in others[:_MOST_PAIRS]:
-        candidates.append(tuple(sorted((likeliest, other), key=columns.index)))
-    candidates.append(tuple(columns[:3]))
-    candidates.append(tuple(columns[:4]))
-    return list(dict.fromkeys(candidates))
+    by_name = sorted(columns, key=lambda name: (not is_own_id(name, table), not is_identifier(name)))
+    likeliest, *others = by_name
+    singles = [[name] for name in by_name[:_MOST_TRIED]]
+    pairs = [sorted([likeliest, other], key=columns.index) for other in others[:_MOST_TRIED]]
+    leading = [list(columns[:count]) for count in (3, 4) if count <= len(columns)]
+    return [singles[0], *pairs, *singles[1:], *leading]

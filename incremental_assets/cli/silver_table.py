@@ -10,57 +10,82 @@ from typing import Any
 from incremental_assets.cli import change_feeds, column_types, debezium_types, roles
 from incremental_assets.cli.change_feeds import STEP, Feed
 from incremental_assets.cli.column_types import Guess
+from incremental_assets.cli.overlap import Deliveries
 from incremental_assets.cli.proposal import Line
+from incremental_assets.cli.questions import Questions
 from incremental_assets.core import names
-from incremental_assets.core.types import Schema
 from incremental_assets.engines import Warehouse
 from incremental_assets.sql import casts
 
+_FIRST_UNNAMED = "column_1"
+_GUESSED = Line(True, "from a sample, so data that contradicts it is held; remove once checked")
+_NO_PARTITION = Line({"type": "text", "default": "-"}, "a part of the key, which not every folder gives")
+
 
 @dataclass(frozen=True, kw_only=True)
-class _TypedSample:
-    """A feed's rows, cast to the types that were guessed."""
+class Layout:
+    """What a table's files say beside their rows."""
 
-    db: Warehouse
-    feed: Feed
-    table: str  # a work table of the different rows
-    required: Schema  # the columns that every file has
+    partitions: Mapping[str, bool]  # the folders' columns that belong in the key, and whether every path has a value
+    captured_at: str | None  # the pattern by which the paths order the files
+    is_headerless: bool  # so that the columns' names are made up
+    deliveries: Deliveries
+
+    @property
+    def file_column(self) -> tuple[str, Line]:
+        """The name and the declaration of a column that tells one file's rows from another's."""
+        if self.captured_at is None:
+            return "file_path", Line({"type": "text", "source_column": names.SOURCE_FILE})
+        if "%H" in self.captured_at:
+            return "file_time", Line({"type": "timestamp", "source_column": names.INGESTED}, "from the file's path")
+        return "file_date", Line({"type": "date", "source_column": names.INGESTED}, "from the file's path")
 
 
-def propose(
-    db: Warehouse, name: str, feed: Feed, key: list[str], partitions: Sequence[str], *, dated: bool
-) -> dict[str, Any]:
-    """Return the block of a Silver table.
-
-    A `key` is proposed if none is given, and may then include `partitions`. If `dated`, the paths order the files.
-    """
+def propose(db: Warehouse, name: str, feed: Feed, *, layout: Layout, questions: Questions) -> dict[str, Any]:
+    """Return the block of a Silver table. The user is asked for a key that is not evident."""
     guesses = column_types.propose(db, feed.rows, list(feed.required))
     if feed.sources:
         guesses = debezium_types.refine(db, feed.rows, guesses, logical=feed.logical_types)
-    required = {column: guess.cast.target for column, guess in guesses.items() if feed.required[column]}
-    given_key = roles.resolve("--key", key, required)
-    sample = _TypedSample(db=db, feed=feed, table=_cast_rows(db, feed.rows, guesses), required=required)
+    sample = _TypedSample(db, name, feed, guesses=guesses, layout=layout)
 
-    order_by = _propose_order(sample, given_key, dated=dated)
-    if given_key:
-        key_line = Line(given_key, "as given")
-    elif feed.deleted_when:  # changes are filed by their time, so no partition is part of their key
-        key_line = _propose_key(sample, name, order_by)
+    key = []
+    given = questions.given(roles.KEY_OPTION, name)
+    if given is None:
+        key = sample.evident_key()
+    key_is_guessed = bool(key)
+    if key_is_guessed:
+        key_line = Line(key, _key_comment(db.count(feed.rows), layout))
     else:
-        key_line = _with_partitions(sample, _propose_key(sample, name, order_by), partitions)
+        nameable = [*dict.fromkeys([*sample.required, *layout.partitions]), sample.file_column]
+        answer = given or questions.ask(roles.key_question(name, sample.key_choices(), nameable))
+        key = roles.resolve(roles.KEY_OPTION, answer.split(","), nameable)
+        key_line = Line(key, "as given")
 
     silver: dict[str, Any] = {"source": name, "key": key_line}
-    if order_by:
+    if order_by := sample.order_by(key):
         silver["order_by"] = Line(order_by, "so an old version that comes late changes nothing")
     if feed.deleted_when:
         silver["deleted_when"] = feed.deleted_when
-    texts = [
-        column for column in guesses if guesses[column].cast.target.kind == "text" and column not in key_line.value
-    ]
-    if feed.sources and texts:
-        silver["rules"] = {"no_unavailable_values": change_feeds.unavailable_rule(db, texts)}
-    silver["columns"] = _column_lines(feed, guesses, key_line.value)
+    texts = [column for column, guess in guesses.items() if guess.cast.target.kind == "text"]
+    if key_is_guessed or len(texts) < len(guesses):
+        silver["guessed"] = _GUESSED
+    other_texts = [column for column in texts if column not in key]
+    if feed.sources and other_texts:
+        silver["rules"] = {"no_unavailable_values": change_feeds.unavailable_rule(db, other_texts)}
+    silver["columns"] = _column_lines(feed, guesses, key)
+    for column in key:
+        if column == sample.file_column:
+            silver["columns"][column] = layout.file_column[1]
+        elif column in layout.partitions and not layout.partitions[column]:
+            silver["columns"][column] = _NO_PARTITION
     return silver
+
+
+def _key_comment(rows: int, layout: Layout) -> str:
+    comment = f"fits the {rows:,} rows that were read"
+    if layout.partitions:
+        comment += f"; if a row can move between folders, remove {', '.join(layout.partitions)}"
+    return comment
 
 
 def _column_lines(feed: Feed, guesses: Mapping[str, Guess], key: Sequence[str]) -> dict[str, Line]:
@@ -74,70 +99,100 @@ def _column_lines(feed: Feed, guesses: Mapping[str, Guess], key: Sequence[str]) 
     return lines | dict(feed.position)
 
 
-def _propose_order(sample: _TypedSample, key: Sequence[str], *, dated: bool) -> list[str]:
-    """Return the columns for `order_by`. There may be none."""
-    feed = sample.feed
-    if feed.position:
-        return list(feed.position)
-    candidates = [column for column in roles.time_columns(sample.required, roles.CHANGED) if column not in key]
-    if not candidates:
-        return []
-    column = candidates[0]
-    if feed.deleted_when:  # a delete may have only its key, and would then lose to the row that it deletes
-        has_gaps = sample.db.count(f"(FROM {sample.table} WHERE {sample.db.dialect.quote(column)} IS NULL)")
-        if dated or has_gaps:
+class _TypedSample:
+    """The rows of the table `name`, cast to the types that were guessed, on which keys are tried."""
+
+    def __init__(self, db: Warehouse, name: str, feed: Feed, *, guesses: Mapping[str, Guess], layout: Layout) -> None:
+        self._db = db
+        self._name = name
+        self._feed = feed
+        self._layout = layout
+        self._table = _cast_rows(db, feed.rows, guesses)
+        self.required = {column: guess.cast.target for column, guess in guesses.items() if feed.required[column]}
+        self.file_column = names.distinct([*guesses, layout.file_column[0]])[-1]
+        self._likely_order = self.order_by(key=())
+        others = {*self._likely_order, *layout.partitions}
+        self._eligible = {column: kind for column, kind in self.required.items() if column not in others}
+        if feed.deleted_when:  # DMS can put the time of the change before the row's own columns
+            self._eligible = dict(sorted(self._eligible.items(), key=lambda item: item[1].kind.startswith("timestamp")))
+
+    def order_by(self, key: Sequence[str]) -> list[str]:
+        """Return the columns for `order_by`. There may be none."""
+        feed = self._feed
+        if feed.position:
+            return list(feed.position)
+        candidates = [column for column in roles.time_columns(self.required, roles.CHANGED) if column not in key]
+        if not candidates:
             return []
-    return [column]
+        column = candidates[0]
+        if feed.deleted_when:  # a delete may have only its key, and would then lose to the row that it deletes
+            has_gaps = self._db.count(f"(FROM {self._table} WHERE {self._db.dialect.quote(column)} IS NULL)")
+            if self._layout.captured_at or has_gaps:
+                return []
+        return [column]
 
+    def evident_key(self) -> list[str]:
+        """Return the key if the names and the rows leave no doubt of it, and otherwise no column."""
+        if self._layout.is_headerless:
+            key = self._leading_id()
+        else:
+            key = roles.evident_key(self._name, self._eligible, self._is_key)
+        if not key:
+            return []
+        key = [*key, *self._layout.partitions]
+        holds_versions = self._likely_order or self._feed.deleted_when
+        if not holds_versions and self._layout.deliveries.overlap(key).suggests_reports:
+            return []
+        return key
 
-def _propose_key(sample: _TypedSample, table_name: str, order_by: Sequence[str]) -> Line:
-    db = sample.db
-    quote = db.dialect.quote
+    def key_choices(self) -> dict[str, str]:
+        """Return the keys that the rows allow, as the option takes them, each with what it means."""
+        keys = roles.possible_keys(self._name, self._eligible, self._is_key)
+        if self._layout.is_headerless and _FIRST_UNNAMED in self._eligible and self._is_key([_FIRST_UNNAMED]):
+            keys.insert(0, [_FIRST_UNNAMED])
+        keys = [[*key, *self._layout.partitions] for key in keys]
+        choices = {",".join(key): "a later file's row replaces an earlier one's" for key in keys}
+        if self._feed.deleted_when:
+            return choices
+        per_file = keys[:2]
+        if roles.identifies(self._db, self._table, [names.SOURCE_FILE]):  # each file has one row
+            per_file.insert(0, list(self._layout.partitions))
+        return choices | {",".join([self.file_column, *key]): "each file's rows are kept" for key in per_file}
 
-    def identifies_rows(columns: list[str]) -> bool:
+    def _leading_id(self) -> list[str]:
+        """Return the first of columns that have no names, if it holds ids. Otherwise return no column."""
+        first = next(iter(self._eligible), None)
+        if first is None or not self._is_key([first]):
+            return []
+        if self._feed.deleted_when:  # a copy of a database's table, whose key comes first
+            return [first]
+        if not roles.is_whole_number(self._eligible[first]):
+            return []
+        is_pandas_index = self._db.count(f"(FROM {self._table} WHERE {self._db.dialect.quote(first)} = '0')")
+        return [] if is_pandas_index else [first]
+
+    def _is_key(self, columns: list[str]) -> bool:
+        if self._feed.deleted_when:
+            return self._identifies_changes(columns)
+        return self._identifies_rows(columns)
+
+    def _identifies_rows(self, columns: list[str]) -> bool:
         """Return whether the columns tell the rows of each file apart."""
+        quote = self._db.dialect.quote
         identity = [names.SOURCE_FILE, *map(quote, columns)]
         # A key may repeat in a file with different `order_by` values, but only if its name marks it as the id.
-        if order_by and len(columns) == 1 and roles.is_own_id(columns[0], table_name):
-            identity.append(f"COALESCE({quote(order_by[0])}, '-infinity')")
-        return roles.identifies(db, sample.table, identity)
+        if self._likely_order and len(columns) == 1 and roles.is_own_id(columns[0], self._name):
+            identity.append(f"COALESCE({quote(self._likely_order[0])}, '-infinity')")
+        return roles.identifies(self._db, self._table, identity)
 
-    def identifies_changes(columns: list[str]) -> bool:
+    def _identifies_changes(self, columns: list[str]) -> bool:
         """Return whether every change has the columns, and no file inserts a key twice without a delete in between."""
-        has_null = " OR ".join(f"{quote(column)} IS NULL" for column in columns)
-        window = f"PARTITION BY {names.SOURCE_FILE}, {db.dialect.listed(columns)} ORDER BY {names.ROW_NUMBER}"
+        dialect = self._db.dialect
+        has_null = " OR ".join(f"{dialect.quote(column)} IS NULL" for column in columns)
+        window = f"PARTITION BY {names.SOURCE_FILE}, {dialect.listed(columns)} ORDER BY {names.ROW_NUMBER}"
         twice = f"{STEP} = 1 AND LAG({STEP}) OVER ({window}) = 1"
-        return not db.count(f"(FROM {sample.table} WHERE {STEP} <> 0 OR {has_null} QUALIFY {has_null} OR ({twice}))")
-
-    eligible = {column: column_type for column, column_type in sample.required.items() if column not in order_by}
-    if sample.feed.deleted_when:
-        # DMS can put the time of the change before the row's own columns.
-        timestamps_last = sorted(eligible, key=lambda column: eligible[column].kind.startswith("timestamp"))
-        key = roles.propose_key(
-            table_name, {column: eligible[column] for column in timestamps_last}, identifies_changes
-        )
-    else:
-        key = roles.propose_key(table_name, eligible, identifies_rows)
-    return Line(key, f"fits the {db.count(sample.feed.rows):,} rows that were read")
-
-
-def _with_partitions(sample: _TypedSample, key: Line, partitions: Sequence[str]) -> Line:
-    """Add to a key each partition column under whose values it repeats: those rows may well be different things."""
-    dialect = sample.db.dialect
-    added: list[str] = []
-    for column in partitions:
-        if column not in sample.required:
-            continue
-        repeating = (
-            f"SELECT 1 FROM {sample.table} GROUP BY {dialect.listed([*key.value, *added])} "
-            f"HAVING COUNT(DISTINCT {dialect.quote(column)}) > 1"
-        )
-        if sample.db.count(f"({repeating})"):
-            added.append(column)
-    if not added:
-        return key
-    comment = f"it repeats in other folders; if those are versions of one row, remove {', '.join(added)}"
-    return Line([*key.value, *added], comment)
+        faults = f"FROM {self._table} WHERE {STEP} <> 0 OR {has_null} QUALIFY {has_null} OR ({twice})"
+        return not self._db.count(f"({faults})")
 
 
 def _cast_rows(db: Warehouse, rows: str, guesses: Mapping[str, Guess]) -> str:

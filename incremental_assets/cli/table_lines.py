@@ -3,13 +3,14 @@
 A key comes from the catalogue. A table that cannot be copied gets a line that is commented out, and says why.
 """
 
+import dataclasses
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from incremental_assets.cli import roles
 from incremental_assets.cli.catalogue import as_written
 from incremental_assets.cli.proposal import Line, one_or_list, table_name
+from incremental_assets.cli.questions import Questions
 from incremental_assets.core.errors import AccessDenied, DeclarationError, MissingObject
 from incremental_assets.core.types import NUMBER, TEXT
 from incremental_assets.engines import Reader
@@ -22,22 +23,20 @@ NO_KEY: dict[str, Any] = {"key": []}  # the settings of a line that is left as a
 _NIGHTLY = {"schedule": "0 3 * * *", "repair": True, "deletes": True}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Choices:
     """What the user has said of a table."""
 
     named: bool = False  # it was asked for by name, so it is an error if it cannot be copied
-    key: Sequence[str] = ()
+    questions: Questions = dataclasses.field(default_factory=lambda: Questions({}))
     cursor: Sequence[str] = ()
 
 
-_NO_CHOICES = Choices()
-
-
 def lines(
-    db: Reader, tables: Sequence[Listed], schema: str, *, taken: Collection[str] = (), choices: Choices = _NO_CHOICES
+    db: Reader, tables: Sequence[Listed], schema: str, *, taken: Collection[str] = (), choices: Choices | None = None
 ) -> dict[str, Line]:
     """Return a line for each table, in a block for `schema`, under a name that is not `taken`."""
+    choices = choices or Choices()
 
     def is_renamed(table: Listed) -> bool:
         return table_name(table.name) != as_written(db, table.name)
@@ -62,6 +61,12 @@ def lines(
     return dict(sorted(found.items()))
 
 
+class _Key(NamedTuple):
+    columns: list[str]
+    comment: str
+    is_guessed: bool = False
+
+
 class _SourceTable:
     """A table of the source, which will have `name` in the pipeline."""
 
@@ -78,9 +83,11 @@ class _SourceTable:
     def line(self, choices: Choices) -> Line:
         """Return the table's settings, with a comment on whatever the user should check."""
         key = self._key(choices)
-        cursor = self._given_cursor(choices.cursor) if choices.cursor else self._proposed_cursor(key.value)
-        settings: dict[str, Any] = {"key": one_or_list(key.value)}
-        notes = [line.comment for line in (key, cursor) if line.comment]
+        cursor = self._given_cursor(choices.cursor) if choices.cursor else self._proposed_cursor(key.columns)
+        settings: dict[str, Any] = {"key": one_or_list(key.columns)}
+        if key.is_guessed:
+            settings["guessed"] = True
+        notes = [comment for comment in (key.comment, cursor.comment) if comment]
         if cursor.value:
             settings["cursor"] = one_or_list(cursor.value)
             settings["reconcile"] = dict(_NIGHTLY)
@@ -91,16 +98,19 @@ class _SourceTable:
             notes.append(f"{WIDEST_DECIMAL} would not hold every value")
         return Line(settings, "; ".join(notes))
 
-    def _key(self, choices: Choices) -> Line:
-        if choices.key:
-            return Line(roles.resolve("--key", choices.key, self._schema), "the key is as given")
+    def _key(self, choices: Choices) -> _Key:
+        if given := choices.questions.given(roles.KEY_OPTION, self._name):
+            return self._given_key(given)
         if declared := self._declared_key():
             return declared
         if not choices.named:
             raise DeclarationError("it has no primary key, and no unique index without NULLs; name a key")
-        return self._guessed_key(cursor=choices.cursor)
+        return self._key_from_rows(choices)
 
-    def _declared_key(self) -> Line | None:
+    def _given_key(self, given: str) -> _Key:
+        return _Key(roles.resolve(roles.KEY_OPTION, given.split(","), self._schema), "the key is as given")
+
+    def _declared_key(self) -> _Key | None:
         """Return the first key in the catalogue that is certain, or that the rows bear out."""
         our_names = {_unquoted(field.sql): name for name, field in self._fields.items()}
         for key in self._listed.keys:
@@ -108,21 +118,27 @@ class _SourceTable:
                 continue
             columns = [our_names[column] for column in key.columns]
             if key.certain:
-                return Line(columns, "" if key.primary else "the key is a unique index")
+                return _Key(columns, "" if key.primary else "the key is a unique index")
             if self._identifies(columns):
-                return Line(columns, "the key is unique and not NULL so far")
+                return _Key(columns, "the key is unique and not NULL so far")
         return None
 
-    def _guessed_key(self, cursor: Sequence[str]) -> Line:
-        changing = {*cursor, *roles.time_columns(self._schema, roles.CHANGED)}
+    def _key_from_rows(self, choices: Choices) -> _Key:
+        """Return the key that the names and the rows make evident, or else ask for one."""
+        changing = {*choices.cursor, *roles.time_columns(self._schema, roles.CHANGED)}
         eligible = {}
         for column, column_type in self._schema.items():
             # A database cannot group by a LOB or by JSON.
             is_comparable = not column_type.large or self._fields[column].type == TEXT
             if is_comparable and column not in changing:
                 eligible[column] = column_type
-        key = roles.propose_key(self._name, eligible, self._identifies)
-        return Line(key, f"the key is a guess, unique in its {self._db.count(self._relation):,} rows")
+        if key := roles.evident_key(self._name, eligible, self._identifies):
+            return _Key(
+                key, f"the key is a guess, unique in its {self._db.count(self._relation):,} rows", is_guessed=True
+            )
+        possible = roles.possible_keys(self._name, eligible, self._identifies)
+        question = roles.key_question(self._name, {",".join(key): "unique so far" for key in possible}, self._schema)
+        return self._given_key(choices.questions.ask(question))
 
     def _identifies(self, columns: list[str]) -> bool:
         return roles.identifies(self._db, self._relation, [self._fields[column].sql for column in columns])

@@ -81,6 +81,30 @@ def test_several_tables_are_named_and_large_ones_get_a_cursor(replica, init, mon
     assert loaded().read("silver/t_2")["id"].tolist() == [1, 2]
 
 
+@sources("postgres")
+def test_the_name_of_an_unreadable_table_stays_in_its_comment(replica, init, monkeypatch, capsys):
+    role = replica.theirs["url"].rpartition("/")[2]
+    replica.change(
+        'CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE "b\rparallel: 7 #" (id int PRIMARY KEY)',
+        f"CREATE ROLE {role} LOGIN PASSWORD 'least'; GRANT SELECT ON a TO {role}",
+    )
+    url = replica.server.url(role, role, "least")
+    monkeypatch.setenv("SOURCE_URL", url)
+    main(["init", url])
+    assert r"permission denied for table b\rparallel: 7 #" in PIPELINE.read_text()
+    assert "\r" not in capsys.readouterr().out + PIPELINE.read_bytes().decode()
+    assert proposed().keys() == {"warehouse", "connections", "replicate"}
+    assert Pipeline.from_yaml(PIPELINE).parallel == 1
+
+
+@sources("postgres")
+def test_a_named_table_whose_key_is_not_evident_is_asked_about(replica, init):
+    replica.change("CREATE TABLE sales (customer text, total int); INSERT INTO sales VALUES ('Ann', 1), ('Bob', 1)")
+    with pytest.raises(SystemExit, match="--key sales=customer"):
+        init("--table", "sales")
+    assert init("--table", "sales", "--key", "sales=customer")[1] == {"sales": {"key": "customer"}}
+
+
 EDITED = """\
 connections:
     source: {type: postgres, url: {env: SOURCE_URL}}   # mine

@@ -1,16 +1,21 @@
 """`init` for the feeds that people have. Each reaches a right Silver in one run, and the manual's recipes do too."""
 
+import io
 import json
 import os
-from datetime import datetime
+import re
+import shlex
+import sys
+import zipfile
+from datetime import date, datetime
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
 
-from incremental_assets import Pipeline
-from incremental_assets.cli import main
+from incremental_assets import Pipeline, example
+from incremental_assets.cli import main, sampling
 from tests.files.helpers import archive, parquet, workbook
 from tests.test_cli import PIPELINE, proposed
 from tests.test_docs import blocks
@@ -135,7 +140,7 @@ def test_dms(init, form):
         use_recipe(1)
     else:
         said = init(dict(list(files.items())[: 1 if form == "only the full load" else None]))
-        assert ("`column_names`: a guess" in said) == (form != "header")
+        assert ("`column_names`: made up" in said) == (form != "header")
     deliver(files)
     assert [row[:2] for row in silver()] == [(1, "Annie"), (3, "Cy"), (4, "Wu")]
     deliver({"20261001-110000000.csv": f"{header}U,1,Late,2026-01-15\nU,2,Late,2026-01-15\nD,3,,\n"})
@@ -151,9 +156,9 @@ def test_each_folder_of_dms_is_a_table(init):
 
 ROWS = [(1, "a"), (2, "b")]
 FOLDERS = {
-    "no header": ({"a.csv": "1,a\n2,b\n"}, "the first row looks like data"),
+    "no header": ({"a.csv": "1,a\n2,b\n"}, "the first row is data"),
     "wrapped": ({"a.json": '{"count": 2, "data": [{"id": 1, "v": "a"}, {"id": 2, "v": "b"}]}'}, "`records`"),
-    "workbook": ({"a.xlsx": workbook(["Notes"], Data=[["id", "v"], *ROWS])}, "`sheet`"),
+    "workbook": ({"a.xlsx": workbook(["Notes"], Data=[["id", "v"], *ROWS])}, "key id ("),
     "zips": (
         {
             "20261001.zip": archive({"a.csv": "id,v\n1,old\n2,b\n", "README.md": ""}),
@@ -162,7 +167,6 @@ FOLDERS = {
         "",
     ),
     "month first": ({"01-22-2020.csv": "id,v\n1,old\n2,b\n", "02-01-2020.csv": "id,v\n1,a\n"}, ""),
-    "either first": ({"01-02-2020.csv": "id,v\n1,a\n2,b\n"}, "do not settle the files' order"),
 }
 
 
@@ -190,8 +194,32 @@ def test_a_partitioned_dataset(init):
         f"day=2026-10-0{day}/region={region}/part-0.parquet": parquet({"id": [1], "v": [f"{region}{day}"]})
         for day, region in [(1, "eu"), (1, "us"), (2, "eu")]
     }
-    assert "key id, region (it repeats in other folders" in init(files | {"_metadata": "", "_SUCCESS": ""})
+    assert "key id, region (" in init(files | {"_metadata": "", "_SUCCESS": ""})
     assert silver("region", "v") == [("eu", "eu2"), ("us", "us1")]
+
+
+def test_a_partition_is_a_part_of_the_key_though_only_one_has_been_seen(init):
+    init({"region=eu/a.csv": "id,v\n1,a\n"})
+    assert "partitions" not in proposed()["bronze"]["customers"]["files"]
+    deliver({"region=us/a.csv": "id,v\n1,b\n"})
+    assert silver("id", "region", "v") == [(1, "eu", "a"), (1, "us", "b")]
+
+
+def test_a_partition_is_a_part_of_the_key_though_some_files_have_none(init):
+    init({"region=eu/a.csv": "id,v\n1,a\n", "region=us/a.csv": "id,v\n1,b\n", "a.csv": "id,v\n1,c\n"})
+    assert silver("region", "v") == [("-", "c"), ("eu", "a"), ("us", "b")]
+
+
+def test_two_exports_of_pandas_keep_all_their_rows(init):
+    header = ",order_id,customer\n"
+    init({"1.csv": f"{header}0,71.0,Ann\n1,72.0,Bob\n", "2.csv": f"{header}0,73.0,Ann\n1,74,Bob\n"})
+    assert proposed()["silver"]["customers"]["columns"]["order_id"] == "bigint"
+    assert silver("order_id", "customer") == [(71, "Ann"), (72, "Bob"), (73, "Ann"), (74, "Bob")]
+
+
+def test_the_events_of_two_tables_in_one_file_are_not_merged(init):
+    with pytest.raises(SystemExit, match="events of 2 tables"):
+        init({"0.jsonl": events((1, "c", 1, "a"), table="teas") + events((2, "c", 1, "b"), table="people")})
 
 
 @pytest.mark.parametrize(
@@ -199,7 +227,7 @@ def test_a_partitioned_dataset(init):
     [
         ("a.csv", 'id,v\n1,a\n2,"12\\" pipe, bent"\n', "escape", "\\"),
         ("a.tsv", 'id\tv\n1\t"a\n2\tb"\n', "quote", "none"),
-        ("a.csv", "country,2025,2026\nJapan,12,13\n", "column_names", None),
+        ("a.csv", "code,2025,2026\nJapan,12,13\n", "column_names", None),
         ("a.json", '{"order_id": 1, "items": [{"n": 1}]}', "records", None),
     ],
 )
@@ -209,9 +237,155 @@ def test_a_setting_is_proposed_only_on_evidence(init, name, content, setting, va
     assert proposed()["bronze"]["customers"]["files"].get(setting) == value
 
 
-@pytest.mark.exhaustive
-def test_a_header_that_nothing_proves_is_told_of(init):
-    assert "If it is data, use --column-names" in init({"a.csv": "A,Ann\nB,Bob\n"})
-    PIPELINE.unlink()
-    init({}, "--column-names", "code,name")
+# Questions
+
+
+def asked(init, files, *options):
+    """Run `init` into a question, and return the options that it offers."""
+    with pytest.raises(SystemExit, match="Nothing was written") as stop:
+        init(files, *options)
+    assert not list(Path().glob("*.yaml"))
+    return [" ".join(shlex.split(line.strip().partition("  ")[0])) for line in str(stop.value).splitlines()[2:]]
+
+
+EXPORTS = {
+    "20260301.csv": "id,v,updated_at\n1,a,2026-01-01\n2,b,2026-01-01\n3,c,2026-01-01\n4,d,2026-01-01\n",
+    "20260302.csv": "id,v,updated_at\n1,a,2026-01-01\n2,b,2026-01-01\n3,c,2026-01-01\n",
+    "20260303.csv": "id,v,updated_at\n1,a,2026-01-01\n3,c,2026-01-01\n",
+}
+
+
+@pytest.mark.parametrize(("answer", "ids"), [("yes", [1, 3]), ("no", [1, 2, 3, 4])])
+def test_files_that_repeat_each_other_may_be_full_exports(init, answer, ids):
+    assert f"--snapshot customers={answer}" in asked(init, EXPORTS)
+    init({}, "--snapshot", answer)
+    assert silver("id") == [(key,) for key in ids]
+
+
+def test_exports_are_noticed_though_their_first_rows_differ(init, monkeypatch):
+    monkeypatch.setattr(sampling, "MAX_ROWS", 4)
+    rows = [f"{key},a\n" for key in range(1, 10)]
+    files = {"1.csv": "".join(["id,v\n", *rows]), "2.csv": "".join(["id,v\n", *reversed(rows)])}
+    assert "--snapshot customers=yes" in asked(init, files)
+
+
+def test_exports_in_parts_are_noticed(init):
+    parts = {"part-0.csv": "id,v\n1,a\n2,b\n", "part-1.csv": "id,v\n3,c\n4,d\n", "_SUCCESS": ""}
+    files = {f"2026/03/{day}/{name}": text for day in ("01", "02") for name, text in parts.items()}
+    files["2026/03/02/part-1.csv"] = "id,v\n3,c\n"
+    assert "--snapshot customers=folder" in asked(init, files)
+    init({}, "--snapshot", "folder")
+    assert silver("id") == [(1,), (2,), (3,)]
+
+
+def test_each_table_gets_its_own_answer(init):
+    deliver({f"teas_{name}": text for name, text in EXPORTS.items()})
+    deliver({"visits.csv": "page,seconds\nhome,3\n"})
+    assert "--snapshot teas=yes" in asked(init, {})
+    assert "--key visits=page" in asked(init, {}, "--snapshot", "teas=yes")
+    init({}, "--snapshot", "teas=yes", "--key", "visits=page")
+    snapshots = {name: table["files"].get("snapshot") for name, table in proposed()["bronze"].items()}
+    assert snapshots == {"teas": True, "visits": None}
+
+
+def test_the_examples_orders_take_no_question(init):
+    batches = Path(example.__file__).with_name("batches")
+    assert "key order_id (" in init({path.name: path.read_text() for path in batches.glob("orders_*.csv")})
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+@pytest.mark.parametrize("options", [["--header", "no", "--key", "column_1"], ["--column-names", "code,name"]])
+def test_a_header_that_nothing_proves_is_asked_about(init, options, copies):
+    files = {f"2026030{day + 1}.csv": "A,Ann\nB,Bob\n" for day in range(copies)}
+    assert asked(init, files) == ["--header customers=yes", "--header customers=no"]
+    init({}, *options, "--snapshot", "yes")
     assert silver() == [("A", "Ann"), ("B", "Bob")]
+
+
+def test_a_first_row_that_different_files_share_is_a_header(init):
+    init({"1.csv": "tea,origin\nAssam,India\n", "2.csv": "tea,origin\nSencha,Japan\n"}, "--key", "tea")
+    assert silver() == [("Assam", "India"), ("Sencha", "Japan")]
+
+
+@pytest.mark.parametrize("first", ["country", "store_id"])
+def test_daily_reports_can_be_keyed_by_the_files_date(init, first):
+    files = {f"2026-03-0{day}.csv": f"{first},cases\nA,{day}\nB,{day + 5}\n" for day in (1, 2)}
+    assert f"--key customers=file_date,{first}" in asked(init, files)
+    init({}, "--key", f"file_date,{first}")
+    days = date(2026, 3, 1), date(2026, 3, 2)
+    rows = [(days[0], "A", 1), (days[0], "B", 6), (days[1], "A", 2), (days[1], "B", 7)]
+    assert silver("file_date", first, "cases") == rows
+
+
+def test_reports_of_one_row_and_without_a_date_can_be_keyed_by_their_path(init):
+    assert "--key customers=file_path" in asked(init, {"north.csv": "total\n1.5\n", "south.csv": "total\n2.5\n"})
+    init({}, "--key", "file_path")
+    assert silver("file_path") == [("north.csv",), ("south.csv",)]
+
+
+def test_a_date_whose_day_could_be_first_or_second_is_asked_about(init):
+    files = {"01-02-2020.csv": "id,v\n1,a\n2,b\n", "02-01-2020.csv": "id,v\n1,old\n"}
+    assert "--captured-at customers=*%d-%m-%Y*" in asked(init, files)
+    init({}, "--captured-at", "*%d-%m-%Y*")
+    assert silver() == ROWS
+
+
+@pytest.mark.parametrize(("answer", "rows"), [("yes", ROWS), ("no", ROWS[:1])])
+def test_a_workbook_among_other_files_is_asked_about(init, answer, rows):
+    files = {"a.csv": "id,v\n1,a\n", "b.xlsx": workbook(["id", "v"], [2, "b"])}
+    assert f"--packed customers={answer}" in asked(init, files)
+    init({}, "--packed", answer)
+    assert silver() == rows
+
+
+def test_a_workbook_with_two_tables_is_asked_about(init):
+    files = {"a.xlsx": workbook(["tea_id", "price"], [1, 2], [2, 3], [3, 4], People=[["id", "v"], *ROWS])}
+    assert asked(init, files)[:2] == ["--sheet customers=Orders", "--sheet customers=People"]
+    init({}, "--sheet", "People")
+    assert silver() == ROWS
+
+
+@pytest.mark.parametrize("header", [[["id", "v"]], []])
+def test_a_table_that_goes_on_in_a_second_sheet_is_loaded_whole(init, header):
+    files = {"a.xlsx": workbook(["id", "v"], ROWS[0], More=[*header, ROWS[1]], Notes=[["Read me"]])}
+    assert "--sheet customers=Orders/More" in asked(init, files)
+    init({}, "--sheet", "Orders/More")
+    assert silver() == ROWS
+
+
+def test_a_sheet_that_states_no_size_is_found_beside_notes(init):
+    with zipfile.ZipFile(io.BytesIO(workbook(["Notes"], ["Read me"], Data=[["id", "v"], *ROWS]))) as book:
+        parts = {name: book.read(name) for name in book.namelist()}
+    data = "xl/worksheets/sheet2.xml"
+    parts[data], removed = re.subn(b"<dimension[^>]*>", b"", parts[data])
+    assert removed
+    init({"a.xlsx": archive(parts)})
+    assert silver() == ROWS
+
+
+@pytest.fixture
+def terminal(monkeypatch):
+    """Types some lines ahead on a pseudo-terminal, which is then standard input."""
+    keyboard, device = os.openpty()
+
+    def type_ahead(text):
+        os.write(keyboard, text.encode())
+        monkeypatch.setattr(sys, "stdin", reader)
+        monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+
+    with os.fdopen(device) as reader:
+        yield type_ahead
+    os.close(keyboard)
+
+
+def test_a_terminal_is_prompted_until_each_answer_will_do(init, terminal):
+    terminal("\nperhaps\n2\ncolumn_1\nyes\n")
+    said = init({"20260301.csv": "A,Ann\nB,Bob\nC,Cy\n", "20260302.csv": "A,Ann\nB,Bob\n"})
+    assert said.count("Type a number") == 5
+    assert "2. no " in said and "Ann" not in said
+    assert silver() == [("A", "Ann"), ("B", "Bob")]
+
+
+def test_a_prompt_that_is_closed_writes_nothing(init, terminal):
+    terminal("\x04")
+    assert "--snapshot customers=yes" in asked(init, EXPORTS)
