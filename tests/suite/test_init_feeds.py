@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from incremental_assets import Pipeline, example
+from incremental_assets import Pipeline, RunFailed, example
 from incremental_assets.cli import main, sampling
 from tests.files.helpers import archive, parquet, workbook
 from tests.test_cli import PIPELINE, proposed
@@ -215,6 +215,21 @@ def test_two_exports_of_pandas_keep_all_their_rows(init):
     init({"1.csv": f"{header}0,71.0,Ann\n1,72.0,Bob\n", "2.csv": f"{header}0,73.0,Ann\n1,74,Bob\n"})
     assert proposed()["silver"]["customers"]["columns"]["order_id"] == "bigint"
     assert silver("order_id", "customer") == [(71, "Ann"), (72, "Bob"), (73, "Ann"), (74, "Bob")]
+
+
+def test_a_second_line_of_a_guessed_key_is_held_until_the_key_has_it(init):
+    init({"20260301.csv": "order_id,tea\n1,Assam\n2,Assam\n"})
+    deliver({"20260302.csv": "order_id,tea\n3,Assam\n3,Sencha\n"})
+    with pytest.raises(RunFailed, match="guessed"):
+        silver()
+    PIPELINE.write_text(PIPELINE.read_text().replace("key: [order_id]", "key: [order_id, tea]"))
+    assert silver() == [(1, "Assam"), (2, "Assam"), (3, "Assam"), (3, "Sencha")]
+
+
+def test_a_leading_zero_is_not_lost_to_a_guessed_number(init):
+    init({"20260301.csv": "id,zip\n7,10115\n8,80331\n"})
+    deliver({"20260302.csv": "id,zip\n007,20095\n9,02134\n"})
+    assert silver(rejected=2) == [(7, 10115), (8, 80331)]
 
 
 def test_the_events_of_two_tables_in_one_file_are_not_merged(init):
