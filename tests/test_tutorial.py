@@ -4,6 +4,8 @@ import os
 import re
 import subprocess
 import sys
+import tty
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -11,6 +13,23 @@ import yaml
 from tests.test_docs import text
 
 PROGRAMS = {"sh": ["sh", "-ec"], "python": [sys.executable, "-c"]}
+
+
+def on_a_terminal(command, **options):
+    """Run a command whose output is a terminal, as the reader's is, and return what it has printed there."""
+    screen, device = os.openpty()
+    tty.setraw(device)
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=device, stderr=subprocess.PIPE, **options) as done:
+        os.close(device)
+        printed = b""
+        with suppress(OSError):  # which is how Linux ends a terminal's output
+            while chunk := os.read(screen, 4096):
+                printed += chunk
+        errors = done.stderr.read().decode()
+    os.close(screen)
+    assert done.returncode == 0, errors
+    assert "warning" not in errors
+    return printed.decode()
 
 
 def test_the_tutorial_prints_what_it_shows(tmp_path):
@@ -26,9 +45,4 @@ def test_the_tutorial_prints_what_it_shows(tmp_path):
         elif language == "yaml":
             assert yaml.safe_load((tmp_path / "pipeline.yaml").read_text()) == yaml.safe_load(block)
         else:
-            done = subprocess.run(
-                [*PROGRAMS[language], block], cwd=tmp_path, env=environment, capture_output=True, text=True
-            )
-            assert done.returncode == 0, done.stderr
-            assert "warning" not in done.stderr
-            printed = done.stdout
+            printed = on_a_terminal([*PROGRAMS[language], block], cwd=tmp_path, env=environment)
