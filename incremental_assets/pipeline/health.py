@@ -58,8 +58,8 @@ def errors(result: Result) -> dict[str, str]:
         commonest = max(result.reject_reasons, key=lambda reason: result.reject_reasons[reason])
         found["rejected_rows"] = (
             f"{result.rejected_rows} of {result.rows_read} rows were rejected, which is past `max_reject_ratio`, most "
-            f"for {commonest}. The other rows are merged. Have them sent again, or mend the declaration and use mode "
-            "replay_rejects."
+            f"for {commonest}. The other rows are merged. Have them sent again, or correct the declaration, which "
+            "the next run applies to them."
         )
     if result.duplicate_keys:
         found["unique_keys"] = (

@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
-from incremental_assets.bronze.purges import PurgeDetails
 from incremental_assets.core import names
 from incremental_assets.core.types import utc
 from incremental_assets.engines import Warehouse
-from incremental_assets.silver import notices as silver_notices
+from incremental_assets.silver.losses import BronzeLosses
 from incremental_assets.silver.outputs import OUTPUTS, Output, output_probes
 from incremental_assets.silver.outputs.rejects import RejectsOutput
 from incremental_assets.silver.plan import Plan
@@ -23,11 +22,10 @@ from incremental_assets.silver.rejects.stored import REJECTS, StoredRejects
 from incremental_assets.silver.schema_evolution import Alteration, SchemaChange, compare, current_rows
 from incremental_assets.silver.scope import MergeScope, Reads
 from incremental_assets.silver.state import Signature, SilverDetails, signature_of
-from incremental_assets.silver.steps.snapshots import Snapshots, arrived_in_order, find_snapshots
+from incremental_assets.silver.steps.snapshots import Snapshots, find_snapshots
 from incremental_assets.state.counts import Recount, recount
 from incremental_assets.state.notices import Notices
 from incremental_assets.state.run import TICK, Run
-from incremental_assets.state.store import Store
 
 OutputKind = TypeVar("OutputKind", bound=Output)
 SAMPLES = 5  # of each kind of row that a result shows
@@ -47,11 +45,12 @@ class MergeContext:
     recounts: Mapping[str, Recount]  # the sizes of Silver and of its companion tables, by suffix
     current: str | None  # a SELECT of Silver's rows, if there is a table
     watermark: datetime | None  # the time up to which the rows of every input have been merged
+    merged_until: datetime | None  # the watermark in the table's state, unless the table is gone
     now: datetime  # the time that this merge puts on rows
-    notices: Notices  # as they stand before any row is judged
-    repairs: Sequence[str]  # warnings that only this run gives, of what it finds missing and does without
-    edited: bool  # someone else has changed Silver since its last rebuild
-    mixed: bool  # since all of Bronze was last merged, the way to judge a row has changed
+    losses: BronzeLosses
+    notices: Notices  # that this merge does not end. Each is a stop.
+    remade: Mapping[str, Recount]  # the tables that someone has dropped or edited, and that are made again, by suffix
+    edited: bool  # someone else has added or removed rows of Silver, or may have
 
     @property
     def db(self) -> Warehouse:
@@ -94,7 +93,7 @@ class MergeContext:
             self.run.store,
             self.plan,
             scope,
-            merged_until=self.run.state.watermark,
+            merged_until=self.merged_until,
             loaded_until=self.progress.watermark(),
             incomplete=incomplete,
         )
@@ -111,39 +110,22 @@ def establish(run: Run, plan: Plan) -> MergeContext:
     # What has someone else done to the tables?
     outputs = [kind(run.db, plan) for kind in OUTPUTS]
     recounts = _recount(run, change, outputs)
-    repairs = []
+    remade = {}
     for output in outputs:
         counted = recounts.get(output.suffix)
-        if counted is None:
-            continue
-        rows_were_edited = counted.edited and (output.counted or not output.suffix)
-        if counted.found is None or (rows_were_edited and output.consulted):  # it cannot wait for a rebuild
+        if counted and (counted.found is None or (counted.edited and output.counted)):
             scope = scope.at_least(Reads.ALL)
             if counted.edited:
-                repairs.append(f"{counted}, and has been made again from the rows that Bronze still has.")
-        elif rows_were_edited:
-            notices = silver_notices.with_edit_by_hand(notices, output.suffix, counted)
-    if change.alteration is Alteration.CREATE:
-        run.start_over()
+                remade[output.suffix] = counted
+    edited = bool(notices.notices) or ("" in recounts and recounts[""].edited)
+    merged_until = run.state.watermark
+    if change.alteration is Alteration.CREATE:  # any progress is that of a table that someone dropped
         details = SilverDetails()
         notices = Notices()
-    edited = silver_notices.silver_was_edited(notices)
+        merged_until = None
 
     # Which rows are due?
-    mixed = details.mixed or bool(change.recast or change.edited_rules)
-    progress = MergeProgress(run.store, plan, details=details, watermark=run.state.watermark, scope=scope)
-    if mixed and _history_judges_old_rows(run, plan, scope=scope, progress=progress):
-        scope = scope.at_least(Reads.ALL)  # so that Silver agrees with it
-        progress = MergeProgress(run.store, plan, details=details, watermark=run.state.watermark, scope=scope)
-
-    news = progress.news
-    notices = silver_notices.with_unapplied_edits(notices, change)
-    notices = silver_notices.after_reading(notices, progress.scope, reloaded=news.revised)
-    if news.lost_rows and not progress.merged_before and purged_until(run.store, plan):
-        repairs.append("Bronze has been purged by `retention`, so this table starts from the rows that are left.")
-    elif news.lost_rows and not news.revised:
-        notices = silver_notices.with_lost_rows(notices, news.lost_rows)
-
+    progress = MergeProgress(run.store, plan, details=details, watermark=merged_until, scope=scope)
     current = current_rows(plan, change)
     watermark = progress.merged_before
     if current and change.alteration is Alteration.ADOPT:  # its watermark is that of the job that filled it
@@ -159,19 +141,25 @@ def establish(run: Run, plan: Plan) -> MergeContext:
         recounts=recounts,
         current=current,
         watermark=watermark,
+        merged_until=merged_until,
         # The change feed dates what it owes from before this run one tick earlier, which must be a new time too.
         now=run.write_time() + TICK,
-        notices=notices,
-        repairs=repairs,
+        losses=BronzeLosses(run.store, [each.bronze for each in plan.inputs]),
+        notices=_notices_left(notices, progress),
+        remade=remade,
         edited=edited,
-        mixed=mixed,
     )
 
 
-def purged_until(store: Store, plan: Plan) -> datetime | None:
-    """Return the time up to which `retention` has taken rows from any input."""
-    times = [store.state(each.bronze.table).load(PurgeDetails).purged_until for each in plan.inputs]
-    return max((time for time in times if time), default=None)
+def _notices_left(notices: Notices, progress: MergeProgress) -> Notices:
+    """Return the notices whose remedy is not the merge that is due."""
+    if progress.scope.full:
+        notices = notices.after("full_merge")
+    if progress.scope.rebuild:
+        notices = notices.after("rebuild")
+    if progress.news.revised:
+        notices = notices.after("reload")
+    return notices
 
 
 def _recount(run: Run, change: SchemaChange, outputs: Sequence[Output]) -> dict[str, Recount]:
@@ -183,15 +171,6 @@ def _recount(run: Run, change: SchemaChange, outputs: Sequence[Output]) -> dict[
     if run.state.row_count and not change.fields:
         return {"": Recount(run.table, expected=run.state.row_count, found=None)}
     return {}
-
-
-def _history_judges_old_rows(run: Run, plan: Plan, *, scope: MergeScope, progress: MergeProgress) -> bool:
-    """Return whether history is about to read all of Bronze, as it does unless snapshots arrive in order."""
-    if not plan.silver.history or not plan.from_snapshots:
-        return False
-    if scope.reads is not Reads.NEW:
-        return True
-    return not arrived_in_order(plan.loaded_snapshots(run.store, progress.watermark()), run.state.watermark)
 
 
 def _newest_update(db: Warehouse, rows: str) -> datetime | None:

@@ -104,7 +104,7 @@ def find_inputs(
         inputs = delivered
 
     if silver.sql:
-        warnings += _check_tables_read(db, silver.sql, sources=silver.sources, tables=tables)
+        _check_tables_read(db, silver.sql, sources=silver.sources, tables=tables)
         inputs = [_through_sql(db, silver, each, all_inputs=inputs) for each in inputs]
     return [replace(each, fields=_usable_fields(silver, each.fields)) for each in inputs], warnings
 
@@ -140,20 +140,21 @@ def _usable_fields(silver: Silver, fields: Fields) -> dict[str, Field]:
 # The user's `sql`. Its parser is slow to import, so that is done only where there is one.
 
 
-def _check_tables_read(db: Warehouse, sql: str, *, sources: Sequence[str], tables: Mapping[str, Table]) -> list[str]:
-    """Refuse a SELECT that leaves out a source, and return a warning for each other Bronze that it reads."""
+def _check_tables_read(db: Warehouse, sql: str, *, sources: Sequence[str], tables: Mapping[str, Table]) -> None:
+    """Refuse a SELECT that leaves out a source, or that reads another Bronze."""
     from incremental_assets.declaration import queries
 
     read = queries.tables_read(sql, db.name, {name: table.parts for name, table in tables.items()})
     if (read or len(sources) > 1) and set(sources) - set(read):
         found = " and ".join(f"bronze/{name}" for name in read) or "no Bronze table by its name"
         raise DeclarationError(f"`sql` reads {found}, but `source` is {' and '.join(sources)}. Make them agree.")
-    return [
-        f"`sql` also reads bronze/{name}, whose loads start no merge, so its rows and changes may be missing here. For "
-        "a UNION ALL, list it in `source`. For a join, give it a Silver of its own, and join the two downstream."
-        for name in read
-        if name not in sources
-    ]
+    others = " and ".join(f"bronze/{name}" for name in read if name not in sources)
+    if others:
+        raise DeclarationError(
+            f"`sql` also reads {others}, whose loads start no merge, so its rows and changes would be missing here. "
+            "For a UNION ALL, list it in `source`. For a join, give it a Silver of its own, and join the two "
+            "downstream."
+        )
 
 
 def _through_sql(db: Warehouse, silver: Silver, plain: Input, *, all_inputs: Sequence[Input]) -> Input:

@@ -7,7 +7,6 @@ from incremental_assets.declaration import Silver
 from incremental_assets.silver.context import SAMPLES
 from incremental_assets.silver.history import check
 from incremental_assets.silver.history.layout import HISTORY
-from incremental_assets.silver.notices import REPEATED_KEYS
 from incremental_assets.silver.rejects.stored import REJECTS, count_open, sample_open
 from incremental_assets.silver.state import SilverDetails
 from incremental_assets.silver.steps import count, rules
@@ -28,18 +27,13 @@ def inspect(run: Run, silver: Silver, *, thorough: bool) -> SilverResult:
     by_rule = rules.rejects_by_rule(silver, by_reason) | details.failing_rows
     if state.last_error:
         by_rule |= state.load(LastFailure).failed_rules
-    last = state.load(LastRun).result(SilverResult)
-    warnings = [warning for warning in last.warnings if warning != REPEATED_KEYS]
-    if details.repeated_keys:
-        warnings.append(REPEATED_KEYS)
     return replace(
-        last,
+        state.load(LastRun).result(SilverResult),
         open_rejects=sum(by_reason.values()),
         sample_open_rejects=samples,
         duplicate_keys=details.repeated_keys,
         invalid_history_keys=details.invalid_history_keys,
         standing_rule_failures=by_rule,
-        warnings=tuple(warnings),
     )
 
 

@@ -11,10 +11,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from incremental_assets.core import names
 from incremental_assets.core.results import SilverResult
+from incremental_assets.core.types import TIMESTAMP
 from incremental_assets.declaration import Silver
-from incremental_assets.silver import notices as silver_notices
-from incremental_assets.silver import report
+from incremental_assets.silver import guard, report
 from incremental_assets.silver.context import MergeContext, establish
 from incremental_assets.silver.history import check
 from incremental_assets.silver.history.layout import HistoryLayout
@@ -29,11 +30,12 @@ from incremental_assets.silver.plan import resolve
 from incremental_assets.silver.rejects import closing
 from incremental_assets.silver.rejects.closing import Evidence, OpenRejects
 from incremental_assets.silver.rejects.new import NewRejects, set_apart
-from incremental_assets.silver.schema_evolution import check_values_kept
+from incremental_assets.silver.schema_evolution import Alteration, check_values_kept
 from incremental_assets.silver.scope import MergeScope, Reads
+from incremental_assets.silver.snapshot_guard import check_snapshots
 from incremental_assets.silver.state import LastPlan, SilverDetails, last_plan_of
-from incremental_assets.silver.steps import count, guard, read, rules
-from incremental_assets.silver.steps.decide import Decided, Decision, count_unread_rows, decide
+from incremental_assets.silver.steps import count, read, rules
+from incremental_assets.silver.steps.decide import Decided, Decision, decide
 from incremental_assets.silver.steps.stage import RowsToStage, StagedRows, stage, stage_all_of_bronze
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.script import Script
@@ -63,7 +65,6 @@ class PreparedMerge:
     progress_script: Script = field(default_factory=Script)
     scripts: Sequence[tuple[Output, Script]] = ()
     details: SilverDetails  # for the next merge, with the same exception
-    notices: Notices | None = None
 
 
 def prepare(run: Run, silver: Silver, bronzes: Sequence[Upstream], *, tables: Mapping[str, Table]) -> PreparedMerge:
@@ -80,6 +81,10 @@ def prepare(run: Run, silver: Silver, bronzes: Sequence[Upstream], *, tables: Ma
     plan = resolve(run.db, silver, run.table, bronzes=bronzes, inputs=inputs)
     plan = replace(plan, warnings=(*warnings, *plan.warnings))
     context = establish(run, plan)
+    if warnings and context.change.edits:  # an edit applies to the rows of every source, so this raises
+        find_inputs(run.db, silver, bronzes, tables=tables, need_all=True)
+    guard.check_table(context)
+    guard.check_unmerged_rows(context)
 
     selects = read.due_rows(plan, context.progress)
     if context.scope.reads is Reads.REJECTS:
@@ -88,14 +93,14 @@ def prepare(run: Run, silver: Silver, bronzes: Sequence[Upstream], *, tables: Ma
     open_rejects = _close_rejects(context, rows)
     result = report.with_open_rejects(context, rows.result if rows else report.of_no_rows(context), open_rejects)
 
-    notices = rows.notices if rows else context.notices
-    details = _next_details(context, rows, open_rejects)
-    if run.options.confirm and run.options.mode == "incremental":  # the user accepts the table as it is
-        notices = notices.after("confirm")
-        details = details.model_copy(update={"repeated_keys": 0, "invalid_history_keys": 0})
-    lasting = silver_notices.warnings(notices, repairs=context.repairs, repeated_keys=details.repeated_keys)
-    result = replace(result, warnings=(*plan.warnings, *lasting, *result.warnings))
+    result = report.with_versions(context, result, rows.revision if rows else None)
+    if rows and rows.revision:
+        guard.check_late_rows(context, rows.revision, late_versions=result.late_versions)
+    result = report.with_lasting_warnings(context, result)
 
+    # Only past the last stop, since the state holds what the stops and their confirmations go by.
+    if context.change.alteration is Alteration.CREATE:
+        run.start_over()
     batch = _batch_for_outputs(context, rows, open_rejects) if rows else None
     if batch:
         scripts = [(output, output.script(batch)) for output in context.outputs if output.wanted]
@@ -104,13 +109,12 @@ def prepare(run: Run, silver: Silver, bronzes: Sequence[Upstream], *, tables: Ma
         scripts = [(rejects_output, rejects_output.closing_script(open_rejects.verdicts))]
     return PreparedMerge(
         run=run,
-        result=report.with_versions(context, result, rows.revision if rows else None),
+        result=result,
         context=context,
         batch=batch,
         progress_script=context.progress.script(batch.staged) if batch else Script(),
         scripts=scripts,
-        details=details,
-        notices=notices,
+        details=_next_details(context, rows, open_rejects),
     )
 
 
@@ -124,7 +128,6 @@ class _JudgedRows:
     decided: Decided
     revision: Revision | None
     result: SilverResult
-    notices: Notices
 
 
 def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
@@ -147,6 +150,7 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
         few_repeats=not change.fields and not several_snapshots,  # a first delivery seldom has a key twice
     )
     staged = stage(run, plan, rows, irregular=context.irregular)
+    guard.check_rows_are_ordered(context, staged)
 
     # Set the rejects apart.
     rejected = NewRejects(None, {})
@@ -171,33 +175,33 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
         current=current,
         tombstones=context.output(TombstonesOutput).stored() if current else None,
         snapshots=snapshots,
+        withdrawn=withdrawn,
+        reread=_reread_times(context) if withdrawn and scope.full else None,
     )
     decided = decide(db, decision, staged.counts.winners)
-    notices = context.notices
-    if scope.full and (withdrawn or silver_notices.has_unapplied_edits(notices)):
-        unread, unread_withdrawn = count_unread_rows(db, decision, decided.relation, withdrawn=withdrawn)
-        notices = silver_notices.with_unread_rows(notices, unread=unread, withdrawn=unread_withdrawn)
 
-    # Stop before too much is lost.
+    # Stop before anything wrong is written, or too much is lost.
     outcomes = decided.counts
     if context.current and change.rekeys:  # all the old rows go
         missing = db.count(decision.rows_missing_from_bronze(context.current))
         actions = outcomes.actions | {"deleted": db.count(plan.table)}
         outcomes = replace(outcomes, missing_from_bronze=missing, actions=actions)
-    if rejected.table:
-        guard.check_deletes_are_dated(run, decision)
-    guard.check_losses(run, decision, outcomes)
+    guard.check_bronze(context, decision, decided=decided.relation, counts=outcomes, staged=staged)
+    by_snapshots = 0
+    if snapshots:
+        inferred = outcomes.inferred
+        by_snapshots = check_snapshots(context, snapshots, staged=staged.table, rejected=rejected, inferred=inferred)
+    guard.check_deletes(context, outcomes, by_snapshots=by_snapshots)
 
     # Account for every row.
     result = report.of_rows(context, staged.counts, rejected=rejected, outcomes=outcomes, repeated=decided.repeated)
     if snapshots:
-        notices = report.snapshot_notices(context, snapshots, notices, staged=staged.counts)
-        result = report.with_snapshot_warnings(context, result, snapshots, rejected=rejected, decided=decided.counts)
+        result = replace(result, warnings=snapshots.warnings())
     result = report.with_samples(context, result, decided=decided, rejected=rejected)
 
     revision = None
     if plan.silver.history:
-        revision = _revise_history(context, decision, decided.relation, withdrawn=withdrawn, irregular=staged.irregular)
+        revision = _revise_history(context, decision, decided.relation, irregular=staged.irregular)
     return _JudgedRows(
         staged=staged,
         rejected=rejected,
@@ -205,13 +209,18 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
         decided=decided,
         revision=revision,
         result=result,
-        notices=notices,
     )
 
 
-def _revise_history(
-    context: MergeContext, decision: Decision, decided: str, *, withdrawn: str | None, irregular: Sequence[str]
-) -> Revision:
+def _reread_times(context: MergeContext) -> str | None:
+    """Return a relation of the update timestamps whose lost rows have all been read again, if there are any."""
+    times = context.losses.reread_times()
+    if not times:
+        return None
+    return context.db.stage_rows("reread", {names.UPDATED: TIMESTAMP}, [(time,) for time in times])
+
+
+def _revise_history(context: MergeContext, decision: Decision, decided: str, *, irregular: Sequence[str]) -> Revision:
     """Work out the versions of the keys that the merge touches."""
     layout = HistoryLayout(context.plan)
     if context.details.history_outdated:
@@ -221,7 +230,7 @@ def _revise_history(
         stored = StoredEvents.of(layout, history=history, superseded=context.output(SupersededOutput).fields)
     reviser = Reviser(db=context.db, stored=stored, decision=decision, decided=decided)
     if context.scope.full:
-        return reviser.after_full_merge(context.run, withdrawn=withdrawn)
+        return reviser.after_full_merge(context.run)
     if decision.snapshots and not decision.snapshots.only_follow:
         until = [context.progress.watermark()]
         bronze = stage_all_of_bronze(context.run, context.plan, until=until, irregular=irregular)
@@ -279,7 +288,6 @@ def _next_details(context: MergeContext, rows: _JudgedRows | None, open_rejects:
         adopted=context.change.adopted,
         incomplete=snapshots.incomplete if snapshots else last.incomplete,
         open_reasons=open_rejects.by_reason,
-        mixed=context.mixed and not scope.full,
         history_outdated=not plan.silver.history and (scope.rebuild or last.history_outdated),
         failing_rows={rule: failing for rule, failing in last.failing_rows.items() if rule in warning_rules},
         repeated_keys=0 if scope.rebuild else last.repeated_keys,  # a rebuild leaves each key with one row
@@ -419,7 +427,7 @@ def _record(prepared: PreparedMerge, written: _Written) -> SilverResult:
         details=[
             written.details,
             context.progress.details(result.watermark),
-            prepared.notices,
+            Notices(notices=()),  # each has been put right, or confirmed
             CountDetails(counts=dict(written.sizes)),
         ],
         window=(result.max_update_timestamp, result.watermark),

@@ -256,6 +256,11 @@ class MergeProgress:
         """The time up to which the rows of every input were merged before this run."""
         return _all_merged_until(self._merged)
 
+    @property
+    def merged_by_input(self) -> dict[str, datetime | None]:
+        """The watermark of each input before this run, by its name."""
+        return {each.name: merged.watermark for each, merged in zip(self._plan.inputs, self._merged, strict=True)}
+
     def merged_after(self, newest: datetime | None) -> datetime | None:
         """Return the time up to which the rows of every input are merged after this run."""
         return _all_merged_until(self._next_positions(newest))

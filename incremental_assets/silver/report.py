@@ -8,22 +8,16 @@ from __future__ import annotations
 from dataclasses import replace
 
 from incremental_assets.core.results import SilverResult
-from incremental_assets.silver import notices as silver_notices
-from incremental_assets.silver.columns import POSITION
-from incremental_assets.silver.context import MergeContext, purged_until
+from incremental_assets.silver.context import MergeContext
 from incremental_assets.silver.history import check
 from incremental_assets.silver.history.layout import HISTORY
 from incremental_assets.silver.history.revision import Revision
-from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.rejects.closing import OpenRejects
 from incremental_assets.silver.rejects.new import NewRejects, sample_rejects
 from incremental_assets.silver.rejects.stored import CLOSED_BY
-from incremental_assets.silver.scope import Reads
 from incremental_assets.silver.steps import rules
 from incremental_assets.silver.steps.count import DecisionCounts, StagedCounts, sample_changes
 from incremental_assets.silver.steps.decide import Decided
-from incremental_assets.silver.steps.snapshots import Snapshots
-from incremental_assets.state.notices import Notices
 
 
 def of_no_rows(context: MergeContext) -> SilverResult:
@@ -68,18 +62,6 @@ def of_rows(
         updates_per_column=outcomes.per_column,
         reject_reasons={f"{column}: {reason}": rows for (column, reason), rows in rejected.counts.items()},
         rule_failures=staged.rule_failures,
-        warnings=_order_warnings(context.plan, staged),
-    )
-
-
-def _order_warnings(plan: Plan, staged: StagedCounts) -> tuple[str, ...]:
-    """Return a warning if rows of one file had to be ranked without their positions."""
-    order_counts = any(each.bronze.source.traits.parsed_text for each in plan.inputs)
-    if not order_counts or not staged.duplicates or plan.position == list(POSITION):
-        return ()
-    return (
-        f"`sql` does not return {' and '.join(POSITION)}, so of a key's rows in one file the last need not win. "
-        "Select them, and rebuild.",
     )
 
 
@@ -110,6 +92,10 @@ def with_open_rejects(context: MergeContext, result: SilverResult, open_rejects:
         result = replace(result, sample_open_rejects=samples)
     if verdicts and context.run.options.mode == "dismiss_rejects":
         result = replace(result, dismissed_rejects=verdicts.closed_stored)
+    if verdicts and result.too_many_rejects and context.scope.full and context.run.state.watermark:
+        # Reading all of Bronze again meets the rejects that were sent again or dismissed, which fail nothing.
+        most = context.plan.silver.max_reject_ratio * result.rows_read
+        result = replace(result, too_many_rejects=verdicts.open_new.total() > most)
     return replace(
         result,
         open_rejects=open_rejects.by_reason.total(),
@@ -130,41 +116,7 @@ def with_versions(context: MergeContext, result: SilverResult, revision: Revisio
     )
 
 
-# Snapshots
-
-
-def snapshot_notices(context: MergeContext, snapshots: Snapshots, notices: Notices, *, staged: StagedCounts) -> Notices:
-    """Return the notices, with those about snapshots brought up to date where the merge has seen anything new."""
-    change = context.change
-    if snapshots.newest_fresh or change.redefined or change.reads is Reads.ALL:
-        warning = snapshots.warning_of_parts(no_key_twice=not staged.duplicates)
-        notices = silver_notices.with_snapshot_parts(notices, warning)
-    if snapshots.newest_fresh or context.scope.full:
-        were_skipped = change.before.skipped if change.before else []
-        skips_changed = were_skipped != context.signature.skipped
-        notices = silver_notices.with_newest_snapshot(
-            notices, purged=snapshots.purged_decider, skips_changed=skips_changed
-        )
-    return notices
-
-
-def with_snapshot_warnings(
-    context: MergeContext, result: SilverResult, snapshots: Snapshots, *, rejected: NewRejects, decided: DecisionCounts
-) -> SilverResult:
-    """Return the result with the warnings about snapshots that only this merge gives."""
-    run = context.run
-    warnings = snapshots.warnings(
-        silver_is_empty=not run.state.row_count,
-        purged_until=purged_until(run.store, context.plan) if snapshots.incomplete else None,
-    )
-    keyless = rejected.of_columns(context.plan.key)
-    absent = decided.inferred
-    if not absent and context.scope.full:  # keys that only older snapshots hold
-        absent = decided.actions["stale"]
-    if keyless and absent:
-        warnings.append(
-            f"{absent} keys are absent from the snapshot, while {keyless} rows were rejected for their key. If "
-            "those rows are among them, mend the way that the key is read and use mode replay_rejects, which "
-            "brings them back."
-        )
-    return replace(result, warnings=(*warnings, *result.warnings))
+def with_lasting_warnings(context: MergeContext, result: SilverResult) -> SilverResult:
+    """Return the result with the plan's warnings, and with word of the tables that the merge makes again."""
+    repairs = [f"{counted}, and has been made again." for counted in context.remade.values()]
+    return replace(result, warnings=(*context.plan.warnings, *repairs, *result.warnings))

@@ -16,7 +16,6 @@ from incremental_assets.silver.history.events import Events
 from incremental_assets.silver.history.layout import HISTORY, SUPERSEDED, HistoryLayout
 from incremental_assets.silver.history.stored import StoredEvents
 from incremental_assets.silver.inputs import Upstream, find_inputs
-from incremental_assets.silver.notices import has_unapplied_edits
 from incremental_assets.silver.plan import Plan, resolve
 from incremental_assets.silver.rejects.new import outranking_rows
 from incremental_assets.silver.state import Signature, SilverDetails, signature_of
@@ -24,7 +23,6 @@ from incremental_assets.silver.steps.stage import AllOfBronze, stage_all_of_bron
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import same_key, select_as
 from incremental_assets.state.model import State
-from incremental_assets.state.notices import Notices
 from incremental_assets.state.run import Run
 
 ORIGIN = (names.UPDATED, *POSITION)  # the columns that say which row of a Bronze of ours a row is
@@ -59,7 +57,7 @@ def needed_rows(
     if not inputs or not watermark or not details.signature or not db.find(table):
         raise NeedsUnknown("has merged none of them yet. Run it.")
     plan = resolve(db, silver, table, bronzes=bronzes, inputs=inputs)
-    _check_needs_are_known(plan, details.signature, state.load(Notices))
+    _check_needs_are_known(plan, details.signature)
 
     until = [merged_until(each.bronze.table) for each in plan.inputs]
     bronze = stage_all_of_bronze(run, plan, until=until, irregular=details.irregular)
@@ -72,11 +70,9 @@ def needed_rows(
     return NeededRows(merged_until=watermark, relations=relations, superseded=db.dialect.companion(table, SUPERSEDED))
 
 
-def _check_needs_are_known(plan: Plan, built_from: Signature, notices: Notices) -> None:
+def _check_needs_are_known(plan: Plan, built_from: Signature) -> None:
     if signature_of(plan).model_copy(update={"declared": built_from.declared}) != built_from:
         raise NeedsUnknown("was built from another declaration. Run it.")
-    if has_unapplied_edits(notices):
-        raise NeedsUnknown("has an edit that is not applied to its older rows. Rebuild it, or run it with `confirm`.")
     if plan.position != list(POSITION):
         raise NeedsUnknown(f"does not know which rows it reads. Select {' and '.join(POSITION)} in its `sql`.")
     if plan.silver.sql:

@@ -1,12 +1,11 @@
 """Schema evolution: how the Silver table that exists must change to fit its declaration.
 
-`compare` holds the signature that built the table against the present one. An edit is applied in place, or by merging
-all of Bronze again, or it stops the table until it is rebuilt. A table that someone else made can be adopted.
+`compare` holds the signature that built the table against the present one. An edit applies to the whole table at
+once: all of Bronze is merged again, or the table is rebuilt from it. A table that someone else made can be adopted.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -15,7 +14,7 @@ from incremental_assets.core.types import Schema, Type
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import AUDIT_COLUMNS, OWN_COLUMNS, TIMESTAMPS
 from incremental_assets.silver.plan import Plan
-from incremental_assets.silver.scope import MergeScope, Reads
+from incremental_assets.silver.scope import Reads
 from incremental_assets.silver.state import Definition, Signature, SilverDetails
 from incremental_assets.sql import casts, ddl
 from incremental_assets.sql.dialect import Dialect, Field, Fields
@@ -47,8 +46,9 @@ class SchemaChange:
     redefined: frozenset[str] = frozenset()  # the parts of its Definition that changed
     added: tuple[str, ...] = ()  # columns that the old rows have no value for
     dropped: tuple[str, ...] = ()  # columns that go, in place
-    recast: tuple[str, ...] = ()  # columns that are read in another way from this run on
+    recast: tuple[str, ...] = ()  # columns that are read in another way than they were
     edited_rules: tuple[str, ...] = ()  # rules that were added, changed or removed
+    edits: tuple[str, ...] = ()  # in words, the edits that can be applied to a row only if Bronze still has it
 
     @property
     def replaces(self) -> bool:
@@ -72,7 +72,7 @@ class SchemaChange:
 
 
 def compare(run: Run, plan: Plan, details: SilverDetails, *, new: Signature) -> SchemaChange:
-    """Compare the table with the `new` signature. Raises if only a rebuild can reconcile them, and this is none."""
+    """Compare the table with the `new` signature. Stops if the change would drop someone else's columns."""
     fields = run.db.find(plan.table)
     old = details.signature
     if fields is None:
@@ -100,27 +100,24 @@ def compare(run: Run, plan: Plan, details: SilverDetails, *, new: Signature) -> 
 
     breaks = [_describe_redefinition(part, old.identity, new.identity) for part in redefined]
     breaks += [f"{name} changed from {old_types[name]} to {plan.schema[name]}, which is not wider" for name in retyped]
-    # Dropping a column needs no row of Bronze, so it is open to a table that a rebuild would cut short.
-    may_drop = bool(dropped) and not breaks
-    rebuild = MergeScope.of(run.options).rebuild
-    drops_in_place = may_drop and run.options.confirm and not rebuild
-    if not drops_in_place:
-        breaks += [f"{name} is no longer a column" for name in dropped]
-    if breaks and not rebuild and _ever_had_rows(run):
-        raise _rebuild_needed(run, breaks, may_drop=may_drop)
 
     if "key" in redefined or not set(retyped).isdisjoint(plan.key):
         alteration = Alteration.REKEY
-    elif retyped or (dropped and not drops_in_place):
+    elif retyped:
         alteration = Alteration.REPLACE
     else:
         alteration = Alteration.IN_PLACE
+    foreign_columns = list(dropped) if details.adopted else []
     if alteration is not Alteration.IN_PLACE:
-        _check_nothing_undeclared(run, plan, fields, old_types=old_types)
+        foreign_columns += [name for name in fields if name not in (*old_types, *plan.schema, *AUDIT_COLUMNS)]
+    if foreign_columns:
+        _stop_at_foreign_columns(run, foreign_columns)
 
+    edited_rules = [name for name in old.rules | new.rules if old.rules.get(name) != new.rules.get(name)]
+    edits = [*breaks, *_describe_edits(old, new, added=added, recast=recast, edited_rules=edited_rules)]
     if breaks:
         reads = Reads.REBUILD
-    elif added or _bears_on_old_rows(run, plan, old=old, new=new):
+    elif edits or added or _bears_on_old_rows(run, plan, old=old, new=new):
         reads = Reads.ALL
     else:
         reads = Reads.NEW
@@ -132,9 +129,10 @@ def compare(run: Run, plan: Plan, details: SilverDetails, *, new: Signature) -> 
         adopted=details.adopted and alteration is Alteration.IN_PLACE,
         redefined=frozenset(redefined),
         added=tuple(added),
-        dropped=tuple(dropped) if drops_in_place else (),
+        dropped=tuple(dropped) if alteration is Alteration.IN_PLACE else (),
         recast=tuple(recast),
-        edited_rules=tuple(name for name in old.rules | new.rules if old.rules.get(name) != new.rules.get(name)),
+        edited_rules=tuple(edited_rules),
+        edits=tuple(edits),
     )
 
 
@@ -228,13 +226,24 @@ def _bears_on_old_rows(run: Run, plan: Plan, *, old: Signature, new: Signature) 
     return any(snapshot.is_among(toggled) for snapshot in plan.loaded_snapshots(run.store, run.state.watermark))
 
 
-def _ever_had_rows(run: Run) -> bool:
-    """Return whether anyone can have relied on the table's rows. One that never had any is rebuilt unasked."""
-    if run.state.row_count:
-        return True
-    store = run.store
-    inserts = f"{store.runs} WHERE {store.rows_of(run.table)} AND {run.db.dialect.quote('inserted_rows')} > 0"
-    return run.db.count(inserts) > 0 or run.db.count(run.table) > 0
+def _describe_edits(
+    old: Signature, new: Signature, *, added: list[str], recast: list[str], edited_rules: list[str]
+) -> list[str]:
+    """Return the edits that leave the keys and their order alone, and by which each row must be judged again."""
+    edits = []
+    # Without `columns`, a column is added because Bronze has just gained it, so that no older row had a value.
+    if added and (old.source_columns or new.source_columns):
+        edits.append(f"{', '.join(added)} was added")
+    if recast:
+        edits.append(f"the way to read {', '.join(recast)} changed")
+    for rule in edited_rules:
+        if old.rejects_by(rule) or new.rejects_by(rule):
+            edits.append(f"the rule {rule} changed")
+    if new.clock and new.clock != old.clock:
+        edits.append("`history` changed")
+    elif new.clock and set(new.hashed) - set(old.hashed) - set(added):
+        edits.append("`ignore_changes` changed")
+    return edits
 
 
 def _describe_redefinition(part: str, old: Definition, new: Definition) -> str:
@@ -242,30 +251,19 @@ def _describe_redefinition(part: str, old: Definition, new: Definition) -> str:
         return "the way to read the key changed, so that its rows would get other keys"
     if part == "timestamps":
         return "`ingest_timestamp` or `update_timestamp` of its source changed"
-    if part == "sql":
-        return "`sql` changed"
+    if part in ("sql", "deleted_when"):
+        return f"`{part}` changed"
     return f"`{part}` changed from {getattr(old, part)} to {getattr(new, part)}"
 
 
-def _rebuild_needed(run: Run, breaks: Sequence[str], *, may_drop: bool) -> DeclarationError:
-    message = (
-        f"{run.table.label} was built from another declaration: {'; '.join(breaks)}. Nothing was written. "
-        f'Undo that, or rebuild it: `mode: rebuild` in the launchpad, or run(select="{run.key}", mode="rebuild").'
+def _stop_at_foreign_columns(run: Run, columns: list[str]) -> None:
+    """Stop before columns are dropped that someone else has made."""
+    listed = ", ".join(columns)
+    run.stop(
+        f"undeclared columns: {listed}",
+        f"The edit of {run.table.label} would drop its undeclared columns ({listed}), which someone else has made. "
+        "Nothing was written. Undo the edit, or copy them elsewhere and run with `confirm: true`.",
     )
-    if may_drop:
-        message += " Or drop the column, and keep every row, with `confirm: true`."
-    return DeclarationError(message)
-
-
-def _check_nothing_undeclared(run: Run, plan: Plan, fields: Fields, *, old_types: Schema) -> None:
-    """Stop if making the table anew would drop columns that someone else has added."""
-    undeclared = [name for name in fields if name not in (*old_types, *plan.schema, *AUDIT_COLUMNS)]
-    if undeclared:
-        run.stop(
-            f"undeclared columns: {', '.join(undeclared)}",
-            f"This rebuild makes {plan.table.label} anew, which would drop its undeclared columns "
-            f"({', '.join(undeclared)}). Nothing was written. Copy them elsewhere first, and run with `confirm: true`.",
-        )
 
 
 # Adopting a table whose columns someone else defined

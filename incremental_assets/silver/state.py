@@ -23,7 +23,7 @@ from incremental_assets.state.model import Details
 
 
 class Definition(Details):
-    """What decides which row of Bronze is which key's newest. A change to any of it takes a rebuild."""
+    """What decides which row of Bronze is which key's newest. A change to any of it rebuilds the table."""
 
     source: str  # the identities of the Bronze tables, between commas. One more is no change.
     key: list[str]
@@ -54,6 +54,10 @@ class Signature(Details):
         """The declared columns."""
         return {name: Type(*parts) for name, parts in self.columns.items()}
 
+    def rejects_by(self, rule: str) -> bool:
+        """Return whether the table has a rule of this name that keeps rows out."""
+        return rule in self.rules and not self.rules[rule].endswith(" warn")
+
 
 class MergePosition(Details):
     """How far one source has been merged."""
@@ -83,7 +87,6 @@ class SilverDetails(Details):
     positions: dict[str, MergePosition] = {}  # of several sources, by Bronze's identity. The watermark is the latest.
     incomplete: list[str] = []  # the snapshots that decide nothing, since Bronze had lost rows of them
     open_reasons: dict[str, int] | None = None  # the open rejects, by reason. None until a merge has judged them.
-    mixed: bool = False  # since all of Bronze was last merged, the way to judge a row has changed
     history_outdated: bool = False  # the table was rebuilt while it kept no history, so any old one is not its own
     failing_rows: dict[str, int] = {}  # of Silver, by the rule that warns of them
     # The most that were found since all the keys were last looked at

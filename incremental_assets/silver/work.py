@@ -11,7 +11,6 @@ from collections.abc import Mapping, Sequence
 from incremental_assets.core.results import Reject, SilverResult
 from incremental_assets.declaration import Declaration, Silver
 from incremental_assets.engines import Warehouse
-from incremental_assets.silver import notices as silver_notices
 from incremental_assets.silver.columns import AUDIT_COLUMNS
 from incremental_assets.silver.context import SAMPLES
 from incremental_assets.silver.history.layout import HISTORY
@@ -57,6 +56,8 @@ def has_work(
         return "its declaration was edited"
     if state.status == "FAILED":  # in another mode, or with rows that have been taken away since
         return "its last run failed"
+    if details.repeated_keys or details.invalid_history_keys or state.load(Notices).notices:
+        return "it is known to be wrong"
     if details.signature and (details.last_plan is None or details.open_reasons is None):
         return "its state does not say that it is up to date"
     return None
@@ -98,7 +99,6 @@ def idle_result(run: Run, silver: Silver) -> SilverResult:
     open_reasons = details.open_reasons
     assert details.signature and last_plan and open_reasons is not None
     history = (state.load(CountDetails).counts or {}).get(HISTORY)
-    lasting = silver_notices.warnings(state.load(Notices), repeated_keys=details.repeated_keys)
     return SilverResult(
         status="NO_DATA_TO_MERGE",
         watermark=state.watermark,
@@ -106,12 +106,11 @@ def idle_result(run: Run, silver: Silver) -> SilverResult:
         columns={name: str(column_type) for name, column_type in (details.signature.types | AUDIT_COLUMNS).items()},
         column_lineage=last_plan.lineage,
         lineage_by_source=last_plan.lineage_by_source or {silver.sources[0]: last_plan.lineage},
-        warnings=(*last_plan.warnings, *lasting),
+        warnings=last_plan.warnings,
         open_rejects=sum(open_reasons.values()),
         sample_open_rejects=_sample_open_rejects(run) if open_reasons else (),
         standing_rule_failures=rules.rejects_by_rule(silver, open_reasons) | details.failing_rows,
         history_rows=history.rows if history else 0,
-        invalid_history_keys=details.invalid_history_keys,
     )
 
 

@@ -91,7 +91,7 @@ def test_a_short_snapshot_stops_the_run_until_it_is_confirmed_or_skipped(snapsho
     snapshots.silver["skip_snapshots"] = [str(error).split('"')[1]]
     assert snapshots.run().affected_rows == 0
     snapshots.deliver(*lines)
-    assert snapshots.run(confirm=True).row_count == len(lines[1:])
+    assert snapshots.confirmed("would delete").row_count == len(lines[1:])
 
 
 def test_a_snapshot_with_a_malformed_row_deletes_nothing(snapshots):
@@ -141,14 +141,104 @@ def test_a_rebuild_remembers_a_delete_whose_bronze_is_gone(flagged):
     assert flagged.load("id,n,op", "1,1,I", hour=11) == {"stale": 1}
 
 
-def test_a_truncated_snapshot_in_the_first_run_is_named_and_can_still_be_skipped(snapshots):
+def deliver_keys(site, keys, *more, hour=None):
+    return site.deliver("id,n", *(f"{key},1" for key in keys), *more, hour=hour)
+
+
+def intervals(site):
+    return site.rows("id", "audit__valid_to", table="silver/t__history")
+
+
+@pytest.mark.everywhere
+def test_a_truncated_snapshot_in_the_first_run_stops_it_until_it_is_skipped(snapshots):
     del snapshots.silver["max_delete_ratio"]
-    snapshots.deliver("id,n", "1,1", "2,2", "3,3")
-    snapshots.deliver("id,n", "1,1")
-    (warning,) = snapshots.run().warnings
-    snapshots.silver["skip_snapshots"] = [warning.split('"')[1]]
-    assert snapshots.run().inserted_rows == 2
-    assert snapshots.rows() == [(1, 1), (2, 2), (3, 3)]
+    deliver_keys(snapshots, [1, 2, 3])
+    deliver_keys(snapshots, [1])
+    error = snapshots.fails(ConfirmationNeeded, "would delete 2 of the 3 rows")
+    snapshots.silver["skip_snapshots"] = [str(error).split('"')[1]]
+    assert snapshots.run().inserted_rows == 3
+    assert snapshots.rows() == [(1, 1), (2, 1), (3, 1)]
 
     del snapshots.silver["skip_snapshots"]
     snapshots.fails(ConfirmationNeeded, "would delete 2 of the 3 rows")
+
+
+@pytest.mark.parametrize("first_load", [False, True])
+@pytest.mark.parametrize("doubtful", [[0], range(20, 30)], ids=["truncated", "other keys"])
+@pytest.mark.parametrize("remedy", ["skip", "confirm"])
+def test_the_stop_at_a_snapshot_stands_when_the_next_arrives(snapshots, first_load, doubtful, remedy):
+    snapshots.silver.update(history=True, max_delete_ratio=0.5)
+    deliver_keys(snapshots, range(10))
+    if not first_load:
+        snapshots.run()
+    file = deliver_keys(snapshots, doubtful)
+    stop = f"{file.name}@.* would delete (9|10) of the 10 rows"
+    snapshots.fails(ConfirmationNeeded, stop)
+    deliver_keys(snapshots, {*range(10), *doubtful})
+    snapshots.fails(ConfirmationNeeded, stop)
+    if remedy == "skip":
+        snapshots.silver["skip_snapshots"] = file.name
+    assert snapshots.run(confirm=remedy == "confirm").warnings == ()
+    ended = [key for key, end in intervals(snapshots) if end]
+    assert ended == ([] if remedy == "skip" else [key for key in range(10) if key not in doubtful])
+    assert snapshots.run(mode="rebuild").affected_rows == 0
+
+
+def test_snapshots_that_pass_one_by_one_pass_together(snapshots):
+    del snapshots.silver["max_delete_ratio"]
+    deliver_keys(snapshots, range(4))
+    snapshots.run()
+    for first in range(1, 5):
+        deliver_keys(snapshots, range(first, first + 4))
+    assert snapshots.run().deleted_rows == 4
+
+
+def test_a_late_truncated_snapshot_is_kept_out_of_the_history(snapshots):
+    snapshots.silver.update(history=True, max_delete_ratio=0.5)
+    deliver_keys(snapshots, range(10), hour=1)
+    deliver_keys(snapshots, range(10), hour=3)
+    snapshots.run()
+    late = deliver_keys(snapshots, [0], hour=2)
+    snapshots.fails(ConfirmationNeeded, f"{late.name}@.* would delete 9 of the 10 rows")
+    snapshots.silver["skip_snapshots"] = late.name
+    snapshots.run()
+    assert intervals(snapshots) == [(key, None) for key in range(10)]
+
+
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize("ratio", [0.5, 1])
+def test_parts_of_one_export_are_not_taken_for_two_snapshots(site, together, ratio):
+    site.declare(files={"snapshot": True, "captured_at": None}, max_delete_ratio=ratio)
+    (site.landing / "part-0.csv").write_text("id,v\n1,a\n2,a\n")
+    if not together:
+        site.run()
+    (site.landing / "part-1.csv").write_text("id,v\n3,a\n4,a\n")
+    site.fails(ConfirmationNeeded, "shares no key with part-0.csv.*`snapshot: folder`")
+    site.config["bronze"]["t"]["files"]["snapshot"] = "folder"
+    site.run()
+    assert site.rows("id") == [(1,), (2,), (3,), (4,)]
+
+
+@pytest.mark.everywhere
+@pytest.mark.parametrize("together", [True, False])
+def test_no_key_is_deleted_while_its_row_may_be_rejected_for_the_key(snapshots, together):
+    deliver_keys(snapshots, [1, 2, 1000], "Total,3")
+    if not together:
+        snapshots.run()
+    deliver_keys(snapshots, [1, 2], '"1,000",1', "Total,3")
+    snapshots.fails(ConfirmationNeeded, "would delete 1 of the 3 rows.* 1 of its rows.*rejected for their key")
+    deliver_keys(snapshots, [1, 2], '"1,000",1', "Total,3")
+    snapshots.fails(ConfirmationNeeded, "rejected for their key")
+    snapshots.silver["decimal_separator"] = "."
+    snapshots.run()
+    assert snapshots.rows("id") == [(1,), (2,), (1000,)]
+
+
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize("footer", [[",", "Total,3"], ["{} rows,"]], ids=["totals", "count"])
+def test_the_footer_of_every_export_holds_no_delete(snapshots, together, footer):
+    for keys in (5, 4, 3):
+        deliver_keys(snapshots, range(keys), *(line.format(keys) for line in footer))
+        if not together or keys == 3:
+            assert snapshots.run().warnings == ()
+    assert snapshots.rows("id") == [(0,), (1,), (2,)]

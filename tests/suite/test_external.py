@@ -120,8 +120,7 @@ def test_sql_is_traced_checked_and_guarded(site, table):
     site.silver["sql"] = f"SELECT id, UPPER(v) || id AS label, {', '.join(AUDIT)} FROM {table} -- as agreed"
     assert site.run().column_lineage == {"id": ["id"], "label": ["id", "v"]}
     site.silver["sql"] = site.silver["sql"].replace("UPPER", "LOWER")
-    site.fails(DeclarationError, "`sql` changed.*rebuild")
-    assert counts(site.run(mode="rebuild")) == {"updated": 1}
+    assert counts(site.run()) == {"updated": 1}
     assert site.rows() == [("1", "a1")]
 
 
@@ -178,10 +177,19 @@ def test_a_rebuild_asks_before_it_drops_an_adopted_tables_own_columns(site, tabl
     site.insert(table, ("1", "1", at(10), at(10)))
     site.run()
     site.silver["columns"]["v"] = "integer"
-    site.fails(ConfirmationNeeded, r"drop its undeclared columns \(theirs\)", mode="rebuild")
+    site.fails(ConfirmationNeeded, r"drop its undeclared columns \(theirs\)")
     assert site.rows() == [(1, "1", "kept")]
-    site.run(mode="rebuild", confirm=True)
+    site.run(confirm=True)
     assert site.rows() == [(1, 1)]
+
+
+def test_removing_an_adopted_column_from_the_declaration_asks_before_it_is_dropped(site, table):
+    site.silver.update(target_table=site.create("target", id="bigint", v="text"), adopt=True)
+    site.insert(table, ("1", "a", at(10), at(10)))
+    site.run()
+    del site.silver["columns"]["v"]
+    site.confirmed(r"drop its undeclared columns \(v\)")
+    assert site.rows() == [(1,)]
 
 
 @pytest.mark.engines("postgres")
@@ -256,20 +264,23 @@ def test_rejects_of_an_earlier_sql_are_not_replayed(site, table):
     site.silver["sql"] = f"SELECT id, v, {', '.join(AUDIT)} FROM {table} WHERE v <> 'a  b'"
     site.run()
     site.silver["sql"] = site.silver["sql"].replace("  ", " ")
-    site.fails(DeclarationError, "`sql` changed")
+    assert counts(site.run()) == {"unchanged": 1, "rejected": 1}
     site.silver["sql"] += " AND id <> 'x'"
-    site.run(mode="rebuild")
+    site.run()
     assert site.rows(table="silver/t__rejects") == []
 
 
-def test_sql_over_files_must_keep_the_watermark_and_should_keep_the_position(site):
+def test_sql_over_files_must_keep_the_watermark_and_the_position_that_orders_rows(site):
     with site.session() as session:
         bronze = session.table(table_key("bronze/t")).label
     site.deliver("id,v", "1,a", "1,b")
     site.silver["sql"] = f"SELECT id, v, audit__ingest_timestamp, {' AS '.join(AUDIT)} FROM {bronze}"
     site.fails(DeclarationError, "`sql` computes audit__update_timestamp")
     site.silver["sql"] = f"SELECT id, v, {', '.join(AUDIT)} FROM (SELECT * FROM {bronze}) b"
-    assert "audit__row_number" in site.run().warnings[0]
+    site.fails(DeclarationError, "1 keys have differing rows in one delivery.*audit__row_number")
+    site.silver["order_by"] = "v"
+    assert site.run().warnings == ()
+    assert site.rows() == [(1, "b")]
 
 
 def test_undated_rows_are_judged_afresh_like_any(site, table):
@@ -327,3 +338,5 @@ def test_sql_must_read_the_source(site, table):
     site.config["bronze"]["other"] = {"external": {"table": other}}
     site.silver["sql"] = f"SELECT * FROM {other}"
     site.fails(DeclarationError, "reads bronze/other, but `source` is t")
+    site.silver["sql"] = f"SELECT * FROM {table} UNION ALL SELECT * FROM {other}"
+    site.fails(DeclarationError, "also reads bronze/other.*list it in `source`")

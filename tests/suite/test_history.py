@@ -82,12 +82,33 @@ def test_columns_that_start_no_version_show_its_newest_row(site):
 def test_valid_from_keeps_its_type_and_is_held_from_running_backwards(site, column_type, times, values):
     site.declare(COLUMNS | {"t": column_type}, order_by="n", history={"valid_from": "t"})
     site.load("id,v,n,t", f"1,A,1,{times[0]}", f"1,B,2,{times[1]}")
-    assert site.load("id,v,n,t", f"1,C,3,{times[0]}", "1,D,4,") == {"updated": 1, "rejected": 1}
-    assert history(site) == [(1, "A", values[0], values[1]), (1, "C", values[1], None)]
-    assert site.rows("audit__column", "audit__reason", table="silver/t__rejects") == [
-        ("t", "it is empty, and history is dated by it")
+    assert site.load("id,v,n,t", f"1,C,3,{times[0]}", "2,D,4,") == {"updated": 1, "inserted": 1}
+    assert history(site)[:2] == [(1, "A", values[0], values[1]), (1, "C", values[1], None)]
+    assert site.pipeline.read("silver/t", as_of=values[0])["v"].tolist() == ["A", "D"]
+
+
+@pytest.mark.everywhere
+def test_rows_without_a_clock_value_stay_when_history_is_switched_on(site):
+    site.declare({"id": "bigint", "v": "text", "t": "timestamp"}, order_by="t")
+    site.load("id,v,t", "1,never updated,", "2,A,")
+    site.silver["history"] = True
+    assert site.load("id,v,t", "2,B,2026-10-01 05:00:00") == {"unchanged": 1, "updated": 1, "duplicate": 1}
+    assert site.rows("id", "v") == [(1, "never updated"), (2, "B")]
+    beginning = datetime(1900, 1, 1)
+    assert history(site) == [
+        (1, "never updated", beginning, None),
+        (2, "A", beginning, hour(5)),
+        (2, "B", hour(5), None),
     ]
-    assert site.pipeline.read("silver/t", as_of=values[0])["v"].tolist() == ["A"]
+
+
+def test_a_change_without_a_clock_value_is_dated_by_its_capture(site):
+    site.declare(COLUMNS | {"t": "timestamp"}, order_by="n", deleted_when=DELETES)
+    site.load("id,v,n,t", "1,A,1,2026-10-01 01:00:00", "1,B,2,", hour=3)
+    site.load("id,v,n,t", "1,gone,3,", hour=5)
+    site.silver["history"] = {"valid_from": "t"}
+    site.run()
+    assert (site.rows(), history(site)) == ([], [(1, "A", hour(1), hour(3)), (1, "B", hour(3), hour(5))])
 
 
 @pytest.mark.everywhere
@@ -118,10 +139,66 @@ def test_a_snapshot_that_changes_nothing_stores_nothing(site, setting):
         assert [len(site.pipeline.read(f"silver/t__{name}")) for name in ("history", "superseded")] == [2, 0]
 
 
-def test_a_replayed_reject_takes_its_place(kept):
+@pytest.mark.everywhere
+@pytest.mark.parametrize("together", [True, False])
+def test_a_key_that_is_absent_and_returns_unchanged_has_a_gap(site, together):
+    site.declare({"id": "bigint", "t": "timestamp"}, files={"snapshot": True}, history={"valid_from": "t"})
+    for captured, keys in enumerate(["12", "1", "12", "12"], 1):
+        site.deliver("id,t", *(f"{key},2026-01-01" for key in keys), hour=captured)
+        if not together or captured == 4:
+            site.run()
+    since = datetime(2026, 1, 1)
+    expected = [(1, since, since, None), (2, since, since, hour(2)), (2, since, hour(3), None)]
+    assert history(site, "t") == expected
+    assert site.pipeline.read("silver/t", as_of=hour(2))["id"].tolist() == [1]
+    assert growth(site.run(mode="rebuild")) == (3, 0, 0)
+    assert history(site, "t") == expected
+
+
+def purge(site):
+    site.config["bronze"]["t"]["retention"] = 0
+    return site.pipeline.purge()["bronze/t"].purged_rows
+
+
+@pytest.mark.everywhere
+@pytest.mark.parametrize("late", ["1,B,2", "1,gone,2"])
+def test_a_late_row_stops_where_a_purge_has_taken_the_rows_that_end_its_version(kept, late):
+    kept.load("id,v,n", "1,A,1", "1,A,3", "1,A,5", "2,x,1", "2,y,5")
+    assert purge(kept) == 1
+    assert kept.load("id,v,n", "1,A,4", "1,A,7", "1,A,9", "2,z,3")  # none of these depends on what is gone
+    kept.deliver("id,v,n", late)
+    before = history(kept)
+    kept.fails(ConfirmationNeeded, "1 rows belong in a part of the history .* that `retention` has thinned")
+    assert history(kept) == before
+    kept.run(mode="backfill", since="2000-01-01", confirm=True, select="bronze/t")
+    kept.run()
+    assert [version for version in history(kept) if version[1] == "A"] == [(1, "A", 1, 2), (1, "A", 3, None)]
+
+
+def test_a_late_snapshot_stops_where_a_purge_has_thinned_the_next(site):
+    site.declare(files={"snapshot": True}, history=True)
+    for captured in (1, 3, 5):
+        site.load("id,v", "1,A", hour=captured)
+    assert purge(site) == 1
+    site.deliver("id,v", "1,B", hour=2)
+    site.confirmed("comes late, and Bronze has lost rows of 20261001T0300")
+    assert site.load("id,v", "1,B", hour=4) == {"stale": 1}
+
+
+def test_a_new_column_stops_where_a_purge_has_taken_rows_that_may_start_versions(kept):
+    kept.load("id,v,n,w", "1,A,1,p", "1,A,3,q", "1,A,5,p")
+    assert purge(kept) == 1
+    kept.silver["columns"]["w"] = "text"
+    kept.fails(ConfirmationNeeded, r"\(w was added\) .* needs older rows")
+    kept.run(mode="backfill", since="2000-01-01", confirm=True, select="bronze/t")
+    kept.run()
+    assert history(kept, "w") == [(1, "p", 1, 3), (1, "q", 3, 5), (1, "p", 5, None)]
+
+
+def test_a_reject_that_an_edit_lets_in_takes_its_place(kept):
     kept.load("id,v,n", "1,A,1", '1,B,"3,000"', "1,A,5")
     kept.silver["decimal_separator"] = ","
-    assert growth(kept.run(mode="replay_rejects")) == (3, 2, 1)
+    assert growth(kept.run()) == (3, 2, 1)
     assert history(kept) == [(1, "A", 1, 3), (1, "B", 3, 5), (1, "A", 5, None)]
 
 
@@ -132,8 +209,7 @@ def test_new_wider_and_dropped_columns_reach_the_old_versions(kept):
     assert history(kept, "v", "w") == [(1, "A", "p", 1, 2), (1, "A", "q", 2, 3), (1, "B", "q", 3, None)]
     kept.sql("DELETE FROM {bronze}")
     del kept.silver["columns"]["w"]
-    kept.fails(DeclarationError, "w is no longer a column.*drop the column, and keep every row, with `confirm: true`")
-    assert growth(kept.run(confirm=True))[0] == 2
+    assert growth(kept.run())[0] == 2
     assert kept.rows() == [(1, "B", 3)]
     assert kept.rows(table="silver/t__history") == [(1, "A", 2), (1, "B", 3)]
     assert history(kept) == [(1, "A", 1, 3), (1, "B", 3, None)]
@@ -168,11 +244,9 @@ def test_history_starts_from_silver_where_bronze_has_lost_the_rows(kept):
     kept.load("id,v,n", "1,A,5", "2,gone,5", "3,undated,")
     kept.sql("DELETE FROM {bronze}")
     kept.silver["history"] = True
-    kept.fails(DeclarationError, "1 rows of .* have no n, by which versions are dated")
-    kept.sql("DELETE FROM {silver} WHERE n IS NULL")
-    kept.run(confirm=True)
+    kept.confirmed(r"\(`history` changed\) cannot be applied to 2 rows")
     kept.load("id,v,n", "1,B,3", "2,x,3")
-    assert history(kept) == [(1, "B", 3, 5), (1, "A", 5, None), (2, "x", 3, 5)]
+    assert history(kept) == [(1, "B", 3, 5), (1, "A", 5, None), (2, "x", 3, 5), (3, "undated", 0, None)]
 
 
 @pytest.mark.parametrize("suffix", ["__history", "__superseded"])
@@ -194,11 +268,13 @@ def test_a_table_that_was_emptied_by_hand_is_made_again(kept, suffix, edit):
     ],
     ids=["overlap", "open version", "silver"],
 )
-def test_an_invalid_history_is_reported_until_a_rebuild(kept, edit, suffix, row):
+def test_an_invalid_history_stops_the_table_until_a_rebuild(kept, edit, suffix, row):
     kept.load("id,v,n", "1,A,1", "1,B,3")
     kept.sql(edit, suffix)
     kept.deliver("id,v,n", row)
-    assert [kept.run(**options).invalid_history_keys for options in ({}, {}, {"mode": "rebuild"})] == [1, 1, 0]
+    assert kept.run().invalid_history_keys == 1
+    kept.fails(DeclarationError, "1 keys of .* disagree with their history.*`mode: rebuild`")
+    assert kept.run(mode="rebuild").invalid_history_keys == kept.run().invalid_history_keys == 0
 
 
 def test_a_new_key_gives_a_new_history(kept):
@@ -240,7 +316,14 @@ def test_a_key_that_is_gone_from_a_database_ends_when_that_is_seen(source):
     source.reconcile(repair=True)
     seen = source.clock
     source.tick()
-    assert history(source) == [(1, "A", at(9).replace(tzinfo=None), seen.replace(tzinfo=None))]
+    ended = (1, "A", at(9).replace(tzinfo=None), seen.replace(tzinfo=None))
+    assert history(source) == [ended]
+
+    source.add((1, "A", at(9)))
+    source.reconcile(repair=True)
+    seen_again = source.clock
+    source.tick()
+    assert history(source) == [ended, (1, "A", seen_again.replace(tzinfo=None), None)]
 
 
 @pytest.mark.engines("duckdb")
@@ -268,19 +351,10 @@ def test_as_of_says_what_it_needs(kept):
         kept.pipeline.read("bronze/t", as_of=1)
 
 
-def test_switching_history_on_undoes_no_delete_unasked(site):
-    site.declare(COLUMNS | {"t": "date"}, order_by="n", deleted_when=DELETES)
-    site.load("id,v,n,t", "1,A,1,2026-01-01", "1,gone,2,")
-    site.silver["history"] = {"valid_from": "t"}
-    site.fails(ConfirmationNeeded, "1 deletes have no t")
-    assert site.rows() == []
-
-
 def test_a_late_snapshot_after_an_edit_leaves_silver_and_history_agreeing(site):
     site.declare(files={"snapshot": True}, history=True)
     site.load("id,v", "1,NA", hour=5)
     site.silver["null_values"] = "NA"
-    site.run(confirm=True)
     site.deliver("id,v", "1,old", hour=1)
     assert growth(site.run())[0] == 2
     assert (site.rows(), history(site)[-1]) == ([(1, None)], (1, None, hour(5), None))
@@ -290,7 +364,7 @@ def test_a_late_snapshot_after_an_edit_leaves_silver_and_history_agreeing(site):
 def test_a_history_that_missed_a_rebuild_starts_afresh(kept):
     kept.load("id,v,n", "1,A,1", "2,x,1")
     kept.silver.update(history=False, sql="SELECT * FROM bronze.t WHERE id = '1'")
-    kept.run(mode="rebuild", confirm=True)
+    kept.run()
     kept.silver["history"] = True
     assert growth(kept.run())[0] == 1
 

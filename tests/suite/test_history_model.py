@@ -14,7 +14,7 @@ from incremental_assets import RunFailed
 from tests.kills import killer
 from tests.site import Site, counts, failing_at
 from tests.suite.history_model import versions
-from tests.suite.test_state_machine import FAULTS, try_histories
+from tests.suite.test_state_machine import FAULTS, run_past_doubtful_snapshots, try_histories
 
 HISTORIES = {"duckdb": 9, "postgres": 4, "snowflake": 1, "oracle": 1}  # with --all, and else a third
 DELETES = {"deleted_when": {"column": "op", "values": ["D"]}}
@@ -28,6 +28,7 @@ FLAVOURS = {
     "dated_snapshots": SNAPSHOTS | OWN_CLOCK,
 }
 COLUMNS = {"id": "bigint", "n": "integer", "seen": "integer", "lsn": "integer", "at": "timestamp"}
+BEGINNING = datetime(1900, 1, 1)  # from when a key's first row holds, if it has no time
 
 
 def at(hour):
@@ -81,8 +82,7 @@ class Machine(RuleBasedStateMachine):
         return row.op == "D" and not self.snapshots
 
     def good(self, row):
-        dated = row.hour or self.flavour in ("by_capture", "snapshots")
-        return bool(row.id and dated and (self.deletes(row) or row.n not in ("bad", -1)))
+        return bool(row.id and (self.deletes(row) or row.n not in ("bad", -1)))
 
     def in_order(self, id):
         """A key's rows as (place, hour of capture, row). An absence from a snapshot has no row."""
@@ -100,12 +100,19 @@ class Machine(RuleBasedStateMachine):
             events = []
             for _, hour, row in self.in_order(id):
                 if row is None:
-                    events += [(at(hour), None, None)] * bool(events and events[-1][1])
+                    if events and events[-1][1]:
+                        events.append((at(hour), None, None))
                 elif self.good(row):
                     shown = {"id": id, "n": row.n, "seen": row.seen, "lsn": row.lsn, "at": at(row.hour)}
                     compared = None if self.deletes(row) else [v for name, v in shown.items() if name not in self.apart]
                     clock = hour if self.flavour in ("by_capture", "snapshots") else row.hour
-                    events.append((at(clock), compared, tuple(shown.values())))
+                    time = at(clock) or BEGINNING
+                    if events and self.flavour in ("own_clock", "dated_snapshots"):
+                        is_undated_change = not clock and compared != events[-1][1]
+                        returns = self.snapshots and events[-1][1] is None and time <= events[-1][0]
+                        if is_undated_change or returns:
+                            time = at(hour)
+                    events.append((time, compared, tuple(shown.values())))
             found += [(*shown, start, end, end is None) for shown, start, end in versions(events)]
         return found
 
@@ -130,7 +137,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(hour=HOURS, rows=ROWS)
     def deliver(self, hour, rows):
-        if self.purged:  # what comes later than retention allows for is placed only among the rows that are left
+        if self.purged:  # what belongs among the rows that are gone would stop the table
             hour = min(max(hour for hour, _ in self.files) + 1, 23)
             rows = [Row(r.id, r.n, r.seen, hour, hour, r.op) for r in rows]
         self.files.append((hour, rows))
@@ -174,14 +181,15 @@ class Machine(RuleBasedStateMachine):
         if fault:
             with failing_at(fault[0], fault[1]("injected")), suppress(RunFailed, KeyboardInterrupt):
                 self.site.run(**options)
-        result, expected = self.site.run(**options), self.history()
+        result = run_past_doubtful_snapshots(self.site, self.files, **options)
+        expected = self.history()
         counts(result)
         interval = ("audit__valid_from", "audit__valid_to", "audit__is_current")
         assert sorted(self.site.rows(*COLUMNS, *interval, table="silver/t__history"), key=_start) == expected
         assert self.site.rows() == [version[:5] for version in expected if version[-1]]
         assert (result.history_rows, result.invalid_history_keys) == (len(expected), 0)
         assert fault or result.added_versions >= len(expected) - self.versions
-        assert not [warning for warning in result.warnings if "Bronze" in warning or "someone else" in warning]
+        assert result.warnings == ()
         least, most = self.open_rejects()
         closed = self.site.rows("audit__closed_at", table="silver/t__rejects")
         assert least <= result.open_rejects == closed.count((None,)) <= most

@@ -96,8 +96,7 @@ def test_sql_is_compared_by_what_it_means(site):
     site.silver["sql"] = f"/* all of it */ {select.replace(' FROM', chr(10) + '  FROM')} -- for now"
     assert counts(site.run()) == {}
     site.silver["sql"] = f"{select} --\nWHERE v <> 'b'"
-    site.fails(DeclarationError, "`sql` changed")
-    site.run(mode="rebuild")
+    assert counts(site.run()) == {"unchanged": 1, "deleted": 1}
     assert site.rows() == [(1, "a")]
 
 

@@ -104,49 +104,31 @@ def test_history_rules_and_open_rejects(site):
     assert (result.history_rows, result.open_rejects, len(result.sample_open_rejects)) == (2, 2, 2)
     assert result.standing_rule_failures == {"positive": 1, "short": 1}
 
-    site.config["samples"] = False
-    assert (idle(site).sample_open_rejects, Look(site).statements["idle_result"]) == ((), 0)
     site.run(mode="dismiss_rejects")
-    assert idle(site).open_rejects == 0
+    assert (idle(site).open_rejects, Look(site).statements["idle_result"]) == (0, 0)
 
 
-def test_notices_and_an_invalid_history(site):
+def test_an_invalid_history_is_work_until_a_rebuild(site):
     site.declare(COLUMNS, order_by="n", history=True)
-    site.load(HEADER, "1,a,1", "1,b,3", "2,a,1", "3,a,1")
-    site.sql("DELETE FROM {silver} WHERE id = 2")
-    site.sql("INSERT INTO {silver} SELECT * FROM {silver} WHERE id = 3")
-    site.sql("DELETE FROM {silver} WHERE id = 1")
-    site.silver.update(null_values="-", rules={"positive": "n > 0"})
-    site.load(HEADER, "1,a,2", "3,b,2")
-    site.sql("UPDATE {silver} SET v = 'other' WHERE id = 3")
-    site.load(HEADER, "3,a,0", "3,a,1")
-    result = idle(site)
-    starts = ["The way to read id, v, n", "The rule positive", "silver.t has 2 rows", "Some keys were found"]
-    assert [warning[: len(start)] for warning, start in zip(result.warnings, starts, strict=True)] == starts
-    assert result.invalid_history_keys == 1
-    site.run(confirm=True)
+    site.load(HEADER, "1,a,1", "1,b,3")
+    site.sql("UPDATE {silver} SET v = 'other'")
+    site.load(HEADER, "1,a,2")
+    assert Look(site).reasons == ["it is known to be wrong"]
+    site.run(mode="rebuild")
     assert idle(site).warnings == ()
 
 
-@pytest.mark.filterwarnings("ignore:.*row by row")
-def test_sql_that_reads_another_bronze_too(site):
-    other = add_source(site, "u")
-    (other / "1.csv").write_text("id\n1\n", encoding="utf-8")
-    sql = "SELECT t.*, UPPER(t.v) AS loud FROM bronze.t t WHERE t.id IN (SELECT id FROM bronze.u)"
-    site.silver.update(source="t", sql=sql, columns={"id": "bigint", "loud": "text"})
+def test_sql(site):
+    site.silver.update(sql="SELECT t.*, UPPER(t.v) AS loud FROM bronze.t t", columns={"id": "bigint", "loud": "text"})
     site.load("id,v", "1,a")
-    result = idle(site)
-    assert "also reads bronze/u" in result.warnings[0]
-    assert result.column_lineage["loud"] == ["v"]
+    assert idle(site).column_lineage["loud"] == ["v"]
 
 
 def test_snapshots(site):
     site.declare(COLUMNS, files={"snapshot": True}, history=True)
     site.deliver(HEADER, "1,a,1", hour=1)
-    site.load(HEADER, "2,a,1", "3,a,bad", hour=1)
-    result = idle(site)
-    assert "share no key" in result.warnings[0]
-    assert result.open_rejects == 1
+    site.load(HEADER, "1,a,1", "3,a,bad", hour=2)
+    assert idle(site).open_rejects == 1
 
 
 def test_several_sources_of_which_one_has_had_no_delivery(site):
@@ -170,10 +152,10 @@ def test_each_reason_for_a_merge_is_given(site):
     site.run(select="bronze/t")
     assert Look(site).reasons == ["bronze/t has changed since the last merge"]
     site.run()
-    site.silver["key"] = "v"
+    site.silver["columns"]["missing"] = "text"
     assert Look(site).reasons == ["its declaration was edited"]
-    site.fails(DeclarationError, "another declaration")
-    site.silver["key"] = ["id"]
+    site.fails(DeclarationError, "no column missing")
+    del site.silver["columns"]["missing"]
     assert Look(site).reasons == ["its last run failed"]
     site.run()
     idle(site)

@@ -1,11 +1,11 @@
 """What happens when the source or the declaration changes."""
 
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 
 import pytest
 
-from incremental_assets import ConfirmationNeeded, DatabaseError, DeclarationError
+from incremental_assets import ConfirmationNeeded, DatabaseError
 from tests.site import counts, intercepted
 
 
@@ -18,7 +18,7 @@ def test_declaring_a_column_fills_it_without_counting_updates(site):
     version = site.state().data_version
 
     site.silver["columns"]["n"] = "integer"
-    result = site.run()
+    result = site.confirmed(r"\(n was added\) cannot be applied to 1 rows")
     assert counts(result) == {"unchanged": 2}
     assert result.data_version != version
     assert site.rows() == [(1, "a", 1), (2, "b", 2), (3, "c", None)]
@@ -61,29 +61,94 @@ def test_silver_without_columns_takes_a_new_one(site):
     assert site.rows() == [("1", "a", None), ("2", "b", "5")]
 
 
+@pytest.mark.everywhere
+def test_a_corrected_format_applies_to_the_old_rows(site):
+    site.declare({"id": "bigint", "day": {"type": "date", "format": "%m/%d/%Y"}}, history=True)
+    site.load("id,day", "1,01/02/2026", "2,13/02/2026", "3,03/03/2026")
+    site.silver["columns"]["day"]["format"] = "%d/%m/%Y"
+    result = site.run()
+    assert (counts(result), result.warnings) == ({"updated": 1, "inserted": 1, "unchanged": 1}, ())
+    expected = [(1, date(2026, 2, 1)), (2, date(2026, 2, 13)), (3, date(2026, 3, 3))]
+    assert site.rows() == site.rows(table="silver/t__history") == expected
+    assert (result.open_rejects, counts(site.run())) == (0, {})
+
+
+def test_a_rule_applies_to_the_old_rows_when_it_is_added_and_when_it_is_removed(site):
+    site.declare({"id": "bigint", "n": "integer"})
+    site.load("id,n", "1,1", "2,2", "3,-3")
+    site.load("id,n", "1,-1")
+    site.silver["rules"] = {"positive": "n > 0"}
+    result = site.run()
+    assert (site.rows(), result.open_rejects, result.warnings) == ([(1, 1), (2, 2)], 2, ())
+    del site.silver["rules"]
+    assert site.run().open_rejects == 0
+    assert site.rows() == [(1, -1), (2, 2), (3, -3)]
+
+
+def test_a_rule_that_only_warns_needs_no_row_of_bronze(site):
+    site.load("id,v", "1,a")
+    site.sql("DELETE FROM {bronze}")
+    site.silver["rules"] = {"long": {"check": "LENGTH(v) > 1", "on_fail": "warn"}}
+    assert site.run().standing_rule_failures == {"long": 1}
+
+
 @pytest.mark.parametrize(
-    ("change", "message", "rows"),
+    ("edit", "stops"),
     [
-        (
-            {"key": ["v"]},
-            r"`key` changed from \['id'\] to \['v'\]",
-            [(1, "a", 2), (1, "b", 1), (2, "c", Decimal("1.5"))],
-        ),
-        ({"order_by": ["n"]}, "`order_by` changed", [(1, "a", 2), (2, "c", Decimal("1.5"))]),
-        ({"columns": {"id": "bigint", "v": "text", "n": "integer"}}, "n changed from decimal", [(1, "b", 1)]),
-        ({"columns": {"id": "bigint", "v": "text"}}, "n is no longer a column", [(1, "b"), (2, "c")]),
+        ({"columns": {"id": "bigint", "n": "integer", "v": "text"}}, False),
+        ({"null_values": "-"}, False),
+        ({"rules": {"small": "n < 2"}}, True),
+        ({"order_by": "n"}, True),
+        ({"history": True}, True),
     ],
-    ids=["key", "order", "narrower", "removed"],
+    ids=str,
 )
-def test_a_breaking_change_is_refused_until_a_rebuild(site, change, message, rows):
+def test_an_edit_after_a_purge_stops_only_if_it_needs_the_older_rows(site, edit, stops):
+    site.declare({"id": "bigint", "n": "integer"})
+    site.config["bronze"]["t"]["retention"] = 0
+    site.load("id,n,v", "1,1,a", "1,2,b", "2,1,c", "3,1,d")
+    site.pipeline.purge()
+    site.silver.update(edit)
+    result = site.confirmed("needs older rows, which Bronze no longer holds") if stops else site.run()
+    assert result.warnings == ()
+
+
+@pytest.mark.parametrize("remedy", ["send again", "dismiss"])
+def test_a_rebuild_does_not_fail_on_rejects_that_are_closed(site, remedy):
+    site.declare({"id": "bigint", "n": "integer"}, max_reject_ratio=0)
+    site.deliver("id,n", "1,1", "2,bad")
+    assert site.run().too_many_rejects
+    assert site.run(mode="rebuild").too_many_rejects
+    if remedy == "dismiss":
+        site.run(mode="dismiss_rejects")
+    else:
+        site.load("id,n", "2,2")
+    for dry_run in (True, False):
+        rebuilt = site.run(mode="rebuild", dry_run=dry_run)
+        assert (rebuilt.rejected_rows, rebuilt.open_rejects, rebuilt.too_many_rejects) == (1, 0, False)
+
+
+@pytest.mark.parametrize(
+    ("change", "rows"),
+    [
+        ({"key": ["v"]}, [(1, "a", 2), (1, "b", 1), (2, "c", Decimal("1.5"))]),
+        ({"order_by": ["n"]}, [(1, "a", 2), (2, "c", Decimal("1.5"))]),
+        ({"columns": {"id": "bigint", "v": "text", "n": "integer"}}, [(1, "b", 1)]),
+        ({"columns": {"id": "bigint", "v": "text"}}, [(1, "b"), (2, "c")]),
+        ({"deleted_when": {"column": "v", "values": "c"}}, [(1, "b", 1)]),
+    ],
+    ids=["key", "order", "narrower", "removed", "deleted_when"],
+)
+def test_an_edit_applies_to_the_whole_table_by_itself(site, change, rows):
     site.declare({"id": "bigint", "v": "text", "n": "decimal(9,2)"}, changes=True)
     site.load("id,v,n", "1,a,2", "1,b,1", "2,c,1.5")
     before = site.rows()
     site.silver.update(change)
-    site.fails(DeclarationError, f"{message}.*rebuild")
+    foretold = counts(site.run(dry_run=True))
     assert site.rows() == before
 
-    assert counts(site.run(mode="rebuild"))
+    result = site.run()
+    assert (counts(result), result.warnings) == (foretold, ())
     assert site.rows() == rows
     assert counts(site.run()) == {}
     keys = site.rows("idempotency_key", table="silver/t__changes")
@@ -139,7 +204,7 @@ def test_a_row_outlasts_the_purge_of_its_file_from_a_load_of_several(site):
     site.load("id,v,n", "1,bad,2", "2,2,2", "3,3,3")
     site.sql("DELETE FROM {bronze} WHERE v = '1'")
     site.silver["columns"]["n"] = "integer"
-    site.run()
+    site.confirmed("cannot be applied to 1 rows")
     assert site.rows() == [(1, 1, None), (2, 2, 2), (3, 3, 3)]
     site.silver["key"] = ["v"]
     site.fails(ConfirmationNeeded, "no longer holds what 1 rows", mode="rebuild")

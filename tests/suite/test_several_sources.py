@@ -28,7 +28,7 @@ def add_external(site, name, **columns):
 
 
 @pytest.mark.everywhere
-def test_a_source_is_added_without_a_rebuild_and_removed_with_one(site):
+def test_a_source_is_added_and_removed(site):
     site.silver["deleted_when"] = {"column": "op", "values": "D", "optional": True}
     site.load("id,v", "1,us", "2,us", "3,us", hour=10)
     europe = add_feed(site, "eu")
@@ -42,8 +42,7 @@ def test_a_source_is_added_without_a_rebuild_and_removed_with_one(site):
     assert counts(site.run(mode="replay_rejects")) == {"rejected": 1}
 
     site.silver["source"] = "t"
-    site.fails(DeclarationError, "`source` changed.*rebuild")
-    site.run(mode="rebuild", confirm=True)
+    site.confirmed("no longer holds what 1 rows.*`source` changed")
     assert site.rows() == [(1, "us"), (2, "late"), (3, "us"), (4, "us")]
 
 
@@ -86,6 +85,9 @@ def test_a_source_that_fails_holds_up_only_its_own_rows(site):
     assert "bronze/theirs are held up" in caught.value.results["silver/t"].warnings[0]
     for mode in ("rebuild", "replay_rejects"):
         site.fails(DeclarationError, "no column missing", select="silver/t", mode=mode, confirm=True)
+    site.silver["order_by"] = "v"  # nor is an edit applied without it
+    site.fails(DeclarationError, "no column missing", select="silver/t")
+    del site.silver["order_by"]
     assert site.rows("id") == [(1,), (2,), (4,)]
     site.config["bronze"]["theirs"]["external"]["update_timestamp"] = "at"
     assert (site.run().inserted_rows, len(site.rows())) == (1, 4)

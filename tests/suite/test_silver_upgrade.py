@@ -1,42 +1,53 @@
-"""Each lasting warning that format 2 stored for a Silver becomes the notice that a merge would leave."""
+"""What format 2 only warned of for a Silver is put right by the next merge, or stops it."""
+
+import json
 
 import pytest
 
-from incremental_assets import Silver
-from incremental_assets.silver import notices as silver_notices
-from incremental_assets.silver.schema_evolution import Alteration, SchemaChange
-from incremental_assets.silver.scope import Reads
-from incremental_assets.sql.dialect import Table
-from incremental_assets.state.counts import Count, Recount
-from incremental_assets.state.migrations.silver_details import upgrade
-from incremental_assets.state.notices import Notices
+from incremental_assets import ConfirmationNeeded
+from incremental_assets.state.model import FORMAT_FIELD
+from tests.site import counts, table_key
 
 pytestmark = pytest.mark.engines("duckdb")
 
-EDITED = Recount(Table(("silver", "t")), expected=2, found=Count(rows=1))
-NOTICES_BY_TOPIC = {
-    "edited": silver_notices.with_edit_by_hand(Notices(), "", EDITED),
-    "edited__rejects": silver_notices.with_edit_by_hand(Notices(), "__rejects", EDITED),
-    "lost": silver_notices.with_lost_rows(Notices(), 3),
-    "withdrawn": silver_notices.with_unread_rows(Notices(), unread=2, withdrawn=1),
-    "parts": silver_notices.with_snapshot_parts(Notices(), "They look like parts."),
-    "skipped": silver_notices.with_newest_snapshot(Notices(), purged="1.csv", skips_changed=True),
-}
+
+def store_as_format_2(site, **stored):
+    details = json.loads(site.state().details) | stored
+    for name in (FORMAT_FIELD, "last_plan", "notices"):
+        del details[name]
+    with site.session() as session:
+        session.store.update(session.table(table_key("silver/t")), {"details": json.dumps(details)})
 
 
-def upgraded_notices(db, **details):
-    return Notices.model_validate(upgrade(details, Silver(source="t", key="id"), db=db, last_error=None))
+@pytest.mark.parametrize("topic", ["edited", "edited__rejects", "lost", "withdrawn", "parts", "skipped"])
+def test_a_warning_becomes_a_stop_with_its_text(site, topic):
+    site.load("id,v", "1,a")
+    store_as_format_2(site, standing={topic: "It may be wrong."})
+    site.deliver("id,v", "2,b")
+    site.fails(ConfirmationNeeded, "It may be wrong.")
+    assert site.rows() == [(1, "a")]
+    assert site.run(confirm=True).warnings == ()
+    assert site.load("id,v", "3,c") == {"inserted": 1}
 
 
-@pytest.mark.parametrize("topic", NOTICES_BY_TOPIC)
-def test_a_warning_keeps_its_text_and_its_remedies(db, topic):
-    (message,) = NOTICES_BY_TOPIC[topic].messages
-    assert upgraded_notices(db, standing={topic: message}) == NOTICES_BY_TOPIC[topic]
+@pytest.mark.parametrize("topic", ["edited", "edited__rejects", "withdrawn", "parts"])
+def test_a_rebuild_ends_it(site, topic):
+    site.load("id,v", "1,a")
+    store_as_format_2(site, standing={topic: "It may be wrong."})
+    assert site.run(mode="rebuild").warnings == site.run().warnings == ()
 
 
-def test_edits_of_columns_and_rules_are_told_apart(db):
-    change = SchemaChange(
-        alteration=Alteration.IN_PLACE, reads=Reads.NEW, fields={}, recast=("v", "n"), edited_rules=("big", "known")
-    )
-    found = upgraded_notices(db, recast=["v", "the rule big", "n", "the rule known"])
-    assert found == silver_notices.with_unapplied_edits(Notices(), change)
+@pytest.mark.parametrize("recast", ["v", "the rule gone"])
+def test_an_edit_that_was_applied_to_new_rows_only_reaches_the_old_ones(site, recast):
+    site.load("id,v", "1,a")
+    site.sql("UPDATE {silver} SET v = 'as it was read'")
+    store_as_format_2(site, recast=[recast], mixed=True)
+    result = site.run()
+    assert (counts(result), result.warnings, site.rows()) == ({"updated": 1}, (), [(1, "a")])
+    assert counts(site.run()) == {}
+
+
+def test_a_table_without_either_is_not_merged_again(site):
+    site.load("id,v", "1,a")
+    store_as_format_2(site, recast=[], standing={})
+    assert counts(site.run()) == {}

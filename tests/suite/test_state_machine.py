@@ -1,5 +1,6 @@
 """Random histories, compared with a plain-Python model of the promises."""
 
+import re
 from collections import Counter
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
-from incremental_assets import DatabaseError, RunFailed
+from incremental_assets import ConfirmationNeeded, DatabaseError, RunFailed
 from incremental_assets.core.errors import TransientError
 from incremental_assets.state import protocol
 from tests.site import Site, counts, failing_at
@@ -20,7 +21,7 @@ HISTORIES = {"duckdb": 12, "postgres": 12, "snowflake": 2, "oracle": 2}  # with 
 FLAVOURS = {
     "ordered": {"order_by": ["version"], "deleted_when": {"column": "op", "values": ["D"]}},
     "flagged": {"deleted_when": {"column": "op", "values": ["D"]}},
-    "snapshot": {"files": {"snapshot": True}, "max_delete_ratio": 1},
+    "snapshot": {"files": {"snapshot": True}},
 }
 
 
@@ -46,6 +47,29 @@ HOURS = st.integers(8, 11)
 FAULTS = st.tuples(st.integers(1, 60), st.sampled_from([DatabaseError, TransientError, KeyboardInterrupt]))
 
 
+def run_past_doubtful_snapshots(site, files, **options):
+    """Run, and confirm each stop. Only a snapshot may cause one, and only for what the `files` bear out.
+
+    `files` are pairs of the hour of capture and the rows, in the order of delivery.
+    """
+    for attempt in range(len(files) + 1):
+        try:
+            return site.run(**options, confirm=attempt > 0)
+        except RunFailed as failure:
+            assert isinstance(failure.__cause__, ConfirmationNeeded), failure
+            named = re.search(r"The snapshot \d+T\d+_(\d+)\.csv", str(failure))
+            assert named, failure
+            number = int(named[1]) - 1
+            hour, rows = files[number]
+            if "shares no key" in str(failure):
+                assert hour in [earlier for earlier, _ in files[:number]], failure
+            else:
+                assert "rejected for their key" in str(failure) and None in [row.id for row in rows], failure
+            if options.get("dry_run"):
+                return failure.results["silver/t"]
+    pytest.fail("Confirming does not end the stops.")
+
+
 class History(RuleBasedStateMachine):
     """Files arrive late, twice and with bad values, while runs fail, repeat and change the declaration."""
 
@@ -54,7 +78,8 @@ class History(RuleBasedStateMachine):
         self.stack, self.flavour = ExitStack(), flavour
         folder = Path(self.stack.enter_context(TemporaryDirectory()))
         self.site = Site(self.stack.enter_context(server.database()), folder)
-        self.site.declare({"id": "bigint", "n": "integer", "version": "integer"}, changes=True, **FLAVOURS[flavour])
+        columns = {"id": "bigint", "n": {"type": "integer"}, "version": "integer"}
+        self.site.declare(columns, changes=True, max_delete_ratio=1, **FLAVOURS[flavour])
         self.files, self.merged = [], {}
 
     def teardown(self):
@@ -62,8 +87,10 @@ class History(RuleBasedStateMachine):
 
     def good(self, row):
         deletes = row.op == "D" and self.flavour != "snapshot"
-        too_big = row.n == "big" and self.site.silver["columns"]["n"] == "integer"
-        return row.id is not None and (deletes or not (row.n == "bad" or too_big))
+        too_big = row.n == "big" and self.site.silver["columns"]["n"]["type"] == "integer"
+        is_bad = row.n == "bad" and "null_values" not in self.site.silver["columns"]["n"]
+        breaks_rule = row.n == 2 and "rules" in self.site.silver
+        return row.id is not None and (deletes or not (is_bad or too_big or breaks_rule))
 
     def model(self):
         """What one merge of all the files gives."""
@@ -74,7 +101,7 @@ class History(RuleBasedStateMachine):
                 value = (
                     None
                     if row.op == "D" and self.flavour != "snapshot"
-                    else (2**40 if row.n == "big" else row.n, row.version)
+                    else ({"big": 2**40, "bad": None}.get(row.n, row.n), row.version)
                 )
                 versions += [((order, hour, number, position), row.id, value)] * self.good(row)
             if self.flavour == "snapshot":
@@ -101,10 +128,18 @@ class History(RuleBasedStateMachine):
         self.deliver(hour, rows)
         self.run("incremental", fault)
 
-    @precondition(lambda self: self.site.silver["columns"]["n"] == "integer")
+    @precondition(lambda self: self.site.silver["columns"]["n"]["type"] == "integer")
     @rule(fault=st.none() | FAULTS)
     def widen(self, fault):
-        self.site.silver["columns"]["n"] = "bigint"
+        self.site.silver["columns"]["n"]["type"] = "bigint"
+        self.run("incremental", fault)
+
+    @rule(setting=st.sampled_from(["null_values", "rules"]), fault=st.none() | FAULTS)
+    def edit(self, setting, fault):
+        """Add a setting that bears on the rows so far, or take it away again."""
+        block = self.site.silver if setting == "rules" else self.site.silver["columns"]["n"]
+        if not block.pop(setting, None):
+            block[setting] = {"not_two": "n <> 2"} if setting == "rules" else ["bad"]
         self.run("incremental", fault)
 
     @rule(
@@ -119,8 +154,12 @@ class History(RuleBasedStateMachine):
         if fault:
             with failing_at(fault[0], fault[1]("injected")), suppress(RunFailed, KeyboardInterrupt):
                 self.site.run(**options)
-        foretold = counts(self.site.run(**options, dry_run=True)) if preview else None
-        result, expected = self.site.run(**options), self.model()
+        foretold = None
+        if preview:
+            foretold = counts(run_past_doubtful_snapshots(self.site, self.files, **options, dry_run=True))
+        result = run_past_doubtful_snapshots(self.site, self.files, **options)
+        expected = self.model()
+        assert result.warnings == ()
         assert {id: (n, version) for id, n, version in self.site.rows()} == expected
         assert result.row_count == len(expected)
         found = counts(result)

@@ -1,13 +1,15 @@
 """Counting what a merge adds to a history, and checking the history once it is written."""
 
+from datetime import datetime
 from typing import NamedTuple
 
 from incremental_assets.core import names
 from incremental_assets.core.types import TIMESTAMP
 from incremental_assets.engines import Warehouse
+from incremental_assets.silver.history.events import IS_STAGED
 from incremental_assets.silver.history.layout import HISTORY
 from incremental_assets.silver.history.revision import Revision
-from incremental_assets.silver.history.timeline import SHOWN
+from incremental_assets.silver.history.timeline import SHOWN, event_hash
 from incremental_assets.silver.state import Signature
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, same_key
@@ -16,6 +18,7 @@ _NEW = "audit__new"
 _OLD = "audit__old"
 _UNTIL = "audit__until"
 _NEXT = "audit__next"
+_GAP = "audit__gap"
 
 
 class VersionCounts(NamedTuple):
@@ -56,6 +59,39 @@ def count_versions(db: Warehouse, revision: Revision) -> VersionCounts:
     keys = f"SELECT SUM({new}) AS n, SUM({old}) AS o, SUM({early}) AS e FROM ({starts}) s GROUP BY {key}"
     sums = db.row(f"SELECT SUM(n), SUM(o), SUM(GREATEST(n - o, 0)), SUM(LEAST(GREATEST(n - o, 0), e)) FROM ({keys}) k")
     return VersionCounts(*(int(number or 0) for number in sums))
+
+
+def count_rows_amid_purged(
+    db: Warehouse, revision: Revision, *, merged_until: datetime | None, purged_until: datetime
+) -> int:
+    """Return how many new rows come between two old ones of equal values, where a purge may have taken more of those.
+
+    A row is new if it was loaded after `merged_until`, or without that time if the merge has staged it.
+    """
+    plan = revision.layout.plan
+    dialect = db.dialect
+    quote = dialect.quote
+    key = dialect.listed(plan.key)
+    loaded = quote(names.UPDATED)
+    row_hash = quote(names.ROW_HASH)
+    old = quote(_OLD)
+    gap = quote(_GAP)  # the number of old rows up to this one
+    is_old = flag(f"{loaded} <= {dialect.literal(merged_until)}" if merged_until else f"{quote(IS_STAGED)} = 0")
+    window = f"PARTITION BY {key} ORDER BY {revision.events.order()} ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW"
+    placed = db.work(
+        "placed",
+        f"SELECT {key}, {loaded}, {event_hash(plan)} AS {row_hash}, {is_old} AS {old}, "
+        f"SUM({is_old}) OVER ({window}) AS {gap} FROM ({revision.rows}) m",
+    )
+    gaps = (
+        f"SELECT p.*, LEAD({row_hash}) OVER (PARTITION BY {key} ORDER BY {gap}) AS {quote(_NEXT)} "
+        f"FROM {placed} p WHERE {old} = 1"
+    )
+    return db.count(
+        f"{placed} n JOIN ({gaps}) g ON {same_key(dialect, [*plan.key, _GAP], left='g', right='n')} "
+        f"WHERE n.{old} = 0 AND g.{loaded} <= {dialect.literal(purged_until)} "
+        f"AND g.{quote(_NEXT)} = g.{row_hash} AND n.{row_hash} <> g.{row_hash}"
+    )
 
 
 def count_invalid_keys(db: Warehouse, silver: Table, built_from: Signature, *, revision: Revision | None = None) -> int:

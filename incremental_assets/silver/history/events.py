@@ -14,11 +14,11 @@ from incremental_assets.silver.history.layout import HistoryLayout
 from incremental_assets.silver.steps import rank
 from incremental_assets.silver.steps.snapshots import CAPTURED, INTACT, LOADED, PATH, Snapshots
 from incremental_assets.sql.dialect import Dialect, Table
-from incremental_assets.sql.expressions import same_key, select_list
+from incremental_assets.sql.expressions import flag, same_key, select_list
 
 TIME = "audit__time"  # from when the event holds
 SINCE = "audit__since"  # of the only event that was fetched of its version: when that version began
-_IS_NEW = "audit__is_new"
+IS_STAGED = "audit__is_new"  # 1 for an event that this merge has read from Bronze
 _NEXT_CAPTURE = "audit__next_capture"
 _NEXT_SNAPSHOT = "audit__next_snapshot"
 _FOUND = "audit__found"
@@ -35,10 +35,16 @@ class Events:
     def _dialect(self) -> Dialect:
         return self.layout.plan.dialect
 
+    @property
+    def columns(self) -> list[str]:
+        """The columns of an event."""
+        of_snapshot = [CAPTURED, SNAPSHOT] if self.snapshots else []
+        return [*self.layout.superseded, IS_STAGED, *of_snapshot, TIME, SINCE]
+
     def order(self) -> str:
         """Return the ORDER BY of a key's events, under the alias `m`. It is the merge's order."""
         quote = self._dialect.quote
-        terms = [*rank.version_order(self.layout.plan), quote(_IS_NEW)]
+        terms = [*rank.version_order(self.layout.plan), quote(IS_STAGED)]
         if self.snapshots:
             terms = [quote(CAPTURED), quote(SNAPSHOT), *terms]
         return ", ".join(f"{term} NULLS FIRST" for term in terms)
@@ -77,7 +83,11 @@ class Events:
 
     def of_staged(self, rows: str) -> str:
         """Return the events of a SELECT of staged rows."""
-        return self._select(rows, {INFERRED: "0", _IS_NEW: "1"})
+        dialect = self._dialect
+        inferred = "0"
+        if names.DELETED in self.layout.plan.fields:  # the marker of a key that a comparison has found gone
+            inferred = flag(f"e.{dialect.quote(names.DELETED)} = {dialect.literal(True)}")
+        return self._select(rows, {INFERRED: inferred, IS_STAGED: "1"})
 
     def of_stored(self, rows: str) -> str:
         """Return the events of a SELECT with the columns of <table>__superseded."""
@@ -86,11 +96,12 @@ class Events:
     def of_versions(self, rows: str, *, alone: str) -> str:
         """Return the events of a SELECT of versions. Under the condition `alone`, one stands for its earlier events."""
         quote = self._dialect.quote
+        own_time = self.layout.time("e", f"e.{quote(names.INGESTED)}")
         given = {
             IS_DELETE: "0",
             INFERRED: "0",
             SINCE: f"CASE WHEN {alone} THEN e.{quote(names.VALID_FROM)} END",
-            TIME: f"CASE WHEN {alone} THEN {self.layout.seen('e')} ELSE e.{quote(self.layout.valid_from)} END",
+            TIME: f"CASE WHEN {alone} THEN {self.layout.seen('e')} ELSE {own_time} END",
         }
         return self._select(rows, given)
 
@@ -110,7 +121,7 @@ class Events:
         """Return the events of a SELECT of rows. The columns that are `given` are not taken from those."""
         dialect = self._dialect
         columns = {name: f"e.{dialect.quote(name)}" for name in self.layout.superseded}
-        columns[_IS_NEW] = "0"
+        columns[IS_STAGED] = "0"
         relation = f"({rows}) e"
         captured = columns[names.INGESTED]
         if self.snapshots:
@@ -118,7 +129,11 @@ class Events:
             captured = f"COALESCE(n.{dialect.quote(CAPTURED)}, {captured})"
             columns[CAPTURED] = captured
             columns[SNAPSHOT] = f"COALESCE(n.{dialect.quote(SNAPSHOT)}, 0)"
-        columns[TIME] = self.layout.time("e", captured)
+        values = columns | dict(given)
+        is_missed = self.layout.is_missed(
+            is_delete=values[IS_DELETE], inferred=values[INFERRED], valid_from=values[self.layout.valid_from]
+        )
+        columns[TIME] = self.layout.time("e", captured, is_missed=is_missed)
         columns[SINCE] = dialect.cast("NULL", self.layout.valid_from_type)
         columns.update(given)
         return f"SELECT {select_list(dialect, columns)} FROM {relation}"

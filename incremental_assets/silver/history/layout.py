@@ -5,7 +5,8 @@ from functools import cached_property
 
 from incremental_assets.core import names
 from incremental_assets.core.types import BOOLEAN, INTEGER, TIMESTAMP, Schema, Type
-from incremental_assets.silver.columns import INFERRED, IS_DELETE, TIMESTAMPS
+from incremental_assets.declaration.clocks import TIMES
+from incremental_assets.silver.columns import INFERRED, IS_DELETE, NO_TIME, TIMESTAMPS
 from incremental_assets.silver.plan import Plan
 
 HISTORY = "__history"
@@ -38,6 +39,8 @@ class HistoryLayout:
     @property
     def valid_from_leads(self) -> bool:
         """Whether `valid_from` never runs backwards, so that a row which lost to another of its time never counts."""
+        if self.valid_from != names.INGESTED and self.plan.infers_deletes:
+            return False  # such a delete is dated by its capture time, wherever its values place it
         return self.valid_from == self.lead
 
     @property
@@ -75,16 +78,44 @@ class HistoryLayout:
         column = self.valid_from if self.valid_from_leads else SEEN
         return f"{alias}.{self.plan.dialect.quote(column)}"
 
-    def time(self, alias: str, captured: str) -> str:
-        """Return SQL for an event's time. A delete that has no row of its own has only the time it was `captured`."""
+    @property
+    def falls_back_on_capture(self) -> bool:
+        """Whether a change for which `valid_from` gives no time is dated by its capture time."""
+        is_own_time = self.valid_from != names.INGESTED and self.valid_from_type.kind in TIMES
+        return is_own_time and not self.valid_from_leads
+
+    def is_missed(self, *, is_delete: str, inferred: str, valid_from: str) -> str:
+        """Return the condition that an event only says that its key was found gone, given SQL for its columns."""
+        if not self.plan.infers_deletes:
+            return "1 = 0"
+        return f"({inferred} = 1 OR ({is_delete} = 1 AND {valid_from} IS NULL))"
+
+    def time(self, alias: str, captured: str, *, is_missed: str | None = None) -> str:
+        """Return SQL for an event's time. A key that `is_missed` ends at the time when that was `captured`.
+
+        A row without a value has the earliest time, so that it holds from the start, or from its key's row before it.
+        """
         dialect = self.plan.dialect
         if self.valid_from == names.INGESTED:
-            return captured
-        own_time = f"{alias}.{dialect.quote(self.valid_from)}"
-        if not self.plan.infers_deletes:
-            return own_time
+            return f"COALESCE({captured}, {self._earliest()})"
+        time = f"{alias}.{dialect.quote(self.valid_from)}"
+        if is_missed and self.plan.infers_deletes:
+            time = f"CASE WHEN {is_missed} THEN {self.as_valid_from(captured)} ELSE {time} END"
+        return f"COALESCE({time}, {self._earliest()})"
+
+    def as_valid_from(self, timestamp: str) -> str:
+        """Return SQL for an audit timestamp in the type of `valid_from`, which must be a date or a time."""
+        dialect = self.plan.dialect
         if self.valid_from_type.kind == "date":  # by way of text, since Oracle's DATE would keep the time of day
-            captured = dialect.parse(f"SUBSTR({dialect.to_text(captured, TIMESTAMP)}, 1, 10)", self.valid_from_type)
-        elif self.valid_from_type.kind == "timestamptz":
-            captured = dialect.from_utc(captured)
-        return f"COALESCE({own_time}, {captured})"
+            return dialect.parse(f"SUBSTR({dialect.to_text(timestamp, TIMESTAMP)}, 1, 10)", self.valid_from_type)
+        if self.valid_from_type.kind == "timestamptz":
+            return dialect.from_utc(timestamp)
+        return timestamp
+
+    def _earliest(self) -> str:
+        """Return SQL for the value of `valid_from` that stands for none."""
+        dialect = self.plan.dialect
+        if self.valid_from_type.kind in TIMES:
+            return self.as_valid_from(dialect.cast(dialect.literal(NO_TIME), TIMESTAMP))
+        earliest = "0" if self.valid_from_type.is_number else dialect.literal(" ")  # on Oracle, empty text is NULL
+        return dialect.cast(earliest, self.valid_from_type)

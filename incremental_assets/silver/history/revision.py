@@ -27,11 +27,17 @@ APPENDS = "audit__appends"  # 1 for a key whose new rows all come after its open
 class Revision:
     """The next state of some keys' histories, in work tables."""
 
-    layout: HistoryLayout
-    timeline: Table  # their events after the merge, as `timeline.to_store` gives them
+    events: Events
+    rows: str  # a SELECT of their events after the merge
+    timeline: Table  # those events, as `timeline.to_store` gives them
     keys: Table | None  # with APPENDS. None for all keys.
     replaced: str | None  # a SELECT of the versions that the timeline takes the place of
     last_captured: datetime | None  # of the snapshots that were merged before
+
+    @property
+    def layout(self) -> HistoryLayout:
+        """What the history stores."""
+        return self.events.layout
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,12 +49,13 @@ class Reviser:
     decision: Decision
     decided: str  # a relation of the decisions
 
-    def after_full_merge(self, run: Run, *, withdrawn: str | None) -> Revision:
+    def after_full_merge(self, run: Run) -> Revision:
         """Revise every key from all of Bronze. What Bronze has lost still counts, unless the merge is a rebuild."""
         decision = self.decision
         stored = self.stored
         events = Events(stored.layout, decision.snapshots)
         staged = f"SELECT * FROM {decision.staged}"
+        withdrawn = decision.withdrawn
         if decision.scope.rebuild:
             kept = stored.absences(decision.snapshots)
             dropped: list[str] = []
@@ -56,12 +63,13 @@ class Reviser:
                 dropped = kept  # they are absences of other keys
                 kept = []
             same_keys = decision.change.same_keys
-            stored.check_rebuild(run, events, staged, same_keys=same_keys, dropped_absences=dropped)
+            stored.check_rebuild(
+                run, events, staged, same_keys=same_keys, dropped_absences=dropped, withdrawn=withdrawn
+            )
         else:
-            kept = [events.not_among(rows, staged) for rows in stored.rows()]
+            kept = [events.not_among(rows, staged) for rows in stored.rows(withdrawn)]
             kept += stored.absences(decision.snapshots, forgotten=True, withdrawn=withdrawn)
-            kept += stored.seeds(self.db, events, staged, current=decision.current, tombstones=decision.tombstones)
-            kept = stored.dated(self.db, kept)
+            kept += stored.seeds(self.db, events, staged, decision=decision)
         selects = [events.of_staged(events.accepted(decision.staged)), *map(events.of_stored, kept)]
         return self._revision(events, selects, staged=decision.staged, keys=None, replaced=stored.history)
 
@@ -159,7 +167,8 @@ class Reviser:
         rows = events.with_absences(self.db, selects, staged)
         snapshots = self.decision.snapshots
         return Revision(
-            layout=events.layout,
+            events=events,
+            rows=rows,
             timeline=self.db.work("timeline", timeline.to_store(events, rows)),
             keys=keys,
             replaced=replaced,

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from incremental_assets.core import names
-from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import Schema
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import INFERRED, IS_DELETE, NO_TIME, TIMESTAMPS
 from incremental_assets.silver.history.events import Events
 from incremental_assets.silver.history.layout import HISTORY, SUPERSEDED, HistoryLayout
 from incremental_assets.silver.steps import read
+from incremental_assets.silver.steps.decide import Decision
 from incremental_assets.silver.steps.snapshots import INTACT, Snapshots
 from incremental_assets.sql.dialect import Fields
 from incremental_assets.sql.expressions import same_key, select_as, select_list
@@ -42,16 +42,22 @@ class StoredEvents:
 
         return cls(layout, select(HISTORY, history, layout.history), select(SUPERSEDED, superseded, layout.superseded))
 
-    def rows(self) -> list[str]:
-        """Return SELECTs of the events that were rows of Bronze."""
+    def rows(self, withdrawn: str | None = None) -> list[str]:
+        """Return SELECTs of the events that were rows of Bronze, but for those of the `withdrawn` loads."""
         dialect = self.layout.plan.dialect
         selects = []
         if self.history:
             columns = {name: dialect.quote(name) for name in self.layout.superseded} | {IS_DELETE: "0", INFERRED: "0"}
             selects.append(f"SELECT {select_list(dialect, columns)} FROM ({self.history}) h")
-        if self.superseded:
+        if self.superseded and self.layout.plan.from_snapshots:
             selects.append(f"SELECT * FROM ({self.superseded}) u WHERE {dialect.quote(INFERRED)} = 0")
-        return selects
+        elif self.superseded:  # where a delete that is inferred has a row, its marker
+            selects.append(self.superseded)
+        if not withdrawn:
+            return selects
+        on = same_key(dialect, [names.SOURCE_FILE, names.UPDATED], left="x", right="r")
+        counts = f"x.{dialect.quote(names.UPDATED)} IS NULL"
+        return [f"SELECT r.* FROM ({select}) r LEFT JOIN {withdrawn} x ON {on} WHERE {counts}" for select in selects]
 
     def absences(
         self, snapshots: Snapshots | None, *, forgotten: bool = False, withdrawn: str | None = None
@@ -76,10 +82,17 @@ class StoredEvents:
         return [f"SELECT u.* FROM ({self.superseded}) u {joins} WHERE u.{quote(INFERRED)} = 1 AND ({is_kept})"]
 
     def check_rebuild(
-        self, run: Run, events: Events, staged: str, *, same_keys: bool, dropped_absences: Sequence[str]
+        self,
+        run: Run,
+        events: Events,
+        staged: str,
+        *,
+        same_keys: bool,
+        dropped_absences: Sequence[str],
+        withdrawn: str | None,
     ) -> None:
         """Raise if a rebuild from a SELECT of `staged` rows would drop events, as it will the `dropped_absences`."""
-        selects = self.rows()
+        selects = self.rows(withdrawn)
         if not selects:
             return
         rows = " UNION ALL ".join(selects)
@@ -94,26 +107,27 @@ class StoredEvents:
                 "history missing from Bronze",
                 f"Bronze no longer holds {dropped} of the rows that the history of {self.layout.plan.table.label} was "
                 "built from, or has them under other timestamps, so a rebuild would drop their versions. Nothing was "
-                "written. Restore Bronze, or run with `confirm: true`.",
+                "written. A backfill loads again the rows of the files that are still in the folder. To go ahead "
+                "without them, run with `confirm: true`.",
                 size=dropped,
             )
 
-    def seeds(
-        self, db: Warehouse, events: Events, staged: str, *, current: str | None, tombstones: str | None
-    ) -> list[str]:
+    def seeds(self, db: Warehouse, events: Events, staged: str, *, decision: Decision) -> list[str]:
         """Return SELECTs of Silver's rows and tombstones that neither Bronze nor the history has, as once adopted."""
         plan = self.layout.plan
         selects = []
-        if current:
-            selects.append(self._as_events(current, plan.schema, is_delete=False))
-        if tombstones:
-            selects.append(self._as_events(tombstones, plan.version, is_delete=True))
+        if decision.current:
+            selects.append(self._as_events(decision.current, plan.schema, is_delete=False))
+        if decision.tombstones:
+            selects.append(self._as_events(decision.tombstones, plan.version, is_delete=True))
         if not selects:
             return []
         identity = [*plan.key, names.UPDATED]
         known = [f"SELECT {plan.dialect.listed(identity)} FROM ({rows}) k" for rows in (staged, *self.rows())]
-        seeds = db.work("seeds", events.not_among(" UNION ALL ".join(selects), " UNION ALL ".join(known), identity))
-        return [f"SELECT * FROM {seeds}"]
+        seeds = events.not_among(" UNION ALL ".join(selects), " UNION ALL ".join(known), identity)
+        if decision.reread:
+            seeds = events.not_among(seeds, f"SELECT * FROM {decision.reread} x", [names.UPDATED])
+        return [f"SELECT * FROM {db.work('seeds', seeds)}"]
 
     def _as_events(self, rows: str, available: Schema, *, is_delete: bool) -> str:
         """Return events for a SELECT of rows that have only the `available` columns and the audit timestamps."""
@@ -127,19 +141,3 @@ class StoredEvents:
         columns[IS_DELETE] = "1" if is_delete else "0"
         columns[INFERRED] = "0"
         return f"SELECT {select_list(dialect, columns)} FROM ({rows}) t"
-
-    def dated(self, db: Warehouse, selects: Sequence[str]) -> list[str]:
-        """Return SELECTs of some events, without the deletes that have no time. Raises if a row has none."""
-        if not selects:
-            return []
-        layout = self.layout
-        quote = layout.plan.dialect.quote
-        kept = db.work("kept", " UNION ALL ".join(selects))
-        undated = db.count(f"{kept} WHERE {quote(layout.valid_from)} IS NULL AND {quote(IS_DELETE)} = 0")
-        if undated:
-            raise DeclarationError(
-                f"{undated} rows of {layout.plan.table.label} or its history have no {layout.valid_from}, by which "
-                "versions are dated, and Bronze does not hold them. Nothing was written. Fill that column, name "
-                "another in `history.valid_from`, or drop those rows by a rebuild with `confirm: true`."
-            )
-        return [f"SELECT * FROM {kept} e WHERE {layout.time('e', quote(names.INGESTED))} IS NOT NULL"]

@@ -2,7 +2,7 @@
 
 from incremental_assets.core import names
 from incremental_assets.core.types import TEXT
-from incremental_assets.silver.columns import DELETE_HASH, IS_DELETE
+from incremental_assets.silver.columns import DELETE_HASH, INFERRED, IS_DELETE
 from incremental_assets.silver.history.events import SINCE, TIME, Events
 from incremental_assets.silver.history.layout import SEEN
 from incremental_assets.silver.plan import Plan
@@ -83,15 +83,16 @@ def _with_bounds(events: Events, rows: str) -> str:
     dialect = plan.dialect
     quote = dialect.quote
     window = f"PARTITION BY {dialect.listed(plan.key)} ORDER BY {events.order()}"
+    if layout.falls_back_on_capture:
+        rows = _with_capture_times(events, rows, window)
     time = dialect.ordered(quote(TIME), layout.valid_from_type)
     if layout.valid_from_leads:
         seen = time
     else:
         seen = dialect.cast(f"MAX({time}) OVER ({window} {_SO_FAR})", layout.valid_from_type)
-    row_hash = f"CASE WHEN {quote(IS_DELETE)} = 1 THEN {dialect.literal(DELETE_HASH)} ELSE {plan.row_hash('m')} END"
     places = {
         _PLACE: f"ROW_NUMBER() OVER ({window})",
-        names.ROW_HASH: row_hash,
+        names.ROW_HASH: event_hash(plan),
         SEEN: seen,
         # Of the events at one time only the last counts, so that no interval is empty.
         _COUNTS: f"CASE WHEN LEAD({time}) OVER ({window}) <= {seen} THEN 0 ELSE 1 END",
@@ -105,6 +106,41 @@ def _with_bounds(events: Events, rows: str) -> str:
         names.VALID_TO: f"LEAD({quote(SEEN)}) OVER ({counting})",
     }
     return f"SELECT p.*, {select_list(dialect, bounds)} FROM ({placed}) p"
+
+
+def event_hash(plan: Plan) -> str:
+    """Return SQL for the hash of the event `m`, which is the same for all deletes."""
+    dialect = plan.dialect
+    return f"CASE WHEN {dialect.quote(IS_DELETE)} = 1 THEN {dialect.literal(DELETE_HASH)} ELSE {plan.row_hash('m')} END"
+
+
+def _with_capture_times(events: Events, rows: str, window: str) -> str:
+    """Return the events, with the capture time for each change that `valid_from` cannot date.
+
+    That is a change without a value in that column, and the return of a key with a value from before it was missed.
+    """
+    layout = events.layout
+    dialect = layout.plan.dialect
+    quote = dialect.quote
+    time = quote(TIME)
+    row_hash = event_hash(layout.plan)
+    has_no_time = f"{quote(layout.valid_from)} IS NULL"
+    is_missed = layout.is_missed(
+        is_delete=quote(IS_DELETE), inferred=quote(INFERRED), valid_from=quote(layout.valid_from)
+    )
+    missed_at = f"CASE WHEN {is_missed} THEN {time} END"
+    is_undated_change = f"{has_no_time} AND LAG({row_hash}) OVER ({window}) <> {row_hash}"
+    returns_unchanged = f"{quote(IS_DELETE)} = 0 AND {time} <= LAG({missed_at}) OVER ({window})"
+    columns = {name: quote(name) for name in events.columns}
+    columns[TIME] = f"CASE WHEN ({is_undated_change}) OR ({returns_unchanged}) THEN {_captured(events)} ELSE {time} END"
+    return f"SELECT {select_list(dialect, columns)} FROM ({rows}) m"
+
+
+def _captured(events: Events) -> str:
+    """Return SQL for an event's capture time, in the type of `valid_from`. Without one it keeps its time."""
+    quote = events.layout.plan.dialect.quote
+    captured = quote(CAPTURED if events.snapshots else names.INGESTED)
+    return f"COALESCE({events.layout.as_valid_from(captured)}, {quote(TIME)})"
 
 
 def _window(plan: Plan, *within: str) -> str:

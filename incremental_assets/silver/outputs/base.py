@@ -34,7 +34,7 @@ class Judged:
     batch_id: str
     revision: int  # how many commits the table has had
     current: str | None  # a SELECT of Silver's rows as they were, if there was a table
-    edited: bool  # someone else has changed Silver since its last rebuild
+    edited: bool  # someone else has added or removed rows of Silver, or may have
     staged: Table  # every row that was read, typed and ranked
     decided: str  # a relation with one row for each key that the merge has something to say about
     counts: DecisionCounts
@@ -58,8 +58,8 @@ class Output(ABC):
     """One table, for the length of one merge. It may read, and make work tables, but leaves writing to the merge."""
 
     suffix: ClassVar[str]  # what its table's name adds to Silver's
-    # Only the merge may remove its rows, so a change in their number is reported. Its script must then add rows by
-    # `Script.inserting` alone, and remove them by `Script.deleting`.
+    # Only the merge may remove its rows, so if their number changes, all of Bronze is merged again. Its script must
+    # then add rows by `Script.inserting` alone, and remove them by `Script.deleting`.
     counted: ClassVar[bool] = False
 
     def __init__(self, db: Warehouse, plan: Plan) -> None:
@@ -76,11 +76,6 @@ class Output(ABC):
     def wanted(self) -> bool:
         """Whether this merge writes the table."""
         return any(self.is_declared(self.plan.silver, bronze.source.bronze) for bronze in self.plan.bronzes)
-
-    @property
-    def consulted(self) -> bool:
-        """Whether later merges decide by the table's rows, so that it must be repaired at once if some are removed."""
-        return False
 
     @cached_property
     def fields(self) -> Fields | None:

@@ -23,10 +23,6 @@ class _EventsOutput(Output):
     def is_declared(silver: Silver, bronze: Bronze) -> bool:
         return silver.history is not None
 
-    @property
-    def consulted(self) -> bool:
-        return True
-
     @abstractmethod
     def _schema(self, layout: HistoryLayout) -> Schema:
         """Return the table's columns."""

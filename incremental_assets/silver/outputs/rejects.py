@@ -24,10 +24,6 @@ class RejectsOutput(Output):
         super().__init__(db, plan)
         self.stored = StoredRejects(db, plan)
 
-    @property
-    def consulted(self) -> bool:
-        return self.plan.from_snapshots  # a key that a snapshot holds as a reject is not absent from it
-
     def script(self, batch: Judged) -> Script:
         script = Script()
         rejudged = self.stored.rejudged(batch.scope, batch.change, batch.staged)

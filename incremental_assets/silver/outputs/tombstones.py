@@ -26,10 +26,6 @@ class TombstonesOutput(Output):
         # Bronze may hold markers that are no longer declared, and a source that is held up may have left some.
         return self.plan.marks_deletes or (self.plan.several and super().wanted)
 
-    @property
-    def consulted(self) -> bool:
-        return True
-
     def stored(self) -> str | None:
         """Return a SELECT of the tombstones, if there can be any."""
         if not self.wanted or not self.fields:

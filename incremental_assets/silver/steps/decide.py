@@ -62,6 +62,8 @@ class Decision:
     current: str | None  # a SELECT of Silver's rows, if there are any to compare with
     tombstones: str | None  # a SELECT of the tombstones, likewise
     snapshots: Snapshots | None
+    withdrawn: str | None  # a relation of the loads whose files have been read again
+    reread: str | None  # a relation of the update timestamps of which Bronze lacks only withdrawn rows
 
     def select(self) -> str:
         """Return the SELECT of the winners, and then of the deletes that have no row."""
@@ -95,7 +97,11 @@ class Decision:
         in_bronze = "0"
         if self.bronze_versions:
             join = self._join_bronze(self.bronze_versions)
-            in_bronze = flag(f"v.{quote(_FOUND)} = 1")
+            is_found = f"v.{quote(_FOUND)} = 1"
+            if self.reread:  # Bronze has such a row in its file's later reading, if that gives it at all
+                join += f" LEFT JOIN {self.reread} a ON a.{quote(names.UPDATED)} = s.{quote(names.UPDATED)}"
+                is_found += f" OR a.{quote(names.UPDATED)} IS NOT NULL"
+            in_bronze = flag(is_found)
         return f"(SELECT s.*, 1 AS {quote(_FOUND)}, {in_bronze} AS {quote(_IN_BRONZE)} FROM ({select}) s{join}) {alias}"
 
     def _join_bronze(self, versions: BronzeVersions) -> str:
@@ -346,13 +352,12 @@ def decide(db: Warehouse, decision: Decision, winners: int) -> Decided:
     return Decided(relation, counts, repeated)
 
 
-def count_unread_rows(db: Warehouse, decision: Decision, decided: str, *, withdrawn: str | None) -> tuple[int, int]:
-    """Return how many of Silver's rows a full merge cannot read anew, and how many of those are `withdrawn`."""
+def count_unread_rows(db: Warehouse, decision: Decision, decided: str, *, among: str | None = None) -> int:
+    """Return how many of Silver's rows a full merge cannot read anew: of all, or of those `among` some loads."""
     if decision.scope.rebuild or not decision.current or not decision.bronze_versions:
-        return 0, 0
+        return 0
     rows = decision.unread_rows(decision.current, decided)
-    unread = db.count(rows)
-    if not unread or not withdrawn:
-        return unread, 0
-    loaded = db.dialect.quote(names.UPDATED)
-    return unread, db.count(f"{rows} AND t.{loaded} IN (SELECT {loaded} FROM {withdrawn} x)")
+    if among:
+        loaded = db.dialect.quote(names.UPDATED)
+        rows += f" AND t.{loaded} IN (SELECT {loaded} FROM {among} x)"
+    return db.count(rows)

@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import dropwhile
-from posixpath import dirname
 
 from incremental_assets.core import names
 from incremental_assets.core.types import INTEGER, TEXT, TIMESTAMP, Schema
@@ -45,7 +44,6 @@ _SCHEMA: Schema = {
     INTACT: INTEGER,
 }
 _DECIDER = "audit__decider"
-_MOST_WARNINGS_OF_LOSS = 3
 
 
 def find_snapshots(
@@ -87,18 +85,18 @@ def find_snapshots(
         scope=scope,
         merged_until=merged_until,
         considered=considered,
-        newest_two=unskipped[-2:],
+        unskipped=unskipped,
         short=short,
         incomplete=sorted(newly_incomplete | still_incomplete),
         first_loaded=min((snapshot.parts[0].loaded_at for snapshot in loaded), default=None),
         last_merged_capture=_last_merged_capture(unskipped, merged_until),
-        only_follow=scope.reads is Reads.NEW and arrived_in_order(unskipped, merged_until),
+        only_follow=scope.reads is Reads.NEW and _arrived_in_order(unskipped, merged_until),
         relation="",
     )
     return replace(unstaged, relation=store.db.stage_rows("snapshots", _SCHEMA, unstaged.rows_of_parts()))
 
 
-def arrived_in_order(snapshots: Sequence[Snapshot], merged_until: datetime | None) -> bool:
+def _arrived_in_order(snapshots: Sequence[Snapshot], merged_until: datetime | None) -> bool:
     """Return whether every snapshot that is fresh was captured after all that have been merged."""
     last_merged = _last_merged_capture(snapshots, merged_until)
     if last_merged is None:
@@ -143,7 +141,7 @@ class Snapshots:
     scope: MergeScope
     merged_until: datetime | None
     considered: Sequence[Snapshot]
-    newest_two: Sequence[Snapshot]  # of all that are not skipped
+    unskipped: Sequence[Snapshot]  # in order of capture. The considered ones are the last of these.
     short: Collection[str]  # the names of the snapshots that this merge reads, and that Bronze has lost rows of
     incomplete: list[str]  # the names of the snapshots that decide nothing, since Bronze had lost rows of them
     first_loaded: datetime | None  # of all that Bronze knows of
@@ -161,17 +159,31 @@ class Snapshots:
     def _numbers(self) -> dict[str, int]:
         return {snapshot.name: number for number, snapshot in enumerate(self.considered, 1)}
 
+    def number(self, snapshot: Snapshot) -> int:
+        """Return the number of a considered snapshot."""
+        return self._numbers[snapshot.name]
+
     def _can_decide(self, snapshot: Snapshot) -> bool:
         return snapshot.whole and snapshot.name not in self.incomplete
 
     @cached_property
-    def _deciders(self) -> list[Snapshot]:
+    def deciders(self) -> list[Snapshot]:
+        """The considered snapshots that show which keys are gone."""
         return [snapshot for snapshot in self.considered if self._can_decide(snapshot)]
+
+    def before(self, snapshot: Snapshot) -> Snapshot | None:
+        """Return the last snapshot before a considered one that can decide keys, be it considered or not."""
+        earlier = self.unskipped[: len(self.unskipped) - self.count + self.number(snapshot) - 1]
+        return next((each for each in reversed(earlier) if self._can_decide(each)), None)
+
+    def after(self, snapshot: Snapshot) -> Snapshot | None:
+        """Return the snapshot that follows a considered one."""
+        return next(iter(self.considered[self.number(snapshot) :]), None)
 
     @property
     def _newest_decider(self) -> int:
         """The number of the newest snapshot that can decide a key, or 0 if none can."""
-        return self._numbers[self._deciders[-1].name] if self._deciders else 0
+        return self.number(self.deciders[-1]) if self.deciders else 0
 
     @property
     def purged(self) -> list[int]:
@@ -179,14 +191,15 @@ class Snapshots:
         return [number for name, number in self._numbers.items() if name in self.short and name not in self.incomplete]
 
     @property
-    def purged_decider(self) -> str | None:
-        """The path of the newest snapshot that can decide a key, if Bronze has lost rows of it."""
-        return self._deciders[-1].path if self._newest_decider in self.purged else None
+    def newest_if_short(self) -> str | None:
+        """The path of the newest snapshot without malformed rows, if Bronze has lost rows of it."""
+        whole = [snapshot for snapshot in self.considered if snapshot.whole]
+        return whole[-1].path if whole and whole[-1].name in self.short else None
 
     @property
     def newest_fresh(self) -> str | None:
-        """The name of the snapshot that answers for this merge's deletes."""
-        fresh = [snapshot for snapshot in self._deciders if _is_fresh(snapshot, self.merged_until)]
+        """The name of the newest snapshot that can decide keys, and has not been merged before."""
+        fresh = [snapshot for snapshot in self.deciders if _is_fresh(snapshot, self.merged_until)]
         return fresh[-1].name if fresh else None
 
     @property
@@ -286,51 +299,11 @@ class Snapshots:
             select += f" UNION SELECT {dialect.quote(_DECIDER)} FROM {self.spared}"
         return select
 
-    # Warnings
-
-    def warnings(self, *, silver_is_empty: bool, purged_until: datetime | None) -> list[str]:
-        """Return what the user should know of the snapshots. Up to `purged_until`, it is `retention` that took rows."""
-        malformed = []
-        lost = []
-        for snapshot in self.considered:
-            if _is_fresh(snapshot, self.merged_until) and not snapshot.whole:
-                malformed.append(f"{snapshot.path} has malformed rows, so no key is deleted for being absent from it.")
-            by_retention = purged_until is not None and snapshot.parts[0].loaded_at <= purged_until
-            if snapshot.name in self.incomplete and not by_retention:
-                lost.append(f"Bronze has lost rows of {snapshot.path}, so no key is deleted for being absent from it.")
-        warnings = malformed + lost[-_MOST_WARNINGS_OF_LOSS:]
-
-        sizes = [snapshot.rows for snapshot in self._deciders[-2:] if snapshot.rows is not None]
-        # With no rows in Silver there are no deletes for `max_delete_ratio` to stop.
-        if silver_is_empty and len(sizes) == 2:
-            previous, newest = sizes
-            if previous - newest > self.plan.silver.max_delete_ratio * previous:
-                warnings.append(
-                    f"The newest snapshot has {newest} rows, and the one before it {previous}. If it is truncated, "
-                    f'pass over it with `skip_snapshots: ["{self._deciders[-1].name}"]`.'
-                )
-        return warnings
-
-    def warning_of_parts(self, *, no_key_twice: bool) -> str | None:
-        """Return a warning if the newest snapshots seem to be parts of one. `no_key_twice` is of the staged rows."""
-        if len(self.newest_two) < 2 or self.plan.snapshot_source.source.bronze.source.gives_snapshots() == "folder":
-            return None
-        previous, newest = self.newest_two
-        if previous.path == newest.path or dirname(previous.path) != dirname(newest.path):
-            return None
-        loaded_together = previous.parts[0].loaded_at == newest.parts[0].loaded_at
-        if no_key_twice and loaded_together and previous.rows and newest.rows and self._is_staged_whole(previous):
-            sign = "share no key"
-        elif previous.captured_at == newest.captured_at:
-            sign = "have one capture time"
-        else:
-            return None
-        return (
-            f"{previous.path} and {newest.path} {sign}, and only the latter counts as the whole table. If they are "
-            "parts of one snapshot, set `snapshot: folder` and rebuild. If not, run with `confirm: true`."
+    def warnings(self) -> tuple[str, ...]:
+        """Return word of the deletes that are held back: those of fresh, malformed snapshots that none has followed."""
+        return tuple(
+            f"{snapshot.path} has malformed rows, whose keys are unknown, so no key is deleted for being absent from "
+            "it. Deliver it again without them."
+            for snapshot in self.considered[self._newest_decider :]
+            if _is_fresh(snapshot, self.merged_until) and not snapshot.whole
         )
-
-    def _is_staged_whole(self, snapshot: Snapshot) -> bool:
-        """Return whether this merge has read every row that was loaded of a snapshot."""
-        is_read = snapshot in self.considered and (self.scope.full or _is_fresh(snapshot, self.merged_until))
-        return is_read and snapshot.name not in self.short

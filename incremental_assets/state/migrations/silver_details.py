@@ -3,13 +3,17 @@
 Format 1 had a smaller signature, named the source as it was spelled, and took a digest of `sql` with its comments. It
 closed no reject, and so stored no count of the open ones, which leaves them to be judged by the next merge.
 
-Format 2 kept its lasting warnings in `standing` and `recast`. The rows that had stopped a merge were counted only in
-the text of its error.
+Format 2 kept its lasting warnings in `standing`. Each says that the table may be wrong, and so becomes a notice, at
+which a merge stops. It applied an edit of a column or a rule to new rows only, and listed it in `recast`. It rejected
+the rows that had no value for history's `valid_from`, and showed no gap where a key was missed and came back unchanged.
+The signature is made to differ in those columns and rules, so that the next merge applies them to the whole table. The
+rows that had stopped a merge were counted only in the text of its error.
 """
 
 import re
 from typing import Any
 
+from incremental_assets.core import names
 from incremental_assets.core.digests import digest
 from incremental_assets.declaration import Silver
 from incremental_assets.engines import Warehouse
@@ -17,17 +21,15 @@ from incremental_assets.sql.dialect import Table
 from incremental_assets.state.notices import Notice, Remedy
 
 _RULE = "the rule "  # before a rule's name in `recast`, which also holds the names of columns
-_UNAPPLIED = (
-    "changed, and applies to new rows only. Use mode replay_rejects for the rejected rows, and rebuild for all. "
-    "To keep it as it is, run with `confirm: true`."
-)
-# What ends a warning of `standing`, other than `confirm`, by its topic
+_UNDATED = "it is empty, and history is dated by it"  # a reject's reason
+_UNKNOWN = ""  # a digest that no cast or rule has
+# What ends a warning of `standing`, by its topic
 _REMEDIES: dict[str, tuple[Remedy, ...]] = {
     "edited": ("rebuild",),
     "lost": ("reload",),
-    "withdrawn": ("full_merge",),
-    "parts": (),
-    "skipped": (),
+    "withdrawn": ("reload", "rebuild"),
+    "parts": ("rebuild",),
+    "skipped": ("reload",),
 }
 _REMEDIES_OF_COMPANIONS: tuple[Remedy, ...] = ("full_merge",)  # their topics are `edited` and the table's suffix
 
@@ -36,8 +38,10 @@ def upgrade(details: dict[str, Any], silver: Silver, *, db: Warehouse, last_erro
     """Return the details as the present format has them. `db` is asked only for its dialect and its name."""
     upgraded = dict(details)
     if upgraded.get("signature"):
-        upgraded["signature"] = _signature(upgraded["signature"], silver, db)
-    notices = _unapplied_edits(upgraded.pop("recast", [])) + _standing_warnings(upgraded.pop("standing", {}))
+        upgraded["signature"] = _with_unapplied_edits(_signature(upgraded["signature"], silver, db), details)
+    upgraded.pop("recast", None)
+    upgraded.pop("mixed", None)
+    notices = _standing_warnings(upgraded.pop("standing", {}))
     upgraded["notices"] = [notice.model_dump(mode="json") for notice in notices]
     failures = re.findall(r"(\d+) rows fail the rule (\w+)", last_error or "")
     upgraded["failed_rules"] = {rule: int(rows) for rows, rule in failures}
@@ -68,22 +72,28 @@ def _sql_digest_of_format_1(sql: str) -> str:
     return digest(re.sub(r"('[^']*')|\s+", lambda found: found[1] or " ", sql.strip()))
 
 
-def _unapplied_edits(recast: list[str]) -> list[Notice]:
-    columns = tuple(name for name in recast if not name.startswith(_RULE))
+def _with_unapplied_edits(signature: dict[str, Any], details: dict[str, Any]) -> dict[str, Any]:
+    """Return a signature that differs from any other in the columns and rules that not all rows were judged by."""
+    recast = details.get("recast", [])
+    columns = [name for name in recast if not name.startswith(_RULE)]
     rules = [name.removeprefix(_RULE) for name in recast if name.startswith(_RULE)]
-    remedies: tuple[Remedy, ...] = ("confirm", "rebuild")
-    notices = []
-    if columns:
-        message = f"The way to read {', '.join(columns)} {_UNAPPLIED}"
-        notices.append(Notice(code="recast", message=message, cleared_by=remedies, subjects=columns))
-    for rule in rules:
-        message = f"The rule {rule} {_UNAPPLIED}"
-        notices.append(Notice(code=f"rule:{rule}", message=message, cleared_by=remedies, subjects=(rule,)))
-    return notices
+
+    valid_from = signature["clock"]
+    from_snapshots = bool(signature["identity"]["snapshot"])
+    has_undated_rows = _UNDATED in (details.get("open_reasons") or {})
+    may_lack_gaps = from_snapshots and valid_from != names.INGESTED
+    # The user had accepted an edit for the new rows alone, while a late snapshot makes the history of all the rows.
+    may_disagree = from_snapshots and details.get("mixed")
+    if valid_from and (has_undated_rows or may_lack_gaps or may_disagree):
+        columns += signature["casts"]
+    return signature | {
+        "casts": signature["casts"] | dict.fromkeys(columns, _UNKNOWN),
+        "rules": signature["rules"] | dict.fromkeys(rules, _UNKNOWN),
+    }
 
 
 def _standing_warnings(standing: dict[str, str]) -> list[Notice]:
     return [
-        Notice(code=topic, message=message, cleared_by=("confirm", *_REMEDIES.get(topic, _REMEDIES_OF_COMPANIONS)))
+        Notice(code=topic, message=message, cleared_by=_REMEDIES.get(topic, _REMEDIES_OF_COMPANIONS))
         for topic, message in standing.items()
     ]
