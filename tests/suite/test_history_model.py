@@ -70,7 +70,6 @@ class Machine(RuleBasedStateMachine):
         )
         settings = {"history": True, "ignore_changes": ["seen"], "rules": {"positive": "n > 0"}} | FLAVOURS[flavour]
         self.site.declare(COLUMNS, **settings)
-        self.site.config["bronze"]["t"]["retention"] = 0
         self.snapshots, self.order_by = "files" in settings, settings.get("order_by")
         self.apart = {"id", *settings["ignore_changes"], *(self.order_by or ())}
         self.files, self.purged, self.versions = [], False, 0
@@ -164,6 +163,7 @@ class Machine(RuleBasedStateMachine):
     @rule(fault=st.none() | FAULTS)
     def purge(self, fault):
         self.run("incremental", None)
+        self.site.config["bronze"]["t"]["retention"] = 0  # any earlier, and the first run would purge
         if fault:
             with failing_at(fault[0], fault[1]("injected")), suppress(RunFailed, KeyboardInterrupt):
                 self.site.pipeline.purge()

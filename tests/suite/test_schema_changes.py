@@ -107,7 +107,7 @@ def test_an_edit_after_a_purge_stops_only_if_it_needs_the_older_rows(site, edit,
     site.declare({"id": "bigint", "n": "integer"})
     site.config["bronze"]["t"]["retention"] = 0
     site.load("id,n,v", "1,1,a", "1,2,b", "2,1,c", "3,1,d")
-    site.pipeline.purge()
+    assert site.loaded.purged_rows == 1
     site.silver.update(edit)
     result = site.confirmed("needs older rows, which Bronze no longer holds") if stops else site.run()
     assert result.warnings == ()
