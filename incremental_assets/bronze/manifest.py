@@ -38,7 +38,7 @@ class Entry:
     rejected_rows: int
     loaded_rows: int | None = None  # None until it is committed
     first_line: int | None = None  # set if this goes on from the entry before it
-    reading: str | None = None  # the settings by which it was read, as `files.reload` writes them, if they are known
+    reading: str | None = None  # the settings by which it was read, as `files.readings` writes them, if they are known
     moved_to: str | None = None
     snapshot_name: str | None = None  # of the folder's snapshot that it is a part of
     revises: str | None = None  # the batch of a load that it replaces, or whose snapshot it joins
@@ -58,6 +58,19 @@ class Entry:
     def load(self) -> Load:
         """What identifies the entry, and its rows in Bronze."""
         return Load(self.path, self.loaded_at)
+
+    @property
+    def summary(self) -> Summary:
+        """The entry's summary."""
+        return Summary(
+            path=self.path,
+            location=self.location,
+            fingerprint=self.file_stamp,
+            size=self.size_bytes,
+            sha256=self.sha256,
+            reading=self.reading,
+            withdrawn=self.withdrawn_at is not None,
+        )
 
 
 class Summary(NamedTuple):
@@ -118,7 +131,14 @@ class Manifest:
         self._blank = blank or not store.exists
         self._shared = shared or Summaries(store, [table])
 
-    @property
+    def with_restored(self, restored: Sequence[Entry]) -> Manifest:
+        """Return the manifest as it will be, once some entries that it has lost are stored again."""
+        manifest = Manifest(self._store, self._table)
+        manifest.entries = sorted([*self.entries, *restored], key=lambda entry: entry.loaded_at)
+        manifest.summaries = [entry.summary for entry in manifest.entries]
+        return manifest
+
+    @cached_property
     def summaries(self) -> list[Summary]:
         """The summary of every entry, oldest first."""
         return [] if self._blank else self._shared.of(self._table)

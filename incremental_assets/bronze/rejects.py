@@ -1,16 +1,17 @@
 """<table>__rejects: what was delivered, and could not become a row. Each is open until dismissed or repaired."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from incremental_assets.bronze.batch import SelectRows
+from incremental_assets.bronze.manifest import Load
 from incremental_assets.core import names
 from incremental_assets.core.results import BronzeResult, Reject
 from incremental_assets.core.types import BIGINT, LARGE_TEXT, TEXT, TIMESTAMP, Schema
 from incremental_assets.sql import ddl
-from incremental_assets.sql.dialect import Fields
+from incremental_assets.sql.dialect import Dialect, Fields
 from incremental_assets.sql.script import Script
 from incremental_assets.state.model import Details
 from incremental_assets.state.run import Run
@@ -31,6 +32,19 @@ REJECTS: Schema = {
 
 _SAMPLES = 5
 _REPAIRED = "Since mended: "  # goes before the reason
+
+
+def from_lines(dialect: Dialect, first_lines: Mapping[Load, int]) -> str:
+    """Return the condition of the rejects of some loads, each from a line on."""
+    quote = dialect.quote
+    conditions = [
+        f"{quote(names.SOURCE_FILE)} = {dialect.literal(load.path)} "
+        f"AND {quote(names.UPDATED)} = {dialect.literal(load.loaded_at)} AND {quote(LINE)} >= {line}"
+        for load, line in first_lines.items()
+    ]
+    while len(conditions) > 1:  # as a balanced tree, since engines limit an expression's depth
+        conditions = [f"({' OR '.join(conditions[start : start + 10])})" for start in range(0, len(conditions), 10)]
+    return conditions[0]
 
 
 class RejectDetails(Details):

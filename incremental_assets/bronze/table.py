@@ -108,8 +108,7 @@ class BronzeTable:
             self.newest = max(time for time in (self.newest, TIMESTAMPTZ.python(newest)) if time)
             self.warnings.append(
                 f"{counted}, so someone else has changed it. Silver keeps what it has merged, but a rebuild has only "
-                "the rows that are there. If that was not meant, a backfill with `confirm: true` loads again what "
-                "the source still has."
+                "the rows that are there. If that was not meant, a backfill loads again what the source still has."
             )
 
     @property

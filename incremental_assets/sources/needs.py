@@ -60,10 +60,11 @@ class Needs:
 
 
 def explain(lacking: Sequence[Need], columns: Collection[str], advice: str = "") -> str:
-    """Return why a delivery is refused, and what to do about it. `advice` names a likelier remedy."""
+    """Return why a delivery with some `columns` is refused, and what to do. `advice` names a likelier remedy."""
     wanted = ", ".join(dict.fromkeys(" or ".join(need.names) for need in lacking))
     where = f"{advice} Or, in" if advice else "In"
+    has = f" (it has {', '.join(columns)})" if columns else ""
     return (
-        f"it lacks {wanted}, which silver/{lacking[0].silver} needs (it has {', '.join(columns)}). {where} that "
+        f"it lacks {wanted}, which silver/{lacking[0].silver} needs{has}. {where} that "
         "table's `columns`, add a new name to `source_column`, or mark the column `optional: true`."
     )

@@ -55,6 +55,7 @@ class PollContext:
     now: float
     silvers: str  # a mark of the declarations of the Silver tables that read it
     reader: Callable[[str | None], Reader]  # connects to one of `connections`
+    decimal_comma: bool = False  # as in the `Needs` of those Silver tables
 
 
 @dataclass(frozen=True)

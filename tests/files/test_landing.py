@@ -87,8 +87,13 @@ def test_the_folders_with_a_success_marker_are_listed(bench):
     assert (listing.markers, paths(listing), listing.warnings) == ({"", "a/b"}, ["a/b/1.csv"], [])
 
 
-def test_a_missing_folder_is_a_warning_and_an_unreadable_one_an_error(bench):
-    assert "does not exist yet" in landing(bench).scan().warnings[0]
+def test_a_missing_or_unreadable_folder_is_an_error_and_an_empty_one_is_not(bench):
+    with pytest.raises(IncrementalError, match=r"in does not exist\. Correct `path`"):
+        landing(bench).scan()
+    (bench.folder / "in").mkdir()
+    listing = landing(bench).scan()
+    assert (listing.deliveries, listing.warnings) == ([], [])
+    (bench.folder / "in").rmdir()
     bench.deliver("", "in")
     with pytest.raises(IncrementalError, match="cannot be listed"):
         landing(bench).scan()

@@ -4,7 +4,8 @@ import os
 import subprocess
 import sys
 import tempfile
-from datetime import datetime
+import time
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
@@ -94,12 +95,43 @@ def test_columns_may_have_the_names_of_system_columns(site, engine):
     assert site.rows() == [(1, *[5] * len(columns))]
 
 
-def test_a_file_from_the_future_and_one_of_empty_objects_are_named(site):
-    future = site.deliver("id,v", "1,a").rename(site.landing / "20620101T0000_1.csv")
-    hollow = site.deliver("{}", "{}", suffix=".jsonl")
-    assert counts(site.run()) == {"inserted": 1}
-    assert site.loaded.warnings[0].startswith(f"{hollow.name}: Its objects have no keys")
-    assert site.loaded.warnings[1].startswith(f"{future.name} is dated 2062-01-01")
+@pytest.mark.engines("duckdb")
+@pytest.mark.parametrize("by_name", [True, False])
+def test_a_file_from_the_future_is_refused(site, by_name):
+    future = site.deliver("id,v", "1,future").rename(site.landing / "20620101T0000_1.csv")
+    local = site.deliver("id,v", "1,a")
+    if by_name:
+        local.rename(site.landing / f"{datetime.now(UTC) + timedelta(hours=14):%Y%m%dT%H%M}_1.csv")
+    else:
+        site.declare(files={"captured_at": None})
+        os.utime(future, (time.time() + 7200,) * 2)
+    site.fails(IncrementalError, f"{future.name}: it is dated .* in the future.*`captured_at`")
+    assert site.rows() == [(1, "a")]
+
+
+@pytest.mark.engines("duckdb")
+def test_a_folder_that_does_not_exist_fails_the_run(site):
+    site.run()
+    assert site.loaded.warnings == ()
+    site.declare(files={"path": "lnading"})
+    site.fails(IncrementalError, "lnading does not exist")
+
+
+@pytest.mark.engines("duckdb")
+def test_a_first_row_that_may_be_data_is_in_no_message(site):
+    site.load("id,v", "1,a")
+    site.deliver("2,ann", "3,bob")
+    assert "ann" not in str(site.fails(IncrementalError, "`column_names`"))
+
+
+@pytest.mark.engines("duckdb")
+def test_json_is_refused_where_a_setting_would_give_the_column_that_it_lacks(site):
+    site.declare({"id": "bigint", "user_name": "text"})
+    site.deliver('{"id": 1, "user": {"name": "Ann"}}', suffix=".jsonl")
+    site.fails(IncrementalError, "Set `flatten: true`")
+    site.config["bronze"]["t"]["files"]["flatten"] = True
+    site.run()
+    assert site.rows() == [(1, "Ann")]
 
 
 @pytest.mark.engines("duckdb")

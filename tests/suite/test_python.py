@@ -113,11 +113,14 @@ def test_an_exception_commits_neither_rows_nor_state(feed):
 
     feed.give()
     feed.items = [rows(1), second_page]
+    failure = feed.fails(IncrementalError, r"(?s)raised ValueError\n.*Traceback.*in second_page.*`samples: true`")
+    assert "page 2" not in f"{failure} {feed.state('bronze/t').last_error}"
+    feed.config["samples"] = True
     failure = feed.fails(IncrementalError, r"(?s)raised ValueError: the API's page 2.*Traceback.*in second_page")
     assert isinstance(failure.errors["bronze/t"].__cause__, ValueError)
     assert "page 2 is gone" in feed.state("bronze/t").last_error
     assert feed.give(rows(2)) == {"inserted": 1}
-    assert feed.states == [{}, {"calls": 1}, {"calls": 1}]
+    assert feed.states == [{}, {"calls": 1}, {"calls": 1}, {"calls": 1}]
 
 
 @pytest.mark.parametrize("answer_lost", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
@@ -288,7 +291,8 @@ def test_what_cannot_be_loaded_is_named_and_commits_nothing(feed):
         (lambda state: state.update(seen={1: 2}), r"state\['seen'\] has a key of type int"),
         (lambda state: state.update(n=float("nan")), r"state\['n'\] is nan"),
         (lambda state: state.update(loop=loop), "not JSON: it holds itself"),
-        (lambda state: sys.exit(3), "raised SystemExit: 3"),
+        (lambda state: sys.exit(3), "raised SystemExit"),
+        (lambda state: state.update(seen={"ann": {1}}), r"state\['seen'\]\[\.\.\.\] is of type set"),
         ("id,v", "type str in place of rows. Return or yield DataFrames"),
         ({"id": 1, "v": {1, 2}}, "type set in the column 'v'. Convert it"),
         ({"id": 1, "v": loop}, "a value that holds itself"),
@@ -300,7 +304,7 @@ def test_what_cannot_be_loaded_is_named_and_commits_nothing(feed):
     assert (feed.give(pd.DataFrame()), feed.loaded.row_count, feed.states[-1]) == ({}, 1, {"calls": 1})
 
     feed.config["bronze"]["t"]["python"] = {"function": lambda state: None, "snapshot": True}
-    feed.fails(IncrementalError, "returned None for a snapshot")
+    feed.fails(IncrementalError, "returned None for a snapshot", mode="backfill", since="2020-01-01")
 
 
 @only_duckdb
@@ -313,14 +317,25 @@ def test_a_declared_column_that_no_dict_has_had_is_null_with_a_warning(feed):
 
 
 @only_duckdb
-@pytest.mark.exhaustive
-def test_a_backfill_starts_from_an_empty_state_only_if_confirmed(feed):
+def test_a_backfill_starts_from_an_empty_state(feed):
     feed.give(rows(1))
-    assert feed.give(mode="backfill", since="2020-01-01") == {"unchanged": 1}
-    assert "knows no range" in feed.loaded.warnings[0]
-    feed.give(rows(1, 2), mode="backfill", since="2020-01-01", confirm=True)
+    feed.give()
+    feed.give(rows(1, 2), mode="backfill", since="2020-01-01")
     assert (feed.loaded.warnings, feed.give(), len(feed.rows())) == ((), {}, 2)
     assert feed.states == [{}, {"calls": 1}, {}, {"calls": 1}]
+
+
+@only_duckdb
+@pytest.mark.parametrize(
+    ("remedy", "state"), [({"confirm": True}, {"calls": 1}), ({"mode": "backfill", "since": "2020-01-01"}, {})]
+)
+def test_another_function_stops_before_it_gets_the_former_ones_state(feed, remedy, state):
+    feed.give(rows(1))
+    feed.config["bronze"]["t"]["python"]["function"] = lambda state: feed.function(state)
+    feed.fails(ConfirmationNeeded, "`function` changed")
+    feed.run(**remedy)
+    assert feed.states == [{}, state]
+    assert (feed.give(rows(2)), feed.loaded.warnings) == ({"inserted": 1}, ())
 
 
 @only_duckdb

@@ -1,6 +1,6 @@
 """The files that have something to load, as values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -19,6 +19,7 @@ class Content:
     local: Path
     sha256: str
     size: int  # less than the delivery's while a last line waits
+    is_private: bool = False  # `local` holds the finished lines, and no writer changes it
 
     @property
     def path(self) -> str:
@@ -35,7 +36,7 @@ class Part:
     rows_before: int = 0  # so that row numbers go on where they were
     replaces: Entry | None = None  # if these lines are read again
     snapshot_name: str | None = None
-    joins: str | None = None  # the batch of the snapshot that it is a late part of
+    joins: str | None = None  # the batch of the snapshot that it is a late part of, or that it completes
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,17 @@ class Arrival:
     parts: Sequence[Part]
     chain: Sequence[Entry] = ()  # what was loaded of it before, if it has only grown
     amendments: Sequence[Entry] = ()  # to the manifest, if it loads
-    warnings: Sequence[str] = ()
+    follows_false_row: bool = False  # the start of its first new record was loaded as a row
 
     @property
     def path(self) -> str:
         """Where the file lies in the landing folder."""
         return self.content.path
+
+    @property
+    def captured_at(self) -> datetime:
+        """The capture time of the file's last part."""
+        return self.parts[-1].captured_at
 
 
 @dataclass
@@ -62,4 +68,11 @@ class Arrivals:
     known: dict[str, list[Entry]] = field(default_factory=dict)  # the chains of touched and moved files, by location
     amendments: list[Entry] = field(default_factory=list)  # to the manifest, for those
     refusals: list[tuple[Delivery, RefusedFile]] = field(default_factory=list)
+    copies: list[tuple[Delivery, str]] = field(default_factory=list)  # each with the location of its original
     warnings: list[str] = field(default_factory=list)
+
+    def refuse(self, refusals: Iterable[tuple[Delivery, RefusedFile]]) -> None:
+        """Refuse some of the files that were to load."""
+        self.refusals += refusals
+        refused = {delivery.path for delivery, _ in self.refusals}
+        self.to_load = [arrival for arrival in self.to_load if arrival.path not in refused]

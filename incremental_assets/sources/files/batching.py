@@ -5,15 +5,17 @@ A file that cannot be loaded is refused and stays pending, and the others go on.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from posixpath import dirname
 
 from incremental_assets.bronze.batch import Batch, TableBatch
-from incremental_assets.bronze.manifest import Entry, Summary
+from incremental_assets.bronze.manifest import Entry
+from incremental_assets.bronze.rejects import from_lines
 from incremental_assets.bronze.table import BronzeTable
 from incremental_assets.core import names
 from incremental_assets.core.errors import RefusedFile, RefusedRows
@@ -30,8 +32,9 @@ from incremental_assets.sources.files.landing.folder import Landing
 from incremental_assets.sources.files.reading.parsed import Parsed
 from incremental_assets.sources.files.reading.reader import FileReader
 from incremental_assets.sources.files.reading.spans import WHOLE
+from incremental_assets.sources.files.readings import Readings
 from incremental_assets.sources.files.rows import Origin, rejects_of, rows_of
-from incremental_assets.sources.files.work import FileDetails
+from incremental_assets.sources.files.work import FileDetails, copy_mark
 from incremental_assets.sources.needs import Need
 from incremental_assets.state.notices import Notices
 from incremental_assets.state.run import TICK
@@ -68,17 +71,32 @@ class _FolderRead:
         self._needs = context.needs[table.key]
         self._before = table.state.load(FileDetails)
         self._known = [name for name in table.columns if name not in self._before.awaited]
-        self._readings = reload.Readings(self._settings, decimal_comma=self._needs.decimal_comma)
-        self._reader = FileReader(
-            self._settings,
-            scratch,
+        self._readings = Readings(self._settings, decimal_comma=self._needs.decimal_comma)
+        self._reader = self._new_reader(self._settings)
+        self._readers = {self._settings.encoding or "utf-8": self._reader}  # by encoding
+        self._refused: dict[str, str] = {}  # the message, by path
+        self._changed: set[str] = set()  # the paths of the files that changed while they were read
+
+    def _new_reader(self, settings: Files) -> FileReader:
+        return FileReader(
+            settings,
+            self._scratch,
             expected=self._needs.wanted(self._known),
-            max_field_bytes=context.db.max_field_bytes,
+            max_field_bytes=self._context.db.max_field_bytes,
             numbered_headers=self._before.spellings,
             mark_numbers=self._needs.decimal_comma,
         )
-        self._refused: dict[str, str] = {}  # the message, by path
-        self._changed: set[str] = set()  # the paths of the files that changed while they were read
+
+    def _reader_for(self, part: Part) -> FileReader:
+        """Return the folder's reader, or for lines that are read again one of their own encoding."""
+        encoding = self._readings.own_encoding(part.replaces.reading) if part.replaces else None
+        if encoding is None:
+            return self._reader
+        if encoding not in self._readers:
+            reader = self._new_reader(self._settings.model_copy(update={"encoding": encoding}))
+            reader.numbered_headers = self._reader.numbered_headers
+            self._readers[encoding] = reader
+        return self._readers[encoding]
 
     def batches(self) -> Batches:
         found = self._discover()
@@ -86,10 +104,10 @@ class _FolderRead:
         for delivery, refusal in arrivals.refusals:
             self._refused[delivery.path] = str(refusal)
         pieces = self._parse(arrivals.to_load)
-        if not self._settings.growing:  # such files are read from a copy
-            opened = [arrival.content.delivery for arrival in arrivals.to_load]
+        opened = [arrival.content.delivery for arrival in arrivals.to_load if not arrival.content.is_private]
+        if not self._settings.growing:
             opened += [delivery for delivery, _ in arrivals.refusals]
-            self._changed = {delivery.path for delivery in opened if self._landing.changed(delivery)}
+        self._changed = {delivery.path for delivery in opened if self._landing.changed(delivery)}
         try:
             yield self._batch(found, pieces)
         except RefusedRows as refusal:
@@ -99,6 +117,7 @@ class _FolderRead:
             yield self._batch(found, pieces)
 
     def _discover(self) -> Discovered:
+        silvers = self._context.session.declaration.readers(self._table.key.name).values()
         identifier = Identifier(
             settings=self._settings,
             landing=self._landing,
@@ -106,15 +125,9 @@ class _FolderRead:
             reader=self._reader,
             readings=self._readings,
             scratch=self._scratch,
+            ordered=bool(silvers) and all(silver.order_by for silver in silvers),
         )
-        discovery = Discovery(
-            context=self._context,
-            table=self._table,
-            settings=self._settings,
-            landing=self._landing,
-            identifier=identifier,
-        )
-        return discovery.discover(had_markers=self._before.markers)
+        return Discovery(self._context, self._table, identifier, before=self._before).discover()
 
     def _parse(self, arrivals: Sequence[Arrival]) -> list[_Piece]:
         times = _load_times(arrivals, self._table.write_time())
@@ -122,16 +135,15 @@ class _FolderRead:
         for arrival in arrivals:
             for part in arrival.parts:
                 try:
-                    parsed = self._reader.read(arrival.content.local, arrival.path, part.span)
+                    parsed = self._reader_for(part).read(arrival.content.local, arrival.path, part.span)
                 except RefusedFile as refusal:
                     self._refused[arrival.path] = str(refusal)
                     break
-                replaced = part.replaces
                 origin = Origin(
                     delivery=arrival.path,
-                    source_file=replaced.path if replaced else arrival.path,  # lines that are read again keep theirs
+                    source_file=_source_file(arrival, part),
                     captured_at=part.captured_at,
-                    loaded_at=times[replaced.loaded_at if replaced else None],
+                    loaded_at=times[arrival.path, part.span.first],
                 )
                 pieces.append(_Piece(arrival=arrival, part=part, parsed=parsed, origin=origin))
         return pieces
@@ -154,7 +166,9 @@ class _FolderRead:
             for piece in pieces:
                 path = piece.arrival.path
                 file_format = paths.format_of(path, self._settings.format)
-                match = matcher.match(piece.parsed, file_format, whole_file=piece.part.span == WHOLE)
+                whole_file = piece.part.span == WHOLE
+                again = piece.part.replaces is not None
+                match = matcher.match(piece.parsed, file_format, whole_file=whole_file, again=again)
                 if match.refusal:
                     self._refused[path] = f"{path}: {match.refusal}"
                 else:
@@ -173,8 +187,10 @@ class _FolderRead:
         amendments = self._amendments(found, pieces)
         written_at = max((piece.origin.loaded_at for piece in pieces), default=table.write_time())
 
-        # Half of a file is not a bad file.
-        refused = tuple(message for path, message in self._refused.items() if path not in self._changed)
+        kept = self._keep_unread(found, pieces, amendments)
+        # Half of a file is not a bad file, and nor is one whose rows are kept as they were read.
+        excused = self._changed | {entry.location for entry in kept if entry.location not in found.pending}
+        refused = tuple(message for path, message in self._refused.items() if path not in excused)
         result = BronzeResult(
             status="",
             loaded_files=len({piece.arrival.path for piece in pieces}),
@@ -183,13 +199,12 @@ class _FolderRead:
             window_from=min((piece.part.captured_at for piece in pieces), default=None),
             window_to=max((piece.part.captured_at for piece in pieces), default=None),
             refused_files=refused,
-            warnings=(*found.arrivals.warnings, *self._warnings(pieces)),
+            warnings=(*found.arrivals.warnings, *self._warnings(found, pieces)),
         )
         files = [piece.parsed for piece in pieces]
         notices = Notices().add(
             *found.notices,
             *(columns.never_delivered(column, need, files) for column, need in awaited.items()),
-            *reload.notices(self._counting(amendments), self._readings),
         )
         given = TableBatch(
             key=table.key,
@@ -203,8 +218,9 @@ class _FolderRead:
             ],
             rejects=[rejects_of(piece.parsed, piece.origin) for piece in pieces if piece.parsed.malformed_rows],
             expects_rejects=True,
-            new_entries=[self._entry(piece) for piece in pieces],
-            amended_entries=amendments,
+            repaired_rejects=self._repaired_rejects(pieces, amendments),
+            new_entries=[*found.restored, *(self._entry(piece) for piece in pieces)],
+            amended_entries=[*amendments, *kept],
             notices=notices,
             error="\n".join(refused) or None,
         )
@@ -213,6 +229,9 @@ class _FolderRead:
             entries=len(table.manifest.summaries) + len(pieces),
             markers=found.uses_markers,
             awaited=sorted({*self._before.awaited, *awaited} - schema.keys()),
+            copies=self._copies(found, pieces),
+            ends_lines=self._before.ends_lines if self._changed else found.ends_lines,
+            lacks_rows=self._lacks_rows(found, pieces),
             declarations=self._declarations,
         )
         return Batch([given], checkpoint)
@@ -229,25 +248,54 @@ class _FolderRead:
     def _amendments(self, found: Discovered, pieces: Sequence[_Piece]) -> list[Entry]:
         """Return what this run has learnt of the manifest's entries."""
         manifest = self._table.manifest
-        options = self._context.options
         amendments = list(found.arrivals.amendments)
         for arrival in {piece.arrival.path: piece.arrival for piece in pieces}.values():
             amendments += arrival.amendments
         for piece in pieces:
             if piece.part.replaces:
                 amendments.append(replace(piece.part.replaces, withdrawn_at=piece.origin.loaded_at))
-        if options.confirm and options.mode == "incremental":
-            amendments += reload.accept(manifest.amended(amendments), self._readings)
         if any(not seen.reading and not seen.withdrawn for seen in manifest.summaries):  # so that later edits are seen
             unknown = [entry for entry in manifest.amended(amendments) if not entry.reading]
             amendments += [replace(entry, reading=self._readings.assumed()) for entry in unknown]
         return amendments
 
-    def _counting(self, amendments: Sequence[Entry]) -> Sequence[Entry | Summary]:
-        """Return the earlier loads whose rows still count."""
-        if amendments:
-            return self._table.manifest.amended(amendments)
-        return [seen for seen in self._table.manifest.summaries if not seen.withdrawn]
+    def _keep_unread(self, found: Discovered, pieces: Sequence[_Piece], amendments: Sequence[Entry]) -> list[Entry]:
+        """Stop for the files that cannot be read again. Return the amendments that keep their rows as they are."""
+        if not found.rereads:
+            return []
+        postponed = {*found.waiting, *self._changed}
+        if self._settings.snapshot == "folder":
+            folders = set(map(dirname, postponed))
+            postponed.update(path for path in self._table.manifest.last_seen if dirname(path) in folders)
+        return reload.keep_unread(
+            self._table,
+            self._readings,
+            self._table.manifest.amended(amendments),
+            again=[piece.part for piece in pieces],
+            refusals=self._refused,
+            postponed=postponed,
+        )
+
+    def _repaired_rejects(self, pieces: Sequence[_Piece], amendments: Sequence[Entry]) -> str | None:
+        """Return the condition of the rejects whose lines this run reads again, such as one that was cut short."""
+        first_lines = {}
+        for piece in pieces:
+            chain = piece.arrival.chain
+            if chain and chain[-1].rejected_rows and not piece.part.replaces:
+                first_lines[chain[-1].load] = piece.part.span.first
+        first_lines |= {entry.load: 0 for entry in amendments if entry.withdrawn_at and entry.rejected_rows}
+        return from_lines(self._context.db.dialect, first_lines) if first_lines else None
+
+    def _copies(self, found: Discovered, pieces: Sequence[_Piece]) -> list[str]:
+        """Return the marks of the folder's copies. One stays pending for as long as its original does."""
+        unloaded = {arrival.path for arrival in found.arrivals.to_load} | self._refused.keys()
+        unloaded -= {piece.arrival.path for piece in pieces}
+        new = [copy_mark(copy) for copy, original in found.arrivals.copies if original not in unloaded]
+        return sorted({*found.copies, *new})
+
+    def _lacks_rows(self, found: Discovered, pieces: Sequence[_Piece]) -> bool:
+        """Return whether Bronze still lacks rows that a later run must try to get back."""
+        return bool(set(found.lost) - {piece.part.replaces.load for piece in pieces if piece.part.replaces})
 
     def _entry(self, piece: _Piece) -> Entry:
         content = piece.arrival.content
@@ -272,31 +320,48 @@ class _FolderRead:
             return replace(entry, sha256=old.sha256, size_bytes=old.size_bytes, revises=old.revises or old.batch_id)
         return entry
 
-    def _warnings(self, pieces: Sequence[_Piece]) -> list[str]:
+    def _warnings(self, found: Discovered, pieces: Sequence[_Piece]) -> list[str]:
         """Return what the files' owner should know of this run."""
         warnings = [
             f"{path} changed while it was read, and is left for the next run." for path in sorted(self._changed)
         ]
         for piece in pieces:
-            warnings += [*piece.parsed.warnings, *piece.arrival.warnings]
-            captured_at = piece.part.captured_at
-            if captured_at > piece.origin.loaded_at + timedelta(days=1):  # a name may hold a local time
-                warnings.append(
-                    f"{piece.arrival.path} is dated {captured_at:%Y-%m-%d}, which is in the future. Unless `order_by` "
-                    "decides, its rows win over those of every file before that date. Check its time and `captured_at`."
-                )
-        forgotten = self._before.entries - len(self._table.manifest.summaries)
-        if forgotten > 0:
+            warnings += piece.parsed.warnings
+        if found.restored:
             manifest = self._context.session.store.loaded_files
             warnings.append(
-                f"{forgotten} of this table's rows have been deleted from {manifest.label}. Those files count as new "
-                "if they are still in the folder, and then win over others of the same capture time. If one of those "
-                "is no longer there, deliver it again."
+                f"{len(found.restored)} of this table's rows had been deleted from {manifest.label}, and have been "
+                "restored from Bronze."
             )
         return warnings
 
 
-def _load_times(arrivals: Sequence[Arrival], start: datetime) -> dict[datetime | None, datetime]:
-    """Return an update timestamp for each earlier load that is read again, in their order, then one for the rest."""
-    earlier = sorted({part.replaces.loaded_at for arrival in arrivals for part in arrival.parts if part.replaces})
-    return {loaded_at: start + number * TICK for number, loaded_at in enumerate([*earlier, None])}
+def _source_file(arrival: Arrival, part: Part) -> str:
+    """Return a part's `audit__source_file`. Lines that are read again keep theirs."""
+    return part.replaces.path if part.replaces else arrival.path
+
+
+def _load_times(arrivals: Sequence[Arrival], start: datetime) -> dict[tuple[str, int], datetime]:
+    """Return each part's update timestamp, by its file's path and its first line.
+
+    The merge orders by capture time, then by this time, then by path as text. So earlier loads that are read again
+    get their times first, in their old order. And among parts of one capture time, the time moves on wherever the
+    order of the names' numbers differs from that of their text.
+    """
+    groups: dict[datetime | None, list[tuple[Arrival, Part]]] = defaultdict(list)  # by the earlier load's time
+    for arrival in arrivals:
+        for part in arrival.parts:
+            groups[part.replaces.loaded_at if part.replaces else None].append((arrival, part))
+
+    times = {}
+    for earlier in [*sorted(time for time in groups if time), None]:
+        last: dict[datetime, tuple[str, datetime]] = {}  # by capture time, the latest part's name and time
+        for arrival, part in sorted(groups[earlier], key=lambda each: paths.by_numbers(_source_file(*each))):
+            name = _source_file(arrival, part)
+            previous_name, time = last.get(part.captured_at, (name, start))
+            if name < previous_name:
+                time += TICK
+            last[part.captured_at] = (name, time)
+            times[arrival.path, part.span.first] = time
+        start = max((time for _, time in last.values()), default=start) + TICK
+    return times

@@ -36,17 +36,23 @@ class Matcher:
         self._arriving = dict.fromkeys(arriving)
         self._matched: dict[tuple[str, ...], tuple[dict[str, str], list[Need]]] = {}  # most files share a header
 
-    def match(self, parsed: Parsed, file_format: str | None, *, whole_file: bool) -> Match:
-        """Match the next file, or some lines of it."""
+    def match(self, parsed: Parsed, file_format: str | None, *, whole_file: bool, again: bool) -> Match:
+        """Match the next file, or some lines of it, which may be read `again`."""
         if parsed.columns not in self._matched:
             headers = match_headers(parsed.columns, [*self._known, *self._wanted])
             unmet = self._needs.unmet(headers, self._known, self._arriving) if headers else []
             self._matched[parsed.columns] = (headers, unmet)
         headers, unmet = self._matched[parsed.columns]
+        if again:  # it may be older than a column that Bronze has gained
+            unmet = [need for need in unmet if not need.inherited]
         # Some lines of JSON need not have every key that the file has.
         shows_all_columns = whole_file or file_format == "csv"
         if unmet and shows_all_columns and self._refuses(unmet, parsed, file_format):
-            return Match(headers, explain(unmet, headers, _advice(unmet, parsed, file_format)))
+            # A first row that names no known column may be data, which no message may show.
+            is_header = file_format not in ("csv", "xlsx") or not headers.keys().isdisjoint(
+                [*self._known, *self._wanted]
+            )
+            return Match(headers, explain(unmet, headers if is_header else (), _advice(unmet, parsed, file_format)))
         added = [name for name in headers if name not in self._known]
         if added:
             self._known += added
@@ -56,10 +62,14 @@ class Matcher:
     def _refuses(self, unmet: Sequence[Need], parsed: Parsed, file_format: str | None) -> bool:
         if file_format not in SPARSE_FORMATS:
             return not has_only_deletes(parsed, unmet)
-        # Rows without a key are rejected. Only where all would be, for want of a setting, is the file kept for later.
-        keys = [need for need in unmet if need.key]
+        # A row may leave out any column, and one without a key is rejected. The file is kept for later only where a
+        # setting would give what it lacks, or where all rows would be rejected.
+        declared = [need for need in unmet if not need.inherited]
         ever_delivered = [*self._known, *self._arriving]
-        return bool(_advice(keys, parsed, file_format)) or not all(need.is_met(ever_delivered) for need in keys)
+        doubtful = [need for need in declared if need.key or not need.is_met(ever_delivered)]
+        if _advice(doubtful, parsed, file_format):
+            return True
+        return not all(need.is_met(ever_delivered) for need in unmet if need.key)
 
 
 def has_only_deletes(parsed: Parsed, unmet: Sequence[Need]) -> bool:

@@ -1,163 +1,203 @@
 """Discovery: choosing what a run loads from a landing folder."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from posixpath import dirname
 
-from incremental_assets.bronze.manifest import Entry
+from incremental_assets.bronze.manifest import Entry, Load
 from incremental_assets.bronze.table import BronzeTable
 from incremental_assets.core.digests import mark
-from incremental_assets.core.errors import RefusedFile
 from incremental_assets.declaration import Files
 from incremental_assets.sources.base import ReadContext
-from incremental_assets.sources.files import paths, reload, snapshots
-from incremental_assets.sources.files.arrival import Arrival, Arrivals
+from incremental_assets.sources.files import forgotten, paths, reload, snapshots, wholeness
+from incremental_assets.sources.files.arrival import Arrivals
 from incremental_assets.sources.files.identity import Chain, Identifier
 from incremental_assets.sources.files.landing.folder import Landing, Scan
 from incremental_assets.sources.files.landing.stores import Delivery
-from incremental_assets.sources.files.work import folder_notices, pending_files
-from incremental_assets.sources.loads import count_rows
+from incremental_assets.sources.files.work import FileDetails, copy_mark, folder_notices, outdated_files, pending_files
 from incremental_assets.state.notices import Notice
 
-PATIENCE = 10.0  # seconds that a run waits for a snapshot's folder to settle, rather than leave it to the next
+PATIENCE = 10.0  # seconds that a run waits for files to settle, rather than leave them to the next
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Discovered:
     """What a run has found in the folder."""
 
     arrivals: Arrivals
+    pending: Collection[str]  # the paths of the files that may hold something new
+    waiting: Collection[str]  # the paths of those that are left for a later run
+    restored: Sequence[Entry]  # that someone had deleted from the manifest
+    lost: Collection[Load]  # that Bronze must get back
+    rereads: bool  # some files are due to be read again
+    copies: Collection[str]  # the marks of the copies that earlier runs found, and that are still there
     notices: Sequence[Notice]
     uses_markers: bool  # the landing folder has had a `_SUCCESS`
+    ends_lines: bool  # the last CSV file ends in a line end
 
 
-@dataclass(frozen=True, kw_only=True)
 class Discovery:
     """One run's look at a landing folder."""
 
-    context: ReadContext
-    table: BronzeTable
-    settings: Files
-    landing: Landing
-    identifier: Identifier
+    def __init__(
+        self, context: ReadContext, table: BronzeTable, identifier: Identifier, *, before: FileDetails
+    ) -> None:
+        self._context = context
+        self._table = table
+        self._identifier = identifier
+        self._before = before
+        self._settings: Files = identifier.settings
+        self._landing: Landing = identifier.landing
 
-    def discover(self, *, had_markers: bool) -> Discovered:
+    def discover(self) -> Discovered:
         """List the folder, and compare it with the manifest."""
-        scan, pending = self._scan(had_markers=had_markers)
-        uses_markers = had_markers or bool(scan.markers)
-        waiting, warnings = self._waiting(scan, pending, uses_markers=uses_markers)
-        arrivals = self.identifier.sort(scan.deliveries, pending, waiting)
-        arrivals.warnings += warnings
-
+        before = self._before
+        scan = self._scan()
         listed = {delivery.path: delivery for delivery in scan.deliveries}
-        unchanged = sorted(listed.keys() - {delivery.path for delivery in pending})
-        if self.settings.snapshot == "folder" and arrivals.to_load:
-            arrivals.to_load = snapshots.assemble(
-                arrivals.to_load,
-                entries=self.table.manifest.amended(arrivals.amendments),
+        restored = self._restore_manifest(scan)
+        manifest = self._table.manifest
+        lost = reload.lost_loads(self._context, self._table, suspected=self._table.edited or before.lacks_rows)
+        rereads = bool(lost or outdated_files(manifest, self._identifier.readings))
+        # A copy can stand in for an original that is gone, so before reading again the copies are looked at anew.
+        pending = self._pending(scan, copies=() if rereads else before.copies)
+
+        uses_markers = before.markers or bool(scan.markers)
+        being_written = set() if self._settings.growing else self._landing.being_written(pending)
+        waiting, warnings = self._waiting(scan, pending, being_written=being_written, uses_markers=uses_markers)
+        identifier = replace(self._identifier, manifest=manifest, being_written=being_written)
+        arrivals = identifier.sort(scan.deliveries, pending, waiting)
+        arrivals.warnings += warnings
+        ends_lines = self._check_endings(arrivals)
+
+        pending_paths = {delivery.path for delivery in pending}
+        unchanged = sorted((listed.keys() - pending_paths) & manifest.last_seen.keys())
+        if self._settings.snapshot == "folder" and arrivals.to_load:
+            snapshots.assemble(
+                arrivals,
+                entries=manifest.amended(arrivals.amendments),
                 in_place=self._chains(arrivals, unchanged),
-                load_whole=lambda path: self.identifier.whole(self.identifier.fetch(listed[path])),
-                batch_id=self.table.batch_id,
-                dated_by_path=bool(self.settings.captured_at),
+                load_whole=lambda path: identifier.whole(identifier.fetch(listed[path])),
+                batch_id=self._table.batch_id,
+                dated_by_path=bool(self._settings.captured_at),
+                marked_at=scan.marked_at,
             )
-        if self.context.options.mode == "backfill":
-            self._add_reloads(arrivals, listed, self._chains(arrivals, unchanged))
+        rereads |= any(arrival.follows_false_row for arrival in arrivals.to_load)
+        if rereads:
+            reloads = reload.Reloads(identifier=identifier, listed=listed, lost=lost)
+            reloads.add_to(arrivals, self._chains(arrivals, unchanged))
 
-        notices = folder_notices(scan)
-        unfinished = [path for path in unchanged if self.table.manifest.last_seen[path].size < listed[path].size]
-        if unfinished:
-            message = (
-                f"A last line without a line end has not been loaded, in: {paths.some(unfinished)}. "
-                "It waits because of `growing`. If it is finished, end it with a line end."
-            )
-            notices.append(Notice(code="unfinished_line", message=message, cleared_by=("load",)))
-        return Discovered(arrivals, notices, uses_markers)
+        copies = listed.keys() - pending_paths - set(unchanged)
+        return Discovered(
+            arrivals=arrivals,
+            pending=pending_paths,
+            waiting=waiting,
+            restored=restored,
+            lost=lost,
+            rereads=rereads,
+            copies={copy_mark(listed[path]) for path in copies},
+            notices=[*folder_notices(scan), *self._unfinished_lines([listed[path] for path in unchanged])],
+            uses_markers=uses_markers,
+            ends_lines=ends_lines,
+        )
 
-    def _scan(self, *, had_markers: bool) -> tuple[Scan, list[Delivery]]:
-        """Return the folder's files, and those that are pending."""
-        scan = self.landing.scan()
-        pending = pending_files(self.table.manifest, scan.deliveries, growing=self.settings.growing)
-        if self.settings.snapshot == "folder" and not (had_markers or scan.markers):
-            left = snapshots.settling(pending, self.settings.settle, datetime.now(UTC)).values()
-            wait = max((seconds for seconds in left if seconds <= PATIENCE), default=0)
-            if wait:
-                time.sleep(wait)
-                scan = self.landing.scan()
-                pending = pending_files(self.table.manifest, scan.deliveries, growing=self.settings.growing)
-        return scan, pending
+    def _pending(self, scan: Scan, *, copies: Collection[str]) -> list[Delivery]:
+        return pending_files(self._table.manifest, scan.deliveries, self._settings, copies=copies)
 
-    def _waiting(self, scan: Scan, pending: Sequence[Delivery], *, uses_markers: bool) -> tuple[set[str], list[str]]:
-        """Return the paths that are left for a later run, and a warning for each snapshot that is incomplete."""
+    def _scan(self) -> Scan:
+        """Return the folder's files, once the snapshots that are about to settle have done so."""
+        scan = self._landing.scan()
+        if self._settings.snapshot != "folder" or self._before.markers or scan.markers:
+            return scan
+        pending = self._pending(scan, copies=self._before.copies)
+        left = snapshots.settling(pending, self._settings.settle, datetime.now(UTC)).values()
+        wait = max((seconds for seconds in left if seconds <= PATIENCE), default=0)
+        if not wait:
+            return scan
+        time.sleep(wait)
+        return self._landing.scan()
+
+    def _restore_manifest(self, scan: Scan) -> list[Entry]:
+        """Give the table's manifest the entries that someone has deleted, and return them."""
+        table = self._table
+        if self._before.entries <= len(table.manifest.summaries):
+            return []
+        pending = {delivery.path: delivery for delivery in self._pending(scan, copies=self._before.copies)}
+        restored = forgotten.restore(self._context.session.store, table, self._identifier, pending=pending)
+        table.manifest = table.manifest.with_restored(restored)
+        return restored
+
+    def _waiting(
+        self, scan: Scan, pending: Sequence[Delivery], *, being_written: Collection[str], uses_markers: bool
+    ) -> tuple[set[str], list[str]]:
+        """Return the paths that are left for a later run, and the warnings that say why."""
+        settings = self._settings
         unsettled = {delivery.path for delivery in pending if self._is_unsettled(delivery)}
         for path in sorted(unsettled):
-            self.context.session.log.info(
-                "%s: %s may still be changing, and is left for the next run", self.table.key, path
+            self._context.session.log.info(
+                "%s: %s may still be changing, and is left for the next run", self._table.key, path
             )
-        if self.settings.snapshot != "folder":
-            return unsettled, []
+        warnings = []
+        for delivery in pending:
+            if delivery.path not in being_written or delivery.path in unsettled:
+                continue
+            if settings.snapshot or not wholeness.is_plain(delivery, settings):
+                unsettled.add(delivery.path)
+                warnings.append(f"{delivery.path} is still open for writing, and is left for the next run.")
+        if settings.snapshot != "folder":
+            return unsettled, warnings
+
         if uses_markers:
             incomplete = scan.unmarked(pending)
             until = "it has a `_SUCCESS` file"
         else:
-            incomplete = set(snapshots.settling(pending, self.settings.settle, datetime.now(UTC)))
+            incomplete = set(snapshots.settling(pending, settings.settle, datetime.now(UTC)))
             until = "its files have stood still for `settle`"
-        warnings = [f"The snapshot in {folder or '.'} is not loaded until {until}." for folder in sorted(incomplete)]
+        warnings += [f"The snapshot in {folder or '.'} is not loaded until {until}." for folder in sorted(incomplete)]
         held = incomplete | set(map(dirname, unsettled))
         return {delivery.path for delivery in pending if dirname(delivery.path) in held}, warnings
 
     def _is_unsettled(self, delivery: Delivery) -> bool:
         """Return whether a sensor's run must leave a file: the sensor saw it changing, or it was written since."""
-        seen_changing = self.context.options.unsettled
-        if seen_changing is None or self.settings.growing:
+        seen_changing = self._context.options.unsettled
+        if seen_changing is None or self._settings.growing:
             return False
-        recent = abs(time.time() - delivery.modified.timestamp()) < self.settings.settle.total_seconds()
-        return recent or mark(self.table.key.name, delivery.path) in seen_changing
+        return self._seconds_to_settle(delivery) > 0 or mark(self._table.key.name, delivery.path) in seen_changing
+
+    def _seconds_to_settle(self, delivery: Delivery) -> float:
+        return self._settings.settle.total_seconds() - abs(time.time() - delivery.modified.timestamp())
+
+    def _check_endings(self, arrivals: Arrivals) -> bool:
+        """Give the files that seem cut short time to go on, and refuse such snapshots. Return `Endings.ends_lines`.
+
+        A file that does go on is seen to have changed once it has been parsed, and is left for the next run.
+        """
+        summaries = self._table.manifest.summaries
+        endings = wholeness.find_endings(
+            arrivals.to_load,
+            self._settings,
+            ends_lines=self._before.ends_lines,
+            last_size=summaries[-1].size if summaries else 0,
+        )
+        wait = max(map(self._seconds_to_settle, endings.unended), default=0)
+        if wait > 0:
+            time.sleep(min(wait, PATIENCE))
+        arrivals.refuse(endings.truncated)
+        return endings.ends_lines
 
     def _chains(self, arrivals: Arrivals, unchanged: Sequence[str]) -> dict[str, Chain]:
         """Return the entries of the listed files that hold nothing new."""
-        return {**{path: self.table.manifest.chain(path) for path in unchanged}, **arrivals.known}
+        return {**{path: self._table.manifest.chain(path) for path in unchanged}, **arrivals.known}
 
-    def _add_reloads(self, arrivals: Arrivals, listed: Mapping[str, Delivery], loaded: Mapping[str, Chain]) -> None:
-        """Add the files that a backfill reads again."""
-        options = self.context.options
-        readings = self.identifier.readings
-        arriving = {arrival.path: arrival for arrival in arrivals.to_load}
-        chains = {path: chain for path, chain in loaded.items() if path not in arriving}
-        chains |= {path: arrival.chain for path, arrival in arriving.items() if arrival.chain}
-        stored_rows = count_rows(self.context.db, self.table.name) if options.confirm and chains else None
-
-        def captured(entry: Entry) -> datetime:
-            if readings.keeps_capture_time(entry.reading):
-                return entry.captured_at
-            return self.landing.captured_at(listed[entry.location])
-
-        def in_range(moment: datetime) -> bool:
-            return (not options.since or options.since <= moment) and (not options.until or moment < options.until)
-
-        def is_due(entry: Entry) -> bool:
-            if not (in_range(entry.captured_at) or in_range(captured(entry))):
-                return False
-            lost = stored_rows is not None and stored_rows.get(entry.load, 0) < (entry.loaded_rows or 0)
-            return lost or bool(readings.outdated(entry.path, entry.reading))
-
-        for path, chain in list(chains.items()):
-            try:
-                captured(chain[0])
-            except RefusedFile as refusal:
-                arrivals.refusals.append((listed[path], refusal))
-                del chains[path]
-        for path in reload.choose(chains, is_due, captured):
-            try:
-                arrival = arriving.get(path) or Arrival(self.identifier.fetch(listed[path]), [])
-            except RefusedFile as refusal:
-                arrivals.refusals.append((listed[path], refusal))
-                continue
-            stop = arrival.parts[0].span.first if arrival.parts else None
-            arriving[path] = replace(arrival, parts=[*reload.parts(chains[path], stop, captured), *arrival.parts])
-        arrivals.to_load = [arriving[path] for path in sorted(arriving)]
-
-        present = {entry.load for chain in chains.values() for entry in chain}
-        gone = [entry for entry in self.table.manifest.amended([]) if entry.load not in present]
-        arrivals.warnings += reload.outranked((part for arrival in arrivals.to_load for part in arrival.parts), gone)
+    def _unfinished_lines(self, unchanged: Sequence[Delivery]) -> list[Notice]:
+        """Return the notice for the files that stand still with a last line that waits, if there are any."""
+        last_seen = self._table.manifest.last_seen
+        unfinished = [delivery.path for delivery in unchanged if last_seen[delivery.path].size < delivery.size]
+        if not unfinished:
+            return []
+        message = (
+            f"A last line without a line end has not been loaded, in: {paths.some(unfinished)}. "
+            "It waits because of `growing`. If it is finished, end it with a line end."
+        )
+        return [Notice(code="unfinished_line", message=message, cleared_by=("load",))]

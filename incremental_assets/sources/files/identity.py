@@ -1,4 +1,4 @@
-"""Which file is which: whether a listed file is new, rewritten, touched, moved or grown.
+"""Which file is which: whether a listed file is new, rewritten, touched, moved, grown or a copy.
 
 A file is known by the SHA-256 of its bytes. Its chain is its entries in the manifest: the first load, and then one
 for each time that lines were appended.
@@ -10,13 +10,13 @@ import hashlib
 import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from incremental_assets.bronze.manifest import NOWHERE, Entry, Manifest
+from incremental_assets.bronze.manifest import NOWHERE, Entry, Manifest, Summary
 from incremental_assets.core.errors import RefusedFile
 from incremental_assets.declaration import Files
-from incremental_assets.sources.files import paths
+from incremental_assets.sources.files import copies, paths, wholeness
 from incremental_assets.sources.files.arrival import Arrival, Arrivals, Content, Part
 from incremental_assets.sources.files.landing.folder import Landing
 from incremental_assets.sources.files.landing.stores import Delivery
@@ -24,9 +24,12 @@ from incremental_assets.sources.files.reading.growth import LastLoad
 from incremental_assets.sources.files.reading.limits import MIB
 from incremental_assets.sources.files.reading.reader import FileReader
 from incremental_assets.sources.files.reading.spans import Span, copy_bytes, finished_size
-from incremental_assets.sources.files.reload import Readings
+from incremental_assets.sources.files.readings import Readings
 
 Chain = Sequence[Entry]
+
+_LOCAL_TIME = timedelta(days=1)  # by which the time in a name may be ahead of UTC
+_CLOCK_SKEW = timedelta(minutes=15)  # by which a modification time may be ahead of this machine's clock
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +42,8 @@ class Identifier:
     reader: FileReader
     readings: Readings
     scratch: Path
+    ordered: bool  # every Silver that reads the table has `order_by`
+    being_written: Collection[str] = ()  # the paths of the files that a program has open for writing
 
     def sort(self, listed: Sequence[Delivery], pending: Sequence[Delivery], waiting: Collection[str]) -> Arrivals:
         """Find out what each pending file is. Those at the `waiting` paths are left for a later run."""
@@ -53,7 +58,7 @@ class Identifier:
                 chain = self.manifest.chain(delivery.path)
                 if chain and chain[-1].sha256 == content.sha256:
                     _note_known(found, content, chain, displaced=[])
-                elif self._longest_start(content, [chain]):
+                elif chain and self._longest_start(content, [delivery.path]):
                     found.to_load.append(self._grown(content, chain, displaced=[]))
                 else:
                     new_at_path.append(content)
@@ -72,27 +77,79 @@ class Identifier:
                 continue
             if origin:
                 del vacated[origin]
+        self._take_out_copies(found, vacated.keys() - set(waiting))
         found.to_load.sort(key=lambda arrival: arrival.path)
         return found
 
     def fetch(self, delivery: Delivery) -> Content:
-        """Return a file's content. Of a `growing` one it is a copy of the finished lines, which no writer changes."""
+        """Return a file's content. Of one that is being written it is a copy of the finished lines."""
         local = self.landing.fetch(delivery, self.scratch)
         size = delivery.size
-        if self.settings.growing:
-            by_line = paths.format_of(delivery.path, self.settings.format) in ("csv", "jsonl")
-            packed = paths.is_compressed(delivery.path) or delivery.archive
+        is_private = self.settings.growing or delivery.path in self.being_written
+        if is_private:
             with self.landing.reading(delivery):
                 local = copy_bytes(local, self.scratch, (0, size))
-                size = finished_size(local, self.settings.encoding) if by_line and not packed else local.stat().st_size
-                os.truncate(local, size)
-        return Content(delivery=delivery, local=local, sha256=self.landing.sha256(delivery, local), size=size)
+                size = local.stat().st_size
+                if wholeness.is_plain(delivery, self.settings):
+                    size = finished_size(local, self.settings.encoding)
+                    os.truncate(local, size)
+        sha256 = self.landing.sha256(delivery, local)
+        return Content(delivery=delivery, local=local, sha256=sha256, size=size, is_private=is_private)
+
+    def captured_at(self, delivery: Delivery) -> datetime:
+        """Return a file's capture time. One in the future is refused, since it would outrank every file until then."""
+        captured_at = self.landing.captured_at(delivery)
+        if self.settings.captured_at:
+            allowance = _LOCAL_TIME
+            remedy = "Rename it, or correct `captured_at`."
+        else:
+            allowance = _CLOCK_SKEW
+            remedy = "Correct its modification time, or set `captured_at` to take the time from its name."
+        if captured_at > datetime.now(UTC) + allowance:
+            raise RefusedFile(
+                delivery.path,
+                f"it is dated {captured_at:%Y-%m-%d %H:%M} UTC, which is in the future, so its rows would win over "
+                f"those of every file until then. {remedy}",
+            )
+        return captured_at
 
     def whole(self, content: Content) -> Arrival:
         """Return a file as one that loads from its first line. A rewritten path's capture time never falls."""
-        before = [entry.captured_at for entry in self.manifest.chain(content.path)]
-        captured_at = max([self.landing.captured_at(content.delivery), *before])
-        return Arrival(content, [Part(captured_at)], warnings=self._copy_warnings(content, captured_at))
+        chain = self.manifest.chain(content.path)
+        captured_at = max([self.captured_at(content.delivery), *(entry.captured_at for entry in chain)])
+        if not (chain and self._completes_snapshot(content, chain[-1], captured_at)):
+            return Arrival(content, [Part(captured_at)])
+        fragment = chain[-1]
+        part = Part(captured_at, joins=fragment.revises or fragment.batch_id)
+        return Arrival(content, [part], amendments=[replace(fragment, withdrawn_at=datetime.now(UTC))])
+
+    def _completes_snapshot(self, content: Content, entry: Entry, captured_at: datetime) -> bool:
+        """Return whether an entry is only the start of a snapshot file, which was loaded while it was being written."""
+        if self.settings.snapshot is not True or entry.first_line or entry.size_bytes >= content.size:
+            return False
+        has_same_date = bool(self.settings.captured_at) and captured_at == entry.captured_at
+        is_plain = wholeness.is_plain(content.delivery, self.settings)
+        if not (has_same_date or (is_plain and wholeness.is_within_line(content, entry.size_bytes))):
+            return False
+        return self._digests_of_starts(content, [entry.size_bytes])[entry.size_bytes] == entry.sha256
+
+    def _take_out_copies(self, found: Arrivals, vacated: set[str]) -> None:
+        """Keep the copies from loading. One whose original is gone takes its place, as if that had been moved."""
+        repeats = copies.find_repeats(
+            found.to_load, self.manifest, self.settings, amendments=found.amendments, ordered=self.ordered
+        )
+        contents = {arrival.path: arrival.content for arrival in found.to_load}
+        for path, original in repeats.copies.items():
+            content = contents[path]
+            has_left = original.is_loaded and original.location in vacated
+            chain = self.manifest.chain(original.location) if has_left else []
+            if chain and chain[-1].sha256 == content.sha256:
+                _note_known(found, content, chain, displaced=self._displaced(chain, path))
+                vacated.remove(original.location)
+            else:
+                found.copies.append((content.delivery, original.location))
+        found.to_load = [arrival for arrival in found.to_load if arrival.path not in repeats.copies]
+        found.refuse((contents[path].delivery, refusal) for path, refusal in repeats.refusals.items())
 
     def _sort_new_at_path(self, found: Arrivals, content: Content, vacated: Collection[str]) -> str | None:
         """Add a file whose content is new at its path. Return the location that it came from, if it has moved."""
@@ -101,11 +158,11 @@ class Identifier:
             if chain and location in vacated and self._is_same_delivery(content, chain[-1]):
                 _note_known(found, content, chain, displaced=self._displaced(chain, content.path))
                 return location
-        if self.settings.growing:  # a log is rotated with lines that were written since the last run
-            chain = self._longest_start(content, map(self.manifest.chain, vacated))
-            if chain:
-                found.to_load.append(self._grown(content, chain, displaced=self._displaced(chain, content.path)))
-                return chain[-1].location
+        # A file may be appended to and renamed between two runs, as a log is when it is rotated.
+        chain = self._longest_start(content, (location for location in vacated if location != content.path))
+        if chain and self._may_have_grown(content, chain[-1]):
+            found.to_load.append(self._grown(content, chain, displaced=self._displaced(chain, content.path)))
+            return chain[-1].location
         found.to_load.append(self.whole(content))
         return None
 
@@ -118,19 +175,19 @@ class Identifier:
             return self.whole(content)
         entries = _moved(chain, content.path)
         amended = []
-        warnings = []
         if resumed.after_false_row:
             entries[-1] = replace(entries[-1], reading=self.readings.cut_short(last.reading))
             amended = [entries[-1]]
-            warnings.append(f"{content.path}: line {resumed.line} was still being written when it was first loaded.")
         if last.location != content.path:
             amended = entries
         part = Part(
-            captured_at=max(self.landing.captured_at(content.delivery), last.captured_at),
+            captured_at=max(self.captured_at(content.delivery), last.captured_at),
             span=Span(resumed.line),
             rows_before=sum(entry.loaded_rows or 0 for entry in entries),
         )
-        return Arrival(content, [part], chain=entries, amendments=[*displaced, *amended], warnings=warnings)
+        return Arrival(
+            content, [part], chain=entries, amendments=[*displaced, *amended], follows_false_row=resumed.after_false_row
+        )
 
     def _displaced(self, chain: Chain, target: str) -> list[Entry]:
         """Return the entries that would pass for the latest at either end of a move, as lying nowhere."""
@@ -145,43 +202,41 @@ class Identifier:
             return True  # the entry keeps its first capture time when the file is touched
         return self.landing.captured_at(content.delivery) == entry.captured_at
 
-    def _longest_start(self, content: Content, chains: Iterable[Chain]) -> Chain | None:
-        """Return the longest of some chains whose bytes a file starts with. A snapshot is never taken to have grown."""
-        if self.settings.snapshot:
-            return None
-        # Every file starts with a bare header, which is no sign of anything.
-        with_rows = [chain for chain in chains if any(entry.loaded_rows or entry.rejected_rows for entry in chain)]
-        shorter = [chain for chain in with_rows if chain[-1].size_bytes < content.size]
-        if not shorter:
-            return None
-        digest = hashlib.sha256()
-        longest = None
-        with self.landing.reading(content.delivery), content.local.open("rb") as file:
-            for chain in sorted(shorter, key=lambda chain: chain[-1].size_bytes):
-                while chunk := file.read(min(MIB, chain[-1].size_bytes - file.tell())):
-                    digest.update(chunk)
-                if digest.hexdigest() == chain[-1].sha256:
-                    longest = chain
-        return longest
+    def _may_have_grown(self, content: Content, entry: Entry) -> bool:
+        """Return whether a file that starts with an entry's bytes is that file, and not a later, cumulative one."""
+        if paths.partitions(content.path) != paths.partitions(entry.location):
+            return False
+        if self.settings.growing or not self.settings.captured_at:
+            return True
+        return self.landing.captured_at(content.delivery) == entry.captured_at
 
-    def _copy_warnings(self, content: Content, captured_at: datetime) -> list[str]:
-        """Warn of a copy. It cannot be told from a file that is sent again, but can undo what followed the original."""
-        same_bytes = map(self.manifest.chain, self.manifest.locations_of.get(content.sha256, ()))
-        original = next((chain for chain in same_bytes if self._is_same_delivery(content, chain[-1])), None)
-        if not original or original[-1].location == content.path:
-            return []
-        undone = [
-            entry.location
-            for entry in self.manifest.amended([])
-            if original[0].order < entry.order and entry.captured_at <= captured_at and entry not in original
-        ]
-        if not undone:
-            return []
-        return [
-            f"{content.path} has the content and the capture time of {original[-1].location}, and is loaded as a new "
-            f"delivery. Unless `order_by` decides, its rows now win over those of {undone[-1]}. If it is only a copy, "
-            "deliver the later files again under new names, and keep copies out with `exclude`."
-        ]
+    def _longest_start(self, content: Content, locations: Iterable[str]) -> Chain | None:
+        """Return the longest chain at some locations whose bytes a file starts with. A snapshot never just grows."""
+        if self.settings.snapshot or paths.format_of(content.path, self.settings.format) in ("parquet", "xlsx"):
+            return None
+        last_seen = self.manifest.last_seen
+        shorter: list[Summary] = [last_seen[each] for each in locations if last_seen[each].size < content.size]
+        digests = self._digests_of_starts(content, {seen.size for seen in shorter})
+        starts = [seen for seen in shorter if digests[seen.size] == seen.sha256]
+        for seen in sorted(starts, key=lambda seen: (seen.size, seen.location == content.path), reverse=True):
+            chain = self.manifest.chain(seen.location)
+            # Every file starts with a bare header, which is no sign of anything.
+            if any(entry.loaded_rows or entry.rejected_rows for entry in chain):
+                return chain
+        return None
+
+    def _digests_of_starts(self, content: Content, sizes: Collection[int]) -> dict[int, str]:
+        """Return the SHA-256 of a file's first bytes, for each of some sizes."""
+        digests: dict[int, str] = {}
+        if not sizes:
+            return digests
+        digest = hashlib.sha256()
+        with self.landing.reading(content.delivery), content.local.open("rb") as file:
+            for size in sorted(sizes):
+                while chunk := file.read(min(MIB, size - file.tell())):
+                    digest.update(chunk)
+                digests[size] = digest.hexdigest()
+        return digests
 
 
 def _note_known(found: Arrivals, content: Content, chain: Chain, *, displaced: Sequence[Entry]) -> None:

@@ -25,6 +25,7 @@ MARKER = "_SUCCESS"  # Spark and Hadoop write it into a folder once that is comp
 _COMPRESSED = (".gz", ".gzip", ".zst", ".zstd")
 _ANY_COMPRESSION = rf"(?i:{'|'.join(map(re.escape, _COMPRESSED))})?"
 _EXTENSIONS = re.compile(r"(\.[A-Za-z][A-Za-z0-9]*)*\Z")
+_TEXT_AND_NUMBER = re.compile(r"([^0-9]*)([0-9]*)")
 _HIDDEN = (".", "~", "_temporary", "_SUCCESS", "_started_", "_committed_", "_delta_log", "__MACOSX")
 _SUMMARIES = ("_metadata", "_common_metadata")  # of a Parquet dataset, without its rows
 _UNFINISHED = (
@@ -132,6 +133,12 @@ def extension(path: str) -> str:
         name = name.rpartition(".")[0]
     _, dot, suffix = name.rpartition(".")
     return suffix if dot and "/" not in suffix else ""
+
+
+def by_numbers(path: str) -> list[tuple[str, int]]:
+    """Return a key that sorts paths as text, but for their numbers: `_9` comes before `_10`."""
+    # The "0" stands in for the number, so that digits keep their place among the other characters.
+    return [(text + "0", int(digits)) if digits else (text, -1) for text, digits in _TEXT_AND_NUMBER.findall(path)]
 
 
 def some(paths: Sequence[str]) -> str:

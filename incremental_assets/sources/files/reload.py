@@ -1,179 +1,225 @@
-"""Reading files again, in a backfill: those that were read under other settings, or whose rows Bronze has lost.
+"""Reading files again: those that were read under other settings or cut short, or whose rows Bronze has lost.
 
-The manifest keeps the settings by which each file was read, so an edit is noticed for the files that it matters to.
 Each part of a file is read again on its own, with its capture time and in its old order, and withdraws the old entry.
-So the versions of a key end in the order that they would have had, had the file been read this way at first.
+So the versions of a key end in the order that they would have had, had the file been read this way at first. Where
+that cannot be done, since a file is gone or is refused, the table stops.
 """
 
-import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cache
-from typing import Any
 
-from incremental_assets.bronze.manifest import Entry, Summary
-from incremental_assets.declaration import Files
-from incremental_assets.declaration.files import PARSING
+from incremental_assets.bronze.manifest import Entry, Load
+from incremental_assets.bronze.purges import PurgeDetails
+from incremental_assets.bronze.table import BronzeTable
+from incremental_assets.core.errors import RefusedFile
+from incremental_assets.core.keys import TableKey
+from incremental_assets.sources.base import ReadContext
 from incremental_assets.sources.files import paths
-from incremental_assets.sources.files.arrival import Part
-from incremental_assets.sources.files.reading.encodings import ANY
+from incremental_assets.sources.files.arrival import Arrival, Arrivals, Part
+from incremental_assets.sources.files.identity import Chain, Identifier
+from incremental_assets.sources.files.landing.stores import Delivery
 from incremental_assets.sources.files.reading.spans import Span
-from incremental_assets.state.notices import Notice
-
-CaptureTime = Callable[[Entry], datetime]  # of an entry, were it read now
-
-# The settings of `files` that decide what becomes of a file, and the formats that each applies to.
-SETTINGS = dict.fromkeys(("format", "captured_at", "partitions"), tuple(paths.FORMATS.values())) | PARSING
-_DEFAULTS: dict[str, object] = {"encoding": "utf-8", "binary_as": "hex", "quote": '"', "escape": '"'}
-_CUT = "cut"  # among the reasons for reading a file again: a record that was cut short was loaded as a row
+from incremental_assets.sources.files.readings import CUT, Readings
+from incremental_assets.sources.loads import count_rows
+from incremental_assets.state.model import Details
 
 
-class Readings:
-    """Writes and judges the manifest's `reading`, which is JSON. `decimal_comma` is that of `Needs`."""
-
-    def __init__(self, settings: Files, *, decimal_comma: bool) -> None:
-        self._declared = settings.model_dump(mode="json", include=set(SETTINGS), exclude_defaults=True)
-        self._decimal_comma = decimal_comma
-        self._cached_reasons = cache(self._reasons)  # most of a folder's files were read alike
-
-    def present(self, found: Mapping[str, object]) -> str:
-        """Return the reading of a file that is read in this run. `found` is that of `Parsed`."""
-        return json.dumps({"declared": self._declared, "found": found, "numbers": self._decimal_comma})
-
-    def assumed(self) -> str:
-        """Return the reading of an entry that has none: as it is declared, but with no numbers marked."""
-        return json.dumps({"declared": self._declared, "found": {}, "numbers": False})
-
-    def cut_short(self, reading: str | None) -> str:
-        """Return a reading, once it is known to have taken the start of a record for a row."""
-        return json.dumps(self._parse(reading) | {_CUT: True})
-
-    def keeps_capture_time(self, reading: str | None) -> bool:
-        """Return whether a file's capture time was found as it would be in this run."""
-        return bool(self._parse(reading)["declared"].get("captured_at") == self._declared.get("captured_at"))
-
-    def outdated(self, path: str, reading: str | None) -> tuple[str, ...]:
-        """Return the reasons why this run would read a file otherwise: names of settings, or that it was cut short."""
-        return self._cached_reasons(paths.extension(path), bool(paths.partitions(path)), reading)
-
-    def _parse(self, reading: str | None) -> Any:
-        return json.loads(reading or self.assumed())
-
-    def _reasons(self, extension: str, partitioned: bool, reading: str | None) -> tuple[str, ...]:
-        then = self._parse(reading)
-        defaults = _DEFAULTS | {"format": paths.FORMATS.get(extension)}
-        before = defaults | then["declared"]
-        now = defaults | self._declared
-
-        def matters(name: str) -> bool:
-            if before.get(name) == now.get(name) or (name == "partitions" and not partitioned):
-                return False
-            found = then["found"].get(name)
-            declares_what_was_found = found == ANY or (name in now and now[name] == found)
-            return not declares_what_was_found
-
-        reasons = [name for name, formats in SETTINGS.items() if before["format"] in formats and matters(name)]
-        if self._decimal_comma and not then["numbers"] and before["format"] != "csv":
-            reasons.append("decimal_separator")
-        if then.get(_CUT):
-            reasons.append(_CUT)
-        return tuple(reasons)
+class _Position(Details):
+    watermark: datetime | None = None
 
 
-def choose(chains: Mapping[str, Sequence[Entry]], is_due: Callable[[Entry], bool], captured: CaptureTime) -> list[str]:
-    """Return the locations of the files to read again.
+class _Positions(Details):
+    """The part of a Silver's details that says how far it has merged each of several sources."""
 
-    Of two versions with one capture time, the one that was loaded later wins. So a file that is read again takes
-    with it those that share a capture time with it and were loaded after it.
+    positions: dict[str, _Position] = {}
+
+
+def lost_loads(context: ReadContext, table: BronzeTable, *, suspected: bool) -> set[Load]:
+    """Return the loads that Bronze lacks rows of, and must get back. What `retention` has purged stays away.
+
+    They are those in a backfill's range and, if a loss is `suspected`, those that some Silver has yet to merge.
     """
-    chosen = {location for location, chain in chains.items() if any(map(is_due, chain))}
-    while chosen:
-        first: dict[datetime, tuple[datetime, str]] = {}  # by capture time, the earliest load that is chosen
-        for entry in sorted((entry for location in chosen for entry in chains[location]), key=_load_order):
-            first.setdefault(captured(entry), _load_order(entry))
-        tied = {
-            location
-            for location in chains.keys() - chosen
-            for entry in chains[location]
-            if first.get(captured(entry), _load_order(entry)) < _load_order(entry)
-        }
-        if not tied:
-            break
-        chosen |= tied
-    return sorted(chosen)
+    options = context.options
+    if table.fields is None or not (suspected or options.mode == "backfill"):
+        return set()
+    watermarks = _merged_until(context, table) if suspected else []
+    purged_until = table.state.load(PurgeDetails).purged_until
+
+    def is_wanted(entry: Entry) -> bool:
+        if purged_until and entry.loaded_at <= purged_until:
+            return False
+        if any(watermark is None or watermark < entry.loaded_at for watermark in watermarks):
+            return True
+        if options.mode != "backfill":
+            return False
+        return any(_is_within(time, options.since, options.until) for time in (entry.captured_at, entry.loaded_at))
+
+    wanted = [entry for entry in table.manifest.amended([]) if entry.loaded_rows and is_wanted(entry)]
+    if not wanted:
+        return set()
+    stored = count_rows(context.db, table.name, min(entry.loaded_at for entry in wanted))
+    return {entry.load for entry in wanted if stored.get(entry.load, 0) < (entry.loaded_rows or 0)}
 
 
-def parts(chain: Sequence[Entry], stop: int | None, captured: CaptureTime) -> list[Part]:
-    """Return a part for each entry of a file. `stop` is the line at which its loaded lines end, if more follow."""
-    ends = [*(entry.first_line for entry in chain[1:]), stop]
-    found = []
-    rows_before = 0
-    for entry, end in zip(chain, ends, strict=True):
-        part = Part(
-            captured_at=captured(entry),
-            span=Span(entry.first_line or 1, end),
-            rows_before=rows_before,
-            replaces=entry,
-            snapshot_name=entry.snapshot_name,
+def _is_within(time: datetime, since: datetime | None, until: datetime | None) -> bool:
+    return (not since or since <= time) and (not until or time < until)
+
+
+def _merged_until(context: ReadContext, table: BronzeTable) -> list[datetime | None]:
+    """Return how far each Silver that reads a table has merged it."""
+    session = context.session
+    watermarks = []
+    for name, silver in session.declaration.readers(table.key.name).items():
+        state = session.store.state(session.table(TableKey("silver", name)))
+        position = state.load(_Positions).positions.get(context.db.dialect.identity(table.name))
+        if position:
+            watermarks.append(position.watermark)
+        else:
+            watermarks.append(state.watermark if len(silver.sources) == 1 else None)
+    return watermarks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reloads:
+    """Adds the files that are read again to a run's arrivals."""
+
+    identifier: Identifier
+    listed: Mapping[str, Delivery]
+    lost: Collection[Load]
+
+    def add_to(self, arrivals: Arrivals, loaded: Mapping[str, Chain]) -> None:
+        """Add the parts that are due. `loaded` has the chains of the listed files that hold nothing new."""
+        arriving = {arrival.path: arrival for arrival in arrivals.to_load}
+        chains = {path: chain for path, chain in loaded.items() if path not in arriving}
+        chains |= {path: arrival.chain for path, arrival in arriving.items() if arrival.chain}
+
+        parts = {}
+        for path, chain in chains.items():
+            stop = arriving[path].parts[0].span.first if path in arriving else None
+            try:
+                parts[path] = self._parts(path, chain, stop)
+            except RefusedFile as refusal:
+                arrivals.refusals.append((self.listed[path], refusal))
+
+        for path, first in self._first_due(parts).items():
+            try:
+                arrival = arriving.get(path) or Arrival(self.identifier.fetch(self.listed[path]), [])
+            except RefusedFile as refusal:
+                arrivals.refusals.append((self.listed[path], refusal))
+                continue
+            arriving[path] = replace(arrival, parts=[*parts[path][first:], *arrival.parts])
+        arrivals.to_load = [arriving[path] for path in sorted(arriving)]
+
+    def _parts(self, path: str, chain: Chain, stop: int | None) -> list[Part]:
+        """Return a part for each entry of a file. `stop` is the line at which its loaded lines end, if more follow."""
+        identifier = self.identifier
+        ends = [*(entry.first_line for entry in chain[1:]), stop]
+        parts = []
+        rows_before = 0
+        for entry, end in zip(chain, ends, strict=True):
+            keeps_time = identifier.readings.keeps_capture_time(entry.reading)
+            part = Part(
+                captured_at=entry.captured_at if keeps_time else identifier.captured_at(self.listed[path]),
+                span=Span(entry.first_line or 1, end),
+                rows_before=rows_before,
+                replaces=entry,
+                snapshot_name=entry.snapshot_name,
+            )
+            parts.append(part)
+            rows_before += entry.loaded_rows or 0
+        return parts
+
+    def _first_due(self, parts: Mapping[str, Sequence[Part]]) -> dict[str, int]:
+        """Return, for each file that is read again, the position of the part from which on it is.
+
+        Of two versions with one capture time, the one that was loaded later wins. So a part that is read again takes
+        with it those that share a capture time with it and were loaded after it.
+        """
+        in_load_order = sorted(
+            (part.replaces.loaded_at, part.replaces.path, path, position)
+            for path, of_file in parts.items()
+            for position, part in enumerate(of_file)
+            if part.replaces
         )
-        found.append(part)
-        rows_before += entry.loaded_rows or 0
-    return found
+        first: dict[str, int] = {}
+        capture_times = set()
+        for _, _, path, position in in_load_order:
+            part = parts[path][position]
+            if path in first or part.captured_at in capture_times or self._is_due(part):
+                first.setdefault(path, position)
+                capture_times.add(part.captured_at)
+        return first
+
+    def _is_due(self, part: Part) -> bool:
+        entry = part.replaces
+        assert entry
+        return entry.load in self.lost or bool(self.identifier.readings.outdated(entry.path, entry.reading))
 
 
-def outranked(again: Iterable[Part], others: Iterable[Entry]) -> list[str]:
-    """Return a warning if files that cannot be read again lose their place to some that are."""
-    first: dict[datetime, datetime] = {}  # by capture time, the earliest load that is read again
+def keep_unread(
+    table: BronzeTable,
+    readings: Readings,
+    entries: Sequence[Entry],
+    *,
+    again: Iterable[Part],
+    refusals: Mapping[str, str],
+    postponed: Collection[str],
+) -> list[Entry]:
+    """Return the amendments that keep outdated loads as they were read, once the user has confirmed the stop for them.
+
+    Args:
+        table: The Bronze table.
+        readings: This run's.
+        entries: The entries that count, and that this run does not read again.
+        again: The parts that this run loads.
+        refusals: The message for each refused file, by path.
+        postponed: The paths of the files that are left for a later run.
+    """
+    outdated = [
+        entry for entry in entries if entry.location not in postponed and readings.outdated(entry.path, entry.reading)
+    ]
+    edited = [entry for entry in outdated if not readings.differs_only_by_default(entry.path, entry.reading)]
+    outranked = _outranked(again, entries)
+    causes = []
+    if edited:
+        causes.append(_why_unread(edited, readings, refusals))
+    if outranked:
+        causes.append(
+            f"What was loaded from {paths.some([entry.path for entry in outranked])} cannot be read again, and has "
+            "the capture time of an earlier file that must be. Unless `order_by` decides, that file's rows would win."
+        )
+    if causes:
+        table.stop(
+            "files cannot be read again",
+            f"{' '.join(causes)} Nothing was loaded. Put back the files that are gone, or correct the setting. Or run "
+            "with `confirm: true`, which reads the others again, and keeps the rows of these as they were read.",
+            size=len({entry.load for entry in [*edited, *outranked]}),
+        )
+    return [replace(entry, reading=readings.kept(entry.reading)) for entry in outdated]
+
+
+def _why_unread(entries: Sequence[Entry], readings: Readings, refusals: Mapping[str, str]) -> str:
+    """Return why some outdated loads should be read again, and why they cannot."""
+    reasons = {reason for entry in entries for reason in readings.outdated(entry.path, entry.reading)}
+    settings = ", ".join(f"`{name}`" for name in sorted(reasons - {CUT}))
+    cause = f"{settings} changed after these files were read" if settings else "A line was cut short in these files"
+    files = paths.some([entry.path for entry in entries])
+    refused = [refusals[entry.location] for entry in entries if entry.location in refusals]
+    if refused:
+        return f"{cause}, and they cannot be read again: {files}. {refused[0]}"
+    return f"{cause}, and what they held is no longer in the folder: {files}."
+
+
+def _outranked(again: Iterable[Part], others: Iterable[Entry]) -> list[Entry]:
+    """Return the entries that would lose their place to a part that is read again."""
+    replaced = defaultdict(list)
     for part in again:
         if part.replaces:
-            loaded_at = part.replaces.loaded_at
-            first[part.captured_at] = min(loaded_at, first.get(part.captured_at, loaded_at))
-    lost = [entry.path for entry in others if first.get(entry.captured_at, entry.loaded_at) < entry.loaded_at]
-    if not lost:
-        return []
-    return [
-        f"What was loaded from {paths.some(lost)} is no longer in the folder, and has the capture time of a file that "
-        "was read again. Unless `order_by` decides, that file's rows now win. If they should not, deliver it again "
-        "under a new name."
-    ]
-
-
-def accept(entries: Iterable[Entry], readings: Readings) -> list[Entry]:
-    """Return the amendments that take outdated files as they were read."""
-    outdated = [entry for entry in entries if readings.outdated(entry.path, entry.reading)]
-    return [replace(entry, reading=readings.present({})) for entry in outdated]
-
-
-def notices(loads: Iterable[Entry | Summary], readings: Readings) -> list[Notice]:
-    """Return what stands until a backfill has read the outdated files again, or until the user accepts them."""
-    edited_files = []
-    cut_files = []
-    settings: set[str] = set()
-    for load in loads:
-        reasons = set(readings.outdated(load.path, load.reading))
-        if _CUT in reasons:
-            cut_files.append(load.path)
-        if reasons - {_CUT}:
-            edited_files.append(load.path)
-            settings |= reasons - {_CUT}
-    remedy = (
-        "A backfill of their capture times reads again those that are still in the folder. "
-        "To keep the rows as they are, run with `confirm: true`."
-    )
-    messages = {}
-    if edited_files:
-        named = ", ".join(f"`{name}`" for name in sorted(settings))
-        messages["reading_edited"] = f"{named} changed after these files were read: {paths.some(edited_files)}."
-    if cut_files:
-        messages["line_cut"] = (
-            "A line that was still being written was loaded as a row, which Silver may hold, from: "
-            f"{paths.some(cut_files)}. Set `growing: true`, so that such a line waits."
-        )
-    return [
-        Notice(code=code, message=f"{message} {remedy}", cleared_by=("reload", "confirm"))
-        for code, message in messages.items()
-    ]
+            replaced[part.captured_at].append(_load_order(part.replaces))
+    first = {captured_at: min(orders) for captured_at, orders in replaced.items()}
+    return [entry for entry in others if entry.captured_at in first and first[entry.captured_at] < _load_order(entry)]
 
 
 def _load_order(entry: Entry) -> tuple[datetime, str]:

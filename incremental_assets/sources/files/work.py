@@ -1,14 +1,15 @@
 """Whether a landing folder has work, told from its listing and the state alone. No file is opened."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from posixpath import dirname
 
 from incremental_assets.bronze.manifest import Manifest
-from incremental_assets.core.digests import mark
+from incremental_assets.core.digests import digest, mark
 from incremental_assets.core.keys import TableKey
 from incremental_assets.declaration import Files
 from incremental_assets.sources.files.landing.folder import Scan
 from incremental_assets.sources.files.landing.stores import Delivery
+from incremental_assets.sources.files.readings import Readings
 from incremental_assets.sources.polling import Due, Finding, PollContext
 from incremental_assets.state.model import Details
 from incremental_assets.state.notices import Notice, Notices
@@ -25,20 +26,46 @@ class FileDetails(Details):
     entries: int = 0  # in the manifest
     markers: bool = False  # the landing folder has had a `_SUCCESS`
     awaited: list[str] = []  # the columns that Bronze has only because a Silver reads them
+    copies: list[str] = []  # the `copy_mark` of each file in the folder that is a copy of a loaded one
+    ends_lines: bool = False  # the last CSV file that was loaded ends in a line end
+    lacks_rows: bool = False  # Bronze has lost rows of a file that the last run could not read again
     declarations: str = ""  # a mark of those under which the notices were found. Another only costs an ordinary run.
 
 
-def pending_files(manifest: Manifest, deliveries: Iterable[Delivery], *, growing: bool) -> list[Delivery]:
-    """Return the files that may hold something which has not been loaded."""
+def copy_mark(delivery: Delivery) -> str:
+    """Return what a copy is remembered by, until it changes."""
+    return digest(f"{delivery.path} {delivery.fingerprint}", 16)
+
+
+def pending_files(
+    manifest: Manifest, deliveries: Sequence[Delivery], settings: Files, *, copies: Collection[str]
+) -> list[Delivery]:
+    """Return the files that may hold something which has not been loaded. `copies` are those of `FileDetails`."""
 
     def is_loaded(delivery: Delivery) -> bool:
         seen = manifest.last_seen.get(delivery.path)
         if seen is None or seen.fingerprint != delivery.fingerprint:
             return False
-        # A last line that was left to wait is due once the folder is no longer declared `growing`.
-        return growing or seen.size >= delivery.size
+        # A last line that was left to wait is due unless the folder is declared `growing`.
+        return settings.growing or seen.size >= delivery.size
 
-    return [delivery for delivery in deliveries if not is_loaded(delivery)]
+    unloaded = [delivery for delivery in deliveries if not is_loaded(delivery)]
+    if not copies:
+        return unloaded
+    marks = set(copies)
+    pending = [delivery for delivery in unloaded if copy_mark(delivery) not in marks]
+    if settings.snapshot != "folder":
+        return pending
+    # What seemed to be the copy of a snapshot may be the first parts of another.
+    folders = {dirname(delivery.path) for delivery in pending}
+    return [delivery for delivery in unloaded if dirname(delivery.path) in folders]
+
+
+def outdated_files(manifest: Manifest, readings: Readings) -> list[str]:
+    """Return the paths of the loads that count, and that would not be read now as they were."""
+    return [
+        seen.path for seen in manifest.summaries if not seen.withdrawn and readings.outdated(seen.path, seen.reading)
+    ]
 
 
 def folder_notices(scan: Scan) -> list[Notice]:
@@ -60,14 +87,18 @@ def find_work(key: TableKey, settings: Files, poll: PollContext, *, declarations
     found = Finding()
 
     # While the folder and the table are as they were when nothing was pending, the manifest is not read.
-    folder_and_table = mark(poll.listing.mark, poll.state.batch_id, settings.growing)
+    folder_and_table = mark(poll.listing.mark, poll.state.batch_id, declarations)
     is_news = folder_and_table != poll.remembered.loaded
-    pending = pending_files(poll.manifest, scan.deliveries, growing=settings.growing) if is_news else []
-    poll.remembered.loaded = "" if pending else folder_and_table
+    pending = []
+    outdated = []
+    if is_news:
+        pending = pending_files(poll.manifest, scan.deliveries, settings, copies=details.copies)
+        outdated = outdated_files(poll.manifest, Readings(settings, decimal_comma=poll.decimal_comma))
+    poll.remembered.loaded = "" if pending or outdated else folder_and_table
     folder_news = _folder_news(poll.state.load(Notices), scan)
     if not pending:
         found.seen.append(f"no new file among {len(scan.deliveries)}")
-    if is_news and not pending and not folder_news and details.declarations == declarations:
+    if is_news and not (pending or outdated or folder_news) and details.declarations == declarations:
         found.idle = _is_as_remembered(details, poll.manifest, scan)
 
     if settings.snapshot == "folder" and (scan.markers or details.markers):
@@ -87,6 +118,9 @@ def find_work(key: TableKey, settings: Files, poll: PollContext, *, declarations
         why = _some_files("pending", [paths[version] for version in settled])
         # An edit of a declaration may be what lets a refused file in.
         found.due.append(Due(key, why, [declarations, *settled], with_silvers=True))
+    elif not changing and outdated:
+        why = _some_files("to read again", outdated)
+        found.due.append(Due(key, why, [declarations, poll.listing.mark], with_silvers=True))
     elif not changing and poll.state.status == "FAILED":  # as when a refused file has been taken away
         found.due.append(Due(key, "its last run failed", [declarations, poll.listing.mark], with_silvers=True))
     elif not changing and folder_news:
@@ -101,9 +135,10 @@ def find_work(key: TableKey, settings: Files, poll: PollContext, *, declarations
 
 def _is_as_remembered(details: FileDetails, manifest: Manifest, scan: Scan) -> bool:
     """Return whether a load would store the same details, and have no line to warn of."""
-    if scan.markers and not details.markers:
+    if details.lacks_rows or (scan.markers and not details.markers):
         return False
-    if any(manifest.last_seen[delivery.path].size < delivery.size for delivery in scan.deliveries):
+    last_seen = manifest.last_seen
+    if any(last_seen[each.path].size < each.size for each in scan.deliveries if each.path in last_seen):
         return False
     return details.entries == len(manifest.summaries)
 

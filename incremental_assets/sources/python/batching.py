@@ -34,8 +34,6 @@ from incremental_assets.sources.python.state import PythonDetails, dump_state
 from incremental_assets.sources.python.values import Unstorable
 from incremental_assets.state.notices import Notice, Notices
 
-_START_ANEW = "A backfill with `confirm: true` calls it with an empty state."
-
 
 @dataclass(frozen=True)
 class _Piece:
@@ -68,14 +66,16 @@ class _Call:
 
     def batch(self, root: Path) -> Batch:
         table = self._table
-        options = self._context.options
-        backfill = options.mode == "backfill"
-        state = {} if backfill and options.confirm else json.loads(self._before.function_state)
-        accepted = options.mode == "incremental" and options.confirm
-        state_owner = self._before.function if state and not accepted else self._name
-        warnings = []
-        if backfill and state:
-            warnings.append(f"{self._name} knows no range, so it was asked only for what is new. {_START_ANEW}")
+        backfill = self._context.options.mode == "backfill"
+        # A function knows no range, so a backfill asks it for everything.
+        state = {} if backfill else json.loads(self._before.function_state)
+        if state and self._before.function != self._name:
+            table.stop(
+                f"state for {self._name}",
+                f"`function` changed from {self._before.function} to {self._name}, which may take the former's state "
+                "for its own, and so miss rows. Nothing was loaded. A backfill calls it with an empty state. Or run "
+                "with `confirm: true`, which goes on from that state.",
+            )
 
         captured_at = table.write_time()
         files = self._call(root, state)
@@ -116,7 +116,7 @@ class _Call:
             watermark=origin.loaded_at if delivered else table.state.watermark,
             window_from=captured_at if delivered else None,
             window_to=captured_at if delivered else None,
-            warnings=(*warnings, *(warning for piece in pieces for warning in piece.parsed.warnings)),
+            warnings=tuple(warning for piece in pieces for warning in piece.parsed.warnings),
         )
         given = TableBatch(
             key=table.key,
@@ -127,10 +127,10 @@ class _Call:
             rejects=rejects,
             expects_rejects=True,
             new_entries=entries,
-            notices=self._notices(state_owner, awaited),
+            notices=self._notices(awaited),
         )
         checkpoint = PythonDetails(
-            function=state_owner,
+            function=self._name,
             function_state=stored_state,
             snapshot_digest=snapshot,
             gave_dicts=gave_dicts,
@@ -140,8 +140,9 @@ class _Call:
         return Batch([given], checkpoint)
 
     def _call(self, root: Path, state: dict[str, Any]) -> list[Spooled]:
+        show_values = self._context.session.declaration.samples
         try:
-            with closing(calling.call(self._settings, root, state)) as items:
+            with closing(calling.call(self._settings, root, state, show_values=show_values)) as items:
                 return spool(self._until_cancelled(items), self._scratch)
         except Unstorable as error:
             raise IncrementalError(f"{self._name} gave {error} Neither rows nor state were stored.") from None
@@ -203,14 +204,8 @@ class _Call:
             rejected_rows=rejected,
         )
 
-    def _notices(self, state_owner: str | None, awaited: Mapping[str, Need]) -> Notices:
+    def _notices(self, awaited: Mapping[str, Need]) -> Notices:
         notices = Notices()
-        if state_owner != self._name:
-            message = (
-                f"`function` changed from {state_owner} to {self._name}, which goes on from the former's state. "
-                f"{_START_ANEW} To keep the state, run with `confirm: true`."
-            )
-            notices = notices.add(Notice(code="function", message=message, cleared_by=("confirm",)))
         for column, need in awaited.items():
             message = (
                 f"{self._name} has never given {' or '.join(need.names)}, which silver/{need.silver} reads, so it is "

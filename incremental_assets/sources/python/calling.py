@@ -18,18 +18,21 @@ from incremental_assets.core.errors import DeclarationError, IncrementalError
 from incremental_assets.declaration.python import Function, Python
 
 _IMPORTING = threading.RLock()  # tables that run at once may share a module
+_FAULTS_OF_CODE = (ImportError, NameError, AttributeError)  # whose messages hold names, and no values
 
 
-def call(settings: Python, root: Path, state: dict[str, Any]) -> Generator[object, None, None]:
+def call(settings: Python, root: Path, state: dict[str, Any], *, show_values: bool) -> Generator[object, None, None]:
     """Yield each DataFrame, Arrow table or dict that the function gives, and anything else that it should not give."""
     name = settings.function_name
-    function = find_function(name, root) if isinstance(settings.function, str) else settings.function
+    function = settings.function
+    if isinstance(function, str):
+        function = find_function(name, root, show_values=show_values)
     try:
         given = function(state)
         if given is not None:
             yield from _items(given)
     except (Exception, SystemExit) as error:  # a script's `sys.exit` must not end the other tables' run
-        raise _failure(name, error) from error
+        raise _failure(name, error, show_values=show_values) from error
     if given is None and settings.snapshot:
         raise IncrementalError(f"{name} returned None for a snapshot. Return its rows, or [] if the table is empty.")
 
@@ -46,7 +49,7 @@ def _items(given: Any) -> Iterator[object]:
         yield given
 
 
-def find_function(name: str, root: Path) -> Function:
+def find_function(name: str, root: Path, *, show_values: bool = False) -> Function:
     """Import a function that is named as module:function."""
     module, _, attribute = name.partition(":")
     try:
@@ -58,7 +61,7 @@ def find_function(name: str, root: Path) -> Function:
             raise DeclarationError(
                 f"There is no module {module} in {root}, and none is installed. Correct `function`."
             ) from None
-        raise _failure(f"Importing {module}", error) from error
+        raise _failure(f"Importing {module}", error, show_values=show_values) from error
     for part in attribute.split("."):
         found = getattr(found, part, None)
     if not callable(found):
@@ -89,13 +92,31 @@ def _import_name(module: str, root: Path) -> str:
     return f"{package.name}.{module}"
 
 
-def _failure(what: str, error: BaseException) -> IncrementalError:
-    """Return the error of a user's code. The cause comes first, since `last_error` keeps only a message's start."""
+def _failure(what: str, error: BaseException, *, show_values: bool) -> IncrementalError:
+    """Return the error of a user's code. The cause comes first, since `last_error` keeps only a message's start.
+
+    An exception's text may hold a row's value or a URL with a token, and a line of code a password. So without
+    `show_values` there is only its type, an HTTP status, and the places that it passed.
+    """
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [
         frame for frame in report.stack if frame.filename != __file__ and "<frozen" not in frame.filename
     ]
-    cause = f"{type(error).__name__}: {error}".partition("\n")[0].removesuffix(": ")
-    return IncrementalError(
-        f"{what} raised {cause}\nNeither rows nor state were stored.\n{''.join(report.format()).rstrip()}"
-    )
+    cause = type(error).__name__
+    if show_values or isinstance(error, _FAULTS_OF_CODE):
+        cause = f"{cause}: {error}".partition("\n")[0].removesuffix(": ")
+    elif (status := _http_status(error)) is not None:
+        cause = f"{cause}, with the status {status}"
+    if show_values:
+        details = "".join(report.format()).rstrip()
+    else:
+        places = [f'  File "{frame.filename}", line {frame.lineno}, in {frame.name}' for frame in report.stack]
+        remedy = "To see the exception's text, which may hold values, set `samples: true`."
+        details = "\n".join(["Traceback (most recent call last):", *places, remedy])
+    return IncrementalError(f"{what} raised {cause}\nNeither rows nor state were stored.\n{details}")
+
+
+def _http_status(error: BaseException) -> int | None:
+    """Return the status of the response that an error of requests, httpx, aiohttp or urllib is about."""
+    status = getattr(getattr(error, "response", None), "status_code", None) or getattr(error, "status", None)
+    return status if isinstance(status, int) else None

@@ -44,7 +44,8 @@ def _fault(value: object, place: str, depth: int) -> str | None:
     for key, item in items:
         if isinstance(value, dict) and not isinstance(key, str):
             return f"{place} has a key of type {type(key).__name__}"
-        fault = _fault(item, f"{place}[{key!r}]", depth - 1)
+        is_shown = depth == _MAX_DEPTH or isinstance(value, list)  # a nested key may be a row's value
+        fault = _fault(item, f"{place}[{key!r}]" if is_shown else f"{place}[...]", depth - 1)
         if fault:
             return fault
     return None

@@ -45,8 +45,8 @@ def _field(column: object, value: object) -> Value:
         return _value(value)
     except TypeError as error:
         raise Unstorable(f"{error} in the column {column!r}. Convert it to text, a number, a list or a dict.") from None
-    except (OverflowError, ValueError) as error:
-        raise Unstorable(f"a value out of range in the column {column!r} ({error}). Convert it to text.") from None
+    except (OverflowError, ValueError):
+        raise Unstorable(f"a value out of range in the column {column!r}. Convert it to text.") from None
 
 
 def _key(key: object) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import product
 from operator import attrgetter
@@ -23,10 +23,15 @@ class Scan:
 
     deliveries: list[Delivery]
     warnings: list[str]
-    markers: frozenset[str] = frozenset()
-    """The folders that hold a `_SUCCESS` file, as relative POSIX paths. The top one is the empty path."""
+    marked_at: dict[str, datetime] = field(default_factory=dict)
+    """When each folder got its `_SUCCESS` file, by its relative POSIX path. The top one is the empty path."""
     unchosen: list[str] = field(default_factory=list)
     """The workbooks and zip archives that would load if a pattern named their extension."""
+
+    @property
+    def markers(self) -> frozenset[str]:
+        """The folders that hold a `_SUCCESS` file."""
+        return frozenset(self.marked_at)
 
     def unmarked(self, files: Iterable[Delivery]) -> set[str]:
         """Return the folders of some files that hold no `_SUCCESS`."""
@@ -54,7 +59,12 @@ class Landing:
         try:
             found = sorted(self._store.walk(scope), key=attrgetter("path"))
         except FileNotFoundError:
-            return Scan([], [f"The landing folder {self._store.name} does not exist yet."])
+            if isinstance(self._store, RemoteStore):  # an object store has no empty folders
+                return Scan([], [f"The landing folder {self._store.name} does not exist yet."])
+            raise IncrementalError(
+                f"The landing folder {self._store.name} does not exist. Correct `path`, or create the folder if its "
+                "first file is still to come."
+            ) from None
         except OSError as error:
             raise IncrementalError(
                 f"The landing folder {self._store.name} cannot be listed ({error}). "
@@ -62,23 +72,23 @@ class Landing:
             ) from None
 
         scan = Scan([], [])
-        markers = set()
         for file in found:
             deliveries = self._archives.members(file, scope) if self._archives.chooses(file.path) else [file]
             for delivery in deliveries:
                 path = delivery.path
                 folder, _, name = path.rpartition("/")
                 if name == paths.MARKER:
-                    markers.add(folder)
+                    scan.marked_at[folder] = delivery.modified
                 elif delivery.archive or chosen.match(path):
                     self._sort(delivery, scan)
                 elif paths.extension(path) in paths.WORKBOOKS and chosen.match(f"{path.rpartition('.')[0]}.csv"):
                     # With `*.csv`, a workbook is most likely a delivery that was saved in the wrong format.
                     scan.warnings.append(_workbook_warning(path))
-        if markers:  # an archive that can be listed is complete
-            markers |= {dirname(member.path) for member in scan.deliveries if member.archive not in (None, member.path)}
+        if scan.marked_at:  # an archive that can be listed is complete
+            members = [member for member in scan.deliveries if member.archive not in (None, member.path)]
+            scan.marked_at.update((dirname(member.path), member.modified) for member in members)
         scan.deliveries.sort(key=attrgetter("path"))
-        return replace(scan, markers=frozenset(markers))
+        return scan
 
     def _sort(self, delivery: Delivery, scan: Scan) -> None:
         """Add a file that a pattern matches to the deliveries, or say why it is none."""
@@ -135,6 +145,12 @@ class Landing:
             return self._store.describe(delivery.archive or delivery.path).fingerprint != delivery.fingerprint
         except OSError:
             return True
+
+    def being_written(self, deliveries: Iterable[Delivery]) -> set[str]:
+        """Return the paths of some files that a program is seen to have open for writing."""
+        files = {delivery.path: delivery.archive or delivery.path for delivery in deliveries}
+        open_files = self._store.being_written(set(files.values()))
+        return {path for path, file in files.items() if file in open_files}
 
     def captured_at(self, delivery: Delivery) -> datetime:
         """Return when the file's data was captured, in UTC."""

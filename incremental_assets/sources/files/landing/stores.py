@@ -4,7 +4,8 @@ import errno
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping
+import stat
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -40,6 +41,13 @@ class Delivery:
     archive: str | None = None
     """The path of the zip file that it is a member of. It has that file's time and fingerprint."""
 
+    @property
+    def last_changed(self) -> datetime:
+        """When the file may last have been written. A local file's change time shows that where its own is old."""
+        if self.fingerprint.count(":") != 2:
+            return self.modified
+        return datetime.fromtimestamp(int(self.fingerprint.rpartition(":")[2]) / 1e9, UTC)
+
     def has_time_of(self, fingerprint: str) -> bool:
         """Return whether the file has the size and modification time of a local file's fingerprint, as after a move."""
         return fingerprint.count(":") == 2 and fingerprint.split(":")[:2] == self.fingerprint.split(":")[:2]
@@ -67,6 +75,19 @@ class LocalStore:
     def open(self, path: str) -> IO[bytes]:
         return self._locate(path).open("rb")
 
+    def being_written(self, paths: Collection[str]) -> set[str]:
+        """Return the paths of the files that a program has open for writing, as far as this machine shows that."""
+        if not paths:
+            return set()
+        open_files = _open_for_writing()
+        names = set(map(os.path.basename, open_files))  # which spare most paths the resolving of links
+        files = {path: self._locate(path) for path in paths}
+        return {
+            path
+            for path, file in files.items()
+            if (file.name in names or file.is_symlink()) and os.path.realpath(file) in open_files
+        }
+
     def _walk(
         self, folder: Path, prefix: str, scope: Scope, *, above: frozenset[tuple[int, int]]
     ) -> Iterator[Delivery]:
@@ -93,6 +114,26 @@ class LocalStore:
         if b"\\x" in name and not (self._folder / os.fsdecode(name)).exists():
             name = re.sub(rb"\\x([89a-f][0-9a-f])", lambda byte: bytes([int(byte[1], 16)]), name)
         return self._folder / os.fsdecode(name)
+
+
+def _open_for_writing() -> set[str]:
+    """Return the real paths of the files that are open for writing. Only Linux tells, and only of the user's own."""
+    found = set()
+    for process in _entries(Path("/proc")):
+        if not process.name.isdigit():
+            continue
+        for descriptor in _entries(process / "fd"):
+            with suppress(OSError):  # closed by now
+                if descriptor.lstat().st_mode & stat.S_IWUSR:  # the link has the mode in which the file was opened
+                    found.add(str(descriptor.readlink()))
+    return found
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return list(folder.iterdir())
+    except OSError:
+        return []
 
 
 def _printable(name: str) -> str:
@@ -157,6 +198,10 @@ class RemoteStore:
             system, folder = self._connection
             with system.open(f"{folder}/{path}", "rb") as file:
                 yield file
+
+    def being_written(self, paths: Collection[str]) -> set[str]:
+        """Return no path: an object store shows only finished objects, and no other backend shows its writers."""
+        return set()
 
     def _descend(self, parent: str, entries: list[dict[str, Any]], scope: Scope) -> Iterator[dict[str, Any]]:
         """The entries of a folder and of those under it. fsspec's own walk leaves out a folder that it cannot list."""
