@@ -83,7 +83,7 @@ def test_headers_that_fold_to_one_name_keep_their_columns_in_any_order(site):
     site.deliver("id,Price €", "2,euros")
     site.load("Price €,id,Price $", "euros,3,dollars")
     assert site.rows() == [(1, "dollars", "euros"), (2, None, "euros"), (3, "dollars", "euros")]
-    assert site.loaded.warnings[0].endswith("'Price $' and 'Price €' both fold to price, so the latter is price_2.")
+    assert site.loaded.warnings == ()
 
 
 def test_columns_may_have_the_names_of_system_columns(site, engine):

@@ -199,7 +199,7 @@ class _FolderRead:
             window_from=min((piece.part.captured_at for piece in pieces), default=None),
             window_to=max((piece.part.captured_at for piece in pieces), default=None),
             refused_files=refused,
-            warnings=(*found.arrivals.warnings, *self._warnings(found, pieces)),
+            warnings=(*found.arrivals.warnings, *self._warnings(found)),
         )
         files = [piece.parsed for piece in pieces]
         notices = Notices().add(
@@ -320,13 +320,11 @@ class _FolderRead:
             return replace(entry, sha256=old.sha256, size_bytes=old.size_bytes, revises=old.revises or old.batch_id)
         return entry
 
-    def _warnings(self, found: Discovered, pieces: Sequence[_Piece]) -> list[str]:
+    def _warnings(self, found: Discovered) -> list[str]:
         """Return what the files' owner should know of this run."""
         warnings = [
             f"{path} changed while it was read, and is left for the next run." for path in sorted(self._changed)
         ]
-        for piece in pieces:
-            warnings += piece.parsed.warnings
         if found.restored:
             manifest = self._context.session.store.loaded_files
             warnings.append(

@@ -108,11 +108,6 @@ def _advice(unmet: Sequence[Need], parsed: Parsed, file_format: str | None) -> s
         if given:
             value = "true" if offer.value is True else offer.value
             return f"Set `{offer.setting}: {value}`, which gives {', '.join(given)}."
-    largest = parsed.suggestions.get("sheet")
-    if largest:
-        return (
-            f"Its sheet {parsed.found['sheet']!r} was read. Set `sheet` to the right one; the largest is {largest!r}."
-        )
     may_lack_header = any(need.key for need in unmet) or any(map(is_numeric, parsed.header))
     if file_format in ("csv", "xlsx") and may_lack_header:
         return "If its first row is data, and no header, set `column_names`."

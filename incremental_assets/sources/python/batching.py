@@ -116,7 +116,6 @@ class _Call:
             watermark=origin.loaded_at if delivered else table.state.watermark,
             window_from=captured_at if delivered else None,
             window_to=captured_at if delivered else None,
-            warnings=tuple(warning for piece in pieces for warning in piece.parsed.warnings),
         )
         given = TableBatch(
             key=table.key,
@@ -163,6 +162,7 @@ class _Call:
                 self._scratch,
                 max_field_bytes=self._context.db.max_field_bytes,
                 mark_numbers=True,
+                bounded=False,
             )
             reader.numbered_headers = self._numbered_headers
             readers[file_format] = reader
