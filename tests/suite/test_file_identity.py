@@ -536,26 +536,25 @@ def test_parts_that_may_replace_removed_ones_are_refused_until_the_folder_is_mar
 
 @SHEET
 @pytest.mark.parametrize("spacing", [0, 1], ids=["one capture time", "no shared key"])
-def test_parts_that_are_taken_for_snapshots_are_named_until_that_is_mended(site, files, spacing):
+def test_parts_that_are_taken_for_snapshots_stop_the_merge_until_that_is_mended(site, files, spacing):
     files["snapshot"] = True
     for key in (1, 2, 3):
         put(site, f"monday/{key}.csv", f"id,v\n{key},a\n", day(5) + key * spacing)
     for _ in range(2):
-        assert "`snapshot: folder`" in warning(site)
+        site.fails(ConfirmationNeeded, "`snapshot: folder`")
     files["snapshot"] = "folder"
-    site.fails(DeclarationError, "`snapshot` changed")
-    assert (loaded(site, mode="rebuild"), len(site.rows())) == (0, 3)
+    assert (loaded(site), len(site.rows())) == (0, 3)
 
 
-def test_a_key_that_a_snapshot_spells_oddly_is_named_when_it_is_deleted(site, files):
+def test_a_key_that_a_snapshot_spells_oddly_is_not_deleted(site, files):
     files["snapshot"] = True
     put(site, "1.csv", "id,v\n1,a\n2,b\n1000,c\nTotal,3\n", day(1))
     assert warning(site) == ""
     put(site, "2.csv", 'id,v\n1,a\n2,b\n"1,000",c\nTotal,3\n', day(2))
-    assert "rejected for their key" in warning(site)
-    assert site.rows("id") == [(1,), (2,)]
+    site.fails(ConfirmationNeeded, "rejected for their key")
+    assert site.rows("id") == [(1,), (2,), (1000,)]
     site.silver["decimal_separator"] = "."
-    site.run(mode="replay_rejects")
+    site.run()
     assert site.rows("id") == [(1,), (2,), (1000,)]
 
 
@@ -575,15 +574,13 @@ def test_the_next_run_reads_a_file_again_in_the_right_encoding(site, files):
     assert (loaded(site, **ALL_TIME), site.run(mode="rebuild").affected_rows) == (0, 0)
 
 
-def test_rows_of_an_old_reading_that_bronze_has_lost_are_named_until_a_rebuild(site, files):
+def test_rows_of_an_old_reading_that_bronze_has_lost_do_not_stay(site, files):
     site.declare({"id": "text", "v": "text"}, files={"captured_at": None, "encoding": "cp1252"})
     put(site, "a.csv", "id,v\nKočka,1\nPes,2\n".encode("cp1250"), day(1))
     site.run()
     site.sql("DELETE FROM {bronze}")
     site.config["bronze"]["t"]["files"]["encoding"] = "cp1250"
-    site.run(**ALL_TIME)
-    assert warning(site).startswith("1 rows may come from the earlier reading")
-    assert site.confirmed("no longer holds", mode="rebuild").warnings == ()
+    site.run()
     assert site.rows() == [("Kočka", "1"), ("Pes", "2")]
 
 
