@@ -174,7 +174,7 @@ def test_a_key_that_someone_doubled_is_reported(site, engine):
         site.sql("DROP INDEX silver.t__key")
     site.sql("INSERT INTO {silver} SELECT * FROM {silver} WHERE id = 1")
     site.deliver("id,v", "1,c")
-    result = site.run()
+    result = site.confirmed("someone else has changed it")
     assert (counts(result), result.duplicate_keys) == ({"updated": 1}, 1)
 
 

@@ -93,11 +93,11 @@ def test_rejects_that_no_merge_has_judged_are_judged_at_the_next_run(site, snaps
     assert (left_open(site, mode="dismiss_rejects"), site.loaded.open_rejects) == (0, 0)
 
 
-def test_rejects_that_were_deleted_by_hand_are_not_counted(site):
+def test_rejects_that_were_deleted_by_hand_are_made_again_and_counted_once(site):
     site.declare(COLUMNS)
     assert left_open(site, "1,bad,1") == 1
     site.sql("DELETE FROM {silver}", "__rejects")
-    assert left_open(site) == 0
+    assert left_open(site) == len(site.rows(table="silver/t__rejects")) == 1
 
 
 @pytest.mark.engines("duckdb")

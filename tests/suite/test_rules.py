@@ -63,17 +63,17 @@ def test_a_rule_that_the_warehouse_refuses_fails_the_table_by_its_name(site, che
     assert counts(site.run()) == {"inserted": 1}
 
 
-def test_an_edited_rule_applies_to_new_rows_and_warns(site):
+def test_an_edited_rule_applies_to_the_whole_table(site):
     site.declare(COLUMNS, rules={"big": "amount > 5"})
     site.load(HEADER, "1,3,DE", "2,9,DE")
     site.silver["rules"]["big"] = "amount  >  5 /* as agreed */"
-    assert site.run().warnings == ()
+    assert site.run().status == "NO_DATA_TO_MERGE"
     site.silver["rules"]["big"] = "amount BETWEEN 1 AND 8"
-    assert site.load(HEADER, "3,9,DE") == {"rejected": 1}
-    assert "The rule big changed, and applies to new rows only" in site.run().warnings[0]
-    assert counts(site.run(mode="replay_rejects")) == {"inserted": 1, "rejected": 1}
-    rebuilt = site.run(mode="rebuild")
-    assert (site.rows("id"), rebuilt.warnings, rebuilt.standing_rule_failures) == ([(1,)], (), {"big": 2})
+    site.silver["max_delete_ratio"] = 1
+    site.deliver(HEADER, "3,9,DE")
+    edited = site.run()
+    assert (site.rows("id"), edited.warnings, edited.standing_rule_failures) == ([(1,)], (), {"big": 2})
+    assert site.run(mode="rebuild").affected_rows == 0
 
 
 def test_a_new_warning_rule_counts_the_rows_that_are_there(site):

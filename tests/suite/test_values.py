@@ -175,7 +175,7 @@ def test_a_point_beside_a_decimal_comma_stops_the_table(site, runs):
     assert "250" not in str(error)
     assert len(site.rows()) == len(runs) - 1
     site.silver["decimal_separator"] = ","
-    site.run(mode="rebuild")
+    site.run()
     assert site.rows() == [(1, 1250), (2, Decimal("2345.60"))]
 
 
@@ -224,7 +224,7 @@ def test_a_guessed_number_takes_no_code(site):
     assert result.reject_reasons == {f"zip: {reason}": 2, f"id: {reason}": 1}
     assert site.rows("id", "zip") == [(0, 0), (7, 10115), (10, 100)]
     del site.silver["guessed"]
-    site.run(mode="replay_rejects")
+    assert site.run().open_rejects == 0
     assert site.rows("id", "zip") == [(0, 0), (7, 1), (8, 2134), (9, 4930), (10, 100)]
 
 
