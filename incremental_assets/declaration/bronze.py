@@ -22,16 +22,16 @@ class ExternalReconcile(Model):
 
 
 class Reconcile(Model):
-    """How the `reconcile` job treats a database source."""
+    """How a table with a cursor is compared with its source, by the runs that find it due and by the job."""
 
-    schedule: Cron | None = None
-    """A cron schedule, in UTC, on which this source is compared."""
-    repair: bool = False
-    """Append to Bronze the rows that are missing or different."""
-    deletes: bool = False
-    """A repair also deletes the keys that are gone from the source."""
-    max_delete_ratio: float = Field(default=0.5, ge=0, le=1)
-    """A repair that would delete a larger share of the keys needs `confirm`."""
+    schedule: Cron | None = "0 3 * * *"
+    """A cron schedule, in UTC. The first run after each of its times compares. With `null`, only a cause does."""
+    repair: bool = True
+    """Append to Bronze the rows that are missing or different. Without it, `schedule` only has the job report them."""
+    deletes: bool = True
+    """A repair also deletes the keys that are gone from the source. Switch it off to keep what the source archives."""
+    max_delete_ratio: float | None = Field(default=None, ge=0, le=1)
+    """A repair that would delete a larger share of the keys stops. Default: that of the strictest Silver."""
 
 
 class Database(SourceSettings):
@@ -58,8 +58,9 @@ class Database(SourceSettings):
     """How far each window reaches behind the watermark."""
     granularity: Duration | None = None
     """The step in which cursor values move, such as `1d`. Default: by the column's type and values."""
-    timezone: str = "UTC"
-    """The zone of cursor columns that have none, and of `start`."""
+    timezone: str | None = None
+    """The zone of cursor columns that have none, and of `start`. Default: windows cover both the source's own zone and
+    UTC, and `start` is UTC."""
     start: datetime | None = None
     """The lower bound of the first window. Without it, the first run takes everything."""
     chunk_rows: int = Field(default=500_000, gt=0)
@@ -78,7 +79,9 @@ class Database(SourceSettings):
 
     @field_validator("timezone")
     @classmethod
-    def _known_zone(cls, name: str) -> str:
+    def _known_zone(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
         try:
             ZoneInfo(name)
         except (KeyError, ValueError, OSError):

@@ -117,8 +117,12 @@ def test_what_bronze_or_its_checksums_lose_is_read_again_and_retention_loses_not
 @sources("postgres")
 def test_a_key_that_the_source_repeated_ends_as_the_row_that_is_left(replica):
     replica.copy("id int, n int", "1, 1", "1, 2", "2, 0")
-    replica.sync()
-    assert (replica.sync(), "several rows" in replica.loaded.warnings[0]) == ({}, True)
+    replica.database["key"] = ["id", "n"]
+    replica.config["silver"]["t"]["key"] = ["id", "n"]
+    replica.run(select="bronze/t")
+    replica.database["key"] = replica.silver["key"] = "id"
+    replica.fails(DeclarationError, "several rows for one key")
+    replica.run(select="silver/t")
     replica.change(f"DELETE FROM {{t}} WHERE n = {(taken := replica.rows()[0][1])}")
     replica.sync()
     assert (replica.rows()[0], replica.loaded.warnings) == ((1, 3 - taken), ())
@@ -126,7 +130,7 @@ def test_a_key_that_the_source_repeated_ends_as_the_row_that_is_left(replica):
 
 @sources("postgres", slow=["mysql", "oracle"])
 def test_reconcile_reads_only_what_may_differ(replica):
-    replica.copy("id int, n int", cursor="id", overlap=0, reconcile={"deletes": True, "repair": True})
+    replica.copy("id int, n int", cursor="id", overlap=0)
     replica.fill(1, 2100, "n, 0")
     replica.sync()
     assert (replica.reconcile().source_rows, replica.read) == (2100, 2100)
@@ -152,18 +156,16 @@ def test_a_source_that_may_not_hash_lobs_is_read_whole(replica):
 
 
 @sources("postgres", slow=["mysql", "oracle"])
-def test_a_dropped_column_is_kept_and_named_and_a_dropped_table_fails_alone(replica):
+def test_a_dropped_column_is_cleared_and_a_dropped_table_fails_alone(replica):
     replica.copy(PAIRS, "1, 'a', 'b'", "2, 'a', 'b'")
     replica.change("CREATE TABLE gone (id int)")
     replica.config["replicate"] = {"shop": {"tables": {"gone": {"key": "id"}}}}
     replica.sync()
     replica.change("ALTER TABLE {t} DROP COLUMN b", "UPDATE {t} SET a = 'c' WHERE id = 2", "DROP TABLE gone")
     assert replica.fails(MissingObject, "bronze/gone").errors.keys() == {"bronze/gone"}
-    assert replica.rows() == [(1, "a", "b"), (2, "c", None)]
+    assert replica.rows() == [(1, "a", None), (2, "c", None)]
     del replica.config["replicate"]
-    for options, told in (({}, True), ({"confirm": True}, False), ({}, False)):
-        replica.sync(**options)
-        assert ("no longer has `b`" in str(replica.loaded.warnings)) == told
+    assert (replica.sync(), replica.read, replica.loaded.warnings) == ({}, 0, ())
     replica.silver["columns"] = {"id": "bigint", "b": "text"}
     replica.fails(DeclarationError, "lacks b")
 

@@ -20,7 +20,7 @@ def test_a_key_that_goes_as_its_column_becomes_text_is_deleted(replica):
     replica.sync()
     replica.change("ALTER TABLE t ALTER id TYPE text", "UPDATE t SET id = 'A-3' WHERE id = '3'")
     replica.pipeline.run(select="bronze/t")
-    replica.pipeline.run(select="silver/t", mode="rebuild", confirm=True)
+    replica.pipeline.run(select="silver/t", mode="rebuild")
     assert replica.texts("id") == [("1",), ("2",), ("A-3",)]
 
 

@@ -13,6 +13,7 @@ from incremental_assets.declaration import MySQL
 from incremental_assets.engines import connect_reader
 from tests.databases.replica import sources
 from tests.servers.mysql import PASSWORD
+from tests.suite.routes import blind
 
 pytestmark = sources("mysql")
 
@@ -43,15 +44,21 @@ def test_a_late_commit_arrives_by_a_timestamp_whatever_the_servers_settings(repl
         assert abs(replica.rows("at")[-1][0] - replica.loaded.watermark).total_seconds() < 600
 
 
-def test_a_datetime_is_in_the_declared_zone_and_a_caseless_key_is_named(replica):
+def test_a_datetime_is_in_the_declared_zone_and_a_caseless_key_stays_one_row(replica):
     now = "UTC_TIMESTAMP(6) + INTERVAL 9 HOUR"
     replica.copy("id varchar(9) COLLATE utf8mb4_general_ci, at datetime(6)", f"'Shop', {now}", "'x', '2026-00-00'")
-    replica.database |= {"cursor": "at", "timezone": "Asia/Tokyo", "reconcile": {"repair": True, "deletes": True}}
+    replica.database |= {"cursor": "at", "timezone": "Asia/Tokyo"}
     assert (replica.sync(), replica.loaded.rejected_rows) == ({"inserted": 1}, 1)
     replica.change(f"UPDATE {{t}} SET id = 'shop', at = {now} WHERE id = 'SHOP'")
-    assert (replica.sync(), "only in case" in replica.loaded.warnings[0]) == ({"inserted": 1}, True)
-    replica.reconcile()
-    assert (replica.sync(), replica.rows("id")) == ({"deleted": 1}, [("shop",)])
+    assert (replica.sync(), replica.rows("id")) == ({"inserted": 1, "deleted": 1}, [("shop",)])
+
+
+def test_a_datetime_in_the_servers_zone_arrives(replica):
+    replica.copy("id int, at datetime(6)", cursor="at")
+    with server_set(replica, time_zone="'-05:00'"):
+        replica.sync()
+        replica.add("1, UTC_TIMESTAMP(6) - INTERVAL 5 HOUR", "2, UTC_TIMESTAMP(6)")
+        assert replica.sync() == {"inserted": 2}
 
 
 def test_select_is_all_that_it_needs_and_process_shows_open_transactions(replica):
@@ -63,10 +70,10 @@ def test_select_is_all_that_it_needs_and_process_shows_open_transactions(replica
     assert (replica.sync(), replica.sync(), replica.loaded.warnings) == ({"inserted": 1}, {}, ())
     replica.database["cursor"] = "id"
     replica.sync()
-    replica.change(replica.loaded.warnings[0].rpartition("; ")[2].rstrip("."))
-    assert (replica.sync(), replica.loaded.warnings) == ({}, ())
+    replica.change(blind(replica).rpartition("; ")[2])
+    assert (replica.sync(), blind(replica)) == ({}, None)
     with server_set(replica, read_only=1):
-        assert (replica.sync(), "replica" in replica.loaded.warnings[0]) == ({}, True)
+        assert (replica.sync(), "replica" in blind(replica)) == ({}, True)
 
 
 def test_it_only_reads_and_leaves_nothing_on_its_session(replica):

@@ -87,8 +87,9 @@ def test_new_numbering_an_edit_and_a_backfill_start_from_the_bottom(replica):
     del replica.database["where"]
     assert (replica.sync(), replica.loaded.warnings) == ({"inserted": 1}, ())
     replica.change("ALTER TABLE {t} ADD tier int DEFAULT 1")
-    assert (replica.sync(), "gained `tier`" in replica.loaded.warnings[0]) == ({"unchanged": 3}, True)
-    assert (replica.sync(mode="backfill", since="2020-01-01")["updated"], replica.loaded.warnings) == (3, ())
+    assert (replica.sync()["updated"], replica.loaded.warnings) == (3, ())
+    replica.change("UPDATE {t} SET tier = 2")
+    assert replica.sync(mode="backfill", since="2020-01-01")["updated"] == 3
     replica.change("TRUNCATE {t}")
     replica.add("1, 0")
     assert replica.sync() == {"inserted": 1}

@@ -40,7 +40,7 @@ def test_a_line_is_a_bronze_and_a_silver():
     assert (bronze["rental"].database.columns, silver["rental"].columns) == (("a",), {})
     assert (bronze["events"].database.columns, list(silver["events"].columns)) == ((), ["id"])
     assert (bronze["events"].target_table, silver["events"].target_table) == (None, "a.b")
-    assert (bronze["actor"].marks_deletes, bronze["rental"].marks_deletes) == (True, False)
+    assert (bronze["actor"].marks_deletes, bronze["rental"].marks_deletes) == (True, True)
     assert Pipeline(**pipeline.model_dump(mode="json")) == pipeline
 
 
@@ -64,7 +64,6 @@ def test_in_python_it_takes_objects_and_changes_none_of_them():
         (declared({"t": "id"}), r"as in \{key: id\}"),
         (declared({"Events": {"key": "id"}}), "cannot be a name"),
         (declared({"t": {"key": "id", "start": "2026-01-01"}}), "`start` is a time of the `cursor`"),
-        (declared({"t": {"key": "id", "order_by": "at"}}), "remove `order_by`"),
         (declared({"t": {"key": "id"}}, {"connections": {}}), "no connection is named 'shop'"),
         (declared({"t": {"key": "id"}}, {"bronze": {"t": {"files": {"path": "x"}}}}), "another table is named 't'"),
         ({"connections": CONNECTIONS}, "there is no table"),

@@ -8,7 +8,7 @@ import pytest
 from incremental_assets.engines import Reader
 from incremental_assets.engines.duckdb.warehouse import DuckDB
 from tests.site import Site
-from tests.suite.routes import Source
+from tests.suite.routes import Source, as_accountadmin
 
 
 @pytest.fixture(autouse=True)
@@ -43,6 +43,8 @@ def source(request, servers, tmp_path, monkeypatch):
             site.theirs, site.connection = stack.enter_context(servers(remote).database()), "erp"
             site.config["connections"] = {"erp": site.theirs}
         monkeypatch.setattr(Reader, "now", lambda engine: site.clock)
+        if site.engine == "snowflake":
+            as_accountadmin(monkeypatch)
         yield site
 
 

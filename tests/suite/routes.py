@@ -1,10 +1,13 @@
 """Projects that extract from a database, for each pair of warehouse and source."""
 
+import json
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.site import Site, counts
+from incremental_assets.sources.database.state import DatabaseDetails
+from tests.site import Site, counts, table_key
 
 LOCAL = [(name, None) for name in ("duckdb", "postgres", "snowflake", "oracle")]
 ACROSS = [("duckdb", "postgres"), ("duckdb", "oracle")]
@@ -23,6 +26,36 @@ def at(hour, minute=0, day=4):
     return datetime(2025, 3, day, hour, minute, tzinfo=UTC)
 
 
+def as_accountadmin(monkeypatch):
+    """Have Snowflake show all its open transactions, so that a cursor's loads are not followed by comparisons."""
+    from incremental_assets.engines.snowflake.reader import SnowflakeReader
+
+    original = SnowflakeReader.open_transactions
+    monkeypatch.setattr(SnowflakeReader, "open_transactions", lambda *given: replace(original(*given), blind=None))
+
+
+def blind(site):
+    """Return why the last load of bronze/t could not rule out a late commit."""
+    return site.state("bronze/t").load(DatabaseDetails).blind
+
+
+def edit_details(site, edit):
+    """Store what a function makes of the details of bronze/t."""
+    details = json.dumps(edit(json.loads(site.state("bronze/t").details)))
+    with site.session() as session:
+        dialect = session.db.dialect
+        ours = session.store.rows_of(session.table(table_key("bronze/t")))
+        session.db.execute(
+            f"UPDATE {session.store.job_state} SET {dialect.quote('details')} = {dialect.literal(details)} WHERE {ours}"
+        )
+
+
+def last_compared(site, **ago):
+    """Move the last comparison of bronze/t into the past."""
+    time = datetime.now(UTC) - timedelta(**ago)
+    edit_details(site, lambda details: details | {"compared_at": time.isoformat()})
+
+
 class Source(Site):
     """A project with a source table, whose clock the test sets."""
 
@@ -31,7 +64,8 @@ class Source(Site):
 
     def extract(self, columns=None, silver=None, **database):
         self.table = self.create("orders", **columns or {"id": "bigint", "v": "text", "updated_at": "timestamp"})
-        database = {"connection": self.connection, "table": self.table, "key": "id", "cursor": "updated_at", **database}
+        usual = {"connection": self.connection, "table": self.table, "key": "id", "cursor": "updated_at"}
+        database = usual | {"timezone": "UTC"} | database
         self.declare({}, bronze={"database": database}, **silver or {})
         self.database = database
 

@@ -7,6 +7,7 @@ import pytest
 
 from tests.servers.postgres import PASSWORD
 from tests.site import counts, intercepted
+from tests.suite.routes import blind
 
 pytestmark = pytest.mark.engines("postgres")
 
@@ -48,20 +49,20 @@ def test_a_subscriber_that_is_paused_or_stuck_holds_the_watermark(shop, servers)
             wait_for(copy, "COUNT(*) = 1 FROM seen")
             assert counts(shop.run()) == {"inserted": 1}
             assert shop.loaded.watermark <= copy.execute("SELECT MAX(updated_at) FROM seen").fetchone()[0]
-            assert "read from the publisher" in shop.loaded.warnings[0]
+            assert "read from the publisher" in blind(shop)
 
             copy.execute("ALTER SUBSCRIPTION copy DISABLE")
             wait_for(copy, "bool_and(pid IS NULL) FROM pg_stat_subscription")
             shop.add(3)
             shop.run()
-            assert "subscription copy is not applying" in shop.loaded.warnings[1]
+            assert "subscription copy is not applying" in shop.loaded.warnings[0]
             copy.execute("ALTER SUBSCRIPTION copy ENABLE")
             wait_for(copy, "COUNT(*) = 2 FROM seen")
-            assert (counts(shop.run()), len(shop.loaded.warnings)) == ({"inserted": 1}, 1)
+            assert (counts(shop.run()), shop.loaded.warnings) == ({"inserted": 1}, ())
 
             shop.database["table"] = "own"  # which no subscription fills
-            shop.run(confirm=True)
-            assert shop.loaded.warnings == ()
+            shop.confirmed("2 of 2 keys are gone")
+            assert (shop.loaded.warnings, blind(shop)) == ((), None)
         finally:
             copy.execute("DROP SUBSCRIPTION copy")
 
@@ -76,10 +77,10 @@ def test_a_standby_that_has_replayed_nothing_holds_the_watermark(shop, servers):
             replayed = copy.execute("SELECT pg_last_xact_replay_timestamp()").fetchone()[0]  # autovacuum's, rarely
             shop.add(2)
             assert counts(shop.run()) == {"inserted": 1}
-            assert replayed or "replayed no transaction" in shop.loaded.warnings[1]
+            assert replayed or "replayed no transaction" in shop.loaded.warnings[0]
             copy.execute("SELECT pg_wal_replay_resume()")
             wait_for(copy, f"COUNT(*) = 2 FROM {shop.table}")
-        assert (counts(shop.run()), len(shop.loaded.warnings)) == ({"inserted": 1}, 1)
+        assert (counts(shop.run()), shop.loaded.warnings) == ({"inserted": 1}, ())
 
         def as_on_aurora(engine, sql, send):
             return engine.rows("SELECT COUNT(*) FROM pg_class FOR UPDATE") if "replay" in sql else send()  # 0A000
@@ -87,23 +88,21 @@ def test_a_standby_that_has_replayed_nothing_holds_the_watermark(shop, servers):
         held = shop.loaded.watermark
         with intercepted(as_on_aurora):
             shop.run()
-        assert ("standby" in shop.loaded.warnings[0], shop.loaded.watermark) == (True, held)
+        assert ("standby" in blind(shop), shop.loaded.watermark) == (True, held)
 
 
-def test_a_materialized_view_is_named_and_a_late_refresh_loses_nothing(shop):
+def test_a_refresh_of_a_materialized_view_loses_no_row_however_old(shop):
     shop.change(f"CREATE MATERIALIZED VIEW nightly AS SELECT * FROM {shop.table}")
     shop.database |= {"table": None, "query": "SELECT * FROM nightly"}
     shop.add(2)
     assert counts(shop.run()) == {"inserted": 1}
     shop.change("REFRESH MATERIALIZED VIEW nightly")
     assert counts(shop.run()) == {"inserted": 1}
-    assert "nightly is a materialized view" in shop.loaded.warnings[0]
-    shop.database["reconcile"] = {"schedule": "@daily", "repair": True}
-    shop.run()
-    assert shop.loaded.warnings == ()
+    shop.change(f"INSERT INTO {shop.table} VALUES (3, 0, '2020-01-01'); REFRESH MATERIALIZED VIEW nightly")
+    assert (counts(shop.run()), shop.loaded.warnings) == ({"inserted": 1}, ())
 
 
-def test_a_foreign_table_is_named(shop, servers):
+def test_a_foreign_table_is_compared(shop, servers):
     shop.change(
         "CREATE EXTENSION postgres_fdw; CREATE SERVER here FOREIGN DATA WRAPPER postgres_fdw OPTIONS "
         f"(host '127.0.0.1', port '{servers('postgres').port}', dbname '{shop.theirs['url'].rsplit('/')[-1]}');"
@@ -112,4 +111,5 @@ def test_a_foreign_table_is_named(shop, servers):
     )
     shop.database["table"] = "public.orders"
     shop.run()
-    assert "orders is a foreign table" in shop.loaded.warnings[0]
+    shop.change(f"INSERT INTO {shop.table} VALUES (2, 0, '2020-01-01')")
+    assert (counts(shop.run()), shop.loaded.warnings) == ({"inserted": 1}, ())

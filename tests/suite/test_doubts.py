@@ -1,27 +1,28 @@
-"""What no window can get right is said at every run, until the remedy that is named has ended it."""
+"""What no window can get right is repaired by a comparison, or held."""
 
 import time
 from datetime import datetime, timedelta
 
 import pytest
 
-from incremental_assets import DatabaseError, RunFailed
+from incremental_assets import ConfirmationNeeded, DatabaseError, DeclarationError, IncrementalError, RunFailed
 from incremental_assets.sensing.tick import sense
 from tests.site import intercepted
-from tests.suite.routes import ACROSS, LOCAL, at, routes
+from tests.suite.routes import ACROSS, LOCAL, at, last_compared, routes
 
 FROM_POSTGRES = [("duckdb", "postgres")]
 
 
 def told(site, **options):
-    """A run's warnings, but for the one that every source inside Snowflake gets."""
+    """Run, and return the warnings."""
     site.tick(**options)
-    return " ".join(text for text in site.loaded.warnings if "ACCOUNTADMIN" not in text)
+    return " ".join(site.loaded.warnings)
 
 
 @routes(ACROSS)
-def test_a_connection_is_known_by_where_it_leads(source, servers, monkeypatch):
-    source.extract()
+@pytest.mark.parametrize("cursor", ["updated_at", []])
+def test_a_connection_is_known_by_where_it_leads(source, servers, monkeypatch, cursor):
+    source.extract(cursor=cursor)
     source.add((1, "staging", at(9)))
     setting = "url" if source.engine == "postgres" else "dsn"
     monkeypatch.setenv("ERP", source.theirs[setting])
@@ -33,21 +34,26 @@ def test_a_connection_is_known_by_where_it_leads(source, servers, monkeypatch):
         source.create("orders", id="bigint", v="text", updated_at="timestamp")
         source.add((1, "prod", at(9)))
         monkeypatch.setenv("ERP", source.theirs[setting])
-        assert all("because `connection` changed" in told(source) for _ in range(2))
-        source.reconcile(repair=True)
-        assert (told(source), source.rows("v")) == ("", [("prod",)])
+        source.fails(ConfirmationNeeded, "another database", confirm=True)
+        with pytest.raises(RunFailed, match="another database"):
+            source.reconcile()
+        assert source.rows("v") == [("staging",)]
+        assert (told(source, confirm=True), source.rows("v")) == ("", [("prod",)])
+        assert source.tick() == 0
 
 
 @routes([("duckdb", None)])
-def test_an_edit_of_the_key_is_named(source):
+def test_an_edit_of_the_key_is_a_cause_to_compare(source):
     source.extract()
+    source.add((1, "a", at(9)))
     source.tick()
-    source.database["key"] = ["id", "v"]
-    assert "because `key` changed" in told(source)
+    source.add((1, "b", at(10)))
+    source.database["key"] = source.silver["key"] = ["id", "v"]
+    assert (told(source, mode="rebuild"), source.rows("v")) == ("", [("a",), ("b",)])
 
 
 @routes(LOCAL + ACROSS)
-def test_a_new_column_with_values_in_old_rows_asks_for_a_repair(source):
+def test_a_new_column_is_filled_in_old_rows_and_a_dropped_one_is_cleared(source):
     def add(column):
         source.change(f"ALTER TABLE {source.table} ADD {f'({column})' if source.engine == 'oracle' else column}")
 
@@ -58,15 +64,17 @@ def test_a_new_column_with_values_in_old_rows_asks_for_a_repair(source):
     source.add((2, "b", source.clock, 1))
     assert told(source) == ""
     add("tier DECIMAL(5) DEFAULT 7")
-    assert all("gained `tier`" in told(source) for _ in range(2))
-    source.reconcile(repair=True)
     assert (told(source), source.rows("tier")) == ("", [(7,), (7,)])
+    source.change(f"ALTER TABLE {source.table} DROP COLUMN tier")
+    assert (told(source), source.rows("v", "tier")) == ("", [("a", None), ("b", None)])
+    assert (7,) in source.rows("tier", table="bronze/t")
+    assert source.tick() == 0
 
 
 @routes([*FROM_POSTGRES, ("postgres", None)])
 @pytest.mark.parametrize("type", ["citext", "text COLLATE nocase"])
-def test_a_key_that_changes_only_in_case_is_one_row_or_named(source, type):
-    source.extract({"updated_at": "timestamp"}, reconcile={"deletes": True})
+def test_a_key_that_changes_only_in_case_is_one_row(source, type):
+    source.extract({"updated_at": "timestamp"})
     source.change(
         "CREATE EXTENSION citext; "
         "CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false); "
@@ -75,24 +83,21 @@ def test_a_key_that_changes_only_in_case_is_one_row_or_named(source, type):
     source.add((at(12), "Shop-A"), (at(12), "other"))
     assert told(source) == told(source) == ""
     source.change(f"UPDATE {source.table} SET id = 'shop-a', updated_at = '{source.clock}' WHERE id = 'SHOP-A'")
-    if source.connection or type != "citext":  # in the warehouse it stays a citext
-        assert all("only in case" in told(source) for _ in range(2))
-        source.reconcile(repair=True)
     assert (told(source), len(source.rows())) == ("", 2)
 
 
 @routes([("duckdb", None), *FROM_POSTGRES])
-def test_a_cursor_that_is_the_time_of_reading_is_named(source, monkeypatch):
+def test_a_cursor_that_is_the_time_of_reading_is_refused(source, monkeypatch):
     monkeypatch.undo()  # the real clock
     source.extract()
     source.add((1, "a", at(9)), (2, "dated ahead", datetime(2062, 1, 1)))
     source.database |= {"table": None, "query": f"SELECT *, now() AS ts FROM {source.table}", "cursor": "ts"}
-    assert all("`ts` moves each time it is read" in told(source) for _ in range(2))
-    found = source.reconcile()
-    assert (found.pending_keys, "`ts` moves" in found.warnings[0]) == (0, True)
-    source.database["cursor"] = "updated_at"
-    source.reconcile(repair=True)
-    assert (told(source), source.rows("id")) == ("", [(1,), (2,)])
+    for confirm in (False, True):
+        source.fails(DeclarationError, "ts moves each time it is read.*`cursor`", confirm=confirm)
+    source.database |= {"query": f"SELECT * FROM {source.table}", "cursor": "updated_at"}
+    assert (told(source), source.rows("id")) == ("", [(1,)])
+    source.database["query"] = f"SELECT id, v, now()::timestamp AS updated_at FROM {source.table}"
+    source.fails(DeclarationError, "updated_at moves each time it is read")
 
 
 @routes(LOCAL)
@@ -129,7 +134,7 @@ def test_only_a_load_ends_the_failure_of_a_load(source):
 @routes(LOCAL + FROM_POSTGRES)
 @pytest.mark.parametrize("purged", ["1 = 1", "id = 2"])
 def test_a_delete_reaches_silver_after_bronze_was_purged(source, purged):
-    source.extract(reconcile={"deletes": True})
+    source.extract(reconcile={"repair": False})
     source.silver.update(key="number", columns={"number": {"type": "integer", "source_column": "id"}})
     source.add(*((n, "a", at(9)) for n in (1, 2, 3)))
     source.tick()
@@ -142,16 +147,19 @@ def test_a_delete_reaches_silver_after_bronze_was_purged(source, purged):
 
 
 @routes([("duckdb", None)])
-def test_a_purge_is_named_where_silvers_keys_cannot_be_traced(source):
-    source.extract(reconcile={"deletes": True})
-    source.silver["columns"] = {"id": "text"}
+@pytest.mark.parametrize(("silver", "cursor"), [({}, "updated_at"), ({"order_by": "updated_at"}, [])])
+def test_a_purge_holds_the_table_where_no_delete_could_reach_silver(source, silver, cursor):
+    source.extract(silver=silver, cursor=cursor)
+    source.silver["columns"] = {"id": "bigint" if silver else "text", "updated_at": "timestamp"}
     source.add(*((n, "a", at(9)) for n in (1, 2)))
     source.tick()
     source.sql("DELETE FROM {bronze}")
     source.change(f"DELETE FROM {source.table} WHERE id = 2")
-    assert "rebuild silver/t with `confirm: true`" in source.reconcile(repair=True).warnings[-1]
-    source.run(mode="rebuild", confirm=True)
-    assert (source.reconcile().warnings, source.rows()) == ((), [("1",)])
+    last_compared(source, days=1)
+    for confirm in (False, True):
+        source.fails(IncrementalError, "Rebuild silver/t", confirm=confirm)
+    source.confirmed("Bronze no longer holds", mode="rebuild")
+    assert (told(source), [str(key) for (key,) in source.rows("id")]) == ("", ["1"])
 
 
 @routes([("snowflake", None), ("snowflake", "postgres"), ("snowflake", "oracle")])
@@ -181,8 +189,23 @@ def test_a_quiet_poll_lets_snowflake_sleep_and_misses_nothing(source, monkeypatc
     assert (source.tick(at(16)), polls()) == (2, False)
     source.change(f"UPDATE {source.table} SET v = 'under the same stamp' WHERE id = 5")
     assert (polls(), source.tick(), polls()) == (True, 1, False)
+    last_compared(source, days=1)
+    assert (polls(), source.tick(), polls()) == (True, 0, False)
 
     source.config["bronze"]["t"]["freshness"] = "1h"
     later = time.time() + timedelta(minutes=31).total_seconds()
     monkeypatch.setattr("incremental_assets.sensing.tick.time", type("Clock", (), {"time": lambda: later}))
     assert polls()
+
+
+@routes([("snowflake", None)])
+def test_a_snowflake_source_that_hides_transactions_loses_no_row_and_still_sleeps(source, monkeypatch):
+    monkeypatch.undo()  # the real clock, and a role that does not see other users
+    source.extract(timezone=None)
+    source.add((1, "a", at(9)))
+    source.tick()
+    source.add((2, "committed late", at(9)))
+    assert (told(source), source.rows("id")) == ("", [(1,), (2,)])
+    source.database["reconcile"] = {"schedule": None}
+    last_compared(source, hours=2)
+    assert not sense(source.pipeline, None).wanted

@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from tests.site import counts
+from tests.site import counts, intercepted
+from tests.suite.routes import edit_details, last_compared
 
 
 @pytest.mark.engines("postgres", "oracle")
@@ -43,31 +44,42 @@ def test_transactions_that_are_easy_to_overlook(erp, prepared):
 
 
 @pytest.mark.engines("postgres")
-def test_a_reader_without_the_grant_is_told_of_it(erp, servers):
+def test_a_reader_without_the_grant_compares_as_often_as_the_table_allows(erp, servers, caplog):
+    def commit_late(key):
+        with psycopg.connect(erp.theirs["url"]) as slow:
+            slow.execute(f"INSERT INTO {erp.table} VALUES ({key}, 0, now())")
+            erp.run()
+
     role = erp.theirs["url"].rsplit("/")[-1]
     erp.change(f"CREATE ROLE {role} LOGIN PASSWORD 'reader-pw'; GRANT pg_read_all_data TO {role}")
     erp.config["connections"] = {"erp": {"type": "postgres", "url": servers("postgres").url(role, role, "reader-pw")}}
-    erp.run()
-    assert f"GRANT pg_read_all_stats TO {role}" in erp.loaded.warnings[0]
+    commit_late(1)
+    with caplog.at_level("INFO", "incremental_assets"):
+        assert (counts(erp.run()), erp.loaded.warnings) == ({"inserted": 1}, ())
+    assert f"GRANT pg_read_all_stats TO {role}" in caplog.text
+
+    erp.database["reconcile"] = {"schedule": None}
+    edit_details(erp, lambda details: details | {"source_rows": 2_000_000})
+    commit_late(2)
+    last_compared(erp, minutes=110)
+    assert counts(erp.run()) == {}
+    last_compared(erp, hours=2)
+    assert counts(erp.run()) == {"inserted": 1}
+
     erp.change(f"GRANT pg_read_all_stats TO {role}")
-    erp.run()
-    assert erp.loaded.warnings == ()
+    erp.run()  # which looks for what the last one could not see
+    sent = []
+    with intercepted(lambda engine, sql, send: sent.append(sql) or send()):
+        erp.run()
+    assert not any("audit__checksum" in sql for sql in sent)
 
 
 @pytest.mark.engines("postgres")
-def test_a_session_that_hides_its_transactions_is_warned_of(erp):
+def test_a_session_that_hides_its_transactions_loses_no_row(erp):
     with psycopg.connect(erp.theirs["url"], options="-c track_activities=off") as writer:
-        writer.execute("SELECT 1")
+        writer.execute(f"INSERT INTO {erp.table} VALUES (1, 0, now())")
         erp.run()
-    assert "switch `track_activities` on" in erp.loaded.warnings[0]
-
-
-@pytest.mark.engines("postgres")
-def test_a_standby_is_named_as_one(erp, servers):
-    with servers("postgres").standby() as standby:
-        erp.config["connections"] = {"erp": {"type": "postgres", "url": standby.url(erp.theirs["url"].rsplit("/")[-1])}}
-        erp.run()
-    assert "standby" in erp.loaded.warnings[0]
+    assert (counts(erp.run()), erp.loaded.warnings) == ({"inserted": 1}, ())
 
 
 @pytest.mark.engines("postgres")

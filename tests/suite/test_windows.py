@@ -1,6 +1,5 @@
 """Extracting by time window, from a table in the warehouse itself or in another system."""
 
-import re
 import time
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -66,6 +65,27 @@ def test_no_row_is_lost_when_the_clocks_change(source, zone, monkeypatch, reques
             )
             assert source.tick(moment + timedelta(minutes=5)) == 1
     monkeypatch.undo()
+
+
+@routes([("postgres", None), *ACROSS])
+def test_a_cursor_without_a_zone_may_be_stamped_in_the_sources_or_in_utc(source):
+    source.extract(timezone=None, overlap=0)  # the servers are six or seven hours behind UTC
+    source.tick(at(12))
+    source.add((1, "by the server", at(5, 1)), (2, "in UTC", at(12, 1)))
+    assert [source.tick(at(12, 2)), source.tick()] == [2, 0]
+    source.change(f"UPDATE {source.table} SET v = 'silent' WHERE id = 1")
+    source.database["timezone"] = "UTC"  # which is no edit
+    assert source.tick() == 0
+
+
+@routes([("duckdb", "postgres")])
+def test_a_zone_ahead_of_utc_delays_no_row_and_loses_none(source):
+    source.extract(timezone=None, overlap=0, chunk_rows=1)
+    source.change(f"ALTER DATABASE {source.theirs['url'].rsplit('/')[-1]} SET timezone = 'Asia/Tokyo'")
+    source.add((1, "by the server", at(20, 59)), (2, "in UTC", at(11, 59)))
+    assert (source.tick(at(12)), source.loaded.watermark) == (2, at(12))
+    source.add((3, "by the server", at(21, 1)), (4, "in UTC", at(12, 1)))
+    assert [source.tick(at(12, 2)), source.tick()] == [2, 0]
 
 
 @routes(LOCAL + ACROSS)
@@ -165,8 +185,8 @@ def test_a_number_that_would_be_rounded_is_rejected_until_its_column_is_text(sou
     assert (source.tick(), source.loaded.rejected_rows) == (1, 1)
     assert "`column_types: {third: text}`" in source.loaded.sample_open_rejects[0].reason
     source.database["column_types"] = {"third": "text"}
-    assert source.reconcile(repair=True).open_rejects == 0
     source.tick(mode="rebuild")
+    assert source.loaded.open_rejects == 0
     assert source.rows("v", "spot", "third")[0] == ("", "(1,2)", "0." + "3" * 20)
 
 
@@ -194,51 +214,57 @@ def test_a_query_a_filter_a_new_column_a_dry_run_and_a_backfill(source):
 
     source.database["query"] = f"SELECT id, v AS renamed, updated_at FROM {source.table}"
     source.tick()
-    assert "no longer has `v`" in source.loaded.warnings[-1]
+    assert source.rows("id", "v", "renamed") == [(1, None, "a"), (2, None, "b")]
     source.silver["columns"] = {"id": "bigint", "v": "text"}
     source.fails(DeclarationError, "lacks v")
 
 
 @routes(LOCAL + ACROSS)
-def test_a_key_that_the_source_repeats_is_named_and_never_goes_back(source):
+def test_a_key_that_the_source_repeats_holds_the_table_until_it_is_a_key(source):
     source.extract()
     source.add((1, "a", at(11, 59)), (None, "no key", at(11, 59)))
     assert source.tick(at(12)) == 2
-    assert "several rows" not in " ".join(source.loaded.warnings)
-    source.add((1, "b", at(12)), (None, "none either", at(12)))
-    assert [source.tick(), source.tick(), source.tick()] == [3, 0, 0]
-    assert "several rows for one key (id)" in source.loaded.warnings[-1]
+    source.add((None, "none either", at(12)))
+    assert [source.tick(), source.tick()] == [1, 0]
+    source.add((1, "b", at(12)))
+    for confirm in (False, True):
+        source.fails(DeclarationError, r"several rows for one key \(id\).*`key`", confirm=confirm)
+    assert source.rows("id", "v") == [(1, "a")]
+
+    source.database |= {"key": ["id", "updated_at"], "reconcile": {"deletes": False}}
+    assert [source.tick(), source.tick()] == [1, 0]
     assert source.rows("id", "v") == [(1, "b")]
 
 
+@routes([("duckdb", None)])
+@pytest.mark.parametrize("cursor", ["updated_at", "id", []])
+def test_a_first_load_holds_a_repeated_key_too(source, cursor):
+    source.extract(cursor=cursor)
+    source.add((1, "a", at(9)), (1, "b", at(10)))
+    source.fails(DeclarationError, "several rows for one key")
+
+
 @routes(LOCAL + ACROSS)
-def test_an_edit_that_may_leave_rows_behind_is_named_until_it_is_settled(source):
-    def named():
+def test_an_edit_applies_to_the_rows_behind_the_watermark(source):
+    def keys():
         source.tick()
-        return re.findall(r"because (`.*`) changed", " ".join(source.loaded.warnings))
+        assert source.loaded.warnings == ()
+        return [key for (key,) in source.rows("id")]
 
     source.extract(where="id < 2", start="2025-03-04T09:00:00")
     source.add((0, "early", at(8)), (1, "a", at(10)), (2, "filtered", at(10)))
-    assert named() == []
-    source.database |= {"where": "id  <  2", "start": "2025-03-04T09:30:00"}
-    assert named() == []
-
+    assert keys() == [1]
     source.database["where"] = "id < 3"
-    assert named() == named() == ["`where`"]
-    assert source.tick(mode="backfill", until=at(23)) == 1  # from `start`
-    assert named() == []
-
+    assert (source.tick(dry_run=True), source.merged) == (1, {"inserted": 1})
+    assert keys() == [1, 2]
     del source.database["start"]
-    assert source.reconcile().missing_keys == 1
-    assert named() == ["`start`"]
-    source.reconcile(repair=True)
-    assert named() == []
-    assert source.rows("id") == [(0,), (1,), (2,)]
+    assert keys() == [0, 1, 2]
 
-    source.database["timezone"] = "Asia/Tokyo"
-    assert named() == ["`timezone`"]
-    source.tick(confirm=True)
-    assert named() == []
+    source.change(f"UPDATE {source.table} SET v = 'silent' WHERE id = 0")
+    source.database |= {"where": "id  <  3", "start": "2025-03-04T09:30:00"}  # neither can have left a row out
+    assert source.tick() == 0
+    source.database["where"] = "id < 2"
+    assert (keys(), source.merged) == ([0, 1], {"updated": 1, "deleted": 1})
 
 
 @routes([("duckdb", None), ("postgres", None), ("duckdb", "postgres")])
@@ -273,7 +299,7 @@ def test_types_with_a_length_stay_whole_inside_the_warehouse(source):
 
 @routes([("duckdb", None)])
 def test_deletes_are_refused_where_one_row_would_take_its_siblings_with_it(source):
-    source.extract(key=["id", "v"], reconcile={"deletes": True})
+    source.extract(key=["id", "v"])
     with pytest.raises(DeclarationError, match="use the same key"):
         source.run()
 
@@ -287,7 +313,7 @@ def test_text_is_not_parsed_on_its_way_into_bronze(source):
 
 @routes(LOCAL + ACROSS)
 def test_reconcile_names_and_repairs_what_no_window_sees(source):
-    source.extract(reconcile={"deletes": True})
+    source.extract(reconcile={"repair": False})
     source.add(*((n, "a", at(9)) for n in (1, 2, 3, 4)))
     source.tick(at(12))
     source.add((5, "no cursor"), (6, "not due yet", at(12)))

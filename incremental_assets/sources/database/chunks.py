@@ -1,6 +1,6 @@
 """Making batches of what a cursor has found. Each chunk is one batch, and so one commit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -9,8 +9,9 @@ from incremental_assets.bronze.batch import Batch, TableBatch
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import BronzeResult
 from incremental_assets.sources.base import ReadContext
-from incremental_assets.sources.database import notices, transfer
+from incremental_assets.sources.database import causes, transfer
 from incremental_assets.sources.database.invalid_rows import reject_changes
+from incremental_assets.sources.database.safe_watermark import SafeWatermark
 from incremental_assets.sources.database.state import capture_time, checkpoint
 from incremental_assets.sources.database.strategy import Strategy
 from incremental_assets.sources.database.transfer import SourceRead
@@ -29,7 +30,6 @@ class ChunkPlan:
     result: BronzeResult  # with the watermark that its commit leaves
     progress: Mapping[str, Any]  # fields of `DatabaseDetails`
     last: bool
-    catches_up: bool = False  # once it is committed, no edit of the settings has left a row out
 
 
 class _Started(NamedTuple):
@@ -45,7 +45,10 @@ class Chunks:
         self._key = key
         self._extract = strategy.extract
         versions = self._versions()
-        self._notices = notices.find(strategy, versions, confirm=context.options.confirm)
+        causes.check_same_database(self._extract, versions.table)
+        self._cause = causes.find_cause(self._extract, versions)
+        if self._cause or not versions.table.state.row_count:  # a cursor that has been seen to work is spared the query
+            strategy.check_cursors()
         self._first_load = versions.table.fields is None
         self._prefetched: _Started | None = None
 
@@ -54,7 +57,7 @@ class Chunks:
         if self._prefetched:
             self._prefetched.read.batches.close()
 
-    def batch(self, chunk: ChunkPlan, warnings: Sequence[str], *, following: ChunkPlan | None = None) -> Batch:
+    def batch(self, chunk: ChunkPlan, safe: SafeWatermark, *, following: ChunkPlan | None = None) -> Batch:
         """Read a chunk, and return those of its rows that Bronze lacks.
 
         Whoever gives the `following` chunk must leave the source alone until that is read.
@@ -69,39 +72,37 @@ class Chunks:
         staged = transfer.stage(extract, started.read, table)
         self._prefetched = None
 
-        confirm = self._context.options.confirm
-        looks_for_respelling = not confirm and not self._notices.get(notices.RESPELLED)
+        looks_for_respelling = not self._cause and extract.settings.delete_key()
         caseless = extract.caseless_key if looks_for_respelling else []  # this asks the source, while it is free
         if following and following.rows >= PREFETCH_ROWS and extract.remote and extract.source.can_prefetch:
             # The state has yet to learn of this chunk's capture time.
             next_capture = max(extract.source.now(), started.captured_at + TICK)
             self._prefetched = _Started(next_capture, SourceRead(extract, following.condition, prefetch=True))
 
-        unseen = versions.unseen(staged.valid, first_load=self._first_load)
-        if versions.respells(staged.valid, unseen.select, caseless):
-            self._notices = self._notices.add(notices.notice(notices.RESPELLED))
-        if confirm:
-            self._notices = self._notices.after("confirm")
-        if chunk.catches_up:
-            self._notices = self._notices.after("catch_up")
-        if unseen.repeats_keys:
-            warnings = [*warnings, versions.repeats_warning]
+        unseen = versions.unseen(staged.valid)
+        if versions.respells(staged.valid, unseen, caseless):
+            self._cause = causes.RESPELLED
 
         rejects = reject_changes(extract, table, staged, written_at=written_at, complete=False)
         given = TableBatch(
             key=self._key,
-            result=replace(chunk.result, rejected_rows=rejects.added_rows, warnings=tuple(warnings)),
+            result=replace(chunk.result, rejected_rows=rejects.added_rows, warnings=tuple(safe.warnings)),
             written_at=written_at,
             schema=versions.schema,
             indexed=extract.key,
-            rows=[versions.rows(unseen.select, started.captured_at, written_at)],
+            rows=[versions.rows(unseen, started.captured_at, written_at)],
             rejects=rejects.added,
             repaired_rejects=rejects.repaired,
-            notices=self._notices,
         )
         progress = dict(chunk.progress)
         if staged.invalid:
             progress["has_invalid_rows"] = True
+        if self._cause:
+            progress["comparison_cause"] = self._cause
+        if safe.blind:
+            progress["blind"] = safe.blind
+        if self._first_load:
+            progress["compared_at"] = self._context.now()
         return Batch([given], checkpoint(extract, started.captured_at, **progress), last=chunk.last)
 
     def _versions(self) -> Versions:

@@ -30,7 +30,7 @@ class Extract:
         # The line breaks end any comment in the user's SQL.
         self.relation = str(self.table or f"({settings.query}\n)")
         self.where = f"({settings.where}\n)" if settings.where else "1 = 1"
-        self.zone = ZoneInfo(settings.timezone)
+        self.zone = ZoneInfo(settings.timezone or "UTC")  # `zones` allows for the source's own
         self._fields = source.describe(self.relation)
 
         self.key = [self._find("key", name) for name in settings.key]

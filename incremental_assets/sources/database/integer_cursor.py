@@ -7,7 +7,6 @@ between the settled value and the highest are read again if their fingerprint ha
 A window leaves out its lower bound, and includes its upper one.
 """
 
-from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
@@ -23,7 +22,6 @@ from incremental_assets.sources.database.safe_watermark import safe_watermark
 from incremental_assets.sources.database.state import CursorPosition, DatabaseDetails, selection
 from incremental_assets.sources.database.strategy import Strategy
 from incremental_assets.sql.dialect import Field
-from incremental_assets.sql.expressions import flag
 from incremental_assets.state.model import State
 
 Value = Decimal | None  # None is below all values
@@ -56,9 +54,9 @@ class IntegerCursor(Strategy):
         unsettled = goal.sums if same_window else self._fingerprint(done.settled, done.top)
         if unsettled != done.sums:
             done = done.model_copy(update={"top": done.settled, "sums": Fingerprint()})
-        catches_up = done.top is None or options.confirm
 
         # A dry run commits nothing, so a later chunk would not see the rows of an earlier one.
+        number = 0
         while not options.dry_run and (end := self._chunk_end(done.top, top)) is not None:
             condition = self._to_read(done.top, end)
             sums = Fingerprint.total([Fingerprint(*done.sums), self._fingerprint(done.top, end)])
@@ -69,7 +67,8 @@ class IntegerCursor(Strategy):
                 progress={"position": done, "fingerprint": None},
                 last=False,
             )
-            yield replace(chunks.batch(plan, safe.warnings), title=f"up to {end} of {top}")
+            number += 1
+            yield replace(chunks.batch(plan, safe), title=f"chunk {number}")
 
         watermark = max((time for time in (state.watermark, safe.limit) if time), default=None)
         plan = ChunkPlan(
@@ -77,9 +76,8 @@ class IntegerCursor(Strategy):
             result=BronzeResult(status="", watermark=watermark),
             progress={"position": goal, "fingerprint": at_rest},
             last=True,
-            catches_up=catches_up,
         )
-        yield chunks.batch(plan, safe.warnings)
+        yield chunks.batch(plan, safe)
 
     def is_unchanged(self, state: State) -> bool:
         if not self.extract.remote:
@@ -88,17 +86,10 @@ class IntegerCursor(Strategy):
         position = self._position(state, top)
         return top is not None and top == position.top and self._fingerprint(position.settled, top) == position.sums
 
-    def passed_rows(self, state: State) -> str | None:
-        above = self._above_last_read(state)
-        return f"{flag(above)} = 0" if above else None
-
-    def pending_rows(self, state: State, captured_at: datetime, *, moving: Collection[str]) -> str:
-        return self._above_last_read(state) or "1 = 0"
-
-    def _above_last_read(self, state: State) -> str | None:
+    def pending_rows(self, state: State, captured_at: datetime) -> str:
         position = state.load(DatabaseDetails).position
         if position is None or position.top is None:
-            return None
+            return "1 = 0"
         return f"{self._field.sql} > {position.top:f}"
 
     # Positions

@@ -1,6 +1,7 @@
 """What a purge must leave in Bronze. After one by hand it may lack keys that Silver has, so comparing asks Silver."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from incremental_assets.bronze.table import BronzeTable
 from incremental_assets.core import names
@@ -24,20 +25,27 @@ def needed_rows(dialect: Dialect, table: Table, fields: Fields, *, key: Sequence
     return f"(SELECT * FROM ({ranked}) n WHERE {rank} = 1 OR {any_null(dialect, columns)})"
 
 
-def forgotten_keys(context: ReadContext, extract: Extract, versions: Versions) -> tuple[list[str], list[str]]:
-    """Return SELECTs of the keys that a Silver has and Bronze has lost, and warnings where they cannot be told."""
+class Forgotten(NamedTuple):
+    """What the Silver tables have of the rows that Bronze has lost."""
+
+    selects: Sequence[str] = ()  # of their keys
+    untraceable: Sequence[str] = ()  # a message for each Silver that no delete of such a row could reach
+
+
+def forgotten_keys(context: ReadContext, extract: Extract, versions: Versions) -> Forgotten:
+    """Find the keys that a Silver has and Bronze has lost."""
     bronze = versions.table
     if not _was_purged(context, bronze):
-        return [], []
+        return Forgotten()
     db = context.db
     dialect = db.dialect
     selects = []
-    warnings = []
+    untraceable = []
     for name, silver in context.session.declaration.readers(bronze.key.name).items():
         key = TableKey("silver", name)
         table = context.session.table(key)
         fields = db.find(table)
-        if not fields:
+        if not fields or len(silver.sources) > 1:  # whose other keys are those of its other sources
             continue
         columns = _key_in_silver(silver, fields, extract)
         if columns:
@@ -49,12 +57,11 @@ def forgotten_keys(context: ReadContext, extract: Extract, versions: Versions) -
         loaded = dialect.quote(names.UPDATED)
         rows = db.count(f"{table} t WHERE NOT EXISTS (SELECT 1 FROM {bronze.name} b WHERE b.{loaded} = t.{loaded})")
         if rows:
-            warnings.append(
-                f"Bronze no longer holds what {rows} rows of {key} were built from, and their keys cannot be traced "
-                "back to the source, so a delete there goes unseen. Run `reconcile` with `repair`, and then rebuild "
-                f"{key} with `confirm: true`."
+            untraceable.append(
+                f"Bronze no longer holds what {rows} rows of {key} were built from, so a delete of one of them in the "
+                f"source cannot reach it. Rebuild {key}, together with its Bronze."
             )
-    return selects, warnings
+    return Forgotten(selects, untraceable)
 
 
 def _was_purged(context: ReadContext, bronze: BronzeTable) -> bool:
@@ -67,7 +74,7 @@ def _was_purged(context: ReadContext, bronze: BronzeTable) -> bool:
 
 def _key_in_silver(silver: Silver, fields: Fields, extract: Extract) -> dict[str, str] | None:
     """Return Bronze's key as SQL on a Silver table, if that keeps it with the same values."""
-    if silver.sql:
+    if silver.sql or silver.order_by:  # the marker of a lost row has only its key, and would lose by `order_by`
         return None
     dialect = extract.db.dialect
     found = {}

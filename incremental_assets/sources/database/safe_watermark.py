@@ -13,7 +13,8 @@ class SafeWatermark(NamedTuple):
     """The time before which every row of the source has been committed."""
 
     limit: datetime | None  # None if nothing shows that, so that the watermark must stay
-    warnings: list[str]
+    warnings: list[str]  # of what holds the watermark, which costs time and loses no row
+    blind: str | None  # why a row may still commit behind the limit, where only a comparison finds it
 
 
 def safe_watermark(extract: Extract, clock: datetime, newest_row: Callable[[], datetime | None]) -> SafeWatermark:
@@ -24,20 +25,14 @@ def safe_watermark(extract: Extract, clock: datetime, newest_row: Callable[[], d
     """
     settings = extract.settings
     found = extract.source.open_transactions(extract.select("1"))
-    warnings = []
+    blind = None
     if found.blind:
-        warnings.append(
-            f"Only the overlap of {settings.overlap} guards against late commits, "
-            f"because not all of the source's open transactions can be seen: {found.blind}."
-        )
-    if found.refreshed and not (settings.reconcile.schedule and settings.reconcile.repair):
-        warnings.append(
-            f"{found.refreshed} is a materialized view, and a refresh can bring rows that are stamped behind the "
-            "watermark, which no window finds. Read the tables behind it, or give `reconcile` a `schedule` and "
-            "`repair: true`."
-        )
+        blind = f"not all of the source's open transactions can be seen: {found.blind}"
+    elif found.refreshed:
+        blind = f"{found.refreshed} is a materialized view, whose refresh can bring rows of any age"
     if found.stopped:
-        return SafeWatermark(None, [*warnings, found.stopped])
+        return SafeWatermark(None, [found.stopped], blind)
+    warnings = []
     if found.oldest and clock - found.oldest > settings.warn_held_after:
         warnings.append(
             f"A transaction that has been open in the source since {found.oldest:%Y-%m-%d %H:%M:%S} UTC holds the "
@@ -50,6 +45,6 @@ def safe_watermark(extract: Extract, clock: datetime, newest_row: Callable[[], d
         )
     limit = min(time for time in (found.oldest, found.received, clock) if time)
     if not found.is_copy:
-        return SafeWatermark(limit, warnings)
+        return SafeWatermark(limit, warnings, blind)
     newest = newest_row()
-    return SafeWatermark(min(newest, limit) if newest else None, warnings)
+    return SafeWatermark(min(newest, limit) if newest else None, warnings, blind)

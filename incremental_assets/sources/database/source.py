@@ -1,14 +1,16 @@
 """The source `database`."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 
 from incremental_assets.core.errors import IncrementalError
 from incremental_assets.declaration import Database
 from incremental_assets.engines import Warehouse
 from incremental_assets.sources.base import Batches, ReadContext, Source
-from incremental_assets.sources.database import purges, reconcile, table_diff
+from incremental_assets.sources.database import causes, purges, reconcile, table_diff
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.database.integer_cursor import IntegerCursor
+from incremental_assets.sources.database.state import DatabaseDetails
 from incremental_assets.sources.database.strategy import Strategy
 from incremental_assets.sources.database.timestamp_cursor import LONGEST_REST, TimestampCursor
 from incremental_assets.sources.polling import Finding, PollContext
@@ -30,7 +32,8 @@ class DatabaseSource(Source):
         return True
 
     def compare_schedule(self) -> str | None:
-        return self.settings.reconcile.schedule
+        declared = self.settings.reconcile
+        return declared.schedule if "schedule" in declared.model_fields_set else None  # loads keep the default one
 
     def has_work(self, poll: PollContext) -> Finding:
         found = super().has_work(poll)
@@ -49,6 +52,10 @@ class DatabaseSource(Source):
             rest = min(rest, self.bronze.freshness / 2)
         if poll.now - state.last_finished_at.timestamp() >= rest.total_seconds():
             return False
+        now = datetime.fromtimestamp(poll.now, UTC)
+        details = state.load(DatabaseDetails)
+        if self.settings.cursor and causes.ends_rest(self.settings, details, now=now, rows=state.row_count):
+            return False
         try:
             extract = Extract(poll.reader(self.settings.connection), db, self.settings)
             return _strategy(extract).is_unchanged(state) and db.find(poll.table) is not None
@@ -62,6 +69,8 @@ class DatabaseSource(Source):
         strategy = _strategy(Extract(reader, context.db, self.settings))
         if context.options.mode == "reconcile":
             return reconcile.compare(context, self.key, strategy)
+        if self.settings.cursor:
+            return reconcile.load(context, self.key, strategy)
         return strategy.read(context, self.key)
 
     def needed_rows(self, db: Warehouse, table: Table, fields: Fields) -> str:

@@ -34,6 +34,13 @@ class DatabaseDetails(Details):
     position: CursorPosition | None = None
     source_rows: int = 0  # at the last comparison
     has_invalid_rows: bool = False  # some rows are rejects, and have not been seen repaired
+    compared_at: datetime | None = (
+        None  # when the whole source was last read or repaired from, by the warehouse's clock
+    )
+    comparison_cause: str | None = None  # why the next load must compare, whatever the schedule
+    blind: str | None = None  # why a late commit may have escaped a load, until a comparison has looked
+    cleared_columns: list[str] = []  # that the source has lost, and that are NULL in each key's newest version
+    asks_before_deleting: bool = False  # the next comparison stops if it would delete any key
 
 
 def checkpoint(extract: Extract, captured_at: datetime, **progress: Any) -> DatabaseDetails:
@@ -74,7 +81,7 @@ def selection(extract: Extract) -> dict[str, str | None]:
         "columns": _names_digest(settings.columns),
         "key": _names_digest(settings.key),
         "cursor": _names_digest(settings.cursor),
-        "timezone": digest(settings.timezone, _DIGEST_LENGTH),
+        "timezone": digest(settings.timezone or "UTC", _DIGEST_LENGTH),
         "start": extract.start.isoformat() if extract.start else None,
     }
 

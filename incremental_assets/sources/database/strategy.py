@@ -1,7 +1,6 @@
 """What every way of finding a source's changed rows must answer: by timestamp, by integer, or by comparison."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
 from datetime import datetime
 
 from incremental_assets.core.digests import digest
@@ -26,21 +25,17 @@ class Strategy(ABC):
     def is_unchanged(self, state: State) -> bool:
         """Return whether a load would find nothing, without waking a warehouse that bills for its uptime."""
 
-    def passed_rows(self, state: State) -> str | None:
-        """Return the condition of the rows that no load will read again, or None if there are none such."""
-        return None
-
-    def pending_rows(self, state: State, captured_at: datetime, *, moving: Collection[str]) -> str:
-        """Return the condition of the rows that the next load takes anyway. It takes none by a `moving` cursor."""
+    def pending_rows(self, state: State, captured_at: datetime) -> str:
+        """Return the condition of the rows that the next load takes anyway."""
         return "1 = 0"
 
     def wanted_rows(self) -> str:
         """Return the condition of the rows that `start` lets in."""
         return "1 = 1"
 
-    def moving_cursors(self) -> list[str]:
-        """Return the cursors that give the time at which they are read."""
-        return []
+    def check_cursors(self) -> None:
+        """Raise if a cursor can never bring a row. That may cost a query."""
+        return
 
     def stored_form(self, rows: str) -> str:
         """Return the `fingerprint` to store for some rows, which holds only under the same settings and types."""

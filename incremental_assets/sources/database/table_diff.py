@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from typing import NamedTuple
 from incremental_assets.bronze.batch import Batch, SelectRows, TableBatch
 from incremental_assets.core import names
 from incremental_assets.core.digests import digest
-from incremental_assets.core.errors import DatabaseError, TransientError
+from incremental_assets.core.errors import DatabaseError, IncrementalError, TransientError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.log import log
 from incremental_assets.core.results import BronzeResult
@@ -27,7 +27,7 @@ from incremental_assets.core.types import BIGINT, INTEGER, TIMESTAMP, Schema
 from incremental_assets.engines import Reader
 from incremental_assets.engines.fingerprints import Fingerprint, fingerprint, fingerprints_by
 from incremental_assets.sources.base import Batches, ReadContext
-from incremental_assets.sources.database import notices, purges, transfer
+from incremental_assets.sources.database import causes, purges, transfer
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.database.invalid_rows import StagedRead, reject_changes
 from incremental_assets.sources.database.state import DatabaseDetails, capture_time, checkpoint
@@ -49,6 +49,7 @@ _READ = "audit__read"
 _VERSION: Schema = {names.UPDATED: TIMESTAMP, names.ROW_NUMBER: BIGINT}  # tells a row of Bronze from all others
 _CACHE: Schema = _VERSION | {_SLOT: INTEGER, _CHECKSUM: BIGINT}
 _SLOTS = 2**16
+_USUAL_DELETE_RATIO = 0.5  # for a table that no Silver reads
 _RANGE_ROWS = 256  # at most, until there is a range for each slot
 
 
@@ -61,7 +62,7 @@ class NoCursor(Strategy):
         options = context.options
         table = context.table(key)
         versions = Versions(extract, table, context.needs[key])
-        standing = notices.find(self, versions, confirm=options.confirm).after("catch_up")
+        causes.check_same_database(extract, table)
         captured_at = capture_time(extract, table.state)
         written_at = table.write_time()
         at_rest = self.table_fingerprint()
@@ -70,25 +71,20 @@ class NoCursor(Strategy):
         diff = read_diff(context, extract, versions, unless=unchanged, trusting=options.mode != "backfill")
         if diff is None:
             result = BronzeResult(status="", watermark=captured_at)
-            given = TableBatch(key=key, result=result, written_at=written_at, schema=versions.schema, notices=standing)
+            given = TableBatch(key=key, result=result, written_at=written_at, schema=versions.schema)
             yield Batch([given], checkpoint(extract, captured_at))
             return
 
-        new = f"SELECT * FROM {diff.differing.table}"
-        # The strictest Silver's ratio applies here, since a Silver takes a marker for what the source says.
-        ratios = [silver.max_delete_ratio for silver in context.session.declaration.readers(key.name).values()]
-        ratio = min(ratios, default=extract.settings.reconcile.max_delete_ratio)
-        deletes = diff.deletes(captured_at, written_at, max_ratio=ratio, setting="max_delete_ratio")
+        new = f"SELECT * FROM {diff.differing}"
+        deletes = diff.deletes(captured_at, written_at, max_ratio=None)
         rejects = reject_changes(extract, table, diff.staged, written_at=written_at, complete=True)
-        if diff.warnings:  # each run must give them again, so none may be left out
+        if diff.untraceable:  # each run must say so again, so none may be left out
             at_rest = None
         elif diff.has_checksums:
             at_rest = str(diff.total)
         given = TableBatch(
             key=key,
-            result=BronzeResult(
-                status="", watermark=captured_at, rejected_rows=rejects.added_rows, warnings=tuple(diff.warnings)
-            ),
+            result=BronzeResult(status="", watermark=captured_at, rejected_rows=rejects.added_rows),
             written_at=written_at,
             schema=versions.schema,
             indexed=extract.key,
@@ -96,14 +92,14 @@ class NoCursor(Strategy):
             rejects=rejects.added,
             repaired_rejects=rejects.repaired,
             companions=diff.cache_script(new, written_at),
-            notices=standing,
         )
         progress = {
             "source_rows": diff.total.rows,
             "has_invalid_rows": diff.staged.invalid is not None,
             "fingerprint": at_rest,
+            "cleared_columns": versions.lost_columns,
         }
-        yield Batch([given], checkpoint(extract, captured_at, **progress))
+        yield from commit_and_hold(Batch([given], checkpoint(extract, captured_at, **progress)), diff.untraceable)
 
     def is_unchanged(self, state: State) -> bool:
         hashes = _hash_columns(self.extract)
@@ -111,6 +107,13 @@ class NoCursor(Strategy):
             return self.has_same_table_fingerprint(state)
         whole = Fingerprint.total(source_fingerprints(self.extract, hashes, _Ranges(1)).values())
         return str(whole) == state.load(DatabaseDetails).fingerprint
+
+
+def commit_and_hold(batch: Batch, hold: IncrementalError | None) -> Batches:
+    """Yield a run's last batch. Once it is committed, fail the run with any error about what was left undone."""
+    yield replace(batch, last=hold is None)
+    if hold:
+        raise hold
 
 
 class _Ranges(NamedTuple):
@@ -190,7 +193,7 @@ class _Cache:
         db = self._extract.db
         dialect = db.dialect
         cache = self.table if self.fields else db.empty_work("checksums", _CACHE)
-        newest = self._versions.newest(audit=_VERSION)
+        newest = self._versions.newest(more=_VERSION)
         joined = f"({newest}) n LEFT JOIN {cache} c ON {same_key(dialect, list(_VERSION), left='n', right='c')}"
         own = dialect.listed([*self._extract.key, *_VERSION], "n")
         return db.work("live", f"SELECT {own}, {dialect.listed([_SLOT, _CHECKSUM], 'c')} FROM {joined}")
@@ -215,7 +218,7 @@ def read_diff(
     ranges = _Ranges.suiting(table.state.load(DatabaseDetails).source_rows or table.state.row_count)
     skipped = Fingerprint()
     wanted = "1 = 1"
-    can_skip = trusting and hashes and table.fields and cache.fields
+    can_skip = trusting and hashes and table.fields and cache.fields and not versions.has_stale_columns
     with extract.source.snapshot(extract.table) if can_skip else nullcontext():
         if can_skip:
             theirs = source_fingerprints(extract, hashes, ranges)
@@ -239,13 +242,6 @@ def read_diff(
     )
 
 
-class _WorkTable(NamedTuple):
-    """A work table, and what was noticed while it was made."""
-
-    table: Table
-    warnings: Sequence[str] = ()
-
-
 @dataclass(frozen=True, kw_only=True)
 class TableDiff:
     """The staged rows against Bronze's. Each part is worked out in the warehouse when it is first asked for."""
@@ -259,12 +255,19 @@ class TableDiff:
     skipped: Fingerprint  # of those that agree
     staged: StagedRead
 
-    @property
-    def warnings(self) -> list[str]:
-        """What the comparison has found, apart from differences."""
+    @cached_property
+    def _forgotten(self) -> purges.Forgotten:
         if self.versions.table.fields is None:
-            return list(self.differing.warnings)
-        return [*self.differing.warnings, *self.expected.warnings]
+            return purges.Forgotten()
+        return purges.forgotten_keys(self.context, self.extract, self.versions)
+
+    @property
+    def untraceable(self) -> IncrementalError | None:
+        """The error of a Silver that deletes cannot reach. A rebuild has none, since it is the remedy."""
+        if self.context.options.mode == "rebuild" or not self.extract.settings.delete_key():
+            return None
+        messages = self._forgotten.untraceable
+        return IncrementalError("\n".join(messages)) if messages else None
 
     @cached_property
     def total(self) -> Fingerprint:
@@ -274,7 +277,7 @@ class TableDiff:
         return Fingerprint.total([self.skipped, fingerprint(db, str(self.staged.all_rows), checksum)])
 
     @cached_property
-    def expected(self) -> _WorkTable:
+    def expected(self) -> Table:
         """The keys that are staged unless they are gone from the source, each with ROWS."""
         db = self.extract.db
         dialect = db.dialect
@@ -285,39 +288,32 @@ class TableDiff:
         selects = [
             f"SELECT {key}, COUNT(*) AS {quote(ROWS)}, {version} FROM {self.cache.live} WHERE {was_read} GROUP BY {key}"
         ]
-        forgotten, warnings = purges.forgotten_keys(self.context, self.extract, self.versions)
+        forgotten = self._forgotten.selects
         if forgotten:
             nulls = ", ".join(dialect.cast("NULL", column_type) for column_type in _VERSION.values())
             selects.append(f"SELECT f.*, 0, {nulls} FROM ({' UNION '.join(forgotten)}) f")
-        return _WorkTable(db.work("expected", " UNION ALL ".join(selects)), warnings)
+        return db.work("expected", " UNION ALL ".join(selects))
 
     @cached_property
-    def differing(self) -> _WorkTable:
-        """The staged rows that Bronze lacks. It has a warning only if the source repeats a key."""
+    def differing(self) -> Table:
+        """The staged rows that Bronze lacks."""
         db = self.extract.db
         dialect = db.dialect
         key = self.extract.key
-        rows = dialect.quote(ROWS)
         valid = self.staged.valid
-        counts = f"SELECT {dialect.listed(key)}, COUNT(*) AS {rows} FROM {valid} GROUP BY {dialect.listed(key)}"
+        unseen = self.versions.unseen(valid)
         if self.versions.table.fields is None:
-            repeated = db.count(f"({counts}) c WHERE {rows} > 1 AND NOT ({any_null(dialect, key)})")
-            return _WorkTable(valid, [self.versions.repeats_warning] if repeated else [])
-        unseen, repeats_keys = self.versions.unseen(valid)
-        warnings = [self.versions.repeats_warning] if repeats_keys else []
-        expected = self.expected.table
-        if not db.count(f"{expected} WHERE {rows} > 1"):
-            return _WorkTable(db.work("differing", unseen), warnings)
-        # Of a key that the source repeated, the row that Silver took may be the one that is gone.
-        fewer = (
-            f"({counts}) c JOIN {expected} e ON {same_key(dialect, key, left='c', right='e')} AND c.{rows} < e.{rows}"
-        )
+            return valid
+        repeated = f"{self.expected} WHERE {dialect.quote(ROWS)} > 1"
+        if not db.count(repeated):
+            return db.work("differing", unseen)
+        # Of a key whose newest version has several rows, the one that Silver took may be gone.
         select = (
             f"SELECT u.* FROM ({unseen}) u UNION ALL SELECT s.* FROM {valid} s "
-            f"WHERE ({dialect.listed(key)}) IN (SELECT {dialect.listed(key, 'c')} FROM {fewer}) "
+            f"WHERE ({dialect.listed(key)}) IN (SELECT {dialect.listed(key)} FROM {repeated}) "
             f"AND NOT EXISTS (SELECT 1 FROM ({unseen}) u WHERE {same_key(dialect, key, left='s', right='u')})"
         )
-        return _WorkTable(db.work("differing", select), warnings)
+        return db.work("differing", select)
 
     @cached_property
     def vanished(self) -> Table:
@@ -326,24 +322,30 @@ class TableDiff:
         dialect = db.dialect
         key = self.extract.key
         read = f"SELECT {dialect.listed(key)}, 1 AS {dialect.quote(_READ)} FROM {self.staged.all_rows}"
-        keyed = f"SELECT {dialect.listed(key)} FROM {self.expected.table} WHERE NOT ({any_null(dialect, key)})"
+        keyed = f"SELECT {dialect.listed(key)} FROM {self.expected} WHERE NOT ({any_null(dialect, key)})"
         joined = f"({keyed}) e LEFT JOIN ({read}) s ON {same_key(dialect, key, left='e', right='s')}"
         return db.work("vanished", f"SELECT e.* FROM {joined} WHERE s.{dialect.quote(_READ)} IS NULL")
 
-    def deletes(
-        self, captured_at: datetime, written_at: datetime, *, max_ratio: float, setting: str
-    ) -> list[SelectRows]:
-        """Return a marker for each vanished key. Raise if they are past `max_ratio` of all, which `setting` gave."""
+    def deletes(self, captured_at: datetime, written_at: datetime, *, max_ratio: float | None) -> list[SelectRows]:
+        """Return a marker for each vanished key. Stop if they are past `max_ratio` of all.
+
+        By default the strictest Silver's ratio applies, since a Silver takes a marker for what the source says.
+        """
         db = self.extract.db
         gone = 0 if self.versions.table.fields is None else db.count(self.vanished)
         if not gone:
             return []
-        keys = self.skipped.rows + db.count(self.expected.table)
+        setting = "reconcile.max_delete_ratio"
+        if max_ratio is None:
+            setting = "max_delete_ratio"
+            silvers = self.context.session.declaration.readers(self.versions.table.key.name).values()
+            max_ratio = min((silver.max_delete_ratio for silver in silvers), default=_USUAL_DELETE_RATIO)
+        keys = self.skipped.rows + db.count(self.expected)
         if gone > max_ratio * keys:
             self.versions.table.stop(
                 "keys are gone",
                 f"{gone} of {keys} keys are gone from the source, which is past `{setting}`. "
-                "Nothing was written. If the source is whole, run again with `confirm: true`.",
+                "Nothing was deleted. If the source is whole, run again with `confirm: true`.",
                 size=gone,
             )
         return [self.versions.delete_markers(self.vanished, captured_at, written_at)]
@@ -365,14 +367,11 @@ class TableDiff:
             differs = same_key(dialect, key, left="s", right="u")
             selects.append(
                 f"SELECT {dialect.listed(_VERSION, 'e')}, {dialect.listed([_SLOT, _CHECKSUM], 's')} "
-                f"FROM {self.staged.valid} s JOIN {self.expected.table} e ON {is_expected} "
+                f"FROM {self.staged.valid} s JOIN {self.expected} e ON {is_expected} "
                 f"WHERE e.{dialect.quote(ROWS)} = 1 "
-                f"AND NOT EXISTS (SELECT 1 FROM {self.differing.table} u WHERE {differs})"
+                f"AND NOT EXISTS (SELECT 1 FROM {self.differing} u WHERE {differs})"
             )
         cache = self.cache.table
         statements = [f"DELETE FROM {cache} WHERE {self.ranges.contain(dialect, dialect.quote(_SLOT))}"]
-        if (
-            not self.differing.warnings
-        ):  # ranges with a repeated key are left to be read again, so that each run says so
-            statements += [dialect.insert(cache, _CACHE, select) for select in selects]
+        statements += [dialect.insert(cache, _CACHE, select) for select in selects]
         return Script(ddl.conform(dialect, cache, self.cache.fields, schema=_CACHE), statements)

@@ -5,25 +5,27 @@ A run reads from the watermark, less `overlap`, up to the source's clock. The wa
 """
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 
-from incremental_assets.core.errors import DatabaseError, TransientError
+from incremental_assets.core.errors import DatabaseError, DeclarationError, TransientError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import BronzeResult, Chunk
 from incremental_assets.core.types import TIMESTAMP
 from incremental_assets.engines.fingerprints import fingerprint
 from incremental_assets.sources.base import Batches, ReadContext
+from incremental_assets.sources.database import zones
 from incremental_assets.sources.database.chunks import ChunkPlan, Chunks
 from incremental_assets.sources.database.extract import EARLIEST
-from incremental_assets.sources.database.safe_watermark import safe_watermark
+from incremental_assets.sources.database.safe_watermark import SafeWatermark, safe_watermark
 from incremental_assets.sources.database.state import DatabaseDetails
 from incremental_assets.sources.database.strategy import Strategy
 from incremental_assets.sql.dialect import Field
-from incremental_assets.sql.expressions import flag, readable
+from incremental_assets.sql.expressions import readable
 from incremental_assets.state.model import State
 
 LONGEST_REST = timedelta(days=1)  # then a load runs though nothing changed, to move the watermark and give its warnings
@@ -41,8 +43,7 @@ class _Window:
     start: datetime | None
     end: datetime
     limit: datetime | None  # how far the watermark may move; None if it must stay
-    catches_up: bool  # once it is read, no edit of the settings has left a row out
-    warnings: Sequence[str]
+    safe: SafeWatermark
 
     def watermark(self, before: datetime | None, read_until: datetime) -> datetime | None:
         """Return the watermark once the window has been read up to a time. It never falls."""
@@ -84,12 +85,11 @@ class TimestampCursor(Strategy):
                     result=result,
                     progress={"fingerprint": at_rest if last else None},
                     last=last,
-                    catches_up=window.catches_up and last,
                 )
                 plans.append(plan)
 
             for number, plan in enumerate(plans, 1):
-                batch = chunks.batch(plan, window.warnings, following=None if plan.last else plans[number])
+                batch = chunks.batch(plan, window.safe, following=None if plan.last else plans[number])
                 title = f"chunk {number} of {len(plans)}, up to {plan.result.window_to}"
                 yield replace(batch, partial=backfill, title=title, number=number, total=len(plans))
 
@@ -98,29 +98,31 @@ class TimestampCursor(Strategy):
         start = self._resume_at(state.watermark)
         # The clock is read first. A transaction that is then missed began after that time, or has committed.
         clock = extract.source.now()
-        safe = safe_watermark(extract, clock, lambda: self._newest(start, clock))
+        end = clock + self._margins.ahead
+        safe = safe_watermark(extract, clock, lambda: self._newest(start, end))
         if options.mode != "backfill":
             start = min(start, clock) if start else None
-            return _Window(start=start, end=clock, limit=safe.limit, catches_up=options.confirm, warnings=safe.warnings)
+            return _Window(start=start, end=end, limit=safe.limit, safe=safe)
         since = options.since or extract.start
-        until = min(options.until or clock, clock)
-        from_the_start = since is None or since <= (extract.start or EARLIEST)
-        to_the_watermark = state.watermark is None or until >= state.watermark
-        return _Window(
-            start=min(since, until) if since else None,
-            end=until,
-            limit=None,
-            catches_up=options.confirm or (from_the_start and to_the_watermark),
-            warnings=safe.warnings,
-        )
+        until = min(options.until or end, end)
+        start = min(since, until) if since else None
+        return _Window(start=start, end=until, limit=None, safe=safe)
 
     def _resume_at(self, watermark: datetime | None) -> datetime | None:
         """Return where the window after a watermark starts."""
         start = self.extract.start
         if watermark is None:
             return start
-        overlapping = watermark - self.extract.settings.overlap
+        overlapping = watermark - self.extract.settings.overlap - self._margins.behind
         return max(start, overlapping) if start else overlapping
+
+    @cached_property
+    def _margins(self) -> zones.Margins:
+        """How far a window reaches out for the rows that are stamped in the source's own zone."""
+        extract = self.extract
+        if extract.settings.timezone or all(field.type.kind == "timestamptz" for field in extract.time_cursors):
+            return zones.Margins()
+        return zones.margins(extract.source)
 
     def _chunk_condition(self, chunk: Chunk, *, floor: bool) -> str:
         condition = self._within(chunk.start, chunk.end, floor=floor)
@@ -128,32 +130,23 @@ class TimestampCursor(Strategy):
             condition += f" OR ({self._all_null()})"
         return condition
 
-    # For the notices, and for `reconcile`
+    # For a comparison
 
-    def passed_rows(self, state: State) -> str | None:
-        if not state.watermark:
-            return None
-        wanted = self.wanted_rows() if self.extract.start else "1 = 1"
-        read_again = self._within(state.watermark - self.extract.settings.overlap, None)
-        return f"({wanted}) AND {flag(read_again)} = 0"
-
-    def pending_rows(self, state: State, captured_at: datetime, *, moving: Collection[str]) -> str:
-        end = captured_at + self.extract.settings.overlap
-        ranges = [
-            f"({self._range(field, state.watermark, end, floor=False)})"
-            for name, field in self._named_cursors().items()
-            if name not in moving
-        ]
-        return " OR ".join(ranges) or "1 = 0"
+    def pending_rows(self, state: State, captured_at: datetime) -> str:
+        start = state.watermark - self._margins.behind if state.watermark else None
+        end = captured_at + self.extract.settings.overlap + self._margins.ahead
+        return self._within(start, end, floor=False)
 
     def wanted_rows(self) -> str:
         return f"{self._within(self.extract.start, None)} OR ({self._all_null()})"
 
-    def moving_cursors(self) -> list[str]:
-        return [name for name, field in self._named_cursors().items() if self._moves(field)]
-
-    def _named_cursors(self) -> dict[str, Field]:
-        return dict(zip(self.extract.settings.cursor, self.extract.time_cursors, strict=True))
+    def check_cursors(self) -> None:
+        for name, field in zip(self.extract.settings.cursor, self.extract.time_cursors, strict=True):
+            if self._moves(field):
+                raise DeclarationError(
+                    f"The cursor {name} moves each time it is read, as now() does, so no window reaches its rows. "
+                    "Name a column in `cursor` that stores when a row changed, or remove `cursor` and that column."
+                )
 
     def _moves(self, cursor: Field) -> bool:
         """Return whether the first value from now on is later at each reading. A stored one would stay where it is."""
@@ -194,12 +187,12 @@ class TimestampCursor(Strategy):
     def _fingerprint(self, watermark: datetime, end: datetime | None) -> str | None:
         extract = self.extract
         source = extract.source
-        start = self._resume_at(watermark)
         if not extract.remote:
             token = self.change_token()
-            return self.stored_form(f"{token} {start}") if token else None
+            return self.stored_form(f"{token} {watermark - extract.settings.overlap}") if token else None
+        start = self._resume_at(watermark)
         checksum = source.dialect.checksum([(field.sql, field.type) for field in extract.columns.values()])
-        window = self._within(start, end or source.now())
+        window = self._within(start, end or source.now() + self._margins.ahead)
         try:
             return self.stored_form(f"{fingerprint(source, extract.rows(window), checksum)} {start}")
         except TransientError:
@@ -210,8 +203,9 @@ class TimestampCursor(Strategy):
     # Asking the source
 
     def _newest(self, start: datetime | None, end: datetime) -> datetime | None:
+        """Return the earliest moment at which the newest row of a window can have been stamped."""
         values = [self._extreme("MAX", field, self._range(field, start, end)) for field in self.extract.time_cursors]
-        return max((value for value in values if value), default=None)
+        return max((value - self._margins.ahead for value in values if value), default=None)
 
     def _extreme(self, function: str, cursor: Field, condition: str) -> datetime | None:
         """Return the MIN or MAX of a cursor."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
 
 from incremental_assets.bronze.batch import SelectRows
 from incremental_assets.bronze.table import BronzeTable
@@ -10,18 +9,12 @@ from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import BOOLEAN, TIMESTAMP, Schema
 from incremental_assets.sources.database.extract import Extract
+from incremental_assets.sources.database.state import DatabaseDetails
 from incremental_assets.sources.needs import Needs, explain
 from incremental_assets.sql.dialect import MOMENTS, Table
 from incremental_assets.sql.expressions import any_null, flag, same_key, select_as, select_list
 
 _RANK = "audit__rank"
-
-
-class Unseen(NamedTuple):
-    """The staged rows that differ from their key's newest version in Bronze."""
-
-    select: str
-    repeats_keys: bool = False  # the source has several rows for one key
 
 
 class Versions:
@@ -36,19 +29,16 @@ class Versions:
         lacking = [need for need in unmet if not need.inherited]
         if lacking:
             raise DeclarationError(f"The source cannot be loaded: {explain(lacking, extract.schema)}")
-        self.lost_columns = list(dict.fromkeys(need.names[0] for need in unmet))  # which a Silver will keep
+        self.lost_columns = [name for name in table.columns if name not in extract.schema]  # NULL from then on
         self.schema = dict(extract.schema)  # of the batch
         if extract.settings.delete_key():
             self.schema[names.DELETED] = BOOLEAN
-        table.widened(self.schema)  # before any query compares values of types that do not fit
+        self.widens = bool(table.widened(self.schema))  # before any query compares values of types that do not fit
 
     @property
-    def repeats_warning(self) -> str:
-        """What to say if the key is not one."""
-        return (
-            f"The source has several rows for one key ({', '.join(self._key)}). Bronze takes them all, and Silver "
-            "keeps one per key. Add the columns that tell them apart to Bronze's `key`."
-        )
+    def has_stale_columns(self) -> bool:
+        """Whether a key's newest version may have a value in a column that the source has lost."""
+        return not set(self.lost_columns) <= set(self.table.state.load(DatabaseDetails).cleared_columns)
 
     def stored(self, schema: Schema) -> str:
         """Return a SELECT of Bronze once it has the types of `schema`, in which a number or a time may be text."""
@@ -65,13 +55,11 @@ class Versions:
         """Return a SELECT of the key of each of Bronze's rows."""
         return self.stored({name: self._extract.schema[name] for name in self._key})
 
-    def newest(self, *, among: Table | None = None, audit: Schema | None = None) -> str:
-        """Return a SELECT of each live key's newest version, for the keys of a work table or for all."""
+    def newest(self, *, among: Table | None = None, more: Schema | None = None) -> str:
+        """Return a SELECT of each live key's newest version, with `more` columns, for a work table's keys or all."""
         quote = self._db.dialect.quote
         key = self._db.dialect.listed(self._key)
-        bronze = self.stored(
-            self._extract.schema | {names.INGESTED: TIMESTAMP, names.DELETED: BOOLEAN, **(audit or {})}
-        )
+        bronze = self.stored(self._extract.schema | {names.INGESTED: TIMESTAMP, names.DELETED: BOOLEAN, **(more or {})})
         narrowed = f" WHERE ({key}) IN (SELECT {key} FROM {among})" if among else ""
         rank = f"RANK() OVER (PARTITION BY {key} ORDER BY {quote(names.INGESTED)} DESC) AS {quote(_RANK)}"
         return (
@@ -79,15 +67,14 @@ class Versions:
             f"WHERE {quote(_RANK)} = 1 AND {quote(names.DELETED)} IS NULL"
         )
 
-    def unseen(self, staged: Table, *, first_load: bool = False) -> Unseen:
-        """Find the staged rows that Bronze lacks."""
+    def unseen(self, staged: Table) -> str:
+        """Return a SELECT of the staged rows that Bronze lacks. Raise if several of them have one key."""
+        has_keyless = self._check_keys(staged)
         if self.table.fields is None:
-            return Unseen(f"SELECT s.* FROM {staged} s")
+            return f"SELECT s.* FROM {staged} s"
         dialect = self._db.dialect
         schema = self._extract.schema
-        key = dialect.listed(self._key)
         keyless = any_null(dialect, self._key)
-        has_keyless, repeats_keys = self._irregular_keys(staged, first_load=first_load)
 
         def equal(alias: str, columns: Schema) -> list[str]:
             return [
@@ -96,35 +83,34 @@ class Versions:
             ]
 
         values = {name: column_type for name, column_type in schema.items() if name not in self._key}
-        same_version = " AND ".join([same_key(dialect, self._key, left="s", right="b"), *equal("b", values)])
-        joins = f"LEFT JOIN ({self.newest(among=staged)}) b ON {same_version}"
+        lost = {name: self.table.fields[name].type for name in self.lost_columns}
+        cleared = [f"b.{dialect.quote(name)} IS NULL" for name in lost]
+        same_version = " AND ".join([same_key(dialect, self._key, left="s", right="b"), *equal("b", values), *cleared])
+        joins = f"LEFT JOIN ({self.newest(among=staged, more=lost)}) b ON {same_version}"
         absent = f"b.{dialect.quote(_RANK)} IS NULL"
         if has_keyless:  # these have no versions, so any equal row stands for them
             bronze = self.stored(schema | {names.INGESTED: TIMESTAMP})
             joins += f" LEFT JOIN (SELECT * FROM ({bronze}) v WHERE {keyless}) k ON {' AND '.join(equal('k', schema))}"
             absent += f" AND k.{dialect.quote(names.INGESTED)} IS NULL"
-        new = f"SELECT s.* FROM {staged} s {joins} WHERE {absent}"
-        if not repeats_keys:
-            return Unseen(new)
-        # A key's rows enter together. Otherwise each would differ from the newest in turn, and Silver would flip.
-        return Unseen(
-            f"SELECT s.* FROM {staged} s WHERE ({key}) IN (SELECT {key} FROM ({new}) w) "
-            f"UNION ALL SELECT w.* FROM ({new}) w WHERE {keyless}",
-            repeats_keys=True,
-        )
+        return f"SELECT s.* FROM {staged} s {joins} WHERE {absent}"
 
-    def _irregular_keys(self, staged: Table, *, first_load: bool) -> tuple[bool, bool]:
-        """Return whether any staged row has NULL in its key, and whether any key has several rows."""
+    def _check_keys(self, staged: Table) -> bool:
+        """Raise if a key has several staged rows. Otherwise return whether any row has NULL in its key."""
         dialect = self._db.dialect
         keyless = any_null(dialect, self._key)
         is_keyless = dialect.quote("audit__keyless")
-        if first_load:  # it reads no overlap, so it is spared the search for repeated keys
-            which = f"WHERE {keyless}"
-        else:
-            which = f"GROUP BY {dialect.listed(self._key)} HAVING COUNT(*) > 1 OR {keyless}"
-        irregular = f"SELECT {flag(keyless)} AS {is_keyless} FROM {staged} {which}"
-        highest, lowest = self._db.row(f"SELECT MAX({is_keyless}), MIN({is_keyless}) FROM ({irregular}) o")
-        return highest == 1, lowest == 0
+        irregular = (
+            f"SELECT {flag(keyless)} AS {is_keyless} FROM {staged} "
+            f"GROUP BY {dialect.listed(self._key)} HAVING COUNT(*) > 1 OR {keyless}"
+        )
+        highest, repeated = self._db.row(f"SELECT MAX({is_keyless}), SUM(1 - {is_keyless}) FROM ({irregular}) o")
+        if repeated:
+            raise DeclarationError(
+                f"The source has several rows for one key ({', '.join(self._key)}), for {int(repeated)} keys, and "
+                "Silver would keep only one of each. Add the columns that tell them apart to `key`, or choose one "
+                "row for each key in `query`."
+            )
+        return bool(highest)
 
     def respells(self, staged: Table, unseen: str, caseless: Sequence[str]) -> bool:
         """Return whether an `unseen` row's key is live in Bronze in another case, which is not among the staged."""
@@ -143,7 +129,9 @@ class Versions:
 
     def row_number(self) -> str:
         """Return the SQL for the number that `rows` gives each row."""
-        return self._numbered(self._extract.order)
+        dialect = self._db.dialect
+        order = [dialect.listed(self._key), *(f"{dialect.quote(name)} NULLS FIRST" for name in self._extract.order)]
+        return f"ROW_NUMBER() OVER (ORDER BY {', '.join(order)})"
 
     def rows(self, select: str, captured_at: datetime, written_at: datetime) -> SelectRows:
         """Return a query's rows as Bronze takes them."""
@@ -151,17 +139,20 @@ class Versions:
         return self._as_rows(select, values | self._audit(captured_at, written_at, self.row_number()))
 
     def delete_markers(self, keys: Table, captured_at: datetime, written_at: datetime) -> SelectRows:
-        """Return a row for each key of a work table, which says that the key is gone."""
-        dialect = self._db.dialect
-        values = {name: dialect.quote(name) for name in self._key}
-        values |= self._audit(captured_at, written_at, self._numbered([]))
-        values[names.DELETED] = dialect.literal(True)
-        return self._as_rows(f"SELECT * FROM {keys}", values)
+        """Return a row for each key of a work table, which says that the key is gone.
 
-    def _numbered(self, cursors: Sequence[str]) -> str:
+        It has the values of the version that it deletes, where Bronze has that. So it passes a Silver's `sql` as that
+        version did, ties with it in `order_by`, and wins by its capture time.
+        """
         dialect = self._db.dialect
-        order = [dialect.listed(self._key), *(f"{dialect.quote(name)} NULLS FIRST" for name in cursors)]
-        return f"ROW_NUMBER() OVER (ORDER BY {', '.join(order)})"
+        schema = self._extract.schema
+        columns = {name: f"{'k' if name in self._key else 'v'}.{dialect.quote(name)}" for name in schema}
+        on = same_key(dialect, self._key, left="k", right="v")
+        select = f"SELECT {select_list(dialect, columns)} FROM {keys} k LEFT JOIN ({self.newest(among=keys)}) v ON {on}"
+        values = {name: dialect.quote(name) for name in schema}
+        values |= self._audit(captured_at, written_at, self.row_number())
+        values[names.DELETED] = dialect.literal(True)
+        return self._as_rows(select, values)
 
     def _audit(self, captured_at: datetime, written_at: datetime, row_number: str) -> dict[str, str]:
         literal = self._db.dialect.literal
