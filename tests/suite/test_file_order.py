@@ -40,6 +40,26 @@ def test_a_copy_that_reverses_two_files_stops_the_table(site, merged_first):
     assert site.run(mode="rebuild").unchanged_rows == 3
 
 
+def test_captured_at_settles_it(site):
+    declare(site)
+    drop(site, 20260101, "1,old", minute=9)
+    drop(site, 20260102, "1,new", minute=5)
+    site.fails(ConfirmationNeeded, "`captured_at`")
+    declare(site, files={"captured_at": "orders_%Y%m%d.csv"})
+    site.run()
+    assert site.rows() == [(1, "new")]
+
+
+def test_files_of_one_time_go_by_their_numbers_in_one_run_and_stop_the_table_in_two(site):
+    declare(site)
+    drop(site, 999, "1,old", minute=5)
+    drop(site, 1000, "1,new", minute=5)
+    site.run()
+    assert site.rows() == [(1, "new")]
+    drop(site, 998, "1,older", minute=5)
+    site.fails(ConfirmationNeeded, "orders_1000.csv and orders_998.csv")
+
+
 def test_order_by_settles_it_unless_it_ties(site):
     declare(site, {"id": "bigint", "v": "text", "n": "integer"}, order_by="n")
     drop(site, 2, "1,new,2", minute=5, header="id,v,n")

@@ -41,15 +41,13 @@ def test_a_decimal_comma_is_for_text_and_not_for_numbers(site, through_sql):
     assert through_sql or site.rows("note")[-1] == ("1.5",)
 
 
-def test_a_comma_that_is_declared_later_is_named_until_a_backfill(site):
+def test_a_comma_that_is_declared_later_applies_to_the_text_of_all_files(site):
     site.declare(AMOUNTS)
     expected = deliver_numbers(site)
     site.run()
     assert "audit__numbers" not in site.pipeline.read("bronze/t")
     site.silver["decimal_separator"] = ","
-    site.run()
-    assert "`decimal_separator` changed" in site.loaded.warnings[0]
-    assert site.run(mode="backfill", since="2000-01-01").warnings == site.loaded.warnings == ()
+    assert site.run().warnings == site.loaded.warnings == ()
     assert site.rows("id", "unit_price") == expected
 
 
@@ -285,5 +283,6 @@ def test_a_key_may_take_the_longest_cast(site):
     site.declare({"id": {"type": "timestamp", "format": "epoch_s"}, "n": "integer"}, files={"snapshot": True})
     site.load("id,n", "0,1", "1,bad", "2,1")
     site.silver["null_values"] = "-"
+    assert counts(site.run()) == {"unchanged": 2, "rejected": 1}
     assert site.load("id,n", "0,2", "1,1", "2,1") == {"inserted": 1, "updated": 1, "unchanged": 1}
     assert site.run(mode="replay_rejects").rejected_rows == 1
