@@ -84,7 +84,7 @@ class Pipeline(Declaration):
         Args:
             select: Keys such as "bronze/orders". Default: every table of those two kinds.
             repair: Append the corrections to Bronze, for the next run to merge. Default: as declared.
-            confirm: Go ahead with a repair that is past `max_delete_ratio`.
+            confirm: Go ahead with a stop that an earlier run has reported.
         """
         compared = [TableKey("bronze", name) for name in self.bronze if source_of(self, name).is_compared]
         return self._run(self.choose(select, compared), Options("reconcile", confirm=confirm, repair=repair))

@@ -21,7 +21,7 @@ class ReconcileConfig(dg.Config):
     """The options of a comparison, as `Pipeline.reconcile` takes them."""
 
     repair: bool | None = Field(default=None, description="Append the corrections to Bronze. Default: as declared.")
-    confirm: bool = Field(default=False, description="Go ahead with a repair that is past `max_delete_ratio`.")
+    confirm: bool = Field(default=False, description="Go ahead with a stop that an earlier run has reported.")
 
 
 def checks(naming: Naming) -> dg.AssetChecksDefinition | None:

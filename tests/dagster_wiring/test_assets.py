@@ -177,6 +177,7 @@ def test_the_load_job_refuses_a_dry_run_rather_than_loading(site, dagster):
 
 
 def test_a_preview_is_only_logged(site, dagster):
+    site.config["samples"] = True
     site.load("id,v", "1,a")
     site.deliver("id,v", "1,b", "x,c", "y,d")
     before = site.everything("bronze/t", "silver/t")
