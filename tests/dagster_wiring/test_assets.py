@@ -159,6 +159,7 @@ def test_a_failed_table_holds_up_only_its_silver(site, dagster):
 
 
 def test_the_launchpad_takes_the_options_of_run(site, dagster):
+    site.silver["max_delete_ratio"] = 1  # so that the rebuild meets only one stop
     site.load("id,v", "1,a")
     assert "needs a range" in dagster.execute(mode="backfill").error
     assert dagster.execute(mode="backfill", since="2020-01-01").materialized["silver/t"]["unchanged_rows"] == 1

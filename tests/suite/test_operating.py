@@ -39,7 +39,7 @@ def test_a_backfill_restores_a_range_and_overwrites_nothing_newer(site):
     site.load("id,v", "1,new", "3,c", hour=12)
     watermark = site.state().watermark
     site.sql("DELETE FROM {silver} WHERE id > 1")
-    result = site.run(mode="backfill", since="2026-10-01T09:00", until="2026-10-01T12:00")
+    result = site.confirmed("rebuild", mode="backfill", since="2026-10-01T09:00", until="2026-10-01T12:00")
     assert counts(result) == {"stale": 1, "inserted": 1}
     assert result.watermark == watermark
     assert site.rows() == [(1, "new"), (2, "b")]
@@ -52,9 +52,9 @@ def test_replayed_rejects_leave_the_table_once_they_pass(site):
     site.load("id,day", "5,05/10/2026")
     site.sql("DELETE FROM {bronze} WHERE id = '5'")
     site.silver["columns"]["day"] = {"type": "date", "format": "%d/%m/%Y"}
-    assert "replay_rejects" in site.run().warnings[0]
+    assert site.run().inserted_rows == 1  # the edit applies to what Bronze has
 
-    assert counts(site.run(mode="replay_rejects")) == {"inserted": 2, "duplicate": 1, "rejected": 1}
+    assert counts(site.run(mode="replay_rejects")) == {"inserted": 1, "rejected": 1}
     assert site.rows() == [(n, date(2026, 10, day)) for n, day in [(1, 1), (2, 5), (4, 4), (5, 5)]]
     assert site.rows(table="silver/t__rejects") == [("3", "soon")]
 

@@ -124,7 +124,7 @@ def test_every_silver_has_its_say(site):
     ("edit", "run", "reason"),
     [
         ({"key": "v"}, False, "was built from another declaration"),
-        ({"null_values": "a"}, True, "has an edit that is not applied"),
+        ({"null_values": "a"}, False, "was built from another declaration"),
         ({"target_table": "silver.new"}, False, "has merged none of them yet"),
         ({"target_table": "silver.new", "sql": "SELECT DISTINCT * FROM bronze.t"}, True, "uses an aggregate"),
     ],
@@ -209,10 +209,11 @@ def test_the_absences_of_purged_snapshots_outlast_a_rebuild_or_need_confirm(site
     before = outcome(site)
     assert purge(site).purged_rows == 4
     site.silver["sql"] = "SELECT * FROM bronze.t"
-    site.run(mode="rebuild")
+    site.confirmed("needs older rows", mode="rebuild")
     assert outcome(site) == before
     site.silver["key"] = "v"
-    site.fails(ConfirmationNeeded, "would drop their versions", mode="rebuild")
+    site.fails(ConfirmationNeeded, "needs older rows", mode="rebuild")
+    site.fails(ConfirmationNeeded, "would drop their versions", mode="rebuild", confirm=True)
 
 
 def test_a_reject_can_still_be_replayed_into_its_place(site):
@@ -220,11 +221,11 @@ def test_a_reject_can_still_be_replayed_into_its_place(site):
     site.load(HEADER, "1,a,1", "1,b,3", "1,a,4", "1,a,5", "1,a,9")
     assert purge(site).purged_rows == 1
     del site.silver["rules"]
-    site.run(mode="replay_rejects")
+    site.confirmed("needs older rows", mode="replay_rejects")
     assert outcome(site)[1] == [(1, "a", 1, 3), (1, "a", 4, None), (1, "b", 3, 4)]
 
 
-def test_skipping_back_to_a_purged_snapshot_is_told(site):
+def test_skipping_back_to_a_purged_snapshot_stops(site):
     site.declare(files={"snapshot": True})
     site.load("id,v", "1,a")
     bad = site.deliver("id,v", "1,bad")
@@ -232,16 +233,17 @@ def test_skipping_back_to_a_purged_snapshot_is_told(site):
     purge(site)
     site.silver["skip_snapshots"] = bad.name
     for _ in range(2):
-        assert "Bronze has lost rows of it" in site.run().warnings[0]
+        site.fails(ConfirmationNeeded, "Bronze has lost rows of it")
     site.deliver("id,v", "1,b")
     assert site.run().warnings == ()
 
 
-def test_a_new_silver_is_told_once_that_bronze_was_purged(site):
+def test_a_new_silver_stops_once_where_bronze_was_purged(site):
     site.load("id,v", "1,a", "1,b")
     purge(site)
     site.silver["target_table"] = "silver.new"
-    assert [len(site.run().warnings) for _ in range(2)] == [1, 0]
+    assert site.confirmed("purged from Bronze before silver.new merged them").inserted_rows == 1
+    assert site.run().warnings == ()
 
 
 # Purges that are due
