@@ -10,6 +10,7 @@ from incremental_assets.core.digests import mark
 from incremental_assets.core.keys import TableKey
 from incremental_assets.silver import work as silver_work
 from incremental_assets.silver.inputs import Upstream
+from incremental_assets.silver.needs import reads_decimal_comma
 from incremental_assets.sources import Source
 from incremental_assets.sources.polling import Finding, Listing, PollContext, PollState
 from incremental_assets.state.counts import Probe, probes, recount
@@ -50,6 +51,7 @@ class Work:
             listing=listing,
             now=now,
             silvers=mark(session.declaration.readers(source.key.name)),
+            decimal_comma=any(map(reads_decimal_comma, session.declaration.readers(source.key.name).values())),
             reader=session.reader,
         )
         return source.has_work(poll)

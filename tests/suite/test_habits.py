@@ -1,14 +1,16 @@
 """Random histories of what people do to folders, settings and tables, compared with a plain-Python model.
 
-After each run, either Silver equals the model, or the user was told and the remedy that was named makes it so.
+After each run Silver equals the model, or else the run held something, wrote nothing wrong, and named a remedy that
+works. A warning excuses nothing.
 """
 
 import os
 import posixpath
+import re
 import shutil
 import sys
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -56,9 +58,11 @@ class File:
     hour: int
     rows: list
     loaded: int = 0  # how many of its rows
-    moved: bool = False  # since the last run
     snapshot: str | None = None
-    original: "File | None" = field(default=None, repr=False)  # if it is a copy that has not been loaded
+
+
+def by_numbers(path):
+    return [int(part) if part.isdigit() else part for part in re.split("([0-9]+)", path)]
 
 
 class Habits(RuleBasedStateMachine):
@@ -74,8 +78,11 @@ class Habits(RuleBasedStateMachine):
         }
         for name, (first, _) in EDITS.items():
             self.settings[name][name] = first
-        self.files, self.loads, self.names, self.runs = [], [], 0, 0
-        self.purged = self.feed_consumed = False
+        self.files = []
+        self.loads = []
+        self.names = 0
+        self.runs = 0
+        self.feed_consumed = False
         self.spent = set()  # the habits that take several runs, and so come once in a history
 
     def teardown(self):
@@ -85,33 +92,31 @@ class Habits(RuleBasedStateMachine):
 
     # The model
 
-    def note_loads(self, warnings):
+    def note_loads(self):
         """Enter what a run has loaded, as (capture time, run, path), snapshot and rows."""
         self.runs += 1
         for file in self.files:
-            file.moved = False
-        new = sorted((file for file in self.files if file.loaded < len(file.rows)), key=lambda file: file.path)
-        for file in new:
-            snapshot, rows = f"{file.path}@{self.runs}", file.rows[file.loaded if self.flavour == "flagged" else 0 :]
+            if file.loaded == len(file.rows):
+                continue
+            snapshot = f"{file.path}@{self.runs}"
             if self.flavour == "folder":
                 snapshot = file.snapshot = file.snapshot or posixpath.dirname(file.path)
-            # A copy must change nothing, unless the user is told of it.
-            if not file.original or f"{file.path} has the content" in warnings:
-                self.loads.append(((file.hour, self.runs, file.path), snapshot, list(rows)))
-            else:
-                self.loads.append(((file.hour, self.runs, file.path), snapshot, list(rows), "unannounced"))
-            file.loaded, file.original = len(file.rows), None
+            rows = file.rows[file.loaded :] if self.flavour == "flagged" else list(file.rows)
+            self.loads.append(((file.hour, self.runs, by_numbers(file.path)), snapshot, rows))
+            file.loaded = len(file.rows)
 
-    def model(self, without_fresh_copies=False):
-        silver, letter = self.site.silver, "è".encode("cp1252").decode(self.settings["encoding"]["encoding"])
+    def model(self):
+        silver = self.site.silver
+        letter = "è".encode("cp1252").decode(self.settings["encoding"]["encoding"])
 
         def text(value):
             value = value.replace("è", letter)
-            return None if value in silver["null_values"] else value.strip() if silver["trim"] else value
+            if value in silver["null_values"]:
+                return None
+            return value.strip() if silver["trim"] else value
 
-        loads = [load[:3] for load in self.loads if not (without_fresh_copies and load[3:] and load[0][1] == self.runs)]
         groups = {}
-        for order, snapshot, rows in sorted(loads, key=lambda load: load[0][1:]):
+        for order, snapshot, rows in sorted(self.loads, key=lambda load: load[0][1:]):
             first, parts = groups.get(snapshot, (order, []))
             groups[snapshot] = (min(first[0], order[0]) if first[1] == order[1] else first[0], *first[1:]), parts + rows
         table = {}
@@ -156,30 +161,27 @@ class Habits(RuleBasedStateMachine):
     @rule(number=ANY, hour=HOURS, rows=ROWS)
     def append(self, number, hour, rows):
         file = self.pick(number)
-        if file.moved or file.original or any(other.original is file for other in self.files):
-            self.run(None)  # a file that both grew and moved is known only with `growing`
         file.hour = max(file.hour, hour)
         self.write(file, rows)
 
     @rule(number=ANY, away=st.booleans())
     def move_or_rename(self, number, away):
         file = self.pick(number)
-        if 0 < file.loaded < len(file.rows) or file.original or any(other.original is file for other in self.files):
-            self.run(None)
         folder = posixpath.dirname(file.path)
         path = self.name("archive" if away and self.flavour != "folder" else folder)
         (self.site.landing / file.path).rename(self.site.landing / path)
-        file.path, file.moved = path, True
+        file.path = path
 
     @precondition(lambda self: self.flavour != "folder" and "copy" not in self.spent)
-    @rule(number=ANY)
-    def copy(self, number):
+    @rule(number=ANY, copy=st.sampled_from([shutil.copy, shutil.copy2]))
+    def copy(self, number, copy):
+        """A copy, with its original's time or with that of today, is no delivery."""
         self.spent.add("copy")
         self.run(None)
-        file = self.pick(number)
-        self.files.append(copy := File(self.name("copies"), file.hour, list(file.rows), original=file))
-        shutil.copy2(self.site.landing / file.path, self.site.landing / copy.path)
+        target = self.site.landing / self.name("copies")
+        copy(self.site.landing / self.pick(number).path, target)
         self.run(None)
+        target.unlink()
 
     # Settings and tables
 
@@ -192,7 +194,6 @@ class Habits(RuleBasedStateMachine):
     def purge_bronze(self, which):
         with suppress(MissingObject):
             self.site.sql(f"DELETE FROM {{bronze}} WHERE {which}")
-        self.purged = True
 
     @rule(
         suffix=st.sampled_from(["", "", "__rejects", "__deleted", "__changes"]),
@@ -212,64 +213,68 @@ class Habits(RuleBasedStateMachine):
         self.spent.add("drop")
         self.run(None)
         self.site.sql("DROP TABLE {bronze}")
-        self.loads, self.purged = [], False
+        self.loads = []
         for file in self.files:
             file.loaded = 0
-        self.run(None, then_rebuild=True)
+        self.run(None)
+        self.settle(mode="rebuild")
 
     # Runs
 
-    def attempt(self, **options):
-        """Run, and give all that the user is told."""
-        try:
-            results, said = self.site.pipeline.run(**options), []
-        except RunFailed as failure:
-            results, said = failure.results, [str(failure)]
-        if merged := results.get("silver/t"):
-            counts(merged)
-            self.row_count = merged.row_count
-        return " ".join([*said, *(warning for result in results.values() for warning in result.warnings)])
-
-    def remedy(self, said):
-        """The options of the run that a message asks for. None if it asks for none."""
-        if "gone or hidden" in said:
-            return {"confirm": True, "select": "bronze/t"}
-        lost = ("deleted from Bronze", "Restore Bronze", "Bronze has lost", "Bronze still has", "rebuild", "backfill")
-        if self.purged and any(
-            words
-            in said.replace("a rebuild has only", "").replace("a backfill with `confirm: true` loads again what", "")
-            for words in lost
-        ):
-            self.purged = False
-            return BACKFILL | {"confirm": True}
-        if "A backfill of their capture times" in said:
-            return BACKFILL
-        if "removes those that are wrong" in said:
-            return {"mode": "rebuild", "confirm": True}
-        if "rebuild it" in said or "rebuild for all" in said or "A rebuild makes it" in said:
-            return {"mode": "rebuild"}
+    def silver_rows(self):
+        with suppress(MissingObject):
+            return self.site.rows("id", "v")
         return None
 
+    def attempt(self, **options):
+        """Run, and return the error of the table that held something. Such a run must write nothing wrong."""
+        before = self.silver_rows()
+        try:
+            merged = self.site.pipeline.run(**options)["silver/t"]
+        except RunFailed as failure:
+            if "silver/t" not in failure.results:
+                assert self.silver_rows() == before, failure
+            return str(failure)
+        counts(merged)
+        assert merged.row_count == len(self.silver_rows())
+        return None
+
+    def settle(self, **options):
+        """Run, and after each hold try the first remedy that it names, until a run ends well."""
+        history = []
+        pending = [options]
+        while pending:
+            assert len(history) < 10, f"The remedies do not end it: {history}"
+            held = self.attempt(**pending[-1])
+            history.append((pending[-1], held))
+            if held is None:
+                pending.pop()  # then the run that was held is tried again
+            elif "A backfill loads again" in held and (BACKFILL, None) not in history:
+                pending.append(BACKFILL)
+            elif "someone else has changed it" in held:
+                pending.append({"mode": "rebuild"})
+            else:
+                assert any(words in held for words in self.confirmable()), history
+                pending[-1] = pending[-1] | {"confirm": True}
+        return history
+
+    def confirmable(self):
+        """Words of the stops that this user has reason to confirm."""
+        # The model goes by the files' times, and takes each snapshot for whole.
+        reasons = ["If the modification times are right", "If it is right, run with"]
+        if "drop" in self.spent:
+            reasons += ["is gone or hidden", "Bronze no longer holds", "To go ahead with the rows that are left"]
+        return reasons
+
     @rule(fault=st.none() | FAULTS)
-    def run(self, fault, then_rebuild=False):
-        first = ""
+    def run(self, fault):
         if fault:
-            with failing_at(fault[0], fault[1]("injected")), suppress(KeyboardInterrupt):
-                first = self.attempt()
-        said = history = f"{first} {self.attempt()}"
-        for _ in range(5):
-            if not (options := self.remedy(said)):
-                break
-            said = self.attempt(**options)
-            history += f"\n{options}: {said}"
-        else:
-            pytest.fail(f"The remedies do not end it: {history}")
-        if then_rebuild:
-            self.attempt(mode="rebuild", confirm=True)
-        self.note_loads(history)
-        found = dict(self.site.rows("id", "v"))
-        assert found == self.model(without_fresh_copies=True), history
-        assert self.row_count == len(found), history
+            with failing_at(fault[0], fault[1]("injected")), suppress(KeyboardInterrupt, RunFailed):
+                self.site.pipeline.run()
+        history = self.settle()
+        self.note_loads()
+        found = dict(self.silver_rows())
+        assert found == self.model(), history
         if not self.feed_consumed:
             feed = self.site.rows("audit__changed_at", "id", "audit__operation", "v", table="silver/t__changes")
             last = {id: (operation, v) for _, id, operation, v in feed}
