@@ -18,7 +18,6 @@ class Table:
     columns: tuple
     rows: list
     malformed: list
-    warnings: tuple
 
 
 @dataclass
@@ -65,7 +64,7 @@ def as_table(parsed):
     schema = pa.schema({"audit__line": pa.int64(), "audit__text": pa.string(), "audit__reason": pa.string()})
     malformed = _rows(parsed.malformed_batches(), schema)
     assert len(malformed) == parsed.malformed_rows
-    return Table(parsed.columns, [row[:-1] for row in rows], malformed=malformed, warnings=parsed.warnings)
+    return Table(parsed.columns, [row[:-1] for row in rows], malformed=malformed)
 
 
 def _rows(batches, schema):

@@ -51,13 +51,13 @@ TITLES = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_reads_as_the_clean_file(bench, form):
     table = bench.read(FORMS[form])
-    assert (table.columns, table.rows, table.malformed, table.warnings) == (COLUMNS, ROWS, [], ())
+    assert (table.columns, table.rows, table.malformed) == (COLUMNS, ROWS, [])
 
 
 @pytest.mark.parametrize("name", COMPRESSED)
 def test_a_compressed_file_reads_as_the_clean_one_and_leaves_no_copy(bench, name):
     table = bench.read(COMPRESSED[name], name)
-    assert (table.columns, table.rows, table.malformed, table.warnings) == (COLUMNS, ROWS, [], ())
+    assert (table.columns, table.rows, table.malformed) == (COLUMNS, ROWS, [])
     assert list((bench.folder / "scratch").iterdir()) == []
 
 
@@ -72,7 +72,7 @@ def test_a_file_that_does_not_decompress_is_refused(bench, name):
 @pytest.mark.parametrize("title", TITLES)
 def test_title_rows_are_passed_over(bench, title, delimiter, expected):
     table = bench.read((TITLES[title] + CLEAN).replace(",", delimiter), expected=expected)
-    assert (table.columns, table.rows, table.malformed, table.warnings) == (COLUMNS, ROWS, [], ())
+    assert (table.columns, table.rows, table.malformed) == (COLUMNS, ROWS, [])
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,7 @@ def test_values_stay_as_delivered(bench, content, settings, columns, rows):
 
 def test_headers_that_fold_to_one_name_keep_their_columns(bench):
     table = bench.read("Amount,amount\n1,2\n")
-    assert (table.columns, table.rows, table.warnings) == (("amount", "amount_2"), [("1", "2")], ())
+    assert (table.columns, table.rows) == (("amount", "amount_2"), [("1", "2")])
 
 
 def test_amounts_in_different_currencies_never_share_a_column(bench):

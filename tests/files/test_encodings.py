@@ -17,7 +17,7 @@ def cells(table):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_utf_8_is_read_with_or_without_a_mark(bench, encoding, declared):
     table = bench.read(JAPANESE.encode(encoding), encoding=declared)
-    assert (cells(table), table.warnings) == (JAPANESE, ())
+    assert (cells(table)) == (JAPANESE)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_utf_8_is_read_with_or_without_a_mark(bench, encoding, declared):
 def test_any_other_encoding_is_asked_for(bench, text, encoding):
     assert "`encoding`" in bench.refusal(text.encode(encoding))
     table = bench.read(text.encode(encoding), encoding=encoding)
-    assert (cells(table), table.warnings) == (text, ())
+    assert (cells(table)) == (text)
 
 
 def test_an_encoding_of_seven_bits_is_read_as_declared(bench):

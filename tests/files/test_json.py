@@ -64,7 +64,7 @@ def test_the_order_of_a_nested_objects_keys_changes_no_text(bench, number, last)
 
 def test_objects_without_keys_give_no_columns(bench):
     parsed = bench.parse("{}\n{}\n", "a.jsonl")
-    assert (parsed.columns, parsed.malformed_rows, parsed.warnings) == ((), 0, ())
+    assert (parsed.columns, parsed.malformed_rows) == ((), 0)
 
 
 def test_absent_keys_are_null(bench):

@@ -84,7 +84,7 @@ def test_folders_give_columns_and_a_files_own_wins(bench):
 @pytest.mark.parametrize("own", ["eu", "EU-West", None])
 def test_a_column_in_both_the_file_and_its_folder_is_ordinary(bench, own):
     table = bench.read(parquet({"id": [1], "Region": pa.array([own], pa.string())}), "region=eu/part-0.parquet")
-    assert (table.columns, table.rows, table.warnings) == (("id", "region"), [("1", own)], ())
+    assert (table.columns, table.rows) == (("id", "region"), [("1", own)])
 
 
 def test_parquet_in_an_encoding_that_cannot_be_decoded_is_refused(bench):

@@ -123,7 +123,7 @@ FORMS = {
 def test_the_table_is_found(bench, form):
     content, settings = FORMS[form]
     table = bench.read(content, "a.xlsx", **settings)
-    assert (table.columns, table.rows, table.malformed, table.warnings) == (ROWS[0], TEXTS, [], ())
+    assert (table.columns, table.rows, table.malformed) == (ROWS[0], TEXTS, [])
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,7 @@ def test_a_formula_gives_its_result_or_its_row_is_rejected(bench, no_result):
     assert (table.rows, line, text) == ([("2", "5")], 2, "1,=1+1")
     assert reason.startswith("has a formula without a result in B2")
     table = bench.read(edited(content, b"<v />", b"<v>2</v>"), "a.xlsx")
-    assert (table.rows, table.warnings) == ([("1", "2"), ("2", "5")], ())
+    assert (table.rows) == ([("1", "2"), ("2", "5")])
 
 
 def test_a_result_of_zero_is_a_result(bench):

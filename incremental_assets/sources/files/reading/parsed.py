@@ -40,13 +40,9 @@ class Parsed:
     """Where in `rows` each of those columns has its values. Several keys of JSON can make up one column."""
     constants: Mapping[str, str | None] = field(default_factory=dict)
     """The columns that the file's folders give, with their values."""
-    warnings: tuple[str, ...] = ()
-    """Always empty: a reader reads a file right, or refuses it."""
     found: Mapping[str, object] = field(default_factory=dict)
     """The values under which `encoding`, `delimiter`, `skip_rows` and `sheet` would read it the same."""
     offers: tuple[Offer, ...] = ()
-    suggestions: Mapping[str, str] = field(default_factory=dict)
-    """Always empty: the settings that a file needs are those of its refusal."""
 
     @classmethod
     def of(cls, rows: FileRows, header: tuple[str, ...], positions: Sequence[Sequence[int]] | None = None) -> Parsed:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
+from operator import itemgetter
 from typing import TypeAlias
 
 from incremental_assets.core import names
@@ -129,8 +130,12 @@ class _Keys:
                 self._clashing.add(name)
 
         columns = {}
+        all_have_every_key = sum(map(len, objects)) == len(keys) * len(objects)
         for key in keys:
-            values = [row.get(key) for row in objects]
+            if all_have_every_key:  # then no loop need run in Python
+                values = list(map(itemgetter(key), objects))
+            else:
+                values = [row.get(key) for row in objects]
             if key not in self._with_value and any(value is not None for value in values):
                 self._with_value.add(key)
             columns[self._positions[key]] = values
