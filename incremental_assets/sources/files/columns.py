@@ -10,7 +10,7 @@ from incremental_assets.sources.files.reading.csv.structure import is_numeric
 from incremental_assets.sources.files.reading.headers import match_headers
 from incremental_assets.sources.files.reading.parsed import Parsed
 from incremental_assets.sources.needs import Need, Needs, explain
-from incremental_assets.sql.expressions import is_any_of
+from incremental_assets.sql.deletes import delete_flag
 from incremental_assets.state.notices import Notice
 
 SPARSE_FORMATS = ("jsonl", "json")  # in which a row leaves out what is NULL
@@ -81,7 +81,7 @@ def has_only_deletes(parsed: Parsed, unmet: Sequence[Need]) -> bool:
         if not (need.unless and column):
             return False
         flag = f"COALESCE(TRIM({dialect.quote(column)}), '')"
-        conditions.append(f"NOT {is_any_of(dialect, flag, need.unless.values)}")
+        conditions.append(f"COALESCE({delete_flag(dialect, flag, need.unless)}, 0) = 0")
     # In SQL, so that a flag is read by the very expression that the merge uses.
     with local_duckdb() as db:
         for batch in parsed.batches():
