@@ -20,7 +20,6 @@ from incremental_assets.sql.expressions import flag
 
 LARGE = 1_000_000  # rows. Up to here, the source's scan for a run without a cursor takes seconds.
 NO_KEY: dict[str, Any] = {"key": []}  # the settings of a line that is left as a comment
-_NIGHTLY = {"schedule": "0 3 * * *", "repair": True, "deletes": True}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -90,9 +89,6 @@ class _SourceTable:
         notes = [comment for comment in (key.comment, cursor.comment) if comment]
         if cursor.value:
             settings["cursor"] = one_or_list(cursor.value)
-            settings["reconcile"] = dict(_NIGHTLY)
-        if any(self._schema[column].kind in ("date", "timestamp") for column in cursor.value):
-            notes.append("if the cursor holds local time, add its `timezone`")
         if too_wide := self._too_wide_numbers():
             settings["column_types"] = dict.fromkeys(too_wide, "text")
             notes.append(f"{WIDEST_DECIMAL} would not hold every value")
@@ -162,8 +158,8 @@ class _SourceTable:
         created = roles.time_columns(self._schema, roles.CREATED)
         if changed:  # with the time of creation, since in many tables it is NULL until the first update
             columns = list(dict.fromkeys([changed[0], *created[:1]]))
-            return Line(columns, "large: deletes wait for the night's reconcile")
-        finds_only_inserts = "large: updates and deletes wait for the night's reconcile"
+            return Line(columns, "large: deletes wait for the daily comparison")
+        finds_only_inserts = "large: updates and deletes wait for the daily comparison"
         if self._is_one_integer(key) and roles.is_own_id(key[0], self._name):
             return Line(key, finds_only_inserts)
         if created:

@@ -75,8 +75,7 @@ def test_several_tables_are_named_and_large_ones_get_a_cursor(replica, init, mon
         'INSERT INTO "Sales".t VALUES (1), (2)',
     )
     _, tables = init("--table", "t", "--table", '"Sales".t')
-    nightly = {"schedule": "0 3 * * *", "repair": True, "deletes": True}
-    second = {"key": "id", "cursor": "id", "reconcile": nightly, "table": '"Sales".t'}
+    second = {"key": "id", "cursor": "id", "table": '"Sales".t'}
     assert tables == {"t": {"key": "code"}, "t_2": second}
     assert loaded().read("silver/t_2")["id"].tolist() == [1, 2]
 
