@@ -480,7 +480,9 @@ def test_status_names_the_run_that_holds_the_file(cli, site):
 
 def test_status_finds_the_pipeline_as_dagster_does(cli, monkeypatch):
     example.install()
-    assert "silver/teas" in cli("status")
+    with pytest.raises(SystemExit, match=r"There is no pipeline\.yaml"):
+        cli("status")
+    assert "silver/teas" in cli("status", "shop/pipeline.yaml")
     PIPELINE.write_text("bronze: {own: {files: {path: a}}}")
     assert "bronze/own" in cli("status")
     monkeypatch.setenv("INCREMENTAL_ASSETS_PIPELINE", shutil.copy("shop/pipeline.yaml", "named.yaml"))
