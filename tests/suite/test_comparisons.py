@@ -155,6 +155,18 @@ def test_a_delete_and_a_return_reach_a_silver_with_order_by(source, cursor):
 
 
 @routes(DUCKDB)
+def test_a_purge_does_not_make_an_adopted_row_pass_for_deleted(source):
+    theirs = source.create("theirs", id="bigint", v="text", updated_at="timestamp")
+    source.insert(theirs, (9, "adopted"))
+    source.extract(silver={"adopt": True, "target_table": theirs})
+    source.add((1, "a", at(9)), (2, "a", at(9)))
+    source.tick()
+    source.sql("DELETE FROM {bronze} WHERE id = 1")
+    last_compared(source, days=1)
+    assert (source.tick(), keys(source)) == (1, [1, 2, 9])
+
+
+@routes(DUCKDB)
 def test_a_delete_passes_the_filter_that_its_row_passed(source):
     loaded(source, silver={"sql": "SELECT * FROM bronze.t WHERE v = 'a'"})
     last_compared(source, days=1)

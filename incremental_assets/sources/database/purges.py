@@ -39,23 +39,24 @@ def forgotten_keys(context: ReadContext, extract: Extract, versions: Versions) -
         return Forgotten()
     db = context.db
     dialect = db.dialect
+    loaded = dialect.quote(names.UPDATED)
     selects = []
     untraceable = []
     for name, silver in context.session.declaration.readers(bronze.key.name).items():
         key = TableKey("silver", name)
         table = context.session.table(key)
-        fields = db.find(table)
-        if not fields or len(silver.sources) > 1:  # whose other keys are those of its other sources
+        fields = db.find(table) or {}
+        if names.UPDATED not in fields or len(silver.sources) > 1:  # not merged yet, or it has others' keys
             continue
+        merged = f"{table} t WHERE t.{loaded} IS NOT NULL"  # an adopted row never was in Bronze
         columns = _key_in_silver(silver, fields, extract)
         if columns:
             same = same_key(dialect, extract.key, left="b", right="t")
             in_bronze = f"SELECT 1 FROM ({versions.stored_keys()}) b WHERE {same}"
-            in_silver = f"SELECT {select_list(dialect, columns)} FROM {table}"
+            in_silver = f"SELECT {select_list(dialect, columns)} FROM {merged}"
             selects.append(f"SELECT t.* FROM ({in_silver}) t WHERE NOT EXISTS ({in_bronze})")
             continue
-        loaded = dialect.quote(names.UPDATED)
-        rows = db.count(f"{table} t WHERE NOT EXISTS (SELECT 1 FROM {bronze.name} b WHERE b.{loaded} = t.{loaded})")
+        rows = db.count(f"{merged} AND NOT EXISTS (SELECT 1 FROM {bronze.name} b WHERE b.{loaded} = t.{loaded})")
         if rows:
             untraceable.append(
                 f"Bronze no longer holds what {rows} rows of {key} were built from, so a delete of one of them in the "
