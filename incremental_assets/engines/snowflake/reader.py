@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -50,6 +51,8 @@ _UNREACHABLE = (
     driver.TooManyRequests,
 )
 _LONGEST_STATEMENT = 7 * 24 * 3600  # seconds; the most that STATEMENT_TIMEOUT_IN_SECONDS allows
+
+_CODES = re.compile(r"^(?:\d{6}(?: \(\w+\))?: (?:[0-9a-f-]{36}: )?)+")  # before a message: number, SQLSTATE, query
 
 # The positions of columns in the results of SHOW.
 SHOWN_NAME = 1  # of a table or a schema
@@ -109,7 +112,7 @@ class SnowflakeReader(Reader):
 
     def _explain(self, error: Exception) -> str:
         assert isinstance(error, driver.Error)
-        message = error.raw_msg or str(error)
+        message = _CODES.sub("", str(error))
         if self._classify(error) is not errors.DatabaseError or message.startswith("SQL compilation error"):
             return str(error)
         cause = f"{error.errno:06} ({error.sqlstate}): {without_values(message, self.last_statement)}"
