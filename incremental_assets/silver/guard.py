@@ -6,6 +6,8 @@ stops that are about one snapshot.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.silver.columns import FAULT, POSITION, RANK
@@ -107,6 +109,14 @@ def check_rows_are_ordered(context: MergeContext, staged: StagedRows) -> None:
 # Once the keys are decided
 
 
+class _Loss(NamedTuple):
+    """Something that a merge cannot get right without rows that Bronze has lost."""
+
+    code: str  # of its stop
+    cause: str
+    size: int
+
+
 def check_bronze(
     context: MergeContext, decision: Decision, *, decided: str, counts: DecisionCounts, staged: StagedRows
 ) -> None:
@@ -123,20 +133,13 @@ def check_bronze(
             "without them, run with `confirm: true`.",
             size=counts.missing_from_bronze,
         )
-    elif reason := _loss_that_matters(context, decision, decided=decided, staged=staged):
-        cause, size = reason
-        run.stop(
-            "rows that Bronze has lost",
-            f"{cause} Nothing was written. {RESTORE} To go ahead with the rows that are left, run with "
-            "`confirm: true`.",
-            size=size,
-        )
+    elif loss := _loss_that_matters(context, decision, decided=decided, staged=staged):
+        remedy = f"{RESTORE} To go ahead with the rows that are left, run with `confirm: true`."
+        run.stop(loss.code, f"{loss.cause} Nothing was written. {remedy}", size=loss.size)
 
 
-def _loss_that_matters(
-    context: MergeContext, decision: Decision, *, decided: str, staged: StagedRows
-) -> tuple[str, int] | None:
-    """Return what a merge of all of Bronze cannot get right without the rows that are gone, and how many they are."""
+def _loss_that_matters(context: MergeContext, decision: Decision, *, decided: str, staged: StagedRows) -> _Loss | None:
+    """Return the first loss that bears on a merge of all of Bronze, if any does."""
     change = context.change
     losses = context.losses
     label = context.plan.table.label
@@ -145,33 +148,36 @@ def _loss_that_matters(
     if remade:  # the feed is made from Silver, and the others from Bronze
         lost_rows = _rows_lost_to_remaking(context, decision, decided=decided, staged=staged)
         if lost_rows:
-            return f"{remade[0]}, and Bronze has lost rows that it was built from.", lost_rows
+            cause = f"{remade[0]}, and Bronze has lost rows that it was built from."
+            return _Loss(f"making again: {remade[0].table.label}", cause, lost_rows)
     if change.edits:
         edits = "; ".join(change.edits)
         unread = count_unread_rows(context.db, decision, decided)
         if unread:
-            return (
+            cause = (
                 f"An edit ({edits}) cannot be applied to {unread} rows of {label}, which would stay as they are, "
-                "since Bronze no longer holds what they were built from.",
-                unread,
+                "since Bronze no longer holds what they were built from."
             )
+            return _Loss(f"unapplied: {edits}", cause, unread)
         if losses.any_lost and _edit_needs_older_rows(context, staged):
             lost_rows = sum(short.lost_rows for short in losses.short_loads)
-            return f"An edit ({edits}) of {label} needs older rows, which Bronze no longer holds.", lost_rows
+            cause = f"An edit ({edits}) of {label} needs older rows, which Bronze no longer holds."
+            return _Loss(f"older rows: {edits}", cause, lost_rows)
     if decision.withdrawn and context.progress.news.revised:
         doubtful = count_unread_rows(context.db, decision, decided, among=decision.withdrawn)
         if doubtful:
-            return (
+            cause = (
                 f"{doubtful} rows of {label} may come from the earlier reading of a file that has been read again, "
-                "and Bronze no longer holds them to tell.",
-                doubtful,
+                "and Bronze no longer holds them to tell."
             )
+            return _Loss("earlier reading", cause, doubtful)
 
     snapshots = decision.snapshots
     skips_changed = change.before is not None and change.before.skipped != context.signature.skipped
     needs_newest = skips_changed or change.edits or (context.scope.rebuild and change.fields)
     if snapshots and snapshots.newest_if_short and needs_newest:
-        return f"{snapshots.newest_if_short} is the newest snapshot that counts, and Bronze has lost rows of it.", 1
+        cause = f"{snapshots.newest_if_short} is the newest snapshot that counts, and Bronze has lost rows of it."
+        return _Loss(f"short snapshot: {snapshots.newest_if_short}", cause, 1)
     return None
 
 

@@ -61,7 +61,7 @@ def test_a_dropped_table_is_not_made_again_unasked_from_a_bronze_that_has_lost_r
     shop.sql("DROP TABLE {silver}", suffix)
     for _ in range(2):
         shop.fails(ConfirmationNeeded, "was dropped, and Bronze has lost rows that it was built from")
-    shop.run(mode="backfill", since="2000-01-01", confirm=True, select="bronze/t")
+    shop.run(mode="backfill", since="2000-01-01", select="bronze/t")
     shop.run()
     assert shop.load("id,v,op", "3,late,", hour=11) == {"stale": 1}
     assert shop.rows() == [(1, "a"), (2, "b")]
@@ -152,7 +152,7 @@ def test_rows_that_leave_bronze_before_they_are_merged_stop_the_merge(site, reme
     for _ in range(2):
         site.fails(ConfirmationNeeded, "1 rows were deleted or purged from Bronze before", select="silver/t")
     if remedy == "backfill":
-        site.run(mode="backfill", since="2000-01-01", confirm=True, select="bronze/t")
+        site.run(mode="backfill", since="2000-01-01", select="bronze/t")
     assert site.run(select="silver/t", confirm=remedy == "confirm").warnings == ()
     assert counts(site.run(select="silver/t")) == {}
     assert site.rows() == ([(1, "a"), (2, "b")] if remedy == "backfill" else [(1, "a")])
@@ -236,7 +236,7 @@ def test_an_edit_stops_at_the_rows_that_bronze_has_lost_until_it_has_them_again(
     site.sql("DELETE FROM {bronze}")
     site.silver.update(null_values="-", changes=True)
     site.fails(ConfirmationNeeded, r"\(the way to read id, v changed\) cannot be applied to 1 rows")
-    site.run(mode="backfill", since="2000-01-01", confirm=True, select="bronze/t")
+    site.run(mode="backfill", since="2000-01-01", select="bronze/t")
     assert site.run().warnings == ()
     assert site.rows() == [(1, None)]
 

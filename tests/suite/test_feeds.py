@@ -34,17 +34,19 @@ def test_every_kind_of_file_reaches_one_silver(site):
     ("name", "content", "setting", "value"),
     [
         ("a.csv", "1,a\n", "column_names", ["id", "v"]),
-        pytest.param("a.xlsx", workbook(["Notes"], Data=[["id", "v"], [1, "a"]]), "sheet", "Data", id="sheet"),
+        pytest.param(
+            "a.xlsx", workbook(["id", "v"], [2, "b"], Data=[["id", "v"], [1, "a"]]), "sheet", "Data", id="sheet"
+        ),
         ("v=a/a.csv", "id\n1\n", "partitions", True),
         ("a.json", '{"count": 1, "data": [{"id": 1, "v": "a"}]}', "records", "data"),
         ("a.jsonl", '{"i": {"d": 1}, "v": "a"}', "flatten", True),
     ],
 )
 def test_a_refusal_names_the_setting_that_loads_the_file(site, name, content, setting, value):
-    files = {"captured_at": None, "pattern": ["**", "*.xlsx"]}
+    files = {"captured_at": None, "pattern": ["**", "*.xlsx"], "partitions": False}
     site.declare(files=files)
     put(site, name, content)
-    site.fails(IncrementalError, f"it lacks .* `{setting}")
+    site.fails(IncrementalError, f"{name}: .*`{setting}")
     site.declare(files=files | {setting: value})
     site.run()
     assert site.rows() == [(1, "a")]
@@ -67,15 +69,13 @@ def test_such_files_may_grow(site, name, pieces, settings):
 
 
 @only_duckdb
-def test_a_backfill_reads_a_member_again_under_a_new_setting(site):
-    files = {"captured_at": "%Y%m%d.zip", "pattern": "*.zip"}
+def test_a_member_is_read_again_under_a_new_setting(site):
+    files = {"captured_at": "%Y%m%d.zip", "pattern": "*.zip", "quote": '"'}
     site.declare(files=files)
     put(site, "20261001.zip", archive({"a.csv": 'id,v\n1,"a\n2,b"\n'}))
     assert counts(site.run()) == {"inserted": 1}
     site.declare(files=files | {"quote": "none"})
     site.run()
-    assert "`quote` changed after these files were read: 20261001.zip/a.csv" in site.loaded.warnings[0]
-    site.run(mode="backfill", since="2026-10-01")
     assert (site.rows(), site.loaded.warnings) == ([(1, '"a'), (2, 'b"')], ())
 
 

@@ -170,7 +170,7 @@ def test_a_late_row_stops_where_a_purge_has_taken_the_rows_that_end_its_version(
     before = history(kept)
     kept.fails(ConfirmationNeeded, "1 rows belong in a part of the history .* that `retention` has thinned")
     assert history(kept) == before
-    kept.run(mode="backfill", since="2000-01-01", confirm=True, select="bronze/t")
+    kept.run(mode="backfill", since="2000-01-01", select="bronze/t")
     kept.run()
     assert [version for version in history(kept) if version[1] == "A"] == [(1, "A", 1, 2), (1, "A", 3, None)]
 
@@ -190,7 +190,7 @@ def test_a_new_column_stops_where_a_purge_has_taken_rows_that_may_start_versions
     assert purge(kept) == 1
     kept.silver["columns"]["w"] = "text"
     kept.fails(ConfirmationNeeded, r"\(w was added\) .* needs older rows")
-    kept.run(mode="backfill", since="2000-01-01", confirm=True, select="bronze/t")
+    kept.run(mode="backfill", since="2000-01-01", select="bronze/t")
     kept.run()
     assert history(kept, "w") == [(1, "p", 1, 3), (1, "q", 3, 5), (1, "p", 5, None)]
 

@@ -1,6 +1,7 @@
 """A table is one table however it is spelled, and its rows and its state belong together."""
 
 import pickle
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -105,13 +106,15 @@ def test_a_sources_sql_is_compared_by_what_it_means_too(site):
     table = site.create("orders", id="bigint", at="timestamp")
     database = {"table": table, "key": "id", "cursor": "at", "where": "id > 0 -- OR id < 0"}
     site.declare({}, bronze={"database": database})
+    site.insert(table, (1, datetime(2026, 1, 1)), (-1, datetime(2020, 1, 1)))
     site.run()
+    site.insert(table, (2, datetime(2020, 1, 1)))  # which only a comparison finds
     database |= {"where": "id > 0 -- positive", "table": f"warehouse.{table}"}
     site.run()
-    assert site.loaded.warnings == ()
+    assert (site.loaded.warnings, site.rows("id")) == ((), [(1,)])
     database["where"] = "id > 0 --\nOR id < 0"
     site.run()
-    assert "`where` changed" in site.loaded.warnings[0]
+    assert site.rows("id") == [(-1,), (1,), (2,)]
 
 
 @pytest.mark.parametrize("loaded_before", [True, False])
