@@ -19,49 +19,49 @@ class Effect(Enum):
     """The action of the run that follows an edit."""
 
     NONE = "Nothing: it applies from now on"
-    WARN = "Applies it to new rows, and warns"
-    MERGE = "Merges Bronze again, by itself"
-    REBUILD = "Stops before any write, and asks for a rebuild"
+    APPLY = "Applies it to the whole table, by itself"
+    STOP = "Stops, until it is undone or confirmed"
 
 
-NONE, WARN, MERGE, REBUILD = Effect
+NONE, APPLY, STOP = Effect
+
 
 # A setting that is a block of further settings has its effect when it is added, removed or leads somewhere else.
 EFFECTS: dict[type[Model], dict[Effect, str]] = {
     Declaration: {
         NONE: "name warehouse schemas lock_timeout samples parallel replicate bronze silver",
-        WARN: "connections",
+        STOP: "connections",
     },
-    Schemas: {WARN: "incremental", MERGE: "silver", REBUILD: "bronze"},
+    Schemas: {APPLY: "silver", STOP: "incremental bronze"},
     Bronze: {
         NONE: "description schedule freshness poll_interval retention files database python",
-        REBUILD: "target_table external",
+        STOP: "target_table external",
     },
     Files: {
         NONE: "path pattern exclude growing settle storage_options",
-        WARN: "captured_at format encoding delimiter skip_rows column_names quote escape partitions records flatten "
-        "sheet binary_as",
-        REBUILD: "snapshot",
+        APPLY: "captured_at format encoding delimiter skip_rows column_names quote escape partitions records flatten "
+        "sheet binary_as snapshot",
     },
     Database: {
         NONE: "column_types overlap granularity chunk_rows warn_held_after reconcile",
-        WARN: "connection table query columns where key cursor timezone start",
+        APPLY: "table query columns where key cursor timezone start",
+        STOP: "connection",
     },
     Reconcile: {NONE: "schedule repair deletes max_delete_ratio"},
-    Replicate: {NONE: "tables exclude", WARN: "schema_"},  # and each line's settings, as in their own blocks
-    External: {NONE: "deps late_within reconcile", REBUILD: "table ingest_timestamp update_timestamp"},
+    Replicate: {NONE: "tables exclude", APPLY: "schema_"},  # and each line's settings, as in their own blocks
+    External: {NONE: "deps late_within reconcile", STOP: "table ingest_timestamp update_timestamp"},
     ExternalReconcile: {NONE: "schedule"},
-    Python: {NONE: "deps", WARN: "function", REBUILD: "snapshot"},
+    Python: {NONE: "deps", APPLY: "snapshot", STOP: "function"},
     Silver: {
         NONE: "description schedule freshness max_reject_ratio max_delete_ratio adopt",
-        WARN: "on_bad_value null_values decimal_separator trim rules",
-        MERGE: "target_table columns ignore_changes changes history skip_snapshots",
-        REBUILD: "source key order_by sql deleted_when",
+        APPLY: "key order_by sql deleted_when columns target_table on_bad_value null_values decimal_separator trim "
+        "guessed rules ignore_changes changes history skip_snapshots",
+        STOP: "source",
     },
-    Column: {NONE: "optional", WARN: "source_column format default null_values decimal_separator", MERGE: "type"},
-    History: {MERGE: "valid_from"},
-    Rule: {WARN: "check on_fail"},
-    DeletedWhen: {NONE: "optional", REBUILD: "column values"},
+    Column: {NONE: "optional", APPLY: "type source_column format default null_values decimal_separator"},
+    History: {APPLY: "valid_from"},
+    Rule: {APPLY: "check on_fail"},
+    DeletedWhen: {NONE: "optional", APPLY: "column values"},
 }
 
 

@@ -5,15 +5,17 @@ import json
 import os
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import incremental_assets as ia
-from incremental_assets import DeclarationError, RunFailed
+from incremental_assets import ConfirmationNeeded, RunFailed
 from incremental_assets.declaration import Connection, Declaration, Replicate
 from incremental_assets.declaration.base import Model
+from incremental_assets.sources.database import table_diff
 from tests.files.helpers import workbook
 from tests.site import Site, counts
 from tests.suite.effects import EFFECTS, Effect, settings_with
@@ -47,7 +49,7 @@ renamed = once
 """
 # By model: the Bronze to start from, where its block is in the declaration, and a new value for each setting.
 EDITS = {
-    Declaration: ("files", "", {"name": "shop", "lock_timeout": "5s", "samples": False, "schemas": {}, "parallel": 2}),
+    Declaration: ("files", "", {"name": "shop", "lock_timeout": "5s", "samples": True, "schemas": {}, "parallel": 2}),
     ia.Schemas: ("files", "schemas", {"incremental": "etl", "silver": "clean", "bronze": "raw"}),
     ia.Bronze: (
         "files",
@@ -68,7 +70,7 @@ EDITS = {
         }
         | {"captured_at": None, "format": "xlsx", "encoding": "cp1250", "delimiter": ";", "skip_rows": 1}
         | {"binary_as": "text", "snapshot": True, "column_names": ["a"], "quote": "none", "escape": "\\"}
-        | {"partitions": True, "records": "data", "flatten": True, "sheet": "Other"},
+        | {"partitions": False, "records": "data", "flatten": True, "sheet": "Other"},
     ),
     ia.Database: (
         "database",
@@ -99,7 +101,7 @@ EDITS = {
         | {"adopt": True, "on_bad_value": "set_null", "null_values": "-", "decimal_separator": ",", "trim": False}
         | {"target_table": "silver.new", "columns": COLUMNS | {"op": "text"}, "ignore_changes": "v", "changes": True}
         | {"skip_snapshots": "20261002T0001_0001.csv", "source": "other", "key": ["id", "n"], "order_by": "day"}
-        | {"sql": "SELECT * FROM bronze.t", "deleted_when": None, "history": None, "rules": {}},
+        | {"sql": "SELECT * FROM bronze.t", "deleted_when": None, "history": None, "rules": {}, "guessed": True},
     ),
     ia.Column: (
         "files",
@@ -143,7 +145,7 @@ def test_the_runbook_states_the_same():
         return ", ".join(f"`{name.rstrip('_')}`" for name in settings_with(model, effect))
 
     shown = [effect for effect in Effect if effect is not Effect.NONE]
-    rows = [["Setting", *(effect.value for effect in shown)], ["---"] * 4]
+    rows = [["Setting", *(effect.value for effect in shown)], ["---"] * 3]
     for model, effects in EFFECTS.items():
         if any(effect in effects for effect in shown):
             rows.append([TITLES[model], *(cell(model, effect) for effect in shown)])
@@ -216,29 +218,23 @@ def test_a_run_does_what_is_stated(loaded, tmp_path, model, setting):
     block[setting] = edits[setting]
 
     effect = stated(model)[setting]
-    if effect is Effect.REBUILD:
-        site.fails(DeclarationError, "rebuild it")
-        # History asks before it drops the versions of rows that it cannot find in Bronze.
-        moved = setting in ("source", "external", "bronze", "target_table", "ingest_timestamp", "update_timestamp")
-        assert site.run(mode="rebuild", confirm=moved).row_count == 1
-        effect = Effect.NONE
     assert observe(site) is effect
-    assert observe(site) is (Effect.WARN if effect is Effect.WARN else Effect.NONE)  # only a warning lasts
-    if effect is Effect.WARN:
-        site.run(confirm=True)
-        assert observe(site) is Effect.NONE
+    for _ in range(3):
+        if effect is Effect.STOP:
+            effect = observe(site, confirm=True)
+    assert observe(site) is Effect.NONE
 
 
-def observe(site):
-    """Run the pipeline, and return the effect that shows."""
-    try:
-        merged = site.run(select=["bronze/t", "silver/t"])
-    except RunFailed as failure:
-        assert "`confirm: true`" in str(failure)
-        return Effect.WARN
-    if site.loaded.warnings or merged.warnings:
-        return Effect.WARN
-    return Effect.MERGE if counts(merged) else Effect.NONE
+def observe(site, **options):
+    """Run the pipeline, and return the effect that shows. No edit ends in a warning."""
+    with mock.patch.object(table_diff, "_hash_columns", side_effect=table_diff._hash_columns) as compared:
+        try:
+            merged = site.run(select=["bronze/t", "silver/t"], **options)
+        except RunFailed as failure:
+            assert isinstance(failure.__cause__, ConfirmationNeeded), failure
+            return Effect.STOP
+    assert (site.loaded.warnings, merged.warnings) == ((), ())
+    return Effect.APPLY if counts(merged) or compared.called else Effect.NONE
 
 
 @pytest.mark.parametrize(
@@ -250,12 +246,11 @@ def observe(site):
     ],
     ids=["source_column", "trim", "null_values"],
 )
-def test_an_edit_that_gives_rows_other_keys_takes_a_rebuild(site, edit, keys):
+def test_an_edit_that_gives_rows_other_keys_is_applied_to_the_old_rows(site, edit, keys):
     site.declare({"id": "text", "v": "text"}, changes=True)
     site.load("id,code,v", "1,x,a", " x,1,b")
     site.silver.update(edit)
-    site.fails(DeclarationError, "the way to read the key changed.*rebuild")
-    assert site.run(mode="rebuild").warnings == ()
+    assert site.run().warnings == ()
     assert site.rows("id") == [(key,) for key in keys]
 
 
