@@ -169,7 +169,7 @@ class Declaration(Model):
             raise ValueError(
                 f"{where}: its source deletes by {list(bronze.source.delete_key())}, so one row that is gone "
                 f"would delete all that share its {list(silver.key)}; "
-                "use the same key, or a `cursor` without `reconcile.deletes`"
+                "use the same key, or a `cursor` with `reconcile: {deletes: false}`"
             )
         ordering = [name for name in (*silver.key, *silver.order_by) if name in silver.columns]
         if self.warehouse.type == "oracle" and any(silver.columns[name].type.kind == "binary" for name in ordering):

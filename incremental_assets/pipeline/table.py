@@ -3,11 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 
 from incremental_assets.bronze import loader
 from incremental_assets.bronze.loader import Loader
 from incremental_assets.bronze.table import Preview
-from incremental_assets.core.errors import DeclarationError, RefusedRows
+from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError, RefusedRows
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import Result
@@ -48,7 +49,12 @@ def run_table(
     if options.mode == "reconcile" and tracker:
         perform([run], lambda: late_rows.compare(run, tracker), may_reconnect=may_reconnect)
         return run.results[-1], None
-    previewed = load(source, [run], may_reconnect=may_reconnect)
+    try:
+        previewed = load(source, [run], may_reconnect=may_reconnect)
+    except ConfirmationNeeded as stop:
+        if not run.results:
+            raise
+        return replace(loader.total(run), stops=(str(stop),)), None  # the Silvers take what was committed before it
     return loader.total(run), previewed.get(key)
 
 

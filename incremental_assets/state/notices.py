@@ -10,7 +10,6 @@ from incremental_assets.state.model import Details
 Remedy = Literal[
     "confirm",  # the user has accepted the table as it is
     "load",  # Bronze has been loaded, and its source has given again the notices that still hold
-    "catch_up",  # Bronze has every row of its source
     "reload",  # files have been read again
     "full_merge",  # all of Bronze has been merged
     "rebuild",

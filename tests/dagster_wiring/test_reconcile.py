@@ -14,7 +14,7 @@ LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 
 @pytest.fixture
 def source(site):
-    table = database(site, reconcile={"deletes": True, "schedule": "@daily"})
+    table = database(site, reconcile={"repair": False, "schedule": "@daily"})
     site.insert(table, (1, "a", LONG_AGO), (2, "b", LONG_AGO))
     site.run()
     return table

@@ -276,12 +276,12 @@ def test_the_oldest_transaction_is_dated_in_utc_and_our_locks_are_none(db, locks
             assert before - timedelta(seconds=1) <= db.open_transactions().oldest <= db.now()
 
 
-def test_without_the_grant_a_load_warns_and_names_it(site, db, fault):
+def test_without_the_grant_a_load_notes_it_for_a_comparison(site, db, fault):
     db.execute("CREATE TABLE orders (id NUMBER(9), changed DATE)")
     read_in_place(site)
     fault("gv[$]transaction", 942)
     site.run()
-    assert "GRANT SELECT ON SYS.GV_$TRANSACTION TO APP" in site.loaded.warnings[0]
+    assert "GRANT SELECT ON SYS.GV_$TRANSACTION TO APP" in site.state("bronze/t").details
 
 
 @pytest.mark.parametrize("hours", [9, -11])

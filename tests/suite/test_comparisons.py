@@ -95,7 +95,6 @@ def test_deletes_past_silvers_ratio_are_held_and_all_else_loads(source):
         source.add((key, "by the cursor", source.clock))
         source.clock = at(12, key)
         source.fails(ConfirmationNeeded, r"1 of \d keys are gone.*`max_delete_ratio`")
-    source.run(select="silver/t")
     assert keys(source) == [1, 2, 3, 4, 5, 6, 7]
     assert counts(source.run(confirm=True)) == {"deleted": 1}
     assert source.tick() == 0
@@ -109,7 +108,6 @@ def test_the_first_comparison_after_an_upgrade_stops_before_it_deletes(source, k
     source.add((6, "by the cursor", at(11, 59)))
     for _ in range(2):
         source.fails(ConfirmationNeeded, "1 keys.*first comparison.*deletes: false")
-    source.run(select="silver/t")
     assert keys(source) == [1, 2, 3, 4, 5, 6]
     source.database["reconcile"] = {"deletes": not keeps}
     source.tick(confirm=not keeps)
@@ -172,3 +170,17 @@ def test_a_delete_passes_the_filter_that_its_row_passed(source):
     last_compared(source, days=1)
     source.tick()
     assert 2 not in keys(source)
+
+
+@routes(DUCKDB)
+@pytest.mark.parametrize("deleted_before", [True, False])
+def test_history_dates_a_delete_and_a_return_by_when_they_were_seen(source, deleted_before):
+    loaded(source, silver={"order_by": "updated_at", "history": True}, reconcile={"deletes": deleted_before})
+    source.database["reconcile"] = {}
+    for hour in (13, 14):
+        last_compared(source, days=1)
+        source.tick(at(hour))
+        source.add((2, "a", at(9)))
+    versions = source.rows("id", "audit__valid_from", "audit__valid_to", table="silver/t__history")
+    assert [(since.hour, until and until.hour) for key, since, until in versions if key == 2] == [(9, 13), (14, None)]
+    assert source.run(mode="rebuild").affected_rows == 0

@@ -736,12 +736,14 @@ def test_unmerged_rows_are_loaded_again_once_their_file_is_back(site):
 
 
 @SHEET
-def test_a_backfill_restores_nothing_that_retention_has_purged(site):
+def test_only_a_backfill_restores_what_retention_has_purged(site):
     site.config["bronze"]["t"]["retention"] = "1ms"
     site.load("id,v", "1,a")
     site.load("id,v", "1,b")
     site.pipeline.purge()
-    assert (loaded(site, **ALL_TIME), site.rows(table="bronze/t")) == (0, [("1", "b")])
+    assert (loaded(site), site.rows(table="bronze/t")) == (0, [("1", "b")])
+    assert (loaded(site, **ALL_TIME), site.rows(table="bronze/t")) == (1, [("1", "a"), ("1", "b")])
+    assert site.rows() == [(1, "b")]
 
 
 @pytest.mark.everywhere

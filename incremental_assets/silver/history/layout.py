@@ -75,8 +75,11 @@ class HistoryLayout:
 
     def seen(self, alias: str) -> str:
         """Return SQL for the time of the newest row of a stored version."""
-        column = self.valid_from if self.valid_from_leads else SEEN
-        return f"{alias}.{self.plan.dialect.quote(column)}"
+        quote = self.plan.dialect.quote
+        own_time = f"{alias}.{quote(self.valid_from)}"
+        if self.valid_from_leads:
+            return own_time
+        return f"COALESCE({alias}.{quote(SEEN)}, {own_time})"  # it has none from before its source marked deletes
 
     @property
     def falls_back_on_capture(self) -> bool:
@@ -88,6 +91,8 @@ class HistoryLayout:
         """Return the condition that an event only says that its key was found gone, given SQL for its columns."""
         if not self.plan.infers_deletes:
             return "1 = 0"
+        if not self.plan.silver.deleted_when:  # then every delete is one, whatever values it carries
+            return f"{is_delete} = 1"
         return f"({inferred} = 1 OR ({is_delete} = 1 AND {valid_from} IS NULL))"
 
     def time(self, alias: str, captured: str, *, is_missed: str | None = None) -> str:

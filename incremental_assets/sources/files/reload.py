@@ -37,7 +37,7 @@ class _Positions(Details):
 
 
 def lost_loads(context: ReadContext, table: BronzeTable, *, suspected: bool) -> set[Load]:
-    """Return the loads that Bronze lacks rows of, and must get back. What `retention` has purged stays away.
+    """Return the loads that Bronze lacks rows of, and must get back. Only a backfill undoes a purge.
 
     They are those in a backfill's range and, if a loss is `suspected`, those that some Silver has yet to merge.
     """
@@ -48,9 +48,8 @@ def lost_loads(context: ReadContext, table: BronzeTable, *, suspected: bool) -> 
     purged_until = table.state.load(PurgeDetails).purged_until
 
     def is_wanted(entry: Entry) -> bool:
-        if purged_until and entry.loaded_at <= purged_until:
-            return False
-        if any(watermark is None or watermark < entry.loaded_at for watermark in watermarks):
+        is_purged = purged_until is not None and entry.loaded_at <= purged_until
+        if not is_purged and any(watermark is None or watermark < entry.loaded_at for watermark in watermarks):
             return True
         if options.mode != "backfill":
             return False
