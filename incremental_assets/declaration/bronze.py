@@ -130,7 +130,7 @@ class Bronze(TableOptions):
     poll_interval: Duration | None = None
     """How often the sensor looks. Default: `30s`, but `5m` for a database, a function and a table on Snowflake."""
     retention: Duration | None = None
-    """The job `retention` removes the rows that were loaded longer ago than this, and that no table would miss."""
+    """Once a day, a run removes the rows that were loaded longer ago than this, and that no table would miss."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

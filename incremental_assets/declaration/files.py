@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
 from incremental_assets.core.secrets import without_secrets
-from incremental_assets.declaration.base import Duration, Strings, as_text
+from incremental_assets.declaration.base import DriverOptions, Duration, Strings, as_text
 from incremental_assets.declaration.source import SourceSettings
 
 Names = Annotated[tuple[str, ...], Field(min_length=1)]
@@ -94,7 +94,7 @@ class Files(SourceSettings):
     binary_as: Literal["hex", "text"] | None = None
     """Whether Parquet's bare binary is stored as hex or read as UTF-8 text. Default: hex, but a file in which it looks
     like text is held."""
-    storage_options: dict[str, Any] = Field(default={}, repr=False)
+    storage_options: DriverOptions = Field(default={}, repr=False)
     """Options for fsspec, such as credentials. Each may be `{env: NAME}`."""
 
     def gives_snapshots(self) -> bool | str:
@@ -104,6 +104,10 @@ class Files(SourceSettings):
         """Show the path without the password or the signature that a URL may hold."""
         for name, value in super().__repr_args__():
             yield name, without_secrets(value) if name == "path" else value
+
+    @field_serializer("path")
+    def _masked_path(self, path: str) -> str:
+        return without_secrets(path)
 
     @model_validator(mode="after")
     def _snapshots_do_not_grow(self) -> Self:

@@ -182,7 +182,8 @@ def _recast_columns(old: Signature, new: Signature) -> list[str]:
         other_fields = declared_in_both and old.source_columns[name] != new.source_columns[name]
         can_be_nulled = column_type.kind != "text" and name not in new.identity.key
         other_policy = can_be_nulled and old.on_bad_value != new.on_bad_value
-        if old.casts[name] != new.casts[name] or other_fields or other_policy:
+        other_trim = column_type.kind == "text" and old.trim != new.trim
+        if old.casts[name] != new.casts[name] or other_fields or other_policy or other_trim:
             recast.append(name)
     return recast
 

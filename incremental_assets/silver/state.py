@@ -46,6 +46,7 @@ class Signature(Details):
     casts: dict[str, str]  # a digest of how each column is read
     source_columns: dict[str, list[str]]  # as they are declared
     on_bad_value: str
+    trim: bool | None  # None leaves it to each file's format, which the digest of a cast does not tell from True
     clock: str | None  # the column that gives history's `valid_from`, if the table keeps history
     rules: dict[str, str]  # a digest of each
 
@@ -122,6 +123,7 @@ def signature_of(plan: Plan) -> Signature:
             for name, column in silver.columns.items()
         },
         on_bad_value=silver.on_bad_value,
+        trim=silver.trim,
         clock=silver.clock,
         rules={name: f"{_sql_digest(rule.check, plan.engine)} {rule.on_fail}" for name, rule in silver.rules.items()},
     )

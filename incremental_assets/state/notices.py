@@ -8,7 +8,6 @@ from incremental_assets.state.model import Details
 
 # What can end a notice. Whoever performs the remedy calls `Notices.after`, without knowing which notices stand.
 Remedy = Literal[
-    "confirm",  # the user has accepted the table as it is
     "load",  # Bronze has been loaded, and its source has given again the notices that still hold
     "reload",  # files have been read again
     "full_merge",  # all of Bronze has been merged

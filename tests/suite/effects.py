@@ -43,13 +43,13 @@ EFFECTS: dict[type[Model], dict[Effect, str]] = {
         "sheet binary_as snapshot",
     },
     Database: {
-        NONE: "column_types overlap granularity chunk_rows warn_held_after reconcile",
-        APPLY: "table query columns where key cursor timezone start",
+        NONE: "overlap granularity chunk_rows warn_held_after reconcile",
+        APPLY: "table query columns column_types where key cursor timezone start",
         STOP: "connection",
     },
     Reconcile: {NONE: "schedule repair deletes max_delete_ratio"},
     Replicate: {NONE: "tables exclude", APPLY: "schema_"},  # and each line's settings, as in their own blocks
-    External: {NONE: "deps late_within reconcile", STOP: "table ingest_timestamp update_timestamp"},
+    External: {NONE: "deps late_within reconcile", APPLY: "table", STOP: "ingest_timestamp update_timestamp"},
     ExternalReconcile: {NONE: "schedule"},
     Python: {NONE: "deps", APPLY: "snapshot", STOP: "function"},
     Silver: {

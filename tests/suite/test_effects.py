@@ -255,9 +255,9 @@ def test_an_edit_that_gives_rows_other_keys_is_applied_to_the_old_rows(site, edi
 
 
 @pytest.mark.engines("duckdb")
-def test_sql_that_reads_a_second_bronze_is_named(site):
+def test_sql_that_reads_a_second_bronze_is_refused(site):
     site.config["bronze"]["b"] = site.config["bronze"]["t"]
     site.silver["sql"] = "SELECT * FROM bronze.t UNION ALL SELECT * FROM bronze.b"
     site.deliver("id,v", "1,a")
-    for _ in range(2):
-        assert "`sql` also reads bronze/b" in site.run().warnings[0]
+    with pytest.raises(RunFailed, match="bronze/b"):
+        site.run()

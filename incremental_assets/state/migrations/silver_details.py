@@ -49,7 +49,7 @@ def upgrade(details: dict[str, Any], silver: Silver, *, db: Warehouse, last_erro
 
 
 def _signature(signature: dict[str, Any], silver: Silver, db: Warehouse) -> dict[str, Any]:
-    """Return a signature with the parts that format 1 lacked, in such a way that none of them passes for an edit."""
+    """Return a signature with the parts that its format lacked, in such a way that none of them passes for an edit."""
     definition = {"timestamps": {}} | signature["identity"]
     sources = [Table(tuple(name.split("."))) for name in definition["source"].split(", ")]
     definition["source"] = ", ".join(sorted(map(db.dialect.identity, sources)))
@@ -61,6 +61,7 @@ def _signature(signature: dict[str, Any], silver: Silver, db: Warehouse) -> dict
         "skipped": [],
         "source_columns": {},
         "on_bad_value": silver.on_bad_value,
+        "trim": silver.trim,
         "clock": None,
         "rules": {},
     }

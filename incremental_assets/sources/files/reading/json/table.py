@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
-from operator import itemgetter
+from operator import itemgetter, methodcaller
 from typing import TypeAlias
 
 from incremental_assets.core import names
@@ -132,10 +132,8 @@ class _Keys:
         columns = {}
         all_have_every_key = sum(map(len, objects)) == len(keys) * len(objects)
         for key in keys:
-            if all_have_every_key:  # then no loop need run in Python
-                values = list(map(itemgetter(key), objects))
-            else:
-                values = [row.get(key) for row in objects]
+            value_of = itemgetter(key) if all_have_every_key else methodcaller("get", key)  # the first is faster
+            values = list(map(value_of, objects))
             if key not in self._with_value and any(value is not None for value in values):
                 self._with_value.add(key)
             columns[self._positions[key]] = values
