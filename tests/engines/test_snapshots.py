@@ -79,8 +79,8 @@ def files(site):
 
 def snapshots(site):
     site.declare(TEXTS, files={"snapshot": True})
-    site.load("id,v", "1,a", "2,a", "3,a")
-    site.load("id,v", "1,a", "2,b", ",keyless")
+    site.load("id,v", "1,a", "2,a", "3,a", ",totals")
+    site.load("id,v", "1,a", "2,b", ",totals")
 
 
 def history(site):

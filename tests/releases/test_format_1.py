@@ -4,12 +4,13 @@ The folder 1/ declares every key that the release knew. 1/defaults/ is a second,
 declaration leaves nearly every setting out.
 """
 
+import re
 import shutil
 
 import pytest
 
-from incremental_assets import Pipeline
-from tests.releases.projects import HERE, execute, recorded, story_of
+from incremental_assets import Pipeline, RunFailed
+from tests.releases.projects import HERE, editing_declaration, execute, recorded, story_of
 from tests.site import counts
 
 pytestmark = pytest.mark.engines("duckdb", "postgres")
@@ -20,11 +21,35 @@ def version():
     return 1
 
 
-def test_the_later_period_has_the_same_counts_and_hashes(version, pipeline, engine):
-    assert story_of(version).later_period(pipeline) == recorded(version, engine)
+@pytest.fixture
+def upgraded(pipeline):
+    """The pipeline after the changelog's step for a table that is not to be compared with its source each day."""
+    with editing_declaration(pipeline.root) as declaration:
+        declaration["bronze"]["names"]["database"]["reconcile"] = {"schedule": None}
+    return Pipeline.from_yaml(pipeline.root / "pipeline.yaml")
 
 
-def test_a_rebuild_changes_nothing_that_the_release_stored(pipeline):
+def test_a_table_that_never_took_deletes_stops_before_its_first(pipeline):
+    with pytest.raises(RunFailed, match=r"bronze/names: 1 keys of raw\.names are gone from the source"):
+        pipeline.run()
+    assert sorted(pipeline.read("silver/names")["id"]) == [1, 2, 3, 9]
+    pipeline.run(confirm=True)
+    assert sorted(pipeline.read("silver/names")["id"]) == [1, 2, 9]
+
+
+def test_the_later_period_has_the_same_counts_and_hashes(version, upgraded, engine):
+    found = story_of(version).later_period(upgraded)
+    wanted = recorded(version, engine)
+    # A database's text is no longer trimmed, so the first run merges it again.
+    for table in ("silver/customers", "silver/names"):
+        assert not re.search("inserted|updated|deleted", found["quiet"]["counts"].pop(table))
+        del wanted["quiet"]["counts"][table]
+    assert found == wanted
+
+
+def test_a_rebuild_changes_nothing_that_the_release_stored(upgraded):
+    pipeline = upgraded
+
     def stored():
         tables = [f"silver/{name}" for name in ("orders", "shouted", "prices", "customers", "events")]
         tables += ["silver/orders__changes", "silver/prices__changes"]
@@ -36,8 +61,8 @@ def test_a_rebuild_changes_nothing_that_the_release_stored(pipeline):
     assert stored() == before
 
 
-def test_a_dry_run_warns_of_nothing(pipeline):
-    results = pipeline.run(dry_run=True)
+def test_a_dry_run_warns_of_nothing(upgraded):
+    results = upgraded.run(dry_run=True)
     assert {key: result.warnings for key, result in results.items() if result.warnings} == {}
 
 
@@ -52,7 +77,12 @@ def defaults(tmp_path):
     return pipeline
 
 
-def test_nothing_is_loaded_or_merged_again(defaults):
+def test_nothing_is_loaded_again_or_changed(defaults):
+    first = defaults.run()
+    assert {first[f"bronze/{name}"].status for name in defaults.bronze} == {"NO_NEW_DATA"}
+    changed = {key: counts(result) for key, result in first.items() if key.startswith("silver/")}
+    assert changed == {"silver/orders": {}, "silver/extracted": {"unchanged": 1}, "silver/theirs": {}}
+
     results = defaults.run().values()
     assert {result.status for result in results} == {"NO_NEW_DATA", "NO_DATA_TO_MERGE"}
     assert not any(result.warnings for result in results)

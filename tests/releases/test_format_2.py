@@ -35,12 +35,40 @@ def later_period(servers, tmp_path_factory):
     return report
 
 
+# The release warned of these sources' tables at every run. Now each is mended by the first run, or stops.
+WARNED_OF = ("suppliers", "customers", "payments", "tickets", "clicks")
+
+
+def without_warned_tables(by_table):
+    return {key: value for key, value in by_table.items() if key.split("/")[1] not in WARNED_OF}
+
+
+def rows_after(last_step, data):
+    """Return the rows of each table once a step of the later period has run."""
+    rows = {}
+    for step, report in data.items():
+        rows |= report["changed"]
+        if step == last_step:
+            return rows
+    raise KeyError(last_step)
+
+
 def test_the_later_period_has_the_same_counts_rows_and_hashes(later_period, engine):
     found = later_period(engine)["data"]
     wanted = recorded(VERSION, engine)["data"]
+    wanted["quiet"]["counts"]["bronze/web_orders"] += " kept_rows=10"  # the day's first run purges
+    wanted["quiet"]["counts"]["silver/teams"] = "rows_read=3 unchanged_rows=3 row_count=3"  # it is no longer trimmed
     assert list(found) == list(wanted)
-    for step in wanted:
-        assert found[step] == wanted[step], step
+    for step, report in wanted.items():
+        for part, by_table in report.items():
+            assert without_warned_tables(found[step][part]) == without_warned_tables(by_table), (step, part)
+
+
+def test_the_tables_that_were_warned_of_end_as_the_releases_remedies_left_them(later_period, engine):
+    found = later_period(engine)["data"]
+    wanted = recorded(VERSION, engine)["data"]
+    assert rows_after("after the remedies", found) == rows_after("after the remedies", wanted)
+    assert (found["replay"], found["rebuild"]) == (wanted["replay"], wanted["rebuild"])
 
 
 def test_a_rebuild_changes_nothing_that_the_release_stored(pipeline):
@@ -113,35 +141,32 @@ def test_open_rejects_and_failed_rules_show_before_any_run(pipeline):
 
 # The lasting warnings
 
-# By table, some words of each lasting warning that the release stored.
-LASTING_WARNINGS = {
-    "bronze/suppliers": ["`quote` changed"],
-    "bronze/customers": ["`where` changed"],
-    "bronze/payments": ["gained `currency`", "no longer has `memo`"],
-    "bronze/tickets": ["`function` changed"],
-    "silver/clicks": ["someone else has changed it"],
-    "silver/tickets": ["The way to read owner changed", "The rule has_subject changed"],
-}
+
+def test_the_first_run_mends_what_the_release_only_warned_of(later_period, engine):
+    found = later_period(engine)["data"]
+    mended = rows_after("after the remedies", recorded(VERSION, engine)["data"])
+    for table in ("silver/suppliers", "silver/customers", "silver/payments"):
+        assert rows_after("increment", found)[table] == mended[table], table
 
 
-def test_the_later_period_has_the_same_warnings(later_period, engine):
-    found = later_period(engine)["warnings"]
-    wanted = recorded(VERSION, engine)["warnings"]
-    assert list(found) == list(wanted)
-    for step in wanted:
-        assert found[step] == wanted[step], step
-
-
-def test_each_stored_warning_lasts_until_its_remedy(later_period, engine):
-    warnings = later_period(engine)["warnings"]
+def test_a_stored_warning_that_no_run_can_mend_is_a_stop_until_its_remedy(later_period, engine):
+    found = later_period(engine)["data"]
     for step in ("quiet", "quiet again", "dry run", "increment"):
-        for key, phrases in LASTING_WARNINGS.items():
-            for phrase in phrases:
-                assert phrase in " ".join(warnings[step][key]), step
-    assert warnings["after the remedies"] == {}
+        assert "`function` changed" in found[step]["errors"]["bronze/tickets"], step
+        assert "someone else has changed it" in found[step]["errors"]["silver/clicks"], step
+    assert found["after the remedies"]["errors"] == {}
 
 
-def test_confirm_as_the_first_run_ends_every_stored_warning(pipeline):
+def test_no_stored_warning_is_repeated(later_period, engine):
+    warned = {step: list(tables) for step, tables in later_period(engine)["warnings"].items() if tables}
+    assert warned == {"quiet again": ["bronze/clicks"]}  # of the unfinished line in its growing file
+
+
+def test_confirm_passes_those_stops_once_they_have_been_reported(pipeline):
+    stopped = ["bronze/tickets", "silver/clicks"]
+    with pytest.raises(RunFailed) as caught:
+        pipeline.run(stopped, confirm=True)
+    assert sorted(caught.value.errors) == stopped
     for confirm in (True, False):
-        results = pipeline.run(list(LASTING_WARNINGS), confirm=confirm)
-        assert {key: result.warnings for key, result in results.items() if result.warnings} == {}
+        results = pipeline.run(stopped, confirm=confirm)
+        assert [result.warnings for result in results.values()] == [(), ()]

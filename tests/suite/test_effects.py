@@ -111,13 +111,15 @@ EDITS = {
     ),
     ia.History: ("files", "silver.t.history", {"valid_from": "day"}),
     ia.Rule: ("files", "silver.t.rules.positive", {"check": "n > 1", "on_fail": "warn"}),
-    ia.DeletedWhen: ("files", "silver.t.deleted_when", {"optional": True, "column": "v", "values": "X"}),
+    ia.DeletedWhen: ("files", "silver.t.deleted_when", {"optional": True, "column": "region", "values": "X"}),
 }
 # The edits that need another Bronze or another block than the rest of their model's, or that take a setting's place.
 OTHER_KIND = {(ia.Silver, "order_by"): "files", (ia.Python, "snapshot"): "whole"}
 OTHER_PLACE = {(ia.Column, "format"): "silver.t.columns.day"}
+# Read with these values the files would lose their rows, so the run stops. Another test gives them values that fit.
+LOSES_ROWS = {(ia.Files, name) for name in ("format", "delimiter", "skip_rows", "column_names", "records", "sheet")}
 REPLACES = {"query": "table", "external": "files"}
-# These add or remove whole tables, or need a server: test_doubts.py edits the latter.
+# These add or remove whole tables, or need a server. The tests of comparisons edit the latter.
 ELSEWHERE = {
     Declaration: {"warehouse", "bronze", "silver", "connections", "replicate"},
     Replicate: {"schema_", "tables", "exclude"},  # they only give the settings of other blocks
@@ -217,6 +219,12 @@ def test_a_run_does_what_is_stated(loaded, tmp_path, model, setting):
         del block[REPLACES[setting]]
     block[setting] = edits[setting]
 
+    if (model, setting) == (ia.Database, "key"):
+        site.silver["key"] = edits[setting]
+    if (model, setting) in LOSES_ROWS:
+        assert observe(site) is Effect.STOP
+        return
+
     effect = stated(model)[setting]
     assert observe(site) is effect
     for _ in range(3):
@@ -252,6 +260,26 @@ def test_an_edit_that_gives_rows_other_keys_is_applied_to_the_old_rows(site, edi
     site.silver.update(edit)
     assert site.run().warnings == ()
     assert site.rows("id") == [(key,) for key in keys]
+
+
+@pytest.mark.engines("duckdb")
+@pytest.mark.parametrize(
+    ("setting", "before", "after", "content"),
+    [
+        ("delimiter", ",", ";", "id,v,x;id;v\n1,old,;1;new\n"),
+        ("skip_rows", 0, 2, "id,v,w\n1,old,new\nid,w,v\n1,old,new\n"),
+        ("column_names", ["id", "v", "w"], ["id", "w", "v"], "1,old,new\n"),
+        ("records", "a", "b", '{"a": [{"id": 1, "v": "old"}], "b": [{"id": 1, "v": "new"}]}'),
+    ],
+)
+def test_an_edit_of_how_files_are_read_is_applied_to_those_that_were_loaded(site, setting, before, after, content):
+    site.declare({"id": "bigint", "v": "text"}, files={setting: before}, max_reject_ratio=1)
+    site.deliver(suffix=".json" if setting == "records" else ".csv").write_text(content)
+    site.run()
+    assert site.rows("id", "v") == [(1, "old")]
+    site.config["bronze"]["t"]["files"][setting] = after
+    assert site.run().warnings == ()
+    assert site.rows("id", "v") == [(1, "new")]
 
 
 @pytest.mark.engines("duckdb")

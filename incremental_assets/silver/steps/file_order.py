@@ -178,17 +178,17 @@ def check_versions(run: Run, plan: Plan, suspects: Sequence[Suspect], *, staged:
     shows = "1 = 1" if plan.silver.history else f"a.{quote(RANK)} = 1"
     path = quote(names.SOURCE_FILE)
     row_hash = quote(names.ROW_HASH)
-    doubts = db.work(
-        "doubts",
+    contested = db.work(
+        "contested",
         f"SELECT {dialect.listed([*plan.key, RANK, names.SOURCE_FILE], 'a')}, b.{path} AS {quote(_OTHER_FILE)} "
         f"FROM {places} a JOIN {places} b ON {same_key(dialect, [*plan.key, _GROUP], left='a', right='b')} "
         f"AND a.{quote(_BY_TIME)} = b.{quote(_BY_NAME)} "
         f"WHERE a.{quote(_IS_NEW)} = 1 AND {shows} AND a.{row_hash} <> b.{row_hash}",
     )
-    keys = db.count(f"(SELECT DISTINCT {dialect.listed(plan.key)} FROM {doubts}) k")
+    keys = db.count(f"(SELECT DISTINCT {dialect.listed(plan.key)} FROM {contested}) k")
     if keys:
         pair = dialect.listed([names.SOURCE_FILE, _OTHER_FILE])
-        paths = db.row(dialect.limit(f"SELECT {pair} FROM {doubts} ORDER BY {quote(RANK)}, {pair}", 1))
+        paths = db.row(dialect.limit(f"SELECT {pair} FROM {contested} ORDER BY {quote(RANK)}, {pair}", 1))
         at_stake = "which version is the later for " + ("1 key" if keys == 1 else f"{keys} keys")
         _stop(run, plan, paths, at_stake=at_stake, size=keys)
 

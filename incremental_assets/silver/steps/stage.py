@@ -15,7 +15,7 @@ from incremental_assets.silver.columns import COUNTED, REPLAYED, SNAPSHOT
 from incremental_assets.silver.inputs import Input
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.scope import MergeScope, Reads
-from incremental_assets.silver.steps import cast, count, doubts, file_order, rank, read, rules
+from incremental_assets.silver.steps import cast, count, file_order, misreading, rank, read, rules
 from incremental_assets.silver.steps.snapshots import Snapshots, find_snapshots
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.run import Run
@@ -38,15 +38,15 @@ class StagedRows:
 
     table: Table
     counts: count.StagedCounts
-    irregular: list[str]  # the columns that need the whole cast, and the notes of `doubts.check_separators`
+    irregular: list[str]  # the columns that need the whole cast, and the notes of `misreading.check_separators`
 
 
 def stage(run: Run, plan: Plan, rows: RowsToStage, *, irregular: Sequence[str]) -> StagedRows:
     """Cast and rank the rows of a merge. Raises if they leave a value or an order in doubt."""
     staged = _cast_and_rank(run, plan, rows, irregular=irregular)
-    irregular = doubts.check_separators(run.db, plan, rows.select, irregular=staged.irregular)
+    irregular = misreading.check_separators(run.db, plan, rows.select, irregular=staged.irregular)
     if staged.counts.duplicates or staged.counts.replayed:  # a replayed row's rivals are not counted
-        doubts.check_guessed_key(run.db, plan, staged.table)
+        misreading.check_guessed_key(run.db, plan, staged.table)
     for each in plan.inputs:
         _check_order_of_files(run, plan, each, staged=staged)
     return replace(staged, irregular=irregular)

@@ -171,9 +171,15 @@ FROM (
       FROM (
         SELECT *
         FROM (
-          SELECT c.*, LTRIM(RTRIM("AUDIT__RAW_0", '<white space>'), '<white space>') AS
-              "AUDIT__QUICK_0", LTRIM(RTRIM("AUDIT__RAW_1", '<white space>'), '<white space>') AS
-              "AUDIT__QUICK_1"
+          SELECT c.*, CASE WHEN NOT (DECODE(LTRIM(RTRIM("AUDIT__RAW_0", '<white space>'),
+                    '<white space>'), "AUDIT__RAW_0", 0, 1) = 1) THEN "AUDIT__RAW_0" WHEN
+              REGEXP_LIKE(LOWER("AUDIT__SOURCE_FILE"),
+                '^(.*[.](csv|tsv|xlsx|xlsm)([.](gz|gzip|zst|zstd))?)\z', 'cn') THEN LTRIM(RTRIM("AUDIT__RAW_0",
+                  '<white space>'), '<white space>') ELSE "AUDIT__RAW_0" END AS "AUDIT__QUICK_0",
+              CASE WHEN NOT (DECODE(LTRIM(RTRIM("AUDIT__RAW_1", '<white space>'), '<white space>'),
+                  "AUDIT__RAW_1", 0, 1) = 1) THEN "AUDIT__RAW_1" WHEN REGEXP_LIKE(LOWER("AUDIT__SOURCE_FILE"),
+                '^(.*[.](csv|tsv|xlsx|xlsm)([.](gz|gzip|zst|zstd))?)\z', 'cn') THEN LTRIM(RTRIM("AUDIT__RAW_1",
+                  '<white space>'), '<white space>') ELSE "AUDIT__RAW_1" END AS "AUDIT__QUICK_1"
           FROM (
             SELECT b."ID" AS "AUDIT__RAW_0", b."V" AS "AUDIT__RAW_1", CAST(b."AUDIT__INGEST_TIMESTAMP"
                   AS TIMESTAMP(6)) AS "AUDIT__INGEST_TIMESTAMP", CAST(b."AUDIT__UPDATE_TIMESTAMP" AS
@@ -324,9 +330,15 @@ FROM (
       FROM (
         SELECT *
         FROM (
-          SELECT c.*, LTRIM(RTRIM("AUDIT__RAW_0", '<white space>'), '<white space>') AS
-              "AUDIT__QUICK_0", LTRIM(RTRIM("AUDIT__RAW_1", '<white space>'), '<white space>') AS
-              "AUDIT__QUICK_1"
+          SELECT c.*, CASE WHEN NOT (DECODE(LTRIM(RTRIM("AUDIT__RAW_0", '<white space>'),
+                    '<white space>'), "AUDIT__RAW_0", 0, 1) = 1) THEN "AUDIT__RAW_0" WHEN
+              REGEXP_LIKE(LOWER("AUDIT__SOURCE_FILE"),
+                '^(.*[.](csv|tsv|xlsx|xlsm)([.](gz|gzip|zst|zstd))?)\z', 'cn') THEN LTRIM(RTRIM("AUDIT__RAW_0",
+                  '<white space>'), '<white space>') ELSE "AUDIT__RAW_0" END AS "AUDIT__QUICK_0",
+              CASE WHEN NOT (DECODE(LTRIM(RTRIM("AUDIT__RAW_1", '<white space>'), '<white space>'),
+                  "AUDIT__RAW_1", 0, 1) = 1) THEN "AUDIT__RAW_1" WHEN REGEXP_LIKE(LOWER("AUDIT__SOURCE_FILE"),
+                '^(.*[.](csv|tsv|xlsx|xlsm)([.](gz|gzip|zst|zstd))?)\z', 'cn') THEN LTRIM(RTRIM("AUDIT__RAW_1",
+                  '<white space>'), '<white space>') ELSE "AUDIT__RAW_1" END AS "AUDIT__QUICK_1"
           FROM (
             SELECT b."ID" AS "AUDIT__RAW_0", b."V" AS "AUDIT__RAW_1", CAST(b."AUDIT__INGEST_TIMESTAMP"
                   AS TIMESTAMP(6)) AS "AUDIT__INGEST_TIMESTAMP", CAST(b."AUDIT__UPDATE_TIMESTAMP" AS

@@ -154,8 +154,14 @@ FROM (
         "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER", "AUDIT__COUNTED", "AUDIT__QUICK_0" AS "ID",
         "AUDIT__QUICK_1" AS "V"
     FROM (
-      SELECT c.*, TRIM("AUDIT__RAW_0", '<white space>') AS "AUDIT__QUICK_0", TRIM("AUDIT__RAW_1",
-            '<white space>') AS "AUDIT__QUICK_1"
+      SELECT c.*, CASE WHEN NOT (TRIM("AUDIT__RAW_0", '<white space>') IS DISTINCT
+        FROM "AUDIT__RAW_0") THEN "AUDIT__RAW_0" WHEN REGEXP_LIKE(LOWER("AUDIT__SOURCE_FILE"),
+            '.*[.](csv|tsv|xlsx|xlsm)([.](gz|gzip|zst|zstd))?') THEN TRIM("AUDIT__RAW_0",
+            '<white space>') ELSE "AUDIT__RAW_0" END AS "AUDIT__QUICK_0", CASE WHEN NOT (TRIM("AUDIT__RAW_1",
+              '<white space>') IS DISTINCT
+        FROM "AUDIT__RAW_1") THEN "AUDIT__RAW_1" WHEN REGEXP_LIKE(LOWER("AUDIT__SOURCE_FILE"),
+            '.*[.](csv|tsv|xlsx|xlsm)([.](gz|gzip|zst|zstd))?') THEN TRIM("AUDIT__RAW_1",
+            '<white space>') ELSE "AUDIT__RAW_1" END AS "AUDIT__QUICK_1"
       FROM (
         SELECT b."ID" AS "AUDIT__RAW_0", b."V" AS "AUDIT__RAW_1", CAST(b."AUDIT__INGEST_TIMESTAMP"
               AS TIMESTAMP_NTZ(6)) AS "AUDIT__INGEST_TIMESTAMP", CAST(b."AUDIT__UPDATE_TIMESTAMP" AS
@@ -290,8 +296,14 @@ FROM (
         "AUDIT__SOURCE_FILE", "AUDIT__ROW_NUMBER", "AUDIT__COUNTED", "AUDIT__QUICK_0" AS "ID",
         "AUDIT__QUICK_1" AS "V"
     FROM (
-      SELECT c.*, TRIM("AUDIT__RAW_0", '<white space>') AS "AUDIT__QUICK_0", TRIM("AUDIT__RAW_1",
-            '<white space>') AS "AUDIT__QUICK_1"
+      SELECT c.*, CASE WHEN NOT (TRIM("AUDIT__RAW_0", '<white space>') IS DISTINCT
+        FROM "AUDIT__RAW_0") THEN "AUDIT__RAW_0" WHEN REGEXP_LIKE(LOWER("AUDIT__SOURCE_FILE"),
+            '.*[.](csv|tsv|xlsx|xlsm)([.](gz|gzip|zst|zstd))?') THEN TRIM("AUDIT__RAW_0",
+            '<white space>') ELSE "AUDIT__RAW_0" END AS "AUDIT__QUICK_0", CASE WHEN NOT (TRIM("AUDIT__RAW_1",
+              '<white space>') IS DISTINCT
+        FROM "AUDIT__RAW_1") THEN "AUDIT__RAW_1" WHEN REGEXP_LIKE(LOWER("AUDIT__SOURCE_FILE"),
+            '.*[.](csv|tsv|xlsx|xlsm)([.](gz|gzip|zst|zstd))?') THEN TRIM("AUDIT__RAW_1",
+            '<white space>') ELSE "AUDIT__RAW_1" END AS "AUDIT__QUICK_1"
       FROM (
         SELECT b."ID" AS "AUDIT__RAW_0", b."V" AS "AUDIT__RAW_1", CAST(b."AUDIT__INGEST_TIMESTAMP"
               AS TIMESTAMP_NTZ(6)) AS "AUDIT__INGEST_TIMESTAMP", CAST(b."AUDIT__UPDATE_TIMESTAMP" AS

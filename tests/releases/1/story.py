@@ -1,10 +1,10 @@
 """Two periods in the life of pipeline.yaml. The release of format 1 ran the first, and later ones go on from it."""
 
 import os
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
-from incremental_assets import Pipeline
+from incremental_assets import Pipeline, RunFailed
 from tests.releases.projects import describe_counts, editing_declaration, execute
 
 ORDERS = "Orders\nid;Customer;amount;day;note;op\n"
@@ -99,6 +99,8 @@ def later_period(pipeline):
     report["dry run"] = outcome(pipeline, pipeline.run(dry_run=True))
     report["increment"] = outcome(pipeline, pipeline.run())
     report["replay"] = outcome(pipeline, pipeline.run(mode="replay_rejects"))
+    with suppress(RunFailed):  # `confirm` passes only a stop that has been reported
+        pipeline.run("silver/names", mode="rebuild")
     report["rebuild"] = outcome(pipeline, pipeline.run(mode="rebuild", confirm=True))
     return report
 
