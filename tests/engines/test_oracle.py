@@ -527,3 +527,17 @@ def test_a_change_token_falls_back_where_there_is_no_scn(db, locks, fault):
     fault("ORA_ROWSCN", 1555)
     with pytest.raises(TransientError):
         db.change_token(locks, fields)
+
+
+def test_a_statement_that_fails_leaves_no_cursor_to_the_garbage_collector(db):
+    cursors = []
+    make_cursor = db._cursor
+
+    def noted_cursor():
+        cursors.append(make_cursor())
+        return cursors[-1]
+
+    with mock.patch.object(db, "_cursor", noted_cursor), pytest.raises(DatabaseError):
+        db.rows("SELECT * FROM nothing_here")
+    with pytest.raises(oracledb.InterfaceError, match="cursor is not open"):
+        cursors[0].fetchall()

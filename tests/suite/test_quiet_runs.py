@@ -82,12 +82,15 @@ def test_edits_by_hand_and_of_the_declaration_are_noticed(shop):
     shop.change("DELETE FROM {silver_b}")
     shop.change("DROP TABLE {silver_c}")
     shop.declared["silver"]["d"]["changes"] = True
-    results = shop.run()
+    with pytest.raises(RunFailed, match="someone else has changed it") as failure:
+        shop.run()
+    results = failure.value.results
+    assert list(failure.value.errors) == ["silver/b"]
     assert "someone else" in results["bronze/a"].warnings[0]
-    assert "someone else" in results["silver/b"].warnings[0]
     assert results["silver/c"].inserted_rows == 1
     assert shop.pipeline.read("silver/d__changes") is not None
-    assert "someone else" in shop.run()["silver/b"].warnings[0]
+    with pytest.raises(RunFailed, match="someone else has changed it"):
+        shop.run()
 
 
 @pytest.mark.engines("duckdb", "postgres")
@@ -111,8 +114,8 @@ def test_a_file_that_is_not_loaded_is_warned_of_for_as_long_as_it_is_there(shop)
 
 def test_an_edit_of_how_files_are_read_is_noticed(shop):
     shop.declared["bronze"]["a"]["files"]["quote"] = "'"
-    assert "`quote` changed" in shop.run()["bronze/a"].warnings[0]
-    assert ("`quote` changed" in shop.run()["bronze/a"].warnings[0], shop.claimed) == (True, 0)
+    assert shop.run()["bronze/a"].loaded_files == 1
+    assert (shop.run()["bronze/a"].loaded_files, shop.claimed) == (0, 0)
 
 
 def test_a_table_that_cannot_run_fails_as_usual(shop):

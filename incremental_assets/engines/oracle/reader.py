@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import socket
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,7 @@ from incremental_assets.core.types import Schema
 from incremental_assets.engines.catalogue import Listed, listed
 from incremental_assets.engines.oracle import activity, values
 from incremental_assets.engines.oracle.dialect import OracleDialect, is_lob
-from incremental_assets.engines.reader import OpenTransactions, Reader
+from incremental_assets.engines.reader import OpenTransactions, Reader, T
 from incremental_assets.sql.dialect import Field, Table
 
 if TYPE_CHECKING:
@@ -89,6 +89,7 @@ class OracleReader(Reader):
 
     name = "oracle"
     dialect: OracleDialect
+    _last_cursor: oracledb.Cursor | None = None
 
     def _connect(self, settings: dict[str, Any]) -> None:
         self.dialect = OracleDialect({"schemas_are_users": settings.pop("schemas_are_users"), "user": settings["user"]})
@@ -137,9 +138,21 @@ class OracleReader(Reader):
         return cursor
 
     def _execute(self, sql: str) -> Any:
-        cursor = self._cursor()
-        cursor.execute(sql, fetch_lobs=self._describing)
-        return cursor
+        self._last_cursor = self._cursor()
+        self._last_cursor.execute(sql, fetch_lobs=self._describing)
+        return self._last_cursor
+
+    def run(self, sql: str, read: Callable[[Any], T]) -> T:
+        try:
+            return super().run(sql, read)
+        finally:
+            # An error's traceback would leave the cursor to the garbage collector. If that then runs while the driver
+            # holds the lock of its statement cache, closing the cursor waits for the same lock for ever.
+            cursor = self._last_cursor
+            self._last_cursor = None
+            if cursor is not None:
+                with suppress(oracledb.Error):  # the connection is lost
+                    cursor.close()
 
     def _classify(self, error: Exception) -> type[errors.DatabaseError] | None:
         if isinstance(error, socket.gaierror):  # a failed look-up of the host, which the driver may not wrap
