@@ -84,7 +84,8 @@ def test_the_links_lead_somewhere(page):
 
 
 def test_the_index_lists_every_page():
-    assert set(re.findall(r"\]\((\w+\.md)", text("index.md"))) == set(PAGES) - {"README.md", "index.md"}
+    linked = set(re.findall(r"\]\((?:\.\./)?(\w+\.md)", text("index.md")))
+    assert set(PAGES) - linked <= {"README.md", "index.md"}
 
 
 def test_the_readme_shows_what_the_example_prints(tmp_path):

@@ -127,8 +127,8 @@ def test_too_many_rejects_fail_the_run_after_the_other_tables(site, dagster):
 
 
 def test_a_repeated_key_fails_the_run(site, dagster):
-    site.load("id,v", "1,a")
-    site.sql("INSERT INTO {silver} SELECT * FROM {silver}")
+    site.load("id,v", "1,a", "2,a")
+    site.sql("UPDATE {silver} SET id = 1")  # which no count of the rows shows
     site.deliver("id,v", "1,a")
     run = dagster.execute()
     assert not run.success

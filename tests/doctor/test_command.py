@@ -77,13 +77,14 @@ def test_the_session_that_renews_a_lease_has_the_scratch_state_too(scratch):
 def test_the_text_has_versions_findings_and_a_summary_and_no_file_is_left(site, command, monkeypatch):
     site.config["warehouse"] = {"type": "duckdb", "path": "not/yet/bronze.duckdb"}
     site.declare(files={"path": "landing/staf"})
+    (site.folder / "landing/staf").mkdir(parents=True)
     before = sorted(site.path.parent.rglob("*"))
     monkeypatch.chdir(site.folder)
     text, code = command()
     assert code == 0
     assert re.match(r"incremental-assets \d.*, Python 3.*\n.*duckdb \d.*oracledb \d", text)
     assert re.search(r"\nwarehouse\n  PASS  login +DuckDB \d", text)
-    assert re.search(r"\nbronze/t\n  WARN  landing folder .*staf does not exist yet.\n +Remedy: Check `path`", text)
+    assert re.search(r"\nbronze/t\n  WARN  landing folder +The folder holds no file to load.\n +Remedy: Check `path`", text)
     assert text.endswith(f"\n{text.count('  PASS  ')} PASS, 1 WARN, 0 FAIL\n")
     assert sorted(site.folder.rglob("*")) == before
 

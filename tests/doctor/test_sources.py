@@ -42,7 +42,7 @@ def test_landing_folders(site, doctor):
         "good": "PASS Listed 1 file, and opened one",
         "mixed": "WARN b.xyz is not a supported file",
         "empty": "WARN The folder holds no file",
-        "absent": "WARN The landing folder .* does not exist yet",
+        "absent": "FAIL The landing folder .* does not exist",
         "plain": "FAIL The landing folder .* cannot be listed",
         "undated": "FAIL No time in the form of `captured_at` is in the path of a.csv",
     }
@@ -128,7 +128,9 @@ def test_what_holds_or_passes_the_watermark_warns(erp, doctor):
         other.db.execute("BEGIN")
         found = doctor(erp, trials=False)
         assert found.says("connections.erp: late commits").startswith("WARN A transaction has been open since")
-        assert found.says("bronze/t: table").startswith("WARN copied is a materialized view")
+        assert found.says("bronze/t: table").startswith("PASS")  # since comparisons bring its late rows
+        erp.orders["reconcile"] = {"repair": False}
+        assert doctor(erp, trials=False).says("bronze/t: table").startswith("WARN copied is a materialized view")
         other.db.execute("PREPARE TRANSACTION 'held'")
         found = doctor(erp, trials=False)
         other.db.execute("ROLLBACK PREPARED 'held'")

@@ -98,7 +98,7 @@ def table(session: Session, source: Source) -> Finding:
         on_server = reader.open_transactions()
         on_table = reader.open_transactions(select)
         is_repaired = settings.reconcile.schedule and settings.reconcile.repair
-        remedy = "Read the original table, or give `reconcile` a `schedule` and `repair: true`."
+        remedy = "Read the original table, or leave `schedule` and `repair` of `reconcile` at their defaults."
         if on_table.refreshed and not is_repaired:
             return warned(f"{on_table.refreshed} is a materialized view, whose refresh can bring rows late.", remedy)
         # What holds for the whole server is left to `late_commits`.
