@@ -75,7 +75,7 @@ def test_a_check_alone_looks_at_every_row(site, dagster):
     run = dagster.check("silver/t", *names)
     assert (run.success, len(run.failing)) == (False, 3)
     mistaken = dagster.execute(mode="backfill")  # which loads nothing, and so reports what the warehouse remembers
-    assert mistaken.failing.keys() > run.failing.keys()
+    assert mistaken.failing.keys() == run.failing.keys()
     assert dagster.execute().failing.keys() >= {"silver/t:valid_history", "silver/t:short", "silver/t:no_warnings"}
     assert dagster.execute(mode="rebuild").failing == {}
 
@@ -125,18 +125,18 @@ def test_the_alarm_clears_once_a_refused_file_is_removed(site, dagster):
     dagster.skipped()
 
 
-def test_a_missing_folder_warns_on_both_assets(site, dagster):
-    site.declare(files={"path": "landing/staf"})
+def test_a_file_that_is_not_loaded_warns_on_both_assets(site, dagster):
+    (site.landing / "staf.xyz").write_text("id")
     for run in dagster.execute(), dagster.execute(select=["silver/t"]):
         assert "staf" in run.failing["silver/t:no_warnings"]
     assert "staf" in dagster.check("bronze/t", "no_warnings").failing["bronze/t:no_warnings"]
 
 
 def test_the_sensor_brings_a_warning_about_the_folder_and_ends_it(site, dagster):
-    site.declare(files={"path": "landing/staf"})
+    (site.landing / "staf.xyz").write_text("id")
     assert "silver/t:no_warnings" in dagster.launch(dagster.requested(*BOTH)).failing
     dagster.skipped()
-    (site.landing / "staf").mkdir()
+    (site.landing / "staf.xyz").unlink()
     assert dagster.launch(dagster.requested(*BOTH)).failing == {}
     dagster.skipped()
 
@@ -152,7 +152,7 @@ def test_the_sensor_restores_the_tables_that_a_run_could_not_reach(site, dagster
 
 
 def test_materializing_keeps_the_verdict_of_the_last_comparison(site, dagster):
-    table = database(site)
+    table = database(site, reconcile={"repair": False})
     site.run()
     site.insert(table, (1, "a", None))
     assert "missing: 1" in dagster.execute("reconcile").failing["bronze/t:matches_source"]

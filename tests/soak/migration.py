@@ -26,6 +26,9 @@ _DATED_BY_THE_RUN = ("customers", "names", "payments", "products", "tickets", "t
 def released(place, now, version=1):
     """Give the project and the warehouse of a format's release, with new files and source rows waiting."""
     with restored_project(version, place.folder, place.warehouse) as pipeline:
+        if version == 1:  # the changelog's step, without which this table stops before its first delete
+            with editing_declaration(pipeline.root) as declaration:
+                declaration["bronze"]["names"]["database"]["reconcile"] = {"schedule": None}
         story_of(version).deliver_later(pipeline, now)
         with editing_declaration(place.folder) as declaration:
             for bronze in declaration["bronze"].values():

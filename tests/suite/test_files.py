@@ -161,7 +161,7 @@ def test_a_refused_file_stays_pending_and_the_others_reach_silver(site):
 
     broken.unlink()
     site.silver["columns"]["v"] = {"type": "text", "source_column": ["v", "value"]}
-    assert counts(site.run()) == {"updated": 1}
+    assert counts(site.run()) == {"updated": 1, "duplicate": 1}  # the edit applies to the first row too
     assert site.state("bronze/t").status == "IDLE"
 
 

@@ -118,6 +118,7 @@ def test_an_invalid_history_is_work_until_a_rebuild(site):
     assert idle(site).warnings == ()
 
 
+@pytest.mark.engines("duckdb", "postgres", "snowflake")  # on Oracle the table has another name
 def test_sql(site):
     site.silver.update(sql="SELECT t.*, UPPER(t.v) AS loud FROM bronze.t t", columns={"id": "bigint", "loud": "text"})
     site.load("id,v", "1,a")

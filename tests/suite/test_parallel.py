@@ -1,7 +1,6 @@
 """`parallel`: several tables at once."""
 
 import threading
-import time
 from contextlib import suppress
 
 import pytest
@@ -92,14 +91,9 @@ def test_a_warehouse_that_refuses_the_login_fails_each_table(site):
 
 @pytest.mark.engines("duckdb")
 @pytest.mark.filterwarnings("ignore:.*row by row")
-def test_sql_that_joins_waits_for_that_table_too(site):
+def test_sql_that_joins_another_bronze_fails_that_silver_alone(site):
     declare(site, "a", "lookup")
     site.config["silver"]["a"]["sql"] = "SELECT a.* FROM bronze.a a JOIN bronze.lookup l ON l.id = a.id"
-
-    def hook(engine, sql, send):
-        if writes(sql, "bronze.lookup"):
-            time.sleep(1)  # for long enough that the Silver would have started
-        return send()
-
-    with intercepted(hook):
-        assert site.pipeline.run()["silver/a"].row_count == 2
+    with pytest.raises(RunFailed, match="also reads bronze/lookup") as caught:
+        site.pipeline.run()
+    assert list(caught.value.errors) == ["silver/a"]

@@ -215,7 +215,7 @@ OBJECTS = [
     (timedelta(days=1, hours=2), "P1DT2H0M0S"),
     (UUID(int=1), "00000000-0000-0000-0000-000000000001"),
     (Colour.RED, "red"),
-    ({"a": (Decimal("1.10"), np.nan), 1: np.array([1, 2])}, '{"a":[1.10,null],"1":[1,2]}'),
+    ({"a": (Decimal("1.10"), np.nan), 1: np.array([1, 2])}, '{"1":[1,2],"a":[1.10,null]}'),
     *((missing, None) for missing in (None, np.nan, pd.NA, pd.NaT, Decimal("NaN"), np.datetime64("NaT", "s"))),
 ]
 

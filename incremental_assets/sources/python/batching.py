@@ -34,6 +34,8 @@ from incremental_assets.sources.python.state import PythonDetails, dump_state
 from incremental_assets.sources.python.values import Unstorable
 from incremental_assets.state.notices import Notice, Notices
 
+_MEMORY_BUDGET = 2 * 1024 * 1024  # a function may give any number of batches, so they wait on disk
+
 
 @dataclass(frozen=True)
 class _Piece:
@@ -163,6 +165,7 @@ class _Call:
                 max_field_bytes=self._context.db.max_field_bytes,
                 mark_numbers=True,
                 bounded=False,
+                memory_budget=_MEMORY_BUDGET,
             )
             reader.numbered_headers = self._numbered_headers
             readers[file_format] = reader
