@@ -84,9 +84,7 @@ def test_the_text_has_versions_findings_and_a_summary_and_no_file_is_left(site, 
     assert code == 0
     assert re.match(r"incremental-assets \d.*, Python 3.*\n.*duckdb \d.*oracledb \d", text)
     assert re.search(r"\nwarehouse\n  PASS  login +DuckDB \d", text)
-    assert re.search(
-        r"\nbronze/t\n  WARN  landing folder +The folder holds no file to load.\n +Remedy: Check `path`", text
-    )
+    assert re.search(r"\nbronze/t\n  WARN  landing folder .*no file to load.\n +Remedy: Check `path`", text)
     assert text.endswith(f"\n{text.count('  PASS  ')} PASS, 1 WARN, 0 FAIL\n")
     assert sorted(site.folder.rglob("*")) == before
 

@@ -26,15 +26,23 @@ _DATED_BY_THE_RUN = ("customers", "names", "payments", "products", "tickets", "t
 def released(place, now, version=1):
     """Give the project and the warehouse of a format's release, with new files and source rows waiting."""
     with restored_project(version, place.folder, place.warehouse) as pipeline:
-        if version == 1:  # the changelog's step, without which this table stops before its first delete
-            with editing_declaration(pipeline.root) as declaration:
-                declaration["bronze"]["names"]["database"]["reconcile"] = {"schedule": None}
         story_of(version).deliver_later(pipeline, now)
         with editing_declaration(place.folder) as declaration:
+            _avoid_stops(declaration, version)
             for bronze in declaration["bronze"].values():
                 if "files" in bronze:
                     bronze["files"]["settle"] = 0
         yield Project("a migrated warehouse", Pipeline.from_yaml(place.folder / "pipeline.yaml"), place)
+
+
+def _avoid_stops(declaration, version):
+    """Leave out what stops an upgraded pipeline until its user decides. tests/releases has those stops."""
+    if version == 1:
+        declaration["bronze"]["names"]["database"]["reconcile"] = {"schedule": None}
+    else:
+        del declaration["bronze"]["tickets"]
+        del declaration["silver"]["tickets"]
+        del declaration["silver"]["clicks"]
 
 
 def check(tables, undisturbed):

@@ -455,4 +455,5 @@ def test_memory_stays_flat_with_ten_times_the_batches(feed, form):
             tracemalloc.stop()
 
     peak(1)  # pays for the imports
-    assert peak(300) - peak(30) < 5_000_000  # the further rows are 54 MB
+    # The smaller load already fills a block of the JSON reader.
+    assert peak(1500) - peak(150) < 5_000_000  # the further rows are 270 MB
