@@ -67,8 +67,9 @@ def _with_undated_calls(tables):
     """Return the tables without the time and the batch by which `loaded_files` knows each call of a function."""
     entries = []
     for entry in tables["etl.loaded_files"]:
+        undated = entry | {"withdrawn_at": entry["withdrawn_at"] is not None}  # the time is that of a run
         is_call = entry["table_name"].endswith(_DATED_BY_THE_RUN)
-        entries.append(entry | {"captured_at": None, "sha256": None} if is_call else entry)
+        entries.append(undated | {"captured_at": None, "sha256": None} if is_call else undated)
     return tables | {"etl.loaded_files": entries}
 
 
