@@ -155,9 +155,65 @@ def test_what_loads_is_valid_in_an_editor(load, text):
     EDITOR.validate(as_an_editor_reads(text))
 
 
-def test_sql_that_is_not_row_by_row_is_warned_of(load):
-    with pytest.warns(UserWarning, match=r"silver\.orders: `sql` uses .*row by row"):
-        load(declared(silver="key: id, sql: 'SELECT id, SUM(v) FROM bronze.orders GROUP BY id'"))
+def with_sql(sql, dialect="duckdb", bronze=None):
+    warehouses = {"duckdb": {"type": "duckdb"}, "postgres": {"type": "postgres", "url": "u"}, "snowflake": SNOWFLAKE}
+    sql = sql.replace("LOADED", "audit__update_timestamp")
+    return Pipeline(
+        warehouse=warehouses[dialect],
+        bronze={"t": bronze or {"files": {"path": "in"}}},
+        silver={"t": {"source": "t", "key": "id", "sql": sql}},
+    )
+
+
+@pytest.mark.parametrize(
+    ("sql", "construct"),
+    [
+        ("SELECT * FROM bronze.t LEFT JOIN ref.teas USING (tea)", "a join"),
+        ("SELECT * FROM bronze.t a, bronze.t b", "a join"),
+        ("WITH r AS (SELECT * FROM ref.teas) SELECT * FROM bronze.t JOIN r USING (tea)", "a join"),
+        ("SELECT * FROM bronze.t RIGHT JOIN (VALUES (1)) v (id) USING (id)", "a join"),
+        ("SELECT * FROM bronze.t WHERE tea IN (SELECT tea FROM ref.teas)", "a subquery"),
+        ("SELECT *, (SELECT MAX(v) FROM bronze.t) AS top FROM bronze.t", "a subquery"),
+        ("SELECT id, SUM(v), MAX(LOADED) AS LOADED FROM bronze.t GROUP BY id", "an aggregate"),
+        ("SELECT id, SUM(v), LOADED FROM bronze.t GROUP BY ROLLUP (LOADED, id)", "an aggregate"),
+        ("SELECT * FROM (SELECT MAX(id) AS id FROM bronze.t) m", "an aggregate"),
+        ("SELECT * FROM bronze.t QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY LOADED) = 1", "a window"),
+        ("SELECT *, LAG(v) OVER w FROM bronze.t WINDOW w AS (PARTITION BY id)", "a window"),
+        ("SELECT DISTINCT ON (id) * FROM bronze.t", "DISTINCT ON"),
+        ("SELECT * FROM bronze.t FETCH FIRST 5 ROWS ONLY", "a row limit"),
+        ("SELECT * FROM bronze.t EXCEPT SELECT * FROM bronze.t WHERE v = 'a'", "EXCEPT"),
+    ],
+)
+def test_sql_whose_result_a_later_row_could_change_is_refused(sql, construct):
+    with pytest.raises(ValueError, match=f"silver.t: `sql` uses {construct}.*downstream of Silver"):
+        with_sql(sql)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("dialect", "sql"),
+    [
+        ("duckdb", "SELECT DISTINCT * FROM bronze.t"),
+        ("duckdb", "WITH a AS (SELECT * FROM bronze.t) SELECT * FROM a UNION SELECT * FROM (SELECT * FROM a) b"),
+        ("duckdb", "SELECT * FROM bronze.t LEFT JOIN (VALUES ('a', 1)) m (v, n) USING (v)"),
+        ("duckdb", "WITH m AS (SELECT 'a' AS v) SELECT * FROM bronze.t JOIN m USING (v) WHERE v IN (FROM m)"),
+        ("duckdb", "SELECT t.*, j.value FROM bronze.t, json_each(t.lines) j"),
+        ("postgres", "SELECT t.*, e FROM bronze.t CROSS JOIN LATERAL jsonb_array_elements(lines::jsonb) e"),
+        ("postgres", "SELECT *, (SELECT SUM(n::int) FROM unnest(string_to_array(v, ',')) n) FROM bronze.t"),
+        ("snowflake", "SELECT t.*, f.value FROM bronze.t, LATERAL FLATTEN(input => PARSE_JSON(lines)) f"),
+        ("duckdb", "SELECT id, SUM(v), LOADED FROM bronze.t GROUP BY ALL"),
+        ("duckdb", "SELECT id, SUM(v), MAX(LOADED) AS LOADED FROM bronze.t t GROUP BY id, t.LOADED"),
+        ("duckdb", "SELECT *, ROW_NUMBER() OVER w FROM bronze.t WINDOW w AS (PARTITION BY id, LOADED ORDER BY v)"),
+    ],
+)
+def test_sql_that_stays_within_one_load_is_accepted(dialect, sql):
+    assert with_sql(sql, dialect).silver["t"].sql
+
+
+def test_an_external_table_has_no_loads_to_stay_within():
+    with pytest.raises(ValueError, match="uses an aggregate") as caught:
+        with_sql("SELECT id, SUM(v), LOADED FROM raw.t GROUP BY ALL", bronze={"external": {"table": "raw.t"}})
+    assert "within one load" not in str(caught.value)
 
 
 # Refused

@@ -23,11 +23,6 @@ def fault(condition: str, dialect: str) -> str | None:
     return None
 
 
-def reads_tables(condition: str, dialect: str) -> bool:
-    """Return whether a condition has a subquery on some table."""
-    return sqlglot.parse_one(condition, dialect=dialect).find(exp.Table) is not None
-
-
 def columns_read(condition: str, dialect: str, among: Iterable[str]) -> list[str]:
     """Return the columns `among` a table's that a condition names."""
     named = {column.name.lower() for column in sqlglot.parse_one(condition, dialect=dialect).find_all(exp.Column)}

@@ -1,6 +1,6 @@
 """The declaration of a whole pipeline."""
 
-import warnings
+from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +15,7 @@ from incremental_assets.declaration.clocks import clock_fault
 from incremental_assets.declaration.databases import DuckDB, SourceDatabase, WarehouseSettings
 from incremental_assets.declaration.environments import choose
 from incremental_assets.declaration.replicate import Replicate
+from incremental_assets.declaration.rules import Rule
 from incremental_assets.declaration.silver import Silver
 
 
@@ -126,10 +127,11 @@ class Declaration(Model):
                     known = ", ".join(self.bronze)
                     raise ValueError(f"silver.{name}: no Bronze table is named {source!r}; use one of {known}")
                 self._check_silver(f"silver.{name}", silver, self.bronze[source])
+            own_table = silver.target_table or f"{self.schemas.silver}.{name}"
             for rule, declared in silver.rules.items():
-                self._check_rule(f"silver.{name}.rules.{rule}", declared.check)
+                self._check_rule(f"silver.{name}.rules.{rule}", declared, own_table=own_table)
             if silver.sql:
-                self._check_sql(f"silver.{name}", silver.sql, several_sources=len(silver.sources) > 1)
+                self._check_sql(f"silver.{name}", silver.sql, sources=silver.sources)
         return self
 
     def _check_bronze(self, where: str, bronze: Bronze) -> None:
@@ -182,33 +184,24 @@ class Declaration(Model):
         if silver.skip_snapshots and not bronze.snapshot:
             raise ValueError(f"{where}: its source has no `snapshot: true`; remove `skip_snapshots`")
 
-    def _check_rule(self, where: str, check: str) -> None:
-        from incremental_assets.declaration import conditions  # few pipelines need sqlglot
+    def _check_rule(self, where: str, rule: Rule, *, own_table: str) -> None:
+        """Refuse a rule that is no condition on one row, or that would keep rows out for what Silver has by then."""
+        from incremental_assets.declaration import conditions, queries  # few pipelines need sqlglot
 
-        if fault := conditions.fault(check, self.warehouse.type):
+        dialect = self.warehouse.type
+        if fault := conditions.fault(rule.check, dialect):
             raise ValueError(f"{where}: {fault}")
-        if conditions.reads_tables(check, self.warehouse.type):
-            warnings.warn(
-                f"{where}: it reads another table, and judges each row once, by what that table holds then. "
-                "A rebuild may judge it otherwise.",
-                stacklevel=2,
+        own_parts = tuple(own_table.replace('"', "").split("."))
+        if rule.on_fail != "warn" and queries.tables_read(rule.check, dialect, {own_table: own_parts}):
+            raise ValueError(
+                f"{where}: it reads its own table, so its verdict would depend on how the rows are batched; "
+                "set `on_fail: warn`, or check that downstream of Silver"
             )
 
-    def _check_sql(self, where: str, sql: str, *, several_sources: bool) -> None:
-        """Warn of a Silver's `sql` that does not work row by row, or refuse it if there are several sources."""
+    def _check_sql(self, where: str, sql: str, *, sources: Sequence[str]) -> None:
+        """Refuse a Silver's `sql` whose increments would not equal a rebuild."""
         from incremental_assets.declaration import queries  # few pipelines need sqlglot
 
-        constructs = " and ".join(queries.beyond_one_row(sql, self.warehouse.type))
-        if not constructs:
-            return
-        remedy = "move the rest into an asset downstream of Silver"
-        if several_sources:
-            raise ValueError(
-                f"{where}: `sql` uses {constructs}, but each source's rows are read apart from the others'; "
-                f"combine them with UNION ALL, and {remedy}"
-            )
-        warnings.warn(
-            f"{where}: `sql` uses {constructs}. Increments equal a rebuild only for SQL that works row by row; "
-            f"{remedy}.",
-            stacklevel=2,
-        )
+        whole_loads = not any(self.bronze[name].source.own_table() for name in sources)
+        if fault := queries.fault(sql, self.warehouse.type, whole_loads=whole_loads):
+            raise ValueError(f"{where}: `sql` {fault}")

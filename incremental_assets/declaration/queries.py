@@ -7,6 +7,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.lineage import lineage
 
+from incremental_assets.core import names
 from incremental_assets.core.digests import digest
 
 _BEYOND_ONE_ROW: dict[str, tuple[type[exp.Expr], ...]] = {
@@ -56,6 +57,84 @@ def beyond_one_row(sql: str, dialect: str) -> list[str]:
     if any(not node.find_ancestor(exp.Window) for node in tree.find_all(exp.AggFunc)):
         found.add("an aggregate")
     return sorted(found)
+
+
+def fault(sql: str, dialect: str, *, whole_loads: bool) -> str | None:
+    """Return why merges of a query's new rows would not add up to its result on all of Bronze, with the remedy.
+
+    They do add up if no later load can change or remove a row of the result. So rows may be combined only within one
+    load, and only if Bronze gets `whole_loads`: all the rows of one update timestamp at once.
+    """
+    tree = _parse(sql, dialect)
+    if tree is None:
+        return None
+    constants: set[str] = set()  # the names in WITH that stand for no table's rows
+    for cte in tree.find_all(exp.CTE):
+        if not _reads_table(cte, constants):
+            constants.add(cte.alias.lower())
+
+    for node in tree.walk():
+        if _looks_up(node, constants):
+            construct = "a join" if isinstance(node, exp.Join) else "a subquery"
+            return (
+                f"uses {construct}, but a row is merged once, and would miss what the other table gets later; "
+                "join in a view or an asset downstream of Silver, or write a fixed mapping with CASE or VALUES"
+            )
+    for query in tree.find_all(exp.Select, exp.SetOperation):
+        combining = _combines_loads(query, whole_loads=whole_loads) if _reads_table(query, constants) else None
+        if combining:
+            remedy = "move it into a view or an asset downstream of Silver"
+            if whole_loads and combining in ("an aggregate", "a window function"):
+                remedy += f", or keep it within one load, by grouping or partitioning by {names.UPDATED} too"
+            return (
+                f"uses {combining}, by which later rows would change what has been merged; if it picks each key's "
+                f"newest row, set `order_by` in its place, and otherwise {remedy}"
+            )
+    return None
+
+
+def _reads_table(node: exp.Expr, constants: Collection[str]) -> bool:
+    """Return whether a part of a query reads a table, and not only a row's own values, such as a list, or constants."""
+    tables = [table for table in node.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
+    return any(table.db or table.name.lower() not in (*constants, "dual") for table in tables)
+
+
+def _looks_up(node: exp.Expr, constants: Collection[str]) -> bool:
+    """Return whether a node is a join or a subquery by which a row's result depends on the rows of a table."""
+    if isinstance(node, exp.Join):
+        return node.side in ("RIGHT", "FULL") or _reads_table(node, constants)
+    if isinstance(node, exp.Select):
+        is_value = isinstance(node.find_ancestor(exp.From, exp.CTE, exp.Select), exp.Select)
+        return is_value and _reads_table(node, constants)
+    return False
+
+
+def _combines_loads(query: exp.Expr, *, whole_loads: bool) -> str | None:
+    """Return the construct by which a query, apart from those within it, combines the rows of several loads."""
+
+    def splits_loads(terms: Iterable[exp.Expr]) -> bool:
+        columns = [term.unalias() for term in terms if isinstance(term.unalias(), exp.Column)]
+        return whole_loads and any(column.name.lower() == names.UPDATED for column in columns)
+
+    if query.args.get("limit") or query.args.get("offset"):
+        return "a row limit"
+    if not isinstance(query, exp.Select):
+        return None if isinstance(query, exp.Union) else query.key.upper()
+
+    # A window that names another is judged where that is defined.
+    windows = [node for node in query.find_all(exp.Window) if node.parent_select is query]
+    if not all(window.args.get("alias") or splits_loads(window.args.get("partition_by") or ()) for window in windows):
+        return "a window function"
+    distinct = query.args.get("distinct")
+    if distinct and distinct.args.get("on") and not splits_loads(distinct.args["on"].expressions):
+        return "DISTINCT ON"
+    group = query.args.get("group")
+    if group:  # a column that is selected as it is must be one of the group's
+        is_within_load = splits_loads([*group.expressions, *query.selects])
+        has_subtotals = group.find(exp.Rollup, exp.Cube, exp.GroupingSets)
+        return None if is_within_load and not has_subtotals else "an aggregate"
+    aggregates = [node for node in query.find_all(exp.AggFunc) if not node.find_ancestor(exp.Window)]
+    return "an aggregate" if any(node.parent_select is query for node in aggregates) else None
 
 
 def column_sources(sql: str, dialect: str, columns: Iterable[str]) -> dict[str, list[str]]:

@@ -10,7 +10,7 @@ from incremental_assets.core.errors import ConfirmationNeeded, DatabaseError, In
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import BronzeResult, Result
-from incremental_assets.pipeline import inputs, retention
+from incremental_assets.pipeline import retention
 from incremental_assets.pipeline.quiet import QuietPass
 from incremental_assets.pipeline.table import run_table
 from incremental_assets.pipeline.work import Work
@@ -113,7 +113,6 @@ class _Selection:
         self._failed: set[TableKey] = set()
         self._asked_for_work: set[TableKey] = set()
         self._previews: dict[TableKey, Preview] = {}
-        self._joined: dict[TableKey, list[TableKey]] = {}  # the Bronze tables that each Silver's `sql` names
 
     def take(self, layer: str) -> TableKey | None:
         """Return the next table of a layer that can start."""
@@ -127,7 +126,7 @@ class _Selection:
 
     def _ready(self, layer: str) -> Iterator[TableKey]:
         for key in [key for key in self._waiting if key.layer == layer]:
-            if self._unfinished.isdisjoint([*self._upstream(key), *self._joined.get(key, ())]):
+            if self._unfinished.isdisjoint(self._upstream(key)):
                 yield key
 
     def finish_quiet(self) -> Iterator[Outcome]:
@@ -174,8 +173,6 @@ class _Selection:
     def run_in_threads(self, threads: int) -> Iterator[Outcome]:
         """Run all the tables, each in a thread that has a session to itself."""
         running: dict[Future[Result | Exception], _Running] = {}
-        # One at a time, every Bronze comes first, and `sql` that joins one relies on that.
-        self._joined = {key: inputs.read_by_sql(self._session, key) for key in self._waiting if key.layer == "silver"}
         with ExitStack() as stack:
             idle = [stack.enter_context(self._session.sibling()) for _ in range(threads)]
             pool = stack.enter_context(ThreadPoolExecutor(threads, "incremental-assets"))

@@ -124,9 +124,11 @@ def test_an_environment_is_chosen_and_a_wrong_file_is_a_finding(site, doctor, co
 
 
 @pytest.mark.engines("duckdb")
-def test_a_risky_declaration_warns(site, doctor):
+def test_sql_that_cannot_be_merged_fails(site, doctor):
     site.silver["sql"] = "SELECT DISTINCT * FROM bronze.t LIMIT 5"
-    assert re.match("WARN silver.t: `sql` uses", doctor(site, trials=False).says("pipeline: declaration"))
+    assert re.match(
+        "(?s)FAIL .*silver.t: `sql` uses a row limit", doctor(site, trials=False).says("pipeline: declaration")
+    )
 
 
 @pytest.mark.parametrize("signals", [[signal.SIGINT], [signal.SIGTERM], [signal.SIGINT] * 2], ids=["C", "TERM", "C-C"])

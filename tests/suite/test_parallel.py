@@ -90,10 +90,9 @@ def test_a_warehouse_that_refuses_the_login_fails_each_table(site):
 
 
 @pytest.mark.engines("duckdb")
-@pytest.mark.filterwarnings("ignore:.*row by row")
-def test_sql_that_joins_another_bronze_fails_that_silver_alone(site):
+def test_sql_that_reads_another_bronze_fails_that_silver_alone(site):
     declare(site, "a", "lookup")
-    site.config["silver"]["a"]["sql"] = "SELECT a.* FROM bronze.a a JOIN bronze.lookup l ON l.id = a.id"
+    site.config["silver"]["a"]["sql"] = "SELECT * FROM bronze.a UNION ALL SELECT * FROM bronze.lookup"
     with pytest.raises(RunFailed, match="also reads bronze/lookup") as caught:
         site.pipeline.run()
     assert list(caught.value.errors) == ["silver/a"]

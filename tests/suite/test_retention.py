@@ -119,7 +119,6 @@ def test_every_silver_has_its_say(site):
 
 
 @pytest.mark.engines("duckdb")
-@pytest.mark.filterwarnings("ignore:.*row by row")
 @pytest.mark.parametrize(
     ("edit", "run", "reason"),
     [

@@ -51,7 +51,6 @@ def test_a_rule_that_fails_stops_the_merge_until_the_row_is_sent_again(site):
 
 @pytest.mark.engines("duckdb", "postgres")
 @pytest.mark.parametrize("check", ["CAST(country AS INTEGER) > 0", "amuont > 0", "id IN (SELECT id FROM nowhere)"])
-@pytest.mark.filterwarnings("ignore:.*reads another table")
 def test_a_rule_that_the_warehouse_refuses_fails_the_table_by_its_name(site, check, caplog):
     site.declare(COLUMNS, rules={"fine": "id > 0", "broken": check})
     site.deliver(HEADER, "1,5,S3CRET")
@@ -61,6 +60,33 @@ def test_a_rule_that_the_warehouse_refuses_fails_the_table_by_its_name(site, che
     assert "S3CRET" not in f"{error} {site.state()} {site.pipeline.runs().to_csv()} {caplog.text}"
     site.silver["rules"]["broken"] = "amount > 0"
     assert counts(site.run()) == {"inserted": 1}
+
+
+@pytest.mark.engines("duckdb", "postgres")
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_row_whose_reference_comes_late_is_an_open_reject_until_it_is_replayed(site):
+    countries = site.create("countries", code="text")
+    site.insert(countries, ("DE",))
+    site.declare(COLUMNS, rules={"known": f"country IN (SELECT code FROM {countries})"})
+    assert site.load(HEADER, "1,5,DE", "2,5,FR") == {"inserted": 1, "rejected": 1}
+    site.insert(countries, ("FR",))
+    assert site.run().open_rejects == 1
+    assert site.run(mode="replay_rejects").open_rejects == 0
+    assert (site.rows("id"), site.run(mode="rebuild").affected_rows) == ([(1,), (2,)], 0)
+
+
+@pytest.mark.engines("duckdb", "postgres")
+def test_sql_that_adds_up_the_rows_of_one_load_equals_a_rebuild(site):
+    origin = "audit__source_file, audit__ingest_timestamp, audit__update_timestamp"
+    sql = f"SELECT id, SUM(CAST(n AS INTEGER)) AS n, {origin} FROM bronze.t GROUP BY id, {origin}"
+    site.declare({"id": "bigint", "n": "integer"}, sql=sql, history=True, rules={"small": "n < 100"})
+    site.load("id,n", "1,1", "1,2", "2,5", hour=5)
+    site.load("id,n", "1,10", "1,20", hour=1)
+    site.load("id,n", "2,60", "2,60", hour=9)
+    for mode in ("incremental", "rebuild"):
+        site.run(mode=mode)
+        assert site.rows() == [(1, 3), (2, 5)]
+        assert site.rows(table="silver/t__history") == [(1, 3), (1, 30), (2, 5)]
 
 
 def test_an_edited_rule_applies_to_the_whole_table(site):
@@ -100,6 +126,7 @@ def test_a_key_that_a_rule_rejects_in_a_snapshot_is_not_deleted(site):
         ({"r": "SELECT 1"}, "is not a condition"),
         ({"r": ""}, "is not a condition"),
         ({"r": "amount > AVG(amount)"}, "looks at several rows"),
+        ({"r": "id NOT IN (SELECT id FROM silver.t)"}, "reads its own table.*`on_fail: warn`"),
         ({"r": {"check": "id > 0", "on_fail": "drop"}}, "on_fail"),
         ({"unique_keys": "id > 0"}, "the name of a built-in check"),
     ],

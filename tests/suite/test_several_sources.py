@@ -130,7 +130,7 @@ def test_a_reject_is_not_replayed_without_its_value_once_the_sources_trade_place
 def test_what_cannot_work_is_refused_at_load(site):
     add_feed(site, "eu")
     site.silver["sql"] = "SELECT * FROM bronze.t JOIN bronze.eu USING (id)"
-    with pytest.raises(DeclarationError, match="uses a join, but each source's rows are read apart"):
+    with pytest.raises(DeclarationError, match=r"uses a join.*downstream of Silver"):
         site.run()
     del site.silver["sql"]
     site.config["bronze"]["eu"]["files"]["snapshot"] = True
