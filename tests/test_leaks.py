@@ -136,8 +136,9 @@ def test_no_marker_is_written_anywhere(site, caplog, capfd):
         errors = caught.value.errors
         assert errors.keys() >= {*(f"silver/{name}" for name in FAILING_SILVERS), "bronze/cast_in_query"}
         assert MARK in str(caught.value.results["silver/t"].sample_rejects)
-        del errors["silver/unforeseen"]  # which Python gets whole
-        written["errors"] = "\n".join(map(str, errors.values()))
+        assert MARK in str(errors["silver/unforeseen"])  # which Python gets whole
+        written["errors"] = str(caught.value)
+        assert "silver/unforeseen: an unforeseen ValueError" in written["errors"]
 
         deliver()
         command("run", "--dry-run", "--json")
@@ -270,6 +271,12 @@ def test_the_other_engines_errors_lose_their_values(engine_class, error, shown):
 
 def test_a_name_that_the_statement_has_stays_in_a_message():
     assert without_values('column "v" cannot hold "b"', 'SELECT "v" FROM t') == 'column "v" cannot hold ***'
+
+
+def test_the_names_of_encodings_stay_in_a_message():
+    message = 'character with byte sequence {} in encoding "UTF8" has no equivalent in encoding "LATIN1"'
+    assert without_values(message.format("0xe6 0x9d")) == message.format("*** ***")
+    assert without_values('invalid input "a in encoding "B""') == "invalid input ***"
 
 
 def test_a_statement_loses_its_texts_and_numbers_only():

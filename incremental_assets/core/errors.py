@@ -94,9 +94,18 @@ class RefusedRows(DatabaseError):
 
 
 class RunFailed(IncrementalError):
-    """A run in which some tables failed. `results` holds those that finished, `errors` the causes by asset key."""
+    """A run in which some tables failed. `results` holds those that finished, `errors` the causes by asset key.
+
+    The message leaves out the text of an unforeseen exception, which may quote a row.
+    """
 
     def __init__(self, errors: Mapping[str, Exception], results: Mapping[str, Result]) -> None:
-        super().__init__("\n".join(f"{key}: {error}" for key, error in errors.items()))
+        lines = []
+        for key, error in errors.items():
+            if isinstance(error, IncrementalError):
+                lines.append(f"{key}: {error}")
+            else:
+                lines.append(f"{key}: an unforeseen {type(error).__name__}, which `errors` has whole")
+        super().__init__("\n".join(lines))
         self.errors = dict(errors)
         self.results = dict(results)

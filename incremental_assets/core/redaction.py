@@ -20,6 +20,7 @@ _SQL_TOKEN = re.compile(
 _NUMBER_IN_MESSAGE = re.compile(rf"(?P<kept>{_SIZED_TYPE})|{_NUMBER}", re.IGNORECASE)
 # A value follows a quote, though not the apostrophe of a word, or a colon or a bracket.
 _VALUE_START = re.compile(r"""(?P<name>"[^"\n]+")|(?<!\w)b?'|"|(?<=: )(?!['"])|[\[{]""")
+_ENCODING = re.compile(r'(?:(?<= in encoding )|(?<= for encoding ))"[A-Z0-9_]+"')  # as PostgreSQL names one
 
 
 def without_literals(sql: str) -> str:
@@ -41,6 +42,8 @@ def _hide_texts(line: str, statement: str, *, is_whole: bool) -> str:
     """Hide the values in a line. Unless the line `is_whole` message, a value may go on in the next."""
     for start in _VALUE_START.finditer(line):
         if start["name"] and start["name"] in statement:
+            continue
+        if _ENCODING.match(line, start.start()):
             continue
         shown = line[: start.start()] + HIDDEN
         if is_whole and start[0].endswith(("'", '"')):

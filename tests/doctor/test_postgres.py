@@ -104,7 +104,7 @@ def test_a_pooler_that_allows_no_transaction_fails_a_source(site, alone, servers
 def test_a_latin1_warehouse_fails(site, alone, scratch, servers):
     with database(servers("postgres"), "LATIN1") as site.config["warehouse"]:
         assert alone(postgres.character_set).startswith("FAIL The database stores text as LATIN1")
-        assert re.match("FAIL .*character with byte sequence .* in encoding", alone(values.bulk_load, scratch()))
+        assert re.match('FAIL .*has no equivalent in encoding "LATIN1"', alone(values.bulk_load, scratch()))
 
 
 def test_a_source_without_an_encoding_warns(site, alone, servers):
