@@ -513,6 +513,20 @@ def test_a_refused_part_holds_its_whole_snapshot(site, files):
 
 
 @SHEET
+@pytest.mark.parametrize("other", ["south.xlsx", "south.zip"])
+def test_a_part_that_is_not_read_holds_its_whole_snapshot(site, files, other):
+    files["snapshot"] = "folder"
+    parts(site, "first", 1, 2, 3, modified=day(1))
+    site.run()
+    parts(site, "second", 1, 2, modified=day(2))
+    put(site, f"second/{other}", "", day(2))
+    site.fails(IncrementalError, f"also holds second/{other}.*`exclude`")
+    assert len(site.rows()) == 3
+    files["exclude"] = f"*/{other}"
+    assert (loaded(site), len(site.rows())) == (2, 2)
+
+
+@SHEET
 def test_a_folder_that_is_written_anew_is_a_new_snapshot(site, files):
     files["snapshot"] = "folder"
     parts(site, "export", 1, 2, 3, modified=day(5))

@@ -83,6 +83,7 @@ class Discovery:
                 dated_by_path=bool(self._settings.captured_at),
                 marked_at=scan.marked_at,
             )
+            snapshots.refuse_partial(arrivals, unread=[*scan.workbooks, *scan.unchosen])
         rereads |= any(arrival.follows_false_row for arrival in arrivals.to_load)
         if rereads:
             reloads = reload.Reloads(identifier=identifier, listed=listed, lost=lost)

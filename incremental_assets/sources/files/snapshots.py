@@ -76,6 +76,21 @@ def assemble(
     arrivals.to_load = sorted(assembled, key=lambda arrival: arrival.path)
 
 
+def refuse_partial(arrivals: Arrivals, *, unread: Iterable[str]) -> None:
+    """Refuse the snapshots whose folders have an `unread` file that may be a part. Its keys would be deleted."""
+    by_folder = {dirname(path): path for path in unread}
+    refusals = []
+    for arrival in arrivals.to_load:
+        other = by_folder.get(dirname(arrival.path))
+        if other:
+            reason = (
+                f"its folder also holds {other}, which is not loaded, and may be a part of the snapshot. "
+                "Make that load, as its warning says, or leave it out with `exclude`."
+            )
+            refusals.append((arrival.content.delivery, RefusedFile(arrival.path, reason)))
+    arrivals.refuse(refusals)
+
+
 def _latest_snapshot(folder: str, entries: Sequence[Entry]) -> list[Entry]:
     """Return the entries of the last snapshot that was loaded from a folder, or that has been moved there."""
     here = [entry for entry in entries if folder in (dirname(entry.path), dirname(entry.location))]

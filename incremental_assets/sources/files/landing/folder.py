@@ -27,6 +27,8 @@ class Scan:
     """When each folder got its `_SUCCESS` file, by its relative POSIX path. The top one is the empty path."""
     unchosen: list[str] = field(default_factory=list)
     """The workbooks and zip archives that would load if a pattern named their extension."""
+    workbooks: list[str] = field(default_factory=list)
+    """The workbooks that are warned of, since they do not load."""
 
     @property
     def markers(self) -> frozenset[str]:
@@ -83,7 +85,7 @@ class Landing:
                     self._sort(delivery, scan)
                 elif paths.extension(path) in paths.WORKBOOKS and chosen.match(f"{path.rpartition('.')[0]}.csv"):
                     # With `*.csv`, a workbook is most likely a delivery that was saved in the wrong format.
-                    scan.warnings.append(_workbook_warning(path))
+                    _note_workbook(scan, path)
         if scan.marked_at:  # an archive that can be listed is complete
             members = [member for member in scan.deliveries if member.archive not in (None, member.path)]
             scan.marked_at.update((dirname(member.path), member.modified) for member in members)
@@ -103,7 +105,7 @@ class Landing:
                 return
             if readable:
                 scan.unchosen.append(path)
-            scan.warnings.append(_workbook_warning(path))
+            _note_workbook(scan, path)
         elif extension in paths.FORMATS or (declared and extension not in paths.DOCUMENTS) or path == delivery.archive:
             scan.deliveries.append(delivery)
         else:
@@ -170,8 +172,9 @@ class Landing:
         )
 
 
-def _workbook_warning(path: str) -> str:
+def _note_workbook(scan: Scan, path: str) -> None:
     remedy = "Save it as CSV or .xlsx."
     if paths.extension(path) in paths.FORMATS:
         remedy = "Name it in `pattern`, as `*.xlsx` does, set `format: xlsx`, or save it as CSV."
-    return f"{path} is a workbook and is not loaded. {remedy}"
+    scan.workbooks.append(path)
+    scan.warnings.append(f"{path} is a workbook and is not loaded. {remedy}")
