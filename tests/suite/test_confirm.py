@@ -34,6 +34,16 @@ def test_confirming_one_snapshot_lets_no_other_through(full):
     assert len(full.rows()) >= 20
 
 
+def test_confirming_one_tables_stop_lets_no_other_table_through(full):
+    full.config["silver"]["other"] = dict(full.silver)
+    full.run()
+    snapshot(full, 1)
+    full.fails(ConfirmationNeeded, "would delete 99 of the 100", select=["bronze/t", "silver/t"])
+    failure = full.fails(ConfirmationNeeded, "would delete 99 of the 100", confirm=True)
+    assert list(failure.errors) == ["silver/other"]
+    assert (len(full.rows()), len(full.rows(table="silver/other"))) == (1, 100)
+
+
 def test_a_stop_that_has_grown_stops_again(site):
     site.load("id,v", "1,a", "2,a", "3,a", "4,a", "5,a")
     site.sql("DELETE FROM {bronze} WHERE id = '1'")

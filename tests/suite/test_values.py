@@ -9,6 +9,7 @@ import pytest
 
 from incremental_assets import DeclarationError, IncrementalError
 from incremental_assets.sources.files.paths import FORMATS
+from tests.files.helpers import plain_workbook
 from tests.site import counts, table_key
 
 AMOUNTS = {"id": "bigint", "unit_price": "decimal(9,3)", "note": {"type": "text", "optional": True}}
@@ -119,6 +120,27 @@ def test_only_the_text_of_csv_is_trimmed_in_a_folder_of_several_formats(site):
     assert site.rows() == [("A", "x", 1), ("A ", " y", 2), ("B", "  indented", 3), ("C", "padded", 4)]
     site.deliver('{"id": "D", "v": "", "n": 5}', suffix=".jsonl")
     assert site.run().open_rejects == 0
+
+
+@pytest.mark.engines("duckdb")
+def test_a_value_that_another_writer_spells_otherwise_is_unchanged(site):
+    for unit, count, expected in [("ns", 90 * 10**9, "inserted"), ("us", 90 * 10**6, "unchanged")]:
+        table = pa.table({"id": [1], "v": pa.array([count], pa.duration(unit))})
+        pq.write_table(table, site.deliver(suffix=".parquet"))
+        assert counts(site.run()) == {expected: 1}
+    for nested, expected in [('{"a": 1, "b": 2}', "inserted"), ('{"b":2,"a":1}', "unchanged")]:
+        site.deliver(f'{{"id": 2, "v": {nested}}}', suffix=".jsonl")
+        assert counts(site.run()) == {expected: 1}
+    assert site.rows() == [(1, "P0DT0H1M30S"), (2, '{"a":1,"b":2}')]
+
+
+@pytest.mark.engines("duckdb")
+def test_the_result_of_a_formula_fits_the_decimal_that_excel_shows(site):
+    site.declare({"id": "decimal(18,2)"}, files={"format": "xlsx"})
+    rows = '<row><c t="str"><v>id</v></c></row><row><c><f>1.1+2.2</f><v>3.3000000000000003</v></c></row>'
+    site.deliver(suffix=".xlsx").write_bytes(plain_workbook(rows))
+    site.run()
+    assert site.rows() == [(Decimal("3.30"),)]
 
 
 @pytest.mark.engines("duckdb")
