@@ -1,6 +1,7 @@
 """Reading a source database's catalogue for `init` and `doctor`: its names, and the tables that a pipeline lacks."""
 
 import re
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
 from incremental_assets.core.errors import DeclarationError
@@ -15,26 +16,34 @@ def lacking_tables(declaration: Declaration, connection: str, db: Reader) -> lis
     `db` is the block's connection. A table without `keys` cannot simply be added.
     """
     block = declaration.replicate[connection]
-    already_read = _tables_read(declaration, connection, db)
     lacking = []
-    for table in db.tables(schema_of(db, block.schema_)):
-        is_excluded = any(fnmatchcase(table.name.lower(), glob.lower()) for glob in block.exclude)
-        if not is_excluded and (table.schema, table.name) not in already_read:
+    for table in unread(declaration, [connection], db, tables=db.tables(schema_of(db, block.schema_))):
+        if not any(fnmatchcase(table.name.lower(), glob.lower()) for glob in block.exclude):
             lacking.append(table)
     return lacking
 
 
-def _tables_read(declaration: Declaration, connection: str, db: Reader) -> set[tuple[str | None, str]]:
-    """Return the schema and the name of each table that a Bronze reads through a connection."""
-    default_schema = db.default_schema()
-    tables = set()
+def unread(
+    declaration: Declaration, connections: Collection[str], db: Reader, *, tables: Iterable[Listed]
+) -> list[Listed]:
+    """Return the tables that no Bronze reads through any of some connections, which lead to `db`."""
+    already_read = set()
     for bronze in declaration.bronze.values():
         source = bronze.database
-        if source and source.table and source.connection == connection:
-            *qualifiers, name = db.dialect.parse_table(source.table).parts
-            schema = qualifiers[-1] if qualifiers else default_schema
-            tables.add((schema, name))
-    return tables
+        if source and source.table and source.connection in connections:
+            already_read.add(place_of(db, source.table, db.default_schema()))
+    for connection in set(connections) & set(declaration.replicate):
+        block = declaration.replicate[connection]
+        for name, line in block.tables.items():
+            # A query that is named after a table which it reads stands for that table, and may hide a part of it.
+            if re.search(rf"\b{name}\b", str(line.get("query") or ""), re.IGNORECASE):
+                already_read.add(place_of(db, name, schema_of(db, block.schema_)))
+    return [table for table in tables if (table.schema, table.name) not in already_read]
+
+
+def place_of(db: Reader, written: str, default_schema: str | None) -> tuple[str | None, ...]:
+    """Return the schema and the name of a table, as the catalogue spells them."""
+    return (default_schema, *db.dialect.parse_table(written).parts)[-2:]
 
 
 def schema_of(db: Reader, written: str | None) -> str:

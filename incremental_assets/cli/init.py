@@ -69,7 +69,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--table", action="append", metavar="SCHEMA.TABLE", help="any number of times; default: all of the schema"
     )
     database.add_argument("--cursor", type=_columns, default=[], metavar="A,B", help="when a row last changed")
-    database.add_argument("--update", action="store_true", help="add new tables to the pipeline that is here")
+    database.add_argument("--connection", metavar="NAME", help="default: source, or with --update the database's name")
+    database.add_argument("--prefix", metavar="TEXT", help="starts the tables' names; default: only where names clash")
+    database.add_argument(
+        "--update", action="store_true", help="add new tables, or the URL's database, to the pipeline that is here"
+    )
+    database.add_argument("--environment", metavar="NAME", help="with --update: one of the file's `environments`")
 
 
 def init(
@@ -78,36 +83,51 @@ def init(
     schema: str | None,
     table: list[str] | None,
     cursor: list[str],
+    connection: str | None,
+    prefix: str | None,
     update: bool,
+    environment: str | None,
     **file_options: Any,
 ) -> str:
-    """Write the two files into the working folder, never over another, and return what to tell the user."""
+    """Write the two files into this folder, never over another, or `update` one. Return what to tell the user."""
     # Imported here, so that the other commands do not pay for DuckDB and ruamel.yaml.
     from incremental_assets.cli import from_database, from_files
     from incremental_assets.cli.proposal import printable
     from incremental_assets.cli.questions import Questions
-    from incremental_assets.cli.update import update as add_new_tables
+    from incremental_assets.cli.update import update as update_file
 
     answers = {option: file_options.pop(option.removeprefix("--").replace("-", "_")) for option in _ANSWERS}
     answers = {option: values for option, values in answers.items() if values}
     file_options = {name: value for name, value in file_options.items() if value is not None}
-    if update:
-        if source or answers or schema or table or cursor or file_options:
-            raise DeclarationError("--update takes nothing else: the pipeline names its connections and schemas.")
-        return add_new_tables(own_file() or PIPELINE)
-    if not source:
-        raise DeclarationError("Name a folder, a file or the URL of a database, or give --update.")
-    if PIPELINE.exists():
-        raise DeclarationError(f"{PIPELINE.absolute()} exists, and was left as it is. Move it, or use another folder.")
-    if from_database.is_database(source):
+    request = None
+    if source and from_database.is_database(source):
         key = answers.pop("--key", [])
         if file_options or answers:
             raise DeclarationError("A database takes --table or --schema, and no option for files.")
-        proposal = from_database.propose(source, schema, named=table or (), key=key, cursor=cursor)
-    elif schema or table or cursor:
-        raise DeclarationError(
-            "--schema, --table and --cursor go with a URL that starts with postgresql://, mysql:// or oracle://."
+        request = from_database.Request(
+            url=source, schema=schema, named=table or (), key=key, cursor=cursor, connection=connection, prefix=prefix
         )
+    elif schema or table or cursor or connection or prefix:
+        raise DeclarationError(
+            "--schema, --table, --cursor, --connection and --prefix go with a URL that starts with postgresql://, "
+            "mysql:// or oracle://."
+        )
+    if update:
+        if answers or file_options or (source and not request):
+            raise DeclarationError("--update adds the tables of databases. Give it a database's URL, or nothing else.")
+        path = own_file()
+        if not path:
+            raise DeclarationError(f"There is no {PIPELINE} here to add to. To write one, run init without --update.")
+        return update_file(path, environment, request)
+    if environment:
+        raise DeclarationError("--environment goes with --update.")
+    if not source:
+        raise DeclarationError("Name a folder, a file or the URL of a database, or give --update.")
+    if PIPELINE.exists():
+        remedy = "To add this database to it, give --update." if request else "Move it, or use another folder."
+        raise DeclarationError(f"{PIPELINE.absolute()} exists, and was left as it is. {remedy}")
+    if request:
+        proposal = from_database.propose(request)
     else:
         proposal = from_files.propose(source, file_options, Questions(answers))
 

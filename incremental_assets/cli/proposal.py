@@ -1,25 +1,32 @@
-"""A proposed pipeline, and its text as commented YAML.
+"""A proposed pipeline, and its text as commented YAML: a file of its own, or lines in a file that exists.
 
 A proposal is made of plain dicts. Each dict is a nested block of the file, and any other value takes one line. A `Line`
-gives such a value a comment, or switches it off. ruamel.yaml writes the text.
+gives such a value a comment, or switches it off. ruamel.yaml writes each name and value.
+
+For a file that exists, ruamel.yaml also finds the place, and `Document` puts the new lines there. The file is not
+dumped again as a whole, since that would even out its indentation, its spacing and its line endings.
 """
 
 import io
 import re
 import sys
+import textwrap
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, MappingNode, Node, SequenceNode, tokens
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.error import CommentMark
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
-from ruamel.yaml.tokens import CommentToken
 
 from incremental_assets.core import names
+from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.secrets import secrets_in
+
+Keys = tuple[str, ...]  # that lead from the top of a file to one of its blocks
 
 _COMMENT_COLUMN = 36
 _INDENT = 2
@@ -70,9 +77,8 @@ class Proposal:
         sections = []
         for name, block in blocks.items():
             if block:
-                section = _block({name: block}, indent=0)
-                section.yaml_set_start_comment(_TITLES[name])
-                sections.append(_dump(section))
+                title = [f"# {line}" for line in _TITLES[name].splitlines()]
+                sections.append("\n".join([*title, *block_lines({name: block}), ""]))
         return "\n".join(sections)
 
     def summary(self) -> Iterator[str]:
@@ -96,12 +102,12 @@ def _holds_secret(url: str) -> bool:
     return any(secrets_in(url))
 
 
-def table_name(text: str, taken: Collection[str] = ()) -> str:
-    """Return a name that a declaration accepts, as close to `text` as its letters allow."""
+def table_name(text: str, taken: Collection[str] = (), prefix: str = "") -> str:
+    """Return a name that a declaration accepts, as close to `text` as its letters allow, and free after `prefix`."""
     letters = unicodedata.normalize("NFKD", names.snake(text)).encode("ascii", "ignore").decode()
     name = re.sub("_+", "_", letters).lstrip("_0123456789")
-    name = name[:_LONGEST_TABLE_NAME].rstrip("_")
-    return names.distinct([*taken, name or "data"])[-1]
+    name = name[: _LONGEST_TABLE_NAME - len(prefix)].rstrip("_") or "data"
+    return names.distinct([*taken, prefix + name])[-1].removeprefix(prefix)
 
 
 def one_or_list(items: Sequence[str]) -> str | list[str]:
@@ -113,7 +119,7 @@ def describe_line(name: str, line: Line) -> str:
     """Describe a table's line in `replicate`, for someone who has not opened the file."""
     if not line.active:
         return f"{name}: left out: {printable(line.comment)}"
-    settings = ", ".join(f"{role} {value_text(line.value[role])}" for role in ("key", "cursor") if role in line.value)
+    settings = ", ".join(f"{role} {value_text(line.value[role])}" for role in ("key", "cursor") if line.value.get(role))
     if line.comment:
         return f"{name}: {settings} ({line.comment})"
     return f"{name}: {settings}"
@@ -138,32 +144,22 @@ def line_text(name: str, line: Line, indent: int) -> str:
     if line.comment:
         column = _comment_column(name, line, indent=len(margin))
         entry.yaml_add_eol_comment(_comment(line), name, column - len(margin))
-    return margin + _dump(entry).removesuffix("\n")
+    return _indented(entry, margin)
 
 
-def _block(block: Mapping[str, Any], indent: int) -> CommentedMap:
-    """Convert a block whose keys will stand at `indent`. Lines that are switched off become comments in their place."""
-    mapping = CommentedMap()
-    switched_off: list[CommentToken] = []  # since the last key
+def block_lines(block: Mapping[str, Any], *, indent: int = 0, step: int = _INDENT) -> Iterator[str]:
+    """Yield the lines of a block whose keys stand at `indent`. Each nested block goes `step` further in."""
     for name, value in block.items():
-        if isinstance(value, Line) and not value.active:
-            switched_off.append(CommentToken(line_text(name, value, indent) + "\n", CommentMark(0)))
-            continue
-        if isinstance(value, dict):
-            mapping[_inline(name)] = _block(value, indent + _INDENT)
-        elif isinstance(value, Line):
-            mapping[_inline(name)] = _inline(value.value)
-            if value.comment:
-                mapping.yaml_add_eol_comment(_comment(value), name, _comment_column(name, value, indent))
+        if isinstance(value, dict) and value:
+            yield _indented({_inline(name): None}, " " * indent)
+            yield from block_lines(value, indent=indent + step, step=step)
         else:
-            mapping[_inline(name)] = _inline(value)
-        if switched_off:
-            mapping.yaml_key_comment_extend(name, [None, switched_off])
-            switched_off = []
-    if switched_off:
-        mapping.ca.comment = [None, None]  # without this, ruamel.yaml leaves out the comments at a mapping's end
-        mapping.yaml_end_comment_extend(switched_off)
-    return mapping
+            yield line_text(name, value if isinstance(value, Line) else Line(value), indent)
+
+
+def _indented(entry: Mapping[str, Any], margin: str) -> str:
+    """Return an entry as YAML behind a margin. A key that is very long, or has a line break, takes a second line."""
+    return textwrap.indent(_dump(entry), margin).removesuffix("\n")
 
 
 def _inline(value: Any) -> Any:
@@ -199,3 +195,140 @@ def _dump(mapping: Mapping[str, Any]) -> str:
     text = io.StringIO()
     writer.dump(mapping, text)
     return text.getvalue().removeprefix("%YAML 1.1\n---\n")
+
+
+# Adding to a file that exists
+
+
+class Document:
+    """A YAML text, with the place of each of its nodes."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        spaced = text.replace("\t", " ")  # ruamel.yaml refuses a tab before a comment, which our loader takes
+        self._root = yaml_parser().compose(spaced)
+        self._tokens = [token for token in yaml_parser().scan(spaced) if token.start_mark.index < token.end_mark.index]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Read a file that our loader has taken."""
+        try:
+            return cls(path.read_bytes().decode())  # not `read_text`, which would change the line endings
+        except (UnicodeError, YAMLError):  # whose messages quote the text
+            raise DeclarationError(f"{path} cannot be edited. Save it as plain YAML in UTF-8.") from None
+
+    def find(self, keys: Keys) -> Node | None:
+        """Return the node that some keys lead to, where it is written: for an alias, that is at its anchor."""
+        node: Node | None = self._root
+        for key in keys:
+            node = _children(node).get(key)
+        return node
+
+    def comments(self, keys: Keys) -> Iterator[str]:
+        """Yield each run of comments in a block or right below it, and in the blocks that it refers to."""
+        mappings = _mappings_in(self.find(keys))
+        starts = [token.end_mark.index for token in self._tokens]
+        ends = [*(token.start_mark.index for token in self._tokens[1:]), len(self.text)]
+        for start, end in zip(starts, ends, strict=True):
+            gap = self.text[start:end]
+            if "#" in gap and any(node.start_mark.index <= end and start <= node.end_mark.index for node in mappings):
+                yield gap
+
+    def with_entries(self, keys: Keys, entries: Mapping[str, Any]) -> "Document":
+        """Return the document with more entries at the end of a block, which is made if it is not there."""
+        mapping = self.find(keys)
+        if not isinstance(mapping, MappingNode):
+            return self.with_entries(keys[:-1], {keys[-1]: entries})
+        if mapping.flow_style:
+            return Document(self._added_in_braces(mapping, as_loaded(entries)))
+        return Document(self._added_below(mapping, entries))
+
+    def _added_below(self, mapping: MappingNode, entries: Mapping[str, Any]) -> str:
+        """Return the text with lines at the end of an indented block, after any that are commented out."""
+        if not entries:
+            return self.text
+        indent = _indent_of(mapping)
+        # The node ends where the next setting starts. The blank lines and outer comments before that stay below ours.
+        above = self.text[: mapping.end_mark.index].splitlines(keepends=True)
+        while not (above[-1].strip() and above[-1].startswith(" " * indent)):
+            above.pop()
+        head = "".join(above)
+        tail = self.text[len(head) :]
+        if not head.endswith("\n"):
+            head += self._line_ending()
+        if mapping is self._root:
+            head += self._line_ending()
+        lines = block_lines(entries, indent=indent, step=self._indent_step())
+        return head + "".join(line + self._line_ending() for line in lines) + tail
+
+    def _added_in_braces(self, mapping: MappingNode, entries: Mapping[str, Any]) -> str:
+        """Return the text with entries before a block's closing brace: a line for each, if the brace has its own."""
+        if not entries:
+            return self.text
+        brace = mapping.end_mark.index - 1
+        last = [token for token in self._tokens if token.end_mark.index <= brace][-1]
+        head = self.text[: last.end_mark.index]
+        if not isinstance(last, tokens.FlowEntryToken | tokens.FlowMappingStartToken):
+            head += ","
+        written = [line_text(name, Line(value), indent=0) for name, value in entries.items()]
+        brace_line = self.text.rfind("\n", last.end_mark.index, brace) + 1
+        if not (brace_line and mapping.value):
+            space = " " if mapping.value else ""
+            return head + space + ", ".join(written) + self.text[last.end_mark.index :]
+        lines = f",{self._line_ending()}".join(" " * _indent_of(mapping) + line for line in written)
+        return head + self.text[last.end_mark.index : brace_line] + lines + self._line_ending() + self.text[brace_line:]
+
+    def _line_ending(self) -> str:
+        return "\r\n" if "\r\n" in self.text else "\n"
+
+    def _indent_step(self) -> int:
+        """Return by how much the file indents a block."""
+        for _, node in self._root.value:
+            if isinstance(node, MappingNode) and not node.flow_style:
+                return _indent_of(node) - _indent_of(self._root)
+        return _INDENT
+
+
+def yaml_parser() -> YAML:
+    """Return a parser that tells where each node, token and event is."""
+    parser = YAML(typ="safe", pure=True)
+    parser.version = (1, 1)  # as PyYAML reads the file
+    return parser
+
+
+def _indent_of(mapping: MappingNode) -> int:
+    first_key, _ = mapping.value[0]
+    return int(first_key.start_mark.column)
+
+
+def _children(node: Node | None) -> dict[str, Node]:
+    """Return the values of a mapping by their keys, with those that `<<` brings in. Any other node has none."""
+    if not isinstance(node, MappingNode):
+        return {}
+    children = {str(key.value): value for key, value in node.value}
+    merged = children.pop("<<", None)
+    for other in merged.value if isinstance(merged, SequenceNode) else [merged]:
+        children = _children(other) | children
+    return children
+
+
+def _mappings_in(node: Node | None) -> list[MappingNode]:
+    """Return a node and all that it holds or refers to, as far as they are mappings."""
+    if isinstance(node, SequenceNode):
+        return [mapping for item in node.value for mapping in _mappings_in(item)]
+    if isinstance(node, MappingNode):
+        return [node, *(mapping for _, value in node.value for mapping in _mappings_in(value))]
+    return []
+
+
+def as_loaded(block: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a proposed block as it will load: without comments, and without the lines that are switched off."""
+    plain = {}
+    for name, value in block.items():
+        if isinstance(value, dict):
+            plain[name] = as_loaded(value)
+        elif not isinstance(value, Line):
+            plain[name] = value
+        elif value.active:
+            plain[name] = value.value
+    return plain

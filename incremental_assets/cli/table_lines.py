@@ -1,25 +1,35 @@
 """Proposing the lines of a `replicate` block: each table's key, and for a large table its cursor.
 
-A key comes from the catalogue. A table that cannot be copied gets a line that is commented out, and says why.
+A key comes from the catalogue. A table that cannot be copied gets a line that is commented out, and says why. Such
+lines, and those that the user has commented out, are read back for `init --update`.
 """
 
 import dataclasses
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
+
+from ruamel.yaml import events
+from ruamel.yaml.error import YAMLError
 
 from incremental_assets.cli import roles
 from incremental_assets.cli.catalogue import as_written
-from incremental_assets.cli.proposal import Line, one_or_list, table_name
+from incremental_assets.cli.proposal import Line, one_or_list, table_name, yaml_parser
 from incremental_assets.cli.questions import Questions
+from incremental_assets.core import names
 from incremental_assets.core.errors import AccessDenied, DeclarationError, MissingObject
 from incremental_assets.core.types import NUMBER, TEXT
+from incremental_assets.declaration.replicate import LINE_SETTINGS
 from incremental_assets.engines import Reader
 from incremental_assets.engines.catalogue import Listed
 from incremental_assets.sources.database.extract import WIDEST_DECIMAL
 from incremental_assets.sql.expressions import flag
 
 LARGE = 1_000_000  # rows. Up to here, the source's scan for a run without a cursor takes seconds.
-NO_KEY: dict[str, Any] = {"key": []}  # the settings of a line that is left as a comment
+_NO_KEY: dict[str, Any] = {"key": []}  # the settings of a line that is left as a comment
+_WAITING = re.compile(r"\{key: \[\].*\} +# ")  # those settings, with the reason
+_COMMENTED_LINE = re.compile(r""" *(['"]?)(?P<name>[a-z][a-z0-9_]*)\1 *: *(?P<settings>(?:[{&*#~]|null\b).*)?""")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -31,32 +41,48 @@ class Choices:
     cursor: Sequence[str] = ()
 
 
+class Shared(NamedTuple):
+    """The settings of a block that bear on its new lines."""
+
+    prefix: str = ""
+    cursor: Sequence[str] = ()
+
+
 def lines(
-    db: Reader, tables: Sequence[Listed], schema: str, *, taken: Collection[str] = (), choices: Choices | None = None
+    db: Reader,
+    tables: Sequence[Listed],
+    schema: str,
+    *,
+    taken: Collection[str] = (),
+    shared: Shared | None = None,
+    choices: Choices | None = None,
 ) -> dict[str, Line]:
-    """Return a line for each table, in a block for `schema`, under a name that is not `taken`."""
+    """Return a line for each table, in a block for `schema`, under a name that with the prefix is not `taken`."""
+    shared = shared or Shared()
     choices = choices or Choices()
 
     def is_renamed(table: Listed) -> bool:
         return table_name(table.name) != as_written(db, table.name)
 
     found: dict[str, Line] = {}
+    in_use = list(taken)
     for table in sorted(tables, key=is_renamed):  # of Events and events, the one whose name needs no change keeps it
-        name = table_name(table.name, taken=[*taken, *found])
+        name = table_name(table.name, in_use, shared.prefix)
+        in_use.append(shared.prefix + name)
         try:
-            line = _SourceTable(db, table, name).line(choices)
+            line = _SourceTable(db, table, name).line(choices, shared)
         except (AccessDenied, MissingObject, DeclarationError) as error:
             if choices.named:
                 raise
             reason = str(error).partition("\n")[0]
-            found[name] = Line(NO_KEY, reason, active=False)
-            continue
+            line = Line(_NO_KEY, reason, active=False)
         written = as_written(db, table.name)
         if table.schema != schema:
             written = f"{as_written(db, table.schema)}.{written}"
         if written != name:
-            line = Line(line.value | {"table": written}, line.comment)
+            line = dataclasses.replace(line, value=line.value | {"table": written})
         found[name] = line
+    choices.questions.check_subjects()
     return dict(sorted(found.items()))
 
 
@@ -79,16 +105,25 @@ class _SourceTable:
         self._fields = db.describe(self._relation)
         self._schema = {column: field.carried_as or field.type for column, field in self._fields.items()}
 
-    def line(self, choices: Choices) -> Line:
+    def line(self, choices: Choices, shared: Shared) -> Line:
         """Return the table's settings, with a comment on whatever the user should check."""
         key = self._key(choices)
-        cursor = self._given_cursor(choices.cursor) if choices.cursor else self._proposed_cursor(key.columns)
+        has_shared_cursor = bool(shared.cursor) and all(names.fold(name) in self._schema for name in shared.cursor)
+        if choices.cursor:
+            cursor = self._given_cursor(choices.cursor)
+        elif has_shared_cursor:
+            cursor = Line([])
+        else:
+            cursor = self._proposed_cursor(key.columns)
         settings: dict[str, Any] = {"key": one_or_list(key.columns)}
         if key.is_guessed:
             settings["guessed"] = True
         notes = [comment for comment in (key.comment, cursor.comment) if comment]
         if cursor.value:
             settings["cursor"] = one_or_list(cursor.value)
+        elif shared.cursor and not has_shared_cursor:
+            settings["cursor"] = None
+            notes.append("it lacks the block's cursor")
         if too_wide := self._too_wide_numbers():
             settings["column_types"] = dict.fromkeys(too_wide, "text")
             notes.append(f"{WIDEST_DECIMAL} would not hold every value")
@@ -190,3 +225,57 @@ class _SourceTable:
 def _unquoted(identifier: str) -> str:
     quote = identifier[0]
     return identifier[1:-1].replace(quote + quote, quote)
+
+
+# Lines that are commented out
+
+
+class CommentedLine(NamedTuple):
+    """A line of `tables` that is commented out."""
+
+    name: str
+    table: str  # as it is written
+    is_waiting: bool  # `init` wrote it for a table that had no key or could not be read, so it keeps nothing out
+
+
+def commented_lines(comment: str) -> Iterator[CommentedLine]:
+    """Yield the lines of `tables` in a run of comments, whether they are in braces or spread over several lines."""
+    rows = [re.sub(r"^[\s#]*", lambda margin: " " * len(margin[0]), row).rstrip() for row in comment.splitlines()]
+    for number, row in enumerate(rows):
+        if row.strip() == "tables:":  # of another block, which is commented out as a whole
+            return
+        found = _COMMENTED_LINE.fullmatch(row)
+        if not found:
+            continue
+        settings = _settings_in(_first_entry(rows[number:]))
+        if settings and settings.keys().isdisjoint(["<<", *LINE_SETTINGS]):  # such as a line's `rules`
+            continue
+        is_waiting = bool(_WAITING.match(found["settings"] or ""))
+        yield CommentedLine(found["name"], settings.get("table") or found["name"], is_waiting)
+
+
+def _first_entry(rows: Sequence[str]) -> str:
+    """Return the first row, with the rows below it that are indented further."""
+    first, *others = rows
+    deeper = " " * (len(first) - len(first.lstrip()) + 1)
+    entry = [first]
+    for row in others:
+        if row and not row.startswith(deeper):
+            break
+        entry.append(row)
+    return "\n".join(entry)
+
+
+def _settings_in(line: str) -> dict[str, str]:
+    """Return a line's settings as far as it is valid YAML, with an empty text for each value that is not a scalar."""
+    items = []
+    depth = 0
+    with suppress(YAMLError):
+        for event in yaml_parser().parse(re.sub(r"(?<=\}) [^{}]*\Z", "", line)):  # without a remark after the braces
+            if isinstance(event, events.NodeEvent) and depth == 2:
+                items.append(getattr(event, "value", ""))
+            if isinstance(event, events.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, events.CollectionEndEvent):
+                depth -= 1
+    return dict(zip(items[::2], items[1::2], strict=False))

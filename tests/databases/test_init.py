@@ -77,6 +77,8 @@ def test_several_tables_are_named_and_large_ones_get_a_cursor(replica, init, mon
     _, tables = init("--table", "t", "--table", '"Sales".t')
     second = {"key": "id", "cursor": "id", "table": '"Sales".t'}
     assert tables == {"t": {"key": "code"}, "t_2": second}
+    reconcile = Pipeline.from_yaml(PIPELINE).bronze["t_2"].database.reconcile
+    assert reconcile.schedule and reconcile.repair and reconcile.deletes  # though the file says nothing of it
     assert loaded().read("silver/t_2")["id"].tolist() == [1, 2]
 
 
@@ -170,16 +172,6 @@ def test_update_keeps_the_layout_and_names_stay_text(replica, init, before, afte
     _, tables = init("--update")
     assert tables["on"] == {"key": "null"}
     assert PIPELINE.read_text(encoding="utf-8") == f"{head.rstrip()}\n      'on': {{key: 'null'}}\n{after}"
-
-
-@sources("postgres")
-def test_update_shows_the_lines_that_it_cannot_place(replica, init):
-    replica.change("CREATE TABLE a (id int PRIMARY KEY)", "CREATE TABLE b (id int PRIMARY KEY)")
-    text = EDITED.partition("replicate")[0] + "replicate: {source: {tables: {a: {key: id}}}}"
-    PIPELINE.write_text(text)
-    with pytest.raises(SystemExit, match=r"by hand:\n  b: \{key: id\}"):
-        init("--update")
-    assert PIPELINE.read_text() == text
 
 
 @sources(slow=["snowflake"])

@@ -62,6 +62,8 @@ def test_in_python_it_takes_objects_and_changes_none_of_them():
         (declared({"t": {"key": "id"}}, table="a"), "cannot hold for every table"),
         (declared({"t": {"key": "id"}}, schema="a; b"), "not a schema's name"),
         (declared({"t": "id"}), r"as in \{key: id\}"),
+        (declared({"t": {"key": "id"}}, prefix="shop__"), "replicate.shop.prefix: .* cannot start a name"),
+        (declared({"t" * 44: {"key": "id"}}, prefix="shop_"), "shorten `prefix`"),
         (declared({"Events": {"key": "id"}}), "cannot be a name"),
         (declared({"t": {"key": "id", "start": "2026-01-01"}}), "`start` is a time of the `cursor`"),
         (declared({"t": {"key": "id"}}, {"connections": {}}), "no connection is named 'shop'"),
@@ -72,3 +74,16 @@ def test_in_python_it_takes_objects_and_changes_none_of_them():
 def test_a_mistake_is_named_by_its_place(content, message):
     with pytest.raises(DeclarationError, match=message):
         Pipeline.from_content(content, Path(), "pipeline.yaml")
+
+
+def test_a_prefix_names_the_tables_and_not_their_source():
+    content = declared({"t": {"key": "id"}, "u": {"key": "id", "table": "other"}}, prefix="shop_", schema="public")
+    content["bronze"] = {"t": {"files": {"path": "x"}}}
+    pipeline = Pipeline(**content)
+    assert [pipeline.bronze[name].database.table for name in ("shop_t", "shop_u")] == ["public.t", "public.other"]
+    assert {name: table.sources for name, table in pipeline.silver.items()} == {
+        "shop_t": ("shop_t",),
+        "shop_u": ("shop_u",),
+    }
+    assert Pipeline(**pipeline.model_dump(mode="json")) == pipeline
+    jsonschema.validate(content, json_schema())
