@@ -123,6 +123,10 @@ class Reader(ABC):
         """Return the tables of a schema, which is spelled as the catalogue has it."""
         raise DeclarationError(f"{self.name}: its tables cannot be listed. Write their lines by hand.")
 
+    def describe_table(self, table: Table) -> dict[str, Field]:
+        """Return all the columns of a source's table, by folded name. The invisible ones, which `*` omits, are last."""
+        return self.describe(table)
+
     def label(self, table: str, batch_id: str) -> None:
         """Show the table and the run to whoever looks at the server's sessions."""
 

@@ -14,9 +14,9 @@ from pymysql.cursors import SSCursor
 from incremental_assets.core import errors
 from incremental_assets.core.redaction import without_values
 from incremental_assets.core.types import Schema
-from incremental_assets.engines.catalogue import Listed, listed
+from incremental_assets.engines.catalogue import KeyColumn, Listed, listed
 from incremental_assets.engines.mysql import activity, values
-from incremental_assets.engines.mysql.dialect import MySQLDialect
+from incremental_assets.engines.mysql.dialect import MySQLDialect, backticked
 from incremental_assets.engines.mysql.login import connect_arguments, verifies_server
 from incremental_assets.engines.reader import BATCH_ROWS, OpenTransactions, Reader, T
 from incremental_assets.engines.tls import UnverifiedServer
@@ -50,6 +50,11 @@ _TABLES = """SELECT table_name FROM information_schema.tables
 WHERE table_schema = {schema} AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')"""
 _KEYS = """SELECT table_name, index_name, index_name = 'PRIMARY', column_name, nullable <> 'YES'
 FROM information_schema.statistics WHERE table_schema = {schema} AND non_unique = 0 ORDER BY seq_in_index"""
+# MariaDB adds this column to each key of a system-versioned table. All current rows have the same value in it.
+_ROW_ENDS = """SELECT table_name, column_name FROM information_schema.columns
+WHERE table_schema = {schema} AND generation_expression = 'ROW END'"""
+_INVISIBLE = """SELECT column_name FROM information_schema.columns WHERE table_schema = {schema} AND table_name = {table}
+AND extra LIKE '%INVISIBLE%' AND privileges LIKE '%select%' ORDER BY ordinal_position"""
 
 
 class MySQLReader(Reader):
@@ -216,4 +221,14 @@ class MySQLReader(Reader):
     def tables(self, schema: str) -> list[Listed]:
         names = self.rows(_TABLES.format(schema=self.dialect.string(schema)))
         key_columns = self.rows(_KEYS.format(schema=self.dialect.string(schema)))
-        return listed(schema, names, key_columns)
+        row_ends = set(self.rows(_ROW_ENDS.format(schema=self.dialect.string(schema))))
+        columns = [KeyColumn(*row) for row in key_columns]
+        return listed(schema, names, [column for column in columns if (column.table, column.name) not in row_ends])
+
+    def describe_table(self, table: Table) -> dict[str, Field]:
+        *schema, name = map(self.dialect.string, table.parts)
+        invisible = self.rows(_INVISIBLE.format(schema=schema[-1] if schema else "DATABASE()", table=name))
+        if not invisible:
+            return self.describe(table)
+        columns = ", ".join(f"t.{backticked(column)}" for (column,) in invisible)
+        return self.describe(f"(SELECT t.*, {columns} FROM {table} t)")

@@ -19,7 +19,7 @@ from incremental_assets.engines.catalogue import Listed, listed
 from incremental_assets.engines.oracle import activity, values
 from incremental_assets.engines.oracle.dialect import OracleDialect, is_lob
 from incremental_assets.engines.reader import OpenTransactions, Reader, T
-from incremental_assets.sql.dialect import Field, Table
+from incremental_assets.sql.dialect import Field, Table, quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -82,6 +82,11 @@ FROM all_indexes i JOIN all_ind_columns c ON c.index_owner = i.owner AND c.index
 LEFT JOIN all_tab_columns t ON t.owner = i.table_owner AND t.table_name = i.table_name AND t.column_name = c.column_name
 WHERE i.table_owner = {owner} AND i.uniqueness = 'UNIQUE'
 ORDER BY 6"""
+# An invisible column has no position. This view leaves out the hidden columns that Oracle makes for itself.
+_INVISIBLE = """
+SELECT column_name FROM all_tab_columns WHERE owner = {owner} AND table_name = {table} AND column_id IS NULL
+ORDER BY column_name"""
+_CURRENT_SCHEMA = "SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA')"
 
 
 class OracleReader(Reader):
@@ -194,6 +199,14 @@ class OracleReader(Reader):
         finally:
             self._describing = False
 
+    def describe_table(self, table: Table) -> dict[str, Field]:
+        *schema, name = map(self.dialect.string, table.parts)
+        invisible = self.rows(_INVISIBLE.format(owner=schema[-1] if schema else _CURRENT_SCHEMA, table=name).strip())
+        if not invisible:
+            return self.describe(table)
+        columns = ", ".join(f"t.{quoted(column)}" for (column,) in invisible)
+        return self.describe(f"(SELECT t.*, {columns} FROM {table} t)")
+
     def _field(self, description: Any) -> Field:
         return values.field(description)
 
@@ -219,7 +232,7 @@ class OracleReader(Reader):
         return activity.open_transactions(self, select, self._logged_in)
 
     def default_schema(self) -> str | None:
-        return str(self.row("SELECT SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA') FROM dual")[0])
+        return str(self.row(f"SELECT {_CURRENT_SCHEMA} FROM dual")[0])
 
     def tables(self, schema: str) -> list[Listed]:
         owner = self.dialect.string(schema)

@@ -31,7 +31,7 @@ class Extract:
         self.relation = str(self.table or f"({settings.query}\n)")
         self.where = f"({settings.where}\n)" if settings.where else "1 = 1"
         self.zone = ZoneInfo(settings.timezone or "UTC")  # `zones` allows for the source's own
-        self._fields = source.describe(self.relation)
+        self._fields = source.describe_table(self.table) if self.table else source.describe(self.relation)
 
         self.key = [self._find("key", name) for name in settings.key]
         cursors = [self._find("cursor", name) for name in settings.cursor]

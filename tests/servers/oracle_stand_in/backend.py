@@ -34,6 +34,11 @@ _LOBS = """
     SELECT '"' || attname || '"' FROM pg_attribute
     WHERE attrelid = to_regclass($1) AND atttypid IN ('clob'::regtype, 'blob'::regtype)
 """
+_COLUMNS = """
+    SELECT quote_ident(attname), atttypid = 'invisible'::regtype FROM pg_attribute
+    WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+"""
+_ALL_COLUMNS = re.compile(r'SELECT (?P<star>\*|t\.\*)[^()]*? FROM (?P<table>[\w".]+) \w+(\) d)? WHERE 1 = 0$')
 _types = {}  # the same in every copy of the template
 
 
@@ -102,7 +107,8 @@ class Backend:
         elif named := re.fullmatch("SET TRANSACTION NAME (.*)", sql):
             self._write(f"SET LOCAL application_name = {named[1]}")
         elif verb in ("SELECT", "WITH") and "FOR UPDATE" not in sql and not self._in_transaction:
-            return _result(self._send(oracle_sql.translate(sql)))  # only a write starts a transaction
+            query = self._without_invisible(oracle_sql.translate(sql))
+            return _result(self._send(query))  # only a write starts a transaction
         else:
             self._check_binds(oracle_sql.translate(sql), rows)
             return self._write(oracle_sql.translate(sql), rows)
@@ -134,6 +140,15 @@ class Backend:
             return cursor.execute(sql, *rows)
         except psycopg.Error as error:
             raise BackendError(str(error)[:1000], ora_code=self._ora_code(error, sql)) from None
+
+    def _without_invisible(self, query):
+        """Return a query that describes a table, with only the visible columns in place of its `*`."""
+        found = _ALL_COLUMNS.search(query)
+        columns = self._send(_COLUMNS, [found["table"]]).fetchall() if found else []
+        visible = [name for name, is_invisible in columns if not is_invisible]
+        if len(visible) == len(columns):
+            return query
+        return query[: found.start("star")] + ", ".join(visible) + query[found.end("star") :]
 
     def _ora_code(self, error, sql):
         """Return the number that Oracle would give to an error of PostgreSQL's."""

@@ -40,6 +40,9 @@ CREATE FUNCTION dbms_crypto.hash(blob, int) RETURNS bytea RETURN sha256($1::byte
 -- Like 23ai's JSON, PostgreSQL's json has no equality.
 CREATE FUNCTION json_serialize(json) RETURNS clob RETURN $1::text::clob;
 
+-- The type of a column that is declared NUMBER INVISIBLE.
+CREATE DOMAIN invisible AS numeric;
+
 -- Empty text is NULL.
 CREATE FUNCTION ltrim(text, text) RETURNS text RETURN NULLIF(pg_catalog.ltrim($1, $2), '');
 CREATE FUNCTION rtrim(text, text) RETURNS text RETURN NULLIF(pg_catalog.rtrim($1, $2), '');
@@ -99,7 +102,8 @@ CREATE VIEW all_tables AS
     FROM pg_tables;
 CREATE VIEW all_tab_columns AS
     SELECT upper(table_schema) AS owner, upper(table_name) AS table_name, upper(column_name) AS column_name,
-        pg_catalog.left(is_nullable, 1) AS nullable
+        pg_catalog.left(is_nullable, 1) AS nullable,
+        CASE WHEN domain_name IS NULL OR domain_name <> 'invisible' THEN ordinal_position::int END AS column_id
     FROM information_schema.columns;
 CREATE VIEW all_indexes AS
     SELECT upper(t.relnamespace::regnamespace::text) AS owner, upper(i.relname) AS index_name, x.*,

@@ -32,6 +32,7 @@ _NOT_IN_19C = {
 }
 _REWRITES = {
     r"\bN?VARCHAR2\((\d+)( CHAR| BYTE)?\)": r"varchar(\1)",
+    r"\bNUMBER INVISIBLE\b": "invisible",
     r"\bNUMBER\b": "numeric",
     r"\bFLOAT\b": "numeric",
     r"\bBINARY_DOUBLE\b": "float8",
