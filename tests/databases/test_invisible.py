@@ -34,13 +34,14 @@ def test_a_copy_that_lacks_an_invisible_column_gains_it_for_all_rows(replica, cu
     replica.copy("id int, v text", "1, 'a'", "2, 'b'", cursor=cursor)
     replica.sync()
     replica.change("ALTER TABLE t ADD `Shelf No` int DEFAULT 7 INVISIBLE")
-    assert replica.sync() == {"updated": 2}
+    assert replica.sync()["updated"] == 2
     assert replica.rows() == [(1, "a", 7), (2, "b", 7)]
 
 
 @sources("mysql")
-def test_an_invisible_column_that_the_user_may_not_read_is_left_out(replica):
-    replica.copy("id int, salary int INVISIBLE, shelf int DEFAULT 7 INVISIBLE", "1")
+def test_a_user_with_grants_on_columns_gets_the_invisible_ones_among_them(replica):
+    withheld = "salary int INVISIBLE, " if MYSQLD else ""  # MariaDB would refuse the whole table
+    replica.copy(f"id int, {withheld}shelf int DEFAULT 7 INVISIBLE", "1")
     name = replica.theirs["url"].rpartition("/")[2]
     user = f"{name}@'127.0.0.1'"
     replica.change(f"CREATE USER {user} IDENTIFIED BY 'p'", f"GRANT SELECT (id, shelf), INSERT ON t TO {user}")

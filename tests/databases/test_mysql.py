@@ -8,11 +8,12 @@ import pytest
 
 from incremental_assets import DatabaseError, DeclarationError
 from incremental_assets.core.errors import AccessDenied, MissingObject
-from incremental_assets.core.types import BIGINT
+from incremental_assets.core.types import BIGINT, Type
 from incremental_assets.declaration import MySQL
 from incremental_assets.engines import connect_reader
+from incremental_assets.engines.mysql.dialect import MySQLDialect
 from tests.databases.replica import sources
-from tests.servers.mysql import PASSWORD
+from tests.servers.mysql import MYSQLD, PASSWORD, start
 from tests.suite.routes import blind
 
 pytestmark = sources("mysql")
@@ -86,6 +87,35 @@ def test_it_only_reads_and_leaves_nothing_on_its_session(replica):
         cursor = db.connection.cursor()
         cursor.execute("SELECT @@time_zone, @@autocommit, wipe()")
         assert cursor.fetchone() == ("SYSTEM", 1, 1)
+
+
+def test_a_geometry_has_its_longitude_first(replica):
+    replica.copy("id int, place geometry", "1, ST_GeomFromWKB(ST_AsWKB(POINT(0, 0)), 4326)")
+    order = ", 'axis-order=long-lat'" if MYSQLD else ""
+    replica.sync()
+    replica.change(f"UPDATE t SET place = ST_GeomFromText('POINT(139 35)', 4326{order})")
+    assert (replica.sync(), replica.rows()) == ({"updated": 1}, [(1, "SRID=4326;POINT(139 35)")])
+    assert "'axis-order=long-lat'" in MySQLDialect().to_text("place", Type("other", native="geometry"))
+
+
+@pytest.mark.parametrize("as_mysql", [False, True])
+def test_the_server_waits_for_a_slow_warehouse_and_the_session_is_left_as_it_was(replica, as_mysql):
+    with server_set(replica, net_write_timeout=1), reader(replica) as db:
+        if as_mysql:
+            db._is_mariadb = False  # MariaDB takes MySQL's hints for comments
+        (batch,) = db.stream("SELECT @@net_write_timeout", {"seconds": BIGINT})
+        assert batch.to_pydict() == {"seconds": [3600]}
+        cursor = db.connection.cursor()
+        cursor.execute("SELECT @@net_write_timeout")
+        assert cursor.fetchone() == (1,)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.skipif(bool(MYSQLD), reason="MySQL cannot make the tests' user then")
+def test_a_server_whose_innodb_only_reads_is_a_copy_as_an_aurora_reader_is(replica):
+    with start(options=["--innodb-read-only"]) as server, reader(replica, server.url("mysql")) as db:
+        assert db.row("SELECT @@read_only") == (0,)
+        assert db.open_transactions().is_copy
 
 
 def test_a_statement_is_cancelled_and_a_lost_session_is_replaced(replica):

@@ -49,7 +49,7 @@ class Server:
 
 
 @contextmanager
-def start(certified_as=None):
+def start(certified_as=None, options=()):
     program = MYSQLD or shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
     if not program:
         missing("MariaDB: apt-get install mariadb-server")
@@ -57,7 +57,7 @@ def start(certified_as=None):
         server = Server(free_port())
         common = _common_options(folder)
         _install(folder, common)
-        command = [program, *common, *_server_options(folder, server.port)]
+        command = [program, *common, *_server_options(folder, server.port), *options]
         if certified_as:
             server.certificates = certificates.issue(folder, certified_as)
             command += [f"--ssl-cert={server.certificates.certificate}", f"--ssl-key={server.certificates.key}"]

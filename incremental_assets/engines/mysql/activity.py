@@ -14,8 +14,10 @@ _TRIES = 20
 _ROUNDING = timedelta(seconds=2)  # an age is the difference of two times in whole seconds
 
 # A statement's NOW() is fixed when it starts, and it may wait for a table's lock before it has a transaction.
+# An Aurora reader has neither `read_only` nor a replication thread, but `innodb_read_only`.
 _SESSIONS = """SELECT UTC_TIMESTAMP(6), MAX(CASE WHEN command IN ('Query', 'Execute') AND NOT ({replicates})
-  AND id <> CONNECTION_ID() THEN time END), CONCAT(@@read_only) NOT IN ('0', 'OFF') OR MAX({replicates})
+  AND id <> CONNECTION_ID() THEN time END),
+  CONCAT(@@read_only) NOT IN ('0', 'OFF') OR @@innodb_read_only OR MAX({replicates})
 FROM information_schema.processlist""".format(replicates="user = 'system user' AND command <> 'Daemon'")
 # Starts are in the host's zone, so they are measured against our own. The token shows that the list is fresh.
 _TRANSACTIONS = """SELECT MAX(CASE WHEN trx_mysql_thread_id = CONNECTION_ID() AND LOCATE('{token}', trx_query)

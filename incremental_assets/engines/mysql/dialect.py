@@ -25,7 +25,7 @@ class MySQLTable(Table):
 
 
 class MySQLDialect(Dialect):
-    """MySQL's departures from the common SQL."""
+    """MySQL's departures from the common SQL. The setting `is_mariadb` says which of the two the server is."""
 
     type_names = {
         "text": "CHAR CHARACTER SET utf8mb4",
@@ -56,7 +56,9 @@ class MySQLDialect(Dialect):
                 return f"LOWER(HEX({value}))"
             case "geometry":  # as PostGIS spells it
                 system = f"CASE ST_SRID({value}) WHEN 0 THEN '' ELSE CONCAT('SRID=', ST_SRID({value}), ';') END"
-                return f"CONCAT({system}, ST_AsText({value}))"
+                # MySQL would put the latitude first in a geographic system. MariaDB never does, and takes no option.
+                options = "" if self.settings.get("is_mariadb") else ", 'axis-order=long-lat'"
+                return f"CONCAT({system}, ST_AsText({value}{options}))"
             case "decimal":
                 text = self.cast(value, TEXT)
                 bare = f"TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM {text}))"
@@ -95,7 +97,9 @@ class MySQLDialect(Dialect):
         """Return a value as a short text that holds no comma."""
         if column_type.kind == "text":  # hashed by its bytes, so that no collation hides an edit
             value = self.sha256(f"CONVERT({value} USING utf8mb4)")
-        elif column_type.kind == "binary" or column_type.native in ("geometry", "json"):
+        elif column_type.native == "geometry":  # by the text that is copied, so that one in another order differs
+            value = self.sha256(self.to_text(value, column_type))
+        elif column_type.kind == "binary" or column_type.native == "json":
             value = self.sha256(value)
         return f"COALESCE({self.cast(_in_full(value, column_type), TEXT)}, '-')"
 

@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 
 # For each statement alone, since a proxy may share the session.
 _PINNED = {"time_zone": "'+00:00'", "sql_select_limit": 2**64 - 1}
-_PINNED_ON_MARIADB = _PINNED | {"net_write_timeout": 3600}  # the server waits while the warehouse takes a batch
+_WRITE_TIMEOUT = 3600  # seconds that the server waits while the warehouse takes a batch
+_PINNED_ON_MARIADB = _PINNED | {"net_write_timeout": _WRITE_TIMEOUT}
 _OLDEST_MYSQL = (8, 0, 17)  # earlier ones pass over a statement's time zone
 _BATCH_BYTES = 4 << 20
 
@@ -53,8 +54,9 @@ FROM information_schema.statistics WHERE table_schema = {schema} AND non_unique 
 # MariaDB adds this column to each key of a system-versioned table. All current rows have the same value in it.
 _ROW_ENDS = """SELECT table_name, column_name FROM information_schema.columns
 WHERE table_schema = {schema} AND generation_expression = 'ROW END'"""
-_INVISIBLE = """SELECT column_name FROM information_schema.columns WHERE table_schema = {schema} AND table_name = {table}
-AND extra LIKE '%INVISIBLE%' AND privileges LIKE '%select%' ORDER BY ordinal_position"""
+_INVISIBLE = """SELECT column_name FROM information_schema.columns
+WHERE table_schema = {schema} AND table_name = {table} AND extra LIKE '%INVISIBLE%' AND privileges LIKE '%select%'
+ORDER BY ordinal_position"""
 
 
 class MySQLReader(Reader):
@@ -75,12 +77,12 @@ class MySQLReader(Reader):
         self.verifies_server = verifies_server(self._arguments)
         self._label = "incremental-assets"
         self._in_transaction = False
-        self.dialect = MySQLDialect({"schema": self._arguments["database"]})
         self._connection: Any = self._log_in()
         with self._connection.cursor() as cursor:
             cursor.execute("SELECT VERSION() LIMIT 1")  # a proxy makes up the one that it gives at login
             (version,) = cursor.fetchone()
         self._is_mariadb = "mariadb" in version.lower()
+        self.dialect = MySQLDialect({"schema": self._arguments["database"], "is_mariadb": self._is_mariadb})
         release = tuple(int(number) for number in re.findall(r"\d+", version)[:3])
         if not self._is_mariadb and release < _OLDEST_MYSQL:
             self.close()
@@ -176,13 +178,29 @@ class MySQLReader(Reader):
 
     def stream(self, select: str, schema: Schema) -> Generator[pa.RecordBatch, None, None]:
         self.note(select)
-        with self.snapshot(), self.translated(), self._unbuffered(select) as cursor:
+        with self.snapshot(), self.translated(), self._long_write_timeout(), self._unbuffered(select) as cursor:
             size = 100  # until it is known how large the rows are
             while rows := cursor.fetchmany(size):
                 batch = values.parse(schema, rows)
                 yield batch
                 rows_that_fit = _BATCH_BYTES * len(rows) // max(batch.nbytes, 1)
                 size = max(1, min(BATCH_ROWS, 4 * size, rows_that_fit))
+
+    @contextmanager
+    def _long_write_timeout(self) -> Iterator[None]:
+        """Have the server wait for a slow warehouse. MySQL takes that setting only for the session, not as a hint.
+
+        It is set and put back inside the transaction, during which a proxy gives the session to nobody else.
+        """
+        if self._is_mariadb:
+            yield
+            return
+        self._connection.query(f"SET SESSION net_write_timeout = {_WRITE_TIMEOUT}")
+        try:
+            yield
+        finally:
+            with suppress(pymysql.Error):  # the session has ended
+                self._connection.query("SET SESSION net_write_timeout = DEFAULT")
 
     @contextmanager
     def _unbuffered(self, select: str) -> Iterator[Any]:
