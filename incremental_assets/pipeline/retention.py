@@ -95,11 +95,15 @@ def purge(run: Run, source: Source) -> PurgeResult:
 
         with transaction([run]):
             run.write([f"DELETE FROM {run.table} WHERE {is_unneeded}"])
-            for name, state in states.items():
-                copies = needs[name].superseded
-                removed = sum(run.write([f"DELETE FROM {copies} WHERE {is_unneeded}"])) if copies else 0
-                if not run.options.dry_run:  # the update also makes sure that the table is still ours
-                    claims[name].update({"details": _sizes_less(state, SUPERSEDED, removed).over(state.details)})
+            removed = dict.fromkeys(states, 0)
+            for name, need in needs.items():
+                if need.superseded:
+                    removed[name] = sum(run.write([f"DELETE FROM {need.superseded} WHERE {is_unneeded}"]))
+            # Every update follows every delete, since on Snowflake it locks the table of states for everyone.
+            if not run.options.dry_run:
+                for name, state in states.items():
+                    sizes = _sizes_less(state, SUPERSEDED, removed[name])
+                    claims[name].update({"details": sizes.over(state.details)})  # raises if the claim is lost
             result = PurgeResult(status="SUCCESS", purged_rows=purged, kept_rows=old_rows - purged)
             return _record_purge(run, result, cutoff=cutoff, times=times)
 

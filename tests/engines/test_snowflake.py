@@ -4,6 +4,7 @@ import base64
 import time
 from contextlib import closing
 from datetime import datetime
+from decimal import Decimal
 from unittest import mock
 
 import pyarrow as pa
@@ -143,6 +144,23 @@ def test_a_run_that_read_an_old_state_starts_again(site, caplog):
         assert counts(site.run()) == {"inserted": 1}
     assert "before its last commit could be seen" in caplog.text
     assert site.rows(table="bronze/t") == [("1", "a"), ("2", "b")]
+
+
+def test_a_purge_locks_the_states_only_after_its_last_delete(site):
+    site.declare(history=True)
+    site.config["silver"]["u"] = site.silver | {"source": "t"}
+    site.load("id,v", "1,a", "1,a", "1,a", "1,a")
+    site.config["bronze"]["t"]["retention"] = 0
+    sent = []
+
+    def record(engine, sql, send):
+        sent.append(sql)
+        return send()
+
+    with intercepted(record):
+        assert site.pipeline.purge()["bronze/t"].purged_rows > 0
+    verbs = [sql.split()[0] for sql in sent[sent.index("BEGIN") : sent.index("COMMIT")]]
+    assert [verb for verb in verbs if verb in ("DELETE", "UPDATE")] == ["DELETE"] * 3 + ["UPDATE"] * 3
 
 
 # Sessions
@@ -300,6 +318,43 @@ def test_the_stand_in_refuses_to_mix_kinds_of_timestamp(db, sql):
     db.execute("CREATE TABLE t (a TIMESTAMP_NTZ(6), b TIMESTAMP_LTZ(6))")
     with pytest.raises(errors.DatabaseError, match="does not match"):
         db.execute(sql)
+
+
+# Other types
+
+
+@pytest.fixture
+def things(site, db):
+    """A table in the warehouse with each type that needs more than its bare name, and a Bronze that copies it."""
+    columns = {
+        "id NUMBER": "1",
+        "amount DECFLOAT": "CAST('1.25' AS DECFLOAT)",
+        "embedding VECTOR(FLOAT, 2)": "CAST([1.5, 2.5] AS VECTOR(FLOAT, 2))",
+        "tags ARRAY(VARCHAR)": "CAST(['a'] AS ARRAY(VARCHAR))",
+        "labels MAP(VARCHAR, VARCHAR)": "CAST({'K': 'v'} AS MAP(VARCHAR, VARCHAR))",
+        'size OBJECT("w" VARCHAR)': """CAST({'w': 'x'} AS OBJECT("w" VARCHAR))""",
+        "place GEOGRAPHY": "TO_GEOGRAPHY('SRID=4326;POINT(1 2)')",
+    }
+    db.execute(f"CREATE TABLE things ({', '.join(columns)})")
+    db.execute(f"INSERT INTO things SELECT {', '.join(columns.values())}")
+    site.declare({}, bronze={"database": {"table": "things", "key": "id"}})
+    return ["[1.5,2.5]", '["a"]', '{"K":"v"}', '{"w":"x"}', "SRID=4326;POINT(1 2)"]
+
+
+def test_vectors_maps_and_decfloats_are_copied_inside_the_warehouse(site, db, things):
+    assert counts(site.run()) == {"inserted": 1}
+    site.sql("UPDATE things SET embedding = CAST([1.5, 3.5] AS VECTOR(FLOAT, 2))")
+    assert site.run().updates_per_column == {"embedding": 1}
+    assert str(db.describe("silver.t")["amount"].type) == "DECFLOAT"
+    texts = "TO_JSON(embedding), TO_JSON(tags), TO_JSON(labels), TO_JSON(size), ST_ASEWKT(place)"
+    assert db.rows(f"SELECT amount, {texts} FROM silver.t") == [(Decimal("1.25"), "[1.5,3.5]", *things[1:])]
+
+
+def test_vectors_maps_and_decfloats_are_copied_to_another_system(site, things):
+    site.config |= {"connections": {"shop": site.config["warehouse"]}, "warehouse": {"type": "duckdb"}}
+    site.config["bronze"]["t"]["database"]["connection"] = "shop"
+    site.run()
+    assert site.rows() == [(1, Decimal("1.25"), *things)]
 
 
 # Logging in

@@ -3,6 +3,9 @@
 fakesnow's own rewriting changes results that matter here: TRIM loses its characters, SUM becomes a double,
 NUMBER(38,0) a 64-bit integer, and MERGE several statements. It also makes dozens of passes over each statement.
 So statements go through sqlglot once, and the functions that sqlglot gets wrong are restated here.
+
+A plain ARRAY, a plain OBJECT and a GEOGRAPHY are each a struct around a text. So, as in Snowflake, a VECTOR, a MAP or
+a structured value gets into such a column only by a cast.
 """
 
 import re
@@ -20,7 +23,12 @@ CREATE MACRO plain(x) AS
     CASE WHEN typeof(x) = 'DOUBLE' THEN printf('%.10g', TRY_CAST(x AS DOUBLE)) ELSE x::VARCHAR END;
 CREATE MACRO scientific(x, model) AS regexp_replace(printf(model, x), '0*e[+]?(-?)0*([0-9])', 'E\1\2');
 CREATE MACRO hashed(x) AS hash(x)::HUGEINT - 9223372036854775808;
+CREATE MACRO json_text(x) AS COALESCE(to_json(x) ->> 'plain_array', to_json(x) ->> 'plain_object', to_json(x)::VARCHAR);
+CREATE MACRO plain_array(x) AS CASE WHEN x IS NOT NULL THEN {'plain_array': memory.json_text(x)} END;
+CREATE MACRO plain_object(x) AS CASE WHEN x IS NOT NULL THEN {'plain_object': memory.json_text(x)} END;
+CREATE MACRO plain_geography(x) AS CASE WHEN x IS NOT NULL THEN {'plain_geography': x::VARCHAR} END;
 """
+DECFLOAT = "DECIMAL(37,29)"  # stands for it, being a type that nothing else has
 NOW = "SYSDATE()"  # replaced as each statement runs, since DuckDB freezes its clock in a transaction
 _DATE_MODELS = {"YYYY-MM-DD": "%Y-%m-%d", "YYYY-MM-DD HH24:MI:SS.FF9": "%Y-%m-%d %H:%M:%S.%f000"}
 _VARYING = re.compile(
@@ -56,6 +64,9 @@ _FUNCTIONS = {
     "HASH": lambda args: _call("memory.hashed")([_call("hash")(args)]),
     "SYSDATE": _call("SYSDATE"),
     "TRY_HEX_DECODE_BINARY": _call("memory.unhexed"),
+    "TO_JSON": _call("memory.json_text"),
+    "TO_GEOGRAPHY": _call("memory.plain_geography"),
+    "ST_ASEWKT": lambda args: _call("struct_extract")([args[0], exp.Literal.string("plain_geography")]),
     # sqlglot's versions of these repeat their argument.
     "LENGTH": _call("length"),
     "SUBSTR": _call("substr"),
@@ -116,9 +127,33 @@ def matched_queries(sql):
 def _parse(sql):
     dialect = Snowflake()
     try:
-        return _Parser(dialect=dialect).parse(dialect.tokenize(sql), sql)[0]
+        tree = _Parser(dialect=dialect).parse(dialect.tokenize(sql), sql)[0]
     except ParseError as error:
         raise refuse(str(error)) from None
+    for data_type in list(tree.find_all(exp.DataType)):
+        _restate_type(data_type)
+    return tree
+
+
+def _restate_type(data_type):
+    """Replace a type that DuckDB lacks, in a column's definition or with its cast."""
+    name = data_type.this.name.lower()
+    cast = data_type.parent if isinstance(data_type.parent, exp.Cast) else None
+    if name == "decfloat":
+        data_type.replace(exp.DataType.build(DECFLOAT))
+    elif name in ("vector", "map") and not data_type.expressions:
+        raise refuse(f"SQL compilation error: {name} needs the types of its elements")
+    elif name == "vector":
+        data_type.replace(exp.DataType.build(f"DOUBLE[{data_type.expressions[1].sql()}]", dialect="duckdb"))
+    elif name == "object" and data_type.expressions:
+        data_type.set("this", exp.DType.STRUCT)
+    elif name == "geography" and cast:
+        raise refuse("SQL compilation error: invalid type for parameter 'TO_GEOGRAPHY'", errno=1007, sqlstate="22023")
+    elif name in ("array", "object", "geography") and not data_type.expressions:
+        if cast:
+            cast.replace(_call(f"memory.plain_{name}")([cast.this]))
+        else:
+            data_type.replace(exp.DataType.build(f'STRUCT("plain_{name}" VARCHAR)', dialect="duckdb"))
 
 
 @cache

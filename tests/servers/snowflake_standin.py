@@ -3,7 +3,7 @@
 fakesnow speaks the connector's protocol, encodes results and takes uploads. Its sessions are replaced, to add
 passwords, parameters, table locks, READ COMMITTED, the end of a dead client's transaction, COPY into a
 temporary table and change tokens. DDL inside a transaction, which Snowflake would commit, is refused, and so is
-a timestamp with a zone in place of one without.
+a timestamp with a zone in place of one without, and a write of rows while everyone waits for the table of states.
 All of this follows Snowflake's documentation; none of it has been compared with Snowflake itself.
 """
 
@@ -34,7 +34,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from tests.servers.snowflake import new_name
-from tests.servers.snowflake_sql import MACROS, NOW, matched_queries, refuse, translate
+from tests.servers.snowflake_sql import DECFLOAT, MACROS, NOW, matched_queries, refuse, translate
 
 PASSWORD = "test-Secret-7"
 IDLE_SECONDS = 2  # Snowflake ends a transaction that blocks another once it has been idle for five minutes
@@ -48,6 +48,7 @@ _DML = {
 _DDL = ("CREATE", "ALTER", "DROP", "TRUNCATE")
 _DONE = pa.table({"status": ["Statement executed successfully."]})
 _LITERAL = r"'((?:[^']|'')*)'"
+_STATES = "INCREMENTAL.JOB_STATE"
 
 
 class Database:
@@ -100,6 +101,8 @@ class Session:
         if self.began and verb in _DDL:
             raise refuse(f"Snowflake would commit the open transaction before: {sql[:200]}")
         statement = translate(sql)
+        if _STATES in self.locks and verb in _DML and not statement.target.startswith("INCREMENTAL."):
+            raise refuse(f"Snowflake would keep {_STATES} locked for every other run during: {sql[:200]}")
         if verb in ("UPDATE", "DELETE", "MERGE", *_DDL):
             self.lock(statement.target)
         if self.began and any(self.seen[name] != self.shared.commits[name] for name in statement.reads):
@@ -306,7 +309,23 @@ def row_type(result):
     for column, arrow_type in zip(columns, result.schema.types, strict=True):
         if not result.num_rows and pa.types.is_timestamp(arrow_type) and arrow_type.unit == "us":
             column |= {"scale": 6, "type": "timestamp_ltz" if arrow_type.tz else "timestamp_ntz"}
+        elif not result.num_rows and pa.types.is_nested(arrow_type):
+            column |= {"length": None, "type": nested_name(arrow_type)}
+        elif duckdb_name(arrow_type) == DECFLOAT and not result.num_rows:
+            column |= {"precision": 38, "scale": None}
     return columns
+
+
+def nested_name(arrow_type):
+    """Return Snowflake's name for a nested type. It is the same for a structured type as for a plain one."""
+    if pa.types.is_fixed_size_list(arrow_type):
+        return "vector"
+    if pa.types.is_map(arrow_type):
+        return "map"
+    if pa.types.is_list(arrow_type):
+        return "array"
+    first_field = arrow_type.field(0).name
+    return first_field.removeprefix("plain_") if first_field.startswith("plain_") else "object"
 
 
 def duckdb_name(arrow_type):

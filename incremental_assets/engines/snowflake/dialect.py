@@ -10,6 +10,9 @@ from incremental_assets.core.types import Schema, Type
 from incremental_assets.engines.snowflake import fences
 from incremental_assets.sql.dialect import MOMENTS, Dialect, Field, Fields, Table
 
+_SPATIAL = ("GEOGRAPHY", "GEOMETRY")  # which CAST, HASH and comparisons refuse
+_NESTED = ("ARRAY", "OBJECT")  # a column of these may be a VECTOR, a MAP or structured, until it is cast
+
 
 class WithOffset(Field):
     """A TIMESTAMP_TZ column. Our own zoned columns are TIMESTAMP_LTZ."""
@@ -56,6 +59,11 @@ class SnowflakeDialect(Dialect):
             return f"CAST({value} AS TIMESTAMP_TZ(6))"
         return self.cast(value, field.type) if field.type.kind == "timestamptz" else value
 
+    def cast(self, value: str, column_type: Type) -> str:
+        if column_type.native in _SPATIAL:
+            return f"TO_{column_type.native}({value})"
+        return super().cast(value, column_type)
+
     def parse(self, text: str, column_type: Type) -> str:
         # Snowflake may compute a CASE's branch for rows that do not take it.
         if column_type.kind == "binary":
@@ -82,6 +90,10 @@ class SnowflakeDialect(Dialect):
                 return f"RTRIM(RTRIM(TO_VARCHAR({value}, 'HH24:MI:SS.FF9'), '0'), '.')"
             case "binary":
                 return f"LOWER(HEX_ENCODE({value}))"
+            case "GEOGRAPHY" | "GEOMETRY":
+                return f"ST_ASEWKT({value})"
+            case "ARRAY" | "OBJECT":
+                value = self.cast(value, column_type)
         return super().to_text(value, column_type)
 
     def to_utc(self, zoned: str) -> str:
@@ -89,13 +101,8 @@ class SnowflakeDialect(Dialect):
         return super().to_utc(f"CONVERT_TIMEZONE('UTC', {zoned})")
 
     def exported(self, field: Field) -> str:
-        match field.type.native:
-            case "GEOGRAPHY" | "GEOMETRY":
-                return f"ST_ASEWKT({field.sql})"
-            case "VECTOR":
-                return f"TO_JSON(CAST({field.sql} AS ARRAY))"
-            case "VARIANT" | "OBJECT" | "ARRAY" | "MAP":  # cast alone, a text would lose its quotes
-                return f"TO_JSON(CAST({field.sql} AS VARIANT))"
+        if field.type.native in ("VARIANT", *_NESTED):  # cast to text, a VARIANT's text would lose its quotes
+            return f"TO_JSON({self.value(field)})"
         return super().exported(field)
 
     def is_out_of_range(self, field: Field) -> str | None:
@@ -111,11 +118,20 @@ class SnowflakeDialect(Dialect):
     def add_days(self, timestamp: str, days: str) -> str:
         return f"DATEADD(DAY, {days}, {timestamp})"
 
+    def differs(self, left: str, right: str, column_type: Type) -> str:
+        return super().differs(self._comparable(left, column_type), self._comparable(right, column_type), column_type)
+
+    def _comparable(self, value: str, column_type: Type) -> str:
+        """Return a value in a form that can be compared and hashed."""
+        if column_type.native in _SPATIAL:
+            return self.to_text(value, column_type)
+        return self.cast(value, column_type) if column_type.native in _NESTED else value
+
     def sha256(self, text: str) -> str:
         return f"SHA2({text}, 256)"
 
     def checksum(self, values: Sequence[tuple[str, Type]]) -> str:
-        return f"HASH({', '.join(value for value, _ in values)})"
+        return f"HASH({', '.join(self._comparable(value, column_type) for value, column_type in values)})"
 
     def fence(self, select: str) -> str:
         return fences.mark(select)

@@ -28,6 +28,16 @@ _TYPES = {
     "TIMESTAMP_LTZ": types.TIMESTAMPTZ,
     "BINARY": types.BINARY,
 }
+# The types whose bare name does not declare them, and the type to which they are cast for our tables. A VECTOR and a
+# MAP need their elements' types, and a structured ARRAY or OBJECT is described as a plain one, which refuses it.
+_STORED_AS = {
+    "VECTOR": "ARRAY",
+    "ARRAY": "ARRAY",
+    "MAP": "OBJECT",
+    "OBJECT": "OBJECT",
+    "INTERVAL_YEAR_MONTH": "INTERVAL YEAR TO MONTH",
+    "INTERVAL_DAY_TIME": "INTERVAL DAY TO SECOND",
+}
 _ERRORS: dict[int, type[errors.DatabaseError]] = {
     606: errors.AccessDenied,  # no warehouse that this role may use
     625: errors.TransientError,  # a lock's wait was too long, or its queue
@@ -120,17 +130,20 @@ class SnowflakeReader(Reader):
 
     def _field(self, description: Any) -> Field:
         name = FIELD_ID_TO_NAME[description.type_code]
+        if name == "FIXED" and description.scale is None:  # the connector has no code for DECFLOAT
+            return Field(quoted(description.name), Type("other", native="DECFLOAT"), carried_as=types.NUMBER)
         if name == "FIXED":
             return plain_field(description, Type("decimal", description.precision, description.scale))
         if name == "TIMESTAMP_TZ":
             return WithOffset(quoted(description.name), types.TIMESTAMPTZ, variant=True)
-        column_type = _TYPES.get(name) or Type("other", native=name)
+        column_type = _TYPES.get(name) or Type("other", native=_STORED_AS.get(name, name))
         carried = None
         if column_type.kind in ("text", "other"):
             is_short = name == "TIME" or (name == "TEXT" and 0 < (description.internal_size or 0) <= 1000)
             carried = types.TEXT if is_short else types.LARGE_TEXT
         has_nanoseconds = name.startswith("TIMESTAMP") and description.scale > 6
-        return Field(quoted(description.name), column_type, carried_as=carried, variant=has_nanoseconds)
+        variant = has_nanoseconds or name in _STORED_AS
+        return Field(quoted(description.name), column_type, carried_as=carried, variant=variant)
 
     def label(self, table: str, batch_id: str) -> None:
         self._tag = {"QUERY_TAG": f"incremental-assets {batch_id} {table}"}  # sent with each statement
