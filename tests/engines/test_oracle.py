@@ -398,6 +398,47 @@ def test_json_is_compared_as_its_text(db, fault):
     assert db.count(f"things WHERE {db.dialect.differs('a', 'b', Type('other', native='JSON'))}") == 1
 
 
+def test_a_long_json_value_is_merged_and_sampled(site, db, fault):
+    document = f'["{"x" * 5000}"]'
+    db.execute("CREATE TABLE orders (id NUMBER(9), doc JSON, changed DATE)")
+    db.execute("INSERT INTO orders VALUES (1, JSON '[1]', SYSDATE - 1)")
+    read_in_place(site)
+    site.run()
+    db.execute(f"UPDATE orders SET doc = JSON({db.dialect.literal(document)})")
+    (change,) = site.run().sample_changes
+    assert (change.before, change.after) == ({"doc": "[1]"}, {"doc": document})
+
+
+def test_a_column_of_objects_is_declared_by_its_types_name_and_compared_as_json(db):
+    described = mock.Mock(type_code=oracledb.DB_TYPE_OBJECT)  # the stand-in has no object types
+    described.configure_mock(**{"name": "SHAPE", "type.schema": "MDSYS", "type.name": "SDO_GEOMETRY"})
+    field = db._field(described)
+    assert db.dialect.definitions({"shape": field.type}) == '"SHAPE" "MDSYS"."SDO_GEOMETRY"'
+    assert field.carried_as == LARGE_TEXT
+    assert db.dialect.exported(field).startswith("TO_CLOB(JSON_QUERY(")
+    assert "DBMS_LOB.COMPARE(TO_CLOB(JSON_QUERY(" in db.dialect.differs("a", "b", field.type)
+
+
+def test_a_reject_is_closed_by_a_join(site):
+    site.declare({"id": "bigint", "n": "integer"})
+    site.load("id,n", "1,bad", "2,bad")
+    site.deliver("id,n", "1,5")
+    assert site.run().open_rejects == 1
+
+
+@pytest.mark.parametrize(
+    ("value", "refusal"),
+    [
+        ("CASE WHEN 1 IN (SELECT 1 FROM dual UNION ALL SELECT 2 FROM dual) THEN 1 END", "unnest"),
+        (f"CAST(TO_CLOB('{'x' * 4000}') || TO_CLOB('x') AS VARCHAR2(4000))", "ORA-22835"),
+    ],
+    ids=["union", "lob"],
+)
+def test_the_stand_in_refuses_what_oracle_cannot_do(db, fault, value, refusal):
+    with pytest.raises(DatabaseError, match=refusal):
+        db.rows(f"SELECT {value} FROM dual")
+
+
 def test_a_long_literal_fills_a_clob(db):
     table = db.empty_work("rows", {"v": LARGE_TEXT})
     db.execute(db.dialect.insert_row(table, {"v": ESSAY}))

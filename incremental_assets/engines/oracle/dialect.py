@@ -24,8 +24,8 @@ _SERIALIZERS = {
     "JSON": "JSON_SERIALIZE({} RETURNING CLOB)",
     "VECTOR": "VECTOR_SERIALIZE({} RETURNING CLOB)",
     "XMLTYPE": "XMLSERIALIZE(CONTENT {} AS CLOB)",
-    "OBJECT": "JSON_QUERY(JSON_OBJECT('v' VALUE {} RETURNING CLOB), '$.v' RETURNING CLOB ERROR ON ERROR)",
 }
+_OBJECT_SERIALIZER = "JSON_QUERY(JSON_OBJECT('v' VALUE {} RETURNING CLOB), '$.v' RETURNING CLOB ERROR ON ERROR)"
 _DAY = "YYYY-MM-DD"
 _SECOND = f"{_DAY} HH24:MI:SS"
 _DESCRIBED_AS = {  # the types that Oracle lacks, and what it reports in their place
@@ -155,8 +155,8 @@ class OracleDialect(Dialect):
                 return f"RTRIM(RTRIM({text}, '0'), '.')"
             case "other" if column_type.native == RAW:
                 return f"LOWER(RAWTOHEX({value}))"
-            case "other" if column_type.native in _SERIALIZERS:
-                return self.cast(_SERIALIZERS[column_type.native].format(value), types.LARGE_TEXT)
+            case "other" if serializer := _serializer(column_type):
+                return self.cast(serializer.format(value), types.LARGE_TEXT)
             case "binary":
                 return blob_text(value)
         return super().to_text(value, column_type)
@@ -206,7 +206,7 @@ class OracleDialect(Dialect):
         return self.cast(f"TRUNC({timestamp}, 'HH24')", types.TIMESTAMP)
 
     def differs(self, left: str, right: str, column_type: Type) -> str:
-        if column_type.native in _SERIALIZERS:
+        if _serializer(column_type):
             return self.differs(self.to_text(left, column_type), self.to_text(right, column_type), types.LARGE_TEXT)
         if is_lob(column_type):
             one_is_null = f"CASE WHEN {left} IS NULL AND {right} IS NULL THEN 0 ELSE 1 END"
@@ -287,6 +287,12 @@ class OracleDialect(Dialect):
 
     def drop_work(self, table: Table) -> str:
         return f"DROP TABLE {table} PURGE"
+
+
+def _serializer(column_type: Type) -> str | None:
+    """Return the SQL that gives the text of a type which can be neither compared nor cast, or None for any other."""
+    is_object_type = column_type.native.startswith('"')  # only those have a quoted name
+    return _OBJECT_SERIALIZER if is_object_type else _SERIALIZERS.get(column_type.native)
 
 
 def is_lob(column_type: Type) -> bool:

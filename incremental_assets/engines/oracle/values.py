@@ -10,7 +10,7 @@ import oracledb
 from incremental_assets.core import types
 from incremental_assets.core.types import Type
 from incremental_assets.engines.oracle.dialect import RAW
-from incremental_assets.sql.dialect import Field, quoted
+from incremental_assets.sql.dialect import Field, Table, quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -35,7 +35,6 @@ _CARRIED = {  # the name in DDL, and the type in another system
     "JSON": ("JSON", types.LARGE_TEXT),
     "VECTOR": ("VECTOR", types.LARGE_TEXT),
     "XMLTYPE": ("XMLTYPE", types.LARGE_TEXT),
-    "OBJECT": ("OBJECT", types.LARGE_TEXT),  # collections too
     "LONG": ("LONG", types.LARGE_TEXT),
     "LONG_NVARCHAR": ("LONG", types.LARGE_TEXT),
     "LONG_RAW": ("LONG RAW", types.BINARY),
@@ -65,6 +64,12 @@ def field(column: oracledb.FetchInfo) -> Field:
         return Field(sql, _TYPES[name], whole_seconds=name == "DATE", variant=variant)
     native, carried = _CARRIED.get(name, (name.replace("_", " "), types.TEXT))
     return Field(sql, Type("other", native=native), carried_as=carried)
+
+
+def object_field(name: str, object_type: oracledb.DbObjectType) -> Field:
+    """Return the Field of a column of objects or collections. DDL knows their type only by its own name."""
+    native = str(Table((object_type.schema, object_type.name)))
+    return Field(quoted(name), Type("other", native=native), carried_as=types.LARGE_TEXT)
 
 
 def exact_numbers(cursor: oracledb.Cursor, column: oracledb.FetchInfo) -> oracledb.Var | None:

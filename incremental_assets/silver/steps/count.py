@@ -9,7 +9,7 @@ from typing import Any
 
 from incremental_assets.core import names
 from incremental_assets.core.results import Change
-from incremental_assets.core.types import TEXT, TIMESTAMP, TIMESTAMPTZ
+from incremental_assets.core.types import TIMESTAMP, TIMESTAMPTZ
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import (
     ACTION,
@@ -183,7 +183,7 @@ def sample_changes(
     shown = {}
     for name, column_type in types.items():  # a value that the driver cannot read must not fail the merge
         if column_type.kind == "other":
-            shown[name] = dialect.cast(dialect.to_text(dialect.quote(name), column_type), TEXT)
+            shown[name] = dialect.to_text(dialect.quote(name), column_type)
         else:
             shown[name] = readable(dialect, dialect.quote(name), column_type)
     rows = f"SELECT {dialect.listed([ACTION, DIFFERS])}, {select_list(dialect, shown)} FROM {decided} x"

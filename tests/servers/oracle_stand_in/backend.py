@@ -25,7 +25,7 @@ _SETTINGS = {
     "userenv.database_role": "PRIMARY",
     "userenv.language": "AMERICAN_AMERICA.AL32UTF8",
 }
-_CODES = {"42701": 1430, "42P07": 955, "42710": 955, "3F000": 942, "57P01": 3113, "40P01": 60}
+_CODES = {"42701": 1430, "42P07": 955, "42710": 955, "3F000": 942, "57P01": 3113, "40P01": 60, "22835": 22835}
 _INDEX_KEY_BYTES = """
     SELECT SUM(CASE WHEN atttypid = 'varchar'::regtype THEN atttypmod - 4 ELSE 22 END) FROM pg_attribute
     WHERE attrelid = to_regclass($1) AND '"' || attname || '"' = ANY($2)
@@ -238,6 +238,8 @@ def _result(cursor):
         if oid in (_types["clob"], _types["blob"]):
             lob = seerdb.TNS_TYPE_CLOB if oid == _types["clob"] else seerdb.TNS_TYPE_BLOB
             meta = seerdb._lob_column_meta(column.name, lob)
+        elif oid == psycopg.postgres.types["json"].oid and not rows:  # it can be described, and not fetched
+            meta = seerdb._lob_column_meta(column.name, seerdb.TNS_TYPE_JSON)
         elif oid == psycopg.postgres.types["timestamp"].oid and column.precision == 0:
             meta = seerdb._date_column_meta(column.name)
         else:

@@ -23,7 +23,16 @@ CREATE FUNCTION to_clob(text) RETURNS clob RETURN $1::clob;
 CREATE FUNCTION to_clob(clob) RETURNS clob RETURN $1;
 DROP FUNCTION to_blob(bytea);
 CREATE FUNCTION to_blob(blob) RETURNS blob RETURN $1;
-CREATE FUNCTION to_char(clob) RETURNS text RETURN $1::text;
+-- A LOB that does not fit a VARCHAR2 is an error, where PostgreSQL would cut it.
+CREATE FUNCTION to_char(clob) RETURNS text LANGUAGE plpgsql STRICT AS $$
+BEGIN
+    IF octet_length($1::text) > 4000 THEN
+        RAISE 'Buffer too small for CLOB to CHAR conversion' USING ERRCODE = '22835';
+    END IF;
+    RETURN $1::text;
+END $$;
+CREATE FUNCTION to_varchar(clob) RETURNS varchar RETURN to_char($1);
+CREATE CAST (clob AS varchar) WITH FUNCTION to_varchar(clob) AS ASSIGNMENT;
 CREATE FUNCTION length(clob) RETURNS int RETURN pg_catalog.length($1::text);
 CREATE FUNCTION substr(clob, int, int) RETURNS clob RETURN pg_catalog.substr($1::text, $2, $3)::clob;
 CREATE FUNCTION ltrim(clob, text) RETURNS clob RETURN pg_catalog.ltrim($1::text, $2)::clob;
@@ -39,6 +48,7 @@ CREATE FUNCTION dbms_crypto.hash(blob, int) RETURNS bytea RETURN sha256($1::byte
 
 -- Like 23ai's JSON, PostgreSQL's json has no equality.
 CREATE FUNCTION json_serialize(json) RETURNS clob RETURN $1::text::clob;
+CREATE FUNCTION json(clob) RETURNS json RETURN $1::text::json;
 
 -- The type of a column that is declared NUMBER INVISIBLE.
 CREATE DOMAIN invisible AS numeric;

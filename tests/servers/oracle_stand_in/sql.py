@@ -82,6 +82,8 @@ def refusals(sql):
     """Return the reasons why Oracle 19c would refuse a statement, as far as its text tells."""
     masked, parts = _mask(sql)
     found = [what for what, pattern in _NOT_IN_19C.items() if pattern.search(masked)]
+    if any("UNION" in subquery.upper() for subquery in _subqueries_in_cases(masked)):
+        found.append("a way to unnest an IN over a UNION in a CASE, which it would run for each row")
     for part in parts:
         size = len(part[1:-1].replace("''", "'").encode())
         if size > 4000:
@@ -89,6 +91,17 @@ def refusals(sql):
         elif size > 512 and part.endswith(r"\z'"):
             found.append("a pattern over 512 bytes")
     return found
+
+
+def _subqueries_in_cases(masked):
+    """Yield the text of each subquery that an IN has in the condition of a CASE."""
+    for start in re.finditer(r"(?i)\bWHEN (?:(?!THEN\b)[^()])*\bIN \((?=SELECT\b)", masked):
+        depth = 1
+        for bracket in re.compile("[()]").finditer(masked, start.end()):
+            depth += 1 if bracket[0] == "(" else -1
+            if depth == 0:
+                yield masked[start.end() : bracket.start()]
+                break
 
 
 def translate(sql):
