@@ -37,8 +37,8 @@ def tls(session: Session, connection: str | None = None) -> Finding | None:
         return None
     if not verified:
         return warned(
-            "The server's name is not verified, as the URL or a variable asks. Another host could pose as it.",
-            "Remove that mode of TLS, and name the server's CA if the system does not know it.",
+            "The server's name is not verified, as its address or a variable asks. Another host could pose as it.",
+            "Remove that mode or protocol, and name the server's CA if the system does not know it.",
         )
     return passed("The server has shown a certificate for its name.")
 

@@ -7,7 +7,6 @@ import socket
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import oracledb
@@ -16,15 +15,14 @@ from incremental_assets.core import errors
 from incremental_assets.core.redaction import without_values
 from incremental_assets.core.types import Schema
 from incremental_assets.engines.catalogue import Listed, listed
-from incremental_assets.engines.oracle import activity, values
+from incremental_assets.engines.oracle import activity, login, values
 from incremental_assets.engines.oracle.dialect import OracleDialect, is_lob
 from incremental_assets.engines.reader import OpenTransactions, Reader, T
+from incremental_assets.engines.tls import UnverifiedServer
 from incremental_assets.sql.dialect import Field, Table, quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-_PROGRAM = "incremental-assets"
 
 _ROUND_TRIP_ROWS = 10_000
 _ROUND_TRIP_LOBS = 200
@@ -62,7 +60,6 @@ _LOST = ("DPY-1001", "DPY-4011", "DPY-6000", "DPY-6005")
 
 # The driver wraps whatever stops a login in DPY-6005. These causes are its own limits, or a wrong setting.
 _LASTING = re.compile(r"DPY-[23]\d{3}|ORA-12660")
-_NEEDS_THICK = re.compile("DPY-3001|DPY-3010|DPY-3015|ORA-12660")  # encryption, an old server, an old password
 
 # Not the tables that Oracle keeps for itself: in the recycle bin, or behind a nested table, a text index or an
 # overflow.
@@ -93,6 +90,7 @@ class OracleReader(Reader):
     """An Oracle source."""
 
     name = "oracle"
+    tls_remedy = login.TLS_REMEDY
     dialect: OracleDialect
     _last_cursor: oracledb.Cursor | None = None
 
@@ -100,12 +98,10 @@ class OracleReader(Reader):
         self.dialect = OracleDialect({"schemas_are_users": settings.pop("schemas_are_users"), "user": settings["user"]})
         self._in_transaction = False
         self._describing = False
-        for folder in settings.keys() & {"config_dir", "wallet_location"}:
-            settings[folder] = str(self.root / Path(settings[folder]).expanduser())
-        self._connection = _log_in(settings)
+        self._connection, self.verifies_server = login.log_in(settings, self.root)
         self._logged_in = time.monotonic()
         self._connection.outputtypehandler = values.exact_numbers
-        self._connection.module = _PROGRAM
+        self._connection.module = login.PROGRAM
         self._pin_settings()
 
     def _pin_settings(self) -> None:
@@ -165,6 +161,8 @@ class OracleReader(Reader):
         if not isinstance(error, oracledb.Error):
             return None
         (cause,) = error.args
+        if cause.full_code.startswith("DPY-6") and login.UNVERIFIED.search(cause.message):
+            return UnverifiedServer
         if cause.code == 904 and "DBMS_CRYPTO" in cause.message:  # without the grant, an unknown name
             return errors.AccessDenied
         stack = [int(number) for number in re.findall(r"ORA-(\d{5})", cause.message)]
@@ -208,6 +206,8 @@ class OracleReader(Reader):
         return self.describe(f"(SELECT t.*, {columns} FROM {table} t)")
 
     def _field(self, description: Any) -> Field:
+        if description.type_code is oracledb.DB_TYPE_OBJECT:
+            return values.object_field(description.name, description.type)
         return values.field(description)
 
     def stream(self, select: str, schema: Schema) -> Generator[pa.RecordBatch, None, None]:
@@ -225,8 +225,11 @@ class OracleReader(Reader):
 
     def label(self, table: str, batch_id: str) -> None:
         with self.translated():
-            self._connection.module = _cut(f"{_PROGRAM} {table}", 48)
+            self._connection.module = _cut(f"{login.PROGRAM} {table}", 48)
             self._connection.action = _cut(batch_id, 32)
+
+    def address(self) -> str:
+        return super().address().removeprefix("tcp://")  # which leads to the same place, and only does without TLS
 
     def open_transactions(self, select: str | None = None) -> OpenTransactions:
         return activity.open_transactions(self, select, self._logged_in)
@@ -239,40 +242,6 @@ class OracleReader(Reader):
         names = self.rows(_TABLES.format(owner=owner).strip())
         key_columns = self.rows(_KEYS.format(owner=owner).strip())
         return listed(schema, names, [row[:-1] for row in key_columns])  # the last item only orders them
-
-
-def _log_in(settings: dict[str, Any]) -> oracledb.Connection:
-    """Connect, in the driver's thin or thick mode. An error names the setting that would help."""
-    thick = settings.pop("thick")
-    wallet = settings.get("wallet_location")
-    if thick and oracledb.is_thin_mode():
-        try:
-            oracledb.init_oracle_client(config_dir=settings.get("config_dir"))
-        except oracledb.Error as error:
-            raise errors.DeclarationError(
-                f"oracle: {error}\n`thick` needs Oracle Client on the library path. A process has one mode, so set "
-                "it on every Oracle connection."
-            ) from None
-    if wallet and not thick and not Path(wallet, "ewallet.pem").is_file():
-        raise errors.AccessDenied(
-            f"oracle: {wallet} has no ewallet.pem, the only wallet that the thin driver reads. "
-            "Unzip the wallet there, or convert its ewallet.p12."
-        )
-    try:
-        return oracledb.connect(
-            **settings,
-            program=_PROGRAM,
-            stmtcachesize=0,  # a cached statement keeps the types of its first fetch
-            expire_time=1,  # minutes between keepalives, lest a firewall drop the idle lock holder
-        )
-    except oracledb.Error as error:
-        cause = _NEEDS_THICK.search(str(error))
-        if thick or not cause:
-            raise
-        raise errors.DeclarationError(
-            f"oracle: {cause[0]}: this server needs what the thin driver lacks, such as Native Network Encryption. "
-            "Install Oracle Client, and set `thick: true` on every Oracle connection."
-        ) from None
 
 
 def rows_per_round_trip(schema: Schema) -> int:

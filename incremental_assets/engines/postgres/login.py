@@ -4,8 +4,8 @@ libpq takes each parameter from the URL, or else from a service file, or else fr
 all three.
 """
 
-import configparser
 import os
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,10 +29,12 @@ def prepare(settings: dict[str, Any], root: Path) -> Login:
     given = psycopg.conninfo.conninfo_to_dict(settings.pop("url")) | settings
     if given.get("sslrootcert") and (root / str(given["sslrootcert"])).is_file():
         given["sslrootcert"] = str(root / str(given["sslrootcert"]))
-    chosen = _from_variables() | _from_service(given.get("service") or os.environ.get("PGSERVICE")) | given
+    service = _from_service(given.get("service") or os.environ.get("PGSERVICE"))
+    chosen = _from_variables() | (service or {}) | given
 
     hosts = f"{chosen.get('host', '')},{chosen.get('hostaddr', '')}".split(",")
-    is_local = all(tls.is_local(host) for host in hosts)
+    is_host_known = service is not None or "host" in given  # libpq may find the service in a folder of its own
+    is_local = is_host_known and all(tls.is_local(host) for host in hosts)
     ca_file = chosen.get("sslrootcert")
     mode = chosen.get("sslmode")
     if not mode and (not is_local or ca_file == "system"):
@@ -49,22 +51,24 @@ def _from_variables() -> dict[str, Any]:
     return {name: os.environ[variable] for name, variable in _VARIABLES.items() if os.environ.get(variable)}
 
 
-def _from_service(service: object) -> dict[str, Any]:
-    """Return the parameters of a service, from the first of libpq's files that has it."""
+def _from_service(service: object) -> dict[str, str] | None:
+    """Return the parameters of a service, from the first of libpq's files that has it, or None if none has."""
     if not service:
         return {}
     paths = [os.environ.get("PGSERVICEFILE") or _own_file(".pg_service.conf", on_windows=".pg_service.conf")]
     if "PGSYSCONFDIR" in os.environ:
         paths.append(str(Path(os.environ["PGSYSCONFDIR"], "pg_service.conf")))
     for path in paths:
-        services = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
         try:
-            services.read(path, encoding="utf-8")
-        except (configparser.Error, UnicodeError):  # whose message would quote a line, which may be a password
+            lines = [line.strip() for line in Path(path).read_text(encoding="utf-8", errors="replace").splitlines()]
+        except OSError:
             continue
-        if services.has_section(str(service)):
-            return dict(services[str(service)])
-    return {}
+        if f"[{service}]" in lines:
+            following = lines[lines.index(f"[{service}]") + 1 :]
+            section = takewhile(lambda line: not line.startswith("["), following)
+            pairs = [line.split("=", 1) for line in section if "=" in line]
+            return dict(reversed(pairs))  # libpq keeps the first value of a name, unlike configparser
+    return None
 
 
 def _has_own_ca_file() -> bool:
