@@ -101,8 +101,9 @@ class _SourceTable:
         self._db = db
         self._listed = listed
         self._name = name
-        self._relation = str(db.dialect.parse_table(f'"{listed.schema}"."{listed.name}"'))
-        self._fields = db.describe(self._relation)
+        table = db.dialect.parse_table(f'"{listed.schema}"."{listed.name}"')
+        self._relation = str(table)
+        self._fields = db.describe_table(table)
         self._schema = {column: field.carried_as or field.type for column, field in self._fields.items()}
 
     def line(self, choices: Choices, shared: Shared) -> Line:
@@ -145,7 +146,7 @@ class _SourceTable:
         """Return the first key in the catalogue that is certain, or that the rows bear out."""
         our_names = {_unquoted(field.sql): name for name, field in self._fields.items()}
         for key in self._listed.keys:
-            if not all(column in our_names for column in key.columns):  # MySQL can hide a column from SELECT *
+            if not all(column in our_names for column in key.columns):  # this user may not read one of them
                 continue
             columns = [our_names[column] for column in key.columns]
             if key.certain:

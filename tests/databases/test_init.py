@@ -46,6 +46,24 @@ def test_keys_come_from_the_catalogue(replica, init):
     assert Pipeline.from_yaml(PIPELINE).run(select=["bronze/items", "silver/items"])["silver/items"].row_count == 2
 
 
+@sources(slow=["mysql"])
+def test_an_invisible_key_is_found_and_a_versioned_tables_has_no_row_end(replica, init):
+    versioned = "v int, s timestamp(6) AS ROW START {0}, e timestamp(6) AS ROW END {0}, PERIOD FOR SYSTEM_TIME (s, e)"
+    definitions = {
+        "hidden": "(id int INVISIBLE AUTO_INCREMENT PRIMARY KEY, v int NOT NULL UNIQUE)",
+        "implicit": "(id int PRIMARY KEY DEFAULT 1, v int) WITH SYSTEM VERSIONING",
+        "shown": f"(id int PRIMARY KEY DEFAULT 1, {versioned.format('')}) WITH SYSTEM VERSIONING",
+        "unshown": f"(id int PRIMARY KEY DEFAULT 1, {versioned.format('INVISIBLE')}) WITH SYSTEM VERSIONING",
+    }
+    for name, definition in definitions.items():
+        replica.change(f"CREATE TABLE {name} {definition}", f"INSERT INTO {name} (v) VALUES (1)")
+        replica.change(f"UPDATE {name} SET v = 2")
+    assert init()[1] == {name: {"key": "id"} for name in definitions}
+    pipeline = loaded()
+    for name in definitions:
+        assert pipeline.read(f"silver/{name}")[["id", "v"]].to_numpy().tolist() == [[1, 2]]
+
+
 @sources("postgres")
 def test_an_index_that_covers_only_some_rows_is_no_key_and_a_hidden_table_is_named(replica, init, monkeypatch):
     role = replica.theirs["url"].rpartition("/")[2]
