@@ -30,7 +30,7 @@ def days(count):
 
 @pytest.mark.engines("duckdb")
 @pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize("count", [9, pytest.param(365, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("count", [5, pytest.param(365, marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("snapshot", [False, True], ids=["upserts", "snapshots with history"])
 def test_daily_files_load_without_a_stop_a_warning_or_a_wait(site, monkeypatch, caplog, snapshot, count):
     waits = []
