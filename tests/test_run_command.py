@@ -20,10 +20,10 @@ from incremental_assets.core.log import Progress
 pytestmark = pytest.mark.engines("duckdb")
 
 
-def run(site, capsys, *arguments):
+def run(site, capsys, *arguments, command="run"):
     code = 0
     try:
-        main(["run", str(site.path), *arguments])
+        main([command, str(site.path), *arguments])
     except SystemExit as stopped:
         code = stopped.code
     return code, *capsys.readouterr()
@@ -138,3 +138,30 @@ def test_looking_at_a_new_pipeline_creates_nothing(site, capsys):
     assert "none yet" in capsys.readouterr().out
     assert site.pipeline.runs().empty
     assert sorted(path.name for path in site.folder.iterdir()) == ["landing", "pipeline.yaml"]
+
+
+def test_reconcile_compares_now_and_merges_the_corrections(site, capsys):
+    assert "nothing to compare" in run(site, capsys, command="reconcile")[0]
+    table = site.create("orders", id="bigint", v="text")
+    site.insert(table, (1, "a"), (2, "a"), (3, "a"))
+    site.declare({}, bronze={"database": {"table": table, "key": "id", "cursor": "id", "overlap": 0}})
+    site.run()
+    site.change(f"UPDATE {table} SET v = 'b' WHERE id = 1; DELETE FROM {table} WHERE id = 2")
+
+    code, printed, _ = run(site, capsys, "--dry-run", command="reconcile")
+    assert (code, len(site.rows())) == (0, 3)
+    assert "2 rows compared: 1 different, 1 gone from the source, 2 not repaired" in printed
+    code, printed, _ = run(site, capsys, command="reconcile")
+    assert (code, site.rows()) == (0, [(1, "b"), (3, "a")])
+    assert "1 updated, 1 deleted" in printed
+
+
+def test_purge_purges_now(site, capsys):
+    assert "nothing to purge" in run(site, capsys, command="purge")[0]
+    site.load("id,v", "1,a")
+    site.load("id,v", "1,b")
+    site.config["bronze"]["t"]["retention"] = 0
+    assert "would give: 1 row purged" in run(site, capsys, "--dry-run", command="purge")[1]
+    assert len(site.rows(table="bronze/t")) == 2
+    assert run(site, capsys, command="purge")[0] == 0
+    assert site.rows("v", table="bronze/t") == [("b",)]

@@ -55,6 +55,14 @@ def _parser() -> argparse.ArgumentParser:
     _add_pipeline_arguments(command)
     run.add_arguments(command)
 
+    command = add_command("reconcile", run.reconcile, "compare the tables with their sources now, and repair them")
+    _add_pipeline_arguments(command)
+    run.add_reconcile_arguments(command)
+
+    command = add_command("purge", run.purge, "remove from Bronze now what is past its retention")
+    _add_pipeline_arguments(command)
+    run.add_purge_arguments(command)
+
     command = add_command("status", status.status, "print each table's state and its last run")
     _add_pipeline_arguments(command)
 

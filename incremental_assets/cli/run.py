@@ -1,11 +1,11 @@
-"""`incremental-assets run`: load and merge without Dagster, and print what became of each table."""
+"""The commands `run`, `reconcile` and `purge`: each runs tables without Dagster, and prints what became of them."""
 
 import argparse
 import json
 import math
 import signal
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, redirect_stdout
 from dataclasses import fields
 from datetime import date
@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from incremental_assets.cli.status import find_pipeline
+from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Mode, Options
 from incremental_assets.core.redaction import message_of
@@ -24,15 +25,32 @@ from incremental_assets.pipeline.retention import with_purge
 from incremental_assets.pipeline.selection import run_tables
 from incremental_assets.state.session import Session
 
+_CONFIRM = "go ahead with a stop that an earlier run has reported"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the arguments of `run`, which are those of `Pipeline.run`."""
-    parser.add_argument("--select", action="append", metavar="KEY", help="such as silver/orders; default: every table")
+    _add_common_arguments(parser, example="silver/orders")
     parser.add_argument("--mode", choices=get_args(Mode), default="incremental", help="default: incremental")
     parser.add_argument("--since", metavar="TIME", help="the start of a backfill's range, in UTC unless it has a zone")
     parser.add_argument("--until", metavar="TIME", help="its end, which is not included")
+    parser.add_argument("--confirm", action="store_true", help=_CONFIRM)
+
+
+def add_reconcile_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `reconcile`."""
+    _add_common_arguments(parser, example="bronze/orders")
+    parser.add_argument("--confirm", action="store_true", help=_CONFIRM)
+
+
+def add_purge_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `purge`."""
+    _add_common_arguments(parser, example="bronze/orders")
+
+
+def _add_common_arguments(parser: argparse.ArgumentParser, *, example: str) -> None:
+    parser.add_argument("--select", action="append", metavar="KEY", help=f"such as {example}; default: every table")
     parser.add_argument("--dry-run", action="store_true", help="say what would happen, and change nothing")
-    parser.add_argument("--confirm", action="store_true", help="go ahead with a stop that an earlier run has reported")
     parser.add_argument("--json", action="store_true", dest="as_json", help="print the results and errors as JSON")
 
 
@@ -42,11 +60,47 @@ def run(
     """Run the selected tables and print their results. Return the exit code that the job `incremental_load` would."""
     pipeline = find_pipeline(path, environment)
     options = Options.parse(**run_options)
+    results, errors = _run_tables(pipeline, _chosen(pipeline, select, among=pipeline.tables), options)
+    return _report(pipeline, results, errors, as_json=as_json)
+
+
+def reconcile(
+    *, path: Path | None, environment: str | None, select: list[str] | None, as_json: bool, dry_run: bool, confirm: bool
+) -> int:
+    """Compare the selected tables with their sources, repair them, and merge their Silvers. Return an exit code."""
+    pipeline = find_pipeline(path, environment)
+    keys = _chosen(pipeline, select, among=pipeline.compared)
+    if not keys:
+        raise DeclarationError("No table is read from a database or has `late_within`, so there is nothing to compare.")
+    results, errors = _run_tables(pipeline, keys, Options("reconcile", confirm=confirm, repair=not dry_run))
+    silvers = [key for key in pipeline.tables if not results.keys().isdisjoint(pipeline.upstream(key))]
+    if silvers and not dry_run and INTERRUPTED not in errors.values():
+        merged, merge_errors = _run_tables(pipeline, silvers, Options(confirm=confirm))
+        results |= merged
+        errors |= merge_errors
+    return _report(pipeline, results, errors, as_json=as_json)
+
+
+def purge(*, path: Path | None, environment: str | None, select: list[str] | None, as_json: bool, dry_run: bool) -> int:
+    """Purge the selected tables of the rows that are past their `retention`. Return an exit code."""
+    pipeline = find_pipeline(path, environment)
+    keys = _chosen(pipeline, select, among=pipeline.retained)
+    if not keys:
+        raise DeclarationError("No Bronze table has a `retention`, so there is nothing to purge.")
+    results, errors = _run_tables(pipeline, keys, Options("retention", dry_run=dry_run))
+    return _report(pipeline, results, errors, as_json=as_json)
+
+
+def _chosen(pipeline: Pipeline, select: list[str] | None, *, among: Iterable[TableKey]) -> list[TableKey]:
     if select:
         select = [key for text in select for key in text.split(",")]
-    keys = pipeline.choose(select, pipeline.tables)
+    return pipeline.choose(select, among)
 
-    results, errors = _run_tables(pipeline, keys, options)
+
+def _report(
+    pipeline: Pipeline, results: Mapping[TableKey, Result], errors: dict[TableKey, str], *, as_json: bool
+) -> int:
+    """Print the results and the errors, which a failed check joins. Return the exit code."""
     for key, result in results.items():
         failed_checks = health.errors(result)
         if failed_checks and not result.dry_run:

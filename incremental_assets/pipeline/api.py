@@ -86,8 +86,7 @@ class Pipeline(Declaration):
             repair: Append the corrections to Bronze, for the next run to merge. Default: as declared.
             confirm: Go ahead with a stop that an earlier run has reported.
         """
-        compared = [TableKey("bronze", name) for name in self.bronze if source_of(self, name).is_compared]
-        return self._run(self.choose(select, compared), Options("reconcile", confirm=confirm, repair=repair))
+        return self._run(self.choose(select, self.compared), Options("reconcile", confirm=confirm, repair=repair))
 
     def purge(self, select: Selection = None, *, dry_run: bool = False) -> dict[str, PurgeResult]:
         """Remove the rows of Bronze that are older than its `retention`, and that no table would miss.
@@ -97,6 +96,11 @@ class Pipeline(Declaration):
             dry_run: Give the counts and the SQL, and change nothing.
         """
         return self._run(self.choose(select, self.retained), Options("retention", dry_run=dry_run))
+
+    @property
+    def compared(self) -> list[TableKey]:
+        """The Bronze tables that are compared with their sources."""
+        return [TableKey("bronze", name) for name in self.bronze if source_of(self, name).is_compared]
 
     @property
     def retained(self) -> list[TableKey]:

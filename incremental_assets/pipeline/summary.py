@@ -1,7 +1,15 @@
 """A table's result in a few lines of plain text."""
 
 from incremental_assets.core.keys import TableKey
-from incremental_assets.core.results import BronzeResult, Change, PurgeResult, Reject, Result, SilverResult
+from incremental_assets.core.results import (
+    BronzeResult,
+    Change,
+    PurgeResult,
+    ReconcileResult,
+    Reject,
+    Result,
+    SilverResult,
+)
 
 _OUTCOMES = ("inserted", "updated", "deleted", "unchanged", "stale", "duplicate", "rejected")
 
@@ -34,11 +42,26 @@ def text(key: TableKey | str, result: Result, width: int = 0) -> str:
 def _load_counts(result: BronzeResult) -> str:
     if isinstance(result, PurgeResult):
         return _purge_counts(result)
+    if isinstance(result, ReconcileResult):
+        return _comparison_counts(result)
     if result.loaded_files:
         return f"{_count(result.loaded_rows, 'row')} from {_count(result.loaded_files, 'file')}"
     if result.loaded_rows:
         return _count(result.loaded_rows, "new row")
     return "nothing new"
+
+
+def _comparison_counts(result: ReconcileResult) -> str:
+    counts = {
+        "missing": result.missing_keys,
+        "different": result.different_keys,
+        "gone from the source": result.vanished_keys,
+        "late": result.late_rows,
+        "left to the next load": result.pending_keys,
+        "not repaired": result.unrepaired_keys,
+    }
+    found = ", ".join(f"{count:,} {finding}" for finding, count in counts.items() if count)
+    return f"{_count(result.source_rows, 'row')} compared: {found or 'no difference'}"
 
 
 def _purge_counts(result: BronzeResult) -> str:
