@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from incremental_assets.bronze import staging
 from incremental_assets.bronze.batch import ArrowRows, Batch, Observation, Rows, SelectRows, TableBatch
 from incremental_assets.bronze.rejects import REJECTS, RejectDetails, Rejects
+from incremental_assets.bronze.retyping import Retyped
 from incremental_assets.bronze.table import AUDIT_COLUMNS, BronzeTable, Preview
 from incremental_assets.core import names
 from incremental_assets.core.keys import TableKey
@@ -90,17 +91,23 @@ class Loader:
         db = run.db
         table = self.table(given.key)
         fields = table.fields or {}
-        widened = table.widened(given.schema)
+        misfits = table.misfits(given.schema)
+        retyped = table.retyped(given.schema)
         added = {name: column_type for name, column_type in given.schema.items() if name not in fields}
-        schema = {name: field.type for name, field in fields.items()} | widened | added | AUDIT_COLUMNS
+        schema = {name: field.type for name, field in fields.items()} | misfits | added | AUDIT_COLUMNS
+        if retyped:
+            schema |= retyped.schema
 
         rows = staging.stage(db, "rows", given.schema | AUDIT_COLUMNS, rows=_stamped(given.rows, run.batch_id))
         rejected = staging.stage(db, "malformed", REJECTS, rows=_stamped(given.rejects, run.batch_id))
 
         if table.fields is None:
             definition, indexes = _creation(run, schema, rows, indexed=given.indexed)
+        elif retyped:
+            definition = _replacement(run, schema, retyped, indexed=given.indexed)
+            indexes = Script()
         else:
-            definition = db.dialect.widen(run.table, fields, widened) if widened else []
+            definition = db.dialect.widen(run.table, fields, misfits) if misfits else []
             definition += ddl.conform(db.dialect, run.table, fields, schema=added)
             indexes = Script()
         rejects = Rejects(run)
@@ -132,7 +139,13 @@ class Loader:
         work = db.empty_work("preview", schema)
         if earlier:
             db.execute(db.dialect.insert(work, earlier.schema, f"SELECT * FROM {earlier.table}"))
-        self.previews[given.key] = Preview(work, schema, loads=entries, replaces=table.fields is None)
+        replaces = table.fields is None
+        retyped = table.retyped(given.schema)
+        if retyped:
+            replaces = True
+            if not earlier:
+                db.execute(db.dialect.insert(work, schema, retyped.select(db.dialect, schema)))
+        self.previews[given.key] = Preview(work, schema, delivered=given.schema, loads=entries, replaces=replaces)
         return work
 
 
@@ -149,13 +162,28 @@ def _creation(
 ) -> tuple[list[str], Script]:
     """Return the DDL of a new table, and its indexes."""
     db = run.db
-    indexes = db.dialect.create_index(run.table, "key", indexed) if indexed else []
-    indexes += db.dialect.create_index(run.table, "watermark", [names.UPDATED])
     if rows:
         definition = db.create_table_for(run.table, schema, columns=rows[0].columns, select=rows[0].select)
     else:
         definition = db.dialect.create_table(run.table, schema)
-    return definition, db.indexing(indexes)
+    return definition, db.indexing(_indexes(run, indexed))
+
+
+def _replacement(run: Run, schema: Schema, retyped: Retyped, *, indexed: Sequence[str]) -> list[str]:
+    """Return the DDL that gives a table its `retyped` rows, at one stroke."""
+    dialect = run.db.dialect
+    return [
+        *dialect.drop_index(run.table, "key"),
+        *dialect.drop_index(run.table, "watermark"),
+        *run.db.replace_table(run.table, schema, retyped.select(dialect, schema)),
+        *_indexes(run, indexed),
+    ]
+
+
+def _indexes(run: Run, indexed: Sequence[str]) -> list[str]:
+    dialect = run.db.dialect
+    by_key = dialect.create_index(run.table, "key", indexed) if indexed else []
+    return [*by_key, *dialect.create_index(run.table, "watermark", [names.UPDATED])]
 
 
 def _write(append: _Append, batch: Batch) -> BronzeResult:

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 
 from incremental_assets.bronze import staging
 from incremental_assets.bronze.manifest import Entry, Manifest
+from incremental_assets.bronze.retyping import Retyped, retype
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, TIMESTAMPTZ, Schema
 from incremental_assets.sql import ddl
-from incremental_assets.sql.dialect import MOMENTS, Table
+from incremental_assets.sql.dialect import Table
 from incremental_assets.state.counts import Count, probes, recount
 from incremental_assets.state.notices import Notices
 from incremental_assets.state.run import Run
@@ -36,8 +37,9 @@ class Preview:
 
     table: Table  # a work table
     schema: Schema
+    delivered: Schema  # the columns that the source gave
     loads: Sequence[Entry]  # the manifest's entries that would be added or amended
-    replaces: bool  # the table would be made anew, so nothing that was loaded before counts
+    replaces: bool  # the table would be made anew, so nothing counts but these rows
 
 
 class BronzeTable:
@@ -55,6 +57,7 @@ class BronzeTable:
         self.size = Count(rows=0)
         self.newest = run.state.last_written_at  # the latest update timestamp
         self.warnings: list[str] = []
+        self._retyped: dict[str, Retyped] = {}  # by the text of the new types
         if self.fields is None:
             self._start_over()
         elif not AUDIT_COLUMNS.keys() <= self.fields.keys():
@@ -134,22 +137,30 @@ class BronzeTable:
         """Return an update timestamp for the rows of the next commit."""
         return self._run.write_time()
 
-    def widened(self, schema: Schema) -> Schema:
-        """Return the columns that need a wider type for rows of `schema`. Raise if one cannot be given that."""
+    def misfits(self, schema: Schema) -> Schema:
+        """Return the columns of `schema` that the table has in a type which cannot take their every value."""
         dialect = self._run.db.dialect
-        widened = {}
-        for name, wanted in schema.items():
-            field = self.fields.get(name) if self.fields else None
-            if field is None or ddl.fits(dialect, field, wanted):
-                continue
-            as_text = wanted.kind == "text" and (field.type.exact or field.type.kind in MOMENTS)
-            if not (as_text or ddl.can_widen(dialect, field, wanted)):
-                raise DeclarationError(
-                    f"Column {name} is {wanted} in the source and {field.type} in {self.name.label}. "
-                    "Cast it back in `query`, or load it there under a new name."
-                )
-            widened[name] = wanted
-        return widened
+        fields = self.fields or {}
+        return {
+            name: wanted
+            for name, wanted in schema.items()
+            if name in fields and not ddl.fits(dialect, fields[name], wanted)
+        }
+
+    def retyped(self, schema: Schema) -> Retyped | None:
+        """Return the rows as they must be stored beside those of `schema`, or None if widening columns will do."""
+        db = self._run.db
+        fields = self.fields or {}
+        new_types = {
+            name: wanted
+            for name, wanted in self.misfits(schema).items()
+            if not ddl.can_widen(db.dialect, fields[name], wanted)
+        }
+        if not new_types:
+            return None
+        if str(new_types) not in self._retyped:
+            self._retyped[str(new_types)] = retype(db, self.name, fields, new_types=new_types)
+        return self._retyped[str(new_types)]
 
     def upload(self, schema: Schema, batches: Iterable[pa.RecordBatch]) -> Table:
         """Put rows into a work table, for a source that must compare them with Bronze before it gives a batch."""

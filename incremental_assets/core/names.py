@@ -13,6 +13,7 @@ SOURCE_FILE = "audit__source_file"
 ROW_NUMBER = "audit__row_number"
 DELETED = "audit__deleted"
 NUMBERS = "audit__numbers"  # the columns in which a row of JSON or Parquet held a number with a decimal point
+KEY_CLASS = "audit__key_class"  # a hash that all the keys share which the source's collation takes for equal
 ROW_HASH = "audit__row_hash"
 CREATED = "audit__created_at"
 CHANGED = "audit__changed_at"

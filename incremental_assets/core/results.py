@@ -56,6 +56,7 @@ class BronzeResult(Result):
     added_columns: tuple[str, ...] = ()
     refused_files: tuple[str, ...] = ()  # each with its cause
     chunks: tuple[Chunk, ...] = ()
+    compared_at: datetime | None = None  # when the whole source was last compared with the table, and repaired from
     purged_rows: int = 0  # by `retention`, if a purge was due
     kept_rows: int = 0  # as old as the purged ones, but some table would miss them
 

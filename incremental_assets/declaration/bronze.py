@@ -15,10 +15,10 @@ from incremental_assets.declaration.table import ColumnNames, DeclaredType, Tabl
 
 
 class ExternalReconcile(Model):
-    """The schedule on which the `reconcile` job looks for the rows that came later than `late_within`."""
+    """When a run looks for the rows that came later than `late_within`."""
 
     schedule: Cron | None = "0 3 * * *"
-    """A cron schedule, in UTC."""
+    """A cron schedule, in UTC. The first run after each of its times looks."""
 
 
 class Reconcile(Model):
@@ -108,7 +108,7 @@ class External(SourceSettings):
     update_timestamp: str = UPDATED
     """The column that says when a row was written."""
     late_within: Duration | None = None
-    """How far behind the newest row another may arrive. Runs read no older rows, and leave those to `reconcile`."""
+    """How far behind the newest row another may arrive. Runs read no older rows, but as `reconcile` says."""
     reconcile: ExternalReconcile = ExternalReconcile()
     """When the rows that came later than `late_within` are looked for."""
 

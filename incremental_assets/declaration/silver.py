@@ -193,6 +193,11 @@ class Silver(TableOptions):
         return (self.source,) if isinstance(self.source, str) else tuple(dict.fromkeys(self.source))
 
     @property
+    def follows_columns(self) -> bool:
+        """Whether the table has the columns that its sources have."""
+        return not (self.columns or self.sql)
+
+    @property
     def clock(self) -> str | None:
         """The column by which history dates its versions, if it keeps any."""
         if self.history is None:

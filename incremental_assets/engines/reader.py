@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -49,6 +49,7 @@ class OpenTransactions:
     """A source database's account of the transactions that may still bring rows. Times are in UTC."""
 
     oldest: datetime | None = None  # the start of the oldest
+    undated: Sequence[str] = ()  # the ids of those that do not show their start
     blind: str | None = None  # why some may be hidden, with the remedy
     stopped: str | None = None  # why nothing says how old their rows may be, with the remedy
     received: datetime | None = None  # a replica lacks what was committed after this
@@ -141,9 +142,17 @@ class Reader(ABC):
         """Return the other sessions' open transactions, and how far the tables that `select` reads may lag."""
         return OpenTransactions()
 
-    def ignores_case(self, relation: str, field: Field) -> bool:
-        """Return whether a column takes two texts that differ only in case for equal."""
-        return False
+    def collation_key(self, relation: str, field: Field) -> tuple[str, Type] | None:
+        """Return SQL and its type for a value that a column's equal texts share, if differing texts can be equal."""
+        return None
+
+    def hides_rows(self, table: Table) -> str | None:
+        """Return what may keep some of a table's rows from this user, such as a policy, with the remedy."""
+        return None
+
+    def utc_offset(self) -> timedelta:
+        """Return how far the zone in which the server's defaults stamp rows is ahead of UTC at present."""
+        return timedelta(0)
 
     def stream(self, select: str, schema: Schema) -> Generator[pa.RecordBatch, None, None]:
         """Yield a query's rows in bounded memory, for another system. Most drivers have a faster way than this.

@@ -1,4 +1,4 @@
-"""`reconcile` on a Bronze that has a change tracker: looking for the rows that came later than its `late_within`."""
+"""The comparison of a Bronze that has a change tracker: looking for the rows that came later than its `late_within`."""
 
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import ReconcileResult
@@ -16,15 +16,18 @@ def compare(run: Run, tracker: ChangeTracker) -> ReconcileResult:
     """Hold the old rows against what each Silver has merged. If they differ, its next run reads them all."""
     readers = run.session.declaration.readers(run.key.name)
     overlooked = [_overlooked_rows(run, TableKey("silver", name)) for name in readers]
-    repair = any(overlooked) and run.options.repair is not False
+    repairs = run.options.repair is not False
+    new_epoch = run.batch_id if repairs and any(overlooked) else None
+    now = run.now()
     result = ReconcileResult(
-        status="SUCCESS" if repair else "NO_NEW_DATA",
+        status="SUCCESS" if new_epoch else "NO_NEW_DATA",
         watermark=run.state.watermark,
+        compared_at=now if repairs else None,
         source_rows=run.db.count(run.table),
         late_rows=max((sum(by_hour) for by_hour in overlooked), default=0),
     )
     with transaction([run]):
-        details = tracker.new_epoch(run.batch_id) if repair else None
+        details = tracker.after_comparison(now, new_epoch=new_epoch) if repairs else None
         return run.record(result, row_count=run.state.row_count, details=[details])
 
 
@@ -34,12 +37,14 @@ def _overlooked_rows(run: Run, key: TableKey) -> list[int]:
     silver = session.declaration.silver[key.name]
     table = session.table(key)
     bronzes = inputs.of(session, key)
+    state = run.store.state(table)
+    if state.watermark is None:  # its first merge reads all the rows
+        return []
     readable, _ = find_inputs(run.db, silver, bronzes, tables=inputs.named_in_sql(session, silver), need_all=True)
     if not readable:
         return []
     plan = resolve(run.db, silver, table, bronzes=bronzes, inputs=readable)
     (compared,) = (each for each in plan.inputs if each.name == run.key.name)
-    state = run.store.state(table)
     identity = run.db.dialect.identity(run.table)
     merged = state.load(SilverDetails).position(identity, watermark=state.watermark, several=plan.several)
     return HourlyChecksums(run.store, plan, compared, merged=merged).overlooked_rows()

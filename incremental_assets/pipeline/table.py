@@ -11,7 +11,7 @@ from incremental_assets.bronze.table import Preview
 from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError, RefusedRows
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
-from incremental_assets.core.results import Result
+from incremental_assets.core.results import BronzeResult, Result
 from incremental_assets.pipeline import inputs, late_rows
 from incremental_assets.pipeline.clashes import find_clash
 from incremental_assets.pipeline.retention import purge
@@ -19,6 +19,8 @@ from incremental_assets.silver.merge import merge
 from incremental_assets.silver.needs import needs
 from incremental_assets.sources import Source, source_of
 from incremental_assets.sources.base import ReadContext
+from incremental_assets.sources.polling import has_come_round
+from incremental_assets.sources.traits import ChangeTracker
 from incremental_assets.sql.dialect import NAME_PART
 from incremental_assets.state.protocol import perform
 from incremental_assets.state.run import Run
@@ -47,15 +49,42 @@ def run_table(
         perform([run], lambda: purge(run, source), may_reconnect=may_reconnect)
         return run.results[-1], None
     if options.mode == "reconcile" and tracker:
-        perform([run], lambda: late_rows.compare(run, tracker), may_reconnect=may_reconnect)
-        return run.results[-1], None
+        return _look_for_late_rows(run, tracker), None
     try:
         previewed = load(source, [run], may_reconnect=may_reconnect)
     except ConfirmationNeeded as stop:
         if not run.results:
             raise
         return replace(loader.total(run), stops=(str(stop),)), None  # the Silvers take what was committed before it
-    return loader.total(run), previewed.get(key)
+
+    result = loader.total(run)
+    if tracker and source.is_compared and options.mode == "incremental" and not options.dry_run:
+        result = _compare_if_due(run, source, tracker, observed=result)
+    return result, previewed.get(key)
+
+
+def observe(session: Session, source: Source) -> BronzeResult:
+    """Record how a table stands that something else writes, and do nothing else that is due."""
+    check_name(session, source.key)
+    run = Run(session, source.key, Options())
+    load(source, [run])
+    return loader.total(run)
+
+
+def _compare_if_due(run: Run, source: Source, tracker: ChangeTracker, *, observed: BronzeResult) -> BronzeResult:
+    """Look for an observed table's late rows if its schedule has come round, so that its Silvers merge them next."""
+    if not has_come_round(source.compare_schedule(), since=observed.compared_at, now=run.now()):
+        return observed
+    try:
+        compared = _look_for_late_rows(Run(run.session, run.key, Options("reconcile")), tracker)
+    except DeclarationError:  # of a Silver, whose own run reports it. The comparison stays due.
+        return observed
+    return replace(observed, compared_at=compared.compared_at)
+
+
+def _look_for_late_rows(run: Run, tracker: ChangeTracker) -> BronzeResult:
+    perform([run], lambda: late_rows.compare(run, tracker))
+    return loader.total(run)
 
 
 def load(source: Source, runs: Sequence[Run], *, may_reconnect: bool = True) -> Previews:

@@ -6,10 +6,9 @@ from datetime import UTC, datetime
 
 from incremental_assets.core.digests import mark
 from incremental_assets.core.keys import TableKey
-from incremental_assets.core.options import Options
 from incremental_assets.core.results import Result
 from incremental_assets.pipeline import retention
-from incremental_assets.pipeline.table import run_table
+from incremental_assets.pipeline.table import observe
 from incremental_assets.pipeline.work import Work
 from incremental_assets.silver.state import declaration_digest
 from incremental_assets.sources import Source
@@ -59,7 +58,7 @@ class Poller:
         if found.token and found.token == state.data_version:
             found.seen.append(f"unchanged, at {state.row_count} rows")
         elif found.token:
-            observed, _ = run_table(self._session, key, Options())
+            observed = observe(self._session, source)
             found.seen.append(f"changed, to {observed.row_count} rows")
 
         silvers = list(self._due_silvers(source, found.token))

@@ -17,6 +17,7 @@ from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import BRONZE, POSITION, TIMESTAMPS
 from incremental_assets.silver.needs import reads_decimal_comma
 from incremental_assets.sources import Source
+from incremental_assets.sources.traits import Layout
 from incremental_assets.sql.dialect import Dialect, Field, Fields, Table
 from incremental_assets.sql.expressions import in_utc, select_as, select_list
 
@@ -30,6 +31,7 @@ class Upstream:
     source: Source
     table: Table
     preview: Preview | None = None  # in a dry run, the rows that the table would have been given
+    layout: Layout | None = None  # of the source's own table, if Silver is to follow that
 
     @property
     def name(self) -> str:
@@ -115,7 +117,7 @@ def _bronze_input(db: Warehouse, bronze: Upstream) -> Input:
     relation = str(bronze.table)
     if bronze.preview:
         selects = []
-        if fields:
+        if fields and not bronze.preview.replaces:
             selects.append(select_as(db.dialect, bronze.table, fields=fields, schema=bronze.preview.schema))
         selects.append(f"SELECT * FROM {bronze.preview.table}")
         relation = f"({' UNION ALL '.join(selects)})"

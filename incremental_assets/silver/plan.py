@@ -6,7 +6,7 @@ pieces of SQL that every step shares.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -53,6 +53,7 @@ class Plan:
     sources: dict[str, list[str]]  # for each of Silver's columns, the fields that it is taken from
     casts: dict[str, Cast]
     marker: str | None  # the field of `deleted_when`
+    retired: Collection[str] = ()  # columns that the sources have lost. History keeps them, and Silver does not.
     warnings: tuple[str, ...] = ()  # about the inputs
 
     # What is read
@@ -119,13 +120,18 @@ class Plan:
 
     @cached_property
     def schema(self) -> Schema:
-        """Silver's columns, without the audit columns."""
+        """The columns of a version, without the audit columns."""
         return {name: cast.target for name, cast in self.casts.items()}
+
+    @cached_property
+    def shown(self) -> Schema:
+        """Silver's columns, without the audit columns."""
+        return {name: column_type for name, column_type in self.schema.items() if name not in self.retired}
 
     @property
     def stored(self) -> Schema:
         """Silver's columns, with the audit columns."""
-        return self.schema | AUDIT_COLUMNS
+        return self.shown | AUDIT_COLUMNS
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -189,10 +195,10 @@ class Plan:
         """Return `select_input` of every input, as one SELECT."""
         return " UNION ALL ".join(self.select_input(each, clauses, extra) for each in self.inputs)
 
-    def value(self, name: str) -> str:
+    def value(self, name: str, alias: str = "") -> str:
         """Return SQL for the delivered value of one of Silver's columns, in a work table."""
         cast = self.casts[name]
-        values = [self._field_value(source, cast) for source in self.sources[name]]
+        values = [self._field_value(source, cast, alias) for source in self.sources[name]]
         if not values:
             return self.dialect.cast("NULL", cast.source)
         if len(values) == 1:
@@ -208,10 +214,10 @@ class Plan:
         """Return the delivered value and the cast of some of Silver's columns, as `casts.apply` takes them."""
         return {name: (self.value(name), self.casts[name]) for name in columns}
 
-    def _field_value(self, name: str, cast: Cast) -> str:
+    def _field_value(self, name: str, cast: Cast, alias: str) -> str:
         dialect = self.dialect
         field_type = read_type(name, self.fields[name])
-        value = dialect.convert(dialect.quote(self.raw(name)), field_type, cast.source)
+        value = dialect.convert(dialect.listed([self.raw(name)], alias), field_type, cast.source)
         if not (cast.decimal_separator == "," and cast.reads_numbers and cast.source.kind == "text"):
             return value
         # Where it was a number and not text, its point is a decimal point, whatever the separator of text is.
@@ -221,13 +227,23 @@ class Plan:
         if names.NUMBERS not in self.fields:
             return value
         marks = [f"%,{names.letters(column)},%" for column in self._bronze_columns.get(name) or [name]]
-        was_number = " OR ".join(f"{dialect.quote(names.NUMBERS)} LIKE {dialect.literal(mark)}" for mark in marks)
+        numbers = dialect.listed([names.NUMBERS], alias)
+        was_number = " OR ".join(f"{numbers} LIKE {dialect.literal(mark)}" for mark in marks)
         return f"CASE WHEN {was_number} THEN {with_comma} ELSE {value} END"
 
     def row_hash(self, alias: str = "") -> str:
         """Return SQL for the hash of a row of typed columns."""
         dialect = self.dialect
         texts = [dialect.to_text(dialect.listed([name], alias), self.schema[name]) for name in self.hashed]
+        return dialect.digest(texts)
+
+    def stored_row_hash(self) -> str:
+        """Return SQL for the hash of a row of Silver, in which a retired column is NULL."""
+        dialect = self.dialect
+        texts = []
+        for name, column_type in self.hashed.items():
+            value = dialect.cast("NULL", column_type) if name in self.retired else dialect.quote(name)
+            texts.append(dialect.to_text(value, column_type))
         return dialect.digest(texts)
 
     def version_hash(self, alias: str) -> str:
@@ -252,7 +268,7 @@ class Plan:
     def lineage(self) -> dict[str, list[str]]:
         """Return, for each of Silver's columns, the columns of Bronze that it is made of."""
         if not self.silver.sql:
-            return self.sources
+            return {name: self.sources[name] for name in self.shown}
         return {
             name: sorted({column for source in sources for column in self._bronze_columns.get(source, ())})
             for name, sources in self.sources.items()
@@ -300,11 +316,15 @@ def resolve(
     trim_where = None
     if trim is None:
         trim, trim_where = _padded_rows(db.dialect, bronzes, first.fields)
+    # In a file, an empty field has no value. A database tells the two apart, though Oracle could not store that.
+    keeps_empty_keys = db.dialect.has_empty_text and all(each.source.traits.mirrors_a_table for each in bronzes)
     casts = {}
     for name, column in columns.items():
         source_types = {read_type(source, first.fields[source]) for source in sources[name]}
         cast = _choose_cast(silver, name, column, source_types=source_types)
-        casts[name] = replace(cast, trim=trim, trim_where=trim_where)
+        is_text_key = name in silver.key and cast.target.kind == "text"
+        empty_is_null = is_text_key and (cast.default is not None or not keeps_empty_keys)
+        casts[name] = replace(cast, trim=trim, trim_where=trim_where, empty_is_null=empty_is_null)
 
     plan = Plan(
         dialect=db.dialect,
@@ -316,12 +336,26 @@ def resolve(
         sources=sources,
         casts=casts,
         marker=marker,
+        retired=_retired_columns(silver, columns, inputs),
     )
     if silver.clock and silver.clock in plan.schema:
         fault = clock_fault(silver.clock, plan.schema[silver.clock], plan.infers_deletes)
         if fault:
             raise DeclarationError(f"In {table.label}, {fault}.")
     return plan
+
+
+def _retired_columns(silver: Silver, columns: Collection[str], inputs: Sequence[Input]) -> list[str]:
+    """Return the columns that Silver has only because Bronze does, and that none of its sources has any longer."""
+    if not any(each.bronze.layout for each in inputs):
+        return []
+    present = {*silver.key, *silver.order_by, silver.clock}
+    for each in inputs:
+        theirs = each.bronze.layout.columns if each.bronze.layout else each.bronze_fields
+        present.update(name if name in columns else names.find(name, columns) for name in theirs)
+        if each.bronze.preview:  # whose new columns the layout has yet to learn of
+            present.update(each.bronze.preview.delivered)
+    return [name for name in columns if name not in present]
 
 
 def _no_such_column(silver: Silver, name: str, inputs: Sequence[Input]) -> str:
@@ -414,5 +448,4 @@ def _choose_cast(silver: Silver, name: str, column: Column, *, source_types: set
         null_values=silver.null_values if column.null_values is None else column.null_values,
         decimal_separator=column.decimal_separator or silver.decimal_separator,
         default=column.default,
-        empty_is_null=name in silver.key and target.kind == "text",
     )

@@ -84,11 +84,11 @@ def compare(run: Run, plan: Plan, details: SilverDetails, *, new: Signature) -> 
     old_types = {name: old_type for name, old_type in old.types.items() if name in fields}
     if details.adopted:
         old_types |= _newly_adopted_columns(plan, fields, old_types)
-    added = [name for name in plan.schema if name not in old_types]
-    dropped = [name for name in old_types if name not in plan.schema]
+    added = [name for name in plan.shown if name not in old_types]
+    dropped = [name for name in old_types if name not in plan.shown]
     retyped = [
         name
-        for name, new_type in plan.schema.items()
+        for name, new_type in plan.shown.items()
         if name in old_types
         and not (new_type.holds(old_types[name]) and can_take(plan.dialect, fields[name], new_type))
     ]
@@ -146,11 +146,12 @@ def current_rows(plan: Plan, change: SchemaChange) -> str | None:
     dialect = plan.dialect
     if not change.fields:
         return None
-    select = select_as(dialect, plan.table, fields=change.fields, schema=plan.stored)
+    schema = plan.schema | AUDIT_COLUMNS
+    select = select_as(dialect, plan.table, fields=change.fields, schema=schema)
     if not change.adopted:
         return select
     columns = {}
-    for name, column_type in plan.stored.items():
+    for name, column_type in schema.items():
         columns[name] = dialect.quote(name)
         # Under its collation a change of case could pass for none. The key keeps its own, and with it its index.
         if column_type.kind == "text" and name not in plan.key:
@@ -281,7 +282,7 @@ def _check_adoptable(db: Warehouse, plan: Plan, fields: Fields) -> None:
             "its rows, or set another `target_table`."
         )
     audit_columns = {name: audit_type for name, audit_type in AUDIT_COLUMNS.items() if name in fields}
-    reasons = _misfits(dialect, fields, plan.schema | audit_columns)
+    reasons = _misfits(dialect, fields, plan.shown | audit_columns)
     if not reasons:
         key = dialect.listed(plan.key)
         keyless = any_null(dialect, plan.key)

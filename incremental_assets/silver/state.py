@@ -75,6 +75,7 @@ class LastPlan(Details):
     lineage: dict[str, list[str]] = {}
     lineage_by_source: dict[str, dict[str, list[str]]] = {}  # only of a table with several sources
     merged_until: datetime | None = None  # the time up to which the rows of every input have been merged
+    layouts: dict[str, str | None] = {}  # the `Layout.mark` of each source whose columns the table follows
 
 
 class SilverDetails(Details):
@@ -112,7 +113,7 @@ def signature_of(plan: Plan) -> Signature:
         identity=_definition_of(plan),
         columns={
             name: (target.kind, target.precision, target.scale, target.large, target.native)
-            for name, target in plan.schema.items()
+            for name, target in plan.shown.items()
         },
         hashed=list(plan.hashed),
         changes=silver.changes,
@@ -157,6 +158,7 @@ def last_plan_of(plan: Plan, *, merged_until: datetime | None) -> LastPlan:
         lineage=plan.lineage(),
         lineage_by_source=plan.lineage_by_source() if plan.several else {},
         merged_until=merged_until,
+        layouts={bronze.name: bronze.layout.mark for bronze in plan.bronzes if bronze.layout},
     )
 
 

@@ -22,7 +22,7 @@ from incremental_assets.engines import Warehouse
 from incremental_assets.sources.loads import News, Snapshot
 from incremental_assets.sources.needs import Needs
 from incremental_assets.sources.polling import OFTEN, SELDOM, Due, Finding, Listing, Pace, PollContext
-from incremental_assets.sources.traits import ChangeTracker, Traits
+from incremental_assets.sources.traits import ChangeTracker, Layout, Traits
 from incremental_assets.sql.dialect import Field, Fields, Table
 from incremental_assets.state.model import Details, State
 from incremental_assets.state.store import Store
@@ -147,6 +147,10 @@ class Source(ABC):
     def columns(self, db: Warehouse, table: Table) -> dict[str, Field] | None:
         """Return Bronze's columns, with the audit timestamps under our names, or None before its first load."""
         return db.find(table)
+
+    def layout(self, state: State) -> Layout | None:
+        """Return the columns that the source has at present, if it `mirrors_a_table` and has been loaded."""
+        return None
 
     def with_timestamps(self, fields: Fields, where: str) -> dict[str, Field]:
         """Return the columns of a query on Bronze, with the audit timestamps checked and under our names."""

@@ -22,9 +22,10 @@ _EPOCH_END = "/"
 
 
 class ExternalDetails(Details):
-    """What an external table remembers of the job `reconcile`."""
+    """What an external table remembers of its comparisons."""
 
     reconciled: str = ""  # the batch of the last run that found rows which a Silver had overlooked
+    compared_at: datetime | None = None  # when such rows were last looked for
 
 
 class ExternalSource(Source):
@@ -80,6 +81,7 @@ class ExternalSource(Source):
             window_from=state.watermark,
             window_to=watermark,
             data_version=token,
+            compared_at=state.load(ExternalDetails).compared_at,
             columns={name: str(field.type) for name, field in fields.items()},
         )
         yield Batch([Observation(key=self.key, result=result, row_count=int(rows))])
@@ -134,8 +136,10 @@ class _TableToken(ChangeTracker):
     def same_epoch(self, token: str | None, other: str | None) -> bool:
         return _epoch(token) == _epoch(other)
 
-    def new_epoch(self, batch_id: str) -> Details:
-        return ExternalDetails(reconciled=batch_id)
+    def after_comparison(self, now: datetime, *, new_epoch: str | None) -> Details:
+        if new_epoch:
+            return ExternalDetails(compared_at=now, reconciled=new_epoch)
+        return ExternalDetails(compared_at=now)
 
 
 def _epoch(token: str | None) -> str:

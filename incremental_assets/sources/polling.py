@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
@@ -15,6 +16,18 @@ from incremental_assets.state.store import Store
 
 OFTEN = 30.0  # seconds
 SELDOM = 300.0
+
+
+def has_come_round(schedule: str | None, *, since: datetime | None, now: datetime) -> bool:
+    """Return whether a cron schedule, in UTC, has had one of its times since a task was last done, if it ever was."""
+    if schedule is None:
+        return False
+    if since is None:
+        return True
+    from croniter import croniter  # slow to import
+
+    next_time: datetime = croniter(schedule, since.astimezone(UTC)).get_next(datetime)
+    return next_time <= now
 
 
 class Pace(NamedTuple):

@@ -1,8 +1,10 @@
 """What a source states about its Bronze table, so that nothing else has to know which kind of source it is."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from incremental_assets.engines import Warehouse
 from incremental_assets.sql.dialect import Fields, Table
@@ -20,8 +22,16 @@ class Traits:
     binary_collation: bool = True  # the columns compare text byte for byte
     parsed_text: bool = False  # values come from text that people wrote: they may be padded, and their order counts
     refuses_deliveries: bool = False  # a delivery can be refused whole, while the others load
+    mirrors_a_table: bool = False  # the rows are those of a table, with its exact keys and its `Source.layout`
     listed: bool = False  # the source has a `listing`, which can show that a load would find nothing
     companions: tuple[str, ...] = ()  # the suffixes of the tables that are kept with it
+
+
+class Layout(NamedTuple):
+    """The columns of a source's own table, as the last load found them."""
+
+    columns: Sequence[str]  # Bronze keeps those that the source has lost too
+    mark: str | None  # differs once a column is added, dropped or retyped
 
 
 class ChangeTracker(ABC):
@@ -40,5 +50,5 @@ class ChangeTracker(ABC):
         """Return False if the older rows must be read too, on the way from one token to the other."""
 
     @abstractmethod
-    def new_epoch(self, batch_id: str) -> Details:
-        """Return what to store in the table's state, so that each Silver reads all the rows once."""
+    def after_comparison(self, now: datetime, *, new_epoch: str | None) -> Details:
+        """Return what to store in the table's state. With a `new_epoch`, each Silver then reads all the rows once."""

@@ -74,6 +74,8 @@ class Dialect(ABC):
     holds_nul: ClassVar[bool] = True  # text may have the character U+0000
     holds_any_year: ClassVar[bool] = True  # dates go on before the year 1 and after 9999, up to infinity
     matches_binary: ClassVar[bool] = True  # a binary column can be a key
+    indexes_nulls: ClassVar[bool] = True  # an index finds the rows in which its column is NULL
+    has_empty_text: ClassVar[bool] = True  # '' is not NULL
     clock: ClassVar[str]  # the time now in UTC, without a zone, not frozen by a transaction
     no_table: ClassVar[str] = ""  # the FROM clause of a SELECT that needs none
     system_columns: ClassVar[tuple[str, ...]] = ()  # names that no table's column can have, even in quotes
@@ -232,6 +234,10 @@ class Dialect(ABC):
         if field.type.kind not in MOMENTS:
             return None
         return f"{field.sql} NOT BETWEEN {self.bound(datetime.min, field)} AND {self.bound(datetime.max, field)}"
+
+    def is_zero_date(self, field: Field) -> str | None:
+        """Return the condition that a value is MySQL's 0000-00-00, which is exported as NULL, or None if none is."""
+        return None
 
     def out_of_range_text(self, field: Field) -> str:
         """Return an out-of-range value as text, in which it travels. A year before 1 has BC at the end."""

@@ -80,6 +80,18 @@ class Replica(Site):
         with self.application() as execute:
             execute(*(statement.replace("{t}", getattr(self, "table", "")) for statement in statements))
 
+    def only_select(self):
+        """Have the pipeline read as a new user, who has no other grant. Returns its name."""
+        name = self.theirs["url"].rpartition("/")[2]
+        if self.engine == "mysql":
+            user = f"{name}@'127.0.0.1'"
+            self.change(f"CREATE USER {user} IDENTIFIED BY 'reader-pw'", f"GRANT SELECT ON {name}.* TO {user}")
+        else:
+            self.change(f"CREATE ROLE {name} LOGIN PASSWORD 'reader-pw'")
+            self.change(f"GRANT SELECT ON ALL TABLES IN SCHEMA public TO {name}")
+        self.config["connections"]["shop"] = {"type": self.engine, "url": self.server.url(name, name, "reader-pw")}
+        return name
+
     def sync(self, **options):
         """Run, and return the merge's counts. `read` is then how many rows left the source."""
         with self.counting():
@@ -91,7 +103,8 @@ class Replica(Site):
 
     @contextmanager
     def counting(self):
-        self.read, stage = 0, transfer.stage
+        self.read = 0
+        stage = transfer.stage
 
         def counted(extract, *arguments):
             staged = stage(extract, *arguments)

@@ -4,6 +4,7 @@ Each value is a pair: SQL that writes it in the source, and the text that DuckDB
 """
 
 from dataclasses import dataclass, field
+from itertools import cycle
 
 from incremental_assets.core.names import fold
 
@@ -22,6 +23,7 @@ COMMON = {
     "decimal(38,10)": same("1234567890123456789012345678.0123456789", "0.0000000001"),
     "double precision": same("0.1", "0.10000000000000002", "1.7976931348623157e+308", "-5e-324"),
     "varchar(40)": WORDS,
+    "varchar(21)": same("12", "-7"),
     "text": [*WORDS, *same("long " * 2000)],
     "time(6)": same("23:59:59.999999", "00:00:00.000001"),
 }
@@ -73,6 +75,7 @@ TYPES = {
     },
 }  # fmt: skip
 WIDER = {"int": "bigint", "decimal(10,2)": "decimal(38,2)", "varchar(40)": "text"}
+RETYPED = {"bigint": "varchar(21)", "varchar(21)": "bigint"}
 # Each kind of key: its type in PostgreSQL and in MySQL, and its nth value.
 KEYS = {
     "number": ("bigint", "bigint", lambda n: same(str((-1) ** n * n**5))[0]),
@@ -100,6 +103,16 @@ TABLES = {
     "many_numbers": ["number"],
     "many_words": ["third", "caseless"],
 }
+# Each kind of cursor: its type in PostgreSQL and in MySQL, and what stamps it there. Both servers are in Denver's zone.
+CURSORS = {
+    "local": ("timestamp", "datetime(6)", "timezone('America/Denver', now())", "CONVERT_TZ(NOW(6), '+0:00', 'SYSTEM')"),
+    "utc": ("timestamp", "datetime(6)", "timezone('UTC', now())", "UTC_TIMESTAMP(6)"),
+    "zoned": ("timestamptz", "timestamp(6) NULL", "now()", "NOW(6)"),
+    "day": ("date", "date", "CAST(timezone('America/Denver', now()) AS date)", "UTC_DATE()"),
+    "number": ("bigint", "bigint", "{next}", "{next}"),
+    "nullable": ("timestamptz", "timestamp(6) NULL", "NULL", "NULL"),  # as where only an update would stamp it
+    None: None,
+}  # fmt: skip
 COLUMN_NAMES = ["Value", "order", "xmin_", "Größe", "a b", "group", "userName"]
 
 
@@ -107,6 +120,7 @@ COLUMN_NAMES = ["Value", "order", "xmin_", "Größe", "a b", "group", "userName"
 class Table:
     name: str
     key: list[str]
+    cursor: str | None  # the kind of its column `stamp`
     columns: dict[str, str] = field(default_factory=dict)  # types by name
     rows: dict[tuple, dict] = field(default_factory=dict)  # by the key's values, the other values by name
     numbered: int = 0
@@ -120,8 +134,13 @@ class Table:
 
 class Shop:
     def __init__(self, engine, execute, random):
-        self.engine, self.execute, self.random, self.types = engine, execute, random, TYPES[engine]
-        self.tables, self.named = [Table(name, key) for name, key in TABLES.items()], 0
+        self.engine = engine
+        self.execute = execute
+        self.random = random
+        self.types = TYPES[engine]
+        self.tables = [Table(name, TABLES[name], cursor) for name, cursor in zip(TABLES, cycle(CURSORS))]
+        self.named = 0
+        self.stamped = 0
         if engine == "postgres":
             execute("CREATE EXTENSION citext", "CREATE TYPE mood AS ENUM ('sad', 'so so')")
             execute("CREATE TYPE pair AS (n int, t text)")
@@ -133,6 +152,14 @@ class Shop:
             self.insert(table, 1500 if table.name.startswith("many") else 12)
         execute("CREATE TABLE keyless (line text)")
 
+    def of_engine(self, pair):
+        return pair[1] if self.engine == "mysql" else pair[0]
+
+    def stamp(self, table):
+        """Return SQL for the next value of a table's cursor, in a list that is empty if it has none."""
+        self.stamped += 1
+        return [self.of_engine(CURSORS[table.cursor][2:]).format(next=self.stamped)] if table.cursor else []
+
     def new_name(self):
         self.named += 1
         return f"{COLUMN_NAMES[self.named % len(COLUMN_NAMES)]}{self.named}"
@@ -141,10 +168,12 @@ class Shop:
         return self.random.choice([NULL, *self.types.get(type, self.types["decimal(10,2)"])])
 
     def create(self, table):
-        keys = {f"k{position}": KEYS[kind][self.engine == "mysql"] for position, kind in enumerate(table.key)}
+        keys = {f"k{position}": self.of_engine(KEYS[kind][:2]) for position, kind in enumerate(table.key)}
         columns = [f"{n} {type} NOT NULL" for n, type in keys.items()] + [
             f'"{n}" {t}' for n, t in table.columns.items()
         ]
+        if table.cursor:
+            columns.insert(0, f"stamp {self.of_engine(CURSORS[table.cursor][:2])}")
         constraint = "UNIQUE" if table.name == "unique_index" else "PRIMARY KEY"
         create = f"CREATE TABLE {table} ({', '.join(columns)}, {constraint} ({', '.join(keys)}))"
         if table.name != "partitioned":
@@ -159,15 +188,18 @@ class Shop:
         table.numbered += 1
         return tuple(KEYS[kind][2](table.numbered) for kind in table.key)
 
-    def insert(self, table, count=2):
+    def insert(self, table, count=2, execute=None):
         new = {self.new_key(table): {n: self.value(type) for n, type in table.columns.items()} for _ in range(count)}
-        listed = (", ".join(sql for sql, _ in (*key, *row.values())) for key, row in new.items())
-        self.execute(f"INSERT INTO {table} VALUES ({'), ('.join(listed)})")
+        values = [[sql for sql, _ in (*key, *row.values())] for key, row in new.items()]
+        listed = [", ".join([*self.stamp(table), *row]) for row in values]
+        (execute or self.execute)(f"INSERT INTO {table} VALUES ({'), ('.join(listed)})")
         table.rows |= new
 
     def write(self, table, key, values):
         if values:
             sets = ", ".join(f'"{name}" = {sql}' for name, (sql, _) in values.items())
+            if table.cursor and self.random.random() < 0.5:  # the other updates stamp nothing
+                sets += f", stamp = {self.stamp(table)[0]}"
             self.execute(f"UPDATE {table} SET {sets} WHERE {table.where(key)}")
             table.rows[key] = table.rows[key] | values
 
@@ -186,6 +218,11 @@ class Shop:
     def delete(self, table):
         if len(table.rows) > 10:
             self.execute(f"DELETE FROM {table} WHERE {table.where(key := self.any_key(table))}")
+            del table.rows[key]
+
+    def delete_most(self, table):
+        for key in list(table.rows)[10:]:
+            self.execute(f"DELETE FROM {table} WHERE {table.where(key)}")
             del table.rows[key]
 
     def rekey(self, table):
@@ -225,18 +262,32 @@ class Shop:
             self.execute(f"ALTER TABLE {table} {verb} {WIDER[type]}")
             table.columns[name] = WIDER[type]
 
+    def retype_column(self, _):
+        """A number becomes text, or text that is all numbers becomes a number."""
+        found = [(t, name, type) for t in self.tables for name, type in t.columns.items() if type in RETYPED]
+        for table, name, type in self.random.sample(found, min(1, len(found))):
+            new = RETYPED[type]
+            change = f'MODIFY "{name}" {new}'
+            if self.engine == "postgres":
+                change = f'ALTER "{name}" TYPE {new} USING CAST("{name}" AS {new})'
+            self.execute(f"ALTER TABLE {table} {change}")
+            table.columns[name] = new
+
     def stir(self):
-        """Some changes to rows, and one of each kind to columns."""
+        """Some changes to rows, and three to columns."""
         for table in [*self.random.sample(self.tables[:-2], 6), *self.tables[-2:]]:
             for change in self.random.sample([self.insert, self.update, self.swap, self.delete, self.rekey], 3):
                 change(table)
-        for change in self.random.sample([self.add_column, self.drop_column, self.rename_column, self.widen_column], 3):
+        ddl = [self.add_column, self.drop_column, self.rename_column, self.widen_column, self.retype_column]
+        for change in self.random.sample(ddl, 3):
             change(self.random.choice(self.tables))
 
-    def check(self, db, silver_of):
+    def check(self, db, silver_of, tables):
         """`silver_of` gives the replica of a table, by the table's name."""
-        for table in self.tables:
+        for table in tables:
             columns = [*(f"k{position}" for position in range(len(table.key))), *map(fold, table.columns)]
+            has = {name for name in db.describe(silver_of[table.name]) if not name.startswith("audit__")}
+            assert has - {"stamp"} == set(columns), table.name
             listed = ", ".join(f'CAST("{name}" AS text)' for name in columns)
             found = db.rows(f"SELECT {listed} FROM {silver_of[table.name]}")
             wanted = [

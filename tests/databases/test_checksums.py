@@ -156,14 +156,14 @@ def test_a_source_that_may_not_hash_lobs_is_read_whole(replica):
 
 
 @sources("postgres", slow=["mysql", "oracle"])
-def test_a_dropped_column_is_cleared_and_a_dropped_table_fails_alone(replica):
+def test_a_dropped_column_goes_and_a_dropped_table_fails_alone(replica):
     replica.copy(PAIRS, "1, 'a', 'b'", "2, 'a', 'b'")
     replica.change("CREATE TABLE gone (id int)")
     replica.config["replicate"] = {"shop": {"tables": {"gone": {"key": "id"}}}}
     replica.sync()
     replica.change("ALTER TABLE {t} DROP COLUMN b", "UPDATE {t} SET a = 'c' WHERE id = 2", "DROP TABLE gone")
     assert replica.fails(MissingObject, "bronze/gone").errors.keys() == {"bronze/gone"}
-    assert replica.rows() == [(1, "a", None), (2, "c", None)]
+    assert replica.rows() == [(1, "a"), (2, "c")]
     del replica.config["replicate"]
     assert (replica.sync(), replica.read, replica.loaded.warnings) == ({}, 0, ())
     replica.silver["columns"] = {"id": "bigint", "b": "text"}

@@ -33,12 +33,12 @@ def test_a_lower_value_that_commits_late_still_arrives(replica):
 @sources("postgres", ">duckdb", slow=["mysql", "oracle", "snowflake", ">postgres", ">snowflake", ">oracle"])
 def test_the_overlap_guards_without_reading_rows_again(replica):
     replica.copy("id int, version int", "1, 10", "2, 30", "3, NULL", cursor="version")
-    assert (replica.sync(), replica.sync(), replica.read) == ({"inserted": 3}, {}, 0)
+    assert (replica.sync(), replica.sync(), replica.read) == ({"inserted": 3}, {}, 1)  # the one without a version
     replica.change("UPDATE {t} SET version = 20 WHERE id = 1")
     replica.add("4, 40")
     assert replica.sync(dry_run=True) == replica.sync() == {"inserted": 1, "updated": 1}
     replica.add("5, 50")
-    assert (replica.sync(), replica.read) == ({"inserted": 1}, 1)
+    assert (replica.sync(), replica.read) == ({"inserted": 1}, 2)
 
 
 @sources("postgres")

@@ -141,10 +141,10 @@ def test_an_odd_value_is_carried_where_the_warehouse_holds_it(replica):
     replica.copy(ODD, *ODD_ROWS)
     replica.sync()
     warehouse = replica.config["warehouse"]["type"]
-    rejected = {"postgres": [], "duckdb": [3]}.get(warehouse, [1, 2, 3])
+    rejected = [] if warehouse in ("postgres", "duckdb") else [1, 2]
     assert [reject.origin for reject in replica.loaded.sample_open_rejects] == [f"id = {n}" for n in rejected]
     assert replica.rows("id") == [(n,) for n in (1, 2, 3, 4) if n not in rejected]
-    if len(rejected) < 3:
+    if not rejected:
         first, second, *_ = replica.texts("id", "day", "at")
         assert (first, second[1].replace("(BC)", "BC")) == (
             ("1", "infinity", "20226-01-01 00:00:00+00"),
@@ -161,6 +161,7 @@ def test_a_reject_is_kept_once_and_is_open_until_it_is_mended(replica, cursor):
         return replica.loaded.rejected_rows, replica.loaded.open_rejects, replica.rows("n")[0][0]
 
     replica.copy("id int, version int, n numeric(9,2)", "1, 1, 1", cursor=cursor)
+    replica.database["column_types"] = {"n": "decimal(9,2)"}  # so that it is not widened
     replica.sync()
     assert step(", n = 'NaN'", dry_run=True) == step("") == (1, 1, 1)
     (reject,) = replica.loaded.sample_open_rejects

@@ -1,8 +1,10 @@
-"""A whole database equals its replica, value for value, after `init` and after every run."""
+"""A whole database equals its replica, value for value, by `init` and `run` alone and with nothing but SELECT."""
 
+import json
 from random import Random
 
 import pytest
+import yaml
 
 from incremental_assets import Pipeline
 from incremental_assets.cli import main
@@ -14,29 +16,83 @@ from tests.kills import killer
 STATEMENTS = 650  # fewer than a run of the shop takes
 
 
+class Project:
+    """What `init` writes for the shop, with its cursors added."""
+
+    def __init__(self, replica, shop, url, capsys):
+        self.shop = shop
+        self.capsys = capsys
+        self.path = replica.folder / "pipeline.yaml"
+        main(["init", url])
+        assert "# keyless: {key: []}" in self.path.read_text()
+
+        declared = Pipeline.from_yaml(self.path).bronze
+        self.names = {bronze.database.table.partition(".")[2].strip('"'): name for name, bronze in declared.items()}
+        assert self.names.keys() == TABLES.keys()
+        content = yaml.safe_load(self.path.read_text())
+        (block,) = content["replicate"].values()
+        for table in shop.tables:
+            if table.cursor:
+                block["tables"][self.names[table.name]].update(cursor="stamp", overlap=0)
+        self.path.write_text(yaml.safe_dump(content))
+
+    def run(self, *arguments):
+        self.capsys.readouterr()
+        main(["run", "--json", *arguments])
+        results = json.loads(self.capsys.readouterr().out)["results"]
+        assert [key for key, result in results.items() if result["warnings"] or result["open_rejects"]] == []
+
+    def check(self, *tables):
+        silver_of = {table: f'silver."{name}"' for table, name in self.names.items()}
+        with Session(Pipeline.from_yaml(self.path)) as session:
+            self.shop.check(session.db, silver_of, tables or self.shop.tables)
+
+    def let_a_day_pass(self):
+        with Session(Pipeline.from_yaml(self.path)) as session:
+            long_ago = """json_merge_patch(details, '{"compared_at": "2025-01-01T00:00:00Z"}')"""
+            session.db.execute(f"UPDATE {session.store.job_state} SET details = {long_ago}")
+
+
 @sources("mysql", slow=["postgres"])
 @pytest.mark.closes_duckdb
-@pytest.mark.parametrize("rounds", [1, pytest.param(50, marks=pytest.mark.exhaustive)])
-def test_the_replica_follows_changes_ddl_and_kills(replica, rounds, monkeypatch):
-    def run_and_check():
-        results = pipeline.run()
-        assert {result.open_rejects for result in results.values()} == {0}
-        with Session(pipeline) as session:
-            shop.check(session.db, silver_of)
-
+@pytest.mark.parametrize("rounds", [1, pytest.param(25, marks=pytest.mark.exhaustive)])
+def test_the_replica_follows_changes_ddl_long_transactions_and_kills(replica, rounds, monkeypatch, capsys):
+    random = Random(rounds)
     monkeypatch.chdir(replica.folder)
-    monkeypatch.setenv("SOURCE_URL", replica.theirs["url"])
-    with replica.application() as execute, killer() as killed_at:
-        shop = Shop(replica.engine, execute, random := Random(rounds))
-        main(["init", replica.theirs["url"]])
-        pipeline = Pipeline.from_yaml(path := replica.folder / "pipeline.yaml")
-        named = {name: bronze.database.table.partition(".")[2] for name, bronze in pipeline.bronze.items()}
-        silver_of = {table.strip('"'): f'silver."{name}"' for name, table in named.items()}
-        assert silver_of.keys() == TABLES.keys()
-        assert "# keyless: {key: []}" in path.read_text()
-        run_and_check()
+    with replica.application() as execute, replica.application() as slow, killer() as killed_at:
+        shop = Shop(replica.engine, execute, random)
+        replica.only_select()
+        url = replica.config["connections"]["shop"]["url"]
+        monkeypatch.setenv("SOURCE_URL", url)
+        project = Project(replica, shop, url, capsys)
+        project.run()
+        project.check()
+
         for _ in range(rounds):
+            table = random.choice([table for table in shop.tables if table.cursor])
+            name = project.names[table.name]
+            slow("BEGIN")
+            shop.insert(table, execute=slow)
+            shop.insert(table)
+            project.run("--select", f"bronze/{name},silver/{name}")
+            slow("COMMIT")
+            project.run("--select", f"bronze/{name},silver/{name}")
+            project.check(table)  # with no comparison due
+
             shop.stir()
-            assert killed_at(path, random.randrange(1, STATEMENTS))
+            assert killed_at(project.path, random.randrange(1, STATEMENTS))
             shop.stir()
-            run_and_check()
+            project.let_a_day_pass()
+            project.run()
+            project.check()
+
+        table = shop.tables[0]
+        shop.insert(table, 100)
+        project.run()
+        shop.delete_most(table)
+        project.let_a_day_pass()
+        with pytest.raises(SystemExit):
+            project.run()
+        assert "keys are gone from the source" in capsys.readouterr().err
+        project.run("--confirm")
+        project.check()

@@ -54,18 +54,14 @@ def test_a_pipeline_needs_no_grant_on_a_schema_that_it_does_not_write(site, doct
 
 
 def test_each_missing_grant_is_named_and_the_rest_goes_on(site, doctor, loader):
-    site.change(
-        f"DROP SCHEMA bronze; ALTER SCHEMA silver OWNER TO tester; REVOKE pg_read_all_stats FROM {loader}; "
-        f"REVOKE SELECT ON sales.orders FROM {loader}"
-    )
+    site.change(f"DROP SCHEMA bronze; ALTER SCHEMA silver OWNER TO tester; REVOKE SELECT ON sales.orders FROM {loader}")
     found = doctor(site)
     assert (found.code, found.having("FAIL")) == (1, {"grants", "bronze/t: table"})
     assert re.match(
         "FAIL bronze does not exist, and cannot be made: .*denied for database.*\nCannot keep tables in silver: .*",
         found.says("grants"),
     )
-    assert f"GRANT pg_read_all_stats TO {loader}" in found.says("warehouse as a source: late commits")
-    assert found.having("PASS") > {"bulk load", "casts", "hashes", "cleanup"}
+    assert found.having("PASS") > {"warehouse as a source: late commits", "bulk load", "casts", "hashes", "cleanup"}
     assert found.says("load") == "WARN Not checked: it needs `grants`. See to that first."
 
 

@@ -57,6 +57,7 @@ class Database:
         self.sessions = []
         self.commits = Counter()  # by table
         self.has_zones = False
+        self.with_policies = set()  # the tables that have a row access policy
         self.turn = threading.Condition()  # one statement runs at a time
 
 
@@ -197,6 +198,19 @@ class Session:
     def show_parameter(self, name):
         return pa.table({"key": [name], "value": [str((self.parameters | self.statement_parameters).get(name, ""))]})
 
+    def show_account_zone(self):
+        return pa.table({"key": ["TIMEZONE"], "value": ["America/Los_Angeles"]})  # Snowflake's default
+
+    def add_policy(self, table):
+        self.shared.with_policies.update(translate(f"SELECT 1 FROM {table}").reads)
+        return _DONE
+
+    def explain(self, table):
+        [name] = translate(f"SELECT 1 FROM {table}").reads
+        if name in self.shared.with_policies:
+            return pa.table({"operation": ["DynamicSecureView"], "objects": [f'"{name} (+ RowAccessPolicy)"']})
+        return pa.table({"operation": ["TableScan"], "objects": [name]})
+
     def use_schema(self, name):
         self.duck.execute(f"SET schema = '{self.database}.{name}'")
         self.schema = name
@@ -253,6 +267,9 @@ class Session:
 _COMMANDS = {
     rf"ALTER SESSION SET (\w+) = {_LITERAL}": Session.set_parameter,
     rf"SHOW PARAMETERS LIKE {_LITERAL}": Session.show_parameter,
+    "SHOW PARAMETERS LIKE 'TIMEZONE' IN ACCOUNT": Session.show_account_zone,
+    r"ALTER TABLE (\S+) ADD ROW ACCESS POLICY .*": Session.add_policy,
+    r"EXPLAIN USING TABULAR SELECT \* FROM (.*)": Session.explain,
     r'USE SCHEMA "(\w+)"': Session.use_schema,
     r'(CREATE SCHEMA (?:IF NOT EXISTS )?"?(\w+)"?)': Session.create_schema,
     r'COPY INTO "(\w+)" FROM @%\1 .*': Session.copy,

@@ -16,7 +16,7 @@ def loaded(source, **settings):
     source.tick(at(12))
     source.change(f"UPDATE {source.table} SET v = 'silent' WHERE id = 1")
     source.change(f"DELETE FROM {source.table} WHERE id = 2")
-    source.add((5, "no cursor"))
+    source.add((5, "stamped long ago", at(9)))
 
 
 def keys(source):
@@ -126,18 +126,33 @@ def test_a_stored_warning_is_a_cause_and_the_default_zone_is_no_edit(source, war
     assert (source.tick(), source.loaded.warnings) == (2 if warning else 0, ())
 
 
-@routes(DUCKDB)
-def test_a_row_that_moves_to_another_source_of_its_silver_is_not_deleted_unasked(source):
-    loaded(source)
+@routes(LOCAL)
+@pytest.mark.parametrize("order", [["t", "archive"], ["archive", "t"]])
+@pytest.mark.parametrize("silver", [{}, {"order_by": "updated_at"}])
+def test_a_delete_removes_only_its_own_sources_row(source, order, silver):
+    def change(*statements):
+        for statement in statements:
+            source.change(statement.format(t=source.table, archive=archive))
+        source.tick()
+        history = source.rows("id", "v", "audit__valid_from", "audit__valid_to", table="silver/t__history")
+        assert source.run(mode="rebuild").affected_rows == 0
+        assert source.rows("id", "v", "audit__valid_from", "audit__valid_to", table="silver/t__history") == history
+        return source.rows("id", "v")
+
+    source.extract(cursor=[], silver={"history": True, "max_delete_ratio": 1, **silver})
     archive = source.create("archive", id="bigint", v="text", updated_at="timestamp")
-    source.insert(archive, (2, "a", at(9)))
-    source.config["bronze"]["archive"] = {"database": source.database | {"table": archive}}
-    source.silver["source"] = ["t", "archive"]
-    last_compared(source, days=1)
-    source.fails(ConfirmationNeeded, "other sources.*deletes: false")
-    source.database["reconcile"] = {"deletes": False}
-    source.tick()
-    assert keys(source) == [1, 2, 3, 4, 5]
+    declared = {"t": source.database, "archive": source.database | {"table": archive}}
+    source.config["bronze"] = {name: {"database": declared[name]} for name in order}
+    source.silver["source"] = order
+    source.add(*((key, "open", at(9)) for key in (1, 2, 3)))
+    source.insert(archive, (3, "open", at(9)), (4, "old", at(9)))
+    assert len(change()) == 4
+
+    move = ("INSERT INTO {archive} SELECT * FROM {t} WHERE id = 1", "DELETE FROM {t} WHERE id = 1")
+    assert change(*move, "DELETE FROM {t} WHERE id = 2") == [(1, "open"), (3, "open"), (4, "old")]
+    assert change("UPDATE {t} SET v = 'newer' WHERE id = 3") == [(1, "open"), (3, "newer"), (4, "old")]
+    assert change("DELETE FROM {t} WHERE id = 3") == [(1, "open"), (3, "open"), (4, "old")]
+    assert change("DELETE FROM {archive} WHERE id < 4") == [(4, "old")]
 
 
 @routes(LOCAL)

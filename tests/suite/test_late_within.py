@@ -6,6 +6,7 @@ import pytest
 
 from incremental_assets.sensing.tick import sense
 from tests.site import counts, table_key
+from tests.suite.routes import last_compared
 
 NOON = datetime(2025, 10, 20, 12, 30, tzinfo=UTC)
 
@@ -60,6 +61,15 @@ def test_a_row_beyond_the_bound_is_left_to_reconcile_and_then_merged(site, add, 
     assert site.run().inserted_rows == 1
     assert keys(site) == ["missed", "newest", "old"]
     assert (site.pipeline.reconcile()["bronze/t"].late_rows, is_due(site)) == (0, False)
+
+
+def test_any_run_looks_beyond_the_bound_when_that_is_due(site, add):
+    first = site.loaded.compared_at
+    add(missed=100)
+    assert (counts(site.run()), site.loaded.compared_at) == ({}, first)
+    last_compared(site, days=1)
+    assert site.run().inserted_rows == 1
+    assert site.loaded.compared_at > first
 
 
 def test_reconcile_does_not_count_the_rows_that_the_next_run_will_read(site, add):

@@ -10,7 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from tests.site import counts, intercepted
+from incremental_assets.engines.postgres.reader import PostgresReader
+from incremental_assets.engines.reader import OpenTransactions
+from tests.site import counts
 from tests.suite.routes import edit_details, last_compared
 
 
@@ -44,34 +46,51 @@ def test_transactions_that_are_easy_to_overlook(erp, prepared):
 
 
 @pytest.mark.engines("postgres")
-def test_a_reader_without_the_grant_compares_as_often_as_the_table_allows(erp, servers, caplog):
+def test_a_reader_without_a_grant_waits_for_transactions_and_compares_only_for_one_of_unknown_age(erp, servers):
+    def commit_late(key):
+        with psycopg.connect(erp.theirs["url"]) as slow:
+            slow.execute("SELECT now()")  # which takes no transaction number
+            erp.run()
+            erp.run()
+            slow.execute(f"INSERT INTO {erp.table} VALUES ({key}, 0, now())")
+        return counts(erp.run()), erp.loaded.warnings
+
+    role = erp.theirs["url"].rsplit("/")[-1]
+    erp.change(f"CREATE ROLE {role} LOGIN PASSWORD 'reader-pw'; GRANT pg_read_all_data TO {role}")
+    erp.config["connections"] = {"erp": {"type": "postgres", "url": servers("postgres").url(role, role, "reader-pw")}}
+    erp.database["warn_held_after"] = 0
+    assert commit_late(1) == ({"inserted": 1}, ())
+    compared_at = erp.loaded.compared_at
+    assert commit_late(2) == ({"inserted": 1}, ())
+    assert (erp.loaded.compared_at, erp.loaded.watermark) == (compared_at, erp.loaded.window_to)
+
+
+@pytest.mark.engines("postgres")
+def test_a_source_that_shows_no_transactions_is_compared_as_often_as_its_size_allows(erp, monkeypatch, caplog):
     def commit_late(key):
         with psycopg.connect(erp.theirs["url"]) as slow:
             slow.execute(f"INSERT INTO {erp.table} VALUES ({key}, 0, now())")
             erp.run()
 
-    role = erp.theirs["url"].rsplit("/")[-1]
-    erp.change(f"CREATE ROLE {role} LOGIN PASSWORD 'reader-pw'; GRANT pg_read_all_data TO {role}")
-    erp.config["connections"] = {"erp": {"type": "postgres", "url": servers("postgres").url(role, role, "reader-pw")}}
-    commit_late(1)
-    with caplog.at_level("INFO", "incremental_assets"):
-        assert (counts(erp.run()), erp.loaded.warnings) == ({"inserted": 1}, ())
-    assert f"GRANT pg_read_all_stats TO {role}" in caplog.text
+    with monkeypatch.context() as patch:
+        patch.setattr(PostgresReader, "open_transactions", lambda *_: OpenTransactions(blind="it is a standby"))
+        commit_late(1)
+        with caplog.at_level("INFO", "incremental_assets"):
+            assert (counts(erp.run()), erp.loaded.warnings) == ({"inserted": 1}, ())
+        assert "it is a standby" in caplog.text
 
-    erp.database["reconcile"] = {"schedule": None}
-    edit_details(erp, lambda details: details | {"source_rows": 2_000_000})
-    commit_late(2)
-    last_compared(erp, minutes=110)
-    assert counts(erp.run()) == {}
-    last_compared(erp, hours=2)
-    assert counts(erp.run()) == {"inserted": 1}
+        erp.database["reconcile"] = {"schedule": None}
+        edit_details(erp, lambda details: details | {"source_rows": 2_000_000})
+        commit_late(2)
+        last_compared(erp, minutes=110)
+        assert counts(erp.run()) == {}
+        last_compared(erp, hours=2)
+        assert counts(erp.run()) == {"inserted": 1}
 
-    erp.change(f"GRANT pg_read_all_stats TO {role}")
     erp.run()  # which looks for what the last one could not see
-    sent = []
-    with intercepted(lambda engine, sql, send: sent.append(sql) or send()):
-        erp.run()
-    assert not any("audit__checksum" in sql for sql in sent)
+    compared_at = erp.loaded.compared_at
+    erp.run()
+    assert erp.loaded.compared_at == compared_at
 
 
 @pytest.mark.engines("postgres")

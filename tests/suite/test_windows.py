@@ -67,9 +67,9 @@ def test_no_row_is_lost_when_the_clocks_change(source, zone, monkeypatch, reques
     monkeypatch.undo()
 
 
-@routes([("postgres", None), *ACROSS])
+@routes([("postgres", None), ("snowflake", None), *ACROSS])
 def test_a_cursor_without_a_zone_may_be_stamped_in_the_sources_or_in_utc(source):
-    source.extract(timezone=None, overlap=0)  # the servers are six or seven hours behind UTC
+    source.extract(timezone=None, overlap=0)  # the servers are six to eight hours behind UTC
     source.tick(at(12))
     source.add((1, "by the server", at(5, 1)), (2, "in UTC", at(12, 1)))
     assert [source.tick(at(12, 2)), source.tick()] == [2, 0]
@@ -177,8 +177,8 @@ def test_every_digit_microsecond_zone_and_lob_is_kept(source):
 
 
 @routes([("duckdb", "postgres")])
-def test_a_number_that_would_be_rounded_is_rejected_until_its_column_is_text(source):
-    source.extract(chunk_rows=1)
+def test_a_number_that_would_be_rounded_is_rejected_until_its_declared_type_is_text(source):
+    source.extract(chunk_rows=1, column_types={"third": "decimal(38,18)"})
     source.change(f"ALTER TABLE {source.table} ADD spot point, ADD third numeric")
     source.change(f"INSERT INTO {source.table} VALUES (1, '', '2025-03-04', '(1,2)', 1 / 3.0)")
     source.add((2, "later", at(9)))
@@ -214,7 +214,7 @@ def test_a_query_a_filter_a_new_column_a_dry_run_and_a_backfill(source):
 
     source.database["query"] = f"SELECT id, v AS renamed, updated_at FROM {source.table}"
     source.tick()
-    assert source.rows("id", "v", "renamed") == [(1, None, "a"), (2, None, "b")]
+    assert source.rows() == [(1, at(9).replace(tzinfo=None), "a"), (2, at(10).replace(tzinfo=None), "b")]
     source.silver["columns"] = {"id": "bigint", "v": "text"}
     source.fails(DeclarationError, "lacks v")
 

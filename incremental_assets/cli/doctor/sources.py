@@ -26,7 +26,7 @@ from incremental_assets.core.temporary import temporary_folder
 from incremental_assets.declaration import Database, Declaration, External, Files, Python
 from incremental_assets.declaration.source import SourceSettings
 from incremental_assets.sources import Source
-from incremental_assets.sources.database.extract import Extract
+from incremental_assets.sources.database.extract import Extract, check_no_rows_hidden
 from incremental_assets.sources.files.landing.folder import Landing
 from incremental_assets.state.session import Session
 
@@ -94,6 +94,8 @@ def table(session: Session, source: Source) -> Finding:
     relation = reader.dialect.parse_table(settings.table) if settings.table else f"({settings.query}\n)"
     select = f"SELECT * FROM {relation} s WHERE ({settings.where or '1 = 1'}\n)"
     fields = reader.describe(f"({select})")
+    if settings.table:
+        check_no_rows_hidden(reader, settings.table)
     if settings.cursor:
         on_server = reader.open_transactions()
         on_table = reader.open_transactions(select)
@@ -156,7 +158,7 @@ def late_commits(session: Session, connection: str | None) -> Finding | None:
     if found.blind:
         return warned(
             f"Not all open transactions can be seen: {found.blind}.",
-            "Until then only `overlap` guards against late commits, so keep it longer than any transaction.",
+            "Until then its tables with a cursor are compared more often, which scans them.",
         )
     if found.oldest and now - found.oldest > min(settings.warn_held_after for settings in tables):
         return warned(

@@ -79,6 +79,11 @@ class MySQLDialect(Dialect):
         day = f"LEFT({self.to_text(field.sql, field.type)}, 10)"
         return f"NOT {self.matches(day, f'{_ZERO_DATE}|{dates.REAL_DATE}')}"  # as 2026-00-00 or 2026-02-30
 
+    def is_zero_date(self, field: Field) -> str | None:
+        if field.type.kind not in MOMENTS:
+            return None
+        return f"LEFT({self.to_text(field.sql, field.type)}, 10) = '{_ZERO_DATE}'"
+
     def matches(self, text: str, pattern: str) -> str:
         return f"({text} REGEXP {self.string(f'^({pattern})$')})"
 

@@ -6,6 +6,7 @@ import re
 import ssl
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import pymysql
@@ -13,7 +14,7 @@ from pymysql.cursors import SSCursor
 
 from incremental_assets.core import errors
 from incremental_assets.core.redaction import without_values
-from incremental_assets.core.types import Schema
+from incremental_assets.core.types import BINARY, Schema, Type
 from incremental_assets.engines.catalogue import KeyColumn, Listed, listed
 from incremental_assets.engines.mysql import activity, values
 from incremental_assets.engines.mysql.dialect import MySQLDialect, backticked
@@ -230,11 +231,15 @@ class MySQLReader(Reader):
     def open_transactions(self, select: str | None = None) -> OpenTransactions:
         return activity.open_transactions(self)
 
-    def ignores_case(self, relation: str, field: Field) -> bool:
+    def collation_key(self, relation: str, field: Field) -> tuple[str, Type] | None:
         if field.type.kind != "text":
-            return False
-        (collation,) = self.row(f"SELECT COLLATION(MAX({field.sql})) FROM {relation} s WHERE 1 = 0")
-        return bool(collation.endswith("_ci"))
+            return None
+        return f"WEIGHT_STRING(RTRIM({field.sql}))", BINARY  # even a binary collation may ignore blanks at the end
+
+    def utc_offset(self) -> timedelta:
+        local = "CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', @@global.time_zone)"
+        (minutes,) = self.row(f"SELECT TIMESTAMPDIFF(MINUTE, UTC_TIMESTAMP(), {local})")
+        return timedelta(minutes=minutes or 0)  # it cannot convert to a named zone whose tables are not loaded
 
     def tables(self, schema: str) -> list[Listed]:
         names = self.rows(_TABLES.format(schema=self.dialect.string(schema)))

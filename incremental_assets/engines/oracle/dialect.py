@@ -40,6 +40,8 @@ class OracleDialect(Dialect):
     """Oracle's departures from the common SQL."""
 
     upper_case = True
+    indexes_nulls = False
+    has_empty_text = False
     type_names = {
         "text": f"VARCHAR2({MAX_TEXT_BYTES})",
         "integer": "NUMBER(10)",

@@ -7,6 +7,7 @@ import socket
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import oracledb
@@ -233,6 +234,20 @@ class OracleReader(Reader):
 
     def open_transactions(self, select: str | None = None) -> OpenTransactions:
         return activity.open_transactions(self, select, self._logged_in)
+
+    def hides_rows(self, table: Table) -> str | None:
+        *schema, name = table.parts
+        owner = self.dialect.string(schema[-1]) if schema else _CURRENT_SCHEMA
+        policies = self.rows(
+            f"SELECT policy_name FROM all_policies WHERE object_owner = {owner} "
+            f"AND object_name = {self.dialect.string(name)} AND enable = 'YES' AND sel = 'YES' "
+            "AND NOT EXISTS (SELECT 1 FROM session_privs WHERE privilege = 'EXEMPT ACCESS POLICY')"
+        )
+        return f"the policy {policies[0][0]} applies to it. Grant this user EXEMPT ACCESS POLICY" if policies else None
+
+    def utc_offset(self) -> timedelta:
+        wall, now = self.row("SELECT CAST(SYSTIMESTAMP AS TIMESTAMP), SYS_EXTRACT_UTC(SYSTIMESTAMP) FROM dual")
+        return timedelta(minutes=round((wall - now) / timedelta(minutes=1)))
 
     def default_schema(self) -> str | None:
         return str(self.row(f"SELECT {_CURRENT_SCHEMA} FROM dual")[0])

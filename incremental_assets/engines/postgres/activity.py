@@ -10,6 +10,15 @@ from incremental_assets.engines.reader import OpenTransactions, Reader
 _MATERIALIZED_VIEW = "m"
 _FOREIGN_TABLE = "f"
 
+# Another role's session shows its state and its kind only with a grant. But anyone sees the lock that each transaction
+# holds on its own id. The server's own workers have no user.
+_ACTIVITY = """
+SELECT MIN(a.xact_start), array_agg(l.virtualxid) FILTER (WHERE l.pid IS NOT NULL), pg_is_in_recovery()
+FROM pg_stat_activity a LEFT JOIN pg_locks l
+  ON l.pid = a.pid AND l.virtualxid = l.virtualtransaction AND COALESCE(a.state, 'disabled') = 'disabled'
+WHERE a.datname = current_database() AND a.pid <> pg_backend_pid() AND a.usesysid IS NOT NULL
+  AND COALESCE(a.backend_type, '') NOT IN ('autovacuum worker', 'walsender')"""
+
 # Planning a query locks all that it reads, through any depth of views and partitions.
 _LOCKED = """
 SELECT CAST(CAST(c.oid AS regclass) AS text), c.relkind, s.subname, r.srsubstate = 'r', w.latest_end_time
@@ -62,22 +71,14 @@ def _in_the_server(db: Reader) -> OpenTransactions:
     """Return the open transactions of the whole database, and why some may be hidden."""
     # Transactions that have not written yet count too, since their now() is fixed already. Activity is read
     # first: a transaction that is prepared in between leaves one view and enters the other.
-    oldest, sees_all, standby, untracked, user = db.row(
-        "SELECT MIN(xact_start), pg_has_role('pg_read_all_stats', 'USAGE'), pg_is_in_recovery(), "
-        "bool_or(state = 'disabled'), current_user "
-        "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid() "
-        "AND backend_type NOT IN ('autovacuum worker', 'walsender')"
-    )
-    oldest_start = utc(oldest) if oldest else None
-    found = _on_a_standby(db) if standby else OpenTransactions(oldest=oldest_start)
+    oldest, undated, standby = db.row(_ACTIVITY)
+    found = OpenTransactions(oldest=utc(oldest) if oldest else None, undated=undated or ())
+    if standby:
+        found = _on_a_standby(db)
     if db.count("pg_prepared_xacts WHERE database = current_database()"):
         found = replace(found, stopped="A prepared transaction holds the watermark. Commit it or roll it back.")
     if standby:
         return replace(found, blind="it is a standby, which cannot see the primary's; read from the primary")
-    if not sees_all:
-        return replace(found, blind=f"other roles' are hidden; GRANT pg_read_all_stats TO {user}")
-    if untracked:
-        return replace(found, blind="some sessions do not show theirs; switch `track_activities` on")
     return found
 
 

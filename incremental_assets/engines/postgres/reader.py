@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import psycopg
@@ -236,8 +237,27 @@ class PostgresReader(Reader):
         key_columns = self.rows(_KEYS.format(in_schema=in_schema))
         return listed(schema, names, key_columns)
 
-    def ignores_case(self, relation: str, field: Field) -> bool:
-        if field.type.kind != "text" and not field.type.native.endswith("citext"):
-            return False
-        like_it = f"SELECT {field.sql} AS v FROM {relation} s WHERE 1 = 0 UNION ALL SELECT 'a'"  # by type and collation
-        return bool(self.row(f"SELECT v = 'A' FROM ({like_it}) u")[0])
+    def collation_key(self, relation: str, field: Field) -> tuple[str, Type] | None:
+        if field.type.kind == "text":
+            like_it = f"SELECT {field.sql} AS v FROM {relation} s WHERE 1 = 0 UNION ALL SELECT 'a'"  # by its collation
+            collation = f"SELECT to_regcollation(pg_collation_for(v)) FROM ({like_it}) u"
+            is_loose = self.count(f"pg_collation WHERE oid = ({collation}) AND NOT collisdeterministic") > 0
+        else:
+            is_loose = field.type.native.endswith("citext")
+        # An array is hashed by its elements' own type and collation.
+        return (f"hash_array_extended(ARRAY[{field.sql}], 0)", types.BIGINT) if is_loose else None
+
+    def hides_rows(self, table: Table) -> str | None:
+        try:  # as pg_dump does. It finds the policies behind a view too.
+            self.execute(f"SELECT set_config('row_security', 'off', true); SELECT FROM {table} LIMIT 0")
+        except errors.AccessDenied:
+            return "row-level security applies to it. Give this user BYPASSRLS"
+        return None
+
+    def utc_offset(self) -> timedelta:
+        # Our own sessions are pinned to UTC.
+        (seconds,) = self.row(
+            "SELECT EXTRACT(EPOCH FROM timezone(reset_val, now()) - timezone('UTC', now())) "
+            "FROM pg_settings WHERE name = 'TimeZone'"
+        )
+        return timedelta(seconds=int(seconds))

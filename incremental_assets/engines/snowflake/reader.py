@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from snowflake import connector
 from snowflake.connector import errors as driver
@@ -17,7 +19,7 @@ from incremental_assets.engines.catalogue import KeyColumn, Listed, listed
 from incremental_assets.engines.reader import OpenTransactions, Reader, plain_field
 from incremental_assets.engines.snowflake.dialect import SnowflakeDialect, WithOffset
 from incremental_assets.engines.snowflake.login import connect_arguments
-from incremental_assets.sql.dialect import Field, quoted
+from incremental_assets.sql.dialect import Field, Table, quoted
 
 _TYPES = {
     "TEXT": types.TEXT,
@@ -67,6 +69,7 @@ _CODES = re.compile(r"^(?:\d{6}(?: \(\w+\))?: (?:[0-9a-f-]{36}: )?)+")  # before
 # The positions of columns in the results of SHOW.
 SHOWN_NAME = 1  # of a table or a schema
 _STARTED_ON = 4  # of a transaction
+_PARAMETER_VALUE = 1
 _KEY_TABLE = 3
 _KEY_COLUMN = 4
 _KEY_POSITION = 5
@@ -156,6 +159,17 @@ class SnowflakeReader(Reader):
             return OpenTransactions(oldest=oldest)
         blind = "other users' are shown only to ACCOUNTADMIN; make `overlap` longer than any of theirs"
         return OpenTransactions(oldest=oldest, blind=blind)
+
+    def hides_rows(self, table: Table) -> str | None:
+        # Only its plan shows a policy to a role that has nothing but SELECT. Planning wakes no warehouse.
+        plan = self.rows(f"EXPLAIN USING TABULAR SELECT * FROM {table}")
+        if any("RowAccessPolicy" in str(cell) for row in plan for cell in row):
+            return "a row access policy applies to it. Check that the policy lets this role see every row"
+        return None
+
+    def utc_offset(self) -> timedelta:
+        zone = self.row("SHOW PARAMETERS LIKE 'TIMEZONE' IN ACCOUNT")[_PARAMETER_VALUE]
+        return datetime.now(ZoneInfo(zone)).utcoffset() or timedelta(0)
 
     def tables(self, schema: str) -> list[Listed]:
         place = f"{quoted(self._connection.database)}.{quoted(schema)}"

@@ -40,7 +40,7 @@ class CurrentOutput(Output):
         fields = batch.change.fields
         # An adopted table keeps its own zoned audit timestamps.
         missing_audit_columns = {name: audit_type for name, audit_type in AUDIT_COLUMNS.items() if name not in fields}
-        schema = self.plan.schema | missing_audit_columns
+        schema = self.plan.shown | missing_audit_columns
         drops = [f"ALTER TABLE {self.table} DROP COLUMN {fields[name].sql}" for name in batch.change.dropped]
         return ddl.conform(self.plan.dialect, self.table, fields=fields or None, schema=schema) + drops
 
@@ -81,7 +81,7 @@ class CurrentOutput(Output):
         """Return the UPDATE by which the rows that Bronze has lost keep their values, under the present hash."""
         dialect = self.plan.dialect
         stored_hash = dialect.quote(names.ROW_HASH)
-        row_hash = self.plan.row_hash()
+        row_hash = self.plan.stored_row_hash()
         assignments = [f"{stored_hash} = {row_hash}"]
         for column in map(dialect.quote, (names.CREATED, names.CHANGED)):
             assignments.append(f"{column} = COALESCE({column}, {dialect.literal(batch.now)})")

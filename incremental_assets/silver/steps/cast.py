@@ -111,8 +111,8 @@ def _is_delete(plan: Plan) -> str:
 
 
 def _is_empty(plan: Plan, name: str) -> str:
-    """Return the condition that a column has no value. Empty text is none, since Oracle could not tell it from NULL."""
+    """Return the condition that a column of the key has no value."""
     column = f"c.{plan.dialect.quote(name)}"
-    if plan.schema[name].kind == "text":
+    if plan.casts[name].empty_is_null:
         return f"({column} IS NULL OR {column} = '')"
     return f"{column} IS NULL"

@@ -166,6 +166,8 @@ class Decision:
         quote = dialect.quote
         conditions = []
         for name in columns:
+            if name in self.plan.retired:
+                continue
             differs = dialect.differs(f"w.{quote(name)}", f"t.{quote(name)}", self.plan.schema[name])
             if name in self.change.added:  # filling a new column from old rows is no change
                 differs = f"({differs} AND {self._is_unmerged()})"

@@ -15,7 +15,7 @@ from incremental_assets.silver.columns import COUNTED, REPLAYED, SNAPSHOT
 from incremental_assets.silver.inputs import Input
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.scope import MergeScope, Reads
-from incremental_assets.silver.steps import cast, count, file_order, misreading, rank, read, rules
+from incremental_assets.silver.steps import cast, count, file_order, misreading, rank, read, rules, survivors
 from incremental_assets.silver.steps.snapshots import Snapshots, find_snapshots
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.run import Run
@@ -86,7 +86,8 @@ def _cast_and_rank(run: Run, plan: Plan, rows: RowsToStage, *, irregular: Sequen
     """
     db = run.db
     fast = cast.fast_columns(plan, irregular)
-    typed = rules.apply(plan, cast.cast_rows(plan, rows.select, carried=rows.carried, fast=fast))
+    select = survivors.in_place_of_markers(plan, rows.select, rows.carried)
+    typed = rules.apply(plan, cast.cast_rows(plan, select, carried=rows.carried, fast=fast))
     ranked = rank.ranked_rows(
         plan, typed, snapshots=rows.snapshots, withdrawn=rows.withdrawn, sort=not rows.few_repeats
     )

@@ -4,15 +4,16 @@ A load that finds a cause stores it with its rows, and only a comparison that re
 that dies in between leaves the comparison to the next. The times here are by the warehouse's clock.
 """
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from incremental_assets.bronze.table import BronzeTable
 from incremental_assets.declaration import Database
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.database.state import DatabaseDetails, edited_settings, selection
 from incremental_assets.sources.database.versions import Versions
+from incremental_assets.sources.polling import has_come_round
 
-RESPELLED = "a key changed only in case"
+RESPELLED = "a key changed only in its spelling"
 HELD = "the last comparison held its deletes"
 
 _HOUR = timedelta(hours=1)
@@ -42,7 +43,8 @@ def find_cause(extract: Extract, versions: Versions) -> str | None:
         return f"{', '.join(f'`{name}`' for name in edited)} changed"
     # Where DDL commits, a failed run may have given Bronze a new column already.
     had = details.columns or table.columns
-    if set(extract.columns) != set(had) or versions.has_stale_columns or versions.widens:
+    has_other_layout = details.layout not in (None, extract.layout)
+    if has_other_layout or set(extract.columns) != set(had) or versions.has_stale_columns or versions.changes_types:
         return "the source's columns changed"
     return details.comparison_cause
 
@@ -77,12 +79,4 @@ def _has_passed(pause: timedelta, *, since: datetime | None, now: datetime) -> b
 
 def _is_scheduled(settings: Database, compared_at: datetime | None, now: datetime) -> bool:
     """Return whether `schedule` has come round since the last comparison. One that only reports is left to the job."""
-    schedule = settings.reconcile.schedule
-    if not (schedule and settings.reconcile.repair):
-        return False
-    if compared_at is None:
-        return True
-    from croniter import croniter  # slow to import
-
-    next_time: datetime = croniter(schedule, compared_at.astimezone(UTC)).get_next(datetime)
-    return next_time <= now
+    return settings.reconcile.repair and has_come_round(settings.reconcile.schedule, since=compared_at, now=now)

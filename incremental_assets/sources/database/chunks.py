@@ -12,7 +12,7 @@ from incremental_assets.sources.base import ReadContext
 from incremental_assets.sources.database import causes, transfer
 from incremental_assets.sources.database.invalid_rows import reject_changes
 from incremental_assets.sources.database.safe_watermark import SafeWatermark
-from incremental_assets.sources.database.state import capture_time, checkpoint
+from incremental_assets.sources.database.state import DatabaseDetails, capture_time, checkpoint
 from incremental_assets.sources.database.strategy import Strategy
 from incremental_assets.sources.database.transfer import SourceRead
 from incremental_assets.sources.database.versions import Versions
@@ -43,13 +43,17 @@ class Chunks:
     def __init__(self, context: ReadContext, key: TableKey, strategy: Strategy) -> None:
         self._context = context
         self._key = key
+        self._strategy = strategy
         self._extract = strategy.extract
         versions = self._versions()
         causes.check_same_database(self._extract, versions.table)
         self._cause = causes.find_cause(self._extract, versions)
         if self._cause or not versions.table.state.row_count:  # a cursor that has been seen to work is spared the query
             strategy.check_cursors()
-        self._first_load = versions.table.fields is None
+        self._compared_at = versions.table.state.load(DatabaseDetails).compared_at
+        if versions.table.fields is None:  # a first load reads the whole source
+            self._compared_at = context.now()
+        self._key_is_guessed = any(silver.guessed for silver in context.session.declaration.readers(key.name).values())
         self._prefetched: _Started | None = None
 
     def close(self) -> None:
@@ -72,21 +76,26 @@ class Chunks:
         staged = transfer.stage(extract, started.read, table)
         self._prefetched = None
 
-        looks_for_respelling = not self._cause and extract.settings.delete_key()
-        caseless = extract.caseless_key if looks_for_respelling else []  # this asks the source, while it is free
+        if self._key_is_guessed and chunk.last and extract.db.count(staged.valid):
+            versions.check_keys_in_source()
         if following and following.rows >= PREFETCH_ROWS and extract.remote and extract.source.can_prefetch:
             # The state has yet to learn of this chunk's capture time.
             next_capture = max(extract.source.now(), started.captured_at + TICK)
             self._prefetched = _Started(next_capture, SourceRead(extract, following.condition, prefetch=True))
 
         unseen = versions.unseen(staged.valid)
-        if versions.respells(staged.valid, unseen, caseless):
+        if not self._cause and versions.respells(staged.valid):
             self._cause = causes.RESPELLED
 
         rejects = reject_changes(extract, table, staged, written_at=written_at, complete=False)
         given = TableBatch(
             key=self._key,
-            result=replace(chunk.result, rejected_rows=rejects.added_rows, warnings=tuple(safe.warnings)),
+            result=replace(
+                chunk.result,
+                rejected_rows=rejects.added_rows,
+                warnings=tuple(safe.warnings),
+                compared_at=self._compared_at,
+            ),
             written_at=written_at,
             schema=versions.schema,
             indexed=extract.key,
@@ -94,15 +103,14 @@ class Chunks:
             rejects=rejects.added,
             repaired_rejects=rejects.repaired,
         )
-        progress = dict(chunk.progress)
+        progress = {**chunk.progress, "compared_at": self._compared_at, "last_look": safe.look}
         if staged.invalid:
             progress["has_invalid_rows"] = True
         if self._cause:
             progress["comparison_cause"] = self._cause
-        if safe.blind:
-            progress["blind"] = safe.blind
-        if self._first_load:
-            progress["compared_at"] = self._context.now()
+        blind = safe.blind or self._strategy.unstamped.blind
+        if blind:
+            progress["blind"] = blind
         return Batch([given], checkpoint(extract, started.captured_at, **progress), last=chunk.last)
 
     def _versions(self) -> Versions:

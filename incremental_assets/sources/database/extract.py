@@ -1,15 +1,17 @@
 """A source table or query: its columns, their types in Bronze, and its cursors."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from incremental_assets.core import names
+from incremental_assets.core.digests import digest
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import NUMBER, TEXT, Schema, Type
 from incremental_assets.declaration import Database
 from incremental_assets.engines import Reader, Warehouse
-from incremental_assets.sql.dialect import MOMENTS, Field
+from incremental_assets.sql.dialect import MOMENTS, Field, Fields
 
 # For a number of any size, in a warehouse that has no such type. It holds every bigint.
 WIDEST_DECIMAL = Type("decimal", 38, 18)
@@ -18,10 +20,29 @@ WIDEST_DECIMAL = Type("decimal", 38, 18)
 EARLIEST = datetime(100, 1, 1, tzinfo=UTC)
 
 
-class Extract:
-    """A source table or query, as one run reads it. Making it checks the declaration against the source."""
+class TooNarrow(Exception):
+    """Some values do not fit their columns in Bronze. The read starts again, with the types that are `wider`."""
 
-    def __init__(self, source: Reader, db: Warehouse, settings: Database) -> None:
+    def __init__(self, wider: Schema) -> None:
+        super().__init__(", ".join(wider))
+        self.wider = wider
+
+
+class Extract:
+    """A source table or query, as one run reads it. Making it checks the declaration against the source.
+
+    `known_names` and `wider_types` are what earlier runs have settled, as `DatabaseDetails` describes them.
+    """
+
+    def __init__(
+        self,
+        source: Reader,
+        db: Warehouse,
+        settings: Database,
+        *,
+        known_names: Mapping[str, str] | None = None,
+        wider_types: Mapping[str, str] | None = None,
+    ) -> None:
         self.source = source
         self.db = db
         self.settings = settings
@@ -31,15 +52,20 @@ class Extract:
         self.relation = str(self.table or f"({settings.query}\n)")
         self.where = f"({settings.where}\n)" if settings.where else "1 = 1"
         self.zone = ZoneInfo(settings.timezone or "UTC")  # `zones` allows for the source's own
-        self._fields = source.describe_table(self.table) if self.table else source.describe(self.relation)
+        described = source.describe_table(self.table) if self.table else source.describe(self.relation)
+        self._fields = _under_lasting_names(described, known_names or {})
+        self.names = {field.sql: name for name, field in self._fields.items()}
+        self._wider_types = wider_types or {}
 
         self.key = [self._find("key", name) for name in settings.key]
         cursors = [self._find("cursor", name) for name in settings.cursor]
         self.integer_cursor = self._integer_cursor(cursors)
         self.time_cursors = [] if self.integer_cursor else [self._fields[name] for name in cursors]
+        self.has_no_cursor = " AND ".join(f"{self._fields[name].sql} IS NULL" for name in cursors)  # a condition
         self.start = self._start()
         self.columns = self._columns(cursors)  # the source's field for each column of Bronze
         self.order = [name for name in cursors if name in self.columns]
+        self.declared_types = {self._find("column_types", name): each for name, each in settings.column_types.items()}
         self.schema = self._schema()
 
     def rows(self, condition: str = "1 = 1") -> str:
@@ -55,10 +81,34 @@ class Extract:
         return bool(self.source.rows(self.source.dialect.limit(self.select("1", condition), 1)))
 
     @cached_property
-    def caseless_key(self) -> list[str]:
-        """The key's columns whose case matters in Bronze, and not in the source."""
-        texts = [name for name in self.key if name in self.schema and self.schema[name].kind == "text"]
-        return [name for name in texts if self.source.ignores_case(self.relation, self._fields[name])]
+    def key_class(self) -> str | None:
+        """SQL for `names.KEY_CLASS`, where a key can change its spelling and no cursor would show the old one gone."""
+        if not (self.settings.cursor and self.settings.delete_key()):
+            return None
+        fields = [self.columns[name] for name in self.key]
+        collated = [self.source.collation_key(self.relation, field) for field in fields]
+        if not any(collated):
+            return None
+        values = [found or (field.sql, field.type) for field, found in zip(fields, collated, strict=True)]
+        return f"MOD({self.source.dialect.checksum(values)}, {2**62})"
+
+    @property
+    def layout(self) -> str:
+        """A digest of the columns, with their names and types in the source and in Bronze."""
+        columns = [(name, field.sql, str(field.type), str(self.schema[name])) for name, field in self.columns.items()]
+        return digest(str(sorted(columns)))
+
+    def is_widened(self, name: str) -> bool:
+        """Return whether a column has a wider type in Bronze than its own gives, for the sake of some value."""
+        return self._column_and_type(name) in self._wider_types
+
+    def wider_types(self, wider: Schema | None = None) -> dict[str, str]:
+        """Return the `wider_types` that still hold, with some more columns made `wider`."""
+        types = {name: self.schema[name] for name in self.columns if self.is_widened(name)} | (wider or {})
+        return {self._column_and_type(name): str(column_type) for name, column_type in types.items()}
+
+    def _column_and_type(self, name: str) -> str:
+        return f"{name} {self.columns[name].type}"
 
     def _find(self, setting: str, name: str) -> str:
         found = names.find(name, self._fields)
@@ -101,7 +151,7 @@ class Extract:
         return {name: self._fields[source_name] for name, source_name in zip(ours, theirs, strict=True)}
 
     def _schema(self) -> Schema:
-        declared = {self._find("column_types", name): wanted for name, wanted in self.settings.column_types.items()}
+        declared = self.declared_types
         for name, wanted in declared.items():
             found = self._fields[name].type
             # Parsing would lose the text as it was delivered, and has settings that only Silver takes.
@@ -113,6 +163,8 @@ class Extract:
         return {name: declared.get(name) or self._type_in_bronze(name, field) for name, field in self.columns.items()}
 
     def _type_in_bronze(self, name: str, field: Field) -> Type:
+        if self.is_widened(name):
+            return Type.parse(self._wider_types[self._column_and_type(name)])
         if not self.remote:
             return field.type
         carried = field.carried_as or field.type
@@ -125,3 +177,25 @@ class Extract:
             return WIDEST_DECIMAL
         cannot_be_joined = carried.large or (carried.kind == "binary" and not self.db.dialect.matches_binary)
         return TEXT if cannot_be_joined and name in self.key else carried
+
+
+def check_no_rows_hidden(source: Reader, table: str) -> None:
+    """Raise if a source may show only some rows of a table, which is named as it is declared."""
+    cause = source.hides_rows(source.dialect.parse_table(table))
+    if cause:
+        raise DeclarationError(
+            f"This user may see only some rows of {table}, and the others would pass for deleted: {cause}. To copy "
+            "the rows that it sees, select them in `query`, in place of `table`."
+        )
+
+
+def _under_lasting_names(described: Fields, known: Mapping[str, str]) -> dict[str, Field]:
+    """Return a source's columns under the names that they are `known` by, and the new ones under free names.
+
+    `price $` and `price €` are price and price_2 by their order, which must not change when one of them is dropped.
+    """
+    old = [field for field in described.values() if field.sql in known]
+    new = {name: field for name, field in described.items() if field.sql not in known}
+    given = names.distinct([*(known[field.sql] for field in old), *new])
+    by_field = dict(zip([*old, *new.values()], given, strict=True))
+    return {by_field[field]: field for field in described.values()}

@@ -45,7 +45,7 @@ class IntegerCursor(Strategy):
         # In this order: the highest value, then the clock, then the open transactions.
         top = self._highest()
         clock = self.extract.source.now()
-        safe = safe_watermark(self.extract, clock, lambda: None)
+        safe = safe_watermark(self.extract, state, clock=clock, newest_row=lambda: None)
 
         done = self._start() if options.mode == "backfill" else self._position(state, top)
         # A fingerprint is taken before its rows are checked or read. One that commits in between then moves it.
@@ -71,8 +71,11 @@ class IntegerCursor(Strategy):
             yield replace(chunks.batch(plan, safe), title=f"chunk {number}")
 
         watermark = max((time for time in (state.watermark, safe.limit) if time), default=None)
+        condition = self._to_read(done.top, top)
+        if self.unstamped.condition:
+            condition += f" OR {self.unstamped.condition}"
         plan = ChunkPlan(
-            condition=self._to_read(done.top, top),
+            condition=condition,
             result=BronzeResult(status="", watermark=watermark),
             progress={"position": goal, "fingerprint": at_rest},
             last=True,
@@ -82,6 +85,8 @@ class IntegerCursor(Strategy):
     def is_unchanged(self, state: State) -> bool:
         if not self.extract.remote:
             return self.has_same_table_fingerprint(state)
+        if self.unstamped.condition:
+            return False
         top = self._highest()
         position = self._position(state, top)
         return top is not None and top == position.top and self._fingerprint(position.settled, top) == position.sums
@@ -136,7 +141,7 @@ class IntegerCursor(Strategy):
     def _to_read(self, low: Value, high: Value) -> str:
         """Return the condition of a window. The first also takes the rows that no later one will reach."""
         if low is None:
-            return f"{self._within(low, high)} OR {self._field.sql} IS NULL"
+            return f"{self._within(low, high)} OR {self.extract.has_no_cursor}"
         return self._within(low, high)
 
     def _highest(self) -> Value:

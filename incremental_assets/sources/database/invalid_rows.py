@@ -90,6 +90,11 @@ class Fault:
     text: str  # SQL for the value as text
     reason: str
 
+    @property
+    def message(self) -> str:
+        """The reason as a reject has it."""
+        return f"{self.column} has {self.reason}"
+
 
 def reject_columns(extract: Extract, values: Mapping[str, str], faults: Sequence[Fault]) -> dict[str, str]:
     """Return SQL for a reject's origin, content and reason, which are NULL for a valid row."""
@@ -107,9 +112,7 @@ def reject_columns(extract: Extract, values: Mapping[str, str], faults: Sequence
     return {
         names.SOURCE_FILE: first([(any_fault, _origin(dialect, key))]),
         CONTENT: first((fault.condition, fault.text) for fault in faults),
-        names.REASON: first(
-            (fault.condition, dialect.literal(f"{fault.column} has {fault.reason}")) for fault in faults
-        ),
+        names.REASON: first((fault.condition, dialect.literal(fault.message)) for fault in faults),
     }
 
 

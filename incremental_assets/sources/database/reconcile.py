@@ -58,7 +58,7 @@ def load(context: ReadContext, key: TableKey, strategy: Strategy) -> Batches:
     with closing(_compare(context, key, strategy, repair=True, pending="1 = 0")) as batches:
         for batch in batches:
             (given,) = batch.tables
-            result = replace(loaded, rejected_rows=given.result.rejected_rows)
+            result = replace(loaded, rejected_rows=given.result.rejected_rows, compared_at=given.result.compared_at)
             assert batch.checkpoint
             details = batch.checkpoint.model_copy(update={"blind": blind})
             yield Batch([replace(given, result=result)], details, last=batch.last, title=f"compared, since {reason}")
@@ -144,6 +144,7 @@ def _compare(context: ReadContext, key: TableKey, strategy: Strategy, *, repair:
     result = ReconcileResult(
         status="",
         watermark=table.state.watermark,
+        compared_at=progress.get("compared_at", table.state.load(DatabaseDetails).compared_at),
         rejected_rows=rejects.added_rows,
         source_rows=diff.total.rows,
         missing_keys=counts["missing"],
@@ -158,6 +159,7 @@ def _compare(context: ReadContext, key: TableKey, strategy: Strategy, *, repair:
         result=result,
         written_at=written_at,
         schema=versions.schema,
+        indexed=extract.key,
         rows=rows,
         rejects=rejects.added,
         repaired_rejects=rejects.repaired,
@@ -184,10 +186,10 @@ def _check_deletes_are_meant(context: ReadContext, extract: Extract, table: Bron
     if "deletes" in extract.settings.reconcile.model_fields_set:
         return
     for name, silver in context.session.declaration.readers(table.key.name).items():
-        if len(silver.sources) > 1 or not _has_same_key(silver, extract):
+        if not _has_same_key(silver, extract):
             table.stop(
                 f"shared keys: {name}",
-                f"{found}. silver/{name} has other sources or another key, so deleting them there could remove rows "
+                f"{found}. silver/{name} has another key, so deleting them there could remove rows "
                 f"that still exist. {remedy} set `deletes: true` there, or run with `confirm: true` for this once.",
             )
 

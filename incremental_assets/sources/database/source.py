@@ -5,22 +5,23 @@ from datetime import UTC, datetime
 
 from incremental_assets.core.errors import IncrementalError
 from incremental_assets.declaration import Database
-from incremental_assets.engines import Warehouse
+from incremental_assets.engines import Reader, Warehouse
 from incremental_assets.sources.base import Batches, ReadContext, Source
 from incremental_assets.sources.database import causes, purges, reconcile, table_diff
-from incremental_assets.sources.database.extract import Extract
+from incremental_assets.sources.database.extract import Extract, TooNarrow
 from incremental_assets.sources.database.integer_cursor import IntegerCursor
 from incremental_assets.sources.database.state import DatabaseDetails
 from incremental_assets.sources.database.strategy import Strategy
 from incremental_assets.sources.database.timestamp_cursor import LONGEST_REST, TimestampCursor
 from incremental_assets.sources.polling import Finding, PollContext
-from incremental_assets.sources.traits import Traits
+from incremental_assets.sources.traits import Layout, Traits
 from incremental_assets.sql.dialect import Fields, Table
+from incremental_assets.state.model import State
 
 
 class DatabaseSource(Source):
     settings: Database
-    traits = Traits(companions=("__rejects", table_diff.SUFFIX))
+    traits = Traits(mirrors_a_table=True, companions=("__rejects", table_diff.SUFFIX))
 
     def describe(self, text: Callable[[object], str]) -> str:
         what = self.settings.table or "a query"
@@ -57,7 +58,7 @@ class DatabaseSource(Source):
         if self.settings.cursor and causes.ends_rest(self.settings, details, now=now, rows=state.row_count):
             return False
         try:
-            extract = Extract(poll.reader(self.settings.connection), db, self.settings)
+            extract = self._extract(poll.reader(self.settings.connection), db, details)
             return _strategy(extract).is_unchanged(state) and db.find(poll.table) is not None
         except IncrementalError:  # a run reports it on the asset
             return False
@@ -66,12 +67,28 @@ class DatabaseSource(Source):
         reader = context.session.reader(self.settings.connection)
         if reader is not context.db:
             reader.label(context.session.table(self.key).label, context.batch_id)
-        strategy = _strategy(Extract(reader, context.db, self.settings))
+        details = context.state(self.key).load(DatabaseDetails)
+        while True:  # each round makes a column wider, and text holds every value
+            extract = self._extract(reader, context.db, details)
+            try:
+                yield from self._batches(context, _strategy(extract))
+                return
+            except TooNarrow as error:
+                details = details.model_copy(update={"wider_types": extract.wider_types(error.wider)})
+
+    def _extract(self, reader: Reader, db: Warehouse, details: DatabaseDetails) -> Extract:
+        return Extract(reader, db, self.settings, known_names=details.names, wider_types=details.wider_types)
+
+    def _batches(self, context: ReadContext, strategy: Strategy) -> Batches:
         if context.options.mode == "reconcile":
             return reconcile.compare(context, self.key, strategy)
         if self.settings.cursor:
             return reconcile.load(context, self.key, strategy)
         return strategy.read(context, self.key)
+
+    def layout(self, state: State) -> Layout | None:
+        details = state.load(DatabaseDetails)
+        return Layout(details.columns, details.layout) if details.columns else None
 
     def needed_rows(self, db: Warehouse, table: Table, fields: Fields) -> str:
         return purges.needed_rows(db.dialect, table, fields, key=self.settings.key)

@@ -24,21 +24,30 @@ class CursorPosition(Details):
     marks: list[tuple[datetime, Decimal]] = []  # the highest value at some times, oldest first
 
 
+class LastLook(Details):
+    """The source's open transactions that do not show when they began, as the last load found them."""
+
+    at: datetime  # by the source's clock
+    began_after: dict[str, datetime | None] = {}  # by their ids; None for one that was open at the first look
+
+
 class DatabaseDetails(Details):
     """The checkpoint of the source `database`. That of a timestamp cursor is the table's watermark too."""
 
     captured_at: datetime | None = None  # of the last read
     selection: dict[str, str | None] = {}  # a digest of each setting that chooses what is read, and `start`
     columns: list[str] = []  # that the source gave
+    layout: str | None = None  # `Extract.layout`
+    names: dict[str, str] = {}  # of the source's columns, by their identifiers there
+    wider_types: dict[str, str] = {}  # that some value has needed in Bronze, by the column's name and its own type
     fingerprint: str | None = None  # what the source gives while a load would find nothing
     position: CursorPosition | None = None
     source_rows: int = 0  # at the last comparison
     has_invalid_rows: bool = False  # some rows are rejects, and have not been seen repaired
-    compared_at: datetime | None = (
-        None  # when the whole source was last read or repaired from, by the warehouse's clock
-    )
+    compared_at: datetime | None = None  # when the whole source was last repaired from, by the warehouse's clock
     comparison_cause: str | None = None  # why the next load must compare, whatever the schedule
     blind: str | None = None  # why a late commit may have escaped a load, until a comparison has looked
+    last_look: LastLook | None = None
     cleared_columns: list[str] = []  # that the source has lost, and that are NULL in each key's newest version
     asks_before_deleting: bool = False  # the next comparison stops if it would delete any key
 
@@ -46,7 +55,13 @@ class DatabaseDetails(Details):
 def checkpoint(extract: Extract, captured_at: datetime, **progress: Any) -> DatabaseDetails:
     """Return what the next run must know. `progress` are further fields; those not given stay as they are stored."""
     return DatabaseDetails(
-        captured_at=captured_at, selection=selection(extract), columns=list(extract.columns), **progress
+        captured_at=captured_at,
+        selection=selection(extract),
+        columns=list(extract.columns),
+        layout=extract.layout,
+        names=extract.names,
+        wider_types=extract.wider_types(),
+        **progress,
     )
 
 

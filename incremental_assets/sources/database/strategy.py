@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
 
 from incremental_assets.core.digests import digest
 from incremental_assets.core.keys import TableKey
@@ -9,6 +11,15 @@ from incremental_assets.sources.base import Batches, ReadContext
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.database.state import DatabaseDetails, selection
 from incremental_assets.state.model import State
+
+FEW_UNSTAMPED = 10_000  # rows that cost little to read at every run
+
+
+class Unstamped(NamedTuple):
+    """How a load deals with the rows whose cursors are all NULL, which no window reaches."""
+
+    condition: str | None = None  # of those rows, if there are few, so that each load reads them
+    blind: str | None = None  # if there are many, why only a comparison finds their changes
 
 
 class Strategy(ABC):
@@ -32,6 +43,19 @@ class Strategy(ABC):
     def wanted_rows(self) -> str:
         """Return the condition of the rows that `start` lets in."""
         return "1 = 1"
+
+    @cached_property
+    def unstamped(self) -> Unstamped:
+        """What to do about the source's rows that have no cursor value. Finding out must not scan the table."""
+        extract = self.extract
+        dialect = extract.source.dialect
+        if not dialect.indexes_nulls:
+            return Unstamped()
+        first_rows = dialect.limit(extract.select("1 AS one", extract.has_no_cursor), FEW_UNSTAMPED + 1)
+        rows = extract.source.count(f"({first_rows}) u")
+        if rows > FEW_UNSTAMPED:
+            return Unstamped(blind="many rows have no cursor value: add a column that they do have to `cursor`")
+        return Unstamped(condition=extract.has_no_cursor if rows else None)
 
     def check_cursors(self) -> None:
         """Raise if a cursor can never bring a row. That may cost a query."""

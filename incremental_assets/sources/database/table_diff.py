@@ -69,8 +69,8 @@ class NoCursor(Strategy):
         unchanged = None if table.edited else table.state.load(DatabaseDetails).fingerprint
 
         diff = read_diff(context, extract, versions, unless=unchanged, trusting=options.mode != "backfill")
+        result = BronzeResult(status="", watermark=captured_at, compared_at=context.now())
         if diff is None:
-            result = BronzeResult(status="", watermark=captured_at)
             given = TableBatch(key=key, result=result, written_at=written_at, schema=versions.schema)
             yield Batch([given], checkpoint(extract, captured_at))
             return
@@ -84,7 +84,7 @@ class NoCursor(Strategy):
             at_rest = str(diff.total)
         given = TableBatch(
             key=key,
-            result=BronzeResult(status="", watermark=captured_at, rejected_rows=rejects.added_rows),
+            result=replace(result, rejected_rows=rejects.added_rows),
             written_at=written_at,
             schema=versions.schema,
             indexed=extract.key,

@@ -80,7 +80,7 @@ class TimestampCursor(Strategy):
                     chunks=planned,
                 )
                 plan = ChunkPlan(
-                    condition=self._chunk_condition(part, floor=part is parts[0]),
+                    condition=self._chunk_condition(part, first=part is parts[0]),
                     rows=part.rows,
                     result=result,
                     progress={"fingerprint": at_rest if last else None},
@@ -99,7 +99,7 @@ class TimestampCursor(Strategy):
         # The clock is read first. A transaction that is then missed began after that time, or has committed.
         clock = extract.source.now()
         end = clock + self._margins.ahead
-        safe = safe_watermark(extract, clock, lambda: self._newest(start, end))
+        safe = safe_watermark(extract, state, clock=clock, newest_row=lambda: self._newest(start, end))
         if options.mode != "backfill":
             start = min(start, clock) if start else None
             return _Window(start=start, end=end, limit=safe.limit, safe=safe)
@@ -122,12 +122,12 @@ class TimestampCursor(Strategy):
         extract = self.extract
         if extract.settings.timezone or all(field.type.kind == "timestamptz" for field in extract.time_cursors):
             return zones.Margins()
-        return zones.margins(extract.source)
+        return zones.margins(extract.source.utc_offset())
 
-    def _chunk_condition(self, chunk: Chunk, *, floor: bool) -> str:
-        condition = self._within(chunk.start, chunk.end, floor=floor)
-        if chunk.start is None:  # everything, so also the rows that no later window will reach
-            condition += f" OR ({self._all_null()})"
+    def _chunk_condition(self, chunk: Chunk, *, first: bool) -> str:
+        condition = self._within(chunk.start, chunk.end, floor=first)
+        if first and (self.unstamped.condition or chunk.start is None):  # without a start, everything is read
+            condition += f" OR ({self.extract.has_no_cursor})"
         return condition
 
     # For a comparison
@@ -138,7 +138,7 @@ class TimestampCursor(Strategy):
         return self._within(start, end, floor=False)
 
     def wanted_rows(self) -> str:
-        return f"{self._within(self.extract.start, None)} OR ({self._all_null()})"
+        return f"{self._within(self.extract.start, None)} OR ({self.extract.has_no_cursor})"
 
     def check_cursors(self) -> None:
         for name, field in zip(self.extract.settings.cursor, self.extract.time_cursors, strict=True):
@@ -193,6 +193,8 @@ class TimestampCursor(Strategy):
         start = self._resume_at(watermark)
         checksum = source.dialect.checksum([(field.sql, field.type) for field in extract.columns.values()])
         window = self._within(start, end or source.now() + self._margins.ahead)
+        if self.unstamped.condition:
+            window += f" OR ({self.unstamped.condition})"
         try:
             return self.stored_form(f"{fingerprint(source, extract.rows(window), checksum)} {start}")
         except TransientError:
@@ -235,10 +237,6 @@ class TimestampCursor(Strategy):
     def _within(self, start: datetime | None, end: datetime | None, *, floor: bool = True) -> str:
         """Return the condition that any cursor is in [start, end): one plain range each, which an index can serve."""
         return " OR ".join(f"({self._range(field, start, end, floor=floor)})" for field in self.extract.time_cursors)
-
-    def _all_null(self) -> str:
-        """Return the condition of the rows that no window reaches."""
-        return " AND ".join(f"{field.sql} IS NULL" for field in self.extract.time_cursors)
 
     def _range(self, field: Field, start: datetime | None, end: datetime | None, *, floor: bool = True) -> str:
         """Return the condition that one cursor is in [start, end). `floor` lowers `start` to its granularity."""

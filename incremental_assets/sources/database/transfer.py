@@ -8,18 +8,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import NamedTuple
 
 from incremental_assets.bronze.rejects import CONTENT
 from incremental_assets.bronze.table import BronzeTable
 from incremental_assets.core import names
-from incremental_assets.core.types import INTEGER, NUMBER, TEXT, TIMESTAMP, Schema, Type
-from incremental_assets.sources.database.extract import Extract
+from incremental_assets.core.types import BIGINT, INTEGER, NUMBER, TEXT, TIMESTAMP, Schema, Type
+from incremental_assets.sources.database.extract import Extract, TooNarrow, check_no_rows_hidden
 from incremental_assets.sources.database.invalid_rows import FLAW, Fault, StagedRead, TextScreen, reject_columns
 from incremental_assets.sources.database.prefetch import Prefetch
 from incremental_assets.sql import casts
 from incremental_assets.sql.dialect import Field, Table
 from incremental_assets.sql.expressions import select_list
+
+_MOST_DECIMALS = 37  # that every warehouse takes
 
 
 class Sent(NamedTuple):
@@ -44,7 +47,7 @@ class SourceRead:
         self.out_of_range: dict[str, str] = {}  # the column in which each one's values out of range travel
         found_by_reader = {}  # those of these columns that the reader fills, in place of the query
         for position, (name, field) in enumerate(extract.columns.items()):
-            is_out = dialect.is_out_of_range(field) if extract.remote else None
+            is_out = _is_out_of_range(extract, name) if extract.remote else None
             if not is_out:
                 continue
             column = f"audit__out_of_range_{position}"
@@ -54,6 +57,8 @@ class SourceRead:
             else:
                 sent[name] = Sent(f"CASE WHEN {is_out} THEN NULL ELSE {sent[name].sql} END", sent[name].type)
                 sent[column] = Sent(f"CASE WHEN {is_out} THEN {dialect.out_of_range_text(field)} END", TEXT)
+        if extract.key_class:
+            sent[names.KEY_CLASS] = Sent(extract.key_class, BIGINT)
         sent |= extra or {}
         self.select = extract.select(select_list(dialect, {name: each.sql for name, each in sent.items()}), condition)
         selected = {name: each.type for name, each in sent.items()}
@@ -66,10 +71,13 @@ def stage(extract: Extract, read: SourceRead, table: BronzeTable) -> StagedRead:
     """Bring a read's rows into the warehouse, on their way to a Bronze table."""
     db = extract.db
     if not extract.remote:
-        return _typed(extract, db.work("source", read.select), read.schema, out_of_range={}, flaws=[])
+        copied = db.work("source", read.select)
+        _check_read_was_whole(extract)
+        return _typed(extract, copied, read.schema, out_of_range={}, flaws=[])
     screen = TextScreen(db, read.schema, read.out_of_range.values())
     with closing(read.batches):  # or a failed upload would leave the source busy
         uploaded = table.upload(read.schema | {FLAW: INTEGER}, screen.passed(read.batches))
+    _check_read_was_whole(extract)
     quote = db.dialect.quote
     flaws = [
         Fault(
@@ -83,6 +91,22 @@ def stage(extract: Extract, read: SourceRead, table: BronzeTable) -> StagedRead:
     schema = {name: sent for name, sent in read.schema.items() if name not in read.out_of_range.values()}
     met = {name: column for name, column in read.out_of_range.items() if column in screen.filled}
     return _typed(extract, uploaded, schema, out_of_range=met, flaws=flaws)
+
+
+def _check_read_was_whole(extract: Extract) -> None:
+    """Raise if rows were hidden from a read. This follows it, since a policy may come at any time."""
+    if extract.settings.table:
+        check_no_rows_hidden(extract.source, extract.settings.table)
+
+
+def _is_out_of_range(extract: Extract, name: str) -> str | None:
+    """Return the condition that a column's value cannot travel in its type, or None if every value can."""
+    dialect = extract.source.dialect
+    field = extract.columns[name]
+    conditions = [dialect.is_out_of_range(field)]
+    if name in extract.key:  # where it would be NULL, the row would have no key
+        conditions.append(dialect.is_zero_date(field))
+    return " OR ".join(condition for condition in conditions if condition) or None
 
 
 def _sent(extract: Extract, field: Field, in_bronze: Type) -> Sent:
@@ -137,10 +161,11 @@ def _typed(
         return Fault(column=name, condition=condition, text=quote(text_column), reason=reason)
 
     values = {name: quote(name) for name in sent}
-    faults = [*flaws, *(cannot_hold(name, condition, raw[name]) for name, condition in failed.items())]
+    misfits = [cannot_hold(name, condition, raw[name]) for name, condition in failed.items()]
     for name, column in out_of_range.items():
         values[name] = f"COALESCE({quote(name)}, {dialect.parse_out_of_range(quote(column), schema[name])})"
-        faults.append(cannot_hold(name, f"{quote(column)} IS NOT NULL AND {values[name]} IS NULL", column))
+        misfits.append(cannot_hold(name, f"{quote(column)} IS NOT NULL AND {values[name]} IS NULL", column))
+    faults = [*flaws, *misfits]
     if not faults:
         typed = db.work("typed", f"SELECT * FROM {relation} c")
         return StagedRead(typed, typed)
@@ -150,7 +175,36 @@ def _typed(
     invalid = f"{typed} WHERE {quote(names.REASON)} IS NOT NULL"
     if not db.count(invalid):
         return StagedRead(typed, typed)
+    wider = _wider_types(extract, typed, misfits)
+    if wider:
+        raise TooNarrow(wider)
     valid = db.work("valid", f"SELECT * FROM {typed} WHERE {quote(names.REASON)} IS NULL")
     return StagedRead(
         typed, valid, f"SELECT {dialect.listed([names.SOURCE_FILE, CONTENT, names.REASON])} FROM {invalid}"
     )
+
+
+def _wider_types(extract: Extract, typed: Table, misfits: Sequence[Fault]) -> Schema:
+    """Return types for the numbers and the keys that have a value which does not fit, unless their type is declared.
+
+    Any other value rejects its row, since a column of dates would be of little use as text.
+    """
+    dialect = extract.db.dialect
+    decimals = dialect.rewrite(dialect.quote(CONTENT), "-?[0-9]*[.]?([0-9]*)", r"\1")
+    wider = {}
+    for fault in misfits:
+        name = fault.column
+        present = extract.schema[name]
+        if name in extract.declared_types or not (present.exact or name in extract.key):
+            continue
+        has_fault = f"{dialect.quote(names.REASON)} = {dialect.literal(fault.message)}"
+        rows, scale = extract.db.row(f"SELECT COUNT(*), MAX(LENGTH({decimals})) FROM {typed} WHERE {has_fault}")
+        if not rows:
+            continue
+        field = extract.columns[name]
+        has_any_scale = (field.carried_as or field.type) == NUMBER and present.precision is not None
+        if has_any_scale and present.scale < (scale or 0) <= _MOST_DECIMALS:
+            wider[name] = replace(present, scale=int(scale))
+        else:
+            wider[name] = TEXT
+    return wider

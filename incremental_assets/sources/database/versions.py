@@ -1,17 +1,16 @@
 """Bronze as the versions of a source's rows: telling which staged rows it lacks, and giving those to the loader."""
 
-from collections.abc import Sequence
 from datetime import datetime
 
 from incremental_assets.bronze.batch import SelectRows
 from incremental_assets.bronze.table import BronzeTable
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
-from incremental_assets.core.types import BOOLEAN, TIMESTAMP, Schema
-from incremental_assets.sources.database.extract import Extract
+from incremental_assets.core.types import BIGINT, BOOLEAN, TEXT, TIMESTAMP, Schema
+from incremental_assets.sources.database.extract import Extract, TooNarrow
 from incremental_assets.sources.database.state import DatabaseDetails
 from incremental_assets.sources.needs import Needs, explain
-from incremental_assets.sql.dialect import MOMENTS, Table
+from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import any_null, flag, same_key, select_as, select_list
 
 _RANK = "audit__rank"
@@ -33,7 +32,18 @@ class Versions:
         self.schema = dict(extract.schema)  # of the batch
         if extract.settings.delete_key():
             self.schema[names.DELETED] = BOOLEAN
-        self.widens = bool(table.widened(self.schema))  # before any query compares values of types that do not fit
+        if extract.key_class:
+            self.schema[names.KEY_CLASS] = BIGINT
+        self.changes_types = bool(table.misfits(self.schema))
+        self._retyped = table.retyped(self.schema)
+        # An old row must keep its key, and a column that is widened must lose no value by that.
+        failed = self._retyped.failed if self._retyped else ()
+        as_text = [name for name in failed if name in self._key or extract.is_widened(name)]
+        as_text = [name for name in as_text if name not in extract.declared_types]
+        if as_text:
+            raise TooNarrow(dict.fromkeys(as_text, TEXT))
+        if not set(failed).isdisjoint(self._key):
+            raise DeclarationError("`column_types` gives the key a type that some of Bronze's keys do not fit.")
 
     @property
     def has_stale_columns(self) -> bool:
@@ -41,15 +51,11 @@ class Versions:
         return not set(self.lost_columns) <= set(self.table.state.load(DatabaseDetails).cleared_columns)
 
     def stored(self, schema: Schema) -> str:
-        """Return a SELECT of Bronze once it has the types of `schema`, in which a number or a time may be text."""
+        """Return a SELECT of Bronze with the columns of `schema`, as it is once it has the source's types."""
         dialect = self._db.dialect
-        fields = self.table.fields or {}
-        texts = {}
-        for name, wanted in schema.items():
-            field = fields.get(name)
-            if field and wanted.kind == "text" and (field.type.exact or field.type.kind in MOMENTS):
-                texts[name] = dialect.convert(field.sql, field.type, wanted)
-        return select_as(dialect, self.table.name, fields, schema=schema, more=texts)
+        if self._retyped:
+            return self._retyped.select(dialect, schema)
+        return select_as(dialect, self.table.name, self.table.fields or {}, schema=schema)
 
     def stored_keys(self) -> str:
         """Return a SELECT of the key of each of Bronze's rows."""
@@ -105,24 +111,37 @@ class Versions:
         )
         highest, repeated = self._db.row(f"SELECT MAX({is_keyless}), SUM(1 - {is_keyless}) FROM ({irregular}) o")
         if repeated:
-            raise DeclarationError(
-                f"The source has several rows for one key ({', '.join(self._key)}), for {int(repeated)} keys, and "
-                "Silver would keep only one of each. Add the columns that tell them apart to `key`, or choose one "
-                "row for each key in `query`."
-            )
+            raise self._repeats(int(repeated))
         return bool(highest)
 
-    def respells(self, staged: Table, unseen: str, caseless: Sequence[str]) -> bool:
-        """Return whether an `unseen` row's key is live in Bronze in another case, which is not among the staged."""
-        if not (caseless and self.table.fields):
+    def check_keys_in_source(self) -> None:
+        """Raise if the source has several rows for a key, also where only one of them is new. This scans it."""
+        extract = self._extract
+        fields = [extract.columns[name] for name in self._key]
+        exactly = extract.source.dialect.checksum([(field.sql, field.type) for field in fields])  # by no collation
+        key = ", ".join([*(field.sql for field in fields), exactly])
+        has_key = " AND ".join(f"{field.sql} IS NOT NULL" for field in fields)
+        repeated = extract.source.count(f"({extract.select('1 AS one', has_key)} GROUP BY {key} HAVING COUNT(*) > 1) r")
+        if repeated:
+            raise self._repeats(repeated)
+
+    def _repeats(self, keys: int) -> DeclarationError:
+        return DeclarationError(
+            f"The source has several rows for one key ({', '.join(self._key)}), for {keys} keys, and Silver would "
+            "keep only one of each. Add the columns that tell them apart to `key`, or choose one row for each key in "
+            "`query`."
+        )
+
+    def respells(self, staged: Table) -> bool:
+        """Return whether the source takes a staged key for equal to another, which is live in Bronze and not staged."""
+        if not (self._extract.key_class and self.table.fields):
             return False
         dialect = self._db.dialect
-        folded = ", ".join(
-            f"LOWER({dialect.quote(name)})" if name in caseless else dialect.quote(name) for name in self._key
-        )
+        key_class = dialect.quote(names.KEY_CLASS)
+        bronze = self.stored({name: self.schema[name] for name in (*self._key, names.KEY_CLASS)})
         others = self._db.work(
             "spellings",
-            f"SELECT b.* FROM ({self.stored_keys()}) b WHERE ({folded}) IN (SELECT {folded} FROM ({unseen}) u) "
+            f"SELECT b.* FROM ({bronze}) b WHERE {key_class} IN (SELECT {key_class} FROM {staged}) "
             f"AND NOT EXISTS (SELECT 1 FROM {staged} s WHERE {same_key(dialect, self._key, left='s', right='b')})",
         )
         return self._db.count(others) > 0 and self._db.count(f"({self.newest(among=others)}) l") > 0
@@ -135,7 +154,7 @@ class Versions:
 
     def rows(self, select: str, captured_at: datetime, written_at: datetime) -> SelectRows:
         """Return a query's rows as Bronze takes them."""
-        values = {name: self._db.dialect.quote(name) for name in self._extract.schema}
+        values = {name: self._db.dialect.quote(name) for name in self.schema if name != names.DELETED}
         return self._as_rows(select, values | self._audit(captured_at, written_at, self.row_number()))
 
     def delete_markers(self, keys: Table, captured_at: datetime, written_at: datetime) -> SelectRows:

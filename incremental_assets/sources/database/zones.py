@@ -7,15 +7,6 @@ shows which it was. So the column is read as UTC, and each window is widened to 
 from datetime import timedelta
 from typing import NamedTuple
 
-from incremental_assets.engines import Reader
-
-# The server's wall time, and then UTC. Our sessions are pinned to UTC, so each asks for the configured zone.
-_CLOCKS = {
-    "postgres": "SELECT timezone(reset_val, now()), timezone('UTC', now()) FROM pg_settings WHERE name = 'TimeZone'",
-    "mysql": "SELECT CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', @@global.time_zone), UTC_TIMESTAMP()",
-    "oracle": "SELECT CAST(SYSTIMESTAMP AS TIMESTAMP), SYS_EXTRACT_UTC(SYSTIMESTAMP) FROM dual",
-}
-
 _NONE = timedelta(0)
 _SUMMER_TIME = timedelta(hours=1)
 
@@ -27,19 +18,8 @@ class Margins(NamedTuple):
     ahead: timedelta = _NONE
 
 
-def margins(source: Reader) -> Margins:
-    """Return the margins that cover the server's zone."""
-    offset = _offset(source)
+def margins(offset: timedelta) -> Margins:
+    """Return the margins that cover a zone, given its present offset from UTC."""
     if offset < _NONE:  # rows from before the clocks went forward are another hour behind
         return Margins(behind=_SUMMER_TIME - offset)
     return Margins(ahead=offset)
-
-
-def _offset(source: Reader) -> timedelta:
-    """Return the server's present offset from UTC, or none if it does not say."""
-    if source.name not in _CLOCKS:
-        return _NONE
-    wall, utc = source.row(_CLOCKS[source.name])
-    if wall is None:  # MySQL cannot convert to a named zone whose tables are not loaded
-        return _NONE
-    return timedelta(minutes=round((wall - utc) / timedelta(minutes=1)))

@@ -30,7 +30,7 @@ class Cast:
     trim: bool = False
     trim_where: str | None = None  # the condition of the rows that `trim` applies to, if not to all
     default: str | None = None  # as `Type.read` takes it
-    empty_is_null: bool = False  # for `default`: empty text has no value either
+    empty_is_null: bool = False  # in a key: empty text has no value either
 
     @property
     def reads_numbers(self) -> bool:

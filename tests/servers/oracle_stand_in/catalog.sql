@@ -102,6 +102,8 @@ CREATE VIEW "gv$session" AS
         host_time(backend_start) AS logon_time, host_time(query_start) AS sql_exec_start,
         CASE split_part(query, ' ', 1) WHEN 'INSERT' THEN 2 WHEN 'UPDATE' THEN 6 WHEN 'MERGE' THEN 189 END AS command
     FROM pg_stat_activity WHERE datname = current_database();
+-- A test imitates DBMS_RLS.ADD_POLICY by adding a row here.
+CREATE TABLE all_policies (object_owner text, object_name text, policy_name text, enable text, sel text);
 CREATE VIEW all_mviews AS SELECT upper(matviewname) AS mview_name, 'DEMAND' AS refresh_mode FROM pg_matviews;
 CREATE VIEW "gv$transaction" AS
     SELECT host_time(xact_start) AS start_date, NULLIF(application_name, '') AS name
