@@ -19,12 +19,10 @@ from incremental_assets.cli.proposal import Line, one_or_list, table_name, yaml_
 from incremental_assets.cli.questions import Questions
 from incremental_assets.core import names
 from incremental_assets.core.errors import AccessDenied, DeclarationError, MissingObject
-from incremental_assets.core.types import NUMBER, TEXT
+from incremental_assets.core.types import TEXT
 from incremental_assets.declaration.replicate import LINE_SETTINGS
 from incremental_assets.engines import Reader
 from incremental_assets.engines.catalogue import Listed
-from incremental_assets.sources.database.extract import WIDEST_DECIMAL
-from incremental_assets.sql.expressions import flag
 
 LARGE = 1_000_000  # rows. Up to here, the source's scan for a run without a cursor takes seconds.
 _NO_KEY: dict[str, Any] = {"key": []}  # the settings of a line that is left as a comment
@@ -125,9 +123,6 @@ class _SourceTable:
         elif shared.cursor and not has_shared_cursor:
             settings["cursor"] = None
             notes.append("it lacks the block's cursor")
-        if too_wide := self._too_wide_numbers():
-            settings["column_types"] = dict.fromkeys(too_wide, "text")
-            notes.append(f"{WIDEST_DECIMAL} would not hold every value")
         return Line(settings, "; ".join(notes))
 
     def _key(self, choices: Choices) -> _Key:
@@ -208,19 +203,6 @@ class _SourceTable:
     def _is_large(self) -> bool:
         first_rows = self._db.dialect.limit(f"SELECT 1 AS one FROM {self._relation}", LARGE + 1)
         return self._db.count(f"({first_rows}) c") > LARGE
-
-    def _too_wide_numbers(self) -> list[str]:
-        """Return the columns of numbers without a precision that hold a value which `WIDEST_DECIMAL` would reject."""
-        numbers = {name: field.sql for name, field in self._fields.items() if field.type == NUMBER}
-        if not numbers:
-            return []
-        limit = 10**WIDEST_DECIMAL.whole_digits
-        tests = []
-        for number in numbers.values():
-            is_too_wide = f"ABS({number}) >= {limit} OR ROUND({number}, {WIDEST_DECIMAL.scale}) <> {number}"
-            tests.append(f"MAX({flag(is_too_wide)})")
-        answers = self._db.row(f"SELECT {', '.join(tests)} FROM {self._relation} s")
-        return [name for name, answer in zip(numbers, answers, strict=True) if answer]
 
 
 def _unquoted(identifier: str) -> str:

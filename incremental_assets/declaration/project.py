@@ -109,9 +109,10 @@ class Declaration(Model):
                 declared_bronze = self.bronze.setdefault(name, bronze)
                 declared_silver = self.silver.setdefault(name, silver)
                 if declared_bronze != bronze or declared_silver != silver:
+                    line = name.removeprefix(block.prefix or "")
                     raise ValueError(
-                        f"replicate.{connection}.tables.{name}: another table is named {name!r}; "
-                        f"give this line another name, and `table: {name}`"
+                        f"replicate.{connection}.tables.{line}: another table is named {name!r}; give the block that "
+                        f"has not run yet a `prefix` of its own, or give this line another name, and `table: {line}`"
                     )
         if not self.bronze:
             raise ValueError("bronze: there is no table; add one here, or to `replicate`")

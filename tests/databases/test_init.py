@@ -79,7 +79,7 @@ def test_an_index_that_covers_only_some_rows_is_no_key_and_a_hidden_table_is_nam
     url = replica.server.url(role, role, "least")
     monkeypatch.setenv("SOURCE_URL", url)
     main(["init", url])
-    assert proposed()["replicate"]["source"]["tables"] == {"wide": {"key": "a", "column_types": {"third": "text"}}}
+    assert proposed()["replicate"]["source"]["tables"] == {"wide": {"key": "a"}}
     assert "permission denied for table hidden" in PIPELINE.read_text()
     assert loaded().read("silver/wide")["third"].tolist() == ["0." + "3" * 20]
 
@@ -200,3 +200,11 @@ def test_snowflakes_keys_are_checked_against_the_rows(replica):
         lines = table_lines.lines(db, db.tables("SHOP"), "SHOP")
     assert lines["t"].value == {"key": "id"}
     assert "so far" in lines["t"].comment
+
+
+@sources("mysql", "oracle")
+def test_an_invisible_primary_key_is_found(replica, init):
+    number = "NUMBER" if replica.engine == "oracle" else "int"
+    replica.change(f"CREATE TABLE hidden (v int, id {number} INVISIBLE DEFAULT 0 PRIMARY KEY)")
+    _, tables = init()
+    assert tables == {"hidden": {"key": "id"}}

@@ -68,6 +68,10 @@ def test_in_python_it_takes_objects_and_changes_none_of_them():
         (declared({"t": {"key": "id", "start": "2026-01-01"}}), "`start` is a time of the `cursor`"),
         (declared({"t": {"key": "id"}}, {"connections": {}}), "no connection is named 'shop'"),
         (declared({"t": {"key": "id"}}, {"bronze": {"t": {"files": {"path": "x"}}}}), "another table is named 't'"),
+        (
+            declared({"t": {"key": "id"}}, {"bronze": {"a_t": {"files": {"path": "x"}}}}, prefix="a_"),
+            "replicate.shop.tables.t: another table is named 'a_t'.*`prefix`",
+        ),
         ({"connections": CONNECTIONS}, "there is no table"),
     ],
 )

@@ -48,7 +48,7 @@ EFFECTS: dict[type[Model], dict[Effect, str]] = {
         STOP: "connection",
     },
     Reconcile: {NONE: "schedule repair deletes max_delete_ratio"},
-    Replicate: {NONE: "tables exclude", APPLY: "schema_"},  # and each line's settings, as in their own blocks
+    Replicate: {NONE: "tables exclude prefix", APPLY: "schema_"},  # and each line's settings, as in their own blocks
     External: {NONE: "deps late_within reconcile", APPLY: "table", STOP: "ingest_timestamp update_timestamp"},
     ExternalReconcile: {NONE: "schedule"},
     Python: {NONE: "deps", APPLY: "snapshot", STOP: "function"},

@@ -122,7 +122,7 @@ REPLACES = {"query": "table", "external": "files"}
 # These add or remove whole tables, or need a server. The tests of comparisons edit the latter.
 ELSEWHERE = {
     Declaration: {"warehouse", "bronze", "silver", "connections", "replicate"},
-    Replicate: {"schema_", "tables", "exclude"},  # they only give the settings of other blocks
+    Replicate: {"schema_", "tables", "exclude", "prefix"},  # they only give the settings of other blocks
     ia.Bronze: {"files", "database", "python"},
     ia.Database: {"connection"},
 }
