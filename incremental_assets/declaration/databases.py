@@ -124,7 +124,8 @@ class Oracle(Connection):
 
     type: Literal["oracle"] = "oracle"
     dsn: Setting
-    """An Easy Connect string, a connect descriptor, or an alias in `tnsnames.ora`."""
+    """An Easy Connect string, a connect descriptor, or an alias in `tnsnames.ora`. A server that is not local is
+    verified, unless this starts with `tcp://`."""
     user: Setting
     """The user to log in as."""
     password: Secret

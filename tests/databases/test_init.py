@@ -1,6 +1,7 @@
 """`init` for a schema, and `init --update`."""
 
 from contextlib import closing
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -81,7 +82,7 @@ def test_an_index_that_covers_only_some_rows_is_no_key_and_a_hidden_table_is_nam
     main(["init", url])
     assert proposed()["replicate"]["source"]["tables"] == {"wide": {"key": "a"}}
     assert "permission denied for table hidden" in PIPELINE.read_text()
-    assert loaded().read("silver/wide")["third"].tolist() == ["0." + "3" * 20]
+    assert loaded().read("silver/wide")["third"].tolist() == [Decimal("0." + "3" * 20)]
 
 
 @sources("postgres")
