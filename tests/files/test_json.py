@@ -2,6 +2,8 @@ import gzip
 
 import pytest
 
+from incremental_assets.sources.files.reading.json import flat
+
 LINES = '{"id": 1, "name": "Zoë"}\n{"name": "Bob", "id": 2}\n'
 ARRAY = '[\n  {\n    "id": 1,\n    "name": "Zo\\u00eb"\n  },\n  {"id": 2, "name": "Bob"}\n]\n'
 ROWS = [("1", "Zoë"), ("2", "Bob")]
@@ -118,3 +120,22 @@ def test_numbers_with_a_point_are_marked_by_column(bench):
     )
     marks = [mark for batch in parsed.batches() for mark in batch["audit__numbers"].to_pylist()]
     assert marks == [",unitprice,", ",n,", ","]
+
+
+ODD_VALUES = [
+    *('""', '"null"', '" é 日本 "', '"a,b:c"', '"a\tb"', '"{"', '"}"', '"["', '"\\""', '"\\u0000"', '"\0"', '"', "'a'"),
+    *("null", "true", "false", "nul", "NaN", "-0", "1.50", "1E5", "-1e-400", "9" * 50, "01", "1.", "+1", ".5", "-", ""),
+    *("{}", "[1]", '1, "id": 2', '1, "v": null', '1, "new": 1', '1, "ID": 2', '1} {"id": 2', "1\n", "1,", " 1 "),
+]
+
+
+@pytest.mark.parametrize("line", [*(f'{{"id": 7, "v": {value}}}' for value in ODD_VALUES), "{}", '{"v": 1}', "", "1"])
+def test_a_line_among_flat_ones_reads_as_it_does_when_all_are_decoded(bench, monkeypatch, line):
+    taken = []
+    columns = flat.columns
+    text = '{"id": 1, "v": "first"}\n' * 2000 + f"{line}\n" + '{"v": 2.0, "id": 3}\n' * 5000
+    monkeypatch.setattr(flat, "columns", lambda *given: taken.append(columns(*given)) or taken[-1])
+    quick = bench.read(text, "a.jsonl")
+    monkeypatch.setattr(flat, "columns", lambda *_: None)
+    assert quick == bench.read(text, "a.jsonl")
+    assert any(taken) or '"ID"' in line  # a second spelling of a key takes the full way from then on

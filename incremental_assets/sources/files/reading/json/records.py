@@ -2,7 +2,7 @@
 
 import re
 import reprlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from json import JSONDecodeError
 from typing import TypeAlias
 
@@ -20,20 +20,31 @@ JsonRecord: TypeAlias = tuple[int, str, "Value | Malformed"]
 """A record's line, its text and its value."""
 
 
-def record_groups(file: TextFile, span: Span, *, path: str | None, declared_lines: bool) -> Iterator[RecordGroup]:
-    """Return the records in a span of a file. With a `path`, they lie at that place in each line or document."""
-    keys = path.split(".") if path else []
-    if not _holds_lines(file.head(MIB // 16), declared_lines=declared_lines):
-        return in_groups(_Document(file.blocks(span), span.first).records(keys))
-    groups = _decoded_lines(file.line_blocks(span))
-    if not keys:
+def document_records(file: TextFile, span: Span, *, path: str | None) -> Iterator[RecordGroup]:
+    """Return the records in a span of a file of documents. With a `path`, they lie at that place in each."""
+    return in_groups(_Document(file.blocks(span), span.first).records(path.split(".") if path else []))
+
+
+def line_records(block: Block, *, path: str | None) -> Iterator[RecordGroup]:
+    """Return the records in a block of JSON Lines. With a `path`, they lie at that place in each line."""
+    groups = _decoded_lines(block)
+    if not path:
         return groups
     lines = (line for group in groups for line in zip(*group, strict=True))
-    return in_groups(record for line in lines for record in _under_keys(line, keys))
+    return in_groups(record for line in lines for record in _under_keys(line, path.split(".")))
 
 
-def _holds_lines(head: str, *, declared_lines: bool) -> bool:
+def line_blocks(file: TextFile, span: Span) -> Iterator[Block]:
+    """Yield a span of a file in blocks, in which every line ends with LF."""
+    for line, text in file.line_blocks(span):
+        if "\r" in text:
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
+        yield Block(line, text if text.endswith("\n") else f"{text}\n")
+
+
+def holds_lines(file: TextFile, *, declared_lines: bool) -> bool:
     """Return whether a file is JSON Lines, by how it starts: either extension is used for either form."""
+    head = file.head(MIB // 16)
     first_line, _, rest = head.replace("\r", "\n").lstrip(_SPACE).partition("\n")
     first_line = first_line.rstrip(_SPACE)
     if rest.strip(_SPACE) and not isinstance(values.decode_exactly(first_line), Malformed):
@@ -42,17 +53,13 @@ def _holds_lines(head: str, *, declared_lines: bool) -> bool:
     return declared_lines and not opens_document
 
 
-def _decoded_lines(blocks: Iterable[Block]) -> Iterator[RecordGroup]:
+def _decoded_lines(block: Block) -> Iterator[RecordGroup]:
     """Yield a record for each line. An empty line counts as null, which is an empty row."""
-    for block in blocks:
-        text = block.text
-        if "\r" in text:
-            text = text.replace("\r\n", "\n").replace("\r", "\n")
-        lines = [line.strip(_SPACE) or "null" for line in text.removesuffix("\n").split("\n")]
-        for start in range(0, len(lines), GROUP_RECORDS):
-            texts = lines[start : start + GROUP_RECORDS]
-            first_line = block.line + start
-            yield RecordGroup(range(first_line, first_line + len(texts)), texts, values.decode_lines(texts))
+    lines = [line.strip(_SPACE) or "null" for line in block.text.removesuffix("\n").split("\n")]
+    for start in range(0, len(lines), GROUP_RECORDS):
+        texts = lines[start : start + GROUP_RECORDS]
+        first_line = block.line + start
+        yield RecordGroup(range(first_line, first_line + len(texts)), texts, values.decode_lines(texts))
 
 
 def _under_keys(record: JsonRecord, keys: Sequence[str]) -> Iterator[JsonRecord]:

@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 from incremental_assets.core import names
 from incremental_assets.declaration.files import Files
-from incremental_assets.sources.files.reading.encodings import TextFile
-from incremental_assets.sources.files.reading.json.records import record_groups
+from incremental_assets.sources.files.reading.encodings import Block, TextFile
+from incremental_assets.sources.files.reading.json import flat, records
 from incremental_assets.sources.files.reading.json.values import (
     OBJECTS,
     Malformed,
@@ -36,8 +36,12 @@ def read(file: TextFile, span: Span, rows: FileRows, *, settings: Files, declare
     """Sort the records in a span of a file into rows and malformed rows."""
     table = _Table(rows, settings)
     try:
-        for group in record_groups(file, span, path=settings.records, declared_lines=declared_lines):
-            table.add(group)
+        if records.holds_lines(file, declared_lines=declared_lines):
+            for block in records.line_blocks(file, span):
+                table.add_lines(block)
+        else:
+            for group in records.document_records(file, span, path=settings.records):
+                table.add(group)
     except RecursionError:
         raise Unreadable(f"its JSON is nested more than {MAX_DEPTH} deep, which is the limit.") from None
 
@@ -60,12 +64,28 @@ class _Table:
         self._rows = rows
         self._settings = settings
 
+    def add_lines(self, block: Block) -> None:
+        """Keep or reject the records in a block of JSON Lines."""
+        columns = flat.columns(block.text, self.keys.distinct) if self._may_be_flat(block) else None
+        if columns:
+            self._rows.add_arrays(dict(enumerate(columns)), self._rows.next_numbers(len(columns[0])))
+            return
+        for group in records.line_records(block, path=self._settings.records):
+            self.add(group)
+
+    def _may_be_flat(self, block: Block) -> bool:
+        """Return whether nothing is asked of a block's records but the texts of their values."""
+        rows = self._rows
+        may_be_too_wide = rows.max_field_bytes is not None and 4 * len(block.text) > rows.max_field_bytes
+        needs_values = self._settings.records or self._settings.flatten or rows.marks_numbers
+        return bool(self.keys.distinct) and not (needs_values or may_be_too_wide)
+
     def add(self, group: RecordGroup) -> None:
         """Keep the records that are objects as rows, and reject the others."""
         self._look_for_offers(group.values)
         if self._settings.flatten:
-            flat = [object_of(_flattened(value)) if isinstance(value, OBJECTS) else value for value in group.values]
-            group = group._replace(values=flat)
+            objects = [object_of(_flattened(value)) if isinstance(value, OBJECTS) else value for value in group.values]
+            group = group._replace(values=objects)
         if set(map(type, group.values)) != {dict}:
             group = self._only_objects(group)
 
@@ -115,6 +135,11 @@ class _Keys:
         self._folded: dict[str, str] = {}
         self._with_value: set[str] = set()  # the keys that have had more than null
         self._clashing = {""}  # the folded names whose keys each get a column of their own
+
+    @property
+    def distinct(self) -> tuple[str, ...]:
+        """The keys by position, or none if some fold to one name."""
+        return tuple(self._positions) if len(set(self._folded.values())) == len(self._positions) else ()
 
     def values_by_position(self, objects: Sequence[Row]) -> dict[int, list[Value]]:
         """Note the keys of some objects, and return each key's values under that key's position."""
