@@ -58,6 +58,13 @@ def integer_array(numbers: Sequence[int]) -> pa.Array:
     return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values)])
 
 
+def text_bytes(texts: pa.Array) -> int:
+    """Return the size of an array's texts. `nbytes` would start Arrow's default pool: see `memory_pool`."""
+    import pyarrow as pa
+
+    return int(texts.view(pa.binary()).total_values_length)
+
+
 def may_have_blank(texts: pa.Array) -> bool:
     """Return False if every text of an unsliced array starts with a character that can be seen."""
     import numpy as np

@@ -1,5 +1,8 @@
 """What DuckDB does differently for a load of many rows: how it compresses Bronze, and how much memory it takes."""
 
+import subprocess
+import sys
+
 import duckdb
 import pytest
 
@@ -80,3 +83,14 @@ def test_a_limit_that_the_user_has_set_is_never_raised(site):
 )
 def test_the_budget_grows_with_the_threads_and_fits_a_container(threads, default, wanted):
     assert memory.budget(threads, default) == wanted
+
+
+def test_under_a_cap_on_addresses_arrow_does_not_reserve_a_gigabyte_of_them(site):
+    site.deliver("id,v", "1,a")
+    program = """
+import resource, sys
+from incremental_assets import Pipeline
+resource.setrlimit(resource.RLIMIT_AS, (10**11, 10**11))
+Pipeline.from_yaml(sys.argv[1]).run()
+print(sys.modules["pyarrow"].default_memory_pool().backend_name)"""
+    assert subprocess.check_output([sys.executable, "-c", program, site.path], text=True) == "system\n"

@@ -4,6 +4,7 @@ By itself DuckDB takes up to four fifths of the machine or container, and keeps 
 is hardly slower for spilling to disk, so it starts with less, and gets more only if that fails.
 """
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -28,6 +29,9 @@ class Memory:
 
     def lower(self, connection: duckdb.DuckDBPyConnection) -> None:
         """Set the limit to the budget, unless the user has set one, it is lowered already, or a run needed more."""
+        if _address_caps():
+            # Handing rows to DuckDB starts Arrow's default pool, which reserves a gigabyte. Arrow reads this on import.
+            os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         if self._fixed or self._before or self._path in _outgrown:
             return
         settings = connection.execute("SELECT current_setting('threads'), current_setting('memory_limit')")
@@ -58,13 +62,15 @@ def budget(threads: int, default_limit: str) -> int:
     """Return the bytes to start with, given DuckDB's own settings, leaving room for Python, Arrow and the readers."""
     wanted = max(threads * _BYTES_PER_THREAD, _LEAST_BYTES)
     half_the_default = TypeAdapter(ByteSize).validate_python(default_limit) // 2
-    limits = [wanted, half_the_default]
-    if sys.platform != "win32":
-        import resource
+    # Threads and libraries take a gigabyte of addresses, and the allocator thrice the limit.
+    return min(wanted, half_the_default, *(cap // 10 for cap in _address_caps()))
 
-        # These count addresses, of which threads and libraries take a gigabyte, and the allocator thrice the limit.
-        for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
-            cap, _ = resource.getrlimit(kind)
-            if cap != resource.RLIM_INFINITY:
-                limits.append(cap // 10)
-    return min(limits)
+
+def _address_caps() -> list[int]:
+    """Return the caps, as by `ulimit`, that count the addresses which this process reserves, used or not."""
+    if sys.platform == "win32":
+        return []
+    import resource
+
+    caps = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    return [cap for cap in caps if cap != resource.RLIM_INFINITY]

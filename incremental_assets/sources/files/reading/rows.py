@@ -21,7 +21,6 @@ HOLDS_NUL = "holds a NUL character"
 
 # Few enough that a thousand sparse columns take little memory, and that Python's garbage collector has little to scan.
 GROUP_RECORDS = 1000
-_OFFSET_BYTES = 4  # that Arrow keeps for each text
 
 
 class RecordGroup(NamedTuple):
@@ -184,7 +183,7 @@ class FileRows:
         cells_before = self.count * len(self._positions)
         self._positions.update(values)
         cells = (self.count + row_count) * len(self._positions)
-        text_bytes = sum(array.nbytes - _OFFSET_BYTES * row_count for array in values.values())
+        text_bytes = sum(map(arrays.text_bytes, values.values()))
         self.expansion.add_rows(text_bytes + cells - cells_before)
 
     def batches(
