@@ -1,11 +1,10 @@
 """The first check: the pipeline's file loads."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
 from incremental_assets import example
-from incremental_assets.cli.doctor.checks import Finding, check, passed, warned
+from incremental_assets.cli.doctor.checks import Finding, check, passed
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.declaration import yaml_file
 from incremental_assets.pipeline import Pipeline
@@ -36,17 +35,12 @@ def _default_path() -> Path:
 
 @check("Mend the file, name another, or write one with `incremental-assets init`.")
 def declaration(file: PipelineFile) -> Finding:
-    """The file is valid, and declares nothing that is known to be a risk."""
+    """The file is valid."""
     content = yaml_file.read(file.path)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        pipeline = Pipeline.from_content(
-            content, file.path.absolute().parent, origin=str(file.path), environment=file.environment
-        )
+    pipeline = Pipeline.from_content(
+        content, file.path.absolute().parent, origin=str(file.path), environment=file.environment
+    )
     file.pipeline = pipeline
-    risks = [str(warning.message) for warning in caught if warning.category is UserWarning]
-    if risks:
-        return warned("\n".join(risks), "Change the declaration, unless you accept that.")
     return passed(
         f"{file.path}: {len(pipeline.bronze)} Bronze and {len(pipeline.silver)} Silver, on {pipeline.warehouse.type}."
     )
