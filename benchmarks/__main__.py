@@ -8,7 +8,19 @@ from tempfile import TemporaryDirectory
 from benchmarks.measure import call
 from benchmarks.report import Report
 
-SUITES = ("merge", "files", "shapes", "age", "history", "dagster", "postgres", "extract", "replicate", "parallel")
+SUITES = (
+    "merge",
+    "files",
+    "shapes",
+    "rejects",
+    "age",
+    "history",
+    "dagster",
+    "postgres",
+    "extract",
+    "replicate",
+    "parallel",
+)
 
 
 def main() -> None:

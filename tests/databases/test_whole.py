@@ -1,6 +1,7 @@
 """A whole database equals its replica, value for value, by `init` and `run` alone and with nothing but SELECT."""
 
 import json
+from contextlib import ExitStack
 from random import Random
 
 import pytest
@@ -59,11 +60,12 @@ class Project:
 def test_the_replica_follows_changes_ddl_long_transactions_and_kills(replica, rounds, monkeypatch, capsys):
     random = Random(rounds)
     monkeypatch.chdir(replica.folder)
-    with replica.application() as execute, replica.application() as slow, killer() as killed_at:
+    with replica.application() as execute, replica.application() as slow, ExitStack() as stack:
         shop = Shop(replica.engine, execute, random)
         replica.only_select()
         url = replica.config["connections"]["shop"]["url"]
         monkeypatch.setenv("SOURCE_URL", url)
+        killed_at = stack.enter_context(killer())  # whose process needs that variable
         project = Project(replica, shop, url, capsys)
         project.run()
         project.check()
