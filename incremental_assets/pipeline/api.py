@@ -23,6 +23,7 @@ from incremental_assets.state.session import Session
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 Selection = str | Iterable[str] | None
 
@@ -113,14 +114,19 @@ class Pipeline(Declaration):
         With `as_of`, a Silver that keeps history is given as it was at that value of its clock. A time without a zone
         is UTC.
         """
+        return self._read(key, as_of=as_of, others_as_text=False).frame()
+
+    def read_arrow(self, key: str, *, as_of: object = None) -> pa.Table:
+        """Return what `read` does as an Arrow table, in which each column has the type that it has in the table."""
+        return self._read(key, as_of=as_of, others_as_text=True).arrow()
+
+    def _read(self, key: str, *, as_of: object, others_as_text: bool) -> reports.Contents:
         table, separator, companion = key.partition("__")
         (found,) = self.choose(table, self.tables)
         if as_of is not None and (companion or found.layer != "silver" or not self.silver[found.name].history):
             raise DeclarationError(f"`as_of` is for a Silver table that has `history`, which {key} is not.")
         with Session(self, only_reads=True) as session:
-            if as_of is None:
-                return reports.read(session, found, separator + companion)
-            return reports.as_of(session, found, as_of)
+            return reports.read(session, found, separator + companion, as_of=as_of, others_as_text=others_as_text)
 
     def status(self) -> pd.DataFrame:
         """Return one row per table: its state, watermark, lag, last error and the counts of its last run."""

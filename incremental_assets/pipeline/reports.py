@@ -1,9 +1,11 @@
-"""Tables and state as DataFrames, for `Pipeline.read`, `status` and `runs`."""
+"""Tables and state as DataFrames or Arrow tables, for `Pipeline.read`, `read_arrow`, `status` and `runs`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from incremental_assets.core import names
@@ -22,6 +24,7 @@ from incremental_assets.state.tables import COUNTS, JOB_STATE, RUNS
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 _DTYPES = {
     "integer": "Int64",
@@ -43,21 +46,103 @@ _STATUS_COLUMNS = (
 )
 
 
+@dataclass(frozen=True)
+class Contents:
+    """Rows as a driver gave them, and the types of their columns."""
+
+    schema: Schema
+    rows: Sequence[Iterable[Any]]
+
+    def frame(self) -> pd.DataFrame:
+        """Return the rows as a DataFrame, in which decimals keep every digit."""
+        import pandas as pd
+
+        columns = {}
+        for name, column_type, values in self._columns():
+            columns[name] = pd.Series(values, dtype=_DTYPES.get(column_type.kind, object))
+        return pd.DataFrame(columns)
+
+    def arrow(self) -> pa.Table:
+        """Return the rows as an Arrow table. No column may be of the kind `other`."""
+        import pyarrow as pa
+
+        return pa.table({name: _array(column_type, values) for name, column_type, values in self._columns()})
+
+    def _columns(self) -> Iterator[tuple[str, Type, Sequence[Any]]]:
+        """Yield each column's name and type, and its values as that type's own."""
+        columns = zip(*self.rows, strict=True) if self.rows else [() for _ in self.schema]
+        for (name, column_type), values in zip(self.schema.items(), columns, strict=True):
+            first = next((value for value in values if value is not None), None)
+            # Converting is slow, and only among decimals does a driver mix types.
+            if column_type.kind == "decimal" or repr(column_type.python(first)) != repr(first):
+                yield name, column_type, [column_type.python(value) for value in values]
+            else:
+                yield name, column_type, values
+
+
+def _array(column_type: Type, values: Sequence[Any]) -> pa.Array:
+    """Return a column in Arrow. A decimal without a precision takes the one that its values need."""
+    import pyarrow as pa
+
+    if column_type.kind != "decimal":
+        return pa.array(values, column_type.arrow())
+    numbers = [value for value in values if value is not None]
+    if all(number.is_finite() for number in numbers):
+        if column_type.precision:
+            return pa.array(values, column_type.arrow())
+        with suppress(pa.ArrowInvalid):
+            return pa.array(values, None if numbers else pa.decimal128(38))
+    # No decimal of Arrow's holds NaN, infinity or more than 76 digits.
+    return pa.array([None if value is None else f"{value:f}" for value in values], pa.string())
+
+
 # Tables
 
 
-def read(session: Session, key: TableKey, companion: str) -> pd.DataFrame:
-    """Return a whole table, or its companion of a suffix.
+def read(session: Session, key: TableKey, suffix: str, *, as_of: object, others_as_text: bool) -> Contents:
+    """Return a whole table, or its companion of a suffix. Silver and its history come in key order.
 
-    Silver and its history come in key order, and decimals keep every digit.
+    With `as_of`, return the declared columns of the history's versions that were valid then. With `others_as_text`, a
+    column whose type is none of ours comes as the warehouse prints it, and not as whatever its driver makes of it.
     """
-    return _read(session, key, suffix=companion, signature=_signature(session, key))
+    db = session.db
+    dialect = db.dialect
+    table = session.table(key)
+    signature = session.store.state(table).load(SilverDetails).signature  # a Bronze has none
+    where = ""
+    if as_of is not None:
+        where = f" WHERE {_valid_at(dialect, key, signature, moment=as_of)}"
+        suffix = HISTORY
+    if suffix:
+        table = dialect.companion(table, suffix)
+    fields = db.find(table)
+    if fields is None:
+        raise MissingObject(f"{table.label} does not exist yet. Run the pipeline first.")
+    if signature and as_of is not None:
+        fields = {name: fields[name] for name in signature.types}
+
+    declared, order = _declared_types_and_order(signature, suffix)
+    schema = {}
+    values = []
+    for name, field in fields.items():
+        # A field that is carried as short text, such as an interval, is one that the driver may not read.
+        if field.type.kind == "other" and (others_as_text or field.carried_as == TEXT):
+            schema[name] = TEXT
+            values.append(dialect.to_text(field.sql, field.type))
+            continue
+        # A wider column, of an adopted table or an older feed, may hold values that the declared type would cut.
+        fits_declared = name in declared and dialect.stored(declared[name]).holds(field.type)
+        schema[name] = declared[name] if fits_declared else field.type
+        values.append(readable(dialect, dialect.value(field), field.type))
+
+    select = f"SELECT {', '.join(values)} FROM {table} t{where}"
+    if order:
+        select += f" ORDER BY {dialect.listed(order, 't')}"
+    return Contents(schema, db.rows(select))
 
 
-def as_of(session: Session, key: TableKey, moment: object) -> pd.DataFrame:
-    """Return the declared columns of the versions that were valid at a value of the history's `valid_from`."""
-    dialect = session.db.dialect
-    signature = _signature(session, key)
+def _valid_at(dialect: Dialect, key: TableKey, signature: Signature | None, *, moment: object) -> str:
+    """Return the condition of the versions that were valid at a value of the history's `valid_from`."""
     if not signature or not signature.clock:
         raise MissingObject(f"{key} has no history yet. Run the pipeline first.")
     time_type = signature.types.get(signature.clock, TIMESTAMP)
@@ -70,28 +155,14 @@ def as_of(session: Session, key: TableKey, moment: object) -> pd.DataFrame:
     at = dialect.bound(value, Field("", time_type)) if is_time else dialect.literal(value)
     start = dialect.ordered(dialect.quote(names.VALID_FROM), time_type)
     end = dialect.ordered(dialect.quote(names.VALID_TO), time_type)
-    is_valid = f"{start} <= {at} AND ({end} IS NULL OR {end} > {at})"
-    return _read(session, key, suffix=HISTORY, signature=signature, condition=is_valid)[list(signature.types)]
+    return f"{start} <= {at} AND ({end} IS NULL OR {end} > {at})"
 
 
-def _signature(session: Session, key: TableKey) -> Signature | None:
-    """Return the declaration that built a Silver. A Bronze has none."""
-    return session.store.state(session.table(key)).load(SilverDetails).signature
+def _declared_types_and_order(signature: Signature | None, suffix: str) -> tuple[Schema, list[str]]:
+    """Return the types that a Silver's declaration gives to it or a companion, and the columns that order its rows.
 
-
-def _read(
-    session: Session, key: TableKey, *, suffix: str, signature: Signature | None, condition: str | None = None
-) -> pd.DataFrame:
-    db = session.db
-    dialect = db.dialect
-    table = session.table(key)
-    if suffix:
-        table = dialect.companion(table, suffix)
-    fields = db.find(table)
-    if fields is None:
-        raise MissingObject(f"{table.label} does not exist yet. Run the pipeline first.")
-
-    # Not every engine has a boolean or a pure date, so Silver's types come from its declaration.
+    Not every engine has a boolean or a pure date, so the table's own types do not say enough.
+    """
     declared: Schema = {names.IS_CURRENT: BOOLEAN}
     order: list[str] = []
     if signature and suffix != REJECTS:
@@ -101,24 +172,7 @@ def _read(
     elif signature and signature.clock and suffix == HISTORY:
         declared |= dict.fromkeys((names.VALID_FROM, names.VALID_TO), signature.types.get(signature.clock, TIMESTAMP))
         order = [*signature.identity.key, names.VALID_FROM]
-    schema = {}
-    for name, field in fields.items():
-        # But a wider column, of an adopted table or an older feed, may hold values that the declared type would cut.
-        fits_declared = name in declared and dialect.stored(declared[name]).holds(field.type)
-        schema[name] = declared[name] if fits_declared else field.type
-
-    select = f"SELECT {', '.join(_value_for_python(dialect, field) for field in fields.values())} FROM {table} t"
-    if condition:
-        select += f" WHERE {condition}"
-    if order:
-        select += f" ORDER BY {dialect.listed(order, 't')}"
-    return _frame(schema, db.rows(select))
-
-
-def _value_for_python(dialect: Dialect, field: Field) -> str:
-    if field.type.kind == "other" and field.carried_as == TEXT:  # such as an interval, which the driver may not read
-        return dialect.to_text(field.sql, field.type)
-    return readable(dialect, dialect.value(field), field.type)
+    return declared, order
 
 
 # State
@@ -134,16 +188,14 @@ def runs(session: Session) -> pd.DataFrame:
         if key:
             run["table_name"] = session.table(key).label
             rows.append((str(key), *run.values()))
-    return _frame({"asset": TEXT} | _zoned(RUNS), rows)
+    return Contents({"asset": TEXT} | _zoned(RUNS), rows).frame()
 
 
 def status(session: Session) -> pd.DataFrame:
-    """Return each table's state, with the counts of its last commit."""
+    """Return each table's state, with the counts of the last run that committed."""
     store = session.store
     states = store.states()
-    batch_id = session.db.dialect.quote("batch_id")
-    last_commits = store.read(store.runs, RUNS, f"{batch_id} IN (SELECT {batch_id} FROM {store.job_state})")
-    commits_by_batch = {run["batch_id"]: run for run in last_commits}
+    counts_by_batch = _last_counts(session)
 
     schema = {"asset": TEXT}
     schema |= {name: JOB_STATE[name] for name in _STATUS_COLUMNS}
@@ -152,13 +204,30 @@ def status(session: Session) -> pd.DataFrame:
     rows = []
     for identity, key in _keys_by_identity(session).items():
         state = states.get(identity, State(identity))
-        row = commits_by_batch.get(state.batch_id, {}) | asdict(state)
+        row = counts_by_batch.get(state.batch_id, {}) | asdict(state)
         row["asset"] = str(key)
         row["table_name"] = session.table(key).label
         if state.watermark:
             row["lag_seconds"] = max((state.read_at - state.watermark).total_seconds(), 0)
         rows.append([row.get(name) for name in schema])
-    return _frame(_zoned(schema), rows)
+    return Contents(_zoned(schema), rows).frame()
+
+
+def _last_counts(session: Session) -> dict[str | None, dict[str, int]]:
+    """Return the counts of each table's last run, under the id of each of its commits, which share their start."""
+    store = session.store
+    batch_id = session.db.dialect.quote("batch_id")
+    started_at = session.db.dialect.quote("started_at")
+    starts = f"SELECT {started_at} FROM {store.runs} WHERE {batch_id} IN (SELECT {batch_id} FROM {store.job_state})"
+    by_run: dict[tuple[str, datetime], dict[str, int]] = {}
+    by_batch = {}
+    for commit in store.read(store.runs, RUNS, f"{started_at} IN ({starts})"):
+        counts = by_run.setdefault((commit["table_name"], commit["started_at"]), {})
+        for name in COUNTS:
+            if commit[name] is not None:
+                counts[name] = counts.get(name, 0) + commit[name]
+        by_batch[commit["batch_id"]] = counts
+    return by_batch
 
 
 def _keys_by_identity(session: Session) -> dict[str, TableKey]:
@@ -168,17 +237,3 @@ def _keys_by_identity(session: Session) -> dict[str, TableKey]:
 def _zoned(schema: Schema) -> Schema:
     """Return a schema in which the timestamps say that they are in UTC."""
     return {name: TIMESTAMPTZ if column_type == TIMESTAMP else column_type for name, column_type in schema.items()}
-
-
-def _frame(schema: Schema, rows: Sequence[Iterable[Any]]) -> pd.DataFrame:
-    import pandas as pd
-
-    def series(column_type: Type, values: Sequence[Any]) -> pd.Series:
-        first = next((value for value in values if value is not None), None)
-        # Converting is slow, and only among decimals does a driver mix types.
-        if column_type.kind == "decimal" or repr(column_type.python(first)) != repr(first):
-            values = [column_type.python(value) for value in values]
-        return pd.Series(values, dtype=_DTYPES.get(column_type.kind, object))
-
-    columns = zip(*rows, strict=True) if rows else [() for _ in schema]
-    return pd.DataFrame({name: series(schema[name], values) for name, values in zip(schema, columns, strict=True)})
