@@ -36,6 +36,7 @@ from incremental_assets.declaration import (
     Silver,
     Snowflake,
 )
+from incremental_assets.declaration.python import Checkpoint
 from incremental_assets.pipeline import Pipeline
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Bronze",
     "BronzeResult",
+    "Checkpoint",
     "Column",
     "ConfirmationNeeded",
     "Database",

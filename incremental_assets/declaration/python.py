@@ -1,4 +1,4 @@
-"""The declaration of a Python source."""
+"""The declaration of a Python source, and the `Checkpoint` that its function may yield."""
 
 import inspect
 import sys
@@ -13,6 +13,16 @@ from incremental_assets.declaration.base import Strings
 from incremental_assets.declaration.source import SourceSettings
 
 Function = Callable[[dict[str, Any]], object]
+
+
+class Checkpoint:
+    """Yielded by a source's function to commit the rows that it has given so far, with its state as it stands.
+
+    Example:
+        yield page
+        state["since"] = page[-1]["updated_at"]
+        yield Checkpoint()
+    """
 
 
 def _function(value: Any) -> Any:

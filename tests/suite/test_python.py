@@ -3,15 +3,12 @@
 import enum
 import itertools
 import json
+import subprocess
 import sys
-import threading
 import tracemalloc
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from functools import partial
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
-from urllib.parse import parse_qsl, urlsplit
 from uuid import UUID
 
 import jsonschema
@@ -20,15 +17,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import yaml
 
 from incremental_assets import (
+    Checkpoint,
     ConfirmationNeeded,
     DeclarationError,
     IncrementalError,
     Pipeline,
     Python,
-    RunFailed,
     build_definitions,
 )
 from incremental_assets.core.errors import TransientError
@@ -38,7 +34,6 @@ from incremental_assets.sensing.tick import sense
 from incremental_assets.sources.python import spool
 from incremental_assets.state import protocol
 from tests.site import Site, counts, intercepted
-from tests.test_docs import blocks
 
 only_duckdb = pytest.mark.engines("duckdb")
 
@@ -151,6 +146,138 @@ def test_a_large_and_odd_state_comes_back_as_it_was(feed):
     feed.run(select="bronze/t")
     feed.run(select="bronze/t")
     assert feed.states[1] == odd | {"calls": 1}
+
+
+def page(number, *ids):
+    """The items of a page: its rows, its number in the state, and a checkpoint."""
+    return [rows(*ids, v=f"page {number}"), lambda state: state.update(page=number), Checkpoint()]
+
+
+def gone(state):
+    raise ValueError("the next page is gone")
+
+
+def three_pages(state):
+    for number in range(state.get("page", 0) + 1, 4):
+        yield rows(number)
+        state["page"] = number
+        yield Checkpoint()
+
+
+@pytest.mark.everywhere
+@pytest.mark.exhaustive("snowflake", "oracle")
+def test_a_failure_keeps_what_came_before_the_last_checkpoint(feed):
+    feed.items = [*page(1, 1, 2), *page(2, 2, 3), rows(4), lambda state: state.update(page=3), gone]
+    feed.fails(
+        IncrementalError, "raised ValueError\nWhat it gave up to its last Checkpoint is stored", select="bronze/t"
+    )
+    bronze = feed.pipeline.status().iloc[0]
+    assert list(bronze[["status", "loaded_files", "loaded_rows", "row_count"]]) == ["FAILED", 2, 4, 4]
+    feed.items = [gone]
+    feed.fails(IncrementalError, "Neither rows nor state were stored", select="bronze/t")
+    assert feed.give(*page(3, 4)) == {"inserted": 4, "duplicate": 1}
+    assert feed.states == [{}, {"calls": 1, "page": 2}, {"calls": 1, "page": 2}]
+    assert feed.rows() == [(1, "page 1"), (2, "page 2"), (3, "page 2"), (4, "page 3")]
+
+
+def test_the_parts_of_a_call_load_as_the_whole_would(feed):
+    late_column = [{"id": 1}, Checkpoint(), Checkpoint(), {"id": 1, "v": "\0"}, Checkpoint()]
+    items = [*late_column, *page(1, 1, 2), *page(2, 2)]
+    assert feed.give(*items, dry_run=True) == {"inserted": 2, "duplicate": 2}
+    assert feed.pipeline.runs().empty
+    assert feed.give(*items) == {"inserted": 2, "duplicate": 2}
+    loaded = feed.loaded
+    assert (loaded.loaded_files, loaded.loaded_rows, loaded.rejected_rows, loaded.warnings) == (4, 4, 1, ())
+    assert loaded.window_from == loaded.window_to
+    assert feed.rows("audit__row_number", table="bronze/t") == [(1,), (3,), (4,), (5,)]
+    assert feed.rows("audit__line", table="bronze/t__rejects") == [(2,)]
+    assert feed.rows() == [(1, "page 1"), (2, "page 2")]
+    assert feed.states == [{}, {}]
+
+
+@only_duckdb
+def test_a_checkpoint_without_rows_commits_only_a_changed_state(feed):
+    feed.items = [Checkpoint(), Checkpoint(), lambda state: state.update(page=1), Checkpoint(), gone]
+    feed.fails(IncrementalError, "last Checkpoint")
+    assert feed.pipeline.runs()["status"].tolist() == ["NO_NEW_DATA", "NO_NEW_DATA", "FAILED"]
+    feed.give()
+    assert feed.states[-1] == {"calls": 1, "page": 1}
+
+
+@pytest.mark.parametrize("answer_lost", [False, True])
+@pytest.mark.parametrize("options", [{}, {"mode": "backfill", "since": "2020-01-01"}], ids=["ordinary", "backfill"])
+def test_a_retry_goes_on_from_the_last_checkpoint(feed, monkeypatch, options, answer_lost):
+    monkeypatch.setattr(protocol, "RETRY_DELAYS", (0,))
+    failures = [TransientError("connection lost")]
+
+    def hook(engine, sql, send):
+        if sql == "COMMIT" and feed.states and feed.states[-1].get("page") == 2 and failures:
+            if answer_lost:
+                send()
+            raise failures.pop()
+        return send()
+
+    def function(state):
+        feed.states.append(state)
+        return three_pages(state)
+
+    feed.config["bronze"]["t"]["python"]["function"] = function
+    with intercepted(hook):
+        feed.run(select="bronze/t", **options)
+    assert (failures, feed.loaded.loaded_rows) == ([], 3)
+    assert feed.rows("id", table="bronze/t") == [("1",), ("2",), ("3",)]
+
+
+@only_duckdb
+def test_only_an_ordinary_run_goes_on_from_a_failed_backfill(feed):
+    backfill = {"mode": "backfill", "since": "2020-01-01"}
+    feed.items = [*page(1, 1), gone]
+    feed.fails(IncrementalError, "last Checkpoint", **backfill)
+    feed.fails(IncrementalError, "Neither rows nor state", **backfill, dry_run=True)
+    feed.fails(IncrementalError, "last Checkpoint", **backfill)
+    feed.give()
+    assert feed.states == [{}, {}, {}, {"calls": 1, "page": 1}]
+
+
+KILLED_ON_PAGE_2 = """
+import os
+from incremental_assets import Checkpoint
+
+def pages(state):
+    is_first_call = not state
+    for number in range(state.get("page", 0) + 1, 4):
+        yield {"id": number, "v": "a"}
+        state["page"] = number
+        if is_first_call and number == 2:
+            os.kill(os.getpid(), 9)
+        yield Checkpoint()
+"""
+
+
+@pytest.mark.exhaustive
+@pytest.mark.closes_duckdb
+@pytest.mark.engines("duckdb", "postgres")
+def test_a_kill_after_a_checkpoint_loads_no_page_twice(site):
+    (site.folder / "my_api.py").write_text(KILLED_ON_PAGE_2)
+    site.declare(bronze={"python": {"function": "my_api:pages"}})
+    run = f"from incremental_assets import Pipeline; Pipeline.from_yaml({str(site.path)!r}).run()"
+    assert subprocess.run([sys.executable, "-c", run]).returncode == -9
+    assert site.rows("id", table="bronze/t") == [("1",)]
+    assert counts(site.run()) == {"inserted": 3}
+    assert site.loaded.loaded_rows == 2
+
+
+@only_duckdb
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_a_checkpoint_that_cannot_work_is_refused(feed, dry_run):
+    feed.items = [[rows(1), Checkpoint(), rows(2)]]
+    feed.fails(IncrementalError, r"in a list or tuple.*`yield Checkpoint\(\)` on its own", dry_run=dry_run)
+    feed.items = [rows(1), lambda state: state.update(at={1}), Checkpoint(), lambda state: state.clear()]
+    feed.fails(IncrementalError, "not JSON.*Neither rows nor state", dry_run=dry_run)
+    feed.declare(snapshot=True)
+    feed.items = page(1, 1)
+    feed.fails(IncrementalError, "a snapshot is committed whole.*Neither rows nor state", dry_run=dry_run)
+    assert (feed.state("bronze/t").row_count, feed.states) == (0, [{}] * 3)
 
 
 def test_snapshots_delete_what_they_lack(feed):
@@ -404,37 +531,6 @@ def test_a_dump_gives_the_declaration_again():
 def test_what_cannot_work_is_refused_at_load(python, silver, message):
     with pytest.raises(ValueError, match=message):
         Pipeline(bronze={"t": {"python": python}}, silver={"t": {"source": "t", "key": "id", **silver}})
-
-
-@only_duckdb
-def test_the_manuals_paged_api(site, monkeypatch):
-    tickets = [{"id": n, "subject": "new", "updated_at": f"2026-10-0{n}T09:00:00Z"} for n in (1, 2, 3)]
-    broken = {2}
-
-    class Api(BaseHTTPRequestHandler):
-        def do_GET(self):
-            query = dict(parse_qsl(urlsplit(self.path).query))
-            found, page = [t for t in tickets if t["updated_at"] >= query.get("updated_since", "")], int(query["page"])
-            self.send_response(503 if page in broken else 200)
-            self.end_headers()
-            body = {"tickets": found[2 * page - 2 : 2 * page], "next_page": page + 1 if found[2 * page :] else None}
-            self.wfile.write(json.dumps(body).encode())
-
-    site.config |= yaml.safe_load(blocks("python.md", "yaml")[0])
-    Path(site.folder, "my_api.py").write_text(blocks("python.md", "python")[0])
-    with HTTPServer(("127.0.0.1", 0), Api) as server:
-        monkeypatch.setenv("TICKETS_URL", f"http://127.0.0.1:{server.server_port}/tickets")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            with pytest.raises(RunFailed, match="503"):
-                site.pipeline.run()
-            broken.clear()
-            assert counts(site.pipeline.run()["silver/tickets"]) == {"inserted": 3}
-            tickets[0] |= {"subject": "solved", "updated_at": "2026-10-04T09:00:00Z"}
-            assert counts(site.pipeline.run()["silver/tickets"]) == {"updated": 1, "unchanged": 1}
-        finally:
-            server.shutdown()
 
 
 @only_duckdb

@@ -5,7 +5,7 @@ import importlib.util
 import sys
 import threading
 import traceback
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any, cast
@@ -15,14 +15,25 @@ import pyarrow as pa
 
 from incremental_assets.core.digests import digest
 from incremental_assets.core.errors import DeclarationError, IncrementalError
-from incremental_assets.declaration.python import Function, Python
+from incremental_assets.declaration.python import Checkpoint, Function, Python
+
+NOTHING_STORED = "Neither rows nor state were stored."
 
 _IMPORTING = threading.RLock()  # tables that run at once may share a module
 _FAULTS_OF_CODE = (ImportError, NameError, AttributeError)  # whose messages hold names, and no values
 
 
-def call(settings: Python, root: Path, state: dict[str, Any], *, show_values: bool) -> Generator[object, None, None]:
-    """Yield each DataFrame, Arrow table or dict that the function gives, and anything else that it should not give."""
+class _ListedCheckpoint(Exception):
+    """A Checkpoint stands in a list. That is made before any of it is read, so the state may be ahead of the rows."""
+
+
+def call(
+    settings: Python, root: Path, state: dict[str, Any], *, show_values: bool, outcome: Callable[[], str]
+) -> Generator[object, None, None]:
+    """Yield each DataFrame, Arrow table, dict or Checkpoint that the function gives, and whatever it should not give.
+
+    `outcome` says, for an error, what has been stored by then.
+    """
     name = settings.function_name
     function = settings.function
     if isinstance(function, str):
@@ -31,8 +42,13 @@ def call(settings: Python, root: Path, state: dict[str, Any], *, show_values: bo
         given = function(state)
         if given is not None:
             yield from _items(given)
+    except _ListedCheckpoint:
+        raise IncrementalError(
+            f"{name} gave a Checkpoint in a list or tuple, where the state may be ahead of the rows. "
+            f"Write `yield Checkpoint()` on its own. {outcome()}"
+        ) from None
     except (Exception, SystemExit) as error:  # a script's `sys.exit` must not end the other tables' run
-        raise _failure(name, error, show_values=show_values) from error
+        raise _failure(name, error, show_values=show_values, outcome=outcome()) from error
     if given is None and settings.snapshot:
         raise IncrementalError(f"{name} returned None for a snapshot. Return its rows, or [] if the table is empty.")
 
@@ -44,6 +60,8 @@ def _items(given: Any) -> Iterator[object]:
         yield from pa.RecordBatchReader.from_stream(given)
     elif isinstance(given, Iterable):
         for item in given:
+            if isinstance(item, Checkpoint) and not isinstance(given, Iterator):
+                raise _ListedCheckpoint
             yield from _items(item)
     else:
         yield given
@@ -92,7 +110,7 @@ def _import_name(module: str, root: Path) -> str:
     return f"{package.name}.{module}"
 
 
-def _failure(what: str, error: BaseException, *, show_values: bool) -> IncrementalError:
+def _failure(what: str, error: BaseException, *, show_values: bool, outcome: str = NOTHING_STORED) -> IncrementalError:
     """Return the error of a user's code. The cause comes first, since `last_error` keeps only a message's start.
 
     An exception's text may hold a row's value or a URL with a token, and a line of code a password. So without
@@ -113,7 +131,7 @@ def _failure(what: str, error: BaseException, *, show_values: bool) -> Increment
         places = [f'  File "{frame.filename}", line {frame.lineno}, in {frame.name}' for frame in report.stack]
         remedy = "To see the exception's text, which may hold values, set `samples: true`."
         details = "\n".join(["Traceback (most recent call last):", *places, remedy])
-    return IncrementalError(f"{what} raised {cause}\nNeither rows nor state were stored.\n{details}")
+    return IncrementalError(f"{what} raised {cause}\n{outcome}\n{details}")
 
 
 def _http_status(error: BaseException) -> int | None:

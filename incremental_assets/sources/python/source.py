@@ -8,7 +8,7 @@ from incremental_assets.sources.deliveries import DeliverySource
 
 
 class PythonSource(DeliverySource):
-    """Each call of the function is one delivery."""
+    """Each call of the function is one delivery, and each `Checkpoint` in it starts another."""
 
     settings: Python
 
@@ -22,4 +22,4 @@ class PythonSource(DeliverySource):
     def read(self, context: ReadContext) -> Batches:
         from incremental_assets.sources.python import batching  # which imports pandas and Arrow
 
-        return batching.read(context, context.table(self.key), self.settings, root=self.root)
+        return batching.read(context, self.key, self.settings, root=self.root)

@@ -4,10 +4,13 @@ import json
 import math
 from typing import Any
 
-from incremental_assets.core.errors import IncrementalError
 from incremental_assets.state.model import Details
 
 _MAX_DEPTH = 100
+
+
+class InvalidState(Exception):
+    """The state cannot be stored. The message says why, and the remedy."""
 
 
 class PythonDetails(Details):
@@ -15,19 +18,20 @@ class PythonDetails(Details):
 
     function: str | None = None  # the one that the state is known to belong to
     function_state: str = "{}"  # as JSON text, which gives back every string and number just as it was
+    unfinished_run: str | None = None  # the owner of the run, if it stored this state at a `Checkpoint`
     snapshot_digest: str | None = None  # of the last call's rows, if they were a snapshot
     gave_dicts: bool = False
     awaited: list[str] = []  # the columns that Bronze has only because a Silver reads them
     spellings: dict[str, str] = {}  # the column of each header that had to be numbered
 
 
-def dump_state(state: dict[str, Any], function: str) -> str:
+def dump_state(state: dict[str, Any]) -> str:
     """Return the state as JSON. What would not come back as it is, such as a tuple or a key 1, is refused."""
     fault = _fault(state, "state", _MAX_DEPTH)
     if fault:
-        raise IncrementalError(
-            f"{function} left a state that is not JSON: {fault}. Keep only str, int, float, bool, None, lists, and "
-            "dicts with str keys in it; a time as its `isoformat()`. Neither rows nor state were stored."
+        raise InvalidState(
+            f"a state that is not JSON: {fault}. Keep only str, int, float, bool, None, lists, and "
+            "dicts with str keys in it; a time as its `isoformat()`."
         )
     return json.dumps(state)
 
