@@ -119,10 +119,23 @@ class _Selection:
         for key in self._ready(layer):
             self._waiting.remove(key)
             sources = self._upstream(key)
-            if not (sources and self._failed.issuperset(sources)):
+            all_failed = bool(sources) and self._failed.issuperset(sources)
+            if not all_failed or self._has_unmerged_rows(key):
                 return key
             self._session.log.warning("%s: not run, because %s failed", key, " and ".join(map(str, sources)))
         return None
+
+    def _has_unmerged_rows(self, key: TableKey) -> bool:
+        """Return whether a Silver lacks rows that its sources committed before they failed."""
+        session = self._session
+        try:
+            work = Work(session, session.store.states())
+            merged = work.state(key).watermark
+            written = [work.state(source).last_written_at for source in self._upstream(key)]
+        except IncrementalError:  # likely the cause of their failure too
+            session.close()
+            return False
+        return any(time and (merged is None or time > merged) for time in written)
 
     def _ready(self, layer: str) -> Iterator[TableKey]:
         for key in [key for key in self._waiting if key.layer == layer]:

@@ -269,7 +269,7 @@ class Shop:
             new = RETYPED[type]
             change = f'MODIFY "{name}" {new}'
             if self.engine == "postgres":
-                change = f'ALTER "{name}" TYPE {new} USING CAST("{name}" AS {new})'
+                change = f'ALTER "{name}" DROP DEFAULT, ALTER "{name}" TYPE {new} USING CAST("{name}" AS {new})'
             self.execute(f"ALTER TABLE {table} {change}")
             table.columns[name] = new
 

@@ -145,6 +145,8 @@ def test_open_rejects_and_failed_rules_show_before_any_run(pipeline):
 def test_the_first_run_mends_what_the_release_only_warned_of(later_period, engine):
     found = later_period(engine)["data"]
     mended = rows_after("after the remedies", recorded(VERSION, engine)["data"])
+    # The release kept a column that the source had dropped, as NULL.
+    mended["silver/payments"] = [row.replace(",,", ",") for row in mended["silver/payments"]]
     for table in ("silver/suppliers", "silver/customers", "silver/payments"):
         assert rows_after("increment", found)[table] == mended[table], table
 

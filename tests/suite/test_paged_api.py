@@ -78,8 +78,11 @@ def api(site, monkeypatch):
 
 def test_a_failure_on_page_10_keeps_nine_pages(site, api):
     api.broken = {19}
-    with pytest.raises(RunFailed, match="with the status 500\nWhat it gave up to its last Checkpoint is stored"):
-        site.pipeline.run("bronze/tickets")
+    with pytest.raises(
+        RunFailed, match="with the status 500\nWhat it gave up to its last Checkpoint is stored"
+    ) as failure:
+        site.pipeline.run()
+    assert counts(failure.value.results["silver/tickets"]) == {"inserted": 18}
     assert api.statuses.count(200) == 9
     assert 429 in api.statuses
     assert site.pipeline.status()["loaded_rows"][0] == 18
@@ -87,7 +90,7 @@ def test_a_failure_on_page_10_keeps_nine_pages(site, api):
     api.broken = set()
     results = site.pipeline.run()
     assert results["bronze/tickets"].loaded_rows == 7  # from the last ticket of page 9
-    assert counts(results["silver/tickets"]) == {"inserted": 24, "duplicate": 1}
+    assert counts(results["silver/tickets"]) == {"inserted": 6, "unchanged": 1}
 
     api.tickets[0] |= {"subject": "solved", "updated_at": "2026-10-25T09:00:00Z"}
     assert counts(site.pipeline.run()["silver/tickets"]) == {"updated": 1, "unchanged": 1}

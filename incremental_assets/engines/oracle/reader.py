@@ -239,8 +239,8 @@ class OracleReader(Reader):
         *schema, name = table.parts
         owner = self.dialect.string(schema[-1]) if schema else _CURRENT_SCHEMA
         policies = self.rows(
-            f"SELECT policy_name FROM all_policies WHERE object_owner = {owner} "
-            f"AND object_name = {self.dialect.string(name)} AND enable = 'YES' AND sel = 'YES' "
+            f"SELECT policy_name FROM all_policies p WHERE object_owner = {owner} "
+            f"AND object_name = {self.dialect.string(name)} AND p.\"ENABLE\" = 'YES' AND sel = 'YES' "
             "AND NOT EXISTS (SELECT 1 FROM session_privs WHERE privilege = 'EXEMPT ACCESS POLICY')"
         )
         return f"the policy {policies[0][0]} applies to it. Grant this user EXEMPT ACCESS POLICY" if policies else None
