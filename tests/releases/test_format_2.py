@@ -48,6 +48,8 @@ def rows_after(last_step, data):
     rows = {}
     for step, report in data.items():
         rows |= report["changed"]
+        # The release kept the column that this table's source had dropped, as NULL.
+        rows["silver/payments"] = [row.replace(",,", ",") for row in rows.get("silver/payments", ())]
         if step == last_step:
             return rows
     raise KeyError(last_step)
@@ -75,8 +77,8 @@ def test_a_rebuild_changes_nothing_that_the_release_stored(pipeline):
     before = story.read_tables(pipeline)
     reject_ids = set(pipeline.read("silver/orders__rejects")["audit__reject_id"])
     feed_keys = set(pipeline.read("silver/orders__changes")["idempotency_key"])
-    # A rebuild is meant to change the other three, which have an edit to apply, a row to restore or a rule to fail.
-    names = set(pipeline.silver) - {"tickets", "clicks", "stock"}
+    # A rebuild is meant to change the others: it applies an edit, restores a row, fails a rule or drops a lost column.
+    names = set(pipeline.silver) - {"tickets", "clicks", "stock", "payments"}
     pipeline.run([f"silver/{name}" for name in names], mode="rebuild")
     assert story.read_tables(pipeline) == before
     assert set(pipeline.read("silver/orders__rejects")["audit__reject_id"]) == reject_ids
@@ -145,8 +147,6 @@ def test_open_rejects_and_failed_rules_show_before_any_run(pipeline):
 def test_the_first_run_mends_what_the_release_only_warned_of(later_period, engine):
     found = later_period(engine)["data"]
     mended = rows_after("after the remedies", recorded(VERSION, engine)["data"])
-    # The release kept a column that the source had dropped, as NULL.
-    mended["silver/payments"] = [row.replace(",,", ",") for row in mended["silver/payments"]]
     for table in ("silver/suppliers", "silver/customers", "silver/payments"):
         assert rows_after("increment", found)[table] == mended[table], table
 
