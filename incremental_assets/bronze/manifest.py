@@ -43,6 +43,13 @@ class Entry:
     snapshot_name: str | None = None  # of the folder's snapshot that it is a part of
     revises: str | None = None  # the batch of a load that it replaces, or whose snapshot it joins
     withdrawn_at: datetime | None = None  # when it was read again, so that its rows no longer count
+    first_load: str | None = None  # the `name` of its file's first load, if the file has been rewritten or appended to
+    footer: str | None = None  # a digest of the wording of its malformed rows, if those look like a footer
+
+    @property
+    def name(self) -> str:
+        """What the load is called in `skip_snapshots`. It keeps that name when it is read again."""
+        return f"{self.path}@{self.revises or self.batch_id}"
 
     @property
     def location(self) -> str:

@@ -25,10 +25,13 @@ class DeliverySource(Source):
         newest_row = None
         newest_entry = None
         revised = False
+        rewritten = False
         lost_rows = 0
         if store.exists and not (preview and preview.replaces):
-            newest_row, rows, newest_entry, loaded_rows, revisions = store.db.row(_news_query(store, table, after))
+            found = store.db.row(_news_query(store, table, after))
+            newest_row, rows, newest_entry, loaded_rows, revisions, later_loads = found
             revised = bool(revisions)
+            rewritten = bool(later_loads)
             lost_rows = max(int(loaded_rows or 0) - int(rows), 0)
         times = [newest_row]
         previewed = []
@@ -36,7 +39,9 @@ class DeliverySource(Source):
             times.append(super().news(store, table, after=after, preview=preview).newest)
             previewed = [entry for entry in preview.loads if entry.loaded_rows is None]
             revised = revised or any(entry.revises for entry in previewed)
-        if self.settings.gives_snapshots() or revised or lost_rows:  # then a delivery without rows matters too
+            rewritten = rewritten or any(entry.first_load for entry in previewed)
+        # Then a delivery without rows matters too.
+        if self.settings.gives_snapshots() or revised or rewritten or lost_rows:
             times += [newest_entry, *(entry.loaded_at for entry in previewed)]
         newest = max((utc(time) for time in times if time), default=None)
         return News(newest, revised=revised, lost_rows=lost_rows)
@@ -66,7 +71,7 @@ def _manifest(store: Store, table: Table, preview: Preview | None) -> Manifest:
 
 
 def _news_query(store: Store, table: Table, after: datetime | None) -> str:
-    """Return a query of what came after a time: Bronze's newest row and count, then the manifest's, and revisions."""
+    """Return a query of what came after a time: Bronze's newest row and count, then what the manifest has."""
     dialect = store.db.dialect
     quote = dialect.quote
 
@@ -77,8 +82,8 @@ def _news_query(store: Store, table: Table, after: datetime | None) -> str:
         f"SELECT * FROM (SELECT MAX({quote(names.UPDATED)}) AS a, COUNT(*) AS b FROM {table} "
         f"WHERE {later(names.UPDATED)}) r "
         f"CROSS JOIN (SELECT MAX({quote('loaded_at')}) AS c, SUM({quote('loaded_rows')}) AS d, "
-        f"COUNT({store.column('revises')}) AS e FROM {store.loaded_files} "
-        f"WHERE {store.rows_of(table)} AND {later('loaded_at')}) f"
+        f"COUNT({store.column('revises')}) AS e, COUNT({store.column('first_load')}) AS g "
+        f"FROM {store.loaded_files} WHERE {store.rows_of(table)} AND {later('loaded_at')}) f"
     )
 
 

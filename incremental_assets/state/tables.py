@@ -60,4 +60,6 @@ LOADED_FILES: Schema = {  # `bronze.manifest.Entry` says what these mean
     "snapshot_name": TEXT,
     "revises": TEXT,
     "withdrawn_at": TIMESTAMP,
+    "first_load": TEXT,
+    "footer": TEXT,
 }

@@ -24,7 +24,7 @@ from incremental_assets.core.temporary import temporary_folder
 from incremental_assets.core.types import TEXT
 from incremental_assets.declaration import Files
 from incremental_assets.sources.base import Batches, ReadContext
-from incremental_assets.sources.files import columns, paths, reload
+from incremental_assets.sources.files import columns, footers, paths, reload
 from incremental_assets.sources.files.arrival import Arrival, Part
 from incremental_assets.sources.files.discovery import Discovered, Discovery
 from incremental_assets.sources.files.identity import Identifier
@@ -219,7 +219,7 @@ class _FolderRead:
             rejects=[rejects_of(piece.parsed, piece.origin) for piece in pieces if piece.parsed.malformed_rows],
             expects_rejects=True,
             repaired_rejects=self._repaired_rejects(pieces, amendments),
-            new_entries=[*found.restored, *(self._entry(piece) for piece in pieces)],
+            new_entries=[*found.restored, *self._entries(pieces, amendments)],
             amended_entries=[*amendments, *kept],
             notices=notices,
             error="\n".join(refused) or None,
@@ -297,7 +297,21 @@ class _FolderRead:
         """Return whether Bronze still lacks rows that a later run must try to get back."""
         return bool(set(found.lost) - {piece.part.replaces.load for piece in pieces if piece.part.replaces})
 
-    def _entry(self, piece: _Piece) -> Entry:
+    def _entries(self, pieces: Sequence[_Piece], amendments: Sequence[Entry]) -> list[Entry]:
+        """Return the pieces' entries. A file goes on from the one that was at its path, unless that has moved away."""
+        manifest = self._table.manifest
+        first_loads: dict[str, str] = {}  # by location
+        if amendments or any(piece.arrival.path in manifest.last_seen for piece in pieces):
+            for entry in manifest.amended(amendments):
+                first_loads.setdefault(entry.location, entry.first_load or entry.name)
+        entries = []
+        for piece in pieces:
+            entry = self._entry(piece, first_load=first_loads.get(piece.arrival.path))
+            first_loads.setdefault(piece.arrival.path, entry.first_load or entry.name)
+            entries.append(entry)
+        return entries
+
+    def _entry(self, piece: _Piece, *, first_load: str | None) -> Entry:
         content = piece.arrival.content
         part = piece.part
         entry = Entry(
@@ -314,10 +328,18 @@ class _FolderRead:
             moved_to=content.path if content.path != piece.origin.source_file else None,
             snapshot_name=part.snapshot_name,
             revises=part.joins,
+            first_load=first_load,
+            footer=footers.wording(piece.parsed),
         )
         old = part.replaces
         if old:
-            return replace(entry, sha256=old.sha256, size_bytes=old.size_bytes, revises=old.revises or old.batch_id)
+            return replace(
+                entry,
+                sha256=old.sha256,
+                size_bytes=old.size_bytes,
+                revises=old.revises or old.batch_id,
+                first_load=old.first_load,
+            )
         return entry
 
     def _warnings(self, found: Discovered) -> list[str]:

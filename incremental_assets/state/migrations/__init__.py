@@ -16,7 +16,7 @@ from incremental_assets.core.keys import TableKey
 from incremental_assets.declaration import Declaration
 from incremental_assets.engines import Warehouse
 from incremental_assets.sql.script import Script
-from incremental_assets.state.migrations import bronze_details, format_1, silver_details
+from incremental_assets.state.migrations import bronze_details, format_1, format_2, silver_details
 from incremental_assets.state.model import FORMAT_FIELD, State
 from incremental_assets.state.names import locate
 from incremental_assets.state.store import Store
@@ -28,8 +28,9 @@ Step = Callable[[Store], Script]
 # The steps that lead to each format, from the one before it.
 MIGRATIONS: dict[int, Sequence[Step]] = {
     2: [format_1.name_tables_by_identity, format_1.add_manifest_columns],
-    3: [],  # only the details differ
+    3: [format_2.add_manifest_columns],
 }
+_STORES: dict[int, type[Store]] = {1: format_1.Format1Store, 2: format_2.Format2Store}
 
 
 def open_store(db: Warehouse, declaration: Declaration, version: int) -> Store:
@@ -54,5 +55,5 @@ def open_store(db: Warehouse, declaration: Declaration, version: int) -> Store:
             details = silver_details.upgrade(details, silver, db=db, last_error=state.last_error)
         return replace(state, details=json.dumps(details | {FORMAT_FIELD: FORMAT_VERSION}))
 
-    kind = format_1.Format1Store if version == 1 else Store
+    kind = _STORES.get(version, Store)
     return kind(db, declaration.schemas.incremental, version=version, upgrade=upgrade)

@@ -11,6 +11,7 @@ from incremental_assets.core.types import Schema
 from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.script import Script
+from incremental_assets.state.migrations.format_2 import Format2Store
 from incremental_assets.state.store import Store
 from incremental_assets.state.tables import LOADED_FILES
 
@@ -20,7 +21,7 @@ _LATER_MANIFEST_COLUMNS: Schema = {
 }
 
 
-class Format1Store(Store):
+class Format1Store(Format2Store):
     """Reads format 1 as if it had been migrated, for dry runs, `status` and `read`."""
 
     @cached_property
