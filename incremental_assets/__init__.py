@@ -35,6 +35,7 @@ from incremental_assets.declaration import (
     Schemas,
     Silver,
     Snowflake,
+    TruncatedWhen,
 )
 from incremental_assets.declaration.python import Checkpoint
 from incremental_assets.pipeline import Pipeline
@@ -79,6 +80,7 @@ __all__ = [
     "Silver",
     "SilverResult",
     "Snowflake",
+    "TruncatedWhen",
     "build_definitions",
 ]
 

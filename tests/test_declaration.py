@@ -259,7 +259,7 @@ WRONG_VALUES = [
     (database("table: 'a; b'"), "bronze.orders.database", "'a; b'", "write schema.table"),
     (database("table: t, timezone: Tokyo"), "bronze.orders.database", "'Tokyo'", "Asia/Tokyo"),
     (declared(silver="changes: true"), "silver.orders", "key", "add it"),
-    (declared(silver="key: []"), "silver.orders.key", "[]", "at least 1"),
+    (declared(silver="key: [], order_by: at"), "silver.orders", "`order_by`", "name one in `key`"),
     (declared(silver="key: [id, ID]"), "silver.orders.key", "'ID'", "name each once"),
     (silver("max_reject_ratio: 50"), "silver.orders.max_reject_ratio", "50", "less than or equal to 1"),
     (silver("null_values: [NULL]"), "silver.orders.null_values", "NULL", "put it in quotes"),

@@ -59,6 +59,7 @@ BLOCKS = [
     Block(models.Silver, "Silver", "under `silver.<name>`", page="concepts.md#the-merge"),
     Block(models.Column, "Column", "under `silver.<name>.columns.<column>`", page="values.md"),
     Block(models.DeletedWhen, "Deleted when", "under `silver.<name>.deleted_when`", page="concepts.md#deletes"),
+    Block(models.TruncatedWhen, "Truncated when", "under `silver.<name>.truncated_when`", page="recipes.md#debezium"),
     Block(models.History, "History", "under `silver.<name>.history`", page="history.md"),
     Block(models.Rule, "Rule", "under `silver.<name>.rules.<rule>`", page="rejects.md#rules"),
     Block(models.DuckDB, "DuckDB", "under `warehouse`", page="duckdb.md"),

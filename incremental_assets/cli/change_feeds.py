@@ -41,6 +41,7 @@ class Feed:
     rows: str  # a relation, with STEP, the file, and a row number that follows the order of that file's changes
     required: dict[str, bool]  # by column, whether every file has it
     deleted_when: Line | None = None
+    truncated_when: Line | None = None
     sources: Mapping[str, list[str]] = field(default_factory=dict)  # a column's name in Bronze, and in a delete
     position: Mapping[str, Line] = field(default_factory=dict)  # further columns, which order the changes
     notes: list[str] = field(default_factory=list)
@@ -131,6 +132,7 @@ def _debezium_feed(db: Warehouse, sample: str, delivered: Collection[str]) -> Fe
         rows=f"(SELECT {', '.join(selected)} FROM {sample} WHERE {_CHANGES_A_ROW})",
         required=dict.fromkeys(columns, True),
         deleted_when=Line({"column": OP, "values": ["d"]}),
+        truncated_when=Line({"column": OP, "values": ["t"]}),
         sources=sources,
         position=_position_lines(position, taken=columns),
         notes=_rejected_events(db, sample),
@@ -139,20 +141,17 @@ def _debezium_feed(db: Warehouse, sample: str, delivered: Collection[str]) -> Fe
 
 def _rejected_events(db: Warehouse, sample: str) -> list[str]:
     """Return a note on the events that Silver will reject, if there are any."""
-    count = db.count(f"(FROM {sample} WHERE NOT {_CHANGES_A_ROW})")
+    count = db.count(f"(FROM {sample} WHERE NOT {_CHANGES_A_ROW} AND {OP} <> 't')")
     if not count:
         return []
-    return [
-        f"Events that change no single row, such as a truncate: {count:,}. They have no key, so Silver "
-        "rejects them, and keeps the rows that a truncate removed."
-    ]
+    return [f"Events that change no row, such as a message: {count:,}. They have no key, so Silver rejects them."]
 
 
 def _check_one_table(db: Warehouse, sample: str, delivered: Collection[str]) -> None:
     """Raise if the events are of several tables, whose keys would overwrite each other."""
     if "source_table" not in delivered:
         return
-    tables = db.count(f"(SELECT DISTINCT source_table FROM {sample} WHERE {_CHANGES_A_ROW})")
+    tables = db.count(f"(SELECT DISTINCT source_table FROM {sample} WHERE {_CHANGES_A_ROW} OR {OP} = 't')")
     if tables > 1:
         raise DeclarationError(
             f"The files hold the events of {tables} tables, whose keys would overwrite each other. "

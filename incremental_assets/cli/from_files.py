@@ -235,6 +235,7 @@ class _Tables:
             captured_at=str(captured_at.value) if captured_at.active else None,
             is_headerless=_COLUMN_NAMES in lines,
             deliveries=Deliveries.of_files(self.db, plain),
+            is_one_per_time=captured_at.active and _is_one_per_time(listed, captured_at.value),
         )
         silver = silver_table.propose(self.db, name, feed, layout=layout, questions=self.questions)
         if not feed.deleted_when:
@@ -280,6 +281,8 @@ class _Tables:
     ) -> Line:
         """Return the line for `snapshot`. It deletes rows, so only the user can switch it on."""
         key = silver["key"].value
+        if "replace_by" in silver:  # by the file's date, which no two files share
+            key = silver["replace_by"].value
         candidates = [layout.deliveries, Deliveries.of_folders(self.db, sampled)]
         could_be_exports = any(deliveries.overlap(key).suggests_exports for deliveries in candidates)
         question = Question(
@@ -332,6 +335,14 @@ def _key_partitions(sampled: Sequence[SampledFile], listed: Sequence[str], *, is
         columns = folders.undated(columns, listed)
     delivered = {column for file in sampled for column in file.parsed.columns}
     return {column: all(values.get(column) for values in by_path) for column in columns if column in delivered}
+
+
+def _is_one_per_time(listed: Sequence[str], pattern: str | list[str]) -> bool:
+    """Return whether no two files of one partition have the same time in their paths."""
+    if not isinstance(pattern, str):
+        return False
+    places = {(paths.capture_time(path, pattern), *partitions.values(path).values()) for path in listed}
+    return len(places) == len(listed)
 
 
 def _place(source: str, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:

@@ -23,7 +23,7 @@ load_from:
 """
 # The options that answer a question, with their values and their help.
 _ANSWERS = {
-    "--key": ("A,B", "the columns that identify a row"),
+    "--key": ("A,B", "the columns that identify a row; for files, none keeps every record"),
     "--snapshot": ("yes|folder|no", "whether each file, or each folder, is the whole table"),
     "--header": ("yes|no", "whether the first row names the columns"),
     "--sheet": ("NAME", "the sheet of a workbook, or A/B for a table that goes on in a second"),

@@ -66,13 +66,16 @@ class Deliveries:
         return cls(db, [folders[folder] for folder in sorted(folders)])
 
     def overlap(self, key: Sequence[str]) -> Overlap:
-        """Compare the deliveries by a key. They share none that is made of more than their own columns."""
+        """Compare the deliveries by a key, or without one by whole rows. They share none that needs other columns."""
         found = [names.find(column, self._columns) for column in key]
         key_columns = [column for column in found if column]
         if self._rows is None or len(key_columns) < len(key):
             return Overlap()
         dialect = self._db.dialect
         values = [name for name, in_all in self._columns.items() if in_all and not roles.ROW_COUNTER.fullmatch(name)]
+        key_columns = key_columns or values
+        if not key_columns:
+            return Overlap()
         keys = self._db.work(
             "keys",
             f"SELECT {names.SOURCE_FILE} AS delivery, hash({dialect.listed(key_columns)}) AS key_hash, "

@@ -85,7 +85,7 @@ class Proposal:
         """Yield what the user should know without opening the file."""
         for name, table in self.silver.items():
             key = table["key"]
-            yield f"{name}: key {', '.join(key.value)} ({key.comment})"
+            yield f"{name}: key {', '.join(key.value) or '[]'} ({key.comment})"
         yield from self.notes
 
     def without_secret(self, url: str, variable: str) -> Line:

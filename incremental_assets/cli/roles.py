@@ -17,6 +17,7 @@ from incremental_assets.sql.dialect import MOMENTS
 KeyTest = Callable[[list[str]], bool]  # says whether some columns tell the rows apart
 
 KEY_OPTION = "--key"
+NO_KEY = "none"  # as the option takes it
 CHANGED = re.compile("updat|modif|changed|last_?(edit|change)|更新")
 CREATED = re.compile("creat|insert|作成|登録")
 # As pandas, R and spreadsheets name the numbers that they give to the rows of one file.

@@ -3,8 +3,11 @@
 The types are guessed first. The sample is then cast to them, so that a key is tried on values as Silver sees them.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from incremental_assets.cli import change_feeds, column_types, debezium_types, roles
@@ -14,6 +17,7 @@ from incremental_assets.cli.overlap import Deliveries
 from incremental_assets.cli.proposal import Line
 from incremental_assets.cli.questions import Questions
 from incremental_assets.core import names
+from incremental_assets.core.errors import DeclarationError
 from incremental_assets.engines import Warehouse
 from incremental_assets.sql import casts
 
@@ -30,6 +34,7 @@ class Layout:
     captured_at: str | None  # the pattern by which the paths order the files
     is_headerless: bool  # so that the columns' names are made up
     deliveries: Deliveries
+    is_one_per_time: bool  # the paths have times, and each time has one file, in each partition
 
     @property
     def file_column(self) -> tuple[str, Line]:
@@ -58,14 +63,22 @@ def propose(db: Warehouse, name: str, feed: Feed, *, layout: Layout, questions: 
     else:
         nameable = [*dict.fromkeys([*sample.required, *layout.partitions]), sample.file_column]
         answer = given or questions.ask(roles.key_question(name, sample.key_choices(), nameable))
-        key = roles.resolve(roles.KEY_OPTION, answer.split(","), nameable)
-        key_line = Line(key, "as given")
+        if answer != roles.NO_KEY:
+            key = roles.resolve(roles.KEY_OPTION, answer.split(","), nameable)
+        elif feed.deleted_when:
+            raise DeclarationError(f"The files of {name} hold changes to rows, which need a key. Name its columns.")
+        key_line = Line(key, "as given" if key else "as given: every record is kept")
 
     silver: dict[str, Any] = {"source": name, "key": key_line}
-    if order_by := sample.order_by(key):
+    if sample.file_column in key and layout.captured_at and not feed.deleted_when:
+        silver |= _replacing_lines(sample, key, layout)
+    order_by = sample.order_by(key) if key else []
+    if order_by:
         silver["order_by"] = Line(order_by, "so an old version that comes late changes nothing")
     if feed.deleted_when:
         silver["deleted_when"] = feed.deleted_when
+    if feed.truncated_when:
+        silver["truncated_when"] = feed.truncated_when
     texts = [column for column, guess in guesses.items() if guess.cast.target.kind == "text"]
     if key_is_guessed or len(texts) < len(guesses):
         silver["guessed"] = _GUESSED
@@ -79,6 +92,17 @@ def propose(db: Warehouse, name: str, feed: Feed, *, layout: Layout, questions: 
         elif column in layout.partitions and not layout.partitions[column]:
             silver["columns"][column] = _NO_PARTITION
     return silver
+
+
+def _replacing_lines(sample: _TypedSample, key: Sequence[str], layout: Layout) -> dict[str, Line]:
+    """Return the lines for reports, whose `key` has the file's date. Where that is all it has, no key is needed."""
+    scope = [column for column in key if column == sample.file_column or column in layout.partitions]
+    if not sample.can_replace(key):
+        return {"replace_by": Line(scope, "if a later file of a date replaces the earlier one", active=False)}
+    lines = {"replace_by": Line(scope, "a later file of a date replaces the earlier one")}
+    if scope == key and not sample.has_one_row_per_file:
+        lines["key"] = Line([], "every record of a date's file is kept")
+    return lines
 
 
 def _key_comment(rows: int, layout: Layout) -> str:
@@ -121,6 +145,8 @@ class _TypedSample:
         feed = self._feed
         if feed.position:
             return list(feed.position)
+        if self.file_column in key and self.can_replace(key):
+            return []
         candidates = [column for column in roles.time_columns(self.required, roles.CHANGED) if column not in key]
         if not candidates:
             return []
@@ -155,9 +181,26 @@ class _TypedSample:
         if self._feed.deleted_when:
             return choices
         per_file = keys[:2]
-        if roles.identifies(self._db, self._table, [names.SOURCE_FILE]):  # each file has one row
-            per_file.insert(0, list(self._layout.partitions))
-        return choices | {",".join([self.file_column, *key]): "each file's rows are kept" for key in per_file}
+        whole_file = list(self._layout.partitions)
+        if self.has_one_row_per_file:
+            per_file.insert(0, whole_file)
+        meaning = "each file's rows are kept"
+        if self._layout.is_one_per_time:
+            meaning += ", until a later file of that date replaces them"
+        choices |= {",".join([self.file_column, *key]): meaning for key in per_file}
+        if self._layout.is_one_per_time:
+            choices.setdefault(",".join([self.file_column, *whole_file]), f"no key: {meaning}")
+        return choices | {roles.NO_KEY: "no key: every record is kept, and a file that is rewritten replaces its own"}
+
+    @cached_property
+    def has_one_row_per_file(self) -> bool:
+        """Whether each file has one row."""
+        return roles.identifies(self._db, self._feed.rows, [names.SOURCE_FILE])
+
+    def can_replace(self, key: Sequence[str]) -> bool:
+        """Return whether a file is all that there is for its date, and for the partitions in a key."""
+        layout = self._layout
+        return layout.is_one_per_time and not self._feed.deleted_when and set(layout.partitions) <= set(key)
 
     def _leading_id(self) -> list[str]:
         """Return the first of columns that have no names, if it holds ids. Otherwise return no column."""

@@ -8,7 +8,7 @@ from incremental_assets.declaration.project import Declaration, Schemas
 from incremental_assets.declaration.python import Python
 from incremental_assets.declaration.replicate import Replicate
 from incremental_assets.declaration.rules import Rule
-from incremental_assets.declaration.silver import Column, DeletedWhen, History, Silver
+from incremental_assets.declaration.silver import Column, DeletedWhen, History, Silver, TruncatedWhen
 
 __all__ = [
     "Bronze",
@@ -33,4 +33,5 @@ __all__ = [
     "Schemas",
     "Silver",
     "Snowflake",
+    "TruncatedWhen",
 ]

@@ -157,7 +157,20 @@ class Declaration(Model):
 
     def _check_silver(self, where: str, silver: Silver, bronze: Bronze) -> None:
         """Refuse the settings of a Silver that cannot work with one of its sources, or on this warehouse."""
-        infers_deletes = bronze.snapshot or bronze.marks_deletes
+        has_deliveries = bool(bronze.files or bronze.python)
+        replaces = bronze.snapshot or (has_deliveries and bool(silver.replace_by or not silver.key))
+        infers_deletes = replaces or bronze.marks_deletes
+        if not silver.key and not (has_deliveries or bronze.external):
+            raise ValueError(
+                f"{where}: `key: []` is for files, functions and external tables; a database's table needs the "
+                "columns that identify a row in `key`"
+            )
+        if silver.replace_by and not has_deliveries:
+            raise ValueError(
+                f"{where}: `replace_by` goes by files or a function's calls; its source has none, so remove it"
+            )
+        if silver.truncated_when and (bronze.snapshot or bronze.database):
+            raise ValueError(f"{where}: its source gives a table's rows, and no truncates; remove `truncated_when`")
         if bronze.snapshot and len(silver.sources) > 1:
             raise ValueError(
                 f"{where}: a snapshot is the whole table, so it would delete the other sources' keys; "
@@ -174,15 +187,17 @@ class Declaration(Model):
                 f"would delete all that share its {list(silver.key)}; "
                 "use the same key, or a `cursor` with `reconcile: {deletes: false}`"
             )
-        ordering = [name for name in (*silver.key, *silver.order_by) if name in silver.columns]
+        ordering = [name for name in (*silver.key, *silver.order_by, *silver.replace_by) if name in silver.columns]
         if self.warehouse.type == "oracle" and any(silver.columns[name].type.kind == "binary" for name in ordering):
-            raise ValueError(f"{where}: Oracle cannot match or sort binary; declare `key` and `order_by` as text")
+            raise ValueError(
+                f"{where}: Oracle cannot match or sort binary; declare `key`, `order_by` and `replace_by` as text"
+            )
         valid_from = silver.clock
         if valid_from and valid_from in silver.columns:
             fault = clock_fault(valid_from, silver.columns[valid_from].type, infers_deletes=infers_deletes)
             if fault:
                 raise ValueError(f"{where}: {fault}")
-        if silver.skip_snapshots and not bronze.snapshot:
+        if silver.skip_snapshots and not replaces:
             raise ValueError(f"{where}: its source has no `snapshot: true`; remove `skip_snapshots`")
 
     def _check_rule(self, where: str, rule: Rule, *, own_table: str) -> None:

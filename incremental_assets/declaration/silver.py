@@ -109,6 +109,15 @@ class DeletedWhen(Model):
         return set(self.values) != set(_TRUE_FLAGS)
 
 
+class TruncatedWhen(Model):
+    """The Bronze column and values that make a row a truncate, which deletes all that is ordered before it."""
+
+    column: str
+    """The column of Bronze that marks a truncate."""
+    values: Texts = Field(min_length=1)
+    """The values that mark one, in any case."""
+
+
 class History(Model):
     """How the versions of each key are dated. `history: true` is short for the default."""
 
@@ -145,8 +154,9 @@ class Silver(TableOptions):
 
     source: str | Annotated[tuple[str, ...], Field(min_length=1)]
     """The name of the Bronze table to merge, or a list of several."""
-    key: ColumnNames = Field(min_length=1)
-    """The columns that identify a row. Silver has one row for each key."""
+    key: ColumnNames
+    """The columns that identify a row. Silver has one row for each key. With `[]` every record is kept, equal ones
+    too, and a rewritten file replaces its earlier rows."""
     order_by: ColumnNames = ()
     """The columns that say which version of a key is newer. Without them, and in a tie, the capture time decides."""
     columns: dict[ColumnName, Annotated[Column, BeforeValidator(_column, Column | str)]] = {}
@@ -164,11 +174,17 @@ class Silver(TableOptions):
     """Columns that are stored, but whose changes do not count as updates."""
     deleted_when: DeletedWhen | None = None
     """Which rows of Bronze are deletes."""
+    truncated_when: TruncatedWhen | None = None
+    """Which rows of Bronze are truncates."""
+    replace_by: ColumnNames = ()
+    """The newest file or call that holds a value of these columns is the whole truth for that value. Its other rows
+    are deleted."""
     max_delete_ratio: float = Field(default=0.5, ge=0, le=1)
-    """A run that would remove a larger share of the rows needs `confirm`. This guards snapshots, tables without a
-    cursor, rebuilds, and the rejects of a new column."""
+    """A run that would remove a larger share of the rows needs `confirm`. This guards snapshots, `replace_by`,
+    truncates, tables without a cursor, rebuilds, and the rejects of a new column."""
     skip_snapshots: Strings = ()
-    """Snapshots to pass over, each as `path`, or as `path@batch_id` for one load of that path."""
+    """Snapshots to pass over, each as `path`, or as `path@batch_id` for one load of that path. With `replace_by` or
+    without a key, any delivery can be named."""
     changes: bool = False
     """Keep a feed of the inserts, updates and deletes in `<table>__changes`."""
     history: Annotated[History | None, BeforeValidator(_history, History | bool | None)] = None
@@ -225,6 +241,7 @@ class Silver(TableOptions):
     def _settings_agree(self) -> Self:
         self._check_freshness()
         self._check_roles()
+        self._check_shape()
         self._check_columns()
         self._check_valid_from()
         if self.changes and IDEMPOTENCY_KEY in self.columns:
@@ -241,6 +258,25 @@ class Silver(TableOptions):
                     raise ValueError(f"`{role}` names {name!r}, which is not in `columns`; declare it there")
                 if seen.setdefault(name, role) != role:
                     raise ValueError(f"{name!r} is in both `{seen[name]}` and `{role}`; keep it in one")
+
+    def _check_shape(self) -> None:
+        """Refuse the settings that cannot work without a key, or with `replace_by` or `truncated_when`."""
+        if not self.key:
+            for setting in ("order_by", "deleted_when", "truncated_when", "adopt"):
+                if getattr(self, setting):
+                    raise ValueError(f"`{setting}` needs a key; name one in `key`, or remove `{setting}`")
+        for setting in ("order_by", "truncated_when"):
+            if self.replace_by and getattr(self, setting):
+                raise ValueError(f"with `replace_by` the newest delivery decides, not `{setting}`; remove one of them")
+        for name in self.replace_by:
+            if self.columns and name not in self.columns:
+                raise ValueError(f"`replace_by` names {name!r}, which is not in `columns`; declare it there")
+            if name in self.ignore_changes:
+                raise ValueError(f"{name!r} is in both `replace_by` and `ignore_changes`; keep it in one")
+        if len(self.sources) > 1 and (self.replace_by or self.truncated_when or not self.key):
+            raise ValueError(
+                "`replace_by`, `truncated_when` and `key: []` take one source; give each source a Silver of its own"
+            )
 
     def _check_columns(self) -> None:
         for name, column in self.columns.items():

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from incremental_assets.core import names
-from incremental_assets.core.types import TEXT, TIMESTAMP, Schema
+from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, Schema
 
 TIMESTAMPS = (names.INGESTED, names.UPDATED)
 POSITION = (names.SOURCE_FILE, names.ROW_NUMBER)  # orders the rows of one load
@@ -13,10 +13,16 @@ BRONZE = "audit__bronze"  # which of several sources a row is from
 OWN_COLUMNS: Schema = {names.ROW_HASH: TEXT, names.CREATED: TIMESTAMP, names.CHANGED: TIMESTAMP}
 AUDIT_COLUMNS: Schema = dict.fromkeys(TIMESTAMPS, TIMESTAMP) | OWN_COLUMNS
 
+# What a table without a key has in its place
+RECORD_ORIGIN = "audit__origin"  # the record's load. Where rows have no numbers, its timestamps and values.
+RECORD_NUMBER = "audit__ordinal"  # its place among the records of that origin
+RECORD_KEY: Schema = {RECORD_ORIGIN: TEXT, RECORD_NUMBER: BIGINT}
+
 # Of a staged row
 COUNTED = "audit__counted"  # 0 for a row that is read only so that others rank rightly
 FAULT = "audit__column"  # the column for which a row is rejected
 IS_DELETE = "audit__is_delete"
+IS_TRUNCATE = "audit__is_truncate"  # only with `truncated_when`. Such a row is a delete too, and has no rank.
 UNKNOWN_FLAG = "unknown flag"  # in FAULT, for a value of `deleted_when` that says neither. No column has such a name.
 NULLED = "audit__nulled"  # how many of its values `on_bad_value` replaced
 OUTRANKED = "audit__outranked"  # of a reject: 1 if a good row of its key came later in the same load

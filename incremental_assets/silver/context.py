@@ -22,7 +22,7 @@ from incremental_assets.silver.rejects.stored import REJECTS, StoredRejects
 from incremental_assets.silver.schema_evolution import Alteration, SchemaChange, compare, current_rows
 from incremental_assets.silver.scope import MergeScope, Reads
 from incremental_assets.silver.state import Signature, SilverDetails, signature_of
-from incremental_assets.silver.steps.snapshots import Snapshots, find_snapshots
+from incremental_assets.silver.steps.delivered import DeliveredSnapshots, find_snapshots, least_reads
 from incremental_assets.state.counts import Recount, recount
 from incremental_assets.state.notices import Notices
 from incremental_assets.state.run import TICK, Run
@@ -87,15 +87,22 @@ class MergeContext:
         """Return one of the outputs."""
         return next(output for output in self.outputs if isinstance(output, kind))
 
-    def find_snapshots(self, scope: MergeScope, incomplete: Sequence[str]) -> Snapshots | None:
-        """Return the snapshots that a merge of some scope must consider, or None if the source gives none."""
+    def find_snapshots(
+        self, scope: MergeScope, *, known: DeliveredSnapshots | None = None
+    ) -> DeliveredSnapshots | None:
+        """Return the snapshots that a merge of some scope must consider, or None if the source gives none.
+
+        What this merge has found of the `known` ones counts in place of what the last one has.
+        """
+        findings = known or self.details
         return find_snapshots(
             self.run.store,
             self.plan,
             scope,
             merged_until=self.merged_until,
             loaded_until=self.progress.watermark(),
-            incomplete=incomplete,
+            incomplete=findings.incomplete,
+            confirmed=findings.confirmed,
         )
 
 
@@ -126,6 +133,12 @@ def establish(run: Run, plan: Plan) -> MergeContext:
 
     # Which rows are due?
     progress = MergeProgress(run.store, plan, details=details, watermark=merged_until, scope=scope)
+    loaded_until = progress.watermark()
+    if merged_until and loaded_until and not progress.scope.rebuild:
+        reads = least_reads(run.store, plan, progress.scope, merged_until=merged_until, loaded_until=loaded_until)
+        scope = progress.scope.at_least(reads)
+        if scope != progress.scope:
+            progress = MergeProgress(run.store, plan, details=details, watermark=merged_until, scope=scope)
     current = current_rows(plan, change)
     watermark = progress.merged_before
     if current and change.alteration is Alteration.ADOPT:  # its watermark is that of the job that filled it

@@ -20,6 +20,7 @@ from incremental_assets.silver.scope import Reads
 from incremental_assets.silver.steps.count import DecisionCounts
 from incremental_assets.silver.steps.decide import Decision, count_unread_rows
 from incremental_assets.silver.steps.stage import StagedRows
+from incremental_assets.sources.loads import Extent
 from incremental_assets.sql.expressions import same_key
 
 RESTORE = "A backfill loads again the rows of the files that are still in the folder."
@@ -88,9 +89,14 @@ def _was_dropped(context: MergeContext) -> bool:
 
 
 def check_rows_are_ordered(context: MergeContext, staged: StagedRows) -> None:
-    """Raise if only their places in a file could order differing rows of one key, and `sql` has dropped those."""
+    """Raise if only their places in a file could tell differing rows of one key apart, and `sql` has lost those."""
     plan = context.plan
     dialect = plan.dialect
+    if staged.counts.duplicates and not plan.silver.key:
+        raise DeclarationError(
+            f"`sql` gives {staged.counts.duplicates} more rows than it reads, and without a key a row is known by its "
+            "record. Nothing was written. Name the columns that tell them apart in `key`."
+        )
     order_counts = any(each.bronze.source.traits.parsed_text for each in plan.inputs)
     if not order_counts or not staged.counts.duplicates or plan.position == list(POSITION):
         return
@@ -172,7 +178,7 @@ def _loss_that_matters(context: MergeContext, decision: Decision, *, decided: st
             )
             return _Loss("earlier reading", cause, doubtful)
 
-    snapshots = decision.snapshots
+    snapshots = decision.delivered
     skips_changed = change.before is not None and change.before.skipped != context.signature.skipped
     needs_newest = skips_changed or change.edits or (context.scope.rebuild and change.fields)
     if snapshots and snapshots.newest_if_short and needs_newest:
@@ -207,7 +213,7 @@ def _edit_needs_older_rows(context: MergeContext, staged: StagedRows) -> bool:
         return False
     # Where a row of Silver is rejected, the version before it takes its place.
     version = [*plan.key, names.INGESTED]
-    if plan.from_snapshots:  # a snapshot's unchanged rows keep the timestamps of an earlier one
+    if plan.extent is Extent.TABLE:  # a snapshot's unchanged rows keep the timestamps of an earlier one
         version = list(plan.key)
     on = same_key(dialect, version, left="t", right="s")
     rejected = f"{staged.table} s JOIN ({context.current}) t ON {on} WHERE s.{dialect.quote(FAULT)} IS NOT NULL"
@@ -217,7 +223,9 @@ def _edit_needs_older_rows(context: MergeContext, staged: StagedRows) -> bool:
 def check_deletes(context: MergeContext, counts: DecisionCounts, *, by_snapshots: int) -> None:
     """Stop a merge that deletes more than `max_delete_ratio` allows. The deletes `by_snapshots` have been judged."""
     plan = context.plan
-    if not context.scope.rebuild:  # a delete that has a row is what the source says, unless a rebuild reads it anew
+    if not plan.silver.key:  # a record that is read again is another row
+        removed = counts.actions["deleted"] - counts.actions["inserted"]
+    elif not context.scope.rebuild:  # a delete that has a row is what the source says, unless a rebuild reads it anew
         removed = counts.inferred
     elif context.change.same_keys:
         removed = counts.actions["deleted"]

@@ -59,8 +59,7 @@ class HourlyChecksums:
         self.fields = store.db.find(self.table)
 
         summed = {*TIMESTAMPS, *plan.used_fields}
-        if plan.marker:
-            summed.add(plan.marker)
+        summed.update(name for name in (plan.marker, plan.truncate_marker) if name)
         summed_fields = [plan.fields[name] for name in sorted(summed)]
         # SQL for a row's update time, its hour and its checksum
         self.updated = self.finite(in_utc(dialect, plan.fields[names.UPDATED], "b"))

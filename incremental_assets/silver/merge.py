@@ -15,7 +15,7 @@ from incremental_assets.core import names
 from incremental_assets.core.results import SilverResult
 from incremental_assets.core.types import TIMESTAMP
 from incremental_assets.declaration import Silver
-from incremental_assets.silver import guard, report
+from incremental_assets.silver import guard, report, snapshot_guard
 from incremental_assets.silver.context import MergeContext, establish
 from incremental_assets.silver.history import check
 from incremental_assets.silver.history.layout import HistoryLayout
@@ -26,17 +26,21 @@ from incremental_assets.silver.outputs import Judged, Output
 from incremental_assets.silver.outputs.history import HistoryOutput, SupersededOutput
 from incremental_assets.silver.outputs.rejects import RejectsOutput
 from incremental_assets.silver.outputs.tombstones import TombstonesOutput
+from incremental_assets.silver.outputs.truncates import TruncatesOutput
 from incremental_assets.silver.plan import resolve
 from incremental_assets.silver.rejects import closing
 from incremental_assets.silver.rejects.closing import Evidence, OpenRejects
 from incremental_assets.silver.rejects.new import NewRejects, set_apart
 from incremental_assets.silver.schema_evolution import Alteration, check_values_kept
 from incremental_assets.silver.scope import MergeScope, Reads
-from incremental_assets.silver.snapshot_guard import check_snapshots
 from incremental_assets.silver.state import LastPlan, SilverDetails, last_plan_of
 from incremental_assets.silver.steps import count, read, rules
 from incremental_assets.silver.steps.decide import Decided, Decision, decide
+from incremental_assets.silver.steps.delivered import DeliveredSnapshots
+from incremental_assets.silver.steps.snapshots import Snapshots
 from incremental_assets.silver.steps.stage import RowsToStage, StagedRows, stage, stage_all_of_bronze
+from incremental_assets.silver.steps.truncates import Truncates, find_truncates
+from incremental_assets.sources.loads import Extent
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.script import Script
 from incremental_assets.state.counts import Count, CountDetails
@@ -139,13 +143,15 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
     scope = context.scope
 
     # Cast the rows, hold them against the rules, and rank each key's versions.
-    snapshots = context.find_snapshots(scope, context.details.incomplete)
+    delivered = context.find_snapshots(scope)
+    if delivered:
+        select = " UNION ALL ".join([select, *delivered.rows_to_rank_against()])
     withdrawn = None if scope.reads is Reads.NEW else read.withdrawn_loads(run.store, plan)  # no new row is withdrawn
-    several_snapshots = snapshots is not None and snapshots.count > 1
+    several_snapshots = delivered is not None and delivered.count > 1 and bool(plan.silver.key)
     rows = RowsToStage(
         select=select,
         carried=read.carried_columns(context.progress),
-        snapshots=snapshots,
+        snapshots=delivered,
         withdrawn=withdrawn,
         few_repeats=not change.fields and not several_snapshots,  # a first delivery seldom has a key twice
     )
@@ -158,13 +164,16 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
         reads_again = not scope.full and (context.progress.revisits or scope.reads is Reads.RANGE)
         known = context.rejects.table if reads_again and context.rejects.fields else None
         rejected = set_apart(db, plan, staged.table, known=known)
-    if snapshots:
-        stored = context.rejects.as_read() if snapshots.any_merged else None
-        snapshots = snapshots.sparing_rejects(db, staged=staged.table if rejected.table else None, stored=stored)
 
     # Decide what each key's newest version does to Silver.
     run.report_progress(f"{staged.counts.winners} keys to compare with Silver")
     current = None if change.rekeys else context.current
+    snapshots: Snapshots | None
+    if delivered:
+        snapshots = _settle_deliveries(context, delivered, staged.table, rejected=rejected, current=current)
+    else:
+        stored = context.output(TruncatesOutput).stored(change)
+        snapshots = find_truncates(db, plan, staged.table, stored=stored, withdrawn=withdrawn, full=scope.full)
     decision = Decision(
         plan=plan,
         change=change,
@@ -187,16 +196,13 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
         actions = outcomes.actions | {"deleted": db.count(plan.table)}
         outcomes = replace(outcomes, missing_from_bronze=missing, actions=actions)
     guard.check_bronze(context, decision, decided=decided.relation, counts=outcomes, staged=staged)
-    by_snapshots = 0
-    if snapshots:
-        inferred = outcomes.inferred
-        by_snapshots = check_snapshots(context, snapshots, staged=staged.table, rejected=rejected, inferred=inferred)
+    by_snapshots = snapshot_guard.check(context, snapshots, staged=staged.table, rejected=rejected, outcomes=outcomes)
     guard.check_deletes(context, outcomes, by_snapshots=by_snapshots)
 
     # Account for every row.
     result = report.of_rows(context, staged.counts, rejected=rejected, outcomes=outcomes, repeated=decided.repeated)
-    if snapshots:
-        result = replace(result, warnings=snapshots.warnings())
+    if isinstance(snapshots, Truncates):
+        result = report.with_truncates(result, snapshots.read)
     result = report.with_samples(context, result, decided=decided, rejected=rejected)
 
     revision = None
@@ -210,6 +216,17 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
         revision=revision,
         result=result,
     )
+
+
+def _settle_deliveries(
+    context: MergeContext, snapshots: DeliveredSnapshots, staged: Table, *, rejected: NewRejects, current: str | None
+) -> DeliveredSnapshots:
+    """Return the snapshots with what their rows show: their scopes, and the keys that they hold as rejects."""
+    db = context.db
+    snapshots = snapshots.with_scopes(db, staged)
+    snapshots = snapshots.confirming(db, snapshot_guard.check_malformed(context, snapshots, staged=staged))
+    stored = context.rejects.as_read() if snapshots.any_merged else None
+    return snapshots.sparing_rejects(db, staged, any_rejected=bool(rejected.table), stored=stored, current=current)
 
 
 def _reread_times(context: MergeContext) -> str | None:
@@ -231,9 +248,10 @@ def _revise_history(context: MergeContext, decision: Decision, decided: str, *, 
     reviser = Reviser(db=context.db, stored=stored, decision=decision, decided=decided)
     if context.scope.full:
         return reviser.after_full_merge(context.run)
-    if decision.snapshots and not decision.snapshots.only_follow:
+    if decision.delivered and not decision.delivered.only_follow:
         until = [context.progress.watermark()]
-        bronze = stage_all_of_bronze(context.run, context.plan, until=until, irregular=irregular)
+        confirmed = decision.delivered.confirmed
+        bronze = stage_all_of_bronze(context.run, context.plan, until=until, irregular=irregular, confirmed=confirmed)
         return reviser.after_late_snapshot(bronze)
     return reviser.after_increment(revisits=context.progress.revisits or context.scope.reads is not Reads.NEW)
 
@@ -250,11 +268,11 @@ def _close_rejects(context: MergeContext, rows: _JudgedRows | None) -> OpenRejec
     candidates = closing.candidates(context.plan, stored=stored, rejudged=rejudged, new=new)
     if not candidates:
         return OpenRejects(Counter() if some_may_close else were_open)
+    snapshot_guard.check_no_truncate_rejected(context, candidates, dismiss=dismiss)
 
     snapshots = rows.decision.snapshots if rows else None
-    if unjudged:  # then the snapshots that were merged before count too
-        incomplete = snapshots.incomplete if snapshots else context.details.incomplete
-        snapshots = context.find_snapshots(MergeScope(Reads.RANGE), incomplete)
+    if unjudged and context.plan.extent is Extent.TABLE:  # then the exports that were merged before count too
+        snapshots = context.find_snapshots(MergeScope(Reads.RANGE), known=rows.decision.delivered if rows else None)
     stored_versions = []
     if not context.scope.rebuild and (unjudged or new):  # the other rejects have been held against those before
         stored_versions = [select for select in (context.current, context.output(TombstonesOutput).stored()) if select]
@@ -262,7 +280,6 @@ def _close_rejects(context: MergeContext, rows: _JudgedRows | None) -> OpenRejec
         staged=rows.staged.table if rows else None,
         stored_versions=stored_versions,
         snapshots=snapshots,
-        old_snapshots=unjudged,
         rejudged=context.rejects if rejudged else None,
         dismiss=dismiss,
         now=context.now,
@@ -279,7 +296,7 @@ def _next_details(context: MergeContext, rows: _JudgedRows | None, open_rejects:
     scope = context.scope
     plan = context.plan
     watermark = rows.result.watermark if rows else context.progress.watermark()
-    snapshots = rows.decision.snapshots if rows else None
+    snapshots = rows.decision.delivered if rows else None
     warning_rules = rules.warning_rules(plan.silver)
     return SilverDetails(
         signature=context.signature,
@@ -287,6 +304,7 @@ def _next_details(context: MergeContext, rows: _JudgedRows | None, open_rejects:
         irregular=rows.staged.irregular if rows else context.irregular,
         adopted=context.change.adopted,
         incomplete=snapshots.incomplete if snapshots else last.incomplete,
+        confirmed=snapshots.confirmed if snapshots else last.confirmed,
         open_reasons=open_rejects.by_reason,
         history_outdated=not plan.silver.history and (scope.rebuild or last.history_outdated),
         failing_rows={rule: failing for rule, failing in last.failing_rows.items() if rule in warning_rules},
@@ -309,6 +327,7 @@ def _batch_for_outputs(context: MergeContext, rows: _JudgedRows, open_rejects: O
         decided=rows.decided.relation,
         counts=rows.decided.counts,
         repeated=rows.decided.repeated,
+        snapshots=rows.decision.snapshots,
         rejected=rows.rejected.table,
         verdicts=open_rejects.verdicts,
         revised=rows.revision,

@@ -38,12 +38,14 @@ def _needs_of_columns(table: str, silver: Silver, known: Sequence[str]) -> list[
         optional = column.may_be_absent or any(source in DECLARABLE for source in wanted)
         found.append(_need(table, silver, name, wanted=wanted, optional=optional))
     if not silver.columns:
-        deciding = [*silver.key, *silver.order_by]
+        deciding = [*silver.key, *silver.order_by, *silver.replace_by]
         for name in dict.fromkeys([*deciding, *known]):
             need = _need(table, silver, name, wanted=[name], optional=False)
             found.append(replace(need, inherited=name not in deciding))
     if silver.deleted_when:
         found.append(Need(table, [silver.deleted_when.column], optional=silver.deleted_when.optional))
+    if silver.truncated_when:
+        found.append(Need(table, [silver.truncated_when.column], optional=True))
     return found
 
 
@@ -55,8 +57,7 @@ def _needs_of_sql(table: str, silver: Silver, *, engine: str, known: Sequence[st
     kept: Sequence[str | None] = known
     if silver.columns:
         read = [source for name, column in silver.columns.items() for source in column.source_column or [name]]
-        if silver.deleted_when:
-            read.append(silver.deleted_when.column)
+        read += [marker.column for marker in (silver.deleted_when, silver.truncated_when) if marker]
         kept = [names.find(name, known) for name in read]
     optional = {name for name, column in silver.columns.items() if column.may_be_absent}
     used = queries.used_columns(silver.sql, engine, known, kept=kept)
@@ -64,6 +65,6 @@ def _needs_of_sql(table: str, silver: Silver, *, engine: str, known: Sequence[st
 
 
 def _need(table: str, silver: Silver, name: str, *, wanted: Sequence[str], optional: bool) -> Need:
-    in_key = name in silver.key
+    in_key = name in (*silver.key, *silver.replace_by)
     deletes_need_it = in_key or (name in silver.order_by and not silver.sql)
     return Need(table, wanted, optional=optional, unless=None if deletes_need_it else silver.deleted_when, key=in_key)

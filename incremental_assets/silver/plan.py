@@ -13,7 +13,7 @@ from functools import cached_property
 
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
-from incremental_assets.core.types import TEXT, TIMESTAMP, Schema, Type
+from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, Schema, Type
 from incremental_assets.declaration import Column, Silver
 from incremental_assets.declaration.clocks import clock_fault
 from incremental_assets.declaration.silver import IDEMPOTENCY_KEY
@@ -25,11 +25,14 @@ from incremental_assets.silver.columns import (
     DELETE_HASH,
     IS_DELETE,
     POSITION,
+    RECORD_KEY,
+    RECORD_NUMBER,
+    RECORD_ORIGIN,
     TIMESTAMPS,
 )
 from incremental_assets.silver.inputs import Input, Upstream, align, read_type
 from incremental_assets.silver.needs import reads_decimal_comma
-from incremental_assets.sources.loads import Snapshot
+from incremental_assets.sources.loads import Extent, Snapshot
 from incremental_assets.sql.casts import UNPADDED, Cast
 from incremental_assets.sql.dialect import Dialect, Field, Table
 from incremental_assets.sql.expressions import in_utc, select_list
@@ -38,6 +41,7 @@ from incremental_assets.state.store import Store
 # The formats in which people pad text, and the paths that are read in them where no `format` is declared
 _PADDED_FORMATS = ("csv", "xlsx")
 _PADDED_PATH = ".*[.](csv|tsv|xlsx|xlsm)([.](gz|gzip|zst|zstd))?"
+_ORIGIN_DIGITS = 24  # of a digest, which need only differ from those of the same microsecond
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +57,7 @@ class Plan:
     sources: dict[str, list[str]]  # for each of Silver's columns, the fields that it is taken from
     casts: dict[str, Cast]
     marker: str | None  # the field of `deleted_when`
+    truncate_marker: str | None  # the field of `truncated_when`
     retired: Collection[str] = ()  # columns that the sources have lost. History keeps them, and Silver does not.
     warnings: tuple[str, ...] = ()  # about the inputs
 
@@ -99,9 +104,26 @@ class Plan:
         return self.from_snapshots or names.DELETED in self.fields
 
     @property
+    def extent(self) -> Extent | None:
+        """What each delivery is the whole truth for, if for anything."""
+        bronze = self.snapshot_source.source.bronze
+        if self.silver.replace_by:
+            return Extent.VALUES
+        if bronze.snapshot:
+            return Extent.TABLE
+        if not self.silver.key and (bronze.files or bronze.python):
+            return Extent.FILE
+        return None
+
+    @property
     def from_snapshots(self) -> bool:
         """Whether a key is deleted by being absent from a delivery."""
-        return self.snapshot_source.source.bronze.snapshot
+        return self.extent is not None
+
+    @property
+    def snapshot_scope(self) -> tuple[str, ...]:
+        """The columns whose values say which rows a snapshot is the whole truth for. Without any, it is for all."""
+        return (RECORD_ORIGIN,) if self.extent is Extent.FILE else self.silver.replace_by
 
     @property
     def snapshot_source(self) -> Upstream:
@@ -110,11 +132,18 @@ class Plan:
 
     def loaded_snapshots(self, store: Store, until: datetime | None) -> list[Snapshot]:
         """Return the source's snapshots that were loaded by a time. Without a time there are none."""
-        if until is None:
+        if until is None or self.extent is None:
             return []
         bronze = self.snapshot_source
-        snapshots = bronze.source.snapshots(store, bronze.table, bronze.preview)
+        snapshots = bronze.source.snapshots(store, bronze.table, bronze.preview, extent=self.extent)
         return [snapshot for snapshot in snapshots if snapshot.parts[0].loaded_at <= until]
+
+    @property
+    def record_fields(self) -> list[str]:
+        """The fields whose values tell records apart, in a table that has no key and whose source numbers no rows."""
+        if self.silver.key or self.from_snapshots:
+            return []
+        return sorted({*TIMESTAMPS, *self.used_fields})
 
     # What is stored
 
@@ -135,8 +164,18 @@ class Plan:
 
     @property
     def key(self) -> tuple[str, ...]:
-        """Silver's key."""
-        return self.silver.key
+        """Silver's key. In a table that declares none, it says which record of Bronze a row is."""
+        return self.silver.key or tuple(RECORD_KEY)
+
+    @property
+    def key_and_scope(self) -> list[str]:
+        """The columns without a value in which a row has no place in the table."""
+        return list(dict.fromkeys([*self.key, *self.snapshot_scope]))
+
+    @property
+    def keys_can_move(self) -> bool:
+        """Whether the versions of one key can be in different scopes of snapshots."""
+        return bool(self.silver.key) and not set(self.snapshot_scope) <= set(self.key)
 
     @property
     def order(self) -> Schema:
@@ -188,6 +227,10 @@ class Plan:
             if field.type.kind == "text" and not chosen.bronze.source.traits.binary_collation:
                 value = dialect.uncollated(value)
             columns[self.raw(name)] = value
+        if self.record_fields:  # equal records have equal timestamps, and so are always read together
+            record = self._record_digest({name: columns[self.raw(name)] for name in self.record_fields})
+            number = f"ROW_NUMBER() OVER (PARTITION BY {record} ORDER BY {columns[names.UPDATED]})"
+            columns[names.ROW_NUMBER] = dialect.cast(number, BIGINT)
         columns.update(extra)
         return f"SELECT {select_list(dialect, columns)} FROM {chosen.relation} b {clauses.strip()}"
 
@@ -197,6 +240,10 @@ class Plan:
 
     def value(self, name: str, alias: str = "") -> str:
         """Return SQL for the delivered value of one of Silver's columns, in a work table."""
+        if name == RECORD_ORIGIN:
+            return self._record_origin()
+        if name == RECORD_NUMBER:
+            return self.dialect.quote(names.ROW_NUMBER)
         cast = self.casts[name]
         values = [self._field_value(source, cast, alias) for source in self.sources[name]]
         if not values:
@@ -205,10 +252,29 @@ class Plan:
             return values[0]
         return f"COALESCE({', '.join(values)})"
 
+    def _record_origin(self) -> str:
+        """Return SQL for RECORD_ORIGIN. It starts with the time of loading, so that new rows go to the table's end."""
+        dialect = self.dialect
+        if self.record_fields:
+            digest = self._record_digest({name: dialect.quote(self.raw(name)) for name in self.record_fields})
+        else:
+            digest = dialect.sha256(dialect.quote(names.SOURCE_FILE))
+        loaded = dialect.to_text(dialect.quote(names.UPDATED), TIMESTAMP)
+        return dialect.cast(f"COALESCE({loaded}, '-') || ' ' || SUBSTR({digest}, 1, {_ORIGIN_DIGITS})", TEXT)
+
+    def _record_digest(self, values: Mapping[str, str]) -> str:
+        """Return SQL for the digest of some fields, given as SQL by their names."""
+        delivered = self.delivered
+        return self.dialect.digest([self.dialect.to_text(value, delivered[name]) for name, value in values.items()])
+
+    def field_text(self, name: str) -> str:
+        """Return SQL for the delivered value of a field as text, in a work table."""
+        return self.dialect.to_text(self.dialect.quote(self.raw(name)), self.fields[name].type)
+
     def marker_text(self) -> str:
         """Return SQL for the delivered value of `deleted_when` as text, in a work table."""
         assert self.marker
-        return self.dialect.to_text(self.dialect.quote(self.raw(self.marker)), self.fields[self.marker].type)
+        return self.field_text(self.marker)
 
     def values_to_cast(self, columns: Sequence[str]) -> dict[str, tuple[str, Cast]]:
         """Return the delivered value and the cast of some of Silver's columns, as `casts.apply` takes them."""
@@ -298,12 +364,15 @@ def resolve(
             _locate_columns(silver, silver.columns or deciding, [each])
         inputs = align(db.dialect, inputs, decimal_comma=reads_decimal_comma(silver))
 
+    if not silver.key:
+        inputs = [_with_row_numbers(db.dialect, each) for each in inputs]
+
     first = inputs[0]
     columns = silver.columns
     if not columns:
         columns = {name: Column.model_construct(type=first.fields[name].type) for name in first.delivered_columns}
     _check_names(silver, columns, inputs)
-    sources, marker = _locate_columns(silver, columns, inputs)
+    sources, markers = _locate_columns(silver, columns, inputs)
     for name in silver.key:
         if first.is_delivered and not sources[name] and not columns[name].optional:
             raise DeclarationError(
@@ -322,9 +391,12 @@ def resolve(
     for name, column in columns.items():
         source_types = {read_type(source, first.fields[source]) for source in sources[name]}
         cast = _choose_cast(silver, name, column, source_types=source_types)
-        is_text_key = name in silver.key and cast.target.kind == "text"
+        is_text_key = name in (*silver.key, *silver.replace_by) and cast.target.kind == "text"
         empty_is_null = is_text_key and (cast.default is not None or not keeps_empty_keys)
         casts[name] = replace(cast, trim=trim, trim_where=trim_where, empty_is_null=empty_is_null)
+    if not silver.key:
+        casts |= {name: Cast(column_type, column_type) for name, column_type in RECORD_KEY.items()}
+        sources |= {name: [] for name in RECORD_KEY}
 
     plan = Plan(
         dialect=db.dialect,
@@ -335,9 +407,12 @@ def resolve(
         inputs=inputs,
         sources=sources,
         casts=casts,
-        marker=marker,
+        marker=markers.get("deleted_when"),
+        truncate_marker=markers.get("truncated_when"),
         retired=_retired_columns(silver, columns, inputs),
     )
+    if plan.from_snapshots and names.SOURCE_FILE not in plan.fields:
+        raise DeclarationError(f"Deliveries are known by {names.SOURCE_FILE}, which `sql` does not return. Select it.")
     if silver.clock and silver.clock in plan.schema:
         fault = clock_fault(silver.clock, plan.schema[silver.clock], plan.infers_deletes)
         if fault:
@@ -358,6 +433,17 @@ def _retired_columns(silver: Silver, columns: Collection[str], inputs: Sequence[
     return [name for name in columns if name not in present]
 
 
+def _with_row_numbers(dialect: Dialect, source: Input) -> Input:
+    """Return the input of a table without a key. If its rows have no numbers, `Plan.select_input` gives them some."""
+    if not source.bronze.source.traits.numbers_rows:
+        return replace(
+            source, fields=source.fields | {names.ROW_NUMBER: Field(dialect.quote(names.ROW_NUMBER), BIGINT)}
+        )
+    if names.ROW_NUMBER not in source.fields:
+        raise DeclarationError(f"Without a key, records are known by {names.ROW_NUMBER}. Select it in `sql`.")
+    return source
+
+
 def _no_such_column(silver: Silver, name: str, inputs: Sequence[Input]) -> str:
     where = "the result of `sql`" if silver.sql else " or ".join(each.bronze.table.label for each in inputs)
     return f"There is no column {name} in {where}, which has {', '.join(inputs[0].delivered_columns)}."
@@ -365,7 +451,7 @@ def _no_such_column(silver: Silver, name: str, inputs: Sequence[Input]) -> str:
 
 def _check_names(silver: Silver, columns: Mapping[str, Column], inputs: Sequence[Input]) -> None:
     """Raise if a setting names no column, or a column's name is taken. Without `columns`, only a run can tell."""
-    for name in (*silver.key, *silver.order_by, *silver.ignore_changes, silver.clock):
+    for name in (*silver.key, *silver.order_by, *silver.replace_by, *silver.ignore_changes, silver.clock):
         if name is not None and name not in (*columns, names.INGESTED):
             raise DeclarationError(f"{_no_such_column(silver, name, inputs)} Use one of those.")
     if silver.changes and IDEMPOTENCY_KEY in columns:
@@ -376,8 +462,8 @@ def _check_names(silver: Silver, columns: Mapping[str, Column], inputs: Sequence
 
 def _locate_columns(
     silver: Silver, columns: Mapping[str, Column], inputs: Sequence[Input]
-) -> tuple[dict[str, list[str]], str | None]:
-    """Return the fields that each column is taken from, and the field of `deleted_when`. All `inputs` have them."""
+) -> tuple[dict[str, list[str]], dict[str, str]]:
+    """Return the fields that each column is taken from, and by setting those that mark rows. All `inputs` have them."""
     first = inputs[0]
     delivered = first.delivered_columns
 
@@ -400,10 +486,12 @@ def _locate_columns(
     sources = {
         name: locate(column.source_column or (name,), optional=column.may_be_absent) for name, column in columns.items()
     }
-    if not silver.deleted_when:
-        return sources, None
-    markers = locate([silver.deleted_when.column], optional=silver.deleted_when.optional)
-    return sources, markers[0] if markers else None
+    markers = {}
+    if silver.deleted_when:
+        markers["deleted_when"] = locate([silver.deleted_when.column], optional=silver.deleted_when.optional)
+    if silver.truncated_when:
+        markers["truncated_when"] = locate([silver.truncated_when.column], optional=False)
+    return sources, {setting: found[0] for setting, found in markers.items() if found}
 
 
 def _padded_rows(dialect: Dialect, bronzes: Sequence[Upstream], fields: Mapping[str, Field]) -> tuple[bool, str | None]:
@@ -433,7 +521,7 @@ def _choose_cast(silver: Silver, name: str, column: Column, *, source_types: set
     source = next(iter(source_types)) if len(source_types) == 1 else TEXT
     target = column.type
     if source.large:  # a LOB stays one, unless it must be parsed, matched or sorted
-        if target.kind == "text" and name not in (*silver.key, *silver.order_by, silver.clock):
+        if target.kind == "text" and name not in (*silver.key, *silver.order_by, *silver.replace_by, silver.clock):
             target = source
         else:
             source = TEXT

@@ -65,6 +65,11 @@ def of_rows(
     )
 
 
+def with_truncates(result: SilverResult, truncates: int) -> SilverResult:
+    """Return the result with some rows as truncates. Each counts as unchanged, beside the rows that it deletes."""
+    return replace(result, stale_rows=result.stale_rows - truncates, unchanged_rows=result.unchanged_rows + truncates)
+
+
 def with_samples(
     context: MergeContext, result: SilverResult, *, decided: Decided, rejected: NewRejects
 ) -> SilverResult:

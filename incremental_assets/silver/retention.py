@@ -10,7 +10,7 @@ from datetime import datetime
 from incremental_assets.core import names
 from incremental_assets.declaration import Silver
 from incremental_assets.engines import Warehouse
-from incremental_assets.silver.columns import FAULT, POSITION, RANK, SNAPSHOT
+from incremental_assets.silver.columns import FAULT, IS_DELETE, IS_TRUNCATE, POSITION, RANK
 from incremental_assets.silver.history import timeline
 from incremental_assets.silver.history.events import Events
 from incremental_assets.silver.history.layout import HISTORY, SUPERSEDED, HistoryLayout
@@ -19,6 +19,7 @@ from incremental_assets.silver.inputs import Upstream, find_inputs
 from incremental_assets.silver.plan import Plan, resolve
 from incremental_assets.silver.rejects.new import outranking_rows
 from incremental_assets.silver.state import Signature, SilverDetails, signature_of
+from incremental_assets.silver.steps.delivered import DeliveredSnapshots
 from incremental_assets.silver.steps.stage import AllOfBronze, stage_all_of_bronze
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import same_key, select_as
@@ -60,7 +61,7 @@ def needed_rows(
     _check_needs_are_known(plan, details.signature)
 
     until = [merged_until(each.bronze.table) for each in plan.inputs]
-    bronze = stage_all_of_bronze(run, plan, until=until, irregular=details.irregular)
+    bronze = stage_all_of_bronze(run, plan, until=until, irregular=details.irregular, confirmed=details.confirmed)
     relations = [_deciding_rows(db, plan, bronze), outranking_rows(plan, bronze.staged, ORIGIN)]
     if silver.rules:  # one that reads the time or another table may judge a row otherwise than it did
         relations.append(_rows_in_silver(db, plan, bronze.staged))
@@ -87,16 +88,25 @@ def _check_needs_are_known(plan: Plan, built_from: Signature) -> None:
 
 def _deciding_rows(db: Warehouse, plan: Plan, bronze: AllOfBronze) -> str:
     """Return a relation of the rejects, each key's newest row, and the snapshots that say which keys are gone."""
-    quote = plan.dialect.quote
-    join = ""
-    decides = f"s.{quote(RANK)} = 1"
-    if bronze.snapshots:
-        snapshots = bronze.snapshots.sparing_rejects(db, staged=bronze.staged, stored=None)
-        join, decider = snapshots.decider("s")
-        number = f"s.{quote(SNAPSHOT)}"
-        decides = f"({decides} AND {number} >= {decider}) OR {number} IN ({snapshots.select_deciders()})"
-    origin = plan.dialect.listed(ORIGIN, "s")
-    return f"(SELECT {origin} FROM {bronze.staged} s{join} WHERE {decides} OR s.{quote(FAULT)} IS NOT NULL)"
+    dialect = plan.dialect
+    quote = dialect.quote
+    snapshots = bronze.snapshots
+    joins = ""
+    reasons = [f"s.{quote(FAULT)} IS NOT NULL"]
+    is_newest = f"s.{quote(RANK)} = 1"
+    if isinstance(snapshots, DeliveredSnapshots):
+        snapshots = snapshots.sparing_rejects(db, bronze.staged, any_rejected=True, stored=None, current=None)
+        joins, is_in_decider = snapshots.decides_any("s")
+        reasons.append(is_in_decider)
+    elif snapshots:
+        reasons.append(f"s.{quote(IS_TRUNCATE)} = 1")
+    # Where a key can move between scopes, even its deleted row keeps a late one of another scope out.
+    if snapshots and not plan.keys_can_move:
+        decider = snapshots.decider("s")
+        joins += decider.joins
+        is_newest = f"({is_newest} AND (NOT ({snapshots.outdates('s', decider)}) OR s.{quote(IS_DELETE)} = 1))"
+    is_needed = " OR ".join([is_newest, *reasons])
+    return f"(SELECT {dialect.listed(ORIGIN, 's')} FROM {bronze.staged} s{joins} WHERE {is_needed})"
 
 
 def _rows_in_silver(db: Warehouse, plan: Plan, staged: Table) -> str:
@@ -119,7 +129,7 @@ def _rows_for_history(db: Warehouse, plan: Plan, bronze: AllOfBronze) -> list[st
         raise NeedsUnknown("has lost its history. Run it.")
     events = Events(stored.layout, bronze.snapshots)
     selects = [events.of_staged(events.accepted(bronze.staged))]
-    selects += map(events.of_stored, stored.absences(bronze.snapshots))
+    selects += map(events.of_stored, stored.absences(events.delivered))
     essential = timeline.essential(events, events.with_absences(db, selects, bronze.staged))
     # A replay may yet put a reject among them.
     neighbours = timeline.essential(events, events.around_rejects(bronze.staged))

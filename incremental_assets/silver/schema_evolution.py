@@ -12,7 +12,7 @@ from enum import Enum, auto
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.engines import Warehouse
-from incremental_assets.silver.columns import AUDIT_COLUMNS, OWN_COLUMNS, TIMESTAMPS
+from incremental_assets.silver.columns import AUDIT_COLUMNS, OWN_COLUMNS, RECORD_ORIGIN, TIMESTAMPS
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.scope import Reads
 from incremental_assets.silver.state import Definition, Signature, SilverDetails
@@ -101,7 +101,7 @@ def compare(run: Run, plan: Plan, details: SilverDetails, *, new: Signature) -> 
     breaks = [_describe_redefinition(part, old.identity, new.identity) for part in redefined]
     breaks += [f"{name} changed from {old_types[name]} to {plan.schema[name]}, which is not wider" for name in retyped]
 
-    if "key" in redefined or not set(retyped).isdisjoint(plan.key):
+    if not {"key", "record_fields"}.isdisjoint(redefined) or not set(retyped).isdisjoint(plan.key):
         alteration = Alteration.REKEY
     elif retyped:
         alteration = Alteration.REPLACE
@@ -253,7 +253,9 @@ def _describe_redefinition(part: str, old: Definition, new: Definition) -> str:
         return "the way to read the key changed, so that its rows would get other keys"
     if part == "timestamps":
         return "`ingest_timestamp` or `update_timestamp` of its source changed"
-    if part in ("sql", "deleted_when"):
+    if part == "record_fields":
+        return "the columns by which its records are told apart changed"
+    if part in ("sql", "deleted_when", "truncated_when") or (part == "key" and RECORD_ORIGIN in (*old.key, *new.key)):
         return f"`{part}` changed"
     return f"`{part}` changed from {getattr(old, part)} to {getattr(new, part)}"
 

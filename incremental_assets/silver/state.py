@@ -13,7 +13,7 @@ from typing import Any
 from incremental_assets.core import names
 from incremental_assets.core.digests import digest
 from incremental_assets.core.types import Schema, Type
-from incremental_assets.declaration import Silver
+from incremental_assets.declaration import DeletedWhen, Silver, TruncatedWhen
 from incremental_assets.silver.columns import TIMESTAMPS
 from incremental_assets.silver.inputs import Upstream, has_delivered_columns
 from incremental_assets.silver.plan import Plan
@@ -30,6 +30,9 @@ class Definition(Details):
     order_by: list[str]
     sql: str | None  # a digest
     deleted_when: list[str] | None  # the column, then the values
+    truncated_when: list[str] | None = None  # likewise
+    replace_by: list[str] = []
+    record_fields: list[str] = []  # `Plan.record_fields`, each with its type
     snapshot: bool | str
     timestamps: dict[str, list[str]]  # by a Bronze table's identity, the columns that serve as its audit timestamps
 
@@ -88,6 +91,7 @@ class SilverDetails(Details):
     token: str | None = None  # `MergePosition.token` of the only source
     positions: dict[str, MergePosition] = {}  # of several sources, by Bronze's identity. The watermark is the latest.
     incomplete: list[str] = []  # the snapshots that decide nothing, since Bronze had lost rows of them
+    confirmed: list[str] = []  # the snapshots that decide in spite of their malformed rows
     open_reasons: dict[str, int] | None = None  # the open rejects, by reason. None until a merge has judged them.
     history_outdated: bool = False  # the table was rebuilt while it kept no history, so any old one is not its own
     failing_rows: dict[str, int] = {}  # of Silver, by the rule that warns of them
@@ -133,20 +137,24 @@ def signature_of(plan: Plan) -> Signature:
 def _definition_of(plan: Plan) -> Definition:
     silver = plan.silver
     identity = plan.dialect.identity
-    deleted_when = None
-    if silver.deleted_when:
-        deleted_when = [names.fold(silver.deleted_when.column), *sorted(silver.deleted_when.values)]
     return Definition(
         source=", ".join(sorted(identity(bronze.table) for bronze in plan.bronzes)),
         key=list(plan.key),
         order_by=list(silver.order_by),
         sql=_sql_digest(silver.sql, plan.engine) if silver.sql else None,
-        deleted_when=deleted_when,
+        deleted_when=_marker_of(silver.deleted_when),
+        truncated_when=_marker_of(silver.truncated_when),
+        replace_by=sorted(silver.replace_by),
+        record_fields=[f"{name} {plan.fields[name].type}" for name in plan.record_fields],
         snapshot=plan.snapshot_source.source.bronze.source.gives_snapshots(),
         timestamps={
             identity(each.bronze.table): [each.bronze_fields[name].sql for name in TIMESTAMPS] for each in plan.inputs
         },
     )
+
+
+def _marker_of(setting: DeletedWhen | TruncatedWhen | None) -> list[str] | None:
+    return [names.fold(setting.column), *sorted(setting.values)] if setting else None
 
 
 def last_plan_of(plan: Plan, *, merged_until: datetime | None) -> LastPlan:

@@ -19,7 +19,7 @@ from incremental_assets.core.keys import TableKey
 from incremental_assets.core.types import TIMESTAMPTZ
 from incremental_assets.declaration import Bronze
 from incremental_assets.engines import Warehouse
-from incremental_assets.sources.loads import News, Snapshot
+from incremental_assets.sources.loads import Extent, News, Snapshot
 from incremental_assets.sources.needs import Needs
 from incremental_assets.sources.polling import OFTEN, SELDOM, Due, Finding, Listing, Pace, PollContext
 from incremental_assets.sources.traits import ChangeTracker, Layout, Traits
@@ -174,8 +174,8 @@ class Source(ABC):
         """Return the loads whose rows no longer count, since what they were read from has been read again."""
         return []
 
-    def snapshots(self, store: Store, table: Table, preview: Preview | None) -> list[Snapshot]:
-        """Return every snapshot that has been loaded, if the source gives snapshots."""
+    def snapshots(self, store: Store, table: Table, preview: Preview | None, *, extent: Extent) -> list[Snapshot]:
+        """Return every delivery that has been loaded, as a snapshot of some extent, if the source has deliveries."""
         return []
 
     def needed_rows(self, db: Warehouse, table: Table, fields: Fields) -> str | None:

@@ -1,16 +1,17 @@
 """Sources whose rows come in deliveries, such as files and calls of a function. Each has an entry in the manifest."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from posixpath import dirname
 
-from incremental_assets.bronze.manifest import Entry, Load, Manifest
+from incremental_assets.bronze.manifest import NOWHERE, Entry, Load, Manifest
 from incremental_assets.bronze.table import Preview
 from incremental_assets.core import names
 from incremental_assets.core.types import utc
 from incremental_assets.sources.base import Source
-from incremental_assets.sources.loads import News, Snapshot
+from incremental_assets.sources.loads import Extent, News, Snapshot
 from incremental_assets.sources.traits import Traits
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.store import Store
@@ -51,9 +52,20 @@ class DeliverySource(Source):
         entries = [*_manifest(store, table, preview).entries, *previewed]
         return [entry.load for entry in entries if entry.withdrawn_at]
 
-    def snapshots(self, store: Store, table: Table, preview: Preview | None) -> list[Snapshot]:
+    def snapshots(self, store: Store, table: Table, preview: Preview | None, *, extent: Extent) -> list[Snapshot]:
         entries = _manifest(store, table, preview).amended(preview.loads if preview else ())
-        return _snapshots(entries, by_folder=self.settings.gives_snapshots() == "folder")
+        files = self.bronze.files
+        file_of = _files(entries) if files else {entry.load: entry.name for entry in entries}
+        footers = {footer for footer, times in Counter(entry.footer for entry in entries).items() if times > 1}
+        footers.discard(None)
+        if self.settings.gives_snapshots() == "folder":
+            return _of_folders(entries, footers)
+        if extent is Extent.VALUES:
+            return _of_whole_files(entries, file_of, footers)
+        snapshots = _of_loads(entries, file_of, footers)
+        if extent is Extent.FILE and files and files.growing:  # a log that starts again has been rotated
+            return [replace(snapshot, partial=True) for snapshot in snapshots]
+        return snapshots
 
 
 def folder_label(folder: str) -> str:
@@ -87,26 +99,78 @@ def _news_query(store: Store, table: Table, after: datetime | None) -> str:
     )
 
 
-def _snapshots(entries: Iterable[Entry], *, by_folder: bool) -> list[Snapshot]:
-    """Return the snapshots that some entries make up: each entry on its own, or those of one folder together."""
+# Which entries make up one snapshot. `footers` are the wordings in which several files have ended.
+
+
+def _files(entries: Sequence[Entry]) -> dict[Load, str]:
+    """Return, for each load, the name of the first load of its file."""
+    by_location: dict[str, str] = {}
+    files = {}
+    for entry in entries:
+        file = entry.first_load or entry.name
+        if entry.location != NOWHERE:  # entries that were restored from Bronze have only their location to go by
+            file = by_location.setdefault(entry.location, file)
+        files[entry.load] = file
+    return files
+
+
+def _of_folders(entries: Sequence[Entry], footers: Collection[str | None]) -> list[Snapshot]:
+    """Return a snapshot for each time that a folder was written."""
     groups = defaultdict(list)
     for entry in entries:
-        name = folder_snapshot(entry) if by_folder else f"{entry.path}@{entry.revises or entry.batch_id}"
-        groups[name].append(entry)
+        groups[folder_snapshot(entry)].append(entry)
     snapshots = []
     for name, parts in groups.items():
-        places = {folder_label(dirname(part.location)) if by_folder else part.location for part in parts}
-        counts = [part.loaded_rows for part in parts if part.loaded_rows is not None]
-        # Lines that were appended to a file, before it was declared a snapshot, are not the whole table.
-        appended = not by_folder and any(part.first_line for part in parts)
-        snapshots.append(
-            Snapshot(
-                name,
-                aliases={name, name.rpartition("@")[0], *places},
-                captured_at=min(part.captured_at for part in parts),
-                parts=[part.load for part in parts],
-                whole=not appended and not any(part.rejected_rows for part in parts),
-                rows=sum(counts) if len(counts) == len(parts) else None,
-            )
-        )
+        folders = {folder_label(dirname(part.location)) for part in parts}
+        snapshots.append(_snapshot(name, parts, places=folders, file=name, footers=footers))
     return snapshots
+
+
+def _of_loads(entries: Sequence[Entry], file_of: Mapping[Load, str], footers: Collection[str | None]) -> list[Snapshot]:
+    """Return a snapshot for each load. One of lines that were appended to a file is partial."""
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[entry.name].append(entry)
+    snapshots = []
+    for name, parts in groups.items():
+        places = {part.location for part in parts}
+        snapshot = _snapshot(name, parts, places=places, file=file_of[parts[0].load], footers=footers)
+        snapshots.append(replace(snapshot, partial=all(part.first_line for part in parts)))
+    return snapshots
+
+
+def _of_whole_files(
+    entries: Sequence[Entry], file_of: Mapping[Load, str], footers: Collection[str | None]
+) -> list[Snapshot]:
+    """Return a snapshot for each file with the lines that were appended to it. It is as recent as the last of them."""
+    groups: list[list[Entry]] = []
+    latest: dict[str, list[Entry]] = {}  # by file
+    for entry in entries:
+        file = file_of[entry.load]
+        if not entry.first_line or file not in latest:
+            latest[file] = []
+            groups.append(latest[file])
+        latest[file].append(entry)
+    snapshots = []
+    for parts in groups:
+        last = parts[-1]
+        snapshot = _snapshot(parts[0].name, parts, places={last.location}, file=file_of[last.load], footers=footers)
+        snapshots.append(replace(snapshot, captured_at=last.captured_at, loaded_at=last.loaded_at))
+    return snapshots
+
+
+def _snapshot(
+    name: str, parts: Sequence[Entry], *, places: Collection[str], file: str, footers: Collection[str | None]
+) -> Snapshot:
+    counts = [part.loaded_rows for part in parts if part.loaded_rows is not None]
+    return Snapshot(
+        name=name,
+        aliases={name, name.rpartition("@")[0], *places},
+        captured_at=min(part.captured_at for part in parts),
+        loaded_at=parts[0].loaded_at,
+        parts=[part.load for part in parts],
+        rows=sum(counts) if len(counts) == len(parts) else None,
+        malformed_rows=sum(part.rejected_rows for part in parts if part.footer not in footers),
+        partial=False,
+        file=file,
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from enum import Enum, auto
 
 from incremental_assets.bronze.manifest import Load
 from incremental_assets.core import names
@@ -20,16 +21,27 @@ class News:
     lost_rows: int = 0  # that were loaded, and have been deleted since
 
 
-@dataclass(frozen=True)
+class Extent(Enum):
+    """What a delivery is the whole truth for."""
+
+    TABLE = auto()
+    VALUES = auto()  # the values of some columns that it holds
+    FILE = auto()  # the records of its own file
+
+
+@dataclass(frozen=True, kw_only=True)
 class Snapshot:
-    """One delivery of the whole table."""
+    """One delivery, taken as the whole truth for some extent."""
 
     name: str  # as `path@batch_id`, which tells it from other loads of the same path
     aliases: Collection[str]  # all that `skip_snapshots` may call it
     captured_at: datetime
+    loaded_at: datetime  # which orders the snapshots of one capture time
     parts: Sequence[Load]  # in the order of loading
-    whole: bool  # no row of it was malformed, so a key that it lacks is known to be gone
     rows: int | None  # None in a dry run
+    malformed_rows: int  # but for a footer. Their keys are unknown.
+    partial: bool  # it only adds to what its file gave before
+    file: str  # the same for all the loads of a file, under whatever paths
 
     @property
     def path(self) -> str:

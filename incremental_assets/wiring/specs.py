@@ -60,5 +60,5 @@ def _description(naming: Naming, key: TableKey, table: Bronze | Silver) -> str:
 
     if isinstance(table, Silver):
         sources = " and ".join(f"bronze/{text(name)}" for name in table.sources)
-        return f"One row per {text(', '.join(table.key))}, merged from {sources}."
+        return f"One row per {text(', '.join(table.key) or 'record')}, merged from {sources}."
     return naming.sources[key].describe(text)

@@ -92,6 +92,22 @@ def history(site):
     site.pipeline.read("silver/t", as_of=at(9))
 
 
+def replaced_values(site):
+    site.declare(TEXTS, replace_by=["v"], history=True, max_delete_ratio=1)
+    site.load("id,v", "1,a", "2,a", "3,", hour=2)
+    site.deliver("id,v", "1,b", "too,many,fields", hour=1)
+    site.load("id,v", "2,a", hour=3)
+
+
+def truncated_and_keyless(site):
+    site.declare(TEXTS, truncated_when={"column": "v", "values": ["t"]}, history=True, max_delete_ratio=1)
+    site.config["silver"]["records"] = {"source": "t", "key": [], "max_delete_ratio": 1}
+    file = site.deliver("id,v", "1,a", "2,a")
+    site.run()
+    file.write_text("id,v\n,t\n1,a\n")
+    site.run()
+
+
 def external(site):
     name = site.create("raw", **TEXTS, audit__ingest_timestamp="timestamptz", audit__update_timestamp="timestamp")
     target = site.create("old", **TEXTS, audit__update_timestamp="timestamptz")
@@ -125,7 +141,7 @@ def casts(site):
     site.load(",".join(columns), "1,1.5,0.1,yes,1 May 2026,2026-05-01T09:00Z")
 
 
-SCENARIOS = (increment, files, snapshots, external, windows, casts, history)
+SCENARIOS = (increment, files, snapshots, external, windows, casts, history, replaced_values, truncated_and_keyless)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from incremental_assets.declaration.project import Declaration, Schemas
 from incremental_assets.declaration.python import Python
 from incremental_assets.declaration.replicate import Replicate
 from incremental_assets.declaration.rules import Rule
-from incremental_assets.declaration.silver import Column, DeletedWhen, History, Silver
+from incremental_assets.declaration.silver import Column, DeletedWhen, History, Silver, TruncatedWhen
 
 
 class Effect(Enum):
@@ -55,13 +55,14 @@ EFFECTS: dict[type[Model], dict[Effect, str]] = {
     Silver: {
         NONE: "description schedule freshness max_reject_ratio max_delete_ratio adopt",
         APPLY: "key order_by sql deleted_when columns target_table on_bad_value null_values decimal_separator trim "
-        "guessed rules ignore_changes changes history skip_snapshots",
+        "guessed rules ignore_changes changes history skip_snapshots truncated_when replace_by",
         STOP: "source",
     },
     Column: {NONE: "optional", APPLY: "type source_column format default null_values decimal_separator"},
     History: {APPLY: "valid_from"},
     Rule: {APPLY: "check on_fail"},
     DeletedWhen: {NONE: "optional", APPLY: "column values"},
+    TruncatedWhen: {APPLY: "column values"},
 }
 
 

@@ -94,13 +94,53 @@ def test_a_short_snapshot_stops_the_run_until_it_is_confirmed_or_skipped(snapsho
     assert snapshots.confirmed("would delete").row_count == len(lines[1:])
 
 
-def test_a_snapshot_with_a_malformed_row_deletes_nothing(snapshots):
+@pytest.mark.parametrize("remedy", ["deliver again", "skip", "confirm"])
+@pytest.mark.parametrize("replace_by", [[], ["day"]], ids=["export", "replace_by"])
+def test_a_snapshot_whose_malformed_rows_may_hold_the_keys_that_it_lacks_is_held(site, remedy, replace_by):
+    site.declare({"id": "bigint", "day": "text", "n": "integer"}, files={"snapshot": not replace_by}, history=True)
+    site.silver["replace_by"] = replace_by
+    site.load("id,day,n", "1,a,1", "2,a,2", "3,a,3")
+    file = site.deliver("id,day,n", "1,a,5", "2,a,2,2", "3,a,3")
+    for _ in range(2):
+        site.fails(ConfirmationNeeded, f"{file.name}.* lacks 1 keys .* 1 malformed rows")
+    assert site.rows("id", "n") == [(1, 1), (2, 2), (3, 3)]
+
+    if remedy == "deliver again":
+        site.deliver("id,day,n", "1,a,5", "2,a,2", "3,a,3")
+    elif remedy == "skip":
+        site.silver["skip_snapshots"] = [file.name]
+    assert site.run(confirm=remedy == "confirm").warnings == ()
+    expected = {
+        "deliver again": [(1, 5), (2, 2), (3, 3)],
+        "skip": [(1, 1), (2, 2), (3, 3)],
+        "confirm": [(1, 5), (3, 3)],
+    }
+    assert site.rows("id", "n") == expected[remedy]
+    versions = site.rows("id", "n", "audit__valid_to", table="silver/t__history")
+    assert site.run(mode="rebuild").affected_rows == 0
+    assert site.rows("id", "n", "audit__valid_to", table="silver/t__history") == versions
+
+
+def test_a_malformed_row_holds_nothing_if_the_snapshot_lacks_no_key(snapshots):
     snapshots.load("id,n", "1,1", "2,2")
-    snapshots.deliver("id,n", "1,5", "2,2,2")
+    snapshots.deliver("id,n", "1,5", "3,3,3", "2,2")
     result = snapshots.run()
-    assert counts(result) == {"updated": 1}
-    assert "malformed" in result.warnings[0]
-    assert snapshots.load("id,n", "1,5") == {"unchanged": 1, "deleted": 1}
+    assert (counts(result), result.warnings) == ({"updated": 1, "unchanged": 1}, ())
+
+
+def test_a_footer_that_comes_with_every_snapshot_keeps_no_deleted_key(snapshots):
+    snapshots.load("id,n", "1,1", "2,2", "3,3", "3 rows exported on Mon 2 March")
+    snapshots.deliver("id,n", "1,1", "2,2", "2 rows exported on Tue 3 March")
+    assert counts(snapshots.run(dry_run=True)) == counts(snapshots.run()) == {"unchanged": 2, "deleted": 1}
+    assert snapshots.run(mode="rebuild").affected_rows == 0
+    snapshots.deliver("id,n", "2,2,2", "1,1", "2 rows exported on Wed 4 March")
+    snapshots.fails(ConfirmationNeeded, "lacks 1 keys")
+
+
+def test_a_malformed_last_row_is_no_footer_though_it_comes_twice(snapshots):
+    snapshots.load("id,n", "1,1", "2,2", "3,many,more")
+    snapshots.deliver("id,n", "1,1", "2,many,more")
+    snapshots.fails(ConfirmationNeeded, "lacks 1 keys")
 
 
 def feed(site):

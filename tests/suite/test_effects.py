@@ -35,6 +35,7 @@ TITLES = {
     ia.History: "In `history`",
     ia.Rule: "Of a rule",
     ia.DeletedWhen: "In `deleted_when`",
+    ia.TruncatedWhen: "In `truncated_when`",
 }
 COLUMNS = {"id": "bigint", "n": {"type": "integer"}, "day": {"type": "date"}, "v": "text"}
 SOURCE = {"table": "landed.rows", "key": "id", "cursor": "at", "start": "2020-01-01T00:00:00"}
@@ -101,7 +102,8 @@ EDITS = {
         | {"adopt": True, "on_bad_value": "set_null", "null_values": "-", "decimal_separator": ",", "trim": False}
         | {"target_table": "silver.new", "columns": COLUMNS | {"op": "text"}, "ignore_changes": "v", "changes": True}
         | {"skip_snapshots": "20261002T0001_0001.csv", "source": "other", "key": ["id", "n"], "order_by": "day"}
-        | {"sql": "SELECT * FROM bronze.t", "deleted_when": None, "history": None, "rules": {}, "guessed": True},
+        | {"sql": "SELECT * FROM bronze.t", "deleted_when": None, "history": None, "rules": {}, "guessed": True}
+        | {"replace_by": "day", "truncated_when": {"column": "op", "values": "T"}},
     ),
     ia.Column: (
         "files",
@@ -112,9 +114,14 @@ EDITS = {
     ia.History: ("files", "silver.t.history", {"valid_from": "day"}),
     ia.Rule: ("files", "silver.t.rules.positive", {"check": "n > 1", "on_fail": "warn"}),
     ia.DeletedWhen: ("files", "silver.t.deleted_when", {"optional": True, "column": "region", "values": "X"}),
+    ia.TruncatedWhen: ("truncates", "silver.t.truncated_when", {"column": "region", "values": "X"}),
 }
 # The edits that need another Bronze or another block than the rest of their model's, or that take a setting's place.
-OTHER_KIND = {(ia.Silver, "order_by"): "files", (ia.Python, "snapshot"): "whole"}
+OTHER_KIND = {
+    (ia.Silver, "order_by"): "files",
+    (ia.Silver, "truncated_when"): "files",
+    (ia.Python, "snapshot"): "whole",
+}
 OTHER_PLACE = {(ia.Column, "format"): "silver.t.columns.day"}
 # Read with these values the files would lose their rows, so the run stops. Another test gives them values that fit.
 LOSES_ROWS = {(ia.Files, name) for name in ("format", "delimiter", "skip_rows", "column_names", "records", "sheet")}
@@ -175,6 +182,8 @@ def loaded(tmp_path_factory):
         files["pattern"] = ["**", "*.xlsx"]
         site.declare(COLUMNS, bronze=bronze, files=files, deleted_when={"column": "op"})
         site.silver.update(history={}, rules={"positive": {"check": "n > 0"}})
+        if kind == "truncates":
+            site.silver["truncated_when"] = {"column": "op", "values": "T"}
         site.config["schemas"] = {}
         site.config["bronze"]["other"] = {"files": {"path": "landing", **files}}
         site.deliver().write_bytes("id,n,day,v,op\n1,2,2026-01-01,é,\n".encode("cp1252"))

@@ -97,8 +97,22 @@ def test_debezium(init, kind):
     created = datetime(2026, 1, 1, microsecond=1)
     assert silver("id", "email", "created_at") == [(1, None, created), (3, "c", created)]
     late = [(2, "u", 1, "late"), (11, "u", 2, "late"), (13, "d", 3, None), (14, "c", 3, "back")]
-    deliver({"2.jsonl": events(*late, **form), "3.jsonl": events((15, "t", None, None), **form)})
-    assert silver("id", "email", rejected=1) == [(1, None), (3, "back")]
+    deliver({"2.jsonl": events(*late, **form), "3.jsonl": events((8, "t", None, None), **form)})
+    assert silver("id", "email") == [(1, None), (3, "back")]
+    deliver({"4.jsonl": events((11, "t", None, None), **form)})
+    assert silver("id", "email") == [(3, "back")]
+
+
+def test_a_truncate_stops_a_table_that_does_not_declare_it(init):
+    init({"0.jsonl": events((1, "r", 1, "a"), (2, "r", 2, "b"))})
+    declared = PIPELINE.read_text()
+    PIPELINE.write_text(re.sub(".*truncated_when.*\n", "", declared))
+    assert silver("id") == [(1,), (2,)]
+    deliver({"1.jsonl": events((3, "t", None, None), (4, "c", 1, "c"))})
+    with pytest.raises(RunFailed, match=re.escape("Set `truncated_when: {column: op, values: [t]}`")):
+        Pipeline.from_yaml(PIPELINE).run(confirm=True)
+    PIPELINE.write_text(declared)
+    assert silver("id", "email") == [(1, "c")]
 
 
 def test_a_value_that_debezium_left_out_does_not_overwrite_the_real_one(init):
@@ -113,10 +127,10 @@ def test_a_delete_does_not_make_half_of_a_key_pass_for_all_of_it(init):
 
 
 @pytest.mark.exhaustive
-def test_each_topic_is_a_table_and_a_truncate_is_told_of(init):
+def test_each_topic_is_a_table_and_an_event_without_a_row_is_told_of(init):
     files = {"db.teas/0.json": events((1, "c", 1, "a"), table="teas")}
-    files["db.people/0.json"] = events((2, "c", 2, "b"), (3, "t", None, None), table="people")
-    assert "such as a truncate: 1" in init(files)
+    files["db.people/0.json"] = events((2, "c", 2, "b"), (3, "m", None, None), table="people")
+    assert "such as a message: 1" in init(files)
     assert list(proposed()["silver"]) == ["db_people", "db_teas"]
     assert silver("id", table="db_teas", rejected=1) == [(1,)]
 
@@ -330,6 +344,55 @@ def test_daily_reports_can_be_keyed_by_the_files_date(init, first):
     days = date(2026, 3, 1), date(2026, 3, 2)
     rows = [(days[0], "A", 1), (days[0], "B", 6), (days[1], "A", 2), (days[1], "B", 7)]
     assert silver("file_date", first, "cases") == rows
+    deliver({"2026-03-01_corrected.csv": f"{first},cases\nA,1\nC,6\n"})
+    assert silver("file_date", first, "cases") == [rows[0], (days[0], "C", 6), *rows[2:]]
+
+
+SALES = {f"sales_2026-03-0{day}.csv": f"shop,amount\nA,{day}\nA,{day}\nB,7\n" for day in (1, 2)}
+
+
+@pytest.mark.parametrize(
+    ("answer", "corrected"), [("file_date", "sales_2026-03-01_v2.csv"), ("none", "sales_2026-03-01.csv")]
+)
+def test_daily_reports_that_no_column_keys_are_offered_both_no_key_and_the_files_date(init, answer, corrected):
+    assert f"--key customers={answer}" in asked(init, SALES)
+    init({}, "--key", answer, "--snapshot", "no")
+    assert proposed()["silver"]["customers"]["key"] == []
+    assert silver("shop", "amount") == [("A", 1), ("A", 1), ("A", 2), ("A", 2), ("B", 7), ("B", 7)]
+    deliver({corrected: "shop,amount\nA,1\nB,8\n"})
+    assert silver("shop", "amount") == [("A", 1), ("A", 2), ("A", 2), ("B", 7), ("B", 8)]
+
+
+def test_files_that_share_a_date_do_not_replace_each_other(init):
+    files = {f"2026-03-01_{part}.csv": f"shop,amount\n{part}a,1\n{part}b,2\n" for part in (1, 2)}
+    assert "--key customers=file_date" not in asked(init, files)
+    init({}, "--key", "file_date,shop")
+    assert len(silver()) == 4
+
+
+def test_exports_without_a_key_are_asked_about(init):
+    files = {"20260301.csv": "shop,amount\nA,1\nA,1\nB,2\n", "20260302.csv": "shop,amount\nA,1\nB,2\nB,2\n"}
+    assert "--snapshot customers=yes" in asked(init, files, "--key", "none")
+    init({}, "--key", "none", "--snapshot", "yes")
+    assert silver() == [("A", 1), ("B", 2), ("B", 2)]
+
+
+def test_the_recipe_for_daily_reports(init):
+    use_recipe(3)
+    deliver({f"cases_2026-03-0{day}.csv": f"country,cases\nChad,{day}\nTurkey,5\n" for day in (1, 2)}, "landing/cases")
+    assert silver("country", "cases", table="cases") == [("Chad", 1), ("Chad", 2), ("Turkey", 5), ("Turkey", 5)]
+    deliver({"cases_2026-03-01_corrected.csv": "country,cases\nChad,1\nTürkiye,5\n"}, "landing/cases")
+    assert silver("country", "cases", table="cases") == [("Chad", 1), ("Chad", 2), ("Turkey", 5), ("Türkiye", 5)]
+
+
+def test_the_recipe_for_an_event_log(init):
+    use_recipe(4)
+    click = '{"at": "2026-03-01 09:00:00", "page": "home"}\n'
+    for lines in (2, 3):
+        deliver({"clicks.jsonl": click * lines}, "landing/clicks")
+        assert silver("page", table="clicks") == [("home",)] * lines
+    deliver({"clicks.jsonl": click.replace("home", "cart")}, "landing/clicks")
+    assert silver("page", table="clicks") == [("cart",), ("home",), ("home",), ("home",)]
 
 
 def test_reports_of_one_row_and_without_a_date_can_be_keyed_by_their_path(init):

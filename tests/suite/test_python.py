@@ -25,6 +25,7 @@ from incremental_assets import (
     IncrementalError,
     Pipeline,
     Python,
+    RunFailed,
     build_definitions,
 )
 from incremental_assets.core.errors import TransientError
@@ -299,11 +300,12 @@ def test_rows_that_cannot_be_stored_are_rejected_and_delete_nothing(feed, monkey
     feed.give(rows(1, 2, 3, 4))
     frames = [pd.DataFrame({"id": [id], "v": pd.Series([v], dtype=object)}) for id, v in ((3, "\0"), (4, "\ud800"))]
     wide = rows(5, v="x" * 4001) if feed.config["warehouse"]["type"] in ("duckdb", "oracle") else []
-    assert feed.give(rows(1), rows(2, v="a\0"), frames, wide) == {"unchanged": 1}
+    with pytest.raises(RunFailed, match=r"lacks 3 keys .* malformed rows") as held:
+        feed.give(rows(1), rows(2, v="a\0"), frames, wide)
     reasons = ["holds a NUL character"] * 2 + ["holds half of a surrogate pair"]
     reasons += ["has a field of more than 4000 bytes, the warehouse's limit"] * len(wide)
     assert feed.rows("audit__line", "audit__reason", table="bronze/t__rejects") == list(enumerate(reasons, 2))
-    assert (feed.loaded.rejected_rows, len(feed.rows())) == (len(reasons), 4)
+    assert (held.value.results["bronze/t"].rejected_rows, len(feed.rows())) == (len(reasons), 4)
 
 
 class Colour(enum.Enum):

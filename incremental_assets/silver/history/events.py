@@ -11,22 +11,33 @@ from incremental_assets.core.types import TIMESTAMP
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import COUNTED, FAULT, INFERRED, IS_DELETE, RANK, SNAPSHOT
 from incremental_assets.silver.history.layout import HistoryLayout
-from incremental_assets.silver.steps import rank
-from incremental_assets.silver.steps.snapshots import CAPTURED, INTACT, LOADED, PATH, Snapshots
+from incremental_assets.silver.steps import rank, truncates
+from incremental_assets.silver.steps.delivered import DeliveredSnapshots
+from incremental_assets.silver.steps.snapshots import (
+    CAPTURED,
+    FRESH,
+    INTACT,
+    LOADED,
+    PATH,
+    Snapshots,
+    precedes,
+    qualified,
+)
 from incremental_assets.sql.dialect import Dialect, Table
 from incremental_assets.sql.expressions import flag, same_key, select_list
 
 TIME = "audit__time"  # from when the event holds
 SINCE = "audit__since"  # of the only event that was fetched of its version: when that version began
 IS_STAGED = "audit__is_new"  # 1 for an event that this merge has read from Bronze
-_NEXT_CAPTURE = "audit__next_capture"
-_NEXT_SNAPSHOT = "audit__next_snapshot"
+IS_TRUNCATED = "audit__is_truncated"  # 1 for a delete by a truncate. It is not stored, since the truncate is.
+_HAS_NEXT = "audit__has_next"
+_ABSENT_FROM = "audit__absent_from"
 _FOUND = "audit__found"
 
 
 @dataclass(frozen=True)
 class Events:
-    """Builds the SELECTs. `snapshots` number the rows of a table that is merged from snapshots."""
+    """Builds the SELECTs. The `snapshots` end the versions of the keys that they lack."""
 
     layout: HistoryLayout
     snapshots: Snapshots | None
@@ -36,16 +47,23 @@ class Events:
         return self.layout.plan.dialect
 
     @property
+    def delivered(self) -> DeliveredSnapshots | None:
+        """The snapshots, if they are deliveries. Those number the events."""
+        return self.snapshots if isinstance(self.snapshots, DeliveredSnapshots) else None
+
+    @property
     def columns(self) -> list[str]:
         """The columns of an event."""
-        of_snapshot = [CAPTURED, SNAPSHOT] if self.snapshots else []
+        of_snapshot = []
+        if self.snapshots:
+            of_snapshot = [CAPTURED, SNAPSHOT] if self.delivered else [IS_TRUNCATED]
         return [*self.layout.superseded, IS_STAGED, *of_snapshot, TIME, SINCE]
 
     def order(self) -> str:
         """Return the ORDER BY of a key's events, under the alias `m`. It is the merge's order."""
         quote = self._dialect.quote
         terms = [*rank.version_order(self.layout.plan), quote(IS_STAGED)]
-        if self.snapshots:
+        if self.delivered:
             terms = [quote(CAPTURED), quote(SNAPSHOT), *terms]
         return ", ".join(f"{term} NULLS FIRST" for term in terms)
 
@@ -65,7 +83,7 @@ class Events:
         key = self.layout.plan.key
         if identity is None:
             identity = [*key, *self.layout.origin]
-            if self.snapshots:  # a snapshot's events have its capture time in place of their own
+            if self.delivered:  # a snapshot's events have its capture time in place of their own
                 identity.remove(names.INGESTED)
         on = []
         for name in identity:
@@ -124,11 +142,13 @@ class Events:
         columns[IS_STAGED] = "0"
         relation = f"({rows}) e"
         captured = columns[names.INGESTED]
-        if self.snapshots:
-            relation += f" LEFT JOIN {self.snapshots.relation} n ON {self.snapshots.holds('e', 'n')}"
+        if self.delivered:
+            relation += f" LEFT JOIN {self.delivered.relation} n ON {self.delivered.holds('e', 'n')}"
             captured = f"COALESCE(n.{dialect.quote(CAPTURED)}, {captured})"
             columns[CAPTURED] = captured
             columns[SNAPSHOT] = f"COALESCE(n.{dialect.quote(SNAPSHOT)}, 0)"
+        elif self.snapshots:
+            columns[IS_TRUNCATED] = "0"
         values = columns | dict(given)
         is_missed = self.layout.is_missed(
             is_delete=values[IS_DELETE], inferred=values[INFERRED], valid_from=values[self.layout.valid_from]
@@ -154,52 +174,60 @@ class Events:
         quote = dialect.quote
         values = {name: dialect.cast("NULL", column_type) for name, column_type in self.layout.superseded.items()}
         values |= {name: f"f.{quote(name)}" for name in self.layout.plan.key}
-        values |= {
-            IS_DELETE: "1",
-            INFERRED: "1",
-            names.INGESTED: f"s.{quote(CAPTURED)}",
-            names.UPDATED: f"s.{quote(LOADED)}",
-            names.SOURCE_FILE: f"s.{quote(PATH)}",
-        }
-        return self.of_stored(
+        values[IS_DELETE] = "1"
+        if self.delivered:
+            values |= {
+                INFERRED: "1",
+                names.INGESTED: f"s.{quote(CAPTURED)}",
+                names.UPDATED: f"s.{quote(LOADED)}",
+                names.SOURCE_FILE: f"s.{quote(PATH)}",
+            }
+            given = {}
+        else:  # a truncate is a row, and is dated as a delete's would be
+            values |= {name: f"s.{quote(name)}" for name in truncates.stored_columns(self.layout.plan)}
+            values |= {INFERRED: "0", FRESH: f"s.{quote(FRESH)}"}
+            given = {IS_STAGED: f"e.{quote(FRESH)}", IS_TRUNCATED: "1"}
+        absences = (
             f"SELECT {select_list(dialect, values)} FROM ({self._first_absences(snapshots, events, staged)}) f "
-            f"JOIN {snapshots.each} s ON s.{quote(SNAPSHOT)} = f.{quote(SNAPSHOT)}"
+            f"JOIN {snapshots.each} s ON s.{quote(SNAPSHOT)} = f.{quote(_ABSENT_FROM)}"
         )
+        return self._select(absences, given)
 
     def _first_absences(self, snapshots: Snapshots, events: Table, staged: Table) -> str:
         """Return a SELECT of the key and of the first snapshot that lacks it, for each gap between its `events`.
 
         A snapshot that holds the key as a rejected row does not lack it.
         """
+        plan = self.layout.plan
         dialect = self._dialect
         quote = dialect.quote
-        key = self.layout.plan.key
-        captured = quote(CAPTURED)
+        order = snapshots.order
         number = quote(SNAPSHOT)
-        next_capture = quote(_NEXT_CAPTURE)
-        next_number = quote(_NEXT_SNAPSHOT)
-        window = f"OVER (PARTITION BY {dialect.listed(key)} ORDER BY {self.order()})"
-        pairs = (
-            f"SELECT {dialect.listed([*key, CAPTURED, SNAPSHOT, IS_DELETE])}, "
-            f"LEAD({captured}) {window} AS {next_capture}, LEAD({number}) {window} AS {next_number} FROM {events} m"
-        )
-        gaps = (
-            f"SELECT * FROM ({pairs}) p WHERE {quote(IS_DELETE)} = 0 AND {number} < {snapshots.count} "
-            f"AND ({next_number} IS NULL OR {next_number} = 0 OR {next_number} > {number} + 1)"
-        )
-        # An event of a snapshot that is not numbered has the number 0, so the capture time comes first.
-        is_after = f"n.{captured} > g.{captured} OR (n.{captured} = g.{captured} AND n.{number} > g.{number})"
-        is_before_next = (
-            f"g.{next_capture} IS NULL OR n.{captured} < g.{next_capture} "
-            f"OR (n.{captured} = g.{next_capture} AND n.{number} < g.{next_number})"
-        )
-        rejected = (
-            f"SELECT DISTINCT {dialect.listed([*key, SNAPSHOT])} FROM {staged} r WHERE {quote(FAULT)} IS NOT NULL"
-        )
+        has_next = quote(_HAS_NEXT)
+        next_names = {name: f"audit__next_{position}" for position, name in enumerate(order)}
+        window = f"OVER (PARTITION BY {dialect.listed(plan.key)} ORDER BY {self.order()})"
+        columns = {name: quote(name) for name in (*plan.key_and_scope, *order, IS_DELETE)}
+        columns |= {next_names[name]: f"LEAD({quote(name)}) {window}" for name in order}
+        columns[_HAS_NEXT] = f"LEAD(1) {window}"
+        gaps = f"SELECT * FROM (SELECT {select_list(dialect, columns)} FROM {events} m) p WHERE {quote(IS_DELETE)} = 0"
+
+        place = qualified(dialect, "n", order)
+        is_after = precedes(dialect, order, earlier=qualified(dialect, "g", order), later=place)
+        is_before = precedes(dialect, order, earlier=place, later=[f"g.{quote(next_names[name])}" for name in order])
+        joins = f"JOIN {snapshots.each_in_scope} n ON {snapshots.in_scope('n', 'g')}"
+        lacks_key = f"n.{quote(INTACT)} = 1 AND {is_after} AND (g.{has_next} IS NULL OR {is_before})"
+        if self.delivered:
+            next_number = quote(next_names[SNAPSHOT])
+            gaps += (
+                f" AND {number} < {self.delivered.count} "
+                f"AND ({has_next} IS NULL OR {next_number} = 0 OR {next_number} > {number} + 1)"
+            )
+            key_and_number = dialect.listed([*plan.key, SNAPSHOT])
+            rejected = f"SELECT DISTINCT {key_and_number} FROM {staged} r WHERE {quote(FAULT)} IS NOT NULL"
+            on = same_key(dialect, plan.key, left="h", right="g")
+            joins += f" LEFT JOIN ({rejected}) h ON {on} AND h.{number} = n.{number}"
+            lacks_key += f" AND h.{number} IS NULL"
         return (
-            f"SELECT {dialect.listed(key, 'g')}, MIN(n.{number}) AS {number} "
-            f"FROM ({gaps}) g CROSS JOIN {snapshots.each} n "
-            f"LEFT JOIN ({rejected}) h ON {same_key(dialect, key, left='h', right='g')} AND h.{number} = n.{number} "
-            f"WHERE n.{quote(INTACT)} = 1 AND ({is_after}) AND ({is_before_next}) AND h.{number} IS NULL "
-            f"GROUP BY {dialect.listed([*key, CAPTURED, SNAPSHOT], 'g')}"
+            f"SELECT {dialect.listed(plan.key, 'g')}, MIN(n.{number}) AS {quote(_ABSENT_FROM)} "
+            f"FROM ({gaps}) g {joins} WHERE {lacks_key} GROUP BY {dialect.listed([*plan.key, *order], 'g')}"
         )

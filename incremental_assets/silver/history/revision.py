@@ -14,7 +14,7 @@ from incremental_assets.silver.history.stored import StoredEvents
 from incremental_assets.silver.schema_evolution import KEY_READING
 from incremental_assets.silver.scope import Reads
 from incremental_assets.silver.steps.decide import Decision
-from incremental_assets.silver.steps.snapshots import Snapshots
+from incremental_assets.silver.steps.delivered import DeliveredSnapshots
 from incremental_assets.silver.steps.stage import AllOfBronze
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, same_key
@@ -57,7 +57,7 @@ class Reviser:
         staged = f"SELECT * FROM {decision.staged}"
         withdrawn = decision.withdrawn
         if decision.scope.rebuild:
-            kept = stored.absences(decision.snapshots)
+            kept = stored.absences(decision.delivered)
             dropped: list[str] = []
             if decision.change.rekeys or decision.change.redefined & {"source", KEY_READING}:
                 dropped = kept  # they are absences of other keys
@@ -68,7 +68,7 @@ class Reviser:
             )
         else:
             kept = [events.not_among(rows, staged) for rows in stored.rows(withdrawn)]
-            kept += stored.absences(decision.snapshots, forgotten=True, withdrawn=withdrawn)
+            kept += stored.absences(decision.delivered, forgotten=True, withdrawn=withdrawn)
             kept += stored.seeds(self.db, events, staged, decision=decision)
         selects = [events.of_staged(events.accepted(decision.staged)), *map(events.of_stored, kept)]
         return self._revision(events, selects, staged=decision.staged, keys=None, replaced=stored.history)
@@ -79,7 +79,7 @@ class Reviser:
         events = Events(stored.layout, bronze.snapshots)
         accepted = events.accepted(bronze.staged)
         kept = [events.not_among(rows, accepted) for rows in stored.rows()]
-        kept += stored.absences(bronze.snapshots, forgotten=True, withdrawn=bronze.withdrawn)
+        kept += stored.absences(events.delivered, forgotten=True, withdrawn=bronze.withdrawn)
         selects = [events.of_staged(accepted), *map(events.of_stored, kept)]
         if self.decision.scope.reads is Reads.REJECTS:  # Bronze may have lost the rows that are replayed
             replayed = events.not_among(events.accepted(self.decision.staged), accepted)
@@ -91,8 +91,7 @@ class Reviser:
         layout = self.stored.layout
         dialect = self.db.dialect
         appends = dialect.quote(APPENDS)
-        snapshots = self.decision.snapshots
-        events = Events(layout, snapshots)
+        events = Events(layout, self.decision.snapshots)
         accepted = events.accepted(self.decision.staged)
         keys = self.db.work("touched", self._touched_keys(accepted))
         join_keys = f"JOIN {keys} k ON {same_key(dialect, layout.plan.key, left='k', right='s')}"
@@ -108,7 +107,7 @@ class Reviser:
         if revisits:
             versions = events.not_among(versions, accepted, self._row_identity())
             superseded = events.not_among(superseded, accepted, self._row_identity())
-        new = f"SELECT s.* FROM ({accepted}) s {join_keys}" if snapshots else accepted
+        new = f"SELECT s.* FROM ({accepted}) s {join_keys}" if events.delivered else accepted
         selects = [
             events.of_staged(new),
             events.of_versions(versions, alone=f"e.{appends} = 1"),
@@ -131,9 +130,14 @@ class Reviser:
         key = layout.plan.key
         dialect = self.db.dialect
         quote = dialect.quote
-        if self.decision.snapshots:
-            rows = self._changed_keys(accepted, self.decision.snapshots)
+        if self.decision.delivered:
+            rows = self._changed_keys(accepted, self.decision.delivered)
             comes_later = f"h.{quote(key[0])} IS NOT NULL" if layout.folds else "1 = 0"
+        elif self.decision.snapshots and self.decision.snapshots.any_fresh:  # a truncate may fall in any key's past
+            rows = " UNION ".join(
+                f"SELECT {dialect.listed(key)} FROM ({each}) a" for each in (accepted, self.stored.history)
+            )
+            comes_later = "1 = 0"
         else:
             rows = accepted
             comes_later = self._is_after(layout.lead, f"h.{quote(layout.lead)}")
@@ -151,7 +155,7 @@ class Reviser:
         value = dialect.ordered(f"s.{dialect.quote(column)}", self.stored.layout.superseded[column])
         return f"{value} > {stored_value}"
 
-    def _changed_keys(self, accepted: str, snapshots: Snapshots) -> str:
+    def _changed_keys(self, accepted: str, snapshots: DeliveredSnapshots) -> str:
         """Return a SELECT of the keys that snapshots may change. Most rows change nothing, as Silver has found."""
         quote = self.db.dialect.quote
         key = self.db.dialect.listed(self.stored.layout.plan.key)
@@ -165,7 +169,7 @@ class Reviser:
         self, events: Events, selects: Sequence[str], *, staged: Table, keys: Table | None, replaced: str | None
     ) -> Revision:
         rows = events.with_absences(self.db, selects, staged)
-        snapshots = self.decision.snapshots
+        snapshots = self.decision.delivered
         return Revision(
             events=events,
             rows=rows,

@@ -16,7 +16,8 @@ from incremental_assets.silver.history.events import Events
 from incremental_assets.silver.history.layout import HISTORY, SUPERSEDED, HistoryLayout
 from incremental_assets.silver.steps import read
 from incremental_assets.silver.steps.decide import Decision
-from incremental_assets.silver.steps.snapshots import INTACT, Snapshots
+from incremental_assets.silver.steps.delivered import DeliveredSnapshots
+from incremental_assets.silver.steps.snapshots import INTACT
 from incremental_assets.sql.dialect import Fields
 from incremental_assets.sql.expressions import same_key, select_as, select_list
 from incremental_assets.state.run import Run
@@ -60,7 +61,7 @@ class StoredEvents:
         return [f"SELECT r.* FROM ({select}) r LEFT JOIN {withdrawn} x ON {on} WHERE {counts}" for select in selects]
 
     def absences(
-        self, snapshots: Snapshots | None, *, forgotten: bool = False, withdrawn: str | None = None
+        self, snapshots: DeliveredSnapshots | None, *, forgotten: bool = False, withdrawn: str | None = None
     ) -> list[str]:
         """Return SELECTs of the absences that Bronze cannot show again, since it has lost rows of their snapshots.
 

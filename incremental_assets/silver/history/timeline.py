@@ -3,7 +3,7 @@
 from incremental_assets.core import names
 from incremental_assets.core.types import TEXT
 from incremental_assets.silver.columns import DELETE_HASH, INFERRED, IS_DELETE
-from incremental_assets.silver.history.events import SINCE, TIME, Events
+from incremental_assets.silver.history.events import IS_TRUNCATED, SINCE, TIME, Events
 from incremental_assets.silver.history.layout import SEEN
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.steps.snapshots import CAPTURED
@@ -33,7 +33,7 @@ def to_store(events: Events, rows: str) -> str:
     }
     if layout.folds:
         is_kept = f"{quote(SHOWN)} = 1 OR ({counts} AND {quote(_STARTS)} = 1 AND {quote(IS_DELETE)} = 1)"
-    elif events.snapshots:  # the next snapshot's copy of a row takes its place
+    elif events.delivered:  # the next snapshot's copy of a row takes its place
         is_repeated = [f"LEAD({quote(name)}) OVER ({_window(plan)}) = {quote(name)}" for name in (names.ROW_HASH, TIME)]
         columns[_SPARE] = flag(" AND ".join(is_repeated))
         is_kept = f"{quote(_SPARE)} = 0"
@@ -41,10 +41,12 @@ def to_store(events: Events, rows: str) -> str:
         is_kept = counts
     else:
         is_kept = "1 = 1"
+    if IS_TRUNCATED in events.columns:
+        is_kept += f" AND {quote(IS_TRUNCATED)} = 0"
     dated = f"SELECT b.*, {select_list(dialect, columns)} FROM ({_with_bounds(events, rows)}) b"
 
     stored = {name: quote(name) for name in (*layout.superseded, names.VALID_FROM, names.VALID_TO, SEEN, SHOWN)}
-    if events.snapshots:
+    if events.delivered:
         stored[names.INGESTED] = quote(CAPTURED)
     if not layout.folds:
         return f"SELECT {select_list(dialect, stored)} FROM ({dated}) v WHERE {is_kept}"
@@ -139,7 +141,7 @@ def _with_capture_times(events: Events, rows: str, window: str) -> str:
 def _captured(events: Events) -> str:
     """Return SQL for an event's capture time, in the type of `valid_from`. Without one it keeps its time."""
     quote = events.layout.plan.dialect.quote
-    captured = quote(CAPTURED if events.snapshots else names.INGESTED)
+    captured = quote(CAPTURED if events.delivered else names.INGESTED)
     return f"COALESCE({events.layout.as_valid_from(captured)}, {quote(TIME)})"
 
 

@@ -10,6 +10,7 @@ from incremental_assets.silver.outputs.current import CurrentOutput
 from incremental_assets.silver.outputs.history import HistoryOutput, SupersededOutput
 from incremental_assets.silver.outputs.rejects import RejectsOutput
 from incremental_assets.silver.outputs.tombstones import TombstonesOutput
+from incremental_assets.silver.outputs.truncates import TruncatesOutput
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.counts import Probe, probes
 from incremental_assets.state.model import State
@@ -21,6 +22,7 @@ __all__ = ["OUTPUTS", "Judged", "Output", "declared_suffixes", "output_probes"]
 OUTPUTS: list[type[Output]] = [
     RejectsOutput,
     TombstonesOutput,
+    TruncatesOutput,
     ChangesOutput,
     HistoryOutput,
     SupersededOutput,

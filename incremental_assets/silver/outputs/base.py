@@ -18,6 +18,7 @@ from incremental_assets.silver.rejects.closing import Verdicts
 from incremental_assets.silver.schema_evolution import SchemaChange
 from incremental_assets.silver.scope import MergeScope
 from incremental_assets.silver.steps.count import DecisionCounts
+from incremental_assets.silver.steps.snapshots import Snapshots
 from incremental_assets.sql.dialect import Fields, Table
 from incremental_assets.sql.script import Script
 from incremental_assets.state.counts import Count
@@ -39,6 +40,7 @@ class Judged:
     decided: str  # a relation with one row for each key that the merge has something to say about
     counts: DecisionCounts
     repeated: int  # the rows by which Silver repeats the keys that were decided
+    snapshots: Snapshots | None  # that the merge has gone by
     rejected: Table | None  # the new rejects, with their reasons
     verdicts: Verdicts | None  # which rejects are open
     revised: Revision | None  # what becomes of the history, if the table keeps one

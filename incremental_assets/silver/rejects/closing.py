@@ -2,7 +2,7 @@
 
 `candidates` selects the rejects that were open or are new, and `judge` holds them against the `Evidence`. While a table
 has no open reject, and a merge rejects no row, this costs no statement. Each reject meets at most a few versions of its
-key and one snapshot, so that the cost grows only as the rows do.
+key, so that the cost grows only as the rows do.
 
 In the SQL, `c` is a candidate, and `g` a good row of its key.
 """
@@ -15,19 +15,18 @@ from datetime import datetime
 from incremental_assets.core import names
 from incremental_assets.core.types import TEXT
 from incremental_assets.engines import Warehouse
-from incremental_assets.silver.columns import FAULT, OUTRANKED, RANK, SNAPSHOT, TIMESTAMPS
+from incremental_assets.silver.columns import FAULT, OUTRANKED, RANK, TIMESTAMPS
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.rejects.new import ADDED_COLUMNS, REJECT_ID
 from incremental_assets.silver.rejects.stored import CLOSED_BY, CLOSURE, EVERY_ROW, StoredRejects
 from incremental_assets.silver.steps.cast import fast_columns
-from incremental_assets.silver.steps.snapshots import FRESH, Snapshots
+from incremental_assets.silver.steps.snapshots import Snapshots
 from incremental_assets.sql import casts
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, same_key, select_list
 
 IS_NEW = "audit__is_new"  # 1 for a reject that this merge inserts
-_AGE = "audit__age"  # 1 for the newest of a key's rows, or of some snapshots
-_REPEAT = "audit__repeat"  # 1 for the newest of the snapshots that reject a key
+_AGE = "audit__age"  # 1 for the newest of a key's rows
 # The stored values of CLOSED_BY
 _SUPERSEDED = "a newer version"
 _DISMISSED = "dismiss_rejects"
@@ -40,7 +39,6 @@ class Evidence:
     staged: Table | None  # the rows that the merge has read
     stored_versions: Sequence[str]  # SELECTs of Silver's rows and of its tombstones
     snapshots: Snapshots | None
-    old_snapshots: bool  # the stored rejects have not been held against the snapshots that were merged before
     rejudged: StoredRejects | None  # the table, if the merge judges rows of it again. That must not reopen them.
     dismiss: bool  # the user closes all the stored ones
     now: datetime
@@ -92,7 +90,7 @@ def judge(db: Warehouse, plan: Plan, rejects: str, *, evidence: Evidence, irregu
     """Find which of a SELECT of `candidates` are open. The `irregular` columns need the whole cast."""
     dialect = plan.dialect
     kept = [*ADDED_COLUMNS, *TIMESTAMPS, *plan.position, IS_NEW]
-    key_and_order = plan.values_to_cast([*plan.key, *plan.silver.order_by])
+    key_and_order = plan.values_to_cast([*plan.key_and_scope, *plan.silver.order_by])
     typed, _ = casts.apply(
         dialect,
         f"({rejects})",
@@ -102,7 +100,7 @@ def judge(db: Warehouse, plan: Plan, rejects: str, *, evidence: Evidence, irregu
         inputs=plan.raw_identifiers,
     )
     typed_rejects = db.work("open", f"SELECT {dialect.listed([*kept, *key_and_order])} FROM {typed} c")
-    table = db.work("verdicts", _with_closure(plan, typed_rejects, columns=kept, evidence=evidence))
+    table = db.work("verdicts", _with_closure(db, plan, typed_rejects, columns=kept, evidence=evidence))
 
     open_new: Counter[str] = Counter()
     open_stored: Counter[str] = Counter()
@@ -125,14 +123,14 @@ def judge(db: Warehouse, plan: Plan, rejects: str, *, evidence: Evidence, irregu
     )
 
 
-def _with_closure(plan: Plan, rejects: Table, *, columns: Sequence[str], evidence: Evidence) -> str:
+def _with_closure(db: Warehouse, plan: Plan, rejects: Table, *, columns: Sequence[str], evidence: Evidence) -> str:
     """Return a SELECT of some `columns` of the rejects, and of their CLOSURE."""
     dialect = plan.dialect
     quote = dialect.quote
     reject_id = quote(REJECT_ID)
     moot = [_outdated(plan, rejects, versions) for versions in _good_versions(plan, rejects, evidence)]
     if evidence.snapshots:
-        moot += _passed_over(plan, rejects, evidence.snapshots, old_snapshots=evidence.old_snapshots)
+        moot.append(f"SELECT {reject_id} FROM ({evidence.snapshots.select_passed_over(db, rejects)}) o")
     is_moot = "1 = 0"
     relation = f"{rejects} c"
     if moot:  # a join, since PostgreSQL and Oracle may run an IN in a select list once for each row
@@ -234,41 +232,3 @@ def _outdated(plan: Plan, rejects: Table, versions: str) -> str:
         f"JOIN ({versions}) g ON {same_key(dialect, plan.key, left='g', right='c')} "
         f"WHERE CASE {' '.join(cases)} ELSE {is_own_row} END = 1"
     )
-
-
-def _passed_over(plan: Plan, rejects: Table, snapshots: Snapshots, *, old_snapshots: bool) -> list[str]:
-    """Return SELECTs of the rejects that a later snapshot does not repeat. Being the whole table, it is right."""
-    dialect = plan.dialect
-    quote = dialect.quote
-    number = quote(SNAPSHOT)
-    age = quote(_AGE)
-    numbered = (
-        f"SELECT {dialect.listed([*plan.key, REJECT_ID, IS_NEW], 'r')}, COALESCE(s.{number}, 0) AS {number} "
-        f"FROM {rejects} r LEFT JOIN {snapshots.relation} s ON {snapshots.holds('r', 's')}"
-    )
-
-    def compare(*, which_rejects: str, which_snapshots: str) -> str:
-        aged = (
-            f"SELECT {number}, ROW_NUMBER() OVER (ORDER BY {number} DESC) AS {age} "
-            f"FROM {snapshots.each_that_can_decide} n WHERE {which_snapshots}"
-        )
-        # From the newest snapshot back, a key's own count of them keeps step with their age until one lacks it.
-        key = dialect.listed(plan.key, "h")
-        repeats = (
-            f"SELECT {key}, n.{age}, DENSE_RANK() OVER (PARTITION BY {key} ORDER BY n.{age}) AS {quote(_REPEAT)} "
-            f"FROM ({numbered}) h JOIN ({aged}) n ON n.{number} = h.{number}"
-        )
-        unbroken = f"MAX(CASE WHEN {age} = {quote(_REPEAT)} THEN {age} END)"
-        streaks = f"SELECT {key}, {unbroken} AS {age} FROM ({repeats}) h GROUP BY {key}"
-        return (
-            f"SELECT c.{quote(REJECT_ID)} FROM ({numbered}) c "
-            f"LEFT JOIN ({streaks}) h ON {same_key(dialect, plan.key, left='h', right='c')} "
-            f"JOIN ({aged}) n ON n.{age} = COALESCE(h.{age}, 0) + 1 WHERE n.{number} > c.{number} AND {which_rejects}"
-        )
-
-    if old_snapshots:
-        return [compare(which_rejects="1 = 1", which_snapshots="1 = 1")]
-    return [
-        compare(which_rejects=f"c.{quote(IS_NEW)} = 1", which_snapshots="1 = 1"),
-        compare(which_rejects=f"c.{quote(IS_NEW)} = 0", which_snapshots=f"{quote(FRESH)} = 1"),
-    ]

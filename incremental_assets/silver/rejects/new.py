@@ -111,10 +111,11 @@ def _reasons(plan: Plan) -> dict[str, str]:
         for name, cast in plan.casts.items()
         if cast.target.kind != "text"
     }
-    for name in plan.key:
+    for name in plan.key_and_scope:
         # Where no cast can fail, the only fault is to be empty.
         text = casts.to_sql(dialect, plan.value(name), plan.casts[name]).text or "NULL"
-        reasons[name] = f"CASE WHEN {text} IS NULL THEN 'the key is empty' ELSE {reasons.get(name, 'NULL')} END"
+        empty = "the key is empty" if name in plan.key else "it is empty, and `replace_by` needs it"
+        reasons[name] = f"CASE WHEN {text} IS NULL THEN '{empty}' ELSE {reasons.get(name, 'NULL')} END"
     return reasons
 
 

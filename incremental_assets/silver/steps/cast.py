@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 from incremental_assets.core import names
 from incremental_assets.core.types import INTEGER
-from incremental_assets.silver.columns import COUNTED, FAULT, IS_DELETE, NULLED, UNKNOWN_FLAG
+from incremental_assets.silver.columns import COUNTED, FAULT, IS_DELETE, IS_TRUNCATE, NULLED, UNKNOWN_FLAG
 from incremental_assets.silver.plan import Plan
 from incremental_assets.sql import casts
 from incremental_assets.sql.deletes import delete_flag
-from incremental_assets.sql.expressions import flag, select_list
+from incremental_assets.sql.expressions import flag, is_any_of, select_list
 
 _DELETE_FLAG = "audit__delete_flag"  # what the column of `deleted_when` says: 1, 0, or NULL if that is unknown
 
@@ -47,6 +47,8 @@ def cast_rows(plan: Plan, rows: str, *, carried: Sequence[str], fast: Sequence[s
     to_cast = plan.values_to_cast(list(plan.casts))
     if plan.marker:  # among the casts, it is computed once
         to_cast[_DELETE_FLAG] = (_delete_flag(plan), casts.Cast(INTEGER, INTEGER))
+    if silver.truncated_when:
+        to_cast[IS_TRUNCATE] = (_truncate_flag(plan), casts.Cast(INTEGER, INTEGER))
     typed, failed = casts.apply(
         dialect,
         f"({rows})",
@@ -62,8 +64,12 @@ def cast_rows(plan: Plan, rows: str, *, carried: Sequence[str], fast: Sequence[s
     is_delete = _is_delete(plan)
     # A delete need carry nothing but its key and order.
     failed_order = {name: failure for name, failure in failed.items() if name in silver.order_by}
-    failed_others = {name: failure for name, failure in failed.items() if name not in (*plan.key, *silver.order_by)}
-    faults = blame({name: _is_empty(plan, name) for name in plan.key})
+    placing = [*plan.key_and_scope, *silver.order_by]
+    failed_others = {name: failure for name, failure in failed.items() if name not in placing}
+    faults = blame({name: _is_empty(plan, name) for name in plan.key_and_scope})
+    if silver.truncated_when:  # a truncate has no key, and `snapshot_guard` sees to its order
+        kept.append(IS_TRUNCATE)
+        faults.insert(0, f"WHEN c.{dialect.quote(IS_TRUNCATE)} = 1 THEN NULL")
     if plan.marker:
         faults += blame({UNKNOWN_FLAG: f"c.{dialect.quote(_DELETE_FLAG)} IS NULL AND {flag(is_delete)} = 0"})
     if silver.on_bad_value == "reject":
@@ -100,6 +106,15 @@ def _delete_flag(plan: Plan) -> str:
     return delete_flag(plan.dialect, text, silver.deleted_when, null_values=null_values, formats=formats)
 
 
+def _truncate_flag(plan: Plan) -> str:
+    """Return SQL for IS_TRUNCATE."""
+    assert plan.silver.truncated_when
+    if not plan.truncate_marker:  # Bronze has had no delivery yet
+        return "0"
+    text = plan.dialect.trim(plan.field_text(plan.truncate_marker), casts.WHITE_SPACE)
+    return flag(is_any_of(plan.dialect, text, plan.silver.truncated_when.values))
+
+
 def _is_delete(plan: Plan) -> str:
     dialect = plan.dialect
     deletes = []
@@ -107,6 +122,8 @@ def _is_delete(plan: Plan) -> str:
         deletes.append(f"{dialect.quote(names.DELETED)} = {dialect.literal(True)}")
     if plan.marker:
         deletes.append(f"c.{dialect.quote(_DELETE_FLAG)} = 1")
+    if plan.silver.truncated_when:
+        deletes.append(f"c.{dialect.quote(IS_TRUNCATE)} = 1")
     return " OR ".join(deletes) or "1 = 0"
 
 

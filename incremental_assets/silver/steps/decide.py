@@ -33,7 +33,9 @@ from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.schema_evolution import Alteration, SchemaChange
 from incremental_assets.silver.scope import MergeScope, Reads
 from incremental_assets.silver.steps import count, read
+from incremental_assets.silver.steps.delivered import DeliveredSnapshots
 from incremental_assets.silver.steps.snapshots import CAPTURED, FRESH, LOADED, Snapshots
+from incremental_assets.sources.loads import Extent
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import concatenated, flag, same_key, select_list
 
@@ -65,9 +67,14 @@ class Decision:
     withdrawn: str | None  # a relation of the loads whose files have been read again
     reread: str | None  # a relation of the update timestamps of which Bronze lacks only withdrawn rows
 
+    @property
+    def delivered(self) -> DeliveredSnapshots | None:
+        """The snapshots, if they are deliveries."""
+        return self.snapshots if isinstance(self.snapshots, DeliveredSnapshots) else None
+
     def select(self) -> str:
         """Return the SELECT of the winners, and then of the deletes that have no row."""
-        has_fresh_snapshot = self.snapshots is not None and self.snapshots.newest_fresh is not None
+        has_fresh_snapshot = self.snapshots is not None and self.snapshots.any_fresh
         if self.current and (self.bronze_versions or has_fresh_snapshot):
             return f"{self._winners()} UNION ALL {self._vanished(self.current)}"
         return self._winners()
@@ -209,11 +216,11 @@ class Decision:
             is_stale += f" OR (w.{quote(OUTRANKED)} = 1{tied})"
         is_settled = "1 = 0"
         if self.snapshots:
-            join, decider = self.snapshots.decider("w")
-            joins += join
-            is_stale += f" OR w.{quote(SNAPSHOT)} < {decider}"
-            # The deciding snapshot, not the row's own timestamps, keeps older ones out.
-            is_settled = f"w.{quote(SNAPSHOT)} = {decider}"
+            decider = self.snapshots.decider("w")
+            joins += decider.joins
+            is_stale += f" OR {self.snapshots.outdates('w', decider)}"
+            if plan.extent is Extent.TABLE:  # the deciding snapshot, not the row's own timestamps, keeps older ones out
+                is_settled = f"w.{quote(SNAPSHOT)} = {decider.number}"
 
         is_delete = f"w.{quote(IS_DELETE)} = 1"
         is_live = f"t.{quote(_FOUND)} = 1"
@@ -284,34 +291,38 @@ class Decision:
                     columns[name] = f"CASE WHEN {is_delete} THEN t.{quote(name)} ELSE w.{quote(name)} END"
         return columns
 
+    def _placing_columns(self) -> list[str]:
+        """Return the columns of a winner that say whether its key is gone."""
+        if self.delivered:
+            return [*self.plan.key_and_scope, RANK, SNAPSHOT]
+        return [*self.plan.key, RANK, *(self.snapshots.order if self.snapshots else ())]
+
     def _vanished(self, current: str) -> str:
         """Return a SELECT of the deletes of rows that are absent from a new snapshot, or that a full merge lacks."""
         plan = self.plan
         dialect = plan.dialect
         quote = dialect.quote
         columns = {name: f"t.{quote(name)}" for name in [*plan.schema, *TIMESTAMPS]}
-        winner_columns = [*plan.key, RANK, SNAPSHOT] if self.snapshots else [*plan.key, RANK]
-        winners = f"SELECT {dialect.listed(winner_columns)} FROM {self.staged} WHERE {quote(RANK)} = 1"
+        winners = f"SELECT {dialect.listed(self._placing_columns())} FROM {self.staged} WHERE {quote(RANK)} = 1"
         joins = f" LEFT JOIN ({winners}) w ON {same_key(dialect, plan.key, left='w', right='t')}"
         is_gone = f"w.{quote(RANK)} IS NULL"
         is_absent = "1 = 0"  # from a fresh snapshot that is later than the row
 
         if self.snapshots:
-            join, decider = self.snapshots.decider("t")
-            joins += f"{join} LEFT JOIN {self.snapshots.each} n ON n.{quote(SNAPSHOT)} = {decider}"
-            is_gone = f"({is_gone} OR w.{quote(SNAPSHOT)} < {decider})"
-            if self.snapshots.purged:  # that a key is not among the rows that are left of one says nothing
-                is_gone += f" AND {decider} NOT IN ({', '.join(map(str, self.snapshots.purged))})"
-            captured = f"n.{quote(CAPTURED)}"
-            loaded = f"n.{quote(LOADED)}"
-            ingested = columns[names.INGESTED]
-            updated = columns[names.UPDATED]
-            is_later = (
-                f"{ingested} IS NULL OR {captured} > {ingested} OR ({captured} = {ingested} AND {loaded} > {updated})"
-            )
-            is_absent = f"n.{quote(FRESH)} = 1 AND ({is_later})"
-            columns[names.INGESTED] = f"CASE WHEN {is_absent} THEN {captured} ELSE {ingested} END"
-            columns[names.UPDATED] = f"CASE WHEN {is_absent} THEN {loaded} ELSE {updated} END"
+            # A key that has moved is in the scope of its newest row.
+            movable = [name for name in plan.snapshot_scope if name not in plan.key]
+            scope = {name: f"COALESCE(w.{quote(name)}, t.{quote(name)})" for name in movable}
+            decider = self.snapshots.decider("t", scope)
+            joins += f"{decider.joins} LEFT JOIN {self.snapshots.each} n ON n.{quote(SNAPSHOT)} = {decider.number}"
+            is_gone = f"({is_gone} OR {self.snapshots.outdates('w', decider)})"
+            if self.delivered and self.delivered.purged:  # that a key is not among the rows that are left says nothing
+                is_gone += f" AND {decider.number} NOT IN ({', '.join(map(str, self.delivered.purged))})"
+            is_news = f"n.{quote(FRESH)} = 1"
+            if movable:
+                is_news = f"({is_news} OR (n.{quote(FRESH)} = 0 AND w.{quote(RANK)} = 1))"
+            is_absent = f"{is_news} AND ({self.snapshots.follows('n', 't')})"
+            for name, of_snapshot in ((names.INGESTED, CAPTURED), (names.UPDATED, LOADED)):
+                columns[name] = f"CASE WHEN {is_absent} THEN n.{quote(of_snapshot)} ELSE {columns[name]} END"
 
         is_explained = f"(t.{quote(_IN_BRONZE)} = 1 OR ({is_absent}))"
         if not self.scope.rebuild:  # only a rebuild drops a row because Bronze has lost it

@@ -21,6 +21,8 @@ from incremental_assets.silver.inputs import Input
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.state import SilverDetails
 from incremental_assets.silver.steps import names_order, read
+from incremental_assets.sources.loads import Extent
+from incremental_assets.sql import casts
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import same_key, select_list
 from incremental_assets.state.run import Run
@@ -71,6 +73,8 @@ def find_deliveries(run: Run, plan: Plan, source: Input) -> list[Delivery]:
     # A file that grows has the time of its last line, and rotation gives the oldest log the highest number.
     if files is None or files.captured_at is not None or files.growing:
         return []
+    if plan.extent is Extent.FILE:  # no file bears on another
+        return []
     _, unchanged_times = read.load_times(plan)
     if names.SOURCE_FILE not in plan.fields or names.INGESTED not in unchanged_times:
         return []
@@ -90,11 +94,11 @@ def find_deliveries(run: Run, plan: Plan, source: Input) -> list[Delivery]:
             contents=frozenset(part.sha256 for part in parts),
         )
 
-    if plan.from_snapshots:
+    if plan.extent is Extent.TABLE:
         by_load = {entry.load: entry for entry in entries}
         deliveries = [
             delivery(snapshot.path, [by_load[part] for part in snapshot.parts])
-            for snapshot in bronze.source.snapshots(run.store, bronze.table, preview)
+            for snapshot in bronze.source.snapshots(run.store, bronze.table, preview, extent=Extent.TABLE)
             if not snapshot.is_among(plan.silver.skip_snapshots)
         ]
     else:
@@ -167,12 +171,7 @@ def check_versions(run: Run, plan: Plan, suspects: Sequence[Suspect], *, staged:
     db = run.db
     dialect = db.dialect
     quote = dialect.quote
-    files = []
-    for suspect in suspects:
-        delivery = suspect.delivery
-        is_new = 1 if delivery.is_new else 0
-        files.append((delivery.path, delivery.loaded_at, suspect.family, suspect.name_rank, is_new))
-    places = db.work("places", _places(plan, staged, db.stage_rows("suspects", _SUSPECTS, files)))
+    places = db.work("places", _places(plan, staged, _stage_suspects(run, suspects)))
 
     # Without history, only a key's newest version shows.
     shows = "1 = 1" if plan.silver.history else f"a.{quote(RANK)} = 1"
@@ -191,6 +190,57 @@ def check_versions(run: Run, plan: Plan, suspects: Sequence[Suspect], *, staged:
         paths = db.row(dialect.limit(f"SELECT {pair} FROM {contested} ORDER BY {quote(RANK)}, {pair}", 1))
         at_stake = "which version is the later for " + ("1 key" if keys == 1 else f"{keys} keys")
         _stop(run, plan, paths, at_stake=at_stake, size=keys)
+
+
+def check_scopes(run: Run, plan: Plan, suspects: Sequence[Suspect], *, rows: str) -> None:
+    """Stop if the names give a value of `replace_by` to another file. A SELECT of `rows` has those of the suspects."""
+    db = run.db
+    dialect = db.dialect
+    quote = dialect.quote
+    scope = plan.snapshot_scope
+    origin = [names.INGESTED, names.UPDATED, names.SOURCE_FILE]
+    typed, _ = casts.apply(
+        dialect,
+        f"({rows})",
+        kept=[quote(name) for name in origin],
+        casts=plan.values_to_cast(scope),
+        inputs=plan.raw_identifiers,
+    )
+    tied = f"PARTITION BY {dialect.listed(scope, 'm')}, f.{quote(_FAMILY)}"
+    by_time = ", ".join(f"{dialect.ordered(f'm.{quote(name)}', plan.delivered[name])} DESC" for name in origin)
+    columns = {name: f"m.{quote(name)}" for name in (*scope, names.SOURCE_FILE)}
+    columns |= {
+        _FAMILY: f"f.{quote(_FAMILY)}",
+        _IS_NEW: f"MAX(f.{quote(_IS_NEW)}) OVER ({tied})",
+        _BY_TIME: f"ROW_NUMBER() OVER ({tied} ORDER BY {by_time})",
+        _BY_NAME: f"ROW_NUMBER() OVER ({tied} ORDER BY f.{quote(_NAME_RANK)} DESC, {by_time})",
+    }
+    held = db.work("holders", f"SELECT {dialect.listed([*scope, *origin])} FROM {typed} c")
+    on = same_key(dialect, [names.SOURCE_FILE, names.UPDATED], left="f", right="m")
+    places = db.work(
+        "places",
+        f"SELECT {select_list(dialect, columns)} FROM (SELECT DISTINCT * FROM {held}) m "
+        f"JOIN {_stage_suspects(run, suspects)} f ON {on}",
+    )
+    shows = "1 = 1" if plan.silver.history else f"a.{quote(_BY_TIME)} = 1"
+    path = quote(names.SOURCE_FILE)
+    contested = db.rows(
+        f"SELECT DISTINCT a.{path}, b.{path} FROM {places} a "
+        f"JOIN {places} b ON {same_key(dialect, [*scope, _FAMILY], left='a', right='b')} "
+        f"AND a.{quote(_BY_TIME)} = b.{quote(_BY_NAME)} "
+        f"WHERE a.{quote(_IS_NEW)} = 1 AND {shows} AND a.{path} <> b.{path}"
+    )
+    if contested:
+        _stop(run, plan, min(map(tuple, contested)), at_stake="which replaces the other", size=len(contested))
+
+
+def _stage_suspects(run: Run, suspects: Sequence[Suspect]) -> str:
+    files = []
+    for suspect in suspects:
+        delivery = suspect.delivery
+        is_new = 1 if delivery.is_new else 0
+        files.append((delivery.path, delivery.loaded_at, suspect.family, suspect.name_rank, is_new))
+    return run.db.stage_rows("suspects", _SUSPECTS, files)
 
 
 def _places(plan: Plan, staged: Table, suspects: str) -> str:

@@ -9,17 +9,19 @@ from collections.abc import Iterable
 
 from incremental_assets.core import names
 from incremental_assets.core.types import BIGINT, TEXT
-from incremental_assets.silver.columns import COUNTED, FAULT, RANK, SNAPSHOT
+from incremental_assets.silver.columns import COUNTED, FAULT, IS_TRUNCATE, RANK, SNAPSHOT
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.steps.cast import TypedRows
-from incremental_assets.silver.steps.snapshots import Snapshots
+from incremental_assets.silver.steps.delivered import DeliveredSnapshots
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, same_key, select_list
 
 _WITHDRAWN = "audit__withdrawn"
 
 
-def ranked_rows(plan: Plan, typed: TypedRows, *, snapshots: Snapshots | None, withdrawn: str | None, sort: bool) -> str:
+def ranked_rows(
+    plan: Plan, typed: TypedRows, *, snapshots: DeliveredSnapshots | None, withdrawn: str | None, sort: bool
+) -> str:
     """Return a SELECT of the typed rows with their rank. A row that is rejected, withdrawn or skipped has none.
 
     Without `sort` every other row ranks first, which `rank_repeats` corrects.
@@ -29,6 +31,8 @@ def ranked_rows(plan: Plan, typed: TypedRows, *, snapshots: Snapshots | None, wi
     rows = typed.select
     unranked = f"{quote(FAULT)} IS NOT NULL"
     columns = {name: quote(name) for name in typed.columns}
+    if plan.silver.truncated_when:
+        unranked += f" OR {quote(IS_TRUNCATE)} = 1"
     if withdrawn:
         rows = _with_withdrawn(plan, typed, withdrawn)
         unranked += f" OR {quote(_WITHDRAWN)} = 1"

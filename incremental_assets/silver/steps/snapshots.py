@@ -1,309 +1,187 @@
 """Deletes by absence from a snapshot.
 
-One snapshot decides each key: the newest that does not hold it as a rejected row. If the key is good there
-it is live with that row, and otherwise it is deleted. That needs no memory of deletes, whatever the order
-in which snapshots arrive. A snapshot with malformed rows decides nothing, since their keys are unknown.
+A snapshot is the whole truth for a scope, as of a place in the order of rows. So a row of that scope which is ordered
+before it, and whose key it does not hold, is deleted. `Plan.snapshot_scope` names the scope's columns.
+
+    Snapshot                    Its scope                         Its place
+    an export                   the table                         that of its delivery
+    a file, with `replace_by`   each value that it holds          that of its delivery
+    a file, without a key       the file's earlier loads          that of its delivery
+    a truncate                  the table. It holds no key.       that of its own row
+
+One snapshot decides each row: the newest of its scope that does not hold its key as a rejected row. That needs no
+memory of deletes, whatever the order of arrival. `Snapshots` is this rule, as SQL for Silver, its history, its rejects
+and retention. `delivered` and `truncates` only say which snapshots there are, and how a row is placed among them.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
-from functools import cached_property
-from itertools import dropwhile
+from typing import NamedTuple, Self
 
-from incremental_assets.core import names
-from incremental_assets.core.types import INTEGER, TEXT, TIMESTAMP, Schema
+from incremental_assets.core.types import Schema
 from incremental_assets.engines import Warehouse
-from incremental_assets.silver.columns import FAULT, SNAPSHOT
+from incremental_assets.silver.columns import SNAPSHOT
 from incremental_assets.silver.plan import Plan
-from incremental_assets.silver.scope import MergeScope, Reads
-from incremental_assets.sources.loads import Snapshot, count_rows
-from incremental_assets.sql import casts
-from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.dialect import Dialect, Table
 from incremental_assets.sql.expressions import same_key
-from incremental_assets.state.store import Store
 
-# The columns of `Snapshots.relation`, which has a row for each part of a snapshot
+# The columns of `Snapshots.each`, beside SNAPSHOT and those of its `order`
 CAPTURED = "audit__captured_at"
 LOADED = "audit__loaded_at"
 PATH = "audit__path"
-_CAN_DECIDE = "audit__whole"  # 1 if the snapshot shows which keys are gone
+CAN_DECIDE = "audit__whole"  # 1 if the snapshot shows which keys are gone
 FRESH = "audit__fresh"  # 1 if the snapshot has not been merged before
-_LAST = "audit__last"  # 1 for its last part
-INTACT = "audit__intact"  # 1 if none of its rows was malformed, and Bronze has them all
-_SCHEMA: Schema = {
-    SNAPSHOT: INTEGER,
-    CAPTURED: TIMESTAMP,
-    LOADED: TIMESTAMP,
-    PATH: TEXT,
-    _CAN_DECIDE: INTEGER,
-    FRESH: INTEGER,
-    _LAST: INTEGER,
-    INTACT: INTEGER,
-}
+INTACT = "audit__intact"  # 1 if it can decide, and Bronze still shows which keys it holds
+
 _DECIDER = "audit__decider"
 
 
-def find_snapshots(
-    store: Store,
-    plan: Plan,
-    scope: MergeScope,
-    *,
-    merged_until: datetime | None,
-    loaded_until: datetime | None,
-    incomplete: Collection[str] = (),
-) -> Snapshots | None:
-    """Return the snapshots that a merge must consider, or None if the source is not a snapshot source.
+class Decider(NamedTuple):
+    """SQL for the snapshot that decides a row."""
 
-    Args:
-        store: The warehouse's state.
-        plan: The merge's plan.
-        scope: What the merge reads.
-        merged_until: The watermark before the merge. Snapshots that were loaded later are fresh.
-        loaded_until: The watermark after the merge. Snapshots that were loaded later are left for the next one.
-        incomplete: The names of the snapshots that Bronze had lost rows of when they were last judged.
-    """
-    if not plan.from_snapshots:
-        return None
-    loaded = plan.loaded_snapshots(store, loaded_until)
-    unskipped = [snapshot for snapshot in loaded if not snapshot.is_among(plan.silver.skip_snapshots)]
-    unskipped.sort(key=lambda snapshot: (snapshot.captured_at, snapshot.parts[0].loaded_at, snapshot.path))
-    considered = unskipped
-    if scope.reads is Reads.NEW:  # any before the oldest fresh one are outranked wherever it matters
-        considered = list(dropwhile(lambda snapshot: not _is_fresh(snapshot, merged_until), unskipped))
-
-    fresh = [snapshot for snapshot in considered if _is_fresh(snapshot, merged_until)]
-    short = _short_of_rows(store.db, plan, considered if scope.full else fresh)
-    # One that was merged while it had its rows still keeps older ones out, unless this is a rebuild.
-    newly_incomplete = short if scope.rebuild else short & {snapshot.name for snapshot in fresh}
-    still_incomplete = short & set(incomplete) if scope.full else set(incomplete)
-
-    unstaged = Snapshots(
-        plan=plan,
-        scope=scope,
-        merged_until=merged_until,
-        considered=considered,
-        unskipped=unskipped,
-        short=short,
-        incomplete=sorted(newly_incomplete | still_incomplete),
-        first_loaded=min((snapshot.parts[0].loaded_at for snapshot in loaded), default=None),
-        last_merged_capture=_last_merged_capture(unskipped, merged_until),
-        only_follow=scope.reads is Reads.NEW and _arrived_in_order(unskipped, merged_until),
-        relation="",
-    )
-    return replace(unstaged, relation=store.db.stage_rows("snapshots", _SCHEMA, unstaged.rows_of_parts()))
-
-
-def _arrived_in_order(snapshots: Sequence[Snapshot], merged_until: datetime | None) -> bool:
-    """Return whether every snapshot that is fresh was captured after all that have been merged."""
-    last_merged = _last_merged_capture(snapshots, merged_until)
-    if last_merged is None:
-        return True
-    return all(snapshot.captured_at > last_merged for snapshot in snapshots if _is_fresh(snapshot, merged_until))
-
-
-def _is_fresh(snapshot: Snapshot, merged_until: datetime | None) -> bool:
-    return merged_until is None or snapshot.parts[-1].loaded_at > merged_until
-
-
-def _last_merged_capture(snapshots: Sequence[Snapshot], merged_until: datetime | None) -> datetime | None:
-    if merged_until is None:
-        return None
-    merged = [snapshot for snapshot in snapshots if snapshot.parts[0].loaded_at <= merged_until]
-    return max((snapshot.captured_at for snapshot in merged), default=None)
-
-
-def _short_of_rows(db: Warehouse, plan: Plan, snapshots: Sequence[Snapshot]) -> set[str]:
-    """Return the names of the snapshots of which Bronze has fewer rows than were loaded."""
-    filled = [snapshot for snapshot in snapshots if snapshot.rows]
-    if not filled:
-        return set()
-    since = min(snapshot.parts[0].loaded_at for snapshot in filled)
-    present = count_rows(db, plan.snapshot_source.table, since)
-    return {
-        snapshot.name
-        for snapshot in filled
-        if sum(present.get(part, 0) for part in snapshot.parts) < (snapshot.rows or 0)
-    }
-
-
-def _as_flag(holds: bool) -> int:
-    return 1 if holds else 0
+    joins: str
+    number: str  # 0 if there is none
 
 
 @dataclass(frozen=True, kw_only=True)
-class Snapshots:
-    """The snapshots that bear on one merge, numbered from 1 in order of capture."""
+class Snapshots(ABC):
+    """The snapshots that bear on one merge, numbered from 1 in their order."""
 
     plan: Plan
-    scope: MergeScope
-    merged_until: datetime | None
-    considered: Sequence[Snapshot]
-    unskipped: Sequence[Snapshot]  # in order of capture. The considered ones are the last of these.
-    short: Collection[str]  # the names of the snapshots that this merge reads, and that Bronze has lost rows of
-    incomplete: list[str]  # the names of the snapshots that decide nothing, since Bronze had lost rows of them
-    first_loaded: datetime | None  # of all that Bronze knows of
-    last_merged_capture: datetime | None
-    only_follow: bool  # the merge reads only snapshots that were captured after all that it has merged before
-    relation: str  # of `rows_of_parts`
-    spared: Table | None = None  # the deciding snapshot of each key that some snapshot holds as a rejected row
+    spared: Table | None = None  # the decider of each key that some snapshot holds as a rejected row, in each scope
+
+    # What a kind of snapshot must say
 
     @property
-    def count(self) -> int:
-        """The number of snapshots, and so that of the newest."""
-        return len(self.considered)
-
-    @cached_property
-    def _numbers(self) -> dict[str, int]:
-        return {snapshot.name: number for number, snapshot in enumerate(self.considered, 1)}
-
-    def number(self, snapshot: Snapshot) -> int:
-        """Return the number of a considered snapshot."""
-        return self._numbers[snapshot.name]
-
-    def _can_decide(self, snapshot: Snapshot) -> bool:
-        return snapshot.whole and snapshot.name not in self.incomplete
-
-    @cached_property
-    def deciders(self) -> list[Snapshot]:
-        """The considered snapshots that show which keys are gone."""
-        return [snapshot for snapshot in self.considered if self._can_decide(snapshot)]
-
-    def before(self, snapshot: Snapshot) -> Snapshot | None:
-        """Return the last snapshot before a considered one that can decide keys, be it considered or not."""
-        earlier = self.unskipped[: len(self.unskipped) - self.count + self.number(snapshot) - 1]
-        return next((each for each in reversed(earlier) if self._can_decide(each)), None)
-
-    def after(self, snapshot: Snapshot) -> Snapshot | None:
-        """Return the snapshot that follows a considered one."""
-        return next(iter(self.considered[self.number(snapshot) :]), None)
-
-    @property
-    def _newest_decider(self) -> int:
-        """The number of the newest snapshot that can decide a key, or 0 if none can."""
-        return self.number(self.deciders[-1]) if self.deciders else 0
-
-    @property
-    def purged(self) -> list[int]:
-        """The numbers of the snapshots that were merged with all their rows, and that Bronze has lost rows of since."""
-        return [number for name, number in self._numbers.items() if name in self.short and name not in self.incomplete]
-
-    @property
-    def newest_if_short(self) -> str | None:
-        """The path of the newest snapshot without malformed rows, if Bronze has lost rows of it."""
-        whole = [snapshot for snapshot in self.considered if snapshot.whole]
-        return whole[-1].path if whole and whole[-1].name in self.short else None
-
-    @property
-    def newest_fresh(self) -> str | None:
-        """The name of the newest snapshot that can decide keys, and has not been merged before."""
-        fresh = [snapshot for snapshot in self.deciders if _is_fresh(snapshot, self.merged_until)]
-        return fresh[-1].name if fresh else None
-
-    @property
-    def any_merged(self) -> bool:
-        """Whether some snapshots were merged before, so that their rejects are stored and not staged."""
-        return not all(_is_fresh(snapshot, self.merged_until) for snapshot in self.considered)
-
-    # SQL
-
-    def rows_of_parts(self) -> list[tuple[object, ...]]:
-        """Return a row for each part of each snapshot."""
-        return [
-            (
-                self._numbers[snapshot.name],
-                snapshot.captured_at,
-                part.loaded_at,
-                part.path,
-                _as_flag(self._can_decide(snapshot)),
-                _as_flag(_is_fresh(snapshot, self.merged_until)),
-                _as_flag(part == snapshot.parts[-1]),
-                _as_flag(snapshot.whole and snapshot.name not in self.short),
-            )
-            for snapshot in self.considered
-            for part in snapshot.parts
-        ]
-
-    @property
+    @abstractmethod
     def each(self) -> str:
-        """A relation with one row for each snapshot, which is that of its last part."""
-        return f"(SELECT * FROM {self.relation} e WHERE {self.plan.dialect.quote(_LAST)} = 1)"
+        """A relation with one row for each snapshot."""
 
     @property
-    def each_that_can_decide(self) -> str:
-        """A relation of the snapshots that show which keys are gone."""
-        return f"(SELECT * FROM {self.each} w WHERE {self.plan.dialect.quote(_CAN_DECIDE)} = 1)"
+    def each_in_scope(self) -> str:
+        """A relation with the columns of `each` and of the scope, and a row for each scope that a snapshot has."""
+        return self.each
 
-    def holds(self, row: str, part: str) -> str:
-        """Return the condition that a row came in a part of `relation`. Both are given by their aliases."""
-        quote = self.plan.dialect.quote
+    @property
+    @abstractmethod
+    def order(self) -> Schema:
+        """The columns by which the events of a history are placed among the snapshots."""
+
+    @property
+    @abstractmethod
+    def newest_decider(self) -> int:
+        """The number of the newest snapshot that can decide a key, or 0 if none can."""
+
+    @property
+    @abstractmethod
+    def any_fresh(self) -> bool:
+        """Whether a snapshot that can decide keys has not been merged before."""
+
+    @abstractmethod
+    def outdates(self, row: str, decider: Decider) -> str:
+        """Return the condition that a staged row, given by its alias, is ordered before its decider."""
+
+    @abstractmethod
+    def follows(self, snapshot: str, stored: str) -> str:
+        """Return the condition that a row of `each` is later than one of Silver. Both are given by their aliases."""
+
+    @abstractmethod
+    def placed(self, rejects: Table) -> str:
+        """Return a SELECT of the typed rejects that have a place among the snapshots, as `outdates` takes them."""
+
+    # The rule
+
+    def in_scope(self, snapshot: str, row: str) -> str:
+        """Return the condition that a row is in the scope of one of `each_in_scope`. Both are given as aliases."""
+        return same_key(self.plan.dialect, self.plan.snapshot_scope, left=snapshot, right=row) or "1 = 1"
+
+    def decider(self, row: str, scope: Mapping[str, str] | None = None) -> Decider:
+        """Return the decider of the row under an alias. `scope` is SQL for the values to go by in place of its own."""
+        plan = self.plan
+        dialect = plan.dialect
+        quote = dialect.quote
+        values = {name: f"{row}.{quote(name)}" for name in plan.key_and_scope} | dict(scope or {})
+
+        def matches(alias: str, columns: Sequence[str]) -> str:
+            return " AND ".join(f"{alias}.{quote(name)} = {values[name]}" for name in columns)
+
+        joins = ""
+        number = str(self.newest_decider)
+        if plan.snapshot_scope:
+            joins += f" LEFT JOIN ({self._select_newest()}) d ON {matches('d', plan.snapshot_scope)}"
+            number = f"COALESCE(d.{quote(_DECIDER)}, 0)"
+        if self.spared:
+            joins += f" LEFT JOIN {self.spared} p ON {matches('p', plan.key_and_scope)}"
+            number = f"COALESCE(p.{quote(_DECIDER)}, {number})"
+        return Decider(joins, number)
+
+    def _select_newest(self) -> str:
+        """Return a SELECT of each scope, with the newest snapshot that can decide its keys."""
+        dialect = self.plan.dialect
+        quote = dialect.quote
+        if not self.plan.snapshot_scope:
+            return f"SELECT {self.newest_decider} AS {quote(_DECIDER)}{dialect.no_table}"
+        scope = dialect.listed(self.plan.snapshot_scope)
         return (
-            f"{part}.{quote(LOADED)} = {row}.{quote(names.UPDATED)} "
-            f"AND {part}.{quote(PATH)} = {row}.{quote(names.SOURCE_FILE)}"
+            f"SELECT {scope}, MAX({quote(SNAPSHOT)}) AS {quote(_DECIDER)} FROM {self.each_in_scope} e "
+            f"WHERE {quote(CAN_DECIDE)} = 1 GROUP BY {scope}"
         )
 
-    def sparing_rejects(self, db: Warehouse, *, staged: Table | None, stored: str | None) -> Snapshots:
+    def decides_any(self, row: str) -> tuple[str, str]:
+        """Return a join, and the condition that a staged row came in a snapshot that decides some key of its scope."""
+        dialect = self.plan.dialect
+        decider = dialect.quote(_DECIDER)
+        select = self._select_newest()
+        if self.spared:
+            select += f" UNION SELECT {dialect.listed([*self.plan.snapshot_scope, _DECIDER])} FROM {self.spared}"
+        on = f"{self.in_scope('a', row)} AND a.{decider} = {row}.{dialect.quote(SNAPSHOT)}"
+        return f" LEFT JOIN ({select}) a ON {on}", f"a.{decider} IS NOT NULL"
+
+    def _sparing(self, db: Warehouse, rejects: str, *, rows: Sequence[str]) -> Self:
         """Return these snapshots, such that none decides a key which it holds as a rejected row.
 
-        The rejects are among the `staged` rows, and in a SELECT of the `stored` ones.
+        `rejects` is a relation of their keys and snapshots. `rows` are relations of all whose decider will be asked
+        for, which show the scopes that those keys are in.
         """
         plan = self.plan
         dialect = plan.dialect
         quote = dialect.quote
-        key = dialect.listed(plan.key)
         number = quote(SNAPSHOT)
-        selects = []
-        if staged:
-            selects.append(f"SELECT {key}, {number} FROM {staged} WHERE {quote(FAULT)} IS NOT NULL")
-        if stored:
-            typed, _ = casts.apply(
-                dialect,
-                f"({stored})",
-                kept=[quote(names.UPDATED), quote(names.SOURCE_FILE)],
-                casts=plan.values_to_cast(plan.key),
-                inputs=plan.raw_identifiers,
-            )
-            selects.append(
-                f"SELECT {dialect.listed(plan.key, 'r')}, n.{number} FROM {typed} r "
-                f"JOIN {self.relation} n ON {self.holds('r', 'n')}"
-            )
-        if not selects:
-            return self
-
-        held = db.work("held", " UNION ALL ".join(selects))
-        decider = f"MAX(CASE WHEN h.{number} IS NULL AND n.{quote(_CAN_DECIDE)} = 1 THEN n.{number} ELSE 0 END)"
+        keys = f"SELECT DISTINCT {dialect.listed(plan.key)} FROM {rejects} r"
+        if plan.key_and_scope != list(plan.key):
+            on = same_key(dialect, plan.key, left="r", right="s")
+            columns = dialect.listed(plan.key_and_scope, "s")
+            in_scopes = " UNION ALL ".join(f"SELECT {columns} FROM {each} s JOIN ({keys}) r ON {on}" for each in rows)
+            keys = f"SELECT DISTINCT * FROM ({in_scopes}) u"
+        group = dialect.listed(plan.key_and_scope, "k")
+        decider = f"MAX(CASE WHEN h.{number} IS NULL AND n.{quote(CAN_DECIDE)} = 1 THEN n.{number} ELSE 0 END)"
         spared = db.work(
             "spared",
-            f"SELECT {dialect.listed(plan.key, 'k')}, {decider} AS {quote(_DECIDER)} "
-            f"FROM (SELECT DISTINCT {key} FROM {held}) k CROSS JOIN {self.each} n "
-            f"LEFT JOIN {held} h ON {same_key(dialect, plan.key, left='h', right='k')} AND h.{number} = n.{number} "
-            f"GROUP BY {dialect.listed(plan.key, 'k')}",
+            f"SELECT {group}, {decider} AS {quote(_DECIDER)} "
+            f"FROM ({keys}) k JOIN {self.each_in_scope} n ON {self.in_scope('n', 'k')} "
+            f"LEFT JOIN {rejects} h ON {same_key(dialect, plan.key, left='h', right='k')} AND h.{number} = n.{number} "
+            f"GROUP BY {group}",
         )
         return replace(self, spared=spared)
 
-    def decider(self, alias: str) -> tuple[str, str]:
-        """Return the join and the expression that give the number of the snapshot that decides a row's key."""
-        dialect = self.plan.dialect
-        if not self.spared:
-            return "", str(self._newest_decider)
-        join = f" LEFT JOIN {self.spared} p ON {same_key(dialect, self.plan.key, left='p', right=alias)}"
-        return join, f"COALESCE(p.{dialect.quote(_DECIDER)}, {self._newest_decider})"
+    def select_passed_over(self, db: Warehouse, rejects: Table) -> str:
+        """Return a SELECT of the typed rejects that a later snapshot does not repeat, and so has made moot."""
+        decider = self.decider("c")
+        return f"SELECT c.* FROM ({self.placed(rejects)}) c{decider.joins} WHERE {self.outdates('c', decider)}"
 
-    def select_deciders(self) -> str:
-        """Return a SELECT of the numbers of the snapshots that decide some key."""
-        dialect = self.plan.dialect
-        select = f"SELECT {self._newest_decider} AS {dialect.quote(SNAPSHOT)}{dialect.no_table}"
-        if self.spared:
-            select += f" UNION SELECT {dialect.quote(_DECIDER)} FROM {self.spared}"
-        return select
 
-    def warnings(self) -> tuple[str, ...]:
-        """Return word of the deletes that are held back: those of fresh, malformed snapshots that none has followed."""
-        return tuple(
-            f"{snapshot.path} has malformed rows, whose keys are unknown, so no key is deleted for being absent from "
-            "it. Deliver it again without them."
-            for snapshot in self.considered[self._newest_decider :]
-            if _is_fresh(snapshot, self.merged_until) and not snapshot.whole
-        )
+def precedes(dialect: Dialect, order: Schema, earlier: Sequence[str], later: Sequence[str]) -> str:
+    """Return the condition that some values come strictly before others, NULL first. Each is SQL, as `order` lists."""
+    cases = []
+    for column_type, left, right in zip(order.values(), earlier, later, strict=True):
+        is_less = f"{left} IS NULL OR {dialect.ordered(left, column_type)} < {dialect.ordered(right, column_type)}"
+        cases.append(f"WHEN {dialect.differs(left, right, column_type)} THEN CASE WHEN {is_less} THEN 1 ELSE 0 END")
+    return f"CASE {' '.join(cases)} ELSE 0 END = 1"
+
+
+def qualified(dialect: Dialect, alias: str, columns: Schema) -> list[str]:
+    """Return some columns under an alias, for `precedes`."""
+    return [f"{alias}.{dialect.quote(name)}" for name in columns]

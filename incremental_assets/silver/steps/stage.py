@@ -16,7 +16,10 @@ from incremental_assets.silver.inputs import Input
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.scope import MergeScope, Reads
 from incremental_assets.silver.steps import cast, count, file_order, misreading, rank, read, rules, survivors
-from incremental_assets.silver.steps.snapshots import Snapshots, find_snapshots
+from incremental_assets.silver.steps.delivered import DeliveredSnapshots, find_snapshots
+from incremental_assets.silver.steps.snapshots import Snapshots
+from incremental_assets.silver.steps.truncates import find_truncates
+from incremental_assets.sources.loads import Extent
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.run import Run
 
@@ -27,7 +30,7 @@ class RowsToStage:
 
     select: str
     carried: Sequence[str] = ()  # their columns besides the inputs' own
-    snapshots: Snapshots | None
+    snapshots: DeliveredSnapshots | None
     withdrawn: str | None  # a relation of the loads that have been read again
     few_repeats: bool = False  # it will cost less to find the keys that repeat than to sort all the rows
 
@@ -58,12 +61,12 @@ def _check_order_of_files(run: Run, plan: Plan, source: Input, *, staged: Staged
     suspects = file_order.find_suspects(deliveries)
     if not suspects:
         return
-    if plan.from_snapshots:
+    if plan.extent is Extent.TABLE:
         file_order.check_snapshots(run, plan, suspects, newest=deliveries[-1])
         return
 
     since = min(suspect.delivery.captured_at for suspect in suspects)
-    if all(delivery.is_new for delivery in deliveries if delivery.captured_at >= since):
+    if plan.extent is None and all(delivery.is_new for delivery in deliveries if delivery.captured_at >= since):
         if staged.counts.duplicates:
             file_order.check_versions(run, plan, suspects, staged=staged.table)
         return
@@ -72,6 +75,9 @@ def _check_order_of_files(run: Run, plan: Plan, source: Input, *, staged: Staged
     select = plan.select_input(
         source, f"WHERE b.{captured.sql} >= {plan.dialect.bound(since, captured)}", {COUNTED: "1"}
     )
+    if plan.extent is Extent.VALUES:
+        file_order.check_scopes(run, plan, suspects, rows=select)
+        return
     rows = RowsToStage(select=select, snapshots=None, withdrawn=read.withdrawn_loads(run.store, plan))
     with_merged = _cast_and_rank(run, plan, rows, irregular=staged.irregular)
     if with_merged.counts.duplicates:
@@ -122,9 +128,12 @@ class AllOfBronze:
 
 
 def stage_all_of_bronze(
-    run: Run, plan: Plan, *, until: Sequence[datetime | None], irregular: Sequence[str]
+    run: Run, plan: Plan, *, until: Sequence[datetime | None], irregular: Sequence[str], confirmed: Sequence[str]
 ) -> AllOfBronze:
-    """Stage the rows of each input that were loaded `until` a time, or all where loads commit in no order."""
+    """Stage the rows of each input that were loaded `until` a time, or all where loads commit in no order.
+
+    The `confirmed` snapshots decide in spite of their malformed rows.
+    """
     updated = plan.fields[names.UPDATED]
     selects = []
     for each, time in zip(plan.inputs, until, strict=True):
@@ -135,7 +144,13 @@ def stage_all_of_bronze(
         else:
             where = "WHERE 1 = 0"
         selects.append(plan.select_input(each, where, {COUNTED: "1"}))
-    snapshots = find_snapshots(run.store, plan, MergeScope(Reads.REBUILD), merged_until=until[0], loaded_until=until[0])
+    delivered = find_snapshots(
+        run.store, plan, MergeScope(Reads.REBUILD), merged_until=until[0], loaded_until=until[0], confirmed=confirmed
+    )
     withdrawn = read.withdrawn_loads(run.store, plan)
-    rows = RowsToStage(select=" UNION ALL ".join(selects), snapshots=snapshots, withdrawn=withdrawn)
-    return AllOfBronze(_cast_and_rank(run, plan, rows, irregular=irregular).table, snapshots, withdrawn)
+    rows = RowsToStage(select=" UNION ALL ".join(selects), snapshots=delivered, withdrawn=withdrawn)
+    staged = _cast_and_rank(run, plan, rows, irregular=irregular).table
+    if delivered:
+        return AllOfBronze(staged, delivered.with_scopes(run.db, staged), withdrawn)
+    truncates = find_truncates(run.db, plan, staged, stored=None, withdrawn=withdrawn, full=True)
+    return AllOfBronze(staged, truncates, withdrawn)

@@ -1,0 +1,151 @@
+"""The snapshots that are rows: a truncate says that the table is empty, as of its own place among the versions.
+
+Any later merge may bring a row from before one, so <table>__truncates keeps them all.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from incremental_assets.core import names
+from incremental_assets.core.types import TEXT, Schema
+from incremental_assets.engines import Warehouse
+from incremental_assets.silver.columns import COUNTED, IS_TRUNCATE, SNAPSHOT
+from incremental_assets.silver.plan import Plan
+from incremental_assets.silver.steps.snapshots import (
+    CAN_DECIDE,
+    CAPTURED,
+    FRESH,
+    INTACT,
+    LOADED,
+    PATH,
+    Decider,
+    Snapshots,
+    precedes,
+    qualified,
+)
+from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.expressions import flag, same_key, select_list
+
+_IS_STORED = "audit__is_stored"
+_IS_READ = "audit__is_read"  # 1 if it is among the rows that this merge counts
+
+
+def stored_columns(plan: Plan) -> Schema:
+    """Return what is kept of a truncate: its place, and its time in the history."""
+    columns = _order(plan)
+    if plan.silver.clock in plan.schema:
+        columns[plan.silver.clock] = plan.schema[plan.silver.clock]
+    return columns
+
+
+def _order(plan: Plan) -> Schema:
+    return plan.order | {name: plan.delivered[name] for name in plan.position}
+
+
+def find_truncates(
+    db: Warehouse, plan: Plan, staged: Table, *, stored: str | None, withdrawn: str | None, full: bool
+) -> Truncates | None:
+    """Return the truncates among the `staged` rows and in a SELECT of the `stored` ones, or None if there are none.
+
+    `withdrawn` is a relation of the loads that no longer count. A `full` merge has staged all that Bronze has.
+    """
+    if not plan.silver.truncated_when:
+        return None
+    dialect = plan.dialect
+    quote = dialect.quote
+    kept = dialect.listed(stored_columns(plan))
+    is_stored = quote(_IS_STORED)
+    is_read = quote(_IS_READ)
+    loaded = quote(names.UPDATED)
+
+    rows = (
+        f"SELECT {kept}, 0 AS {is_stored}, {quote(COUNTED)} AS {is_read} FROM {staged} WHERE {quote(IS_TRUNCATE)} = 1"
+    )
+    if stored:
+        rows += f" UNION ALL SELECT {kept}, 1, 0 FROM ({stored}) t"
+    if withdrawn:
+        on = same_key(dialect, [names.SOURCE_FILE, names.UPDATED], left="x", right="r")
+        rows = f"SELECT r.* FROM ({rows}) r LEFT JOIN {withdrawn} x ON {on} WHERE x.{loaded} IS NULL"
+    rows = (
+        f"SELECT {kept}, 1 - MAX({is_stored}) AS {quote(FRESH)}, SUM({is_read}) AS {is_read} "
+        f"FROM ({rows}) u GROUP BY {kept}"
+    )
+    if stored and full:  # a load that is read again may give its truncate another place
+        rows = (
+            f"SELECT a.* FROM ({rows}) a LEFT JOIN (SELECT DISTINCT {loaded} FROM {staged}) l "
+            f"ON l.{loaded} = a.{loaded} WHERE a.{is_read} > 0 OR l.{loaded} IS NULL"
+        )
+
+    terms = [f"{dialect.ordered(quote(name), kind)} NULLS FIRST" for name, kind in _order(plan).items()]
+    columns = {
+        SNAPSHOT: f"ROW_NUMBER() OVER (ORDER BY {', '.join(terms)})",
+        CAPTURED: quote(names.INGESTED),
+        LOADED: loaded,
+        PATH: quote(names.SOURCE_FILE) if names.SOURCE_FILE in plan.position else dialect.cast("NULL", TEXT),
+        CAN_DECIDE: "1",
+        INTACT: "1",
+    }
+    table = db.work("truncates", f"SELECT m.*, {select_list(dialect, columns)} FROM ({rows}) m")
+    is_fresh = f"{quote(FRESH)} = 1"
+    is_unordered = f"{is_fresh} AND {quote(next(iter(plan.order)))} IS NULL"
+    count, fresh, read, unordered, path = db.row(
+        f"SELECT COUNT(*), SUM({quote(FRESH)}), SUM({is_read}), SUM({flag(is_unordered)}), "
+        f"MAX(CASE WHEN {is_fresh} THEN {quote(PATH)} END) FROM {table}"
+    )
+    if not count:
+        return None
+    return Truncates(
+        plan=plan, table=table, count=int(count), fresh=int(fresh), read=int(read), unordered=int(unordered), path=path
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Truncates(Snapshots):
+    """All the truncates of a table, once a merge has committed."""
+
+    table: Table
+    count: int
+    fresh: int  # how many have not been merged before
+    read: int  # how many of the merge's rows are truncates
+    unordered: int  # how many fresh ones have no value in the first column of the order
+    path: str | None  # of a file that has a fresh one
+
+    @property
+    def each(self) -> str:
+        return str(self.table)
+
+    @property
+    def order(self) -> Schema:
+        return _order(self.plan)
+
+    @property
+    def newest_decider(self) -> int:
+        return self.count
+
+    @property
+    def any_fresh(self) -> bool:
+        return self.fresh > 0
+
+    def decider(self, row: str, scope: Mapping[str, str] | None = None) -> Decider:
+        joins, number = super().decider(row, scope)
+        return Decider(f"{joins} LEFT JOIN {self.table} z ON z.{self.plan.dialect.quote(SNAPSHOT)} = {number}", number)
+
+    def outdates(self, row: str, decider: Decider) -> str:
+        return self._precedes(self.order, row, "z")
+
+    def follows(self, snapshot: str, stored: str) -> str:
+        # Silver keeps no position. But the rows of one load are merged together, which has settled any tie.
+        return self._precedes(self.plan.order, stored, snapshot)
+
+    def placed(self, rejects: Table) -> str:
+        quote = self.plan.dialect.quote
+        has_order = " AND ".join(f"{quote(name)} IS NOT NULL" for name in self.plan.order)
+        return f"SELECT * FROM {rejects} r WHERE {has_order}"
+
+    def _precedes(self, order: Schema, earlier: str, later: str) -> str:
+        dialect = self.plan.dialect
+        return precedes(
+            dialect, order, earlier=qualified(dialect, earlier, order), later=qualified(dialect, later, order)
+        )
