@@ -49,7 +49,7 @@ class Database(SourceSettings):
     """Bronze's type for a column, as for a number that has no precision in the source. Default: the source's types."""
     where: str | None = None
     """A condition in the source's SQL that chooses the rows."""
-    key: ColumnNames = Field(min_length=1)
+    key: ColumnNames
     """The columns that identify a row in the source."""
     cursor: ColumnNames = ()
     """The columns that show that a row is new: dates or timestamps, any of which brings it into the window, or one
@@ -76,6 +76,13 @@ class Database(SourceSettings):
     def delete_key(self) -> tuple[str, ...]:
         finds_deletes = self.reconcile.deletes or not self.cursor  # comparing by checksums always does
         return self.key if finds_deletes else ()
+
+    @field_validator("key")
+    @classmethod
+    def _has_key(cls, key: tuple[str, ...]) -> tuple[str, ...]:
+        if not key:
+            raise ValueError("a database's table cannot be copied without a key; name the columns that identify a row")
+        return key
 
     @field_validator("timezone")
     @classmethod

@@ -1,6 +1,7 @@
 """Tables without a key, `replace_by` and truncates: each source, each stop and its remedy, and what is refused."""
 
 import os
+import shutil
 from datetime import datetime
 
 import pytest
@@ -72,6 +73,17 @@ def test_a_file_that_is_cut_short_is_held_until_it_is_skipped(log):
     write(log, "a.csv", "v", "c", "b", "d", time=1e9 + 2)
     log.run()
     assert values(log) == "bcd"
+
+
+def test_a_copy_of_a_file_never_counts_twice(log):
+    original = write(log, "monday.csv", "v", "a")
+    log.run()
+    shutil.copy(original, log.landing / "monday copy.csv")
+    assert log.run().affected_rows == 0
+    shutil.copy(original, log.landing / "unnamed.csv")
+    with pytest.raises(RunFailed, match="count its records twice"):
+        log.run()
+    assert values(log) == "a"
 
 
 def test_records_that_are_read_or_loaded_again_do_not_count_twice(log):
@@ -277,6 +289,7 @@ EXTERNAL = {"external": {"table": "landed.orders"}}
     ("settings", "message"),
     [
         ({"key": [], "bronze": DATABASE}, "a database's table needs the columns that identify a row"),
+        ({"bronze": {"database": {"table": "shop.orders", "key": []}}}, "cannot be copied without a key"),
         ({"key": [], "order_by": "n"}, "`order_by` needs a key"),
         ({"key": [], "deleted_when": {"column": "op"}}, "`deleted_when` needs a key"),
         ({"key": [], "source": ["t", "u"]}, "take one source"),

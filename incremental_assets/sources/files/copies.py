@@ -73,16 +73,23 @@ class _Verdict(Enum):
 
 
 def find_repeats(
-    arrivals: Sequence[Arrival], manifest: Manifest, settings: Files, *, amendments: Sequence[Entry], ordered: bool
+    arrivals: Sequence[Arrival],
+    manifest: Manifest,
+    settings: Files,
+    *,
+    amendments: Sequence[Entry],
+    ordered: bool,
+    adds_up: bool,
 ) -> Repeats:
     """Return the copies among some arrivals, and the files that may be copies and would set Silver back.
 
     `ordered` says that every Silver has `order_by`, so that the order of files does not decide between versions.
+    `adds_up` says that some Silver keeps every record, so that any copy would make it wrong.
     """
     digests = {arrival.content.sha256 for arrival in arrivals}
     if len(digests) == len(arrivals) and not any(seen.sha256 in digests for seen in manifest.summaries):
         return Repeats()
-    judge = _Judge(settings, manifest.amended(amendments), ordered=ordered)
+    judge = _Judge(settings, manifest.amended(amendments), ordered=ordered, adds_up=adds_up)
     for arrival in sorted(arrivals, key=_originals_first):
         judge.add(arrival)
     if settings.snapshot == "folder":
@@ -93,10 +100,11 @@ def find_repeats(
 class _Judge:
     """Holds each file against the contents before it, and collects the `repeats`."""
 
-    def __init__(self, settings: Files, entries: Sequence[Entry], *, ordered: bool) -> None:
+    def __init__(self, settings: Files, entries: Sequence[Entry], *, ordered: bool, adds_up: bool) -> None:
         self.repeats = Repeats()
         self._settings = settings
         self._ordered = ordered
+        self._adds_up = adds_up
         self._by_content: dict[tuple[str, ...], list[Original]] = defaultdict(list)
         self._by_name: dict[tuple[str, str], Original] = {}
         self._locations: set[str] = set()
@@ -120,11 +128,16 @@ class _Judge:
         verdict = self._verdict(arrival, originals) if originals else _Verdict.DELIVERY
         if verdict is _Verdict.UNKNOWN:
             latest = max(originals, key=lambda original: original.order)
+            if self._adds_up and latest.has_rows:
+                self.repeats.refusals[arrival.path] = _refusal(arrival.path, latest, "count its records twice")
+                return
             undone = self._undone(arrival, latest)
             if undone and self._ordered and not self._settings.snapshot:
                 verdict = _Verdict.COPY
             elif undone:
-                self.repeats.refusals[arrival.path] = _refusal(arrival.path, latest, undone)
+                self.repeats.refusals[arrival.path] = _refusal(
+                    arrival.path, latest, f"undo the later {undone.location}"
+                )
                 return
         if verdict is _Verdict.COPY:
             self.repeats.copies[arrival.path] = originals[-1]
@@ -171,7 +184,8 @@ class _Judge:
             return _Verdict.DELIVERY
         if has_same_time:
             return _Verdict.COPY
-        if any(original.path == path for original in originals):  # sent again, after the first was moved away
+        # Sent again, after the first was moved away
+        if not self._adds_up and any(original.path == path for original in originals):
             return _Verdict.DELIVERY
         return _Verdict.UNKNOWN
 
@@ -239,10 +253,10 @@ def _copy_words(path: str) -> frozenset[str]:
     return _COPY_WORDS.intersection(re.findall(r"[a-z]+", path.lower()))
 
 
-def _refusal(path: str, original: Original, undone: Original) -> RefusedFile:
+def _refusal(path: str, original: Original, harm: str) -> RefusedFile:
     return RefusedFile(
         path,
-        f"it has the same bytes as {original.location}, and would undo the later {undone.location}. If it is a copy, "
+        f"it has the same bytes as {original.location}, and would {harm}. If it is a copy, "
         "remove it or leave it out with `exclude`. If it was sent again, put its time in its name and set "
         "`captured_at`.",
     )

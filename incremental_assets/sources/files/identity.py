@@ -43,6 +43,7 @@ class Identifier:
     readings: Readings
     scratch: Path
     ordered: bool  # every Silver that reads the table has `order_by`
+    adds_up: bool  # some Silver keeps every record, so that a copy would count twice
     being_written: Collection[str] = ()  # the paths of the files that a program has open for writing
 
     def sort(self, listed: Sequence[Delivery], pending: Sequence[Delivery], waiting: Collection[str]) -> Arrivals:
@@ -136,7 +137,12 @@ class Identifier:
     def _take_out_copies(self, found: Arrivals, vacated: set[str]) -> None:
         """Keep the copies from loading. One whose original is gone takes its place, as if that had been moved."""
         repeats = copies.find_repeats(
-            found.to_load, self.manifest, self.settings, amendments=found.amendments, ordered=self.ordered
+            found.to_load,
+            self.manifest,
+            self.settings,
+            amendments=found.amendments,
+            ordered=self.ordered,
+            adds_up=self.adds_up,
         )
         contents = {arrival.path: arrival.content for arrival in found.to_load}
         for path, original in repeats.copies.items():
