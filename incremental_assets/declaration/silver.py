@@ -214,6 +214,11 @@ class Silver(TableOptions):
         return not (self.columns or self.sql)
 
     @property
+    def adds_up(self) -> bool:
+        """Whether a record that its source gives a second time would be a second row, unless that is a snapshot."""
+        return not self.key and not self.replace_by
+
+    @property
     def clock(self) -> str | None:
         """The column by which history dates its versions, if it keeps any."""
         if self.history is None:

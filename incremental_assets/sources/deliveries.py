@@ -55,15 +55,16 @@ class DeliverySource(Source):
     def snapshots(self, store: Store, table: Table, preview: Preview | None, *, extent: Extent) -> list[Snapshot]:
         entries = _manifest(store, table, preview).amended(preview.loads if preview else ())
         files = self.bronze.files
-        file_of = _files(entries) if files else {entry.load: entry.name for entry in entries}
+        file_of = _files(entries) if files else _calls(entries)
         footers = {footer for footer, times in Counter(entry.footer for entry in entries).items() if times > 1}
         footers.discard(None)
         if self.settings.gives_snapshots() == "folder":
             return _of_folders(entries, footers)
         if extent is Extent.VALUES:
-            return _of_whole_files(entries, file_of, footers)
+            return _of_whole_files(entries, file_of, footers, are_calls=not files)
         snapshots = _of_loads(entries, file_of, footers)
-        if extent is Extent.FILE and files and files.growing:  # a log that starts again has been rotated
+        # No call rewrites another, and a log that starts again has been rotated.
+        if extent is Extent.FILE and (not files or files.growing):
             return [replace(snapshot, partial=True) for snapshot in snapshots]
         return snapshots
 
@@ -114,6 +115,12 @@ def _files(entries: Sequence[Entry]) -> dict[Load, str]:
     return files
 
 
+def _calls(entries: Sequence[Entry]) -> dict[Load, str]:
+    """Return, for each load, the name of the first load of its call. The parts of a call share its capture time."""
+    first_loads: dict[datetime, str] = {}
+    return {entry.load: first_loads.setdefault(entry.captured_at, entry.name) for entry in entries}
+
+
 def _of_folders(entries: Sequence[Entry], footers: Collection[str | None]) -> list[Snapshot]:
     """Return a snapshot for each time that a folder was written."""
     groups = defaultdict(list)
@@ -140,14 +147,15 @@ def _of_loads(entries: Sequence[Entry], file_of: Mapping[Load, str], footers: Co
 
 
 def _of_whole_files(
-    entries: Sequence[Entry], file_of: Mapping[Load, str], footers: Collection[str | None]
+    entries: Sequence[Entry], file_of: Mapping[Load, str], footers: Collection[str | None], *, are_calls: bool
 ) -> list[Snapshot]:
-    """Return a snapshot for each file with the lines that were appended to it. It is as recent as the last of them."""
+    """Return a snapshot for each file or call, with all that was added to it. It is as recent as the last of that."""
     groups: list[list[Entry]] = []
     latest: dict[str, list[Entry]] = {}  # by file
     for entry in entries:
         file = file_of[entry.load]
-        if not entry.first_line or file not in latest:
+        goes_on = are_calls or entry.first_line is not None
+        if not goes_on or file not in latest:
             latest[file] = []
             groups.append(latest[file])
         latest[file].append(entry)

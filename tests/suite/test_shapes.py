@@ -141,6 +141,25 @@ def test_the_calls_of_a_function(site, replace_by, expected):
     assert site.rows("n") == [(n,) for n in expected]
 
 
+def test_the_parts_of_a_call_never_replace_each_other_and_a_backfill_never_doubles_them(site):
+    (site.folder / "pages.py").write_text(
+        "from incremental_assets import Checkpoint\n"
+        "def rows(state):\n"
+        "    for page in range(state.get('page', 0), 2):\n"
+        "        yield {'day': 'a', 'n': page}\n"
+        "        state['page'] = page + 1\n"
+        "        yield Checkpoint()\n"
+    )
+    site.declare({"day": "text", "n": "integer"}, bronze={"python": {"function": "pages:rows"}}, key=[])
+    assert counts(site.run()) == {"inserted": 2}
+    site.fails(ConfirmationNeeded, "each record twice", mode="backfill", since="2026-01-01")
+    site.silver["replace_by"] = ["day"]
+    site.run()
+    assert site.rows("n") == [(0,), (1,)]
+    with pytest.raises(RunFailed, match="under `replace_by` a call is committed whole"):
+        site.run(mode="backfill", since="2026-01-01")
+
+
 @pytest.mark.everywhere
 def test_an_external_table_keeps_equal_rows_however_late_they_come(site):
     table = site.create("events", v="text", n="text", landed="timestamp", other="text")

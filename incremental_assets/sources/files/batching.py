@@ -126,7 +126,7 @@ class _FolderRead:
             readings=self._readings,
             scratch=self._scratch,
             ordered=bool(silvers) and all(silver.order_by for silver in silvers),
-            adds_up=not self._settings.snapshot and any(not silver.key and not silver.replace_by for silver in silvers),
+            adds_up=not self._settings.snapshot and any(silver.adds_up for silver in silvers),
         )
         return Discovery(self._context, self._table, identifier, before=self._before).discover()
 

@@ -78,6 +78,7 @@ class _Call:
         self._key = key
         self._settings = settings
         self._name = settings.function_name
+        self._silvers = context.session.declaration.readers(key.name)
         table = context.table(key)
         self._state = self._starting_state(table)
         self._captured_at = table.write_time()
@@ -106,6 +107,7 @@ class _Call:
     def _starting_state(self, table: BronzeTable) -> dict[str, Any]:
         # A function knows no range, so a backfill asks it for everything. Its retry goes on from its own Checkpoint.
         if self._context.options.mode == "backfill" and not self._has_committed():
+            self._check_repeats_are_harmless(table)
             return {}
         before = table.state.load(PythonDetails)
         state: dict[str, Any] = json.loads(before.function_state)
@@ -117,6 +119,17 @@ class _Call:
                 "with `confirm: true`, which goes on from that state.",
             )
         return state
+
+    def _check_repeats_are_harmless(self, table: BronzeTable) -> None:
+        """Stop a backfill whose records a Silver without a key would keep a second time."""
+        keyless = [name for name, silver in self._silvers.items() if silver.adds_up]
+        if keyless and table.fields and table.state.row_count and not self._settings.snapshot:
+            table.stop(
+                "records a second time",
+                f"A backfill asks {self._name} for everything, and silver/{keyless[0]} has no key, so it would keep "
+                f"each record twice. Nothing was loaded. To start afresh, drop {table.name.label}. If the function "
+                "will give only new records, run with `confirm: true`.",
+            )
 
     def _until_commit(self) -> Iterator[object]:
         """Yield the rows up to the next Checkpoint that is to be committed, or to the end."""
@@ -138,6 +151,11 @@ class _Call:
             raise IncrementalError(
                 f"{self._name} yielded a Checkpoint, but a snapshot is committed whole: a part of it would delete the "
                 f"other keys. Remove the Checkpoint, or `snapshot: true`. {self._outcome()}"
+            )
+        if any(silver.replace_by for silver in self._silvers.values()):
+            raise IncrementalError(
+                f"{self._name} yielded a Checkpoint, but under `replace_by` a call is committed whole: one part of it "
+                f"would replace the rows of another. Remove the Checkpoint, or `replace_by`. {self._outcome()}"
             )
         state = dump_state(self._state)
         if self._context.options.dry_run:
