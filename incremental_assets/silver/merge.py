@@ -154,6 +154,7 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
         snapshots=delivered,
         withdrawn=withdrawn,
         few_repeats=not change.fields and not several_snapshots,  # a first delivery seldom has a key twice
+        may_tie=scope.full or context.progress.news.tied,
     )
     staged = stage(run, plan, rows, irregular=context.irregular)
     guard.check_rows_are_ordered(context, staged)

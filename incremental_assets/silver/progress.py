@@ -243,6 +243,7 @@ class MergeProgress:
         """What has happened in any of the Bronze tables since they were merged."""
         return News(
             revised=any(progress.news.revised for progress in self.by_input),
+            tied=any(progress.news.tied for progress in self.by_input),
             lost_rows=sum(progress.news.lost_rows for progress in self.by_input),
         )
 

@@ -14,6 +14,7 @@ from incremental_assets.sources.base import Source
 from incremental_assets.sources.loads import Extent, News, Snapshot
 from incremental_assets.sources.traits import Traits
 from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.expressions import flag
 from incremental_assets.state.store import Store
 
 
@@ -28,9 +29,10 @@ class DeliverySource(Source):
         revised = False
         rewritten = False
         lost_rows = 0
+        ties = 0
         if store.exists and not (preview and preview.replaces):
             found = store.db.row(_news_query(store, table, after))
-            newest_row, rows, newest_entry, loaded_rows, revisions, later_loads = found
+            newest_row, rows, newest_entry, loaded_rows, revisions, later_loads, ties = found
             revised = bool(revisions)
             rewritten = bool(later_loads)
             lost_rows = max(int(loaded_rows or 0) - int(rows), 0)
@@ -45,7 +47,7 @@ class DeliverySource(Source):
         if self.settings.gives_snapshots() or revised or rewritten or lost_rows:
             times += [newest_entry, *(entry.loaded_at for entry in previewed)]
         newest = max((utc(time) for time in times if time), default=None)
-        return News(newest, revised=revised, lost_rows=lost_rows)
+        return News(newest, revised=revised, tied=bool(ties or previewed), lost_rows=lost_rows)
 
     def withdrawn(self, store: Store, table: Table, preview: Preview | None) -> list[Load]:
         previewed = preview.loads if preview else ()
@@ -91,12 +93,18 @@ def _news_query(store: Store, table: Table, after: datetime | None) -> str:
     def later(column: str) -> str:
         return f"{quote(column)} > {dialect.literal(after)}" if after else "1 = 1"
 
+    tied_times = (
+        f"SELECT {quote('captured_at')} FROM {store.loaded_files} WHERE {store.rows_of(table)} "
+        f"GROUP BY {quote('captured_at')} "
+        f"HAVING COUNT(DISTINCT {quote('batch_id')}) > 1 AND MAX({flag(later('loaded_at'))}) = 1"
+    )
     return (
         f"SELECT * FROM (SELECT MAX({quote(names.UPDATED)}) AS a, COUNT(*) AS b FROM {table} "
         f"WHERE {later(names.UPDATED)}) r "
         f"CROSS JOIN (SELECT MAX({quote('loaded_at')}) AS c, SUM({quote('loaded_rows')}) AS d, "
         f"COUNT({store.column('revises')}) AS e, COUNT({store.column('first_load')}) AS g "
-        f"FROM {store.loaded_files} WHERE {store.rows_of(table)} AND {later('loaded_at')}) f"
+        f"FROM {store.loaded_files} WHERE {store.rows_of(table)} AND {later('loaded_at')}) f "
+        f"CROSS JOIN (SELECT COUNT(*) AS h FROM ({tied_times}) t) u"
     )
 
 

@@ -18,6 +18,7 @@ class News:
 
     newest: datetime | None = None  # the update timestamp of the latest load
     revised: bool = False  # a load changes what earlier ones mean, so that all must be merged again
+    tied: bool = False  # a load may have the capture time of one that another run has made
     lost_rows: int = 0  # that were loaded, and have been deleted since
 
 

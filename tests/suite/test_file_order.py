@@ -60,6 +60,21 @@ def test_files_of_one_time_go_by_their_numbers_in_one_run_and_stop_the_table_in_
     site.fails(ConfirmationNeeded, "orders_1000.csv and orders_998.csv")
 
 
+@pytest.mark.parametrize(("remedy", "winner"), [("deliver again", "new"), ("confirm", "old")])
+def test_files_of_one_day_that_come_against_their_numbers_stop_the_table(site, remedy, winner):
+    declare(site, files={"captured_at": "%Y%m%d_*"})
+    for name, row in [("20260102_3", "1,new"), ("20260102_2", "2,other key"), ("20260101_9", "1,day before")]:
+        (site.landing / f"{name}.csv").write_text(f"id,v\n{row}\n")
+        site.run()
+    (site.landing / "20260102_1.csv").write_text("id,v\n1,old\n")
+    site.fails(ConfirmationNeeded, "20260102_1.csv and 20260102_3.csv have one capture time.* for 1 key")
+    assert site.rows()[0] == (1, "new")
+    if remedy == "deliver again":
+        (site.landing / "20260102_4.csv").write_text("id,v\n1,new\n")
+    site.run(confirm=remedy == "confirm")
+    assert (site.rows()[0], site.run(mode="rebuild").affected_rows) == ((1, winner), 0)
+
+
 def test_order_by_settles_it_unless_it_ties(site):
     declare(site, {"id": "bigint", "v": "text", "n": "integer"}, order_by="n")
     drop(site, 2, "1,new,2", minute=5, header="id,v,n")
@@ -117,6 +132,15 @@ def test_a_snapshot_that_would_pass_for_the_newest_stops_the_table(site):
     drop(site, 3, "1,a", "2,a", "3,b", minute=10)
     site.run()
     assert site.rows("v") == [("a",), ("a",), ("b",)]
+
+
+def test_a_late_snapshot_of_the_same_day_with_a_lower_number_stops_the_table(site):
+    declare(site, files={"snapshot": True, "captured_at": "%Y%m%d_*"})
+    (site.landing / "20260102_2.csv").write_text("id,v\n1,new\n")
+    site.run()
+    (site.landing / "20260102_1.csv").write_text("id,v\n1,old\n")
+    site.fails(ConfirmationNeeded, "have one capture time.*which snapshot is the later")
+    assert site.rows() == [(1, "new")]
 
 
 def disagree(names):

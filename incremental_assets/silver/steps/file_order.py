@@ -2,6 +2,7 @@
 
 Copying a folder gives its files new times, in any order. The manifest shows which files stand out of the order of their
 names, and mostly there are none. Only then are rows looked at, for a key that the two orders give different versions.
+Where the names give the capture time, the same holds among files of one time, which go by the order of their runs.
 
 In the SQL, `f` is a suspect file, and `a` and `b` are the versions that have one place by time and by name.
 """
@@ -9,7 +10,8 @@ In the SQL, `f` is a suspect file, and `a` and `b` are the versions that have on
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -50,6 +52,7 @@ class Delivery:
     path: str
     captured_at: datetime
     loaded_at: datetime
+    is_dated_by_name: bool
     is_new: bool  # no merge has given it its place yet
     contents: frozenset[str]  # the hashes of its files
 
@@ -66,12 +69,17 @@ class Suspect:
 # The files
 
 
-def find_deliveries(run: Run, plan: Plan, source: Input) -> list[Delivery]:
-    """Return an input's deliveries in the merge's order, or none unless that goes by their modification times."""
+def find_deliveries(run: Run, plan: Plan, source: Input, *, may_tie: bool) -> list[Delivery]:
+    """Return an input's deliveries in the merge's order, or none if their names could not contradict that.
+
+    `may_tie` says that a file to merge may have the capture time of one that another run has loaded.
+    """
     bronze = source.bronze
     files = bronze.source.bronze.files
     # A file that grows has the time of its last line, and rotation gives the oldest log the highest number.
-    if files is None or files.captured_at is not None or files.growing:
+    if files is None or files.growing:
+        return []
+    if files.captured_at and not may_tie:
         return []
     if plan.extent is Extent.FILE:  # no file bears on another
         return []
@@ -83,6 +91,7 @@ def find_deliveries(run: Run, plan: Plan, source: Input) -> list[Delivery]:
     manifest = Manifest(run.store, bronze.table, blank=preview is not None and preview.replaces)
     entries = manifest.amended(preview.loads if preview else ())
     placed_until = _placed_until(run, plan, source)
+    is_dated_by_name = bool(files.captured_at)
 
     def delivery(path: str, parts: Sequence[Entry]) -> Delivery:
         loaded_at = min(part.loaded_at for part in parts)
@@ -90,6 +99,7 @@ def find_deliveries(run: Run, plan: Plan, source: Input) -> list[Delivery]:
             path=path,
             captured_at=min(part.captured_at for part in parts),
             loaded_at=loaded_at,
+            is_dated_by_name=is_dated_by_name,
             is_new=placed_until is None or loaded_at > placed_until,
             contents=frozenset(part.sha256 for part in parts),
         )
@@ -127,12 +137,23 @@ def find_suspects(deliveries: Sequence[Delivery]) -> list[Suspect]:
     files = list(first_loads.values())
 
     suspects = []
-    for family, ranks in enumerate(names_order.families(list(first_loads))):
+    for family, ranks in enumerate(_families(files)):
         after_higher = _lower_than_earlier(files, ranks)
         before_lower = _lower_than_earlier(files, {index: -ranks[index] for index in reversed(list(ranks))})
         for index in sorted(after_higher | before_lower):
             suspects.append(Suspect(delivery=files[index], family=family, name_rank=ranks[index]))
     return suspects
+
+
+def _families(files: Sequence[Delivery]) -> Iterator[dict[int, int]]:
+    """Yield the ranks of each family's names, by index. A time that is read from a name leaves only ties in doubt."""
+    rivals = defaultdict(list)
+    for index, file in enumerate(files):
+        rivals[file.captured_at if file.is_dated_by_name else None].append(index)
+    for indexes in rivals.values():
+        if len(indexes) > 1 and any(files[index].is_new for index in indexes):
+            for ranks in names_order.families([files[index].path for index in indexes]):
+                yield {indexes[position]: rank for position, rank in ranks.items()}
 
 
 def _lower_than_earlier(files: Sequence[Delivery], ranks: Mapping[int, int]) -> set[int]:
@@ -162,7 +183,8 @@ def check_snapshots(run: Run, plan: Plan, suspects: Sequence[Suspect], *, newest
             matters = plan.silver.history or timed.delivery == newest
             if matters and timed.delivery.contents != named.delivery.contents:
                 paths = (timed.delivery.path, named.delivery.path)
-                _stop(run, plan, paths, at_stake="which snapshot is the later", size=len(suspects))
+                at_stake = "which snapshot is the later"
+                _stop(run, plan, paths, at_stake=at_stake, size=len(suspects), is_tie=newest.is_dated_by_name)
                 return
 
 
@@ -189,7 +211,7 @@ def check_versions(run: Run, plan: Plan, suspects: Sequence[Suspect], *, staged:
         pair = dialect.listed([names.SOURCE_FILE, _OTHER_FILE])
         paths = db.row(dialect.limit(f"SELECT {pair} FROM {contested} ORDER BY {quote(RANK)}, {pair}", 1))
         at_stake = "which version is the later for " + ("1 key" if keys == 1 else f"{keys} keys")
-        _stop(run, plan, paths, at_stake=at_stake, size=keys)
+        _stop(run, plan, paths, at_stake=at_stake, size=keys, is_tie=suspects[0].delivery.is_dated_by_name)
 
 
 def check_scopes(run: Run, plan: Plan, suspects: Sequence[Suspect], *, rows: str) -> None:
@@ -231,7 +253,9 @@ def check_scopes(run: Run, plan: Plan, suspects: Sequence[Suspect], *, rows: str
         f"WHERE a.{quote(_IS_NEW)} = 1 AND {shows} AND a.{path} <> b.{path}"
     )
     if contested:
-        _stop(run, plan, min(map(tuple, contested)), at_stake="which replaces the other", size=len(contested))
+        paths = min(map(tuple, contested))
+        is_tie = suspects[0].delivery.is_dated_by_name
+        _stop(run, plan, paths, at_stake="which replaces the other", size=len(contested), is_tie=is_tie)
 
 
 def _stage_suspects(run: Run, suspects: Sequence[Suspect]) -> str:
@@ -261,15 +285,21 @@ def _places(plan: Plan, staged: Table, suspects: str) -> str:
     return f"SELECT {select_list(dialect, columns)} FROM {staged} m JOIN {suspects} f ON {on} WHERE {rank} IS NOT NULL"
 
 
-def _stop(run: Run, plan: Plan, paths: Sequence[str], *, at_stake: str, size: int) -> None:
+def _stop(run: Run, plan: Plan, paths: Sequence[str], *, at_stake: str, size: int, is_tie: bool) -> None:
     pair = " and ".join(sorted(set(paths)))
-    remedy = "Set `captured_at` in `files`, which reads the time from the names"
+    if is_tie:
+        cause = f"Files such as {pair} have one capture time, and came in another order than their names"
+        remedy = "Deliver the later one again under a higher number"
+        if_right = "the one that came last is right"
+    else:
+        cause = f"The modification times of files such as {pair} give another order than their names, as after a copy"
+        remedy = "Set `captured_at` in `files`, which reads the time from the names"
+        if_right = "the modification times are right"
     if not plan.from_snapshots:
         remedy += ", or name a column that orders the versions in `order_by`"
     run.stop(
         f"order of files: {pair}",
-        f"The modification times of files such as {pair} give another order than their names, as after a copy, and "
-        f"nothing else says {at_stake}. Nothing was written to {plan.table.label}. {remedy}. If the modification "
-        "times are right, run with `confirm: true`.",
+        f"{cause}, and nothing else says {at_stake}. Nothing was written to {plan.table.label}. {remedy}. "
+        f"If {if_right}, run with `confirm: true`.",
         size=size,
     )

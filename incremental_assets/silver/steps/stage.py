@@ -33,6 +33,7 @@ class RowsToStage:
     snapshots: DeliveredSnapshots | None
     withdrawn: str | None  # a relation of the loads that have been read again
     few_repeats: bool = False  # it will cost less to find the keys that repeat than to sort all the rows
+    may_tie: bool = False  # some may have the capture time of a file that another run has loaded
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,13 @@ def stage(run: Run, plan: Plan, rows: RowsToStage, *, irregular: Sequence[str]) 
     if staged.counts.duplicates or staged.counts.replayed:  # a replayed row's rivals are not counted
         misreading.check_guessed_key(run.db, plan, staged.table)
     for each in plan.inputs:
-        _check_order_of_files(run, plan, each, staged=staged)
+        _check_order_of_files(run, plan, each, staged=staged, may_tie=rows.may_tie)
     return replace(staged, irregular=irregular)
 
 
-def _check_order_of_files(run: Run, plan: Plan, source: Input, *, staged: StagedRows) -> None:
-    """Stop if an input's files give a key one version by their modification times, and another by their names."""
-    deliveries = file_order.find_deliveries(run, plan, source)
+def _check_order_of_files(run: Run, plan: Plan, source: Input, *, staged: StagedRows, may_tie: bool) -> None:
+    """Stop if an input's files give a key one version by their times, and another by their names."""
+    deliveries = file_order.find_deliveries(run, plan, source, may_tie=may_tie)
     suspects = file_order.find_suspects(deliveries)
     if not suspects:
         return
