@@ -33,7 +33,7 @@ from incremental_assets.silver.columns import (
 from incremental_assets.silver.inputs import Input, Upstream, align, read_type
 from incremental_assets.silver.needs import reads_decimal_comma
 from incremental_assets.sources.loads import Extent, Snapshot
-from incremental_assets.sql.casts import UNPADDED, Cast
+from incremental_assets.sql.casts import NO_TOTALS, UNPADDED, Cast
 from incremental_assets.sql.dialect import Dialect, Field, Table
 from incremental_assets.sql.expressions import in_utc, select_list
 from incremental_assets.state.store import Store
@@ -393,6 +393,8 @@ def resolve(
         cast = _choose_cast(silver, name, column, source_types=source_types)
         is_text_key = name in (*silver.key, *silver.replace_by) and cast.target.kind == "text"
         empty_is_null = is_text_key and (cast.default is not None or not keeps_empty_keys)
+        if silver.guessed and trim and empty_is_null and cast.default is None:  # a report's key of text
+            cast = replace(cast, formats=(NO_TOTALS,))
         casts[name] = replace(cast, trim=trim, trim_where=trim_where, empty_is_null=empty_is_null)
     if not silver.key:
         casts |= {name: Cast(column_type, column_type) for name, column_type in RECORD_KEY.items()}

@@ -222,6 +222,22 @@ def test_a_guessed_key_with_differing_rows_in_one_file_stops_the_table(site):
     assert site.rows() == [(1, "c"), (2, "cups"), (3, "a")]
 
 
+@pytest.mark.everywhere
+def test_a_row_of_totals_is_no_value_of_a_guessed_key(site):
+    site.declare({"id": "text", "n": "integer"}, guessed=True, files={"snapshot": True})
+    site.load("id,n", "Total Tea,1", "Assam,2", "Sencha,1", '"",0', " Grand Total,4")
+    site.deliver("id,n", "Total Tea,1", "Assam,2", '"",0', " Grand Total,3")
+    reasons = site.run().reject_reasons
+    assert reasons == {
+        "id: it looks like a row of totals: if it is data, remove `guessed`": 1,
+        "id: the key is empty": 1,
+    }
+    assert site.rows() == [("Assam", 2), ("Total Tea", 1)]
+    del site.silver["guessed"]
+    site.run()
+    assert ("Grand Total", 3) in site.rows()
+
+
 def test_a_guessed_key_may_repeat_where_something_orders_its_rows(site):
     site.declare({"id": "bigint", "v": "text", "n": "integer"}, order_by="n", guessed=True)
     assert site.load("id,v,n", "1,a,2", "1,b,1") == {"inserted": 1, "duplicate": 1}

@@ -109,7 +109,7 @@ def _reasons(plan: Plan) -> dict[str, str]:
     reasons = {
         name: casts.reason(dialect, plan.value(name), cast)
         for name, cast in plan.casts.items()
-        if cast.target.kind != "text"
+        if cast.target.kind != "text" or cast.formats
     }
     for name in plan.key_and_scope:
         # Where no cast can fail, the only fault is to be empty.

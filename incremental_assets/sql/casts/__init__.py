@@ -11,11 +11,12 @@ from functools import partial
 
 from incremental_assets.core.types import TEXT, TIMESTAMP, Type
 from incremental_assets.sql.casts import moments, numbers, words
-from incremental_assets.sql.casts.model import UNPADDED, Cast, Reading, Step
+from incremental_assets.sql.casts.model import NO_TOTALS, UNPADDED, Cast, Reading, Step
 from incremental_assets.sql.dialect import MOMENTS, Dialect
 from incremental_assets.sql.expressions import flag
 
 __all__ = [
+    "NO_TOTALS",
     "UNPADDED",
     "WHITE_SPACE",
     "Cast",
@@ -32,6 +33,7 @@ WHITE_SPACE = " \t\r\n\u00a0\u3000"
 _WIDE = "０１２３４５６７８９＋－−．，／：\u3000\u00a0\u202f’"
 _ASCII = "0123456789+--.,/:   '"
 _NULLS = ("NULL", "\\N")  # in any case, in every column but text
+_TOTALS = ("TOTAL", "TOTAL:", "TOTALS", "TOTALS:", "GRAND TOTAL", "SUBTOTAL", "SUMME", "GESAMT", "TOTALE", "TOTAAL")
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,11 @@ def _to_text(dialect: Dialect, value: str, cast: Cast) -> CastSQL:
     comparable = text
     if cast.source.large:  # a LOB cannot be compared
         comparable = dialect.cast(f"SUBSTR({text}, 1, 1000)", TEXT)
-    return CastSQL(_null_if(dialect, text, text=comparable, spellings=cast.null_values))
+    text = _null_if(dialect, text, text=comparable, spellings=cast.null_values)
+    if NO_TOTALS in cast.formats:
+        without_totals = _null_if(dialect, text, text=f"UPPER({comparable})", spellings=_TOTALS)
+        return CastSQL(without_totals, text=f"NULLIF({text}, '')")
+    return CastSQL(text)
 
 
 def _converted(dialect: Dialect, value: str, cast: Cast) -> str | None:
@@ -150,6 +156,8 @@ def reason(dialect: Dialect, value: str, cast: Cast) -> str:
         hints = moments.HINTS
     elif target.is_number:
         hints = numbers.hints(cast)
+    elif NO_TOTALS in cast.formats:
+        return dialect.string("it looks like a row of totals: if it is data, remove `guessed`")
     elif target.kind == "binary":
         return dialect.string("not binary in hex")
     else:

@@ -9,6 +9,7 @@ from incremental_assets.core.types import Type
 
 Step = Callable[[str], str]  # from the SQL of a text to that of the next text, or at last of the value
 UNPADDED = "unpadded"  # the format of a number that has no leading zero or plus, which would make it a code
+NO_TOTALS = "no totals"  # the format of a key of text that is never the label of a row of totals
 
 
 class Reading(NamedTuple):
@@ -24,7 +25,7 @@ class Cast:
 
     source: Type
     target: Type
-    formats: Sequence[str] = ()  # of a date or timestamp, or for a number UNPADDED
+    formats: Sequence[str] = ()  # of a date or timestamp, for a number UNPADDED, or for text NO_TOTALS
     null_values: Sequence[str] = ()
     decimal_separator: Literal[".", ","] | None = None
     trim: bool = False
