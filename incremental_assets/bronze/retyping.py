@@ -14,8 +14,6 @@ from incremental_assets.sql import casts, ddl
 from incremental_assets.sql.dialect import Dialect, Field, Fields, Table
 from incremental_assets.sql.expressions import flag, select_as, select_list
 
-_LONGEST_SPELLING = 1000  # characters, of any value that is not text
-
 
 @dataclass(frozen=True)
 class Retyped:
@@ -62,5 +60,5 @@ def _cast(dialect: Dialect, value: str, *, old: Field, new: Type) -> tuple[str, 
     if new.kind == "other":  # only the engine itself could read one, and would fail the statement where it cannot
         return dialect.cast("NULL", new), casts.Cast(new, new)
     if old.type.large:  # a LOB cannot be matched with a pattern
-        return dialect.cast(f"SUBSTR({value}, 1, {_LONGEST_SPELLING})", TEXT), casts.Cast(TEXT, new)
+        return dialect.cast(f"SUBSTR({value}, 1, {casts.LONGEST_SPELLING})", TEXT), casts.Cast(TEXT, new)
     return value, casts.Cast(old.type, new)

@@ -13,7 +13,7 @@ from incremental_assets.engines.catalogue import Listed
 def lacking_tables(declaration: Declaration, connection: str, db: Reader) -> list[Listed]:
     """Return the tables in the schema of a `replicate` block that no Bronze reads, and that it does not `exclude`.
 
-    `db` is the block's connection. A table without `keys` cannot simply be added.
+    `db` is the block's connection.
     """
     block = declaration.replicate[connection]
     lacking = []

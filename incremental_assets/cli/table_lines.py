@@ -26,7 +26,9 @@ from incremental_assets.engines.catalogue import Listed
 
 LARGE = 1_000_000  # rows. Up to here, the source's scan for a run without a cursor takes seconds.
 _NO_KEY: dict[str, Any] = {"key": []}  # the settings of a line that is left as a comment
-_WAITING = re.compile(r"\{key: \[\].*\} +# ")  # those settings, with the reason
+_KEYLESS = "it has no key"
+# Those settings, with the reason. A keyless table's line has them too, and only the user comments that out.
+_WAITING = re.compile(rf"\{{key: \[\].*\}} +# (?!{_KEYLESS})")
 _COMMENTED_LINE = re.compile(r""" *(['"]?)(?P<name>[a-z][a-z0-9_]*)\1 *: *(?P<settings>(?:[{&*#~]|null\b).*)?""")
 
 
@@ -131,10 +133,12 @@ class _SourceTable:
         if declared := self._declared_key():
             return declared
         if not choices.named:
-            raise DeclarationError("it has no primary key, and no unique index without NULLs; name a key")
+            return _Key([], f"{_KEYLESS}, so a changed row is deleted and inserted")
         return self._key_from_rows(choices)
 
     def _given_key(self, given: str) -> _Key:
+        if given == roles.NO_KEY:
+            return _Key([], f"{_KEYLESS}, as given")
         return _Key(roles.resolve(roles.KEY_OPTION, given.split(","), self._schema), "the key is as given")
 
     def _declared_key(self) -> _Key | None:
@@ -164,7 +168,8 @@ class _SourceTable:
                 key, f"the key is a guess, unique in its {self._db.count(self._relation):,} rows", is_guessed=True
             )
         possible = roles.possible_keys(self._name, eligible, self._identifies)
-        question = roles.key_question(self._name, {",".join(key): "unique so far" for key in possible}, self._schema)
+        offered = {",".join(key): "unique so far" for key in possible} | {roles.NO_KEY: "copy every row as it is"}
+        question = roles.key_question(self._name, offered, self._schema)
         return self._given_key(choices.questions.ask(question))
 
     def _identifies(self, columns: list[str]) -> bool:
@@ -187,13 +192,13 @@ class _SourceTable:
             return Line([])
         changed = roles.time_columns(self._schema, roles.CHANGED)
         created = roles.time_columns(self._schema, roles.CREATED)
-        if changed:  # with the time of creation, since in many tables it is NULL until the first update
+        if changed and key:  # with the time of creation, since in many tables it is NULL until the first update
             columns = list(dict.fromkeys([changed[0], *created[:1]]))
             return Line(columns, "large: deletes wait for the daily comparison")
         finds_only_inserts = "large: updates and deletes wait for the daily comparison"
         if self._is_one_integer(key) and roles.is_own_id(key[0], self._name):
             return Line(key, finds_only_inserts)
-        if created:
+        if created and not changed:
             return Line(created[:1], finds_only_inserts)
         return Line([], "large, and without a cursor: the source scans it for each run")
 
@@ -218,7 +223,7 @@ class CommentedLine(NamedTuple):
 
     name: str
     table: str  # as it is written
-    is_waiting: bool  # `init` wrote it for a table that had no key or could not be read, so it keeps nothing out
+    is_waiting: bool  # `init` wrote it for a table that could not be read, so it keeps nothing out
 
 
 def commented_lines(comment: str) -> Iterator[CommentedLine]:

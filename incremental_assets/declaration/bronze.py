@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator, model_validator
 
-from incremental_assets.core.names import INGESTED, UPDATED
+from incremental_assets.core.names import INGESTED, RECORD_NUMBER, RECORD_ORIGIN, UPDATED
 from incremental_assets.declaration.base import Cron, Duration, Model, Select, Strings, TableName
 from incremental_assets.declaration.files import Files
 from incremental_assets.declaration.python import Python
@@ -50,7 +50,7 @@ class Database(SourceSettings):
     where: str | None = None
     """A condition in the source's SQL that chooses the rows."""
     key: ColumnNames
-    """The columns that identify a row in the source."""
+    """The columns that identify a row in the source. With `[]`, a row is known by all its values."""
     cursor: ColumnNames = ()
     """The columns that show that a row is new: dates or timestamps, any of which brings it into the window, or one
     integer. Without a cursor, the table is compared by checksums."""
@@ -75,14 +75,12 @@ class Database(SourceSettings):
 
     def delete_key(self) -> tuple[str, ...]:
         finds_deletes = self.reconcile.deletes or not self.cursor  # comparing by checksums always does
-        return self.key if finds_deletes else ()
+        return self.key_in_bronze if finds_deletes else ()
 
-    @field_validator("key")
-    @classmethod
-    def _has_key(cls, key: tuple[str, ...]) -> tuple[str, ...]:
-        if not key:
-            raise ValueError("a database's table cannot be copied without a key; name the columns that identify a row")
-        return key
+    @property
+    def key_in_bronze(self) -> tuple[str, ...]:
+        """The key, or for a table without one a digest of a row's values and its number among the equal rows."""
+        return self.key or (RECORD_ORIGIN, RECORD_NUMBER)
 
     @field_validator("timezone")
     @classmethod

@@ -160,11 +160,8 @@ class Declaration(Model):
         has_deliveries = bool(bronze.files or bronze.python)
         replaces = bronze.snapshot or (has_deliveries and bool(silver.replace_by or not silver.key))
         infers_deletes = replaces or bronze.marks_deletes
-        if not silver.key and not (has_deliveries or bronze.external):
-            raise ValueError(
-                f"{where}: `key: []` is for files, functions and external tables; a database's table needs the "
-                "columns that identify a row in `key`"
-            )
+        if bronze.database and bool(silver.key) != bool(bronze.database.key):
+            raise ValueError(f"{where}: only one of it and its Bronze has a key; give both a `key`, or both `key: []`")
         if silver.replace_by and not has_deliveries:
             raise ValueError(
                 f"{where}: `replace_by` goes by files or a function's calls; its source has none, so remove it"
@@ -181,7 +178,7 @@ class Declaration(Model):
                 f"{where}: a delete inferred from a snapshot has no value for "
                 f"{list(silver.order_by)}; remove `order_by`, so that versions go by capture time"
             )
-        if len(silver.key) < len(bronze.source.delete_key()):
+        if 0 < len(silver.key) < len(bronze.source.delete_key()):
             raise ValueError(
                 f"{where}: its source deletes by {list(bronze.source.delete_key())}, so one row that is gone "
                 f"would delete all that share its {list(silver.key)}; "

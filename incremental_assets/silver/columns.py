@@ -14,8 +14,8 @@ OWN_COLUMNS: Schema = {names.ROW_HASH: TEXT, names.CREATED: TIMESTAMP, names.CHA
 AUDIT_COLUMNS: Schema = dict.fromkeys(TIMESTAMPS, TIMESTAMP) | OWN_COLUMNS
 
 # What a table without a key has in its place
-RECORD_ORIGIN = "audit__origin"  # the record's load. Where rows have no numbers, its timestamps and values.
-RECORD_NUMBER = "audit__ordinal"  # its place among the records of that origin
+RECORD_ORIGIN = names.RECORD_ORIGIN  # the record's load. Where rows have no numbers, its timestamps and values.
+RECORD_NUMBER = names.RECORD_NUMBER  # its place among the records of that origin
 RECORD_KEY: Schema = {RECORD_ORIGIN: TEXT, RECORD_NUMBER: BIGINT}
 
 # Of a staged row

@@ -92,7 +92,7 @@ def check_rows_are_ordered(context: MergeContext, staged: StagedRows) -> None:
     """Raise if only their places in a file could tell differing rows of one key apart, and `sql` has lost those."""
     plan = context.plan
     dialect = plan.dialect
-    if staged.counts.duplicates and not plan.silver.key:
+    if staged.counts.duplicates and not plan.silver.key and not plan.keyed_by_source:
         raise DeclarationError(
             f"`sql` gives {staged.counts.duplicates} more rows than it reads, and without a key a row is known by its "
             "record. Nothing was written. Name the columns that tell them apart in `key`."
@@ -223,7 +223,8 @@ def _edit_needs_older_rows(context: MergeContext, staged: StagedRows) -> bool:
 def check_deletes(context: MergeContext, counts: DecisionCounts, *, by_snapshots: int) -> None:
     """Stop a merge that deletes more than `max_delete_ratio` allows. The deletes `by_snapshots` have been judged."""
     plan = context.plan
-    if not plan.silver.key:  # a record that is read again is another row
+    is_judged_by_source = plan.keyed_by_source and not context.scope.rebuild
+    if not plan.silver.key and not is_judged_by_source:  # a record that is read again is another row
         removed = counts.actions["deleted"] - counts.actions["inserted"]
     elif not context.scope.rebuild:  # a delete that has a row is what the source says, unless a rebuild reads it anew
         removed = counts.inferred

@@ -14,14 +14,15 @@ from incremental_assets.core.errors import DeclarationError, MissingObject
 from incremental_assets.core.types import TEXT, TIMESTAMP, Schema, Type
 from incremental_assets.declaration import Silver
 from incremental_assets.engines import Warehouse
-from incremental_assets.silver.columns import BRONZE, POSITION, TIMESTAMPS
+from incremental_assets.silver.columns import BRONZE, POSITION, RECORD_KEY, TIMESTAMPS
 from incremental_assets.silver.needs import reads_decimal_comma
 from incremental_assets.sources import Source
 from incremental_assets.sources.traits import Layout
 from incremental_assets.sql.dialect import Dialect, Field, Fields, Table
 from incremental_assets.sql.expressions import in_utc, select_as, select_list
 
-AUDIT_INPUTS = (*TIMESTAMPS, *POSITION, names.DELETED, names.NUMBERS, BRONZE)  # the audit columns that a merge reads
+# The audit columns that a merge reads
+AUDIT_INPUTS = (*TIMESTAMPS, *POSITION, names.DELETED, names.NUMBERS, BRONZE, *RECORD_KEY)
 
 
 @dataclass(frozen=True)
@@ -186,7 +187,7 @@ def _through_sql(db: Warehouse, silver: Silver, plain: Input, *, all_inputs: Seq
         )
 
     # Without its position, the later of two rows in one file would not win.
-    passed_on = (*POSITION, names.DELETED, names.NUMBERS)
+    passed_on = (*POSITION, names.DELETED, names.NUMBERS, *RECORD_KEY)
     lacking = [bronze_fields[name].sql for name in passed_on if name in bronze_fields and name not in fields]
     if lacking:
         sql = queries.also_select(sql, db.name, table.parts, columns=", ".join(lacking))

@@ -33,7 +33,7 @@ from incremental_assets.silver.columns import (
 from incremental_assets.silver.inputs import Input, Upstream, align, read_type
 from incremental_assets.silver.needs import reads_decimal_comma
 from incremental_assets.sources.loads import Extent, Snapshot
-from incremental_assets.sql.casts import NO_TOTALS, UNPADDED, Cast
+from incremental_assets.sql.casts import LONGEST_SPELLING, NO_TOTALS, UNPADDED, Cast
 from incremental_assets.sql.dialect import Dialect, Field, Table
 from incremental_assets.sql.expressions import in_utc, select_list
 from incremental_assets.state.store import Store
@@ -139,9 +139,14 @@ class Plan:
         return [snapshot for snapshot in snapshots if snapshot.parts[0].loaded_at <= until]
 
     @property
+    def keyed_by_source(self) -> bool:
+        """Whether the table declares no key, and its source says which record each row is."""
+        return not self.silver.key and self.snapshot_source.source.traits.mirrors_a_table
+
+    @property
     def record_fields(self) -> list[str]:
         """The fields whose values tell records apart, in a table that has no key and whose source numbers no rows."""
-        if self.silver.key or self.from_snapshots:
+        if self.silver.key or self.from_snapshots or self.keyed_by_source:
             return []
         return sorted({*TIMESTAMPS, *self.used_fields})
 
@@ -197,7 +202,7 @@ class Plan:
 
     def raw(self, name: str) -> str:
         """Return the work tables' name for a field, which no column of Silver can have."""
-        if name.startswith(names.AUDIT):
+        if name.startswith(names.AUDIT) and name not in RECORD_KEY:
             return name
         return f"audit__raw_{self._field_numbers[name]}"
 
@@ -240,6 +245,8 @@ class Plan:
 
     def value(self, name: str, alias: str = "") -> str:
         """Return SQL for the delivered value of one of Silver's columns, in a work table."""
+        if name in RECORD_KEY and self.keyed_by_source:
+            return self.dialect.quote(self.raw(name))
         if name == RECORD_ORIGIN:
             return self._record_origin()
         if name == RECORD_NUMBER:
@@ -283,7 +290,10 @@ class Plan:
     def _field_value(self, name: str, cast: Cast, alias: str) -> str:
         dialect = self.dialect
         field_type = read_type(name, self.fields[name])
-        value = dialect.convert(dialect.listed([self.raw(name)], alias), field_type, cast.source)
+        value = dialect.listed([self.raw(name)], alias)
+        if field_type.large and cast.target.kind not in ("text", "binary"):  # a whole LOB would fail the statement
+            value = f"SUBSTR({value}, 1, {LONGEST_SPELLING})"
+        value = dialect.convert(value, field_type, cast.source)
         if not (cast.decimal_separator == "," and cast.reads_numbers and cast.source.kind == "text"):
             return value
         # Where it was a number and not text, its point is a decimal point, whatever the separator of text is.
@@ -441,8 +451,9 @@ def _with_row_numbers(dialect: Dialect, source: Input) -> Input:
         return replace(
             source, fields=source.fields | {names.ROW_NUMBER: Field(dialect.quote(names.ROW_NUMBER), BIGINT)}
         )
-    if names.ROW_NUMBER not in source.fields:
-        raise DeclarationError(f"Without a key, records are known by {names.ROW_NUMBER}. Select it in `sql`.")
+    known_by = list(RECORD_KEY) if source.bronze.source.traits.mirrors_a_table else [names.ROW_NUMBER]
+    if not source.fields.keys() >= set(known_by):
+        raise DeclarationError(f"Without a key, records are known by {' and '.join(known_by)}. Select that in `sql`.")
     return source
 
 

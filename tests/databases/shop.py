@@ -278,9 +278,16 @@ class Shop:
         for table in [*self.random.sample(self.tables[:-2], 6), *self.tables[-2:]]:
             for change in self.random.sample([self.insert, self.update, self.swap, self.delete, self.rekey], 3):
                 change(table)
+        line = self.random.choice("abc")
+        self.execute(f"INSERT INTO keyless VALUES ('{line}'), ('{line}')")
+        if self.random.random() < 0.3:
+            self.execute(f"UPDATE keyless SET line = 'a' WHERE line = '{line}'")
         ddl = [self.add_column, self.drop_column, self.rename_column, self.widen_column, self.retype_column]
         for change in self.random.sample(ddl, 3):
             change(self.random.choice(self.tables))
+
+    def keyless_lines(self):
+        return list(self.execute("SELECT line FROM keyless").fetchall())
 
     def check(self, db, silver_of, tables):
         """`silver_of` gives the replica of a table, by the table's name."""

@@ -42,8 +42,9 @@ def init(replica, cli, monkeypatch):  # noqa: F811
 def test_keys_come_from_the_catalogue(replica, init):
     replica.change(*KEYS)
     said, tables = init()
-    assert tables == {"coded": {"key": ["b", "a"]}, "filled": {"key": "code"}, "items": {"key": ["order_id", "line"]}}
-    assert "3 of 4 tables" in said and "holed: left out: it has no primary key" in said
+    keys = {name: line["key"] for name, line in tables.items()}
+    assert keys == {"coded": ["b", "a"], "filled": "code", "holed": [], "items": ["order_id", "line"]}
+    assert "4 of 4 tables" in said and "it has no key" in said
     assert Pipeline.from_yaml(PIPELINE).run(select=["bronze/items", "silver/items"])["silver/items"].row_count == 2
 
 
@@ -80,7 +81,7 @@ def test_an_index_that_covers_only_some_rows_is_no_key_and_a_hidden_table_is_nam
     url = replica.server.url(role, role, "least")
     monkeypatch.setenv("SOURCE_URL", url)
     main(["init", url])
-    assert proposed()["replicate"]["source"]["tables"] == {"wide": {"key": "a"}}
+    assert proposed()["replicate"]["source"]["tables"] == {"partial": {"key": []}, "wide": {"key": "a"}}
     assert "permission denied for table hidden" in PIPELINE.read_text()
     assert loaded().read("silver/wide")["third"].tolist() == [Decimal("0." + "3" * 20)]
 
@@ -120,7 +121,7 @@ def test_the_name_of_an_unreadable_table_stays_in_its_comment(replica, init, mon
 @sources("postgres")
 def test_a_named_table_whose_key_is_not_evident_is_asked_about(replica, init):
     replica.change("CREATE TABLE sales (customer text, total int); INSERT INTO sales VALUES ('Ann', 1), ('Bob', 1)")
-    with pytest.raises(SystemExit, match="--key sales=customer"):
+    with pytest.raises(SystemExit, match=r"(?s)--key sales=customer.*--key sales=none"):
         init("--table", "sales")
     assert init("--table", "sales", "--key", "sales=customer")[1] == {"sales": {"key": "customer"}}
 
@@ -161,10 +162,10 @@ def test_update_adds_new_tables_and_keeps_every_edit(replica, init, ending):
         assert [table.name for table in lacking_tables(pipeline, "source", db)] == ["b", "log", "paused", "waiting"]
 
     _, tables = init("--update")
-    assert (list(tables), tables["b_2"]) == (["renamed", "b_2", "waiting"], {"key": "id", "table": "b"})
+    assert (list(tables), tables["b_2"]) == (["renamed", "b_2", "log", "waiting"], {"key": "id", "table": "b"})
     before, after = text.split("NEW")
     updated = PIPELINE.read_bytes().decode()
-    assert updated.startswith(before) and updated.endswith(after) and "# log: {key: []}" in updated
+    assert updated.startswith(before) and updated.endswith(after)
     assert (PIPELINE.stat().st_mode & 0o777, list(Path().glob(".*"))) == (0o640, [])
     assert "lacks no table" in init("--update")[0]
 

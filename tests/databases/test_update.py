@@ -88,15 +88,21 @@ def test_a_comment_keeps_out_only_a_table_of_its_own_connection(first, second, c
     assert copied() == {"a": "a", "crm_b": "b", "crm_users": "users"}
 
 
-@sources("postgres", "mysql")
-def test_a_table_that_waits_for_a_key_is_noted_once_and_added_when_it_has_one(first, cli):
-    cli("init", first.theirs["url"])
+@sources("postgres")
+def test_a_table_that_cannot_be_read_is_noted_once_and_added_when_it_can(first, cli, monkeypatch):
+    role = first.only_select()
+    url = first.config["connections"]["shop"]["url"]
+    monkeypatch.setenv("SOURCE_URL", url)
+    cli("init", url)
     first.change('CREATE TABLE "Log Book" (id int NOT NULL)')
     assert "log_book: left out" in cli("init", "--update")
     assert "lacks no table" in cli("init", "--update")
-    first.change('ALTER TABLE "Log Book" ADD PRIMARY KEY (id)')
+    first.change(f'GRANT SELECT ON "Log Book" TO {role}')
     cli("init", "--update")
-    assert proposed()["replicate"]["source"]["tables"]["log_book"] == {"key": "id", "table": '"Log Book"'}
+    assert proposed()["replicate"]["source"]["tables"]["log_book"] == {"key": [], "table": '"Log Book"'}
+
+    write(written().replace("  log_book:", "  # log_book:"))
+    assert "Log Book stays out" in cli("init", "--update")
 
 
 @sources("postgres")

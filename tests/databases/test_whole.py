@@ -25,11 +25,10 @@ class Project:
         self.capsys = capsys
         self.path = replica.folder / "pipeline.yaml"
         main(["init", url])
-        assert "# keyless: {key: []}" in self.path.read_text()
 
         declared = Pipeline.from_yaml(self.path).bronze
         self.names = {bronze.database.table.partition(".")[2].strip('"'): name for name, bronze in declared.items()}
-        assert self.names.keys() == TABLES.keys()
+        assert self.names.keys() == {*TABLES, "keyless"}
         content = yaml.safe_load(self.path.read_text())
         (block,) = content["replicate"].values()
         for table in shop.tables:
@@ -47,6 +46,7 @@ class Project:
         silver_of = {table: f'silver."{name}"' for table, name in self.names.items()}
         with Session(Pipeline.from_yaml(self.path)) as session:
             self.shop.check(session.db, silver_of, tables or self.shop.tables)
+            assert sorted(session.db.rows("SELECT line FROM silver.keyless")) == sorted(self.shop.keyless_lines())
 
     def let_a_day_pass(self):
         with Session(Pipeline.from_yaml(self.path)) as session:

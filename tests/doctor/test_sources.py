@@ -188,7 +188,7 @@ def test_tables_that_replicate_lacks(erp, doctor):
     erp.change("CREATE TABLE landed.returns (id int PRIMARY KEY); CREATE TABLE landed.log (line text)")
     block = {"schema": "landed", "tables": {"orders": {"key": "id"}}}
     erp.config |= {"bronze": {}, "silver": {}, "replicate": {"erp": block}}
-    assert "WARN `replicate` lacks log (no key), returns." in doctor(erp, trials=False).says(
+    assert "WARN `replicate` lacks log, returns." in doctor(erp, trials=False).says(
         "connections.erp: new tables"
     )
     block["exclude"] = ["log", "ret*"]

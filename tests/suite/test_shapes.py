@@ -307,8 +307,8 @@ EXTERNAL = {"external": {"table": "landed.orders"}}
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"key": [], "bronze": DATABASE}, "a database's table needs the columns that identify a row"),
-        ({"bronze": {"database": {"table": "shop.orders", "key": []}}}, "cannot be copied without a key"),
+        ({"key": [], "bronze": DATABASE}, "give both a `key`"),
+        ({"bronze": {"database": {"table": "shop.orders", "key": []}}, "key": ["id"]}, "give both a `key`"),
         ({"key": [], "order_by": "n"}, "`order_by` needs a key"),
         ({"key": [], "deleted_when": {"column": "op"}}, "`deleted_when` needs a key"),
         ({"key": [], "source": ["t", "u"]}, "take one source"),

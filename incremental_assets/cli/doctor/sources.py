@@ -176,10 +176,10 @@ def new_tables(session: Session, connection: str) -> Finding | None:
     lacking = lacking_tables(session.declaration, connection, session.reader(connection))
     if not lacking:
         return passed("`replicate` lists or excludes every table of its schema.")
-    names = [listed.name if listed.keys else f"{listed.name} (no key)" for listed in lacking]
+    names = [listed.name for listed in lacking]
     return warned(
         f"`replicate` lacks {first_few(names)}.",
-        "Run `incremental-assets init --update`, give a table without a key one, or name it in `exclude`.",
+        "Run `incremental-assets init --update`, or name it in `exclude`.",
     )
 
 

@@ -53,7 +53,8 @@ class Chunks:
         self._compared_at = versions.table.state.load(DatabaseDetails).compared_at
         if versions.table.fields is None:  # a first load reads the whole source
             self._compared_at = context.now()
-        self._key_is_guessed = any(silver.guessed for silver in context.session.declaration.readers(key.name).values())
+        readers = context.session.declaration.readers(key.name)
+        self._key_is_guessed = any(silver.guessed and silver.key for silver in readers.values())
         self._prefetched: _Started | None = None
 
     def close(self) -> None:

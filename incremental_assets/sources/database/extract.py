@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from incremental_assets.core import names
 from incremental_assets.core.digests import digest
 from incremental_assets.core.errors import DeclarationError
-from incremental_assets.core.types import NUMBER, TEXT, Schema, Type
+from incremental_assets.core.types import BIGINT, NUMBER, TEXT, Schema, Type
 from incremental_assets.declaration import Database
 from incremental_assets.engines import Reader, Warehouse
 from incremental_assets.sql.dialect import MOMENTS, Field, Fields
@@ -57,7 +57,8 @@ class Extract:
         self.names = {field.sql: name for name, field in self._fields.items()}
         self._wider_types = wider_types or {}
 
-        self.key = [self._find("key", name) for name in settings.key]
+        self.own_key = [self._find("key", name) for name in settings.key]  # which the source may lack
+        self.key = self.own_key or list(settings.key_in_bronze)
         cursors = [self._find("cursor", name) for name in settings.cursor]
         self.integer_cursor = self._integer_cursor(cursors)
         self.time_cursors = [] if self.integer_cursor else [self._fields[name] for name in cursors]
@@ -67,6 +68,8 @@ class Extract:
         self.order = [name for name in cursors if name in self.columns]
         self.declared_types = {self._find("column_types", name): each for name, each in settings.column_types.items()}
         self.schema = self._schema()
+        if not self.own_key:
+            self.schema |= {names.RECORD_ORIGIN: TEXT, names.RECORD_NUMBER: BIGINT}
 
     def rows(self, condition: str = "1 = 1") -> str:
         """Return a FROM clause, with its WHERE, of the source's rows that meet a condition."""
@@ -85,12 +88,17 @@ class Extract:
         """SQL for `names.KEY_CLASS`, where a key can change its spelling and no cursor would show the old one gone."""
         if not (self.settings.cursor and self.settings.delete_key()):
             return None
-        fields = [self.columns[name] for name in self.key]
+        fields = [self.columns[name] for name in self.own_key]
         collated = [self.source.collation_key(self.relation, field) for field in fields]
         if not any(collated):
             return None
         values = [found or (field.sql, field.type) for field, found in zip(fields, collated, strict=True)]
         return f"MOD({self.source.dialect.checksum(values)}, {2**62})"
+
+    @property
+    def naming_columns(self) -> list[str]:
+        """The columns by which a reject names its row."""
+        return self.own_key or list(self.columns)[:3]
 
     @property
     def layout(self) -> str:
@@ -144,7 +152,7 @@ class Extract:
 
     def _columns(self, cursors: list[str]) -> dict[str, Field]:
         chosen = [self._find("columns", name) for name in self.settings.columns] or list(self._fields)
-        theirs = dict.fromkeys([*chosen, *self.key, *cursors])
+        theirs = dict.fromkeys([*chosen, *self.own_key, *cursors])
         # A source may be a Silver table of ours, whose audit columns must not pass for this table's.
         ours = [f"source_{name}" if name.startswith(names.AUDIT) else name for name in theirs]
         ours = names.distinct(reversed(ours))[::-1]  # of two that then have one name, the later keeps it

@@ -162,7 +162,7 @@ class IntegerCursor(Strategy):
         if high is None or high == low:
             return Fingerprint()
         extract = self.extract
-        fields = [*(extract.columns[name] for name in extract.key), self._field]
+        fields = [*(extract.columns[name] for name in extract.own_key), self._field]
         checksum = extract.source.dialect.checksum([(field.sql, field.type) for field in fields])
         return fingerprint(extract.source, extract.rows(self._within(low, high)), checksum)
 

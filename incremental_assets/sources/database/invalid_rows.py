@@ -105,7 +105,7 @@ def reject_columns(extract: Extract, values: Mapping[str, str], faults: Sequence
         return f"CASE {whens} ELSE {otherwise} END" if whens else otherwise
 
     key = {}
-    for name in extract.key:
+    for name in extract.naming_columns:
         own_faults = [(fault.condition, fault.text) for fault in faults if fault.column == name]
         key[name] = first(own_faults, dialect.to_text(values[name], extract.schema[name]))
     any_fault = " OR ".join(f"({fault.condition})" for fault in faults)
@@ -156,7 +156,7 @@ def reject_changes(
     repaired = None
     if table.state.load(DatabaseDetails).has_invalid_rows:
         if not complete:
-            key = {name: dialect.to_text(dialect.quote(name), extract.schema[name]) for name in extract.key}
+            key = {name: dialect.to_text(dialect.quote(name), extract.schema[name]) for name in extract.naming_columns}
             repaired = f"{origin} IN (SELECT {_origin(dialect, key)} FROM {staged.valid})"
         elif staged.invalid:
             repaired = f"{origin} NOT IN (SELECT {origin} FROM ({staged.invalid}) u)"

@@ -196,7 +196,7 @@ def _check_deletes_are_meant(context: ReadContext, extract: Extract, table: Bron
 
 def _has_same_key(silver: Silver, extract: Extract) -> bool:
     """Return whether a Silver's key is taken from all the columns of the source's. Any `sql` is trusted."""
-    if silver.sql:
+    if silver.sql or not silver.key:
         return True
     taken = set()
     for name in silver.key:

@@ -91,7 +91,7 @@ class DatabaseSource(Source):
         return Layout(details.columns, details.layout) if details.columns else None
 
     def needed_rows(self, db: Warehouse, table: Table, fields: Fields) -> str:
-        return purges.needed_rows(db.dialect, table, fields, key=self.settings.key)
+        return purges.needed_rows(db.dialect, table, fields, key=self.settings.key_in_bronze)
 
 
 def _strategy(extract: Extract) -> Strategy:

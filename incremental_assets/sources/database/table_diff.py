@@ -155,7 +155,9 @@ def _hash_columns(extract: Extract) -> dict[str, Sent]:
     values = [(str(layout), BIGINT), *((field.sql, field.type) for field in fields.values())]
     lobs = [field for field in fields.values() if field.type.large or field.type.kind == "binary"]
     values += [(flag(f"{field.sql} IS NULL"), INTEGER) for field in lobs]  # Oracle hashes an empty one as it does NULL
-    key = dialect.checksum([(fields[name].sql, fields[name].type) for name in extract.key])
+    key_values = [(fields[name].sql, fields[name].type) for name in extract.own_key]
+    # Without a key, rows that are equal in Bronze must share a slot, however the source spells them.
+    key = dialect.checksum(key_values or [transfer.sent_as(extract, name) for name in fields])
     slot = f"ABS(MOD({key}, {_SLOTS}))"
     checksum = f"MOD({dialect.checksum(values)}, {2**62})"
     try:
@@ -321,7 +323,8 @@ class TableDiff:
         db = self.extract.db
         dialect = db.dialect
         key = self.extract.key
-        read = f"SELECT {dialect.listed(key)}, 1 AS {dialect.quote(_READ)} FROM {self.staged.all_rows}"
+        with_keys = self.staged.all_rows if self.extract.own_key else self.staged.valid
+        read = f"SELECT {dialect.listed(key)}, 1 AS {dialect.quote(_READ)} FROM {with_keys}"
         keyed = f"SELECT {dialect.listed(key)} FROM {self.expected} WHERE NOT ({any_null(dialect, key)})"
         joined = f"({keyed}) e LEFT JOIN ({read}) s ON {same_key(dialect, key, left='e', right='s')}"
         return db.work("vanished", f"SELECT e.* FROM {joined} WHERE s.{dialect.quote(_READ)} IS NULL")
@@ -335,6 +338,8 @@ class TableDiff:
         gone = 0 if self.versions.table.fields is None else db.count(self.vanished)
         if not gone:
             return []
+        if not self.extract.own_key:  # an update is a delete and an insert
+            gone -= db.count(self.differing)
         setting = "reconcile.max_delete_ratio"
         if max_ratio is None:
             setting = "max_delete_ratio"

@@ -19,10 +19,11 @@ from incremental_assets.sources.database.extract import Extract, TooNarrow, chec
 from incremental_assets.sources.database.invalid_rows import FLAW, Fault, StagedRead, TextScreen, reject_columns
 from incremental_assets.sources.database.prefetch import Prefetch
 from incremental_assets.sql import casts
-from incremental_assets.sql.dialect import Field, Table
+from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import select_list
 
 _MOST_DECIMALS = 37  # that every warehouse takes
+_DIGEST_DIGITS = 32
 
 
 class Sent(NamedTuple):
@@ -43,7 +44,7 @@ class SourceRead:
     ) -> None:
         source = extract.source
         dialect = source.dialect
-        sent = {name: _sent(extract, field, extract.schema[name]) for name, field in extract.columns.items()}
+        sent = {name: sent_as(extract, name) for name in extract.columns}
         self.out_of_range: dict[str, str] = {}  # the column in which each one's values out of range travel
         found_by_reader = {}  # those of these columns that the reader fills, in place of the query
         for position, (name, field) in enumerate(extract.columns.items()):
@@ -69,6 +70,27 @@ class SourceRead:
 
 def stage(extract: Extract, read: SourceRead, table: BronzeTable) -> StagedRead:
     """Bring a read's rows into the warehouse, on their way to a Bronze table."""
+    staged = _brought(extract, read, table)
+    if extract.own_key:
+        return staged
+    return replace(staged, valid=_with_keys(extract, staged.valid))
+
+
+def _with_keys(extract: Extract, rows: Table) -> Table:
+    """Return the rows of a table without a key, each with the key that it has in Bronze.
+
+    Equal rows are in the same window and in the same range of checksums, so a read has all of them or none.
+    """
+    dialect = extract.db.dialect
+    origin = dialect.quote(names.RECORD_ORIGIN)
+    values = [dialect.to_text(dialect.quote(name), extract.schema[name]) for name in sorted(extract.columns)]
+    digest = dialect.cast(f"SUBSTR({dialect.digest(values)}, 1, {_DIGEST_DIGITS})", TEXT)
+    number = dialect.cast(f"ROW_NUMBER() OVER (PARTITION BY {origin} ORDER BY {origin})", BIGINT)
+    digested = f"SELECT r.*, {digest} AS {origin} FROM {rows} r"
+    return extract.db.work("keyed", f"SELECT d.*, {number} AS {dialect.quote(names.RECORD_NUMBER)} FROM ({digested}) d")
+
+
+def _brought(extract: Extract, read: SourceRead, table: BronzeTable) -> StagedRead:
     db = extract.db
     if not extract.remote:
         copied = db.work("source", read.select)
@@ -109,8 +131,10 @@ def _is_out_of_range(extract: Extract, name: str) -> str | None:
     return " OR ".join(condition for condition in conditions if condition) or None
 
 
-def _sent(extract: Extract, field: Field, in_bronze: Type) -> Sent:
+def sent_as(extract: Extract, name: str) -> Sent:
     """Return how a column travels."""
+    field = extract.columns[name]
+    in_bronze = extract.schema[name]
     dialect = extract.source.dialect
     if not extract.remote:
         if field.type.large and not in_bronze.large:
@@ -132,7 +156,7 @@ def _typed(
     db = extract.db
     dialect = db.dialect
     quote = dialect.quote
-    schema = extract.schema
+    schema = {name: extract.schema[name] for name in extract.columns}
     to_cast = {
         name: (quote(name), casts.Cast(sent[name], wanted, decimal_separator="."))
         for name, wanted in schema.items()

@@ -24,6 +24,11 @@ class Versions:
         self._extract = extract
         self._db = extract.db
         self._key = extract.key
+        if table.fields and (names.RECORD_ORIGIN in table.fields) == bool(extract.own_key):
+            raise DeclarationError(
+                f"`key` has changed to or from `[]`, so the rows of {table.name.label} cannot be matched with the "
+                "source's. Change it back, or declare the table under another name, which copies it afresh."
+            )
         unmet = needs.unmet(extract.schema, table.columns, extract.schema)
         lacking = [need for need in unmet if not need.inherited]
         if lacking:

@@ -16,6 +16,7 @@ from incremental_assets.sql.dialect import MOMENTS, Dialect
 from incremental_assets.sql.expressions import flag
 
 __all__ = [
+    "LONGEST_SPELLING",
     "NO_TOTALS",
     "UNPADDED",
     "WHITE_SPACE",
@@ -28,6 +29,7 @@ __all__ = [
     "to_sql",
 ]
 
+LONGEST_SPELLING = 1000  # characters. A longer text is no number and no date, and nor is this much of it.
 WHITE_SPACE = " \t\r\n\u00a0\u3000"
 # Full-width and typographic characters, and the ASCII that each stands for.
 _WIDE = "０１２３４５６７８９＋－−．，／：\u3000\u00a0\u202f’"
