@@ -28,7 +28,8 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; default: all")
     parser.add_argument("--keys", type=int, default=1_000_000, help="the size of the smaller table")
     parser.add_argument("--plot", type=Path, help="draw the merge suite's times in this file")
-    arguments, report = parser.parse_args(), Report()
+    arguments = parser.parse_args()
+    report = Report()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"no suite is named {', '.join(unknown)}; use {', '.join(SUITES)}")
     for suite in arguments.suites or SUITES:

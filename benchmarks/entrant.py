@@ -20,6 +20,8 @@ class Entrant:
     folder: Path
     settings: dict[str, Any] = field(default_factory=dict)
     warm_up_settings: Callable[[], dict[str, Any]] = dict  # for a contender whose tables are not in its folder
+    warm_up_files: type[Workload] = Workload
+    warm_up_keys: int = 80_000
 
     def first_load(self, workload: Workload, warm: bool) -> Sample:
         """Load the first file into new tables."""
@@ -37,7 +39,8 @@ class Entrant:
         if not warm:
             return call(self.contender, last)
         with TemporaryDirectory(dir=self.folder.parent) as scratch:
-            small, folder = Workload(Path(scratch, "files"), 80_000), Path(scratch)
+            folder = Path(scratch)
+            small = self.warm_up_files(folder / "files", self.warm_up_keys)
             settings = self.settings | self.warm_up_settings()
             loads = [["load", folder, file, settings] for file in (small.first, small.increment())]
             return call(self.contender, *loads, *([] if arguments else [[function, folder, settings]]), last)

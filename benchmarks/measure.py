@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 K = TypeVar("K")
 ROOT = Path(__file__).parent.parent
 PEERS_PYTHON = ROOT / ".venv-peers" / "bin" / "python"
-_PEERS = ("dlt_merge", "dlt_scd2", "dlt_extract", "dbt", "dbt_snapshot", "delta", "plot")
+_PEERS = ("dlt_merge", "dlt_scd2", "dlt_nested", "dlt_extract", "dbt", "dbt_snapshot", "delta", "plot")
 _ENVIRONMENT = {
     "DAGSTER_DISABLE_TELEMETRY": "1",
     "DO_NOT_TRACK": "1",
@@ -62,7 +62,8 @@ def interleave(
     rounds: int, rivals: Mapping[K, Callable[[], Sample]], before_round: Callable[[], object] = lambda: None
 ) -> dict[K, Sample]:
     """Each rival's medians. They take turns, and another goes first in each round, so that noise is shared."""
-    order, samples = list(rivals), {name: list[Sample]() for name in rivals}
+    order = list(rivals)
+    samples = {name: list[Sample]() for name in rivals}
     for _ in range(rounds):
         before_round()
         for name in order:

@@ -17,7 +17,8 @@ class Wiretap:
 
     def take(self) -> int:
         """The bytes in both directions since the last call."""
-        sizes, self.sizes = self.sizes, []
+        sizes = self.sizes
+        self.sizes = []
         return sum(sizes)
 
     def pass_on(self, sender: socket.socket, receiver: socket.socket) -> None:

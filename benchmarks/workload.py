@@ -4,7 +4,10 @@ from pathlib import Path
 
 import duckdb
 
-CHANGED, NEW, RESENT, REPEATED = 4000, 4000, 1500, 500
+CHANGED = 4000
+NEW = 4000
+RESENT = 1500
+REPEATED = 500
 RECENT = 20_000  # the newest keys, among which a "recent" increment changes rows
 _STRIDE = 618_033_989  # a prime, so that multiples of it visit each key once, far apart
 
@@ -26,7 +29,9 @@ class Workload:
     """A first file of `keys` orders, and increments of 10,000 rows."""
 
     def __init__(self, folder: Path, keys: int) -> None:
-        self.folder, self.keys, self.increments = folder, keys, 0
+        self.folder = folder
+        self.keys = keys
+        self.increments = 0
         folder.mkdir(parents=True)
         self.first = self._write(f"SELECT range AS k, 0 AS v FROM range(1, {keys + 1})")
 
@@ -52,3 +57,28 @@ class Workload:
             db.execute("SET enable_progress_bar = false")
             db.sql(orders(versions)).write_csv(str(path))
         return path
+
+    def _write_lines(self, select: str) -> Path:
+        path = self.folder / f"orders_{self.increments:05}.jsonl"
+        with duckdb.connect() as db:
+            db.execute("SET enable_progress_bar = false")
+            db.execute(f"COPY ({select}) TO '{path}' (FORMAT csv, HEADER false, QUOTE '', ESCAPE '')")
+        return path
+
+
+class Patches(Workload):
+    """JSON Lines, in which a later version of an order has only its key, its time, its status and its amount."""
+
+    def _write(self, versions: str) -> Path:
+        patch = "json_object('order_id', order_id, 'status', status, 'amount', amount, 'updated_at', updated_at)"
+        record = f"CASE WHEN updated_at < TIMESTAMP '2026-01-02' THEN to_json(o) ELSE {patch} END"
+        return self._write_lines(f"SELECT {record} FROM ({orders(versions)}) o")
+
+
+class WithLines(Workload):
+    """JSON Lines, in which each order has a list of three lines."""
+
+    def _write(self, versions: str) -> Path:
+        line = "{'sku': 'SKU-' || (order_id + n) % 5000, 'qty': 1 + (day(updated_at) + n) % 9}"
+        with_lines = f"SELECT *, list_transform([1, 2, 3], lambda n: {line}) AS lines FROM ({orders(versions)})"
+        return self._write_lines(f"SELECT to_json(o) FROM ({with_lines}) o")

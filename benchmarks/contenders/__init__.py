@@ -32,3 +32,12 @@ def postgres_digest(url: str) -> object:
 
     with psycopg.connect(url) as db:
         return db.execute(fingerprint("silver.orders", "hashtext").encode()).fetchone()
+
+
+def lines_digest(folder: str, select: str) -> object:
+    """The count and a checksum of the orders' lines, which a SELECT on a folder's warehouse.duckdb gives."""
+    import duckdb
+
+    checksum = "CAST(SUM(hash(concat_ws('|', *COLUMNS(*)))) AS TEXT)"
+    with duckdb.connect(f"{folder}/warehouse.duckdb", read_only=True) as db:
+        return db.execute(f"SELECT COUNT(*), {checksum} FROM ({select})").fetchone()

@@ -28,7 +28,8 @@ def load(folder: str, file: str, settings: object) -> None:
 
 def invoke(command: str, folder: str, file: str, sources: dict[str, str]) -> None:
     """Run dbt on a file, in a project of the Bronze model and some further `sources`, by path."""
-    project, inbox = Path(folder, "dbt"), Path(folder, "inbox.csv")
+    project = Path(folder, "dbt")
+    inbox = Path(folder, "inbox.csv")
     if not project.exists():
         for path, text in ({"models/bronze.sql": BRONZE} | sources).items():
             (project / path).parent.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,8 @@ from benchmarks.contenders import arrow, fingerprint
 
 
 def load(folder: str, file: str, settings: object) -> None:
-    rows, silver = arrow.read(file), f"{folder}/silver"
+    rows = arrow.read(file)
+    silver = f"{folder}/silver"
     write_deltalake(f"{folder}/bronze", rows, mode="append")
     # MERGE refuses a source that has a key twice.
     newest = duckdb.sql(

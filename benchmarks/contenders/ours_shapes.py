@@ -42,7 +42,9 @@ def update(folder: str, width: int, version: int) -> float:
 
 def quiet_statements(folder: str, pairs: int) -> int:
     """How many statements a run sends that finds nothing new for so many Bronze tables and their Silvers."""
-    tables, sent, send = [f"t{number}" for number in range(pairs)], list[str](), Reader.run
+    tables = [f"t{number}" for number in range(pairs)]
+    sent = list[str]()
+    send = Reader.run
     for name in tables:
         _deliver(Path(folder, name), 0, {}, 1)
     (pipeline := _pipeline(folder, tables, {})).run()

@@ -3,4 +3,5 @@
 ROUNDS = 7  # for what takes a second or less
 LONG_ROUNDS = 3
 CAP_MB = 2500  # of memory, in which the largest loads must finish
-OURS, SQL = "incremental-assets", "bare SQL"
+OURS = "incremental-assets"
+SQL = "bare SQL"

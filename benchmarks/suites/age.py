@@ -10,7 +10,8 @@ from benchmarks.report import Report
 from benchmarks.suites import ROUNDS
 from benchmarks.workload import Workload
 
-LOADS, FILES = 300, 10_000
+LOADS = 300
+FILES = 10_000
 
 
 def run(folder: Path, report: Report, scale: int) -> None:

@@ -28,7 +28,8 @@ defs = dg.Definitions(assets=[first, second], jobs=[job])
 
 
 def run(folder: Path, report: Report, scale: int) -> None:
-    ours, home = Entrant("ours", folder / "ours"), folder / "home"
+    ours = Entrant("ours", folder / "ours")
+    home = folder / "home"
     ours.first_load(Workload(folder / "files", scale), warm=False)
     home.mkdir()
     (home / "dagster.yaml").write_text("telemetry: {enabled: false}")

@@ -23,7 +23,8 @@ BACKENDS = {
 
 
 def run(folder: Path, report: Report, scale: int) -> None:
-    few, many = scale // 2, 5 * scale
+    few = scale // 2
+    many = 5 * scale
     has_release = release.export(folder / "release")
     folder = folder / "warehouse"
     with postgres.start() as cluster:
@@ -43,7 +44,8 @@ def run(folder: Path, report: Report, scale: int) -> None:
                 raise SystemExit(f"{contender} extracted {sample.value} of {rows} rows")
             return sample
 
-        capped, small = f"{OURS}, `memory_limit: 256MB`", f"the same, {few:,} rows"
+        capped = f"{OURS}, `memory_limit: 256MB`"
+        small = f"the same, {few:,} rows"
         earlier = {RELEASE: partial(extract, f"{release.PREFIX}ours", many, {})} if has_release else {}
         found = interleave(
             LONG_ROUNDS,

@@ -16,7 +16,9 @@ from benchmarks.report import Report
 from benchmarks.suites import CAP_MB, LONG_ROUNDS
 from benchmarks.workload import Workload, orders
 
-CLEAN, RAGGED, JSON_LINES = "clean CSV", "CSV with one ragged row", "JSON Lines"
+CLEAN = "clean CSV"
+RAGGED = "CSV with one ragged row"
+JSON_LINES = "JSON Lines"
 
 
 def run(folder: Path, report: Report, scale: int) -> None:
@@ -37,7 +39,8 @@ def run(folder: Path, report: Report, scale: int) -> None:
             if prefix:
                 report.ratio(f"{what} from {form}, against {RELEASE}", seconds["", form], seconds[prefix, form], 1)
 
-    rows, packed = 20 * scale, folder / "tiny.csv.gz"
+    rows = 20 * scale
+    packed = folder / "tiny.csv.gz"
     packed.write_bytes(gzip.compress(b"a,b\n" + b"1,2\n" * rows))
     sample = call("ours_bronze", ["load", folder / "tiny", packed, {}])
     if sample.value != rows:
@@ -46,7 +49,9 @@ def run(folder: Path, report: Report, scale: int) -> None:
 
 
 def _files(folder: Path, keys: int) -> dict[str, Path]:
-    clean, ragged, json_lines = Workload(folder, keys).first, folder / "ragged.csv", folder / "orders.jsonl"
+    clean = Workload(folder, keys).first
+    ragged = folder / "ragged.csv"
+    json_lines = folder / "orders.jsonl"
     text = clean.read_bytes()
     middle = text.index(b"\n", len(text) // 2) + 1
     ragged.write_bytes(text[:middle] + b"1,2\n" + text[middle:])

@@ -9,12 +9,15 @@ from benchmarks.suites import ROUNDS
 from benchmarks.workload import Workload
 
 LOADS = 300
-KEPT, PLAIN, OLD = "with history", "without history", "old"
+KEPT = "with history"
+PLAIN = "without history"
+OLD = "old"
 PEERS = {"dlt's scd2": "dlt_scd2", "a dbt snapshot": "dbt_snapshot"}
 
 
 def run(folder: Path, report: Report, scale: int) -> None:
-    workload, old_workload = Workload(folder / "files", scale), Workload(folder / "old-files", scale)
+    workload = Workload(folder / "files", scale)
+    old_workload = Workload(folder / "old-files", scale)
     entrants = {KEPT: Entrant("ours", folder / "kept", {"history": True}), PLAIN: Entrant("ours", folder / "plain")}
     entrants |= {name: Entrant(module, folder / module) for name, module in PEERS.items()}
     first = {name: entrant.first_load(workload, warm=False) for name, entrant in entrants.items()}

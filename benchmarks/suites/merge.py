@@ -16,7 +16,8 @@ CONTENDERS = {OURS: "ours", SQL: "duckdb_sql", "dlt": "dlt_merge", "dbt-duckdb":
 
 def run(folder: Path, report: Report, scale: int) -> None:
     contenders = CONTENDERS | ({RELEASE: f"{release.PREFIX}ours"} if release.export(folder / "release") else {})
-    small, large = _Field(folder / "small", scale, contenders), _Field(folder / "large", 10 * scale, contenders)
+    small = _Field(folder / "small", scale, contenders)
+    large = _Field(folder / "large", 10 * scale, contenders)
     first, later = small.race(report, LONG_ROUNDS)
     for rival, target in ((SQL, 1.4), ("dlt", 1.3)):
         report.ratio(f"First load, against {rival}", first[OURS].seconds, first[rival].seconds, target)
@@ -66,7 +67,8 @@ class _Field:
     """Every contender, on one workload."""
 
     def __init__(self, folder: Path, keys: int, contenders: dict[str, str]) -> None:
-        self.workload, self.size = Workload(folder / "files", keys), f"{keys / 1e6:g}M keys"
+        self.workload = Workload(folder / "files", keys)
+        self.size = f"{keys / 1e6:g}M keys"
         self.entrants = {name: Entrant(module, folder / module) for name, module in contenders.items()}
 
     def race(self, report: Report, first_loads: int) -> tuple[dict[str, Sample], dict[str, Sample]]:

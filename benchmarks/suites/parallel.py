@@ -11,11 +11,13 @@ from benchmarks.report import Report
 from benchmarks.workload import orders
 from tests.servers import postgres
 
-TABLES, LATENCY = 20, 0.02
+TABLES = 20
+LATENCY = 0.02
 
 
 def run(folder: Path, report: Report, scale: int) -> None:
-    rows, names = scale // 500, [f"orders_{number}" for number in range(TABLES)]
+    rows = scale // 500
+    names = [f"orders_{number}" for number in range(TABLES)]
     select = orders(f"SELECT k, 0 AS v FROM generate_series(1, {rows}::BIGINT) k")
     with postgres.start() as cluster, delayed(cluster.port, LATENCY) as port:
         with psycopg.connect(cluster.url(), autocommit=True) as db:

@@ -13,7 +13,9 @@ from benchmarks.workload import orders
 from tests.servers import postgres
 
 CHANGES = 100
-FIRST, QUIET, CHANGED = "The first run", "A quiet run", f"{CHANGES} scattered changes"
+FIRST = "The first run"
+QUIET = "A quiet run"
+CHANGED = f"{CHANGES} scattered changes"
 
 
 def run(folder: Path, report: Report, scale: int) -> None:
@@ -37,7 +39,8 @@ def _follow(
     db: psycopg.Connection[Any], tap: Wiretap, folder: Path, url: str, rows: int
 ) -> tuple[int, dict[str, tuple[int, float]]]:
     """The bytes of a plain COPY of a new table, and the bytes and the peak memory of each run on it."""
-    table, step = f"orders_{rows}", rows // CHANGES
+    table = f"orders_{rows}"
+    step = rows // CHANGES
 
     def measure(expected: int) -> tuple[int, float]:
         tap.take()
@@ -53,7 +56,8 @@ def _follow(
     with db.cursor().copy(f"COPY {table} TO STDOUT (FORMAT csv)".encode()) as copy:
         for _ in copy:
             pass
-    full, runs = tap.take(), {FIRST: measure(rows), QUIET: measure(0)}
+    full = tap.take()
+    runs = {FIRST: measure(rows), QUIET: measure(0)}
     # Every tenth change is a delete, and as many are inserts, which take their place under another key.
     db.execute(
         f"UPDATE {table} SET amount = amount + 1 WHERE order_id % {step} = 0 AND order_id / {step} % 5 > 0".encode()

@@ -8,7 +8,9 @@ from benchmarks.measure import Sample, call, interleave
 from benchmarks.report import Report
 from benchmarks.suites import LONG_ROUNDS
 
-WIDE, NARROW, PAIRS = 500, 50, 100
+WIDE = 500
+NARROW = 50
+PAIRS = 100
 
 
 def run(folder: Path, report: Report, scale: int) -> None:

@@ -188,8 +188,6 @@ def test_tables_that_replicate_lacks(erp, doctor):
     erp.change("CREATE TABLE landed.returns (id int PRIMARY KEY); CREATE TABLE landed.log (line text)")
     block = {"schema": "landed", "tables": {"orders": {"key": "id"}}}
     erp.config |= {"bronze": {}, "silver": {}, "replicate": {"erp": block}}
-    assert "WARN `replicate` lacks log, returns." in doctor(erp, trials=False).says(
-        "connections.erp: new tables"
-    )
+    assert "WARN `replicate` lacks log, returns." in doctor(erp, trials=False).says("connections.erp: new tables")
     block["exclude"] = ["log", "ret*"]
     assert doctor(erp, trials=False)["connections.erp: new tables"]["status"] == "PASS"
