@@ -13,6 +13,7 @@ SUITES = (
     "files",
     "shapes",
     "rejects",
+    "records",
     "age",
     "history",
     "dagster",
