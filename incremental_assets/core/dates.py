@@ -58,6 +58,9 @@ UNAMBIGUOUS = (
 AMBIGUOUS = "[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}([ T,].*)?"
 
 # The formats in which a date is a number, each with its unit in microseconds.
+BASE64_DECIMAL = "base64_decimal"  # this and the next are formats of numbers, not of dates
+TRAILING_NUMBER = "trailing_number"
+NUMBER_FORMATS = (BASE64_DECIMAL, TRAILING_NUMBER)
 SERIALS = {"epoch_s": 10**6, "epoch_ms": 1000, "epoch_us": 1, "epoch_days": 86_400 * 10**6, "excel": 86_400 * 10**6}
 
 

@@ -27,6 +27,10 @@ def _text(value: Any) -> Any:
 
 
 def _formats(formats: tuple[str, ...]) -> tuple[str, ...]:
+    if set(formats) & set(dates.NUMBER_FORMATS):
+        if len(formats) > 1:
+            raise ValueError("a number has only one format; keep one")
+        return formats
     serials = [text for text in formats if text in dates.SERIALS]
     if len(serials) > 1:
         raise ValueError(f"a number could be in either of {' and '.join(serials)}; keep one")
@@ -53,7 +57,8 @@ class Column(Model):
     update. Default: its own name, in any word style."""
     format: Annotated[Strings, AfterValidator(_formats)] = ()
     """How a date or timestamp is written: strptime formats, and at most one of `epoch_s`, `epoch_ms`, `epoch_us`,
-    `epoch_days` and `excel`."""
+    `epoch_days` and `excel`. For a number: `base64_decimal`, as Kafka Connect writes it, at the scale of the type, or
+    `trailing_number`, for the digits that end a text."""
     default: Text | None = None
     """The value to take for NULL, and for a file that lacks the column."""
     optional: bool = False
@@ -66,7 +71,13 @@ class Column(Model):
 
     @model_validator(mode="after")
     def _format_fits(self) -> Self:
-        if self.format and self.type.kind not in ("date", "timestamp", "timestamptz"):
+        if dates.BASE64_DECIMAL in self.format:
+            if self.type.kind != "decimal" or not self.type.precision:
+                raise ValueError("`base64_decimal` takes its scale from the type; use one such as decimal(10,2)")
+        elif dates.TRAILING_NUMBER in self.format:
+            if not self.type.exact:
+                raise ValueError(f"`trailing_number` is for whole numbers, not for {self.type}; use bigint")
+        elif self.format and self.type.kind not in ("date", "timestamp", "timestamptz"):
             raise ValueError(f"`format` is for dates and timestamps, not for {self.type}; remove it")
         return self
 

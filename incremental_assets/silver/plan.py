@@ -540,7 +540,8 @@ def _choose_cast(silver: Silver, name: str, column: Column, *, source_types: set
             source = TEXT
             target = replace(target, large=False)
     formats = column.format
-    if silver.guessed and source.kind == "text" and target.is_number:  # the sample would have shown it to be a code
+    # The sample would have shown a number with a leading zero to be a code.
+    if silver.guessed and source.kind == "text" and target.is_number and not formats:
         formats = (UNPADDED,)
     return Cast(
         source=source,

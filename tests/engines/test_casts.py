@@ -1,5 +1,6 @@
 """Every engine reads the same text as the same value, and refuses the same text."""
 
+import base64
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -20,7 +21,30 @@ def each(value, *spellings):
     return dict.fromkeys(spellings, value)
 
 
+def connect_decimal(unscaled):
+    size = (unscaled if unscaled >= 0 else ~unscaled).bit_length() // 8 + 1
+    return base64.b64encode(unscaled.to_bytes(size, signed=True, byteorder="big")).decode()
+
+
+UNSCALED = [0, 10**38 - 1, 1 - 10**38, *(sign * 7**power for sign in (1, -1) for power in range(0, 45, 2))]
+UNSCALED += [sign * 2**bits + step for sign in (1, -1) for bits in (7, 15, 63, 119) for step in (-1, 0)]
+
 CASES = {
+    "decimal(38,4) in Base64": (
+        {"formats": ["base64_decimal"]},
+        {connect_decimal(number): Decimal(f"{number}E-4") for number in UNSCALED}
+        | each(BAD, *map(connect_decimal, [10**38, -(10**38), 2**127 - 1, -(2**127), 2**130])),
+    ),
+    "decimal(9,2) in Base64": (
+        {"formats": ["base64_decimal"]},
+        {"B88=": Decimal("19.99"), "/wY=": Decimal("-2.5"), "AAAB": Decimal("0.01"), "NULL": Decimal("34905.07")}
+        | each(None, None, "")
+        | each(BAD, "19.99", "B88", "B===", "=", "B8=8", connect_decimal(10**9)),
+    ),
+    "bigint at the end of a name": (
+        {"formats": ["trailing_number"]},
+        {"db2-bin.000009": 9, "mysql-bin.1000000": 10**6, "12": 12, "": None, "mysql-bin": BAD},
+    ),
     "bigint": (
         {},
         each(28, "28", "28.0", "+28", " 28 ", "028", "2.8e1", "280E-1", "２８", "28.", "28,0", "\u00a028")

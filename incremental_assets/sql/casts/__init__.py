@@ -100,6 +100,8 @@ def _through_text(dialect: Dialect, value: str, cast: Cast) -> CastSQL:
     raw = dialect.to_text(value, cast.source)
     trimmed = dialect.trim(raw, WHITE_SPACE)
     cleaned = _null_if(dialect, f"NULLIF(UPPER({trimmed}), '')", text=f"UPPER({trimmed})", spellings=_NULLS)
+    if cast.encoding:  # case matters in Base64, in which even NULL is a number
+        cleaned = f"NULLIF({trimmed}, '')"
     reading = _reading(dialect, cast)
 
     quick = dialect.cast("NULL", target)
@@ -145,13 +147,15 @@ def has_fast_path(dialect: Dialect, cast: Cast) -> bool:
     """Return whether a cast can fail, and has one match and one cast that serve for plainly spelled values."""
     can_fail = bool(to_sql(dialect, "value", cast).steps)
     has_date_format = cast.target.kind in MOMENTS and bool(cast.formats)
-    return can_fail and not has_date_format and cast.target.kind != "boolean"
+    return can_fail and not has_date_format and not cast.encoding and cast.target.kind != "boolean"
 
 
 def reason(dialect: Dialect, value: str, cast: Cast) -> str:
     """Return SQL for why a value failed its cast. It never quotes the value, which may be private."""
     target = cast.target
     not_valid = dialect.string(f"not a valid {target}")
+    if cast.encoding:
+        return dialect.string(f"not a valid {target} in the format {cast.encoding}")
     if target.kind in MOMENTS:
         if cast.formats:
             return dialect.string(f"not a valid {target} in the format {' or '.join(cast.formats)}")

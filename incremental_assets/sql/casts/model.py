@@ -25,13 +25,20 @@ class Cast:
 
     source: Type
     target: Type
-    formats: Sequence[str] = ()  # of a date or timestamp, for a number UNPADDED, or for text NO_TOTALS
+    formats: Sequence[str] = ()  # of a date or timestamp, for a number UNPADDED or an encoding, or for text NO_TOTALS
     null_values: Sequence[str] = ()
     decimal_separator: Literal[".", ","] | None = None
     trim: bool = False
     trim_where: str | None = None  # the condition of the rows that `trim` applies to, if not to all
     default: str | None = None  # as `Type.read` takes it
     empty_is_null: bool = False  # in a key: empty text has no value either
+
+    @property
+    def encoding(self) -> str | None:
+        """The format in which text encodes a number, if it has one."""
+        if self.source.kind != "text":
+            return None
+        return next((name for name in self.formats if name in dates.NUMBER_FORMATS), None)
 
     @property
     def reads_numbers(self) -> bool:

@@ -6,7 +6,9 @@ before the engine parses it. So a value that would be rounded, or would overflow
 
 from functools import partial
 
+from incremental_assets.core import dates
 from incremental_assets.core.types import BIGINT, INTEGER, INTEGER_LIMITS, Type
+from incremental_assets.sql.casts import encoded
 from incremental_assets.sql.casts.model import UNPADDED, Cast, Reading, Step
 from incremental_assets.sql.dialect import Dialect
 
@@ -33,6 +35,10 @@ def number(dialect: Dialect, cast: Cast) -> Reading:
         partial(_split, dialect),
         partial(_to_number, dialect, cast.target),
     ]
+    if cast.encoding == dates.BASE64_DECIMAL:
+        return Reading("", [*encoded.base64_decimal(dialect, cast.target.scale), *steps])
+    if cast.encoding == dates.TRAILING_NUMBER:
+        return Reading("", [*encoded.trailing_number(dialect), *steps])
     return Reading(_plain_spelling(cast), steps)
 
 
