@@ -1,51 +1,146 @@
-"""Debezium writes dates and times as numbers. Its schema says which, and otherwise a column's name and values may."""
+"""The types of the columns in Debezium's events, which writes dates and times as numbers, and decimals in Base64.
+
+The events' schema gives each type. Without one, only a column's name and values may show that it is a time.
+"""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
+from incremental_assets.cli.change_feeds import Feed
 from incremental_assets.cli.column_types import Guess
 from incremental_assets.cli.sampling import SampledFile
-from incremental_assets.core import names
-from incremental_assets.core.types import BIGINT, DATE, TEXT, TIMESTAMP
+from incremental_assets.core import dates, names
+from incremental_assets.core.errors import DeclarationError
+from incremental_assets.core.types import BIGINT, BOOLEAN, DATE, DOUBLE, INTEGER, TEXT, TIMESTAMP, TIMESTAMPTZ, Type
 from incremental_assets.engines import Warehouse
 from incremental_assets.sql.casts import Cast
 
-_FORMATS = {"Date": "epoch_days", "Timestamp": "epoch_ms", "MicroTimestamp": "epoch_us"}
-_BASE64 = "a decimal in Base64: set the connector's decimal.handling.mode to string"
-_MOMENT = re.compile("(.*_)?(at|date|time|timestamp|ts|created|updated|modified)|date_.*|.*_on")
+
+def _guess(target: Type, *formats: str, comment: str = "") -> Guess:
+    return Guess(Cast(TEXT, target, formats), comment)
+
+
+# By the last word of a field's logical name, or else by its type
+_STATED = {
+    "Date": _guess(DATE, "epoch_days"),
+    "Timestamp": _guess(TIMESTAMP, "epoch_ms"),
+    "MicroTimestamp": _guess(TIMESTAMP, "epoch_us"),
+    "NanoTimestamp": _guess(BIGINT, comment="nanoseconds since 1970, which no timestamp holds"),
+    "ZonedTimestamp": _guess(TIMESTAMPTZ),
+    "IsoTimestamp": _guess(TIMESTAMP),
+    "Time": _guess(INTEGER, comment="milliseconds since midnight"),
+    "MicroTime": _guess(BIGINT, comment="microseconds since midnight"),
+    "NanoTime": _guess(BIGINT, comment="nanoseconds since midnight"),
+    "MicroDuration": _guess(BIGINT, comment="microseconds"),
+    "int8": _guess(INTEGER),
+    "int16": _guess(INTEGER),
+    "int32": _guess(INTEGER),
+    "int64": _guess(BIGINT),
+    "float": _guess(DOUBLE),
+    "double": _guess(DOUBLE),
+    "boolean": _guess(BOOLEAN),
+    "string": _guess(TEXT),
+    "bytes": _guess(TEXT, comment="binary, as the connector spells it"),
+}
+_AS_STRINGS = "set the connector's decimal.handling.mode to string"
+_MOST_DIGITS = 38
+_MOMENT = re.compile("(.*_)?(at|date|time|timestamp|ts|created|updated|modified|changed)|date_.*|.*_on")
 _DAY = re.compile("(.*_)?date|date_.*|.*_on")
 # From 1973 to 2100 the units do not overlap. Days go from 1900, and must not all be as small as a count is.
 _RANGES = {"epoch_ms": (10**11, 41 * 10**11), "epoch_us": (10**14, 41 * 10**14), "epoch_days": (-25_567, 47_482)}
 
 
-def logical_types(file: SampledFile) -> dict[str, str]:
-    """Return by column the last word of its type's name, which may be empty. Only events with a `schema` have any."""
-    if "schema" not in file.parsed.columns:
-        return {}
-    schemas = (text for text in file.values("schema") if text is not None)
+def stated_types(files: Iterable[SampledFile]) -> dict[str, Guess]:
+    """Return by column the type that the `schema` beside each event states. Of several, the last counts.
+
+    Raises:
+        DeclarationError: If a column's values are encoded in two ways, since a column has one format.
+    """
+    stated: dict[str, Guess] = {}
+    for file in files:
+        if "schema" not in file.parsed.columns:
+            continue
+        for schema in dict.fromkeys(text for text in file.values("schema") if text):
+            for name, guess in _types_in(schema).items():
+                if _encoding(stated.get(name, guess)) != _encoding(guess):
+                    raise DeclarationError(
+                        f"The events' schema changes the scale or the unit of {name}, as in {file.path}, so no one "
+                        "`format` reads all its values. Choose the files of one schema with --pattern."
+                    )
+                stated[name] = guess
+    return stated
+
+
+def _encoding(guess: Guess) -> object:
+    """Return what says how a column's values are encoded."""
+    cast = guess.cast
+    return (cast.formats, cast.target.scale) if cast.formats else None
+
+
+def _types_in(schema: str) -> dict[str, Guess]:
+    """Return the types of the row's columns in one schema: that of an envelope, or of a row that was unwrapped."""
+    types = {}
     try:
-        [row] = [part for part in json.loads(next(schemas, ""))["fields"] if part["field"] == "after"]
-        return {names.snake(field["field"]): field.get("name", "").rpartition(".")[2] for field in row["fields"]}
+        fields = json.loads(schema)["fields"]
+        row = next((field["fields"] for field in fields if field["field"] == "after" and "fields" in field), fields)
+        for field in row:
+            name = names.snake(field["field"])
+            logical_type = field.get("name", "").rpartition(".")[2]
+            if logical_type == "Decimal":
+                types[name] = _decimal(field["parameters"])
+            elif logical_type == "VariableScaleDecimal":
+                types[f"{name}_value"] = _guess(TEXT, comment=f"Base64, with a scale for each row: {_AS_STRINGS}")
+            elif guess := _STATED.get(logical_type) or _STATED.get(field.get("type")):
+                types[name] = guess
     except (LookupError, TypeError, ValueError, AttributeError):  # it is no schema of Kafka Connect's
         return {}
+    return types
 
 
-def refine(db: Warehouse, rows: str, guesses: Mapping[str, Guess], logical: Mapping[str, str]) -> dict[str, Guess]:
-    """Return the guesses, with numbers that stand for dates and times read as such."""
+def _decimal(parameters: Mapping[str, Any]) -> Guess:
+    scale = int(parameters["scale"])
+    if not 0 <= scale <= _MOST_DIGITS:
+        return _guess(TEXT, comment=f"Base64, at a scale that no decimal has: {_AS_STRINGS}")
+    precision = min(int(parameters.get("connect.decimal.precision", _MOST_DIGITS)), _MOST_DIGITS)
+    return _guess(Type("decimal", max(precision, scale), scale), dates.BASE64_DECIMAL)
+
+
+def refine(db: Warehouse, feed: Feed, guesses: Mapping[str, Guess]) -> dict[str, Guess]:
+    """Return the types that a feed states, and for other columns the guesses, as Debezium's habits bear on them."""
+    rows = feed.rows
+    stated = feed.stated_types
     refined = dict(guesses)
     for name, guess in guesses.items():
-        logical_type = logical.get(name)
-        if logical_type == "Decimal":
-            refined[name] = Guess(Cast(TEXT, TEXT, trim=True), _BASE64)
-        elif logical_type in _FORMATS:
-            refined[name] = _moment(_FORMATS[logical_type])
-        elif logical_type is None and guess.cast.target == BIGINT and _MOMENT.fullmatch(name):
+        if name in stated:
+            refined[name] = stated[name]
+            if stated[name].cast.encoding and _has_only_numbers(db, rows, name):  # under decimal.format=NUMERIC
+                refined[name] = _guess(stated[name].cast.target)
+        elif name in feed.fractions and guess.cast.target.scale and guess.cast.target.precision != _MOST_DIGITS:
+            refined[name] = _guess(DOUBLE)  # a decimal would have come as a string
+        elif guess.cast.target == BIGINT and _MOMENT.fullmatch(name):
             epoch_format = _format_by_values(db, rows, name)
             if epoch_format:
-                refined[name] = replace(_moment(epoch_format), comment="a guess from its name and its values")
+                target = DATE if epoch_format == "epoch_days" else TIMESTAMP
+                refined[name] = _guess(target, epoch_format, comment="a guess from its name and its values")
+        elif guess.cast.target == TEXT and _looks_like_decimals(db, rows, name):
+            comment = "if a decimal in Base64, give it the source's type and `format: base64_decimal`"
+            refined[name] = replace(guess, comment=comment)
     return refined
+
+
+def _has_only_numbers(db: Warehouse, rows: str, name: str) -> bool:
+    is_number = db.dialect.matches(db.dialect.quote(name), "-?[0-9]+([.][0-9]+)?([eE][+-]?[0-9]+)?")
+    return bool(db.row(f"SELECT bool_and({is_number}) FROM {rows}")[0])
+
+
+def _looks_like_decimals(db: Warehouse, rows: str, name: str) -> bool:
+    """Return whether all of a column's values could be short Base64, and some have its padding."""
+    column = db.dialect.quote(name)
+    is_base64 = db.dialect.matches(column, "[A-Za-z0-9+/]{2,22}={0,2}")
+    return bool(db.row(f"SELECT bool_and({is_base64}) AND bool_or({column} LIKE '%=') FROM {rows}")[0])
 
 
 def _format_by_values(db: Warehouse, rows: str, name: str) -> str | None:
@@ -59,8 +154,3 @@ def _format_by_values(db: Warehouse, rows: str, name: str) -> str | None:
         if first <= low <= high <= last and (epoch_format != "epoch_days" or may_be_days):
             return epoch_format
     return None
-
-
-def _moment(epoch_format: str) -> Guess:
-    target = DATE if epoch_format == "epoch_days" else TIMESTAMP
-    return Guess(Cast(TEXT, target, [epoch_format]))

@@ -194,9 +194,9 @@ class _Tables:
             lines = nesting.settings(file.parsed)
             if lines:
                 break
-        types = debezium_types.logical_types(family[-1])
+        types = debezium_types.stated_types(family)
         try:
-            return [replace(file, logical_types=types) for file in self._read(family, {**family[0].settings, **lines})]
+            return [replace(file, stated_types=types) for file in self._read(family, {**family[0].settings, **lines})]
         except RefusedFile:
             return family
 
@@ -206,8 +206,7 @@ class _Tables:
         file = with_columns[-1] if with_columns else family[-1]
         if _COLUMN_NAMES in file.settings:
             return [f"/{headerless.kind(file)}"]
-        if "flatten" in file.settings and "source_table" in file.parsed.columns:
-            source_table = max((name for name in file.values("source_table") if name), default=None)
+        if source_table := change_feeds.table_of(file):
             return [f"/{source_table}"]
         return change_feeds.row_columns(file.parsed.columns) or file.parsed.own_columns
 
@@ -222,9 +221,7 @@ class _Tables:
             lines["flatten"] = Line(True, "to make columns of nested objects; then declare those below", active=False)
 
         sample, required = sampling.table(self.db, [[file] for file in sampled], max_rows=sampling.MAX_ROWS)
-        feed = change_feeds.recognise(self.db, sample, required, paths=listed)
-        logical_types = {column: kind for file in sampled for column, kind in file.logical_types.items()}
-        feed = replace(feed, logical_types=logical_types)
+        feed = change_feeds.recognise(self.db, sample, required, files=sampled, paths=listed)
 
         captured_at = self._captured_at(name, listed)
         lines["captured_at"] = captured_at

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from pydantic import ValidationError
 
+from incremental_assets.cli.column_types import Guess
 from incremental_assets.cli.proposal import Line, one_or_list
 from incremental_assets.cli.questions import Question, Questions
 from incremental_assets.core import arrays, names
@@ -58,11 +59,12 @@ class SampledFile:
     local: Path
     parsed: Parsed
     settings: Mapping[str, Line] = field(default_factory=dict)  # those that it is seen to need
-    logical_types: Mapping[str, str] = field(default_factory=dict)  # by column, where it carries a schema
+    stated_types: Mapping[str, Guess] = field(default_factory=dict)  # by column, where it carries a schema
 
     def read(self, settings: Files, scratch: Path) -> "SampledFile":
         """Return the file as it is read under other settings."""
-        reader = FileReader(settings, scratch, memory_budget=0)  # the budgets of hundreds of readers would add up
+        # Without memory of its own, since the budgets of hundreds of readers would add up.
+        reader = FileReader(settings, scratch, memory_budget=0, mark_numbers=settings.flatten)
         return replace(self, parsed=reader.read(self.local, self.path))
 
     def values(self, column: str) -> Iterator[str | None]:

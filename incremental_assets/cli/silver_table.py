@@ -49,8 +49,8 @@ class Layout:
 def propose(db: Warehouse, name: str, feed: Feed, *, layout: Layout, questions: Questions) -> dict[str, Any]:
     """Return the block of a Silver table. The user is asked for a key that is not evident."""
     guesses = column_types.propose(db, feed.rows, list(feed.required))
-    if feed.sources:
-        guesses = debezium_types.refine(db, feed.rows, guesses, logical=feed.logical_types)
+    if feed.is_debezium:
+        guesses = debezium_types.refine(db, feed, guesses)
     sample = _TypedSample(db, name, feed, guesses=guesses, layout=layout)
 
     key = []
@@ -79,12 +79,20 @@ def propose(db: Warehouse, name: str, feed: Feed, *, layout: Layout, questions: 
         silver["deleted_when"] = feed.deleted_when
     if feed.truncated_when:
         silver["truncated_when"] = feed.truncated_when
+        silver["max_delete_ratio"] = Line(1, "so a truncate is applied; at 0.5 it would wait for `confirm`")
     texts = [column for column, guess in guesses.items() if guess.cast.target.kind == "text"]
     if key_is_guessed or len(texts) < len(guesses):
         silver["guessed"] = _GUESSED
     other_texts = [column for column in texts if column not in key]
     if feed.sources and other_texts:
         silver["rules"] = {"no_unavailable_values": change_feeds.unavailable_rule(db, other_texts)}
+    if feed.needs_position:
+        has_position = Line(f"{order_by[0]} IS NOT NULL", "nothing else orders the events; add.fields=ts_ms would")
+        silver.setdefault("rules", {})["has_position"] = has_position
+    if feed.source_time:
+        silver["history"] = Line(
+            {"valid_from": feed.source_time}, "to keep versions, by the source's time", active=False
+        )
     silver["columns"] = _column_lines(feed, guesses, key)
     for column in key:
         if column == sample.file_column:
@@ -143,7 +151,7 @@ class _TypedSample:
     def order_by(self, key: Sequence[str]) -> list[str]:
         """Return the columns for `order_by`. There may be none."""
         feed = self._feed
-        if feed.position:
+        if feed.is_debezium:
             return list(feed.position)
         if self.file_column in key and self.can_replace(key):
             return []
