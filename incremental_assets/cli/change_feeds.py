@@ -27,6 +27,7 @@ from incremental_assets.sql.casts import Cast
 OP = "op"  # the column that says what kind of change a row is
 OPERATIONS = frozenset("IUD")  # its values, as DMS writes them
 FULL_LOAD = "LOAD*"
+CHANGE_FILES = "%Y%m%d-%H%M%S%f*"  # as DMS names them
 UNAVAILABLE = "__debezium_unavailable_value"
 STEP = "audit__step"  # what a row does to the number of rows with its key: 1, 0 or -1
 

@@ -223,8 +223,11 @@ class _Tables:
         sample, required = sampling.table(self.db, [[file] for file in sampled], max_rows=sampling.MAX_ROWS)
         feed = change_feeds.recognise(self.db, sample, required, files=sampled, paths=listed)
 
-        captured_at = self._captured_at(name, listed)
+        is_from_dms = bool(feed.deleted_when) and not feed.is_debezium
+        captured_at = self._captured_at(name, listed, is_from_dms=is_from_dms)
         lines["captured_at"] = captured_at
+        if captured_at.active and is_from_dms:
+            lines["full_load"] = Line(change_feeds.FULL_LOAD, "when it is written again, it replaces all before it")
         # Changes are filed by their time, so no partition is a part of their key. Nor are they ever full exports.
         plain = [] if feed.deleted_when else sampled
         layout = Layout(
@@ -249,10 +252,12 @@ class _Tables:
         ]
         self.proposal.notes += [f"{name}: {note}" for note in [*notes, *feed.notes]]
 
-    def _captured_at(self, name: str, listed: Sequence[str]) -> Line:
+    def _captured_at(self, name: str, listed: Sequence[str], *, is_from_dms: bool) -> Line:
         """Return the line for `captured_at`, which is active if the paths settle the files' order."""
         changes = [path for path in listed if not change_feeds.is_full_load(path)]
         found = folders.captured_at(changes) or folders.captured_at(folders.in_archives(changes))
+        if is_from_dms and not changes:
+            found = [change_feeds.CHANGE_FILES]
         choices = dict(zip(found, ["the month is first", "the day is first"], strict=False))
         question = Question(
             option="--captured-at",
@@ -269,7 +274,7 @@ class _Tables:
             return Line("*%Y%m%d*", "if the path says which file is newer; default: modification time", active=False)
         if pattern not in found and not any(paths.capture_time(path, pattern) for path in listed):
             raise DeclarationError(f"--captured-at reads no time from {listed[-1]}. Give a pattern such as *%Y%m%d*.")
-        if len(changes) < len(listed):
+        if len(changes) < len(listed) and not is_from_dms:
             return Line([pattern, change_feeds.FULL_LOAD], "changes go by the time in their names, after the full load")
         return Line(pattern, "the path says which file is newer")
 

@@ -58,6 +58,9 @@ class Files(SourceSettings):
     """Globs of files and folders to pass over, such as `archive/**`."""
     captured_at: str | Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     """A strptime pattern, or several, that reads the capture time from the path. Default: the modification time."""
+    full_load: str | None = Field(default=None, pattern=r"^[A-Za-z0-9_.*-]+$")
+    """The names of the files that hold the whole table, such as `LOAD*`, where the others hold changes and are dated by
+    `captured_at`. When they are written again, they replace all that came before."""
     snapshot: bool | Literal["folder"] = False
     """Each file is the whole table, so a key that it lacks is deleted. With `folder`, each folder's files together
     are."""
@@ -100,6 +103,17 @@ class Files(SourceSettings):
     def gives_snapshots(self) -> bool | str:
         return self.snapshot
 
+    @property
+    def full_load_paths(self) -> str | None:
+        """The POSIX pattern of the paths that `full_load` names."""
+        if self.full_load is None:
+            return None
+        return "(.*/)?" + self.full_load.replace(".", "[.]").replace("*", "[^/]*")
+
+    def is_full_load(self, path: str) -> bool:
+        """Return whether a file is a part of a full load."""
+        return bool(self.full_load_paths and re.fullmatch(self.full_load_paths, path))
+
     def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
         """Show the path without the password or the signature that a URL may hold."""
         for name, value in super().__repr_args__():
@@ -114,6 +128,15 @@ class Files(SourceSettings):
         if self.snapshot and self.growing:
             raise ValueError(
                 "a snapshot that is still growing would delete the keys that are yet to come; remove `growing`"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _full_load_is_among_changes(self) -> Self:
+        if self.full_load and (self.snapshot or self.growing or not self.captured_at):
+            raise ValueError(
+                "`full_load` is placed among change files by the times in their names; "
+                "set `captured_at`, and neither `snapshot` nor `growing`"
             )
         return self
 

@@ -168,6 +168,12 @@ class Declaration(Model):
             )
         if silver.truncated_when and (bronze.snapshot or bronze.database):
             raise ValueError(f"{where}: its source gives a table's rows, and no truncates; remove `truncated_when`")
+        has_full_loads = bronze.files and bronze.files.full_load
+        if has_full_loads and (silver.order_by or silver.truncated_when or replaces or len(silver.sources) > 1):
+            raise ValueError(
+                f"{where}: its source has `full_load`, which replaces rows by the order of the files; "
+                "give it a key and that one source, and no `order_by`, `replace_by` or `truncated_when`"
+            )
         if bronze.snapshot and len(silver.sources) > 1:
             raise ValueError(
                 f"{where}: a snapshot is the whole table, so it would delete the other sources' keys; "

@@ -126,6 +126,12 @@ class Plan:
         return (RECORD_ORIGIN,) if self.extent is Extent.FILE else self.silver.replace_by
 
     @property
+    def full_load_paths(self) -> str | None:
+        """The pattern of the paths of the files that replace all before them, if the source has such files."""
+        files = self.snapshot_source.source.bronze.files
+        return files.full_load_paths if files else None
+
+    @property
     def snapshot_source(self) -> Upstream:
         """The source of a table that is merged from snapshots. Such a table has only one."""
         return self.bronzes[0]
@@ -423,7 +429,7 @@ def resolve(
         truncate_marker=markers.get("truncated_when"),
         retired=_retired_columns(silver, columns, inputs),
     )
-    if plan.from_snapshots and names.SOURCE_FILE not in plan.fields:
+    if (plan.from_snapshots or plan.full_load_paths) and names.SOURCE_FILE not in plan.fields:
         raise DeclarationError(f"Deliveries are known by {names.SOURCE_FILE}, which `sql` does not return. Select it.")
     if silver.clock and silver.clock in plan.schema:
         fault = clock_fault(silver.clock, plan.schema[silver.clock], plan.infers_deletes)

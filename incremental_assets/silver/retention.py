@@ -21,6 +21,7 @@ from incremental_assets.silver.rejects.new import outranking_rows
 from incremental_assets.silver.state import Signature, SilverDetails, signature_of
 from incremental_assets.silver.steps.delivered import DeliveredSnapshots
 from incremental_assets.silver.steps.stage import AllOfBronze, stage_all_of_bronze
+from incremental_assets.silver.steps.truncates import is_reloaded
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import same_key, select_as
 from incremental_assets.state.model import State
@@ -98,6 +99,9 @@ def _deciding_rows(db: Warehouse, plan: Plan, bronze: AllOfBronze) -> str:
         snapshots = snapshots.sparing_rejects(db, bronze.staged, any_rejected=True, stored=None, current=None)
         joins, is_in_decider = snapshots.decides_any("s")
         reasons.append(is_in_decider)
+    elif snapshots and plan.full_load_paths:  # one row of a reload shows a rebuild where that was
+        is_first = f"s.{quote(names.ROW_NUMBER)} = 1" if names.ROW_NUMBER in plan.fields else "1 = 1"
+        reasons.append(f"({is_first} AND {is_reloaded(plan, 's')})")
     elif snapshots:
         reasons.append(f"s.{quote(IS_TRUNCATE)} = 1")
     # Where a key can move between scopes, even its deleted row keeps a late one of another scope out.

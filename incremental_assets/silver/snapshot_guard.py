@@ -429,7 +429,8 @@ def check_malformed(context: MergeContext, snapshots: DeliveredSnapshots, *, sta
 def _check_truncates(context: MergeContext, truncates: Truncates, outcomes: DecisionCounts) -> int:
     """Stop at a truncate that has no place, or that deletes too much. Return how many deletes they answer for."""
     plan = context.plan
-    title = f"A truncate in {truncates.path}" if truncates.path else "A truncate"
+    kind = "full load" if plan.full_load_paths else "truncate"
+    title = f"A {kind} in {truncates.path}" if truncates.path else f"A {kind}"
     if truncates.unordered:
         context.run.stop(
             "truncate without a place",
@@ -445,7 +446,7 @@ def _check_truncates(context: MergeContext, truncates: Truncates, outcomes: Deci
         context.run.stop(
             f"deletes: truncate {truncates.count}",
             f"{title} would delete {outcomes.inferred} of the {rows} rows of {plan.table.label}, which is past "
-            "`max_delete_ratio`. Nothing was written. If it is right, run with `confirm: true`. To let every truncate "
+            f"`max_delete_ratio`. Nothing was written. If it is right, run with `confirm: true`. To let every {kind} "
             "pass, set `max_delete_ratio: 1`.",
             size=outcomes.inferred,
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import Enum, auto
 
 from incremental_assets.bronze.manifest import Load
@@ -10,6 +10,8 @@ from incremental_assets.core import names
 from incremental_assets.core.types import TIMESTAMPTZ
 from incremental_assets.engines import Warehouse
 from incremental_assets.sql.dialect import Table
+
+FIRST_FULL_LOAD = datetime(1900, 1, 1, tzinfo=UTC)  # the capture time of one that no change came before
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ EFFECTS: dict[type[Model], dict[Effect, str]] = {
         STOP: "target_table external",
     },
     Files: {
-        NONE: "path pattern exclude growing settle storage_options",
+        NONE: "path pattern exclude full_load growing settle storage_options",
         APPLY: "captured_at format encoding delimiter skip_rows column_names quote escape partitions records flatten "
         "sheet binary_as snapshot",
     },

@@ -65,6 +65,7 @@ EDITS = {
             "path": "./landing",
             "pattern": ["*", "*.xlsx"],
             "exclude": "x",
+            "full_load": "LOAD*",
             "growing": True,
             "settle": "1s",
             "storage_options": {"a": 1},

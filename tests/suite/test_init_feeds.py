@@ -159,6 +159,9 @@ def test_dms(init, form):
     assert [row[:2] for row in silver()] == [(1, "Annie"), (3, "Cy"), (4, "Wu")]
     deliver({"20261001-110000000.csv": f"{header}U,1,Late,2026-01-15\nU,2,Late,2026-01-15\nD,3,,\n"})
     assert [row[:2] for row in silver()] == [(1, "Annie"), (4, "Wu")]
+    Path("landing/customers/LOAD00000001.csv").write_text(f"{header.removeprefix('Op,')}1,Reloaded,2026-03-01\n")
+    os.utime("landing/customers/LOAD00000001.csv", (1.7911e9, 1.7911e9))  # 4 October 2026
+    assert [row[:2] for row in silver()] == [(1, "Reloaded")]
 
 
 @pytest.mark.exhaustive

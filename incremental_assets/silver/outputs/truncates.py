@@ -19,7 +19,7 @@ class TruncatesOutput(Output):
 
     @staticmethod
     def is_declared(silver: Silver, bronze: Bronze) -> bool:
-        return silver.truncated_when is not None
+        return bool(silver.truncated_when or (bronze.files and bronze.files.full_load))
 
     def stored(self, change: SchemaChange) -> str | None:
         """Return a SELECT of the truncates of earlier merges, if there can be any that still count."""

@@ -8,6 +8,7 @@ before it, and whose key it does not hold, is deleted. `Plan.snapshot_scope` nam
     a file, with `replace_by`   each value that it holds          that of its delivery
     a file, without a key       the file's earlier loads          that of its delivery
     a truncate                  the table. It holds no key.       that of its own row
+    a reload                    the table. It holds no key.       just before its own rows
 
 One snapshot decides each row: the newest of its scope that does not hold its key as a rejected row. That needs no
 memory of deletes, whatever the order of arrival. `Snapshots` is this rule, as SQL for Silver, its history, its rejects

@@ -1,5 +1,7 @@
 """The snapshots that are rows: a truncate says that the table is empty, as of its own place among the versions.
 
+A reload is one too, placed just before the first row of its files, which `full_load` names.
+
 Any later merge may bring a row from before one, so <table>__truncates keeps them all.
 """
 
@@ -11,7 +13,7 @@ from dataclasses import dataclass
 from incremental_assets.core import names
 from incremental_assets.core.types import TEXT, Schema
 from incremental_assets.engines import Warehouse
-from incremental_assets.silver.columns import COUNTED, IS_TRUNCATE, SNAPSHOT
+from incremental_assets.silver.columns import COUNTED, IS_TRUNCATE, SNAPSHOT, TIMESTAMPS
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.steps.snapshots import (
     CAN_DECIDE,
@@ -25,9 +27,11 @@ from incremental_assets.silver.steps.snapshots import (
     precedes,
     qualified,
 )
+from incremental_assets.sources.loads import FIRST_FULL_LOAD
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, same_key, select_list
 
+_PART = "audit__part"
 _IS_STORED = "audit__is_stored"
 _IS_READ = "audit__is_read"  # 1 if it is among the rows that this merge counts
 
@@ -51,7 +55,7 @@ def find_truncates(
 
     `withdrawn` is a relation of the loads that no longer count. A `full` merge has staged all that Bronze has.
     """
-    if not plan.silver.truncated_when:
+    if not plan.silver.truncated_when and not plan.full_load_paths:
         return None
     dialect = plan.dialect
     quote = dialect.quote
@@ -60,9 +64,11 @@ def find_truncates(
     is_read = quote(_IS_READ)
     loaded = quote(names.UPDATED)
 
-    rows = (
-        f"SELECT {kept}, 0 AS {is_stored}, {quote(COUNTED)} AS {is_read} FROM {staged} WHERE {quote(IS_TRUNCATE)} = 1"
-    )
+    if plan.full_load_paths:
+        rows = _select_reloads(plan, staged)
+    else:
+        rows = f"SELECT {kept}, 0 AS {is_stored}, {quote(COUNTED)} AS {is_read} FROM {staged}"
+        rows += f" WHERE {quote(IS_TRUNCATE)} = 1"
     if stored:
         rows += f" UNION ALL SELECT {kept}, 1, 0 FROM ({stored}) t"
     if withdrawn:
@@ -76,6 +82,14 @@ def find_truncates(
         rows = (
             f"SELECT a.* FROM ({rows}) a LEFT JOIN (SELECT DISTINCT {loaded} FROM {staged}) l "
             f"ON l.{loaded} = a.{loaded} WHERE a.{is_read} > 0 OR l.{loaded} IS NULL"
+        )
+
+    if plan.full_load_paths:  # the parts of one share a capture time, and only the first one truncates
+        by_load = f"{loaded}, {dialect.ordered(quote(names.SOURCE_FILE), TEXT)}"
+        part = f"ROW_NUMBER() OVER (PARTITION BY {quote(names.INGESTED)} ORDER BY {by_load})"
+        rows = (
+            f"SELECT {kept}, {quote(FRESH)}, 0 AS {is_read} "
+            f"FROM (SELECT r.*, {part} AS {quote(_PART)} FROM ({rows}) r) p WHERE {quote(_PART)} = 1"
         )
 
     terms = [f"{dialect.ordered(quote(name), kind)} NULLS FIRST" for name, kind in _order(plan).items()]
@@ -99,6 +113,25 @@ def find_truncates(
     return Truncates(
         plan=plan, table=table, count=int(count), fresh=int(fresh), read=int(read), unordered=int(unordered), path=path
     )
+
+
+def is_reloaded(plan: Plan, row: str) -> str:
+    """Return the condition that a staged row, given by its alias, is of a full load that is not the first."""
+    assert plan.full_load_paths
+    dialect = plan.dialect
+    is_part = dialect.matches(f"{row}.{dialect.quote(names.SOURCE_FILE)}", plan.full_load_paths)
+    return f"{row}.{dialect.quote(names.INGESTED)} > {dialect.literal(FIRST_FULL_LOAD)} AND {is_part}"
+
+
+def _select_reloads(plan: Plan, staged: Table) -> str:
+    """Return a SELECT of the place before the rows of each part of a reload, with the columns of a truncate."""
+    dialect = plan.dialect
+    origin = [*TIMESTAMPS, names.SOURCE_FILE]
+    columns = {name: dialect.cast("NULL", column_type) for name, column_type in stored_columns(plan).items()}
+    columns |= {name: dialect.quote(name) for name in origin}
+    columns |= {_IS_STORED: "0", _IS_READ: "1"}
+    loads = f"SELECT DISTINCT {dialect.listed(origin)} FROM {staged}"
+    return f"SELECT {select_list(dialect, columns)} FROM ({loads}) l WHERE {is_reloaded(plan, 'l')}"
 
 
 @dataclass(frozen=True, kw_only=True)

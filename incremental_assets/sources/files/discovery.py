@@ -11,7 +11,7 @@ from incremental_assets.bronze.table import BronzeTable
 from incremental_assets.core.digests import mark
 from incremental_assets.declaration import Files
 from incremental_assets.sources.base import ReadContext
-from incremental_assets.sources.files import forgotten, paths, reload, snapshots, wholeness
+from incremental_assets.sources.files import forgotten, full_loads, paths, reload, snapshots, wholeness
 from incremental_assets.sources.files.arrival import Arrivals
 from incremental_assets.sources.files.identity import Chain, Identifier
 from incremental_assets.sources.files.landing.folder import Landing, Scan
@@ -84,6 +84,8 @@ class Discovery:
                 marked_at=scan.marked_at,
             )
             snapshots.refuse_partial(arrivals, unread=[*scan.workbooks, *scan.unchosen])
+        if self._settings.full_load:
+            full_loads.place(arrivals, identifier, listed=listed, in_place=lambda: self._chains(arrivals, unchanged))
         rereads |= any(arrival.follows_false_row for arrival in arrivals.to_load)
         if rereads:
             reloads = reload.Reloads(identifier=identifier, listed=listed, lost=lost)

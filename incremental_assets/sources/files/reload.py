@@ -118,7 +118,7 @@ class Reloads:
         parts = []
         rows_before = 0
         for entry, end in zip(chain, ends, strict=True):
-            keeps_time = identifier.readings.keeps_capture_time(entry.reading)
+            keeps_time = identifier.readings.keeps_capture_time(entry.reading) or identifier.settings.is_full_load(path)
             part = Part(
                 captured_at=entry.captured_at if keeps_time else identifier.captured_at(self.listed[path]),
                 span=Span(entry.first_line or 1, end),

@@ -15,6 +15,7 @@ from incremental_assets.declaration.files import Files
 from incremental_assets.sources.files import paths
 from incremental_assets.sources.files.landing.archives import Archives
 from incremental_assets.sources.files.landing.stores import Delivery, LocalStore, RemoteStore
+from incremental_assets.sources.loads import FIRST_FULL_LOAD
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,6 +160,8 @@ class Landing:
         pattern = self.settings.captured_at
         if pattern is None:
             return delivery.modified
+        if self.settings.is_full_load(delivery.path):
+            return FIRST_FULL_LOAD  # until `full_loads` has placed it
         patterns = [pattern] if isinstance(pattern, str) else pattern
         candidates = [delivery.path, delivery.archive] if delivery.archive else [delivery.path]
         for each, path in product(patterns, candidates):
