@@ -13,7 +13,16 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from incremental_assets.cli import change_feeds, debezium_types, folders, headerless, nesting, sampling, silver_table
+from incremental_assets.cli import (
+    change_feeds,
+    child_tables,
+    debezium_types,
+    folders,
+    headerless,
+    nesting,
+    sampling,
+    silver_table,
+)
 from incremental_assets.cli.overlap import Deliveries
 from incremental_assets.cli.proposal import Line, Proposal, table_name
 from incremental_assets.cli.questions import NO, YES, Question, Questions
@@ -245,6 +254,7 @@ class _Tables:
 
         self.proposal.bronze[name] = {"files": files | lines}
         self.proposal.silver[name] = silver
+        child_tables.add(self.db, self.proposal, name, feed=feed)
         self.proposal.notes += [
             f"{file.path}: Bronze will reject {file.parsed.malformed_rows:,} of its rows."
             for file in sampled

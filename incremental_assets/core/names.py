@@ -11,6 +11,7 @@ UPDATED = "audit__update_timestamp"
 BATCH = "audit__batch_id"
 SOURCE_FILE = "audit__source_file"
 ROW_NUMBER = "audit__row_number"
+INDEX = "audit__index"  # under `unnest`, an element's position in its list
 DELETED = "audit__deleted"
 NUMBERS = "audit__numbers"  # the columns in which a row of JSON or Parquet held a number with a decimal point
 KEY_CLASS = "audit__key_class"  # a hash that all the keys share which the source's collation takes for equal

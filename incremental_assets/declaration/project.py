@@ -158,14 +158,17 @@ class Declaration(Model):
     def _check_silver(self, where: str, silver: Silver, bronze: Bronze) -> None:
         """Refuse the settings of a Silver that cannot work with one of its sources, or on this warehouse."""
         has_deliveries = bool(bronze.files or bronze.python)
-        replaces = bronze.snapshot or (has_deliveries and bool(silver.replace_by or not silver.key))
+        goes_by_deliveries = has_deliveries and not silver.unnest and bool(silver.replace_by or not silver.key)
+        replaces = bronze.snapshot or goes_by_deliveries
         infers_deletes = replaces or bronze.marks_deletes
         if bronze.database and bool(silver.key) != bool(bronze.database.key):
             raise ValueError(f"{where}: only one of it and its Bronze has a key; give both a `key`, or both `key: []`")
-        if silver.replace_by and not has_deliveries:
+        if silver.replace_by and not (has_deliveries or silver.unnest):
             raise ValueError(
                 f"{where}: `replace_by` goes by files or a function's calls; its source has none, so remove it"
             )
+        if silver.unnest and bronze.files and bronze.files.full_load:
+            raise ValueError(f"{where}: `unnest` cannot follow a `full_load`; unnest the parent's Silver downstream")
         if silver.truncated_when and (bronze.snapshot or bronze.database):
             raise ValueError(f"{where}: its source gives a table's rows, and no truncates; remove `truncated_when`")
         has_full_loads = bronze.files and bronze.files.full_load

@@ -189,7 +189,11 @@ class Silver(TableOptions):
     """Which rows of Bronze are truncates."""
     replace_by: ColumnNames = ()
     """The newest file or call that holds a value of these columns is the whole truth for that value. Its other rows
-    are deleted."""
+    are deleted. With `unnest`, the newest record is."""
+    unnest: str | None = None
+    """A column of Bronze that holds a JSON list, of which each element becomes a row. For `lines`, an element's fields
+    are `lines_<field>`, a bare element is `lines`, and its position from 1 is `audit__index`. With `replace_by` this
+    is a child table, which has the elements of each parent's newest record."""
     max_delete_ratio: float = Field(default=0.5, ge=0, le=1)
     """A run that would remove a larger share of the rows needs `confirm`. This guards snapshots, `replace_by`,
     truncates, tables without a cursor, rebuilds, and the rejects of a new column."""
@@ -230,6 +234,29 @@ class Silver(TableOptions):
         return not self.key and not self.replace_by
 
     @property
+    def is_child(self) -> bool:
+        """Whether each record of the source is the whole truth for the rows of its parent."""
+        return bool(self.unnest and self.replace_by)
+
+    @property
+    def element_fields(self) -> dict[str, str]:
+        """The names that are read from the elements of `unnest`, each with the name of that field in an element."""
+        if not self.unnest:
+            return {}
+        of_parent = (*self.replace_by, *self.order_by, self.clock) if self.is_child else ()
+        sources = [self.deleted_when.column] if self.deleted_when and not self.is_child else []
+        for name, column in self.columns.items():
+            if name not in of_parent:
+                sources += column.source_column or [name]
+        prefixes = (f"{self.unnest}_", f"{names.snake(self.unnest)}_")
+        return {
+            source: source[len(prefix) :]
+            for source in sources
+            for prefix in prefixes
+            if source.lower().startswith(prefix.lower())
+        }
+
+    @property
     def clock(self) -> str | None:
         """The column by which history dates its versions, if it keeps any."""
         if self.history is None:
@@ -257,6 +284,7 @@ class Silver(TableOptions):
     def _settings_agree(self) -> Self:
         self._check_freshness()
         self._check_roles()
+        self._check_unnest()
         self._check_shape()
         self._check_columns()
         self._check_valid_from()
@@ -282,7 +310,7 @@ class Silver(TableOptions):
                 if getattr(self, setting):
                     raise ValueError(f"`{setting}` needs a key; name one in `key`, or remove `{setting}`")
         for setting in ("order_by", "truncated_when"):
-            if self.replace_by and getattr(self, setting):
+            if self.replace_by and not self.unnest and getattr(self, setting):
                 raise ValueError(f"with `replace_by` the newest delivery decides, not `{setting}`; remove one of them")
         for name in self.replace_by:
             if self.columns and name not in self.columns:
@@ -293,6 +321,23 @@ class Silver(TableOptions):
             raise ValueError(
                 "`replace_by`, `truncated_when` and `key: []` take one source; give each source a Silver of its own"
             )
+
+    def _check_unnest(self) -> None:
+        """Refuse the settings that cannot work with `unnest`."""
+        if not self.unnest:
+            return
+        if not self.columns or not self.key:
+            raise ValueError("`unnest` needs `columns` and a `key`, such as the parent's id and audit__index")
+        if self.truncated_when or len(self.sources) > 1:
+            raise ValueError("`unnest` takes one source, and no `truncated_when`")
+        for name in self.replace_by:
+            if name not in self.key:
+                raise ValueError(f"a child belongs to one parent, so add {name!r} of `replace_by` to `key`")
+        of_element = {names.INDEX, names.fold(self.unnest)}
+        for name in (*self.replace_by, *self.order_by) if self.is_child else ():
+            sources = self.columns[name].source_column if name in self.columns else ()
+            if of_element.intersection(map(names.fold, sources or [name])):
+                raise ValueError(f"in a child table `replace_by` and `order_by` are the parent's, so remove {name!r}")
 
     def _check_columns(self) -> None:
         for name, column in self.columns.items():

@@ -18,6 +18,7 @@ from incremental_assets.engines.fingerprints import fingerprint
 from incremental_assets.engines.locks import Leases, Locks
 from incremental_assets.engines.reader import Reader, T, record_batch
 from incremental_assets.sql.dialect import Fields, Table
+from incremental_assets.sql.json_lists import JsonLists
 from incremental_assets.sql.script import Script
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ _TOKEN_OF_NO_ROWS = "0:None"  # tokens are stored, so any other text would pass 
 class Warehouse(Reader):
     """A database that holds Bronze, Silver and their state. A run that waits for its locks is told of `owner`."""
 
+    json_lists: ClassVar[type[JsonLists]]
     locks: Locks | Leases
     transactional_ddl: ClassVar[bool] = True
     cheap_count: ClassVar[bool] = False  # COUNT(*) of a table is read from metadata

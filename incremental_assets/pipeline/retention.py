@@ -15,7 +15,6 @@ from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import BronzeResult, PurgeResult, Result
 from incremental_assets.core.types import utc
 from incremental_assets.pipeline import inputs
-from incremental_assets.silver.history.layout import SUPERSEDED
 from incremental_assets.silver.retention import ORIGIN, NeededRows, NeedsUnknown, needed_rows
 from incremental_assets.sources.base import Source
 from incremental_assets.sql.dialect import Dialect, Table
@@ -95,14 +94,14 @@ def purge(run: Run, source: Source) -> PurgeResult:
 
         with transaction([run]):
             run.write([f"DELETE FROM {run.table} WHERE {is_unneeded}"])
-            removed = dict.fromkeys(states, 0)
+            removed: dict[str, dict[str, int]] = {name: {} for name in states}
             for name, need in needs.items():
-                if need.superseded:
-                    removed[name] = sum(run.write([f"DELETE FROM {need.superseded} WHERE {is_unneeded}"]))
+                for suffix, table in need.copies.items():
+                    removed[name][suffix] = sum(run.write([f"DELETE FROM {table} WHERE {is_unneeded}"]))
             # Every update follows every delete, since on Snowflake it locks the table of states for everyone.
             if not run.options.dry_run:
                 for name, state in states.items():
-                    sizes = _sizes_less(state, SUPERSEDED, removed[name])
+                    sizes = _sizes_less(state, removed[name])
                     claims[name].update({"details": sizes.over(state.details)})  # raises if the claim is lost
             result = PurgeResult(status="SUCCESS", purged_rows=purged, kept_rows=old_rows - purged)
             return _record_purge(run, result, cutoff=cutoff, times=times)
@@ -166,11 +165,11 @@ def _unneeded_origins(dialect: Dialect, bronze: Table, *, cutoff: datetime, need
     return f"SELECT {origin} FROM ({' UNION ALL '.join(selects)}) m GROUP BY {origin} HAVING MAX(kept) = 0"
 
 
-def _sizes_less(state: State, suffix: str, removed: int) -> CountDetails:
-    """Return a table's sizes once we have removed rows from that of a `suffix`, lest it pass for an edit by hand."""
+def _sizes_less(state: State, removed: Mapping[str, int]) -> CountDetails:
+    """Return a table's sizes once we have `removed` rows, by suffix, lest it pass for an edit by hand."""
     sizes = dict(state.load(CountDetails).counts or {"": Count(rows=state.row_count)})
-    if suffix in sizes:
-        sizes[suffix] = sizes[suffix].after(inserted=0, deleted=removed)
+    for suffix in sizes.keys() & removed.keys():
+        sizes[suffix] = sizes[suffix].after(inserted=0, deleted=removed[suffix])
     return CountDetails(counts=sizes)
 
 
@@ -190,6 +189,6 @@ def _record_purge(run: Run, result: PurgeResult, *, cutoff: datetime, times: Pur
     return run.record(
         replace(result, watermark=state.watermark),
         row_count=state.row_count - result.purged_rows,
-        details=[_sizes_less(state, "", result.purged_rows), PurgeDetails(purged_until=purged_until), times],
+        details=[_sizes_less(state, {"": result.purged_rows}), PurgeDetails(purged_until=purged_until), times],
         window=(None, cutoff),
     )

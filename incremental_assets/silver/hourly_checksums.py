@@ -60,7 +60,11 @@ class HourlyChecksums:
 
         summed = {*TIMESTAMPS, *plan.used_fields}
         summed.update(name for name in (plan.marker, plan.truncate_marker) if name)
-        summed_fields = [plan.fields[name] for name in sorted(summed)]
+        fields = plan.fields
+        if plan.unnesting:
+            fields = plan.unnesting.record_fields
+            summed.add(plan.unnesting.list_field)
+        summed_fields = [fields[name] for name in sorted(plan.record_columns(summed))]
         # SQL for a row's update time, its hour and its checksum
         self.updated = self.finite(in_utc(dialect, plan.fields[names.UPDATED], "b"))
         self.hour = dialect.hour(self.updated)

@@ -103,7 +103,7 @@ def find_inputs(
             waiting = ", ".join(f"bronze/{name}" for name in silver.sources if name not in ready)
             warnings.append(f"Nothing is merged until {waiting} has had a delivery, since `sql` reads it.")
         return [], warnings
-    if delivered or not silver.columns:
+    if delivered or not silver.columns or silver.unnest:
         inputs = delivered
 
     if silver.sql:

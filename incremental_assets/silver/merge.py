@@ -24,6 +24,7 @@ from incremental_assets.silver.history.stored import StoredEvents
 from incremental_assets.silver.inputs import Upstream, find_inputs
 from incremental_assets.silver.outputs import Judged, Output
 from incremental_assets.silver.outputs.history import HistoryOutput, SupersededOutput
+from incremental_assets.silver.outputs.parents import ParentsOutput
 from incremental_assets.silver.outputs.rejects import RejectsOutput
 from incremental_assets.silver.outputs.tombstones import TombstonesOutput
 from incremental_assets.silver.outputs.truncates import TruncatesOutput
@@ -34,9 +35,10 @@ from incremental_assets.silver.rejects.new import NewRejects, set_apart
 from incremental_assets.silver.schema_evolution import Alteration, check_values_kept
 from incremental_assets.silver.scope import MergeScope, Reads
 from incremental_assets.silver.state import LastPlan, SilverDetails, last_plan_of
-from incremental_assets.silver.steps import count, read, rules
+from incremental_assets.silver.steps import count, elements, read, rules
 from incremental_assets.silver.steps.decide import Decided, Decision, decide
 from incremental_assets.silver.steps.delivered import DeliveredSnapshots
+from incremental_assets.silver.steps.parents import find_parents
 from incremental_assets.silver.steps.snapshots import Snapshots
 from incremental_assets.silver.steps.stage import RowsToStage, StagedRows, stage, stage_all_of_bronze
 from incremental_assets.silver.steps.truncates import Truncates, find_truncates
@@ -158,6 +160,9 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
     )
     staged = stage(run, plan, rows, irregular=context.irregular)
     guard.check_rows_are_ordered(context, staged)
+    if plan.unnesting:
+        unproven = (*change.added, *change.recast) if run.state.row_count else plan.schema
+        elements.check_fields_exist(db, plan, select, staged=staged.table, columns=unproven)
 
     # Set the rejects apart.
     rejected = NewRejects(None, {})
@@ -172,6 +177,16 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
     snapshots: Snapshots | None
     if delivered:
         snapshots = _settle_deliveries(context, delivered, staged.table, rejected=rejected, current=current)
+    elif plan.silver.is_child:
+        snapshots = find_parents(
+            db,
+            plan,
+            staged.table,
+            scope=scope,
+            withdrawn=withdrawn,
+            stored=context.output(ParentsOutput).stored(change),
+            stored_rejects=context.rejects.as_read,
+        )
     else:
         stored = context.output(TruncatesOutput).stored(change)
         snapshots = find_truncates(db, plan, staged.table, stored=stored, withdrawn=withdrawn, full=scope.full)

@@ -35,14 +35,18 @@ def _needs_of_columns(table: str, silver: Silver, known: Sequence[str]) -> list[
     found = []
     for name, column in silver.columns.items():
         wanted = column.source_column or [name]
-        optional = column.may_be_absent or any(source in DECLARABLE for source in wanted)
+        optional = column.may_be_absent or any(source in (*DECLARABLE, names.INDEX) for source in wanted)
+        if not silver.element_fields.keys().isdisjoint(wanted):  # the list stands for its fields
+            continue
         found.append(_need(table, silver, name, wanted=wanted, optional=optional))
     if not silver.columns:
         deciding = [*silver.key, *silver.order_by, *silver.replace_by]
         for name in dict.fromkeys([*deciding, *known]):
             need = _need(table, silver, name, wanted=[name], optional=False)
             found.append(replace(need, inherited=name not in deciding))
-    if silver.deleted_when:
+    if silver.unnest:
+        found.append(Need(table, [silver.unnest], unless=silver.deleted_when))
+    if silver.deleted_when and silver.deleted_when.column not in silver.element_fields:
         found.append(Need(table, [silver.deleted_when.column], optional=silver.deleted_when.optional))
     if silver.truncated_when:
         found.append(Need(table, [silver.truncated_when.column], optional=True))
@@ -58,6 +62,8 @@ def _needs_of_sql(table: str, silver: Silver, *, engine: str, known: Sequence[st
     if silver.columns:
         read = [source for name, column in silver.columns.items() for source in column.source_column or [name]]
         read += [marker.column for marker in (silver.deleted_when, silver.truncated_when) if marker]
+        if silver.unnest:
+            read.append(silver.unnest)
         kept = [names.find(name, known) for name in read]
     optional = {name for name, column in silver.columns.items() if column.may_be_absent}
     used = queries.used_columns(silver.sql, engine, known, kept=kept)

@@ -6,7 +6,7 @@ pieces of SQL that every step shares.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -32,6 +32,7 @@ from incremental_assets.silver.columns import (
 )
 from incremental_assets.silver.inputs import Input, Upstream, align, read_type
 from incremental_assets.silver.needs import reads_decimal_comma
+from incremental_assets.silver.unnesting import Unnesting, unnest
 from incremental_assets.sources.loads import Extent, Snapshot
 from incremental_assets.sql.casts import LONGEST_SPELLING, NO_TOTALS, UNPADDED, Cast
 from incremental_assets.sql.dialect import Dialect, Field, Table
@@ -58,6 +59,7 @@ class Plan:
     casts: dict[str, Cast]
     marker: str | None  # the field of `deleted_when`
     truncate_marker: str | None  # the field of `truncated_when`
+    unnesting: Unnesting | None = None
     retired: Collection[str] = ()  # columns that the sources have lost. History keeps them, and Silver does not.
     warnings: tuple[str, ...] = ()  # about the inputs
 
@@ -81,7 +83,7 @@ class Plan:
     @property
     def position(self) -> list[str]:
         """The columns that order the rows of one load, where the source has them."""
-        return [name for name in POSITION if name in self.fields]
+        return [name for name in (*POSITION, names.INDEX) if name in self.fields]
 
     @property
     def numbers_rows(self) -> bool:
@@ -107,7 +109,7 @@ class Plan:
     def extent(self) -> Extent | None:
         """What each delivery is the whole truth for, if for anything."""
         bronze = self.snapshot_source.source.bronze
-        if self.silver.replace_by:
+        if self.silver.replace_by and not self.silver.unnest:
             return Extent.VALUES
         if bronze.snapshot:
             return Extent.TABLE
@@ -123,6 +125,8 @@ class Plan:
     @property
     def snapshot_scope(self) -> tuple[str, ...]:
         """The columns whose values say which rows a snapshot is the whole truth for. Without any, it is for all."""
+        if self.extent is Extent.TABLE:
+            return ()
         return (RECORD_ORIGIN,) if self.extent is Extent.FILE else self.silver.replace_by
 
     @property
@@ -232,7 +236,7 @@ class Plan:
         """
         dialect = self.dialect
         columns = {}
-        for name, field in self.fields.items():
+        for name, field in (self.unnesting.record_fields if self.unnesting else self.fields).items():
             value = in_utc(dialect, field, "b") if name in TIMESTAMPS else dialect.value(field, "b")
             # Under someone else's collation, two keys could pass for one.
             if field.type.kind == "text" and not chosen.bronze.source.traits.binary_collation:
@@ -243,6 +247,8 @@ class Plan:
             number = f"ROW_NUMBER() OVER (PARTITION BY {record} ORDER BY {columns[names.UPDATED]})"
             columns[names.ROW_NUMBER] = dialect.cast(number, BIGINT)
         columns.update(extra)
+        if self.unnesting:
+            return self.unnesting.select(columns, f"{chosen.relation} b {clauses.strip()}", raw=self.raw)
         return f"SELECT {select_list(dialect, columns)} FROM {chosen.relation} b {clauses.strip()}"
 
     def select_all_inputs(self, clauses: str, extra: Mapping[str, str]) -> str:
@@ -345,16 +351,23 @@ class Plan:
             return {name: [name] for name in self.used_fields}
         from incremental_assets.declaration import queries
 
-        return queries.column_sources(self.silver.sql, self.engine, self.used_fields)
+        return queries.column_sources(self.silver.sql, self.engine, set(self.record_columns(self.used_fields)))
 
     def lineage(self) -> dict[str, list[str]]:
         """Return, for each of Silver's columns, the columns of Bronze that it is made of."""
+        read = {name: self.record_columns(sources) for name, sources in self.sources.items()}
         if not self.silver.sql:
-            return {name: self.sources[name] for name in self.shown}
+            return {name: read[name] for name in self.shown}
         return {
             name: sorted({column for source in sources for column in self._bronze_columns.get(source, ())})
-            for name, sources in self.sources.items()
+            for name, sources in read.items()
         }
+
+    def record_columns(self, fields: Iterable[str]) -> list[str]:
+        """Return the columns of the inputs' relations that some fields are made of."""
+        if not self.unnesting:
+            return list(fields)
+        return list(dict.fromkeys(column for field in fields for column in self.unnesting.origins(field)))
 
     def lineage_by_source(self) -> dict[str, dict[str, list[str]]]:
         """Return the `lineage` for each input's name, in the columns that its Bronze table has."""
@@ -382,6 +395,11 @@ def resolve(
 
     if not silver.key:
         inputs = [_with_row_numbers(db.dialect, each) for each in inputs]
+
+    unnesting = None
+    if silver.unnest:
+        unnesting, unnested = unnest(db, silver, inputs[0])
+        inputs = [unnested]
 
     first = inputs[0]
     columns = silver.columns
@@ -427,6 +445,7 @@ def resolve(
         casts=casts,
         marker=markers.get("deleted_when"),
         truncate_marker=markers.get("truncated_when"),
+        unnesting=unnesting,
         retired=_retired_columns(silver, columns, inputs),
     )
     if (plan.from_snapshots or plan.full_load_paths) and names.SOURCE_FILE not in plan.fields:

@@ -185,6 +185,8 @@ class ChecksumProgress(InputProgress):
 
         # From the very rows that were merged: a second look at Bronze could count a row that they lack.
         merged_now = f"{quote(_DUE)} = 1"
+        if self._plan.unnesting:  # one row stands for each record
+            merged_now += f" AND COALESCE({quote(names.INDEX)}, 0) <= 1"
         if self._plan.several:
             merged_now += f" AND {quote(BRONZE)} = {dialect.literal(self._source_name)}"
         newest = f"MAX({self._checksums.finite(quote(names.UPDATED))})"

@@ -53,8 +53,8 @@ def of_rows(
         inserted_rows=actions["inserted"],
         updated_rows=actions["updated"],
         deleted_rows=actions["deleted"],
-        unchanged_rows=actions["unchanged"],
-        stale_rows=actions["stale"] + staged.skipped,
+        unchanged_rows=actions["unchanged"] + staged.without_elements,
+        stale_rows=actions["stale"] + staged.skipped - staged.without_elements,
         recovered_rows=outcomes.recovered,
         nulled_values=staged.nulled,
         duplicate_keys=0 if context.scope.rebuild else repeated,  # a rebuild removes them

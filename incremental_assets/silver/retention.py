@@ -20,6 +20,7 @@ from incremental_assets.silver.plan import Plan, resolve
 from incremental_assets.silver.rejects.new import outranking_rows
 from incremental_assets.silver.state import Signature, SilverDetails, signature_of
 from incremental_assets.silver.steps.delivered import DeliveredSnapshots
+from incremental_assets.silver.steps.parents import PARENTS, ParentRecords
 from incremental_assets.silver.steps.stage import AllOfBronze, stage_all_of_bronze
 from incremental_assets.silver.steps.truncates import is_reloaded
 from incremental_assets.sql.dialect import Table
@@ -40,7 +41,7 @@ class NeededRows:
 
     merged_until: datetime  # the table needs all that was loaded later
     relations: list[str]  # of the earlier rows that it needs, with the columns of ORIGIN
-    superseded: Table | None  # where its history keeps copies of the rows that it does not need
+    copies: dict[str, Table]  # by suffix, the companion tables that have copies of the rows that it does not need
 
 
 def needed_rows(
@@ -66,16 +67,21 @@ def needed_rows(
     relations = [_deciding_rows(db, plan, bronze), outranking_rows(plan, bronze.staged, ORIGIN)]
     if silver.rules:  # one that reads the time or another table may judge a row otherwise than it did
         relations.append(_rows_in_silver(db, plan, bronze.staged))
-    if not silver.history:
-        return NeededRows(merged_until=watermark, relations=relations, superseded=None)
-    relations += _rows_for_history(db, plan, bronze)
-    return NeededRows(merged_until=watermark, relations=relations, superseded=db.dialect.companion(table, SUPERSEDED))
+    suffixes = []
+    if isinstance(bronze.snapshots, ParentRecords):
+        relations.append(bronze.snapshots.deciding)
+        suffixes.append(PARENTS)
+    if silver.history:
+        relations += _rows_for_history(db, plan, bronze)
+        suffixes.append(SUPERSEDED)
+    copies = {suffix: db.dialect.companion(table, suffix) for suffix in suffixes}
+    return NeededRows(merged_until=watermark, relations=relations, copies=copies)
 
 
 def _check_needs_are_known(plan: Plan, built_from: Signature) -> None:
     if signature_of(plan).model_copy(update={"declared": built_from.declared}) != built_from:
         raise NeedsUnknown("was built from another declaration. Run it.")
-    if plan.position != list(POSITION):
+    if not set(POSITION) <= set(plan.position):
         raise NeedsUnknown(f"does not know which rows it reads. Select {' and '.join(POSITION)} in its `sql`.")
     if plan.silver.sql:
         from incremental_assets.declaration import queries
@@ -102,7 +108,7 @@ def _deciding_rows(db: Warehouse, plan: Plan, bronze: AllOfBronze) -> str:
     elif snapshots and plan.full_load_paths:  # one row of a reload shows a rebuild where that was
         is_first = f"s.{quote(names.ROW_NUMBER)} = 1" if names.ROW_NUMBER in plan.fields else "1 = 1"
         reasons.append(f"({is_first} AND {is_reloaded(plan, 's')})")
-    elif snapshots:
+    elif plan.silver.truncated_when:
         reasons.append(f"s.{quote(IS_TRUNCATE)} = 1")
     # Where a key can move between scopes, even its deleted row keeps a late one of another scope out.
     if snapshots and not plan.keys_can_move:

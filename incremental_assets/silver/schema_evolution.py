@@ -68,7 +68,7 @@ class SchemaChange:
     @property
     def same_keys(self) -> bool:
         """Whether each of Bronze's rows has the key that it had."""
-        return not self.rekeys and self.redefined.isdisjoint({"source", "sql", KEY_READING})
+        return not self.rekeys and self.redefined.isdisjoint({"source", "sql", "unnest", KEY_READING})
 
 
 def compare(run: Run, plan: Plan, details: SilverDetails, *, new: Signature) -> SchemaChange:

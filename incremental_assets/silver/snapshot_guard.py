@@ -29,7 +29,8 @@ from incremental_assets.silver.rejects.new import VALUE, NewRejects
 from incremental_assets.silver.scope import Reads
 from incremental_assets.silver.steps.count import DecisionCounts
 from incremental_assets.silver.steps.delivered import DeliveredSnapshots
-from incremental_assets.silver.steps.snapshots import CAN_DECIDE, Snapshots
+from incremental_assets.silver.steps.parents import ParentRecords
+from incremental_assets.silver.steps.snapshots import CAN_DECIDE, LOADED, Snapshots
 from incremental_assets.silver.steps.truncates import Truncates
 from incremental_assets.sources.loads import Extent, Snapshot
 from incremental_assets.sql.dialect import Table
@@ -61,6 +62,8 @@ def check(
     """Stop at the first fresh snapshot that is in doubt. Return how many deletes the fresh ones answer for."""
     if isinstance(snapshots, Truncates):
         return _check_truncates(context, snapshots, outcomes)
+    if isinstance(snapshots, ParentRecords):
+        return _count_deleted_by_parents(context, snapshots, outcomes)
     if not isinstance(snapshots, DeliveredSnapshots):
         return 0
     plan = context.plan
@@ -235,7 +238,7 @@ def _check_step(
     if previous and _may_be_part(context, step, previous, too_many=too_many) and shares_nothing():
         doubt = f"and shares no {'key' if plan.silver.key else 'row'} with {previous.path}"
         remedy = "If the two are parts of one snapshot, set `snapshot: folder`"
-        if plan.silver.replace_by:
+        if plan.extent is Extent.VALUES:
             remedy += ", or add a column that tells them apart to `replace_by`"
         remedy += ". If it is wrong"
     elif _may_be_other_file(context) and shares_nothing():
@@ -324,7 +327,7 @@ def _count_unusual_keyless(context: MergeContext, step: _Step, rejected: NewReje
     A blank line or a row of totals comes with every export. It is known by the text in the place of its key, or, since
     that may hold a date or a count, by being the last row.
     """
-    if not rejected.table or not rejected.of_columns(context.plan.key):
+    if not rejected.table or not rejected.of_columns(_hiding_keys(context.plan)):
         return 0
     texts, last_text = _keyless_rows(context, step.snapshot, rejected.table)
     if not step.previous:
@@ -338,6 +341,11 @@ def _count_unusual_keyless(context: MergeContext, step: _Step, rejected: NewReje
     return (texts - usual).total()
 
 
+def _hiding_keys(plan: Plan) -> list[str]:
+    """Return the columns in which a fault leaves a row's keys unknown."""
+    return [*plan.key, plan.unnesting.list_field] if plan.unnesting else list(plan.key)
+
+
 def _keyless_rows(
     context: MergeContext, snapshot: Snapshot, rejects: Table
 ) -> tuple[Counter[str | None], Counter[str | None]]:
@@ -349,7 +357,7 @@ def _keyless_rows(
     row_number = quote(names.ROW_NUMBER) if names.ROW_NUMBER in plan.position else "0"
     found = context.db.rows(
         f"SELECT {group}, COUNT(*), MAX({row_number}) FROM {rejects} "
-        f"WHERE {quote(FAULT)} IN ({', '.join(map(dialect.literal, plan.key))}) "
+        f"WHERE {quote(FAULT)} IN ({', '.join(map(dialect.literal, _hiding_keys(plan)))}) "
         f"AND {quote(names.UPDATED)} >= {dialect.literal(snapshot.parts[0].loaded_at)} "
         f"AND {quote(names.UPDATED)} <= {dialect.literal(snapshot.parts[-1].loaded_at)} GROUP BY {group}"
     )
@@ -424,6 +432,18 @@ def check_malformed(context: MergeContext, snapshots: DeliveredSnapshots, *, sta
             size=keys,
         )
     return confirmed
+
+
+def _count_deleted_by_parents(context: MergeContext, parents: ParentRecords, outcomes: DecisionCounts) -> int:
+    """Return how many deletes the newly loaded records answer for. Like a delete's row, they are the source's word."""
+    if not context.scope.full or not outcomes.inferred:
+        return outcomes.inferred
+    if context.change.rekeys or not context.merged_until:
+        return 0
+    dialect = context.plan.dialect
+    is_new = f"n.{dialect.quote(LOADED)} > {dialect.literal(context.merged_until)}"
+    has_new_record = f"EXISTS (SELECT 1 FROM {parents.each} n WHERE {parents.in_scope('n', 't')} AND {is_new})"
+    return min(outcomes.inferred, context.db.count(f"({context.current}) t WHERE {has_new_record}"))
 
 
 def _check_truncates(context: MergeContext, truncates: Truncates, outcomes: DecisionCounts) -> int:

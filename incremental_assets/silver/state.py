@@ -32,6 +32,7 @@ class Definition(Details):
     deleted_when: list[str] | None  # the column, then the values
     truncated_when: list[str] | None = None  # likewise
     replace_by: list[str] = []
+    unnest: str | None = None
     record_fields: list[str] = []  # `Plan.record_fields`, each with its type
     snapshot: bool | str
     timestamps: dict[str, list[str]]  # by a Bronze table's identity, the columns that serve as its audit timestamps
@@ -145,6 +146,7 @@ def _definition_of(plan: Plan) -> Definition:
         deleted_when=_marker_of(silver.deleted_when),
         truncated_when=_marker_of(silver.truncated_when),
         replace_by=sorted(silver.replace_by),
+        unnest=names.snake(silver.unnest) if silver.unnest else None,
         record_fields=[f"{name} {plan.fields[name].type}" for name in plan.record_fields],
         snapshot=plan.snapshot_source.source.bronze.source.gives_snapshots(),
         timestamps={

@@ -27,10 +27,19 @@ CREATE MACRO json_text(x) AS COALESCE(to_json(x) ->> 'plain_array', to_json(x) -
 CREATE MACRO plain_array(x) AS CASE WHEN x IS NOT NULL THEN {'plain_array': memory.json_text(x)} END;
 CREATE MACRO plain_object(x) AS CASE WHEN x IS NOT NULL THEN {'plain_object': memory.json_text(x)} END;
 CREATE MACRO plain_geography(x) AS CASE WHEN x IS NOT NULL THEN {'plain_geography': x::VARCHAR} END;
+CREATE MACRO parsed_json(x) AS CASE WHEN json_valid(x) THEN json_extract(x, '$') END;
+CREATE MACRO as_varchar(x) AS CASE WHEN json_type(x) = 'VARCHAR' THEN json_extract_string(x, '$') END;
+CREATE MACRO is_of_type(x, name) AS json_type(x) = name;
+CREATE MACRO member(x, name) AS json_extract(x, '/' || replace(replace(name, '~', '~0'), '/', '~1'));
+CREATE MACRO match_position(x, pattern) AS regexp_matches(x, pattern)::INT;
+CREATE MACRO flattened(x) AS TABLE SELECT
+    unnest(CASE WHEN json_array_length(x) > 0 THEN range(json_array_length(x)::INT) ELSE [NULL] END) AS "INDEX",
+    unnest(json_extract(x, '$[*]')) AS "VALUE";
 """
 DECFLOAT = "DECIMAL(37,29)"  # stands for it, being a type that nothing else has
 NOW = "SYSDATE()"  # replaced as each statement runs, since DuckDB freezes its clock in a transaction
 _DATE_MODELS = {"YYYY-MM-DD": "%Y-%m-%d", "YYYY-MM-DD HH24:MI:SS.FF9": "%Y-%m-%d %H:%M:%S.%f000"}
+_OUTER_FLATTEN = re.compile(r"LATERAL FLATTEN\(INPUT => ([^,]+), OUTER => TRUE\)")
 _VARYING = re.compile(
     r"""(_[0-9A-F]{8}(?=")|\d{8}T\d+[-_][0-9a-f]+|(?<=')\d{4}-\d\d-\d\d [\d:.]+|(?<=')(?:\d+:)?[0-9a-f]{16,}(?='))"""
 )
@@ -58,7 +67,26 @@ def _convert_timezone(args):
     return Snowflake.Parser.FUNCTIONS["CONVERT_TIMEZONE"](args)
 
 
+def _regexp_replace(args):
+    if [arg.sql() for arg in args[3:]] == ["1", "0", "'i'"]:
+        return _call("regexp_replace")([*args[:3], exp.Literal.string("gi")])
+    return Snowflake.Parser.FUNCTIONS["REGEXP_REPLACE"](args)
+
+
+def _regexp_instr(args):
+    if len(args) != 2 or not args[1].name.startswith("^"):
+        raise refuse("the stand-in has REGEXP_INSTR only for the start of a text")
+    return _call("memory.match_position")(args)
+
+
 _FUNCTIONS = {
+    "TRY_PARSE_JSON": _call("memory.parsed_json"),  # which, like Snowflake's, makes doubles of some numbers
+    "AS_VARCHAR": _call("memory.as_varchar"),
+    "IS_ARRAY": lambda args: _call("memory.is_of_type")([*args, exp.Literal.string("ARRAY")]),
+    "IS_OBJECT": lambda args: _call("memory.is_of_type")([*args, exp.Literal.string("OBJECT")]),
+    "GET": _call("memory.member"),
+    "REGEXP_REPLACE": _regexp_replace,
+    "REGEXP_INSTR": _regexp_instr,
     "TO_VARCHAR": _to_varchar,
     "CONVERT_TIMEZONE": _convert_timezone,
     "HASH": lambda args: _call("memory.hashed")([_call("hash")(args)]),
@@ -126,6 +154,7 @@ def matched_queries(sql):
 
 def _parse(sql):
     dialect = Snowflake()
+    sql = _OUTER_FLATTEN.sub(r"memory.flattened(\1)", sql)
     try:
         tree = _Parser(dialect=dialect).parse(dialect.tokenize(sql), sql)[0]
     except ParseError as error:

@@ -47,6 +47,8 @@ def once(state):
     yield from [] if state else whole(state)
     state["done"] = True
 renamed = once
+def lists(state):
+    yield from (row | {"lines": [1]} for row in once(state))
 """
 # By model: the Bronze to start from, where its block is in the declaration, and a new value for each setting.
 EDITS = {
@@ -104,7 +106,7 @@ EDITS = {
         | {"target_table": "silver.new", "columns": COLUMNS | {"op": "text"}, "ignore_changes": "v", "changes": True}
         | {"skip_snapshots": "20261002T0001_0001.csv", "source": "other", "key": ["id", "n"], "order_by": "day"}
         | {"sql": "SELECT * FROM bronze.t", "deleted_when": None, "history": None, "rules": {}, "guessed": True}
-        | {"replace_by": "day", "truncated_when": {"column": "op", "values": "T"}},
+        | {"unnest": "lines", "replace_by": "day", "truncated_when": {"column": "op", "values": "T"}},
     ),
     ia.Column: (
         "files",
@@ -121,6 +123,7 @@ EDITS = {
 OTHER_KIND = {
     (ia.Silver, "order_by"): "files",
     (ia.Silver, "truncated_when"): "files",
+    (ia.Silver, "unnest"): "lists",
     (ia.Python, "snapshot"): "whole",
 }
 OTHER_PLACE = {(ia.Column, "format"): "silver.t.columns.day"}
@@ -176,7 +179,7 @@ def loaded(tmp_path_factory):
                 """'2026-01-01' AS day, '' AS op, TIMESTAMP '2026-01-01' AS "at", TIMESTAMP '2026-01-02' AS later"""
             )
         bronze = {"database": {"database": SOURCE | {"reconcile": {}}}, "external": {"external": EXTERNAL}}.get(kind)
-        if kind in ("once", "whole"):
+        if kind in ("once", "whole", "lists"):
             bronze = {"python": {"function": f"feed:{kind}"}}
             (site.folder / "feed.py").write_text(FEED)
         files = {"snapshot": kind == "snapshots", "encoding": "cp1252", "binary_as": "hex"}

@@ -30,6 +30,7 @@ from incremental_assets.declaration import Connection
 from incremental_assets.engines.duckdb import loading
 from incremental_assets.engines.duckdb.dialect import TYPES, DuckDBDialect
 from incremental_assets.engines.duckdb.holder import Holder
+from incremental_assets.engines.duckdb.json_lists import DuckDBJsonLists
 from incremental_assets.engines.duckdb.memory import Memory
 from incremental_assets.engines.locks import WholeDatabase
 from incremental_assets.engines.reader import T, plain_field
@@ -60,6 +61,7 @@ _RAISES = re.compile(r"\berror\s*\(", re.IGNORECASE)  # in the user's own words
 class DuckDB(Warehouse):
     """A session on a DuckDB file, which it holds until it is closed."""
 
+    json_lists = DuckDBJsonLists
     name = "duckdb"
     locks = WholeDatabase()
     cheap_count = True

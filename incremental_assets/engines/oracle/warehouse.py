@@ -13,6 +13,7 @@ from incremental_assets.core import errors
 from incremental_assets.core.types import Schema
 from incremental_assets.engines.oracle import values
 from incremental_assets.engines.oracle.dialect import is_lob
+from incremental_assets.engines.oracle.json_lists import OracleJsonLists
 from incremental_assets.engines.oracle.locks import RowLocks
 from incremental_assets.engines.oracle.reader import OracleReader, rows_per_round_trip
 from incremental_assets.engines.oracle.texts import MAX_TEXT_BYTES
@@ -32,6 +33,7 @@ _KEY_TOO_LONG = "ORA-01450"
 class Oracle(OracleReader, Warehouse):
     """An Oracle warehouse. A work table's name tells which table's run made it, so that a later run can drop it."""
 
+    json_lists = OracleJsonLists
     locks: RowLocks
     transactional_ddl = False
     max_field_bytes = MAX_TEXT_BYTES

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from incremental_assets.core.types import Schema
 from incremental_assets.engines.postgres import sessions
+from incremental_assets.engines.postgres.json_lists import PostgresJsonLists
 from incremental_assets.engines.postgres.reader import PostgresReader
 from incremental_assets.engines.reader import Reader
 from incremental_assets.engines.warehouse import Warehouse
@@ -34,6 +35,7 @@ class AdvisoryLocks:
 class Postgres(PostgresReader, Warehouse):
     """A PostgreSQL warehouse, on a session that is ours alone."""
 
+    json_lists = PostgresJsonLists
     enforces_keys = True
 
     def _connect(self, settings: dict[str, Any]) -> None:

@@ -13,6 +13,7 @@ from incremental_assets.core.temporary import temporary_folder
 from incremental_assets.core.types import Schema
 from incremental_assets.engines.locks import Leases
 from incremental_assets.engines.snowflake import fences
+from incremental_assets.engines.snowflake.json_lists import SnowflakeJsonLists
 from incremental_assets.engines.snowflake.reader import SHOWN_NAME, SnowflakeReader
 from incremental_assets.engines.warehouse import Warehouse
 from incremental_assets.sql.dialect import Fields, Table, quoted
@@ -27,6 +28,7 @@ _ROWS_LOADED = 3  # the position of that column in COPY's report
 class Snowflake(SnowflakeReader, Warehouse):
     """A Snowflake warehouse, where DDL commits and work tables end with the session."""
 
+    json_lists = SnowflakeJsonLists
     transactional_ddl = False
     cheap_count = True
     max_field_bytes = 16 << 20

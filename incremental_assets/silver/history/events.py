@@ -11,7 +11,7 @@ from incremental_assets.core.types import TIMESTAMP
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import COUNTED, FAULT, INFERRED, IS_DELETE, RANK, SNAPSHOT
 from incremental_assets.silver.history.layout import HistoryLayout
-from incremental_assets.silver.steps import rank, truncates
+from incremental_assets.silver.steps import rank
 from incremental_assets.silver.steps.delivered import DeliveredSnapshots
 from incremental_assets.silver.steps.snapshots import (
     CAPTURED,
@@ -19,7 +19,9 @@ from incremental_assets.silver.steps.snapshots import (
     INTACT,
     LOADED,
     PATH,
+    RowSnapshots,
     Snapshots,
+    place_columns,
     precedes,
     qualified,
 )
@@ -29,7 +31,7 @@ from incremental_assets.sql.expressions import flag, same_key, select_list
 TIME = "audit__time"  # from when the event holds
 SINCE = "audit__since"  # of the only event that was fetched of its version: when that version began
 IS_STAGED = "audit__is_new"  # 1 for an event that this merge has read from Bronze
-IS_TRUNCATED = "audit__is_truncated"  # 1 for a delete by a truncate. It is not stored, since the truncate is.
+IS_TRUNCATED = "audit__is_truncated"  # 1 for a delete by a snapshot that is a row. Only the snapshot is stored.
 _HAS_NEXT = "audit__has_next"
 _ABSENT_FROM = "audit__absent_from"
 _FOUND = "audit__found"
@@ -183,8 +185,8 @@ class Events:
                 names.SOURCE_FILE: f"s.{quote(PATH)}",
             }
             given = {}
-        else:  # a truncate is a row, and is dated as a delete's would be
-            values |= {name: f"s.{quote(name)}" for name in truncates.stored_columns(self.layout.plan)}
+        else:  # the snapshot is a row, and is dated as a delete's would be
+            values |= {name: f"s.{quote(name)}" for name in place_columns(self.layout.plan)}
             values |= {INFERRED: "0", FRESH: f"s.{quote(FRESH)}"}
             given = {IS_STAGED: f"e.{quote(FRESH)}", IS_TRUNCATED: "1"}
         absences = (
@@ -216,6 +218,8 @@ class Events:
         is_before = precedes(dialect, order, earlier=place, later=[f"g.{quote(next_names[name])}" for name in order])
         joins = f"JOIN {snapshots.each_in_scope} n ON {snapshots.in_scope('n', 'g')}"
         lacks_key = f"n.{quote(INTACT)} = 1 AND {is_after} AND (g.{has_next} IS NULL OR {is_before})"
+        held = snapshots.held if isinstance(snapshots, RowSnapshots) else None
+        rejected = f"SELECT * FROM {held}" if held else None
         if self.delivered:
             next_number = quote(next_names[SNAPSHOT])
             gaps += (
@@ -224,6 +228,7 @@ class Events:
             )
             key_and_number = dialect.listed([*plan.key, SNAPSHOT])
             rejected = f"SELECT DISTINCT {key_and_number} FROM {staged} r WHERE {quote(FAULT)} IS NOT NULL"
+        if rejected:
             on = same_key(dialect, plan.key, left="h", right="g")
             joins += f" LEFT JOIN ({rejected}) h ON {on} AND h.{number} = n.{number}"
             lacks_key += f" AND h.{number} IS NULL"

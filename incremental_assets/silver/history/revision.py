@@ -15,7 +15,9 @@ from incremental_assets.silver.schema_evolution import KEY_READING
 from incremental_assets.silver.scope import Reads
 from incremental_assets.silver.steps.decide import Decision
 from incremental_assets.silver.steps.delivered import DeliveredSnapshots
+from incremental_assets.silver.steps.parents import ParentRecords
 from incremental_assets.silver.steps.stage import AllOfBronze
+from incremental_assets.silver.steps.truncates import Truncates
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, same_key
 from incremental_assets.state.run import Run
@@ -130,16 +132,21 @@ class Reviser:
         key = layout.plan.key
         dialect = self.db.dialect
         quote = dialect.quote
+        snapshots = self.decision.snapshots
         if self.decision.delivered:
             rows = self._changed_keys(accepted, self.decision.delivered)
             comes_later = f"h.{quote(key[0])} IS NOT NULL" if layout.folds else "1 = 0"
-        elif self.decision.snapshots and self.decision.snapshots.any_fresh:  # a truncate may fall in any key's past
+        elif isinstance(snapshots, Truncates) and snapshots.any_fresh:  # a truncate may fall in any key's past
             rows = " UNION ".join(
                 f"SELECT {dialect.listed(key)} FROM ({each}) a" for each in (accepted, self.stored.history)
             )
             comes_later = "1 = 0"
         else:
             rows = accepted
+            if isinstance(snapshots, ParentRecords) and self.stored.history:  # a record may end the children it lacks
+                times = list(dict.fromkeys([layout.lead, layout.valid_from]))
+                ended = snapshots.select_touched(self.stored.history, times)
+                rows = f"SELECT {dialect.listed([*key, *times])} FROM ({accepted}) a UNION ALL {ended}"
             comes_later = self._is_after(layout.lead, f"h.{quote(layout.lead)}")
             if not layout.valid_from_leads:
                 comes_later += f" AND {self._is_after(layout.valid_from, layout.seen('h'))}"

@@ -8,6 +8,7 @@ from incremental_assets.silver.outputs.base import Judged, Output
 from incremental_assets.silver.outputs.changes import ChangesOutput
 from incremental_assets.silver.outputs.current import CurrentOutput
 from incremental_assets.silver.outputs.history import HistoryOutput, SupersededOutput
+from incremental_assets.silver.outputs.parents import ParentsOutput
 from incremental_assets.silver.outputs.rejects import RejectsOutput
 from incremental_assets.silver.outputs.tombstones import TombstonesOutput
 from incremental_assets.silver.outputs.truncates import TruncatesOutput
@@ -23,6 +24,7 @@ OUTPUTS: list[type[Output]] = [
     RejectsOutput,
     TombstonesOutput,
     TruncatesOutput,
+    ParentsOutput,
     ChangesOutput,
     HistoryOutput,
     SupersededOutput,

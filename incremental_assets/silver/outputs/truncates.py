@@ -5,7 +5,7 @@ from __future__ import annotations
 from incremental_assets.declaration import Bronze, Silver
 from incremental_assets.silver.outputs.base import Judged, Output
 from incremental_assets.silver.schema_evolution import Alteration, SchemaChange
-from incremental_assets.silver.steps.truncates import stored_columns
+from incremental_assets.silver.steps.snapshots import place_columns
 from incremental_assets.sql import ddl
 from incremental_assets.sql.expressions import select_as
 from incremental_assets.sql.script import Script
@@ -25,11 +25,11 @@ class TruncatesOutput(Output):
         """Return a SELECT of the truncates of earlier merges, if there can be any that still count."""
         if not self.wanted or change.redefined or change.alteration is Alteration.CREATE or not self.fields:
             return None
-        return select_as(self.plan.dialect, self.table, fields=self.fields, schema=stored_columns(self.plan))
+        return select_as(self.plan.dialect, self.table, fields=self.fields, schema=place_columns(self.plan))
 
     def script(self, batch: Judged) -> Script:
         dialect = self.plan.dialect
-        schema = stored_columns(self.plan)
+        schema = place_columns(self.plan)
         truncates = batch.snapshots
         script = Script(ddl.conform(dialect, self.table, fields=self.fields, schema=schema))
         if not batch.scope.full and not (truncates and truncates.any_fresh):

@@ -12,6 +12,7 @@ from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import COUNTED, FAULT, OUTRANKED, TIMESTAMPS, UNKNOWN_FLAG
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.steps import rules
+from incremental_assets.silver.unnesting import NOT_A_LIST
 from incremental_assets.sql import casts
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, same_key, select_list
@@ -72,6 +73,10 @@ def _rejected_rows(plan: Plan, staged: Table) -> str:
         texts[UNKNOWN_FLAG] = plan.marker_text()
         reasons[UNKNOWN_FLAG] = dialect.literal(_UNKNOWN_FLAG_REASON)
         blamed[UNKNOWN_FLAG] = dialect.literal(plan.marker)
+    if plan.unnesting:
+        texts[NOT_A_LIST] = plan.field_text(plan.unnesting.list_field)
+        reasons[NOT_A_LIST] = dialect.literal("not a JSON list")
+        blamed[NOT_A_LIST] = dialect.literal(plan.unnesting.list_field)
     values = {name: dialect.cast(f"SUBSTR({texts[name]}, 1, {_VALUE_LENGTH})", TEXT) for name in reasons}
     by_rule = rules.explain(plan)
     if by_rule:

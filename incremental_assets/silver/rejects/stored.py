@@ -59,7 +59,7 @@ class StoredRejects:
     def rejudged(self, scope: MergeScope, change: SchemaChange, staged: Table) -> str | None:
         """Return the condition of the rows that a merge takes out: EVERY_ROW, another one, or None for no row."""
         # A replay has judged them all again. Those of another source or `sql` must go, or a replay would merge them.
-        if scope.reads is Reads.REJECTS or change.redefined & {"source", "sql", "timestamps"}:
+        if scope.reads is Reads.REJECTS or change.redefined & {"source", "sql", "unnest", "timestamps"}:
             return EVERY_ROW if self.fields else None
         if not scope.full or not self.fields:
             return None

@@ -12,6 +12,7 @@ from incremental_assets.core import names
 from incremental_assets.core.types import INTEGER
 from incremental_assets.silver.columns import COUNTED, FAULT, IS_DELETE, IS_TRUNCATE, NULLED, UNKNOWN_FLAG
 from incremental_assets.silver.plan import Plan
+from incremental_assets.silver.unnesting import NOT_A_LIST
 from incremental_assets.sql import casts
 from incremental_assets.sql.deletes import delete_flag
 from incremental_assets.sql.expressions import flag, is_any_of, select_list
@@ -70,8 +71,20 @@ def cast_rows(plan: Plan, rows: str, *, carried: Sequence[str], fast: Sequence[s
     if silver.truncated_when:  # a truncate has no key, and `snapshot_guard` sees to its order
         kept.append(IS_TRUNCATE)
         faults.insert(0, f"WHEN c.{dialect.quote(IS_TRUNCATE)} = 1 THEN NULL")
+    unknown_flag = []
     if plan.marker:
-        faults += blame({UNKNOWN_FLAG: f"c.{dialect.quote(_DELETE_FLAG)} IS NULL AND {flag(is_delete)} = 0"})
+        unknown_flag = blame({UNKNOWN_FLAG: f"c.{dialect.quote(_DELETE_FLAG)} IS NULL AND {flag(is_delete)} = 0"})
+    faults += unknown_flag
+    if silver.unnest:  # what is wrong with a record comes before what is wrong with its elements
+        of_record = []
+        if silver.is_child:
+            of_record = blame({name: _is_empty(plan, name) for name in silver.replace_by}) + unknown_flag
+            if silver.on_bad_value == "reject":
+                of_record += blame(failed_order)
+        no_element = _has_no_element(plan, is_delete=is_delete)
+        not_a_list = blame({NOT_A_LIST: f"c.{dialect.quote(names.INDEX)} = 0"})
+        faults = [*of_record, f"WHEN {no_element} THEN NULL", *not_a_list, *faults]
+        is_delete += f" OR {no_element}"
     if silver.on_bad_value == "reject":
         faults += [*blame(failed_order), f"WHEN {is_delete} THEN NULL", *blame(failed_others)]
         nulled = "0"
@@ -81,6 +94,8 @@ def cast_rows(plan: Plan, rows: str, *, carried: Sequence[str], fast: Sequence[s
     columns = {name: f"c.{dialect.quote(name)}" for name in [*plan.schema, *kept]}
     columns[FAULT] = f"CASE {' '.join(faults)} END"
     columns[IS_DELETE] = flag(is_delete)
+    if silver.unnest:
+        columns[IS_TRUNCATE] = flag(no_element)
     columns[NULLED] = nulled
     for position, name in enumerate(fast):
         columns[irregular_flag(position)] = flag(failed[name])
@@ -125,6 +140,14 @@ def _is_delete(plan: Plan) -> str:
     if plan.silver.truncated_when:
         deletes.append(f"c.{dialect.quote(IS_TRUNCATE)} = 1")
     return " OR ".join(deletes) or "1 = 0"
+
+
+def _has_no_element(plan: Plan, *, is_delete: str) -> str:
+    """Return the condition that a row only stands for its record, under `unnest`."""
+    is_empty = f"c.{plan.dialect.quote(names.INDEX)} IS NULL"
+    if plan.silver.is_child:  # a deleted parent has no child, whatever its record lists
+        return f"({is_empty} OR {is_delete})"
+    return f"({is_empty} AND {flag(is_delete)} = 0)"  # a delete that names no element is rejected for its key
 
 
 def _is_empty(plan: Plan, name: str) -> str:

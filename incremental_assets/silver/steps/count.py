@@ -18,6 +18,7 @@ from incremental_assets.silver.columns import (
     FAULT,
     INFERRED,
     IS_DELETE,
+    IS_TRUNCATE,
     MISSING_FROM_BRONZE,
     NULLED,
     RANK,
@@ -58,6 +59,7 @@ class StagedCounts:
 
     rejected: int
     skipped: int  # of a snapshot that is passed over, or of a load that is withdrawn
+    without_elements: int  # of the skipped rows, those that stand for a record under `unnest`
     winners: int
     duplicates: int
     nulled: int
@@ -76,6 +78,9 @@ def count_staged(db: Warehouse, plan: Plan, staged: Table, *, fast: Sequence[str
     rank = quote(RANK)
     fault = quote(FAULT)
     updated = quote(names.UPDATED)
+    of_lists = {}
+    if plan.silver.unnest:
+        of_lists["empty"] = _count_where(f"{fault} IS NULL AND {quote(IS_TRUNCATE)} = 1")
     rows, irregular, rule_failures, others = _aggregate(
         db,
         f"{staged} WHERE {quote(COUNTED)} = 1",
@@ -84,6 +89,7 @@ def count_staged(db: Warehouse, plan: Plan, staged: Table, *, fast: Sequence[str
             "skipped": _count_where(f"{fault} IS NULL AND {rank} IS NULL"),
             "winners": _count_where(f"{rank} = 1"),
             "duplicates": _count_where(f"{rank} > 1"),
+            **of_lists,
         },
         {name: _count_where(f"{quote(cast.irregular_flag(position))} = 1") for position, name in enumerate(fast)},
         {
@@ -101,6 +107,7 @@ def count_staged(db: Warehouse, plan: Plan, staged: Table, *, fast: Sequence[str
     return StagedCounts(
         rejected=int(rows["rejected"]),
         skipped=int(rows["skipped"]),
+        without_elements=int(rows.get("empty", 0)),
         winners=int(rows["winners"]),
         duplicates=int(rows["duplicates"]),
         nulled=int(others["nulled"] or 0),

@@ -74,9 +74,10 @@ class Decision:
 
     def select(self) -> str:
         """Return the SELECT of the winners, and then of the deletes that have no row."""
-        has_fresh_snapshot = self.snapshots is not None and self.snapshots.any_fresh
-        if self.current and (self.bronze_versions or has_fresh_snapshot):
+        if self.current and self.bronze_versions:
             return f"{self._winners()} UNION ALL {self._vanished(self.current)}"
+        if self.current and self.snapshots and self.snapshots.any_fresh:
+            return f"{self._winners()} UNION ALL {self._vanished(self.snapshots.in_reach(self.current))}"
         return self._winners()
 
     # The stored versions

@@ -32,7 +32,7 @@ def check_guessed_key(db: Warehouse, plan: Plan, staged: Table) -> None:
     if plan.from_snapshots:
         tied = [*plan.key, SNAPSHOT]
     else:
-        tied = [*plan.key, *plan.order, *(name for name in plan.position if name != names.ROW_NUMBER)]
+        tied = [*plan.key, *plan.order, *(name for name in plan.position if name == names.SOURCE_FILE)]
     takes_part = f"m.{quote(RANK)} IS NOT NULL"
     group = dialect.listed(tied, "m")
     # Hashing is the larger cost, so it is kept to the keys that repeat.

@@ -13,10 +13,12 @@ from incremental_assets.silver.columns import COUNTED, FAULT, IS_TRUNCATE, RANK,
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.steps.cast import TypedRows
 from incremental_assets.silver.steps.delivered import DeliveredSnapshots
+from incremental_assets.silver.steps.parents import is_superseded_in_export
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, same_key, select_list
 
 _WITHDRAWN = "audit__withdrawn"
+_SUPERSEDED = "audit__superseded"
 
 
 def ranked_rows(
@@ -31,7 +33,7 @@ def ranked_rows(
     rows = typed.select
     unranked = f"{quote(FAULT)} IS NOT NULL"
     columns = {name: quote(name) for name in typed.columns}
-    if plan.silver.truncated_when:
+    if IS_TRUNCATE in typed.columns:
         unranked += f" OR {quote(IS_TRUNCATE)} = 1"
     if withdrawn:
         rows = _with_withdrawn(plan, typed, withdrawn)
@@ -41,6 +43,9 @@ def ranked_rows(
         rows = f"SELECT r.*, n.{quote(SNAPSHOT)} FROM ({rows}) r {join}"
         unranked += f" OR {quote(SNAPSHOT)} IS NULL"
         columns[SNAPSHOT] = quote(SNAPSHOT)
+        if plan.silver.is_child:
+            rows = f"SELECT r.*, {is_superseded_in_export(plan)} AS {quote(_SUPERSEDED)} FROM ({rows}) r"
+            unranked += f" OR {quote(_SUPERSEDED)} = 1"
 
     # Only a rejected row needs its delivered values from here on, and narrow rows sort faster.
     for name in plan.fields:

@@ -9,10 +9,11 @@ before it, and whose key it does not hold, is deleted. `Plan.snapshot_scope` nam
     a file, without a key       the file's earlier loads          that of its delivery
     a truncate                  the table. It holds no key.       that of its own row
     a reload                    the table. It holds no key.       just before its own rows
+    a parent's record           that parent's children            that of its own row
 
 One snapshot decides each row: the newest of its scope that does not hold its key as a rejected row. That needs no
 memory of deletes, whatever the order of arrival. `Snapshots` is this rule, as SQL for Silver, its history, its rejects
-and retention. `delivered` and `truncates` only say which snapshots there are, and how a row is placed among them.
+and retention. `delivered`, `truncates` and `parents` only say which snapshots there are, and where they stand.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
+from incremental_assets.core import names
 from incremental_assets.core.types import Schema
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import SNAPSHOT
@@ -99,6 +101,10 @@ class Snapshots(ABC):
         """Return the condition that a row is in the scope of one of `each_in_scope`. Both are given as aliases."""
         return same_key(self.plan.dialect, self.plan.snapshot_scope, left=snapshot, right=row) or "1 = 1"
 
+    def in_reach(self, rows: str) -> str:
+        """Return a SELECT of some of Silver's rows, which may leave out those that are in no snapshot's scope."""
+        return rows
+
     def decider(self, row: str, scope: Mapping[str, str] | None = None) -> Decider:
         """Return the decider of the row under an alias. `scope` is SQL for the values to go by in place of its own."""
         plan = self.plan
@@ -172,6 +178,62 @@ class Snapshots(ABC):
         """Return a SELECT of the typed rejects that a later snapshot does not repeat, and so has made moot."""
         decider = self.decider("c")
         return f"SELECT c.* FROM ({self.placed(rejects)}) c{decider.joins} WHERE {self.outdates('c', decider)}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowSnapshots(Snapshots):
+    """The snapshots that are rows of Bronze, and so have their places in the order of a key's versions."""
+
+    table: Table  # `each`, which also has the `place_columns`
+    fresh: int  # how many have not been merged before
+    held: Table | None = None  # the keys that they hold as rejected rows, each with SNAPSHOT
+
+    @property
+    def each(self) -> str:
+        return str(self.table)
+
+    @property
+    def order(self) -> Schema:
+        return place_order(self.plan)
+
+    @property
+    def any_fresh(self) -> bool:
+        return self.fresh > 0
+
+    def decider(self, row: str, scope: Mapping[str, str] | None = None) -> Decider:
+        joins, number = super().decider(row, scope)
+        return Decider(f"{joins} LEFT JOIN {self.table} z ON z.{self.plan.dialect.quote(SNAPSHOT)} = {number}", number)
+
+    def outdates(self, row: str, decider: Decider) -> str:
+        return self._precedes(self.order, row, "z")
+
+    def follows(self, snapshot: str, stored: str) -> str:
+        # Silver keeps no position. But the rows of one load are merged together, which has settled any tie.
+        return self._precedes(self.plan.order, stored, snapshot)
+
+    def placed(self, rejects: Table) -> str:
+        quote = self.plan.dialect.quote
+        has_order = " AND ".join(f"{quote(name)} IS NOT NULL" for name in self.plan.order)
+        return f"SELECT * FROM {rejects} r WHERE {has_order}"
+
+    def _precedes(self, order: Schema, earlier: str, later: str) -> str:
+        dialect = self.plan.dialect
+        return precedes(
+            dialect, order, earlier=qualified(dialect, earlier, order), later=qualified(dialect, later, order)
+        )
+
+
+def place_order(plan: Plan) -> Schema:
+    """Return the columns that order the rows of Bronze."""
+    return plan.order | {name: plan.delivered[name] for name in plan.position if name != names.INDEX}
+
+
+def place_columns(plan: Plan) -> Schema:
+    """Return what is kept of a snapshot that is a row: its scope, its place, and its time in the history."""
+    columns = {name: plan.schema[name] for name in plan.snapshot_scope} | place_order(plan)
+    if plan.silver.clock in plan.schema:
+        columns[plan.silver.clock] = plan.schema[plan.silver.clock]
+    return columns
 
 
 def precedes(dialect: Dialect, order: Schema, earlier: Sequence[str], later: Sequence[str]) -> str:

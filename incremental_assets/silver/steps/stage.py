@@ -17,6 +17,7 @@ from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.scope import MergeScope, Reads
 from incremental_assets.silver.steps import cast, count, file_order, misreading, rank, read, rules, survivors
 from incremental_assets.silver.steps.delivered import DeliveredSnapshots, find_snapshots
+from incremental_assets.silver.steps.parents import find_parents
 from incremental_assets.silver.steps.snapshots import Snapshots
 from incremental_assets.silver.steps.truncates import find_truncates
 from incremental_assets.sources.loads import Extent
@@ -153,5 +154,8 @@ def stage_all_of_bronze(
     staged = _cast_and_rank(run, plan, rows, irregular=irregular).table
     if delivered:
         return AllOfBronze(staged, delivered.with_scopes(run.db, staged), withdrawn)
+    if plan.silver.is_child:
+        parents = find_parents(run.db, plan, staged, scope=MergeScope(Reads.REBUILD), withdrawn=withdrawn)
+        return AllOfBronze(staged, parents, withdrawn)
     truncates = find_truncates(run.db, plan, staged, stored=None, withdrawn=withdrawn, full=True)
     return AllOfBronze(staged, truncates, withdrawn)

@@ -7,11 +7,10 @@ Any later merge may bring a row from before one, so <table>__truncates keeps the
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from incremental_assets.core import names
-from incremental_assets.core.types import TEXT, Schema
+from incremental_assets.core.types import TEXT
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver.columns import COUNTED, IS_TRUNCATE, SNAPSHOT, TIMESTAMPS
 from incremental_assets.silver.plan import Plan
@@ -22,10 +21,9 @@ from incremental_assets.silver.steps.snapshots import (
     INTACT,
     LOADED,
     PATH,
-    Decider,
-    Snapshots,
-    precedes,
-    qualified,
+    RowSnapshots,
+    place_columns,
+    place_order,
 )
 from incremental_assets.sources.loads import FIRST_FULL_LOAD
 from incremental_assets.sql.dialect import Table
@@ -34,18 +32,6 @@ from incremental_assets.sql.expressions import flag, same_key, select_list
 _PART = "audit__part"
 _IS_STORED = "audit__is_stored"
 _IS_READ = "audit__is_read"  # 1 if it is among the rows that this merge counts
-
-
-def stored_columns(plan: Plan) -> Schema:
-    """Return what is kept of a truncate: its place, and its time in the history."""
-    columns = _order(plan)
-    if plan.silver.clock in plan.schema:
-        columns[plan.silver.clock] = plan.schema[plan.silver.clock]
-    return columns
-
-
-def _order(plan: Plan) -> Schema:
-    return plan.order | {name: plan.delivered[name] for name in plan.position}
 
 
 def find_truncates(
@@ -59,7 +45,7 @@ def find_truncates(
         return None
     dialect = plan.dialect
     quote = dialect.quote
-    kept = dialect.listed(stored_columns(plan))
+    kept = dialect.listed(place_columns(plan))
     is_stored = quote(_IS_STORED)
     is_read = quote(_IS_READ)
     loaded = quote(names.UPDATED)
@@ -92,7 +78,7 @@ def find_truncates(
             f"FROM (SELECT r.*, {part} AS {quote(_PART)} FROM ({rows}) r) p WHERE {quote(_PART)} = 1"
         )
 
-    terms = [f"{dialect.ordered(quote(name), kind)} NULLS FIRST" for name, kind in _order(plan).items()]
+    terms = [f"{dialect.ordered(quote(name), kind)} NULLS FIRST" for name, kind in place_order(plan).items()]
     columns = {
         SNAPSHOT: f"ROW_NUMBER() OVER (ORDER BY {', '.join(terms)})",
         CAPTURED: quote(names.INGESTED),
@@ -127,7 +113,7 @@ def _select_reloads(plan: Plan, staged: Table) -> str:
     """Return a SELECT of the place before the rows of each part of a reload, with the columns of a truncate."""
     dialect = plan.dialect
     origin = [*TIMESTAMPS, names.SOURCE_FILE]
-    columns = {name: dialect.cast("NULL", column_type) for name, column_type in stored_columns(plan).items()}
+    columns = {name: dialect.cast("NULL", column_type) for name, column_type in place_columns(plan).items()}
     columns |= {name: dialect.quote(name) for name in origin}
     columns |= {_IS_STORED: "0", _IS_READ: "1"}
     loads = f"SELECT DISTINCT {dialect.listed(origin)} FROM {staged}"
@@ -135,50 +121,14 @@ def _select_reloads(plan: Plan, staged: Table) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Truncates(Snapshots):
+class Truncates(RowSnapshots):
     """All the truncates of a table, once a merge has committed."""
 
-    table: Table
     count: int
-    fresh: int  # how many have not been merged before
     read: int  # how many of the merge's rows are truncates
     unordered: int  # how many fresh ones have no value in the first column of the order
     path: str | None  # of a file that has a fresh one
 
     @property
-    def each(self) -> str:
-        return str(self.table)
-
-    @property
-    def order(self) -> Schema:
-        return _order(self.plan)
-
-    @property
     def newest_decider(self) -> int:
         return self.count
-
-    @property
-    def any_fresh(self) -> bool:
-        return self.fresh > 0
-
-    def decider(self, row: str, scope: Mapping[str, str] | None = None) -> Decider:
-        joins, number = super().decider(row, scope)
-        return Decider(f"{joins} LEFT JOIN {self.table} z ON z.{self.plan.dialect.quote(SNAPSHOT)} = {number}", number)
-
-    def outdates(self, row: str, decider: Decider) -> str:
-        return self._precedes(self.order, row, "z")
-
-    def follows(self, snapshot: str, stored: str) -> str:
-        # Silver keeps no position. But the rows of one load are merged together, which has settled any tie.
-        return self._precedes(self.plan.order, stored, snapshot)
-
-    def placed(self, rejects: Table) -> str:
-        quote = self.plan.dialect.quote
-        has_order = " AND ".join(f"{quote(name)} IS NOT NULL" for name in self.plan.order)
-        return f"SELECT * FROM {rejects} r WHERE {has_order}"
-
-    def _precedes(self, order: Schema, earlier: str, later: str) -> str:
-        dialect = self.plan.dialect
-        return precedes(
-            dialect, order, earlier=qualified(dialect, earlier, order), later=qualified(dialect, later, order)
-        )

@@ -152,7 +152,7 @@ class _Call:
                 f"{self._name} yielded a Checkpoint, but a snapshot is committed whole: a part of it would delete the "
                 f"other keys. Remove the Checkpoint, or `snapshot: true`. {self._outcome()}"
             )
-        if any(silver.replace_by for silver in self._silvers.values()):
+        if any(silver.replace_by and not silver.is_child for silver in self._silvers.values()):
             raise IncrementalError(
                 f"{self._name} yielded a Checkpoint, but under `replace_by` a call is committed whole: one part of it "
                 f"would replace the rows of another. Remove the Checkpoint, or `replace_by`. {self._outcome()}"

@@ -50,6 +50,27 @@ CREATE FUNCTION dbms_crypto.hash(blob, int) RETURNS bytea RETURN sha256($1::byte
 CREATE FUNCTION json_serialize(json) RETURNS clob RETURN $1::text::clob;
 CREATE FUNCTION json(clob) RETURNS json RETURN $1::text::json;
 
+-- JSON in text. What gives a scalar gives NULL for a list or an object. As from 21c on, the reverse does not hold.
+CREATE FUNCTION is_json(text) RETURNS boolean LANGUAGE plpgsql STRICT AS $$
+BEGIN
+    PERFORM $1::jsonb;
+    RETURN true;
+EXCEPTION WHEN data_exception THEN
+    RETURN false;
+END $$;
+CREATE FUNCTION json_plain(json) RETURNS clob RETURN CASE json_typeof($1)
+    WHEN 'number' THEN trim_scale($1::text::numeric)::text
+    WHEN 'string' THEN NULLIF($1 #>> '{}', '')
+    WHEN 'boolean' THEN $1::text END::clob;
+CREATE FUNCTION json_member(clob, text) RETURNS json RETURN $1::text::json -> (pg_catalog.substr($2, 3)::json #>> '{}');
+CREATE FUNCTION json_value(clob, text) RETURNS clob RETURN json_plain(json_member($1, $2));
+CREATE FUNCTION json_query(clob, text) RETURNS clob RETURN json_member($1, $2)::text::clob;
+CREATE FUNCTION json_elements(clob) RETURNS TABLE (place numeric, plain clob, composite clob) LANGUAGE sql
+    AS 'SELECT n::numeric, json_plain(e), e::text::clob FROM json_array_elements($1::text::json) WITH ORDINALITY t (e, n)';
+CREATE FUNCTION regexp_instr(clob, text) RETURNS int RETURN pg_catalog.regexp_instr($1::text, $2);
+CREATE FUNCTION regexp_replace(clob, text, text, int, int, text) RETURNS clob RETURN NULLIF(pg_catalog.regexp_replace(
+    $1::text, $2, COALESCE($3, ''), $4, $5, CASE WHEN $6 = 'i' THEN 'i' ELSE 'c' END), '')::clob;
+
 -- The type of a column that is declared NUMBER INVISIBLE.
 CREATE DOMAIN invisible AS numeric;
 
@@ -63,7 +84,7 @@ CREATE FUNCTION replace(text, text, text) RETURNS text
 CREATE FUNCTION regexp_replace(text, text, text) RETURNS text
     RETURN NULLIF(pg_catalog.regexp_replace($1, $2, COALESCE($3, ''), 'g'), '');
 CREATE FUNCTION regexp_replace(text, text, text, int, int, text) RETURNS text
-    RETURN NULLIF(pg_catalog.regexp_replace($1, $2, COALESCE($3, '')), '');
+    RETURN NULLIF(pg_catalog.regexp_replace($1, $2, COALESCE($3, ''), $4, $5, CASE WHEN $6 = 'i' THEN 'i' ELSE 'c' END), '');
 CREATE FUNCTION regexp_like(text, text, text) RETURNS boolean RETURN $1 ~ $2;
 
 CREATE FUNCTION decode(anycompatible, anycompatible, int, int) RETURNS int LANGUAGE sql

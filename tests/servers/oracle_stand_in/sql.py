@@ -31,6 +31,11 @@ _NOT_IN_19C = {
     "over 1000 items in a list": r"\bIN \(([^(),]+,){1000}",
 }
 _REWRITES = {
+    r"(\S+) IS JSON \(STRICT\)": r"bridge.is_json(\1::text)",
+    (
+        r"JSON_TABLE\((\S+), '\d+' COLUMNS \((\w+) FOR ORDINALITY, (\w+) CLOB PATH '\d+', "
+        r"(\w+) CLOB FORMAT JSON PATH '\d+'\)\) (\w+)"
+    ): r"LATERAL bridge.json_elements(\1) \5 (\2, \3, \4)",
     r"\bN?VARCHAR2\((\d+)( CHAR| BYTE)?\)": r"varchar(\1)",
     r"\bNUMBER INVISIBLE\b": "invisible",
     r"\bNUMBER\b": "numeric",
