@@ -227,6 +227,7 @@ def _record(append: _Append, result: BronzeResult, batch: Batch) -> None:
         written_at=given.written_at if loaded else append.table.newest,
         details=[
             batch.checkpoint,
+            append.table.gaining(result.added_columns),
             Notices(notices=given.notices.notices),
             RejectDetails(open_rejects=result.open_rejects),
             CountDetails(counts={"": size}),

@@ -16,6 +16,7 @@ from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, TIMESTAMPTZ, 
 from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.counts import Count, probes, recount
+from incremental_assets.state.model import Details
 from incremental_assets.state.notices import Notices
 from incremental_assets.state.run import Run
 
@@ -40,6 +41,12 @@ class Preview:
     delivered: Schema  # the columns that the source gave
     loads: Sequence[Entry]  # the manifest's entries that would be added or amended
     replaces: bool  # the table would be made anew, so nothing counts but these rows
+
+
+class GainedColumns(Details):
+    """The columns that the table was given after its first rows, which those rows therefore lack."""
+
+    lacked_until: dict[str, datetime] = {}  # by column, the update timestamp of the last rows from before it
 
 
 class BronzeTable:
@@ -128,6 +135,13 @@ class BronzeTable:
     def notices(self) -> Notices:
         """The notices that the last commit left."""
         return self.state.load(Notices)
+
+    def gaining(self, added: Sequence[str]) -> GainedColumns | None:
+        """Return what to remember once some columns have been added, or None if that stays as it is."""
+        if not added or self.newest is None:
+            return None
+        before = self.state.load(GainedColumns).lacked_until
+        return GainedColumns(lacked_until=before | dict.fromkeys(added, self.newest))
 
     def stop(self, code: str, message: str, *, size: int = 1) -> None:
         """Stop before something is destroyed, as `Run.stop` does."""

@@ -9,7 +9,6 @@ Nothing else will do alone. A position is missing in an incremental snapshot, an
 The source's time is that of a statement's start in MySQL, and in a snapshot later than the first changes to its rows.
 """
 
-import base64
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,7 +27,6 @@ OP = "op"  # the column that says what kind of change a row is
 OPERATIONS = frozenset("IUD")  # its values, as DMS writes them
 FULL_LOAD = "LOAD*"
 CHANGE_FILES = "%Y%m%d-%H%M%S%f*"  # as DMS names them
-UNAVAILABLE = "__debezium_unavailable_value"
 STEP = "audit__step"  # what a row does to the number of rows with its key: 1, 0 or -1
 
 _ROW_CHANGES = "('r', 'c', 'u', 'd')"  # the operations of Debezium's events that have a row
@@ -137,21 +135,6 @@ def recognise(
         required={name: in_every_file for name, in_every_file in required.items() if name != OP},
         deleted_when=deletes,
     )
-
-
-def unavailable_rule(db: Warehouse, columns: Sequence[str]) -> Line:
-    """Return a rule on some text columns, against what Debezium sends for a large value that did not change."""
-    keywords = db.rows("SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'")
-    reserved = {word for (word,) in keywords}
-    # It is also sent inside an array, and for binary in Base64.
-    binary = base64.b64encode(UNAVAILABLE.encode()).decode()
-    conditions = []
-    for column in columns:
-        # Quoted only where it must be, since other warehouses fold names to upper case.
-        is_plain = re.fullmatch(r"[a-z_][a-z0-9_]*", column) and column not in reserved
-        name = column if is_plain else db.dialect.quote(column)
-        conditions.append(f"{name} NOT IN ('{UNAVAILABLE}', '[\"{UNAVAILABLE}\"]', '{binary}')")
-    return Line(" AND ".join(conditions), "or it would overwrite the real value; REPLICA IDENTITY FULL has that sent")
 
 
 def _is_from_dms(operations: set[str], paths: Collection[str]) -> bool:

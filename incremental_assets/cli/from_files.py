@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from incremental_assets.cli import (
+    absent_fields,
     change_feeds,
     child_tables,
     debezium_types,
@@ -251,6 +252,15 @@ class _Tables:
             lines["snapshot"] = self._snapshot(name, silver, layout=layout, sampled=sampled)
             if lines["snapshot"].active:
                 silver.pop("order_by", None)  # a key that a snapshot lacks has no value for it
+            key = silver["key"].value
+            if key and "replace_by" not in silver:
+                is_whole = lines["snapshot"].active
+                line = absent_fields.propose(
+                    self.db, name, sampled, key=key, is_whole=is_whole, questions=self.questions
+                )
+                if line:
+                    columns = silver.pop("columns")
+                    silver |= {"when_absent": line, "columns": columns}
 
         self.proposal.bronze[name] = {"files": files | lines}
         self.proposal.silver[name] = silver

@@ -28,6 +28,7 @@ _ANSWERS = {
     "--header": ("yes|no", "whether the first row names the columns"),
     "--sheet": ("NAME", "the sheet of a workbook, or A/B for a table that goes on in a second"),
     "--captured-at": ("PATTERN", "the time in a file's path, such as *%%d-%%m-%%Y*, or none"),
+    "--when-absent": ("keep|clear", "whether a field that a record lacks keeps its value, or becomes NULL"),
     "--packed": ("yes|no", "whether to load the workbooks and zip files that lie among other files"),
     "--quote": ("CHARACTER", 'the character around a field, or none; default: "'),
     "--escape": ("CHARACTER", "the character before a quote that is text; default: it is doubled"),

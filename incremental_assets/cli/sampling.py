@@ -72,9 +72,9 @@ class SampledFile:
         for batch in self.parsed.batches():
             yield from batch.column(column).to_pylist()
 
-    def first_batches(self, rows: int) -> Iterator[pa.RecordBatch]:
+    def first_batches(self, rows: int, *, marks_nulls: bool = False) -> Iterator[pa.RecordBatch]:
         """Yield at most this many rows, from the first on."""
-        for batch in self.parsed.batches():
+        for batch in self.parsed.batches(marks_nulls=marks_nulls):
             yield batch.slice(0, rows)
             rows -= batch.num_rows
             if rows <= 0:
@@ -238,7 +238,7 @@ def _option(setting: str) -> str:
 
 
 def table(
-    db: Warehouse, deliveries: Sequence[Sequence[SampledFile]], *, max_rows: int | None
+    db: Warehouse, deliveries: Sequence[Sequence[SampledFile]], *, max_rows: int | None, marks_nulls: bool = False
 ) -> tuple[str, dict[str, bool]]:
     """Return a table of the files' first rows, and for each of its columns whether all files have it.
 
@@ -252,15 +252,17 @@ def table(
         file_counts.update(headers.keys())
         headers_of_files.append(headers)
     schema = {names.SOURCE_FILE: BIGINT, names.ROW_NUMBER: BIGINT} | dict.fromkeys(file_counts, TEXT)
+    marks = {names.NULLS: names.NULLS} if marks_nulls else {}
+    schema |= dict.fromkeys(marks, TEXT)
 
     def batches() -> Iterator[pa.RecordBatch]:
         for (number, file), headers in zip(files, headers_of_files, strict=True):
-            rows = file.parsed.batches() if max_rows is None else file.first_batches(max_rows // len(files))
-            for batch in rows:
+            rows = file.parsed.rows.count if max_rows is None else max_rows // len(files)
+            for batch in file.first_batches(rows, marks_nulls=marks_nulls):
                 columns = dict.fromkeys(schema, arrays.repeated_text(None, batch.num_rows))
                 columns[names.SOURCE_FILE] = arrays.integer_array([number] * batch.num_rows)
                 columns[names.ROW_NUMBER] = batch.column(names.ROW_NUMBER)
-                columns |= {name: batch.column(header) for name, header in headers.items()}
+                columns |= {name: batch.column(header) for name, header in (headers | marks).items()}
                 yield arrays.record_batch(columns)
 
     sample = db.stage("sample", schema, batches())

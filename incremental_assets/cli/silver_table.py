@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from incremental_assets.cli import change_feeds, column_types, debezium_types, roles
+from incremental_assets.cli import column_types, debezium_types, roles
 from incremental_assets.cli.change_feeds import STEP, Feed
 from incremental_assets.cli.column_types import Guess
 from incremental_assets.cli.overlap import Deliveries
@@ -83,9 +83,8 @@ def propose(db: Warehouse, name: str, feed: Feed, *, layout: Layout, questions: 
     texts = [column for column, guess in guesses.items() if guess.cast.target.kind == "text"]
     if key_is_guessed or len(texts) < len(guesses):
         silver["guessed"] = _GUESSED
-    other_texts = [column for column in texts if column not in key]
-    if feed.sources and other_texts:
-        silver["rules"] = {"no_unavailable_values": change_feeds.unavailable_rule(db, other_texts)}
+    if feed.is_debezium:
+        silver["when_absent"] = Line("clear", "an event is a whole row; only Debezium's unavailable value is kept")
     if feed.needs_position:
         has_position = Line(f"{order_by[0]} IS NOT NULL", "nothing else orders the events; add.fields=ts_ms would")
         silver.setdefault("rules", {})["has_position"] = has_position

@@ -14,6 +14,7 @@ ROW_NUMBER = "audit__row_number"
 INDEX = "audit__index"  # under `unnest`, an element's position in its list
 DELETED = "audit__deleted"
 NUMBERS = "audit__numbers"  # the columns in which a row of JSON or Parquet held a number with a decimal point
+NULLS = "audit__nulls"  # of a record that may lack fields: the ones that it gave as null. Its other NULLs are absent.
 KEY_CLASS = "audit__key_class"  # a hash that all the keys share which the source's collation takes for equal
 RECORD_ORIGIN = "audit__origin"  # with RECORD_NUMBER, the key of a row in a table that declares none
 RECORD_NUMBER = "audit__ordinal"

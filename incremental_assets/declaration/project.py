@@ -182,6 +182,10 @@ class Declaration(Model):
                 f"{where}: a snapshot is the whole table, so it would delete the other sources' keys; "
                 "give it a Silver of its own, or put all the parts in one folder, with `snapshot: folder`"
             )
+        if silver.when_absent == "keep" and bronze.snapshot:
+            raise ValueError(
+                f"{where}: a snapshot is the whole table, so it holds no patches; use `when_absent: clear`"
+            )
         if silver.order_by and bronze.snapshot:
             raise ValueError(
                 f"{where}: a delete inferred from a snapshot has no value for "

@@ -60,10 +60,10 @@ class Column(Model):
     `epoch_days` and `excel`. For a number: `base64_decimal`, as Kafka Connect writes it, at the scale of the type, or
     `trailing_number`, for the digits that end a text."""
     default: Text | None = None
-    """The value to take for NULL, and for a file that lacks the column."""
+    """The value to take for NULL, and for a record that lacks the field, unless `when_absent` keeps an earlier one."""
     optional: bool = False
-    """A file may lack the column. Its rows then have NULL, or the `default`. A part of the key needs both settings for
-    as long as no file has had it."""
+    """A file may lack the column. `when_absent` or the `default` says what its rows then have. A part of the key
+    needs this and a `default` for as long as no file has had it."""
     null_values: Texts | None = None
     """The spellings of NULL in this column. Default: the table's."""
     decimal_separator: Literal[".", ","] | None = None
@@ -178,6 +178,9 @@ class Silver(TableOptions):
     timestamps."""
     on_bad_value: Literal["reject", "set_null"] = "reject"
     """Whether a value that does not fit its type rejects the row, or becomes NULL and is counted."""
+    when_absent: Literal["keep", "clear"] | None = None
+    """Whether a field that a record lacks keeps its value, as in a PATCH, or becomes NULL. Default: the table stops
+    the first time that an absent field would erase a value."""
     max_reject_ratio: float = Field(default=0.5, ge=0, le=1)
     """If a larger share of the rows read is rejected, the check `rejected_rows` fails the job. The good rows stay
     merged."""
@@ -312,6 +315,10 @@ class Silver(TableOptions):
         for setting in ("order_by", "truncated_when"):
             if self.replace_by and not self.unnest and getattr(self, setting):
                 raise ValueError(f"with `replace_by` the newest delivery decides, not `{setting}`; remove one of them")
+        if self.when_absent == "keep" and (self.replace_by or self.unnest or not self.key):
+            raise ValueError(
+                "`when_absent: keep` patches the row of a key; it needs one, and no `replace_by` or `unnest`"
+            )
         for name in self.replace_by:
             if self.columns and name not in self.columns:
                 raise ValueError(f"`replace_by` names {name!r}, which is not in `columns`; declare it there")

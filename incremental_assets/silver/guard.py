@@ -209,6 +209,10 @@ def _edit_needs_older_rows(context: MergeContext, staged: StagedRows) -> bool:
     change = context.change
     if plan.silver.history or change.redefined or change.rekeys or set(change.recast) & set(plan.silver.order_by):
         return True
+    # A patch's values are from older rows. But those were not needed while no absent field erased a value.
+    was_cleared = change.before is not None and change.before.when_absent == "clear"
+    if plan.silver.when_absent == "keep" and (was_cleared or change.added or change.recast or change.edited_rules):
+        return True
     if not staged.counts.rejected:
         return False
     # Where a row of Silver is rejected, the version before it takes its place.
@@ -257,7 +261,7 @@ def _merging_again(context: MergeContext) -> str:
 # Once the history is revised
 
 
-def check_late_rows(context: MergeContext, revision: Revision, *, late_versions: int) -> None:
+def check_late_rows(context: MergeContext, revision: Revision, *, late_versions: int, reread: bool) -> None:
     """Stop if a row falls where `retention` has thinned its key's history, so that its version's end is unknown."""
     losses = context.losses
     watermark = context.merged_until
@@ -266,7 +270,7 @@ def check_late_rows(context: MergeContext, revision: Revision, *, late_versions:
     purged_until = losses.purged_until
     if purged_until is None:
         return
-    reads_only_new = context.scope.reads is Reads.NEW and not context.progress.revisits
+    reads_only_new = context.scope.reads is Reads.NEW and not context.progress.revisits and not reread
     late = count_rows_amid_purged(
         context.db, revision, merged_until=None if reads_only_new else watermark, purged_until=purged_until
     )

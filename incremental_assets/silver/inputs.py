@@ -22,7 +22,7 @@ from incremental_assets.sql.dialect import Dialect, Field, Fields, Table
 from incremental_assets.sql.expressions import in_utc, select_as, select_list
 
 # The audit columns that a merge reads
-AUDIT_INPUTS = (*TIMESTAMPS, *POSITION, names.DELETED, names.NUMBERS, BRONZE, *RECORD_KEY)
+AUDIT_INPUTS = (*TIMESTAMPS, *POSITION, names.DELETED, names.NUMBERS, names.NULLS, BRONZE, *RECORD_KEY)
 
 
 @dataclass(frozen=True)
@@ -187,7 +187,7 @@ def _through_sql(db: Warehouse, silver: Silver, plain: Input, *, all_inputs: Seq
         )
 
     # Without its position, the later of two rows in one file would not win.
-    passed_on = (*POSITION, names.DELETED, names.NUMBERS, *RECORD_KEY)
+    passed_on = (*POSITION, names.DELETED, names.NUMBERS, names.NULLS, *RECORD_KEY)
     lacking = [bronze_fields[name].sql for name in passed_on if name in bronze_fields and name not in fields]
     if lacking:
         sql = queries.also_select(sql, db.name, table.parts, columns=", ".join(lacking))

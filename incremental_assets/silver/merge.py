@@ -15,7 +15,7 @@ from incremental_assets.core import names
 from incremental_assets.core.results import SilverResult
 from incremental_assets.core.types import TIMESTAMP
 from incremental_assets.declaration import Silver
-from incremental_assets.silver import guard, report, snapshot_guard
+from incremental_assets.silver import absence, guard, patches, report, snapshot_guard
 from incremental_assets.silver.context import MergeContext, establish
 from incremental_assets.silver.history import check
 from incremental_assets.silver.history.layout import HistoryLayout
@@ -85,6 +85,7 @@ def prepare(run: Run, silver: Silver, bronzes: Sequence[Upstream], *, tables: Ma
         result = SilverResult(status="NO_DATA_TO_MERGE", watermark=run.state.watermark, warnings=tuple(warnings))
         return PreparedMerge(run=run, result=result, details=SilverDetails(last_plan=LastPlan()))
     plan = resolve(run.db, silver, run.table, bronzes=bronzes, inputs=inputs)
+    plan = absence.with_gained_columns(run.store, plan)
     plan = replace(plan, warnings=(*warnings, *plan.warnings))
     context = establish(run, plan)
     if warnings and context.change.edits:  # an edit applies to the rows of every source, so this raises
@@ -101,7 +102,7 @@ def prepare(run: Run, silver: Silver, bronzes: Sequence[Upstream], *, tables: Ma
 
     result = report.with_versions(context, result, rows.revision if rows else None)
     if rows and rows.revision:
-        guard.check_late_rows(context, rows.revision, late_versions=result.late_versions)
+        guard.check_late_rows(context, rows.revision, late_versions=result.late_versions, reread=rows.patched.reread)
     result = report.with_lasting_warnings(context, result)
 
     # Only past the last stop, since the state holds what the stops and their confirmations go by.
@@ -129,6 +130,7 @@ class _JudgedRows:
     """What has been found of the rows that a merge reads."""
 
     staged: StagedRows
+    patched: patches.Patched
     rejected: NewRejects
     decision: Decision
     decided: Decided
@@ -190,6 +192,8 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
     else:
         stored = context.output(TruncatesOutput).stored(change)
         snapshots = find_truncates(db, plan, staged.table, stored=stored, withdrawn=withdrawn, full=scope.full)
+    patched = patches.apply(context, staged, snapshots if isinstance(snapshots, Truncates) else None)
+    staged = patched.staged
     decision = Decision(
         plan=plan,
         change=change,
@@ -202,6 +206,7 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
         snapshots=snapshots,
         withdrawn=withdrawn,
         reread=_reread_times(context) if withdrawn and scope.full else None,
+        reranked=patched.reread,
     )
     decided = decide(db, decision, staged.counts.winners)
 
@@ -226,6 +231,7 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
         revision = _revise_history(context, decision, decided.relation, irregular=staged.irregular)
     return _JudgedRows(
         staged=staged,
+        patched=patched,
         rejected=rejected,
         decision=decision,
         decided=decided,
@@ -269,7 +275,8 @@ def _revise_history(context: MergeContext, decision: Decision, decided: str, *, 
         confirmed = decision.delivered.confirmed
         bronze = stage_all_of_bronze(context.run, context.plan, until=until, irregular=irregular, confirmed=confirmed)
         return reviser.after_late_snapshot(bronze)
-    return reviser.after_increment(revisits=context.progress.revisits or context.scope.reads is not Reads.NEW)
+    revisits = context.progress.revisits or context.scope.reads is not Reads.NEW or decision.reranked
+    return reviser.after_increment(revisits=revisits)
 
 
 def _close_rejects(context: MergeContext, rows: _JudgedRows | None) -> OpenRejects:
@@ -291,7 +298,9 @@ def _close_rejects(context: MergeContext, rows: _JudgedRows | None) -> OpenRejec
         snapshots = context.find_snapshots(MergeScope(Reads.RANGE), known=rows.decision.delivered if rows else None)
     stored_versions = []
     if not context.scope.rebuild and (unjudged or new):  # the other rejects have been held against those before
-        stored_versions = [select for select in (context.current, context.output(TombstonesOutput).stored()) if select]
+        # A patched row of Silver may still have values from before a reject.
+        current = None if context.plan.silver.when_absent == "keep" else context.current
+        stored_versions = [select for select in (current, context.output(TombstonesOutput).stored()) if select]
     evidence = Evidence(
         staged=rows.staged.table if rows else None,
         stored_versions=stored_versions,
@@ -323,6 +332,7 @@ def _next_details(context: MergeContext, rows: _JudgedRows | None, open_rejects:
         confirmed=snapshots.confirmed if snapshots else last.confirmed,
         open_reasons=open_rejects.by_reason,
         history_outdated=not plan.silver.history and (scope.rebuild or last.history_outdated),
+        has_patches=rows.patched.has_patches if rows else last.has_patches,
         failing_rows={rule: failing for rule, failing in last.failing_rows.items() if rule in warning_rules},
         repeated_keys=0 if scope.rebuild else last.repeated_keys,  # a rebuild leaves each key with one row
         invalid_history_keys=0 if scope.full else last.invalid_history_keys,  # a full merge checks every key again
@@ -339,6 +349,7 @@ def _batch_for_outputs(context: MergeContext, rows: _JudgedRows, open_rejects: O
         revision=context.run.state.revision,
         current=context.current,
         edited=context.edited,
+        reranked=rows.decision.reranked,
         staged=rows.staged.table,
         decided=rows.decided.relation,
         counts=rows.decided.counts,

@@ -62,6 +62,7 @@ class Plan:
     unnesting: Unnesting | None = None
     retired: Collection[str] = ()  # columns that the sources have lost. History keeps them, and Silver does not.
     warnings: tuple[str, ...] = ()  # about the inputs
+    lacked_until: Mapping[str, Mapping[str, datetime]] | None = None  # by input, from `absence.with_gained_columns`
 
     # What is read
 
@@ -79,6 +80,15 @@ class Plan:
     def used_fields(self) -> set[str]:
         """The fields that any of Silver's columns is taken from."""
         return {name for sources in self.sources.values() for name in sources}
+
+    @cached_property
+    def computed_fields(self) -> set[str]:
+        """The `used_fields` that `sql` makes, and does not select as they are."""
+        if not self.silver.sql:
+            return set()
+        from incremental_assets.declaration import queries
+
+        return {name for name in self.used_fields if queries.computes(self.silver.sql, self.engine, name)}
 
     @property
     def position(self) -> list[str]:

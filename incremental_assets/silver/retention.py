@@ -10,6 +10,7 @@ from datetime import datetime
 from incremental_assets.core import names
 from incremental_assets.declaration import Silver
 from incremental_assets.engines import Warehouse
+from incremental_assets.silver import absence
 from incremental_assets.silver.columns import FAULT, IS_DELETE, IS_TRUNCATE, POSITION, RANK
 from incremental_assets.silver.history import timeline
 from incremental_assets.silver.history.events import Events
@@ -24,7 +25,7 @@ from incremental_assets.silver.steps.parents import PARENTS, ParentRecords
 from incremental_assets.silver.steps.stage import AllOfBronze, stage_all_of_bronze
 from incremental_assets.silver.steps.truncates import is_reloaded
 from incremental_assets.sql.dialect import Table
-from incremental_assets.sql.expressions import same_key, select_as
+from incremental_assets.sql.expressions import flag, same_key, select_as
 from incremental_assets.state.model import State
 from incremental_assets.state.run import Run
 
@@ -60,11 +61,14 @@ def needed_rows(
     if not inputs or not watermark or not details.signature or not db.find(table):
         raise NeedsUnknown("has merged none of them yet. Run it.")
     plan = resolve(db, silver, table, bronzes=bronzes, inputs=inputs)
+    plan = absence.with_gained_columns(run.store, plan)
     _check_needs_are_known(plan, details.signature)
 
     until = [merged_until(each.bronze.table) for each in plan.inputs]
     bronze = stage_all_of_bronze(run, plan, until=until, irregular=details.irregular, confirmed=details.confirmed)
     relations = [_deciding_rows(db, plan, bronze), outranking_rows(plan, bronze.staged, ORIGIN)]
+    if absence.open_columns(plan) and details.has_patches:
+        relations.append(_rows_for_patches(plan, bronze.staged))
     if silver.rules:  # one that reads the time or another table may judge a row otherwise than it did
         relations.append(_rows_in_silver(db, plan, bronze.staged))
     suffixes = []
@@ -117,6 +121,27 @@ def _deciding_rows(db: Warehouse, plan: Plan, bronze: AllOfBronze) -> str:
         is_newest = f"({is_newest} AND (NOT ({snapshots.outdates('s', decider)}) OR s.{quote(IS_DELETE)} = 1))"
     is_needed = " OR ".join([is_newest, *reasons])
     return f"(SELECT {dialect.listed(ORIGIN, 's')} FROM {bronze.staged} s{joins} WHERE {is_needed})"
+
+
+def _rows_for_patches(plan: Plan, staged: Table) -> str:
+    """Return a relation of each key's last delete, and of the newest record that supplied each of its columns.
+
+    With history it has every record of a key that has a patch, since a late one could bear on any version.
+    """
+    dialect = plan.dialect
+    rank = dialect.quote(RANK)
+    is_delete = f"{dialect.quote(IS_DELETE)} = 1"
+    of_key = f"OVER (PARTITION BY {dialect.listed(plan.key)})"
+    conditions = [
+        is_delete,
+        *(f"{is_delete} OR NOT ({keeps})" for keeps in absence.marked(plan, absence.KEPT).values()),
+    ]
+    reasons = [f"{rank} = MIN(CASE WHEN {condition} THEN {rank} END) {of_key}" for condition in conditions]
+    if plan.silver.history:
+        reasons.append(f"MAX({flag(f'{absence.keeps_any(plan)} AND NOT ({is_delete})')}) {of_key} = 1")
+    origin = dialect.listed(ORIGIN)
+    rows = f"SELECT {origin}, {flag(' OR '.join(reasons))} AS needed FROM {staged} s WHERE {rank} IS NOT NULL"
+    return f"(SELECT {origin} FROM ({rows}) p WHERE needed = 1)"
 
 
 def _rows_in_silver(db: Warehouse, plan: Plan, staged: Table) -> str:

@@ -238,6 +238,8 @@ def _describe_edits(
         edits.append(f"{', '.join(added)} was added")
     if recast:
         edits.append(f"the way to read {', '.join(recast)} changed")
+    if (old.when_absent == "keep") != (new.when_absent == "keep"):
+        edits.append("`when_absent` changed")
     for rule in edited_rules:
         if old.rejects_by(rule) or new.rejects_by(rule):
             edits.append(f"the rule {rule} changed")

@@ -50,6 +50,7 @@ class Signature(Details):
     casts: dict[str, str]  # a digest of how each column is read
     source_columns: dict[str, list[str]]  # as they are declared
     on_bad_value: str
+    when_absent: str | None = None
     trim: bool | None  # None leaves it to each file's format, which the digest of a cast does not tell from True
     clock: str | None  # the column that gives history's `valid_from`, if the table keeps history
     rules: dict[str, str]  # a digest of each
@@ -95,6 +96,7 @@ class SilverDetails(Details):
     confirmed: list[str] = []  # the snapshots that decide in spite of their malformed rows
     open_reasons: dict[str, int] | None = None  # the open rejects, by reason. None until a merge has judged them.
     history_outdated: bool = False  # the table was rebuilt while it kept no history, so any old one is not its own
+    has_patches: bool = False  # some record has left a column as it was, so a late one may bear on newer rows
     failing_rows: dict[str, int] = {}  # of Silver, by the rule that warns of them
     # The most that were found since all the keys were last looked at
     repeated_keys: int = 0
@@ -129,6 +131,7 @@ def signature_of(plan: Plan) -> Signature:
             for name, column in silver.columns.items()
         },
         on_bad_value=silver.on_bad_value,
+        when_absent=silver.when_absent,
         trim=silver.trim,
         clock=silver.clock,
         rules={name: f"{_sql_digest(rule.check, plan.engine)} {rule.on_fail}" for name, rule in silver.rules.items()},

@@ -54,6 +54,7 @@ _AUDIT_COLUMNS = {
     names.ROW_NUMBER: "The row's position in its delivery.",
     names.DELETED: "Marks a key that is gone from the source.",
     names.NUMBERS: "The columns in which the file held a number, whose point is a decimal point.",
+    names.NULLS: "Of a record that may lack fields, the ones that it gave as null.",
     names.KEY_CLASS: "A hash that is the same for the keys which the source takes for equal.",
     names.ROW_HASH: "SHA-256 of the values whose changes count.",
     names.CREATED: "When the key was inserted.",

@@ -55,7 +55,7 @@ EFFECTS: dict[type[Model], dict[Effect, str]] = {
     Silver: {
         NONE: "description schedule freshness max_reject_ratio max_delete_ratio adopt",
         APPLY: "key order_by sql deleted_when columns target_table on_bad_value null_values decimal_separator trim "
-        "guessed rules ignore_changes changes history skip_snapshots truncated_when replace_by unnest",
+        "guessed rules ignore_changes changes history skip_snapshots truncated_when replace_by unnest when_absent",
         STOP: "source",
     },
     Column: {NONE: "optional", APPLY: "type source_column format default null_values decimal_separator"},

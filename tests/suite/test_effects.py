@@ -106,6 +106,7 @@ EDITS = {
         | {"target_table": "silver.new", "columns": COLUMNS | {"op": "text"}, "ignore_changes": "v", "changes": True}
         | {"skip_snapshots": "20261002T0001_0001.csv", "source": "other", "key": ["id", "n"], "order_by": "day"}
         | {"sql": "SELECT * FROM bronze.t", "deleted_when": None, "history": None, "rules": {}, "guessed": True}
+        | {"when_absent": "keep"}
         | {"unnest": "lines", "replace_by": "day", "truncated_when": {"column": "op", "values": "T"}},
     ),
     ia.Column: (

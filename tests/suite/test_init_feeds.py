@@ -119,7 +119,7 @@ def test_a_value_that_debezium_left_out_does_not_overwrite_the_real_one(init):
     deliver({"0.jsonl": events((1, "r", 1, "a"), (2, "r", 2, "b"))})
     init({})
     deliver({"1.jsonl": events((3, "u", 1, "__debezium_unavailable_value"), (4, "u", 2, "c"))})
-    assert silver("id", "email", rejected=1) == [(1, "a"), (2, "c")]
+    assert silver("id", "email") == [(1, "a"), (2, "c")]
 
 
 def test_a_delete_does_not_make_half_of_a_key_pass_for_all_of_it(init):
@@ -396,6 +396,25 @@ def test_the_recipe_for_an_event_log(init):
         assert silver("page", table="clicks") == [("home",)] * lines
     deliver({"clicks.jsonl": click.replace("home", "cart")}, "landing/clicks")
     assert silver("page", table="clicks") == [("cart",), ("home",), ("home",), ("home",)]
+
+
+def test_the_recipe_for_patches(init):
+    use_recipe(next(number for number, text in enumerate(blocks("recipes.md", "yaml")) if "when_absent: keep" in text))
+    patches = [{"name": "Ann", "plan": "free"}, {"plan": "pro"}, {"name": "Anna"}]
+    for day in (1, 3, 2):
+        record = {"id": 1, "updated_at": f"2026-03-0{day} 09:00:00"} | patches[day - 1]
+        deliver({f"{day}.jsonl": json.dumps(record)}, "landing/accounts")
+        found = silver("name", "plan", table="accounts")
+    assert found == [("Anna", "pro")]
+
+
+@pytest.mark.parametrize(("answer", "name"), [("keep", "Ann"), ("clear", "-")])
+def test_records_that_lack_an_earlier_field_are_asked_about(init, answer, name):
+    files = {"20260301.jsonl": '{"id": 1, "name": "Ann"}\n{"id": 2, "name": "Bo"}\n'}
+    files["20260302.jsonl"] = '{"id": 1, "plan": "pro"}\n{"id": 3, "name": "Cy"}\n'
+    assert f"--when-absent customers={answer}" in asked(init, files, "--key", "id", "--snapshot", "no")
+    init({}, "--key", "id", "--snapshot", "no", "--when-absent", answer)
+    assert [found or "-" for _, found in silver("id", "name")] == [name, "Bo", "Cy"]
 
 
 def test_reports_of_one_row_and_without_a_date_can_be_keyed_by_their_path(init):

@@ -36,6 +36,7 @@ class Judged:
     revision: int  # how many commits the table has had
     current: str | None  # a SELECT of Silver's rows as they were, if there was a table
     edited: bool  # someone else has added or removed rows of Silver, or may have
+    reranked: bool  # for the sake of a late patch, some rows were read that had been merged before
     staged: Table  # every row that was read, typed and ranked
     decided: str  # a relation with one row for each key that the merge has something to say about
     counts: DecisionCounts

@@ -59,7 +59,7 @@ class ChangesOutput(Output):
         plan = self.plan
         dialect = plan.dialect
         # Only a repeated merge can apply one version twice, so only then does the run tell changes apart.
-        reads_again = batch.scope.full or batch.scope.reads is Reads.RANGE
+        reads_again = batch.scope.full or batch.scope.reads is Reads.RANGE or batch.reranked
         author = self._this_run(batch) if reads_again and batch.change.fields else plan.table.label
         operation = f"SUBSTR({dialect.quote(ACTION)}, 1, 6)"  # insert for inserted, and so on
         version = [dialect.to_text(dialect.quote(name), column_type) for name, column_type in plan.version.items()]

@@ -15,7 +15,8 @@ from datetime import datetime
 from incremental_assets.core import names
 from incremental_assets.core.types import TEXT
 from incremental_assets.engines import Warehouse
-from incremental_assets.silver.columns import FAULT, OUTRANKED, RANK, TIMESTAMPS
+from incremental_assets.silver import absence
+from incremental_assets.silver.columns import FAULT, IS_DELETE, OUTRANKED, RANK, TIMESTAMPS
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.rejects.new import ADDED_COLUMNS, REJECT_ID
 from incremental_assets.silver.rejects.stored import CLOSED_BY, CLOSURE, EVERY_ROW, StoredRejects
@@ -91,6 +92,9 @@ def judge(db: Warehouse, plan: Plan, rejects: str, *, evidence: Evidence, irregu
     dialect = plan.dialect
     kept = [*ADDED_COLUMNS, *TIMESTAMPS, *plan.position, IS_NEW]
     key_and_order = plan.values_to_cast([*plan.key_and_scope, *plan.silver.order_by])
+    if _has_patches(plan):
+        rejects = f"SELECT r.*, {absence.lacks(plan)} AS {dialect.quote(absence.LACKS)} FROM ({rejects}) r"
+        kept.append(absence.LACKS)
     typed, _ = casts.apply(
         dialect,
         f"({rejects})",
@@ -129,6 +133,9 @@ def _with_closure(db: Warehouse, plan: Plan, rejects: Table, *, columns: Sequenc
     quote = dialect.quote
     reject_id = quote(REJECT_ID)
     moot = [_outdated(plan, rejects, versions) for versions in _good_versions(plan, rejects, evidence)]
+    if evidence.staged and _has_patches(plan):
+        good_rows = f"SELECT * FROM {evidence.staged} s WHERE {quote(RANK)} IS NOT NULL"
+        moot.append(f"{_outdated(plan, rejects, good_rows)} AND {_supplies_as_much(plan)}")
     if evidence.snapshots:
         moot.append(f"SELECT {reject_id} FROM ({evidence.snapshots.select_passed_over(db, rejects)}) o")
     is_moot = "1 = 0"
@@ -158,6 +165,18 @@ def _with_closure(db: Warehouse, plan: Plan, rejects: Table, *, columns: Sequenc
     return f"SELECT {dialect.listed(columns, 'j')}, {select_list(dialect, closure)} FROM ({judged}) j{join}"
 
 
+def _has_patches(plan: Plan) -> bool:
+    return plan.silver.when_absent == "keep" and bool(absence.open_columns(plan))
+
+
+def _supplies_as_much(plan: Plan) -> str:
+    """Return the condition that a good row supplies every column that a rejected patch does, and so can replace it."""
+    good_keeps = absence.marked(plan, absence.KEPT, "g")
+    reject_keeps = absence.marked(plan, absence.KEPT, "c")
+    each = " AND ".join(f"({reject_keeps[name]} OR NOT ({good_keeps[name]}))" for name in good_keeps)
+    return f"(g.{plan.dialect.quote(IS_DELETE)} = 1 OR ({each}))"
+
+
 def _earlier_closures(plan: Plan, stored: StoredRejects, evidence: Evidence) -> str:
     """Return a SELECT of the CLOSURE that each REJECT_ID had before its row was judged again."""
     dialect = plan.dialect
@@ -173,7 +192,7 @@ def _good_versions(plan: Plan, rejects: Table, evidence: Evidence) -> list[str]:
     """Return SELECTs of good rows and deletes, with the key, the order and a position. None has a key twice."""
     dialect = plan.dialect
     versions = []
-    if evidence.staged:
+    if evidence.staged and not _has_patches(plan):
         versions.append(f"SELECT * FROM {evidence.staged} s WHERE {dialect.quote(RANK)} = 1")
         if plan.silver.order_by:
             versions.append(_last_delivered(plan, rejects, evidence.staged))

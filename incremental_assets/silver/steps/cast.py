@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from incremental_assets.core import names
 from incremental_assets.core.types import INTEGER
+from incremental_assets.silver import absence
 from incremental_assets.silver.columns import COUNTED, FAULT, IS_DELETE, IS_TRUNCATE, NULLED, UNKNOWN_FLAG
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.unnesting import NOT_A_LIST
@@ -17,6 +18,7 @@ from incremental_assets.sql import casts
 from incremental_assets.sql.deletes import delete_flag
 from incremental_assets.sql.expressions import flag, is_any_of, select_list
 
+_IRREGULAR = "audit__irregular_"
 _DELETE_FLAG = "audit__delete_flag"  # what the column of `deleted_when` says: 1, 0, or NULL if that is unknown
 
 
@@ -35,9 +37,14 @@ def fast_columns(plan: Plan, irregular: Sequence[str]) -> list[str]:
     ]
 
 
+def without_irregular_flags(columns: Sequence[str]) -> list[str]:
+    """Return the columns of some typed rows that do not depend on which casts were fast."""
+    return [name for name in columns if not name.startswith(_IRREGULAR)]
+
+
 def irregular_flag(position: int) -> str:
     """Return the name of the flag which says that the value of the nth fast column is not plainly spelled."""
-    return f"audit__irregular_{position}"
+    return f"{_IRREGULAR}{position}"
 
 
 def cast_rows(plan: Plan, rows: str, *, carried: Sequence[str], fast: Sequence[str]) -> TypedRows:
@@ -46,6 +53,10 @@ def cast_rows(plan: Plan, rows: str, *, carried: Sequence[str], fast: Sequence[s
     silver = plan.silver
     kept = [*map(plan.raw, plan.fields), *carried, COUNTED]
     to_cast = plan.values_to_cast(list(plan.casts))
+    if open_columns := absence.open_columns(plan):
+        rows = f"SELECT r.*, {absence.lacks(plan)} AS {dialect.quote(absence.LACKS)} FROM ({rows}) r"
+        kept.append(absence.LACKS)
+        to_cast |= {name: (absence.available_value(plan, name), plan.casts[name]) for name in open_columns}
     if plan.marker:  # among the casts, it is computed once
         to_cast[_DELETE_FLAG] = (_delete_flag(plan), casts.Cast(INTEGER, INTEGER))
     if silver.truncated_when:

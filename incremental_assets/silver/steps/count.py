@@ -11,6 +11,7 @@ from incremental_assets.core import names
 from incremental_assets.core.results import Change
 from incremental_assets.core.types import TIMESTAMP, TIMESTAMPTZ
 from incremental_assets.engines import Warehouse
+from incremental_assets.silver import absence
 from incremental_assets.silver.columns import (
     ACTION,
     COUNTED,
@@ -63,6 +64,7 @@ class StagedCounts:
     winners: int
     duplicates: int
     nulled: int
+    incomplete: int  # the rows that do not supply every column, where that matters
     first_captured: datetime | None
     last_written: datetime | None  # but not in the future
     irregular: list[str]  # the fast columns that have values in another spelling
@@ -81,6 +83,10 @@ def count_staged(db: Warehouse, plan: Plan, staged: Table, *, fast: Sequence[str
     of_lists = {}
     if plan.silver.unnest:
         of_lists["empty"] = _count_where(f"{fault} IS NULL AND {quote(IS_TRUNCATE)} = 1")
+    incomplete = {}
+    if open_columns := absence.open_columns(plan):
+        whole = dialect.literal(absence.SUPPLIED * len(open_columns))
+        incomplete["incomplete"] = _count_where(f"{quote(absence.LACKS)} <> {whole} AND {quote(IS_DELETE)} = 0")
     rows, irregular, rule_failures, others = _aggregate(
         db,
         f"{staged} WHERE {quote(COUNTED)} = 1",
@@ -90,6 +96,7 @@ def count_staged(db: Warehouse, plan: Plan, staged: Table, *, fast: Sequence[str
             "winners": _count_where(f"{rank} = 1"),
             "duplicates": _count_where(f"{rank} > 1"),
             **of_lists,
+            **incomplete,
         },
         {name: _count_where(f"{quote(cast.irregular_flag(position))} = 1") for position, name in enumerate(fast)},
         {
@@ -111,6 +118,7 @@ def count_staged(db: Warehouse, plan: Plan, staged: Table, *, fast: Sequence[str
         winners=int(rows["winners"]),
         duplicates=int(rows["duplicates"]),
         nulled=int(others["nulled"] or 0),
+        incomplete=int(rows.get("incomplete", 0)),
         first_captured=TIMESTAMPTZ.python(others["first"]),
         last_written=TIMESTAMPTZ.python(others["last"]),
         irregular=list(_not_zero(irregular)),

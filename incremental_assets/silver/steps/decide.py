@@ -66,6 +66,7 @@ class Decision:
     snapshots: Snapshots | None
     withdrawn: str | None  # a relation of the loads whose files have been read again
     reread: str | None  # a relation of the update timestamps of which Bronze lacks only withdrawn rows
+    reranked: bool = False  # a key's staged rows are all newer than what is stored, or are all that Bronze has
 
     @property
     def delivered(self) -> DeliveredSnapshots | None:
@@ -155,7 +156,7 @@ class Decision:
         dialect = plan.dialect
         terms = dict(plan.order)
         # Rows of one load are always merged together, so where they have positions the ranking has settled a tie.
-        if not plan.position and not self.scope.full:
+        if not plan.position and not self.scope.full and not self.reranked:
             terms[names.ROW_HASH] = TEXT
         cases = []
         for name, column_type in terms.items():

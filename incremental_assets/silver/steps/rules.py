@@ -9,6 +9,7 @@ from incremental_assets.core.errors import DatabaseError, DeclarationError, Rule
 from incremental_assets.core.types import TEXT
 from incremental_assets.declaration import Silver
 from incremental_assets.engines import Warehouse
+from incremental_assets.silver import absence
 from incremental_assets.silver.columns import FAULT, IS_DELETE
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.steps.cast import TypedRows
@@ -47,7 +48,10 @@ def apply(plan: Plan, typed: TypedRows) -> TypedRows:
     dialect = plan.dialect
     quote = dialect.quote
     flags = flag_columns(plan)
-    failing = {column: _fails(plan.silver, rule, exempt=_is_exempt(plan)) for rule, column in flags.items()}
+    exempt = dict.fromkeys(flags, _is_exempt(plan))
+    for rule, lacks_a_column in _unanswerable(plan).items():
+        exempt[rule] += f" OR {lacks_a_column}"
+    failing = {column: _fails(plan.silver, rule, exempt=exempt[rule]) for rule, column in flags.items()}
     flagged = dialect.fence(f"SELECT r.*, {select_list(dialect, failing)} FROM {dialect.fence(typed.select)} r")
     columns = {name: quote(name) for name in (*typed.columns, *failing)}
     faults = [
@@ -64,6 +68,23 @@ def _is_exempt(plan: Plan) -> str:
     return f"{plan.dialect.quote(FAULT)} IS NOT NULL OR {plan.dialect.quote(IS_DELETE)} = 1"
 
 
+def _unanswerable(plan: Plan) -> dict[str, str]:
+    """Return, by rule, the condition that a staged patch does not supply some column that the rule reads."""
+    keeps = absence.marked(plan, absence.KEPT)
+    if not keeps or not plan.silver.rules:
+        return {}
+    from incremental_assets.declaration import conditions
+
+    read = {name: conditions.columns_read(rule.check, plan.engine, keeps) for name, rule in plan.silver.rules.items()}
+    return {rule: " OR ".join(keeps[name] for name in columns) for rule, columns in read.items() if columns}
+
+
+def failing_once_patched(plan: Plan) -> dict[str, str]:
+    """Return, by rule, the condition that a row fails it which was not asked before its columns were filled in."""
+    unanswerable = _unanswerable(plan)
+    return {rule: f"{_fails(plan.silver, rule, exempt=f'NOT ({lacks})')} = 1" for rule, lacks in unanswerable.items()}
+
+
 def _fails(silver: Silver, rule: str, *, exempt: str = "1 = 0") -> str:
     """Return SQL that is 1 for a row that fails a rule."""
     # The line break ends any comment.
@@ -72,10 +93,16 @@ def _fails(silver: Silver, rule: str, *, exempt: str = "1 = 0") -> str:
 
 def count_failing_rows(db: Warehouse, silver: Silver, table: Table, *, rule: str) -> int:
     """Return how many of Silver's rows fail a rule."""
-    rows = attempt(lambda: db.row(f"SELECT SUM({_fails(silver, rule)}) FROM {table} r"))
-    if isinstance(rows, DatabaseError):
+    (rows,) = evaluated(rule, lambda: db.row(f"SELECT SUM({_fails(silver, rule)}) FROM {table} r"))
+    return int(rows or 0)
+
+
+def evaluated(rule: str, query: Callable[[], T]) -> T:
+    """Return the result of a query that evaluates a rule, or raise an error that quotes no value."""
+    result = attempt(query)
+    if isinstance(result, DatabaseError):
         raise _cannot_evaluate(rule)
-    return int(rows[0] or 0)
+    return result
 
 
 # Finding the one that the warehouse refuses

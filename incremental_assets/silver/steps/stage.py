@@ -44,11 +44,12 @@ class StagedRows:
     table: Table
     counts: count.StagedCounts
     irregular: list[str]  # the columns that need the whole cast, and the notes of `misreading.check_separators`
+    columns: list[str]  # of the table, but for the rank, the snapshot, and those that only the counts needed
 
 
 def stage(run: Run, plan: Plan, rows: RowsToStage, *, irregular: Sequence[str]) -> StagedRows:
     """Cast and rank the rows of a merge. Raises if they leave a value or an order in doubt."""
-    staged = _cast_and_rank(run, plan, rows, irregular=irregular)
+    staged = cast_and_rank(run, plan, rows, irregular=irregular)
     irregular = misreading.check_separators(run.db, plan, rows.select, irregular=staged.irregular)
     if staged.counts.duplicates or staged.counts.replayed:  # a replayed row's rivals are not counted
         misreading.check_guessed_key(run.db, plan, staged.table)
@@ -81,12 +82,12 @@ def _check_order_of_files(run: Run, plan: Plan, source: Input, *, staged: Staged
         file_order.check_scopes(run, plan, suspects, rows=select)
         return
     rows = RowsToStage(select=select, snapshots=None, withdrawn=read.withdrawn_loads(run.store, plan))
-    with_merged = _cast_and_rank(run, plan, rows, irregular=staged.irregular)
+    with_merged = cast_and_rank(run, plan, rows, irregular=staged.irregular)
     if with_merged.counts.duplicates:
         file_order.check_versions(run, plan, suspects, staged=with_merged.table)
 
 
-def _cast_and_rank(run: Run, plan: Plan, rows: RowsToStage, *, irregular: Sequence[str]) -> StagedRows:
+def cast_and_rank(run: Run, plan: Plan, rows: RowsToStage, *, irregular: Sequence[str]) -> StagedRows:
     """Put the rows into a work table, cast and ranked.
 
     The SQL for every spelling of a number or date is long, and slow to plan. So a column gets the fast cast until
@@ -102,12 +103,12 @@ def _cast_and_rank(run: Run, plan: Plan, rows: RowsToStage, *, irregular: Sequen
     table = rules.attempt(lambda: db.work("staged", ranked))
     if isinstance(table, DatabaseError):
         if plan.silver.rules:
-            unchecked = _cast_and_rank(run, rules.without_rules(plan), rows, irregular=irregular)
+            unchecked = cast_and_rank(run, rules.without_rules(plan), rows, irregular=irregular)
             rules.check_each(db, plan, unchecked.table)
         raise table
     counts = count.count_staged(db, plan, table, fast=fast, now=run.now())
     if counts.irregular:
-        return _cast_and_rank(run, plan, rows, irregular=[*irregular, *counts.irregular])
+        return cast_and_rank(run, plan, rows, irregular=[*irregular, *counts.irregular])
 
     if rows.few_repeats:
         repeated_keys = db.work("repeats", rank.repeated_keys(plan, table))
@@ -117,7 +118,7 @@ def _cast_and_rank(run: Run, plan: Plan, rows: RowsToStage, *, irregular: Sequen
             counts = count.count_staged(db, plan, table, fast=fast, now=run.now())
     if REPLAYED in rows.carried:
         counts = count.with_replayed(db, table, counts)
-    return StagedRows(table, counts, list(irregular))
+    return StagedRows(table, counts, list(irregular), columns=cast.without_irregular_flags(typed.columns))
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ def stage_all_of_bronze(
     )
     withdrawn = read.withdrawn_loads(run.store, plan)
     rows = RowsToStage(select=" UNION ALL ".join(selects), snapshots=delivered, withdrawn=withdrawn)
-    staged = _cast_and_rank(run, plan, rows, irregular=irregular).table
+    staged = cast_and_rank(run, plan, rows, irregular=irregular).table
     if delivered:
         return AllOfBronze(staged, delivered.with_scopes(run.db, staged), withdrawn)
     if plan.silver.is_child:

@@ -33,7 +33,7 @@ from incremental_assets.sources.files.reading.parsed import Parsed
 from incremental_assets.sources.files.reading.reader import FileReader
 from incremental_assets.sources.files.reading.spans import WHOLE
 from incremental_assets.sources.files.readings import Readings
-from incremental_assets.sources.files.rows import Origin, rejects_of, rows_of
+from incremental_assets.sources.files.rows import Origin, lacks_fields, rejects_of, rows_of
 from incremental_assets.sources.files.work import FileDetails, copy_mark
 from incremental_assets.sources.needs import Need
 from incremental_assets.state.notices import Notices
@@ -185,6 +185,10 @@ class _FolderRead:
         if schema and any(piece.parsed.marks_numbers for piece in pieces):
             schema[names.NUMBERS] = TEXT
         awaited = self._awaited(pieces, delivered=[*self._known, *schema])
+        bronze_columns = {*self._known, *schema, *awaited}
+        marks = {}
+        if any(lacks_fields(piece.parsed, headers, bronze_columns) for piece, headers in matched):
+            marks[names.NULLS] = TEXT
         amendments = self._amendments(found, pieces)
         written_at = max((piece.origin.loaded_at for piece in pieces), default=table.write_time())
 
@@ -211,9 +215,15 @@ class _FolderRead:
             key=table.key,
             result=result,
             written_at=written_at,
-            schema=schema | dict.fromkeys(awaited, TEXT),
+            schema=schema | dict.fromkeys(awaited, TEXT) | marks,
             rows=[
-                rows_of(piece.parsed, headers, piece.origin, rows_before=piece.part.rows_before)
+                rows_of(
+                    piece.parsed,
+                    headers,
+                    piece.origin,
+                    rows_before=piece.part.rows_before,
+                    bronze_columns=bronze_columns,
+                )
                 for piece, headers in matched
                 if headers
             ],

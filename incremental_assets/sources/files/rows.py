@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -26,14 +26,29 @@ class Origin:
     loaded_at: datetime
 
 
-def rows_of(parsed: Parsed, headers: Mapping[str, str], origin: Origin, *, rows_before: int) -> ArrowRows:
-    """Return a file's rows. `headers` gives the file's column for each of Bronze's."""
+def lacks_fields(parsed: Parsed, headers: Mapping[str, str], bronze_columns: Collection[str]) -> bool:
+    """Return whether any of a file's records may lack a column of Bronze, so that they need `audit__nulls`."""
+    if not parsed.rows.count:
+        return False
+    return parsed.rows.has_gaps or any(
+        name not in headers for name in bronze_columns if not name.startswith(names.AUDIT)
+    )
+
+
+def rows_of(
+    parsed: Parsed, headers: Mapping[str, str], origin: Origin, *, rows_before: int, bronze_columns: Collection[str]
+) -> ArrowRows:
+    """Return a file's rows. `headers` gives the file's column for each of the `bronze_columns` that it has."""
     columns = {**headers, names.ROW_NUMBER: names.ROW_NUMBER}
     if parsed.marks_numbers:
         columns[names.NUMBERS] = names.NUMBERS
+    marks_nulls = lacks_fields(parsed, headers, bronze_columns)
+    if marks_nulls:
+        columns[names.NULLS] = names.NULLS
 
     def batches() -> Iterator[pa.RecordBatch]:
-        renamed = (batch.select(list(columns.values())).rename_columns(list(columns)) for batch in parsed.batches())
+        given = parsed.batches(marks_nulls=marks_nulls)
+        renamed = (batch.select(list(columns.values())).rename_columns(list(columns)) for batch in given)
         return _counting_on(renamed, names.ROW_NUMBER, rows_before)
 
     constants = {

@@ -29,7 +29,7 @@ from incremental_assets.sources.files.columns import has_only_deletes
 from incremental_assets.sources.files.reading.headers import NumberedHeaders, match_headers
 from incremental_assets.sources.files.reading.parsed import Parsed
 from incremental_assets.sources.files.reading.reader import FileReader
-from incremental_assets.sources.files.rows import Origin, rejects_of, rows_of
+from incremental_assets.sources.files.rows import Origin, lacks_fields, rejects_of, rows_of
 from incremental_assets.sources.needs import Need, explain
 from incremental_assets.sources.python import calling
 from incremental_assets.sources.python.spool import Spooled, content_digest, spool
@@ -204,11 +204,6 @@ class _Delivery:
         origin = Origin(
             delivery=self._name, source_file=self._name, captured_at=captured_at, loaded_at=table.write_time()
         )
-        rows = [
-            rows_of(piece.parsed, headers, origin, rows_before=piece.rows_before)
-            for piece, headers in matched
-            if headers and piece.file.rows
-        ]
         rejects = [  # a reject's line is its position in the call
             rejects_of(piece.parsed, origin, lines_before=piece.rows_before)
             for piece in pieces
@@ -219,6 +214,15 @@ class _Delivery:
             schema[names.NUMBERS] = TEXT
         gave_dicts = self._before.gave_dicts or any(file.shape.columns is None for file in files)
         awaited = self._needs.awaited(self._known, [*self._known, *schema]) if gave_dicts else {}
+        bronze_columns = {*self._known, *schema, *awaited}
+        marks = {}
+        if any(lacks_fields(piece.parsed, headers, bronze_columns) for piece, headers in matched):
+            marks[names.NULLS] = TEXT
+        rows = [
+            rows_of(piece.parsed, headers, origin, rows_before=piece.rows_before, bronze_columns=bronze_columns)
+            for piece, headers in matched
+            if headers and piece.file.rows
+        ]
 
         rejected = sum(piece.parsed.malformed_rows for piece in pieces)
         is_new_snapshot = snapshot is not None and not repeated  # even an empty one, which says that all keys are gone
@@ -237,7 +241,7 @@ class _Delivery:
             key=table.key,
             result=result,
             written_at=origin.loaded_at,
-            schema=schema | dict.fromkeys(awaited, TEXT),
+            schema=schema | dict.fromkeys(awaited, TEXT) | marks,
             rows=rows,
             rejects=rejects,
             expects_rejects=True,

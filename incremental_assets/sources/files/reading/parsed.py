@@ -65,9 +65,10 @@ class Parsed:
         """True if rows have `audit__numbers`: between commas, the letters of each column that held a fraction."""
         return self.rows.marks_numbers
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        """Yield the rows in the file's order: `columns` as text, `audit__numbers` if marked, `audit__row_number`."""
-        return self.rows.batches(dict(zip(self.own_columns, self.positions, strict=True)), self.constants)
+    def batches(self, *, marks_nulls: bool = False) -> Iterator[pa.RecordBatch]:
+        """Yield the rows in the file's order: `columns` as text, the marks, and `audit__row_number`."""
+        positions = dict(zip(self.own_columns, self.positions, strict=True))
+        return self.rows.batches(positions, self.constants, marks_nulls=marks_nulls)
 
     def malformed_batches(self) -> Iterator[pa.RecordBatch]:
         """Yield the malformed rows: `audit__line`, `audit__text` and `audit__reason`."""

@@ -11,6 +11,8 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from incremental_assets.core import arrays, names
+from incremental_assets.sources.files.reading import absence
+from incremental_assets.sources.files.reading.absence import Mask
 from incremental_assets.sources.files.reading.limits import ITEM_BYTES, MIB, Expansion
 from incremental_assets.sources.files.reading.store import BatchStore, StoredBatch
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 HOLDS_NUL = "holds a NUL character"
+_ABSENT = "absent "  # with a position, the name under which a batch says which of its rows lack that field
 
 # Few enough that a thousand sparse columns take little memory, and that Python's garbage collector has little to scan.
 GROUP_RECORDS = 1000
@@ -77,6 +80,9 @@ class FileRows:
         self.marks_numbers = marks_numbers
         self.count = 0
         self.malformed_count = 0
+        self.has_gaps = False  # some record lacks a field that another has, or may have Debezium's unavailable value
+        self.null_objects: Mapping[str, Sequence[int]] = {}  # by name, the positions of flattened objects' nulls
+        self._is_keyed = False  # each record names its own fields
         self._store = store
         self._positions: set[int] = set()  # of all columns so far
         self._batches: list[StoredBatch] = []
@@ -124,6 +130,8 @@ class FileRows:
         records: RecordGroup,
         columns: Mapping[int, Sequence[str | None]],
         fractions: Mapping[int, Iterable[int]],
+        *,
+        absent: Mapping[int, Mask] | None = None,
     ) -> None:
         """Keep some records as rows, and reject those that a warehouse could not store.
 
@@ -131,13 +139,14 @@ class FileRows:
             records: The records, for the line and text of those that are rejected.
             columns: By position, a text for each record. A position that is left out is NULL.
             fractions: By position, the indexes of the records that held a number with a decimal point there.
+            absent: As for `add_arrays`.
         """
         marks = [""] * len(records.lines)
         for position, indexes in fractions.items():
             for index in indexes:
                 marks[index] += f"{position} "
         try:
-            self._add_storable(columns, marks)
+            self._add_storable(columns, marks, absent)
         except ValueError:
             kept = []
             for index, (line, text) in enumerate(zip(records.lines, records.texts, strict=True)):
@@ -147,31 +156,49 @@ class FileRows:
                 else:
                     kept.append(index)
             storable = {position: [texts[index] for index in kept] for position, texts in columns.items()}
-            self._add_storable(storable, [marks[index] for index in kept])
+            if absent:
+                absent = {position: mask[kept] for position, mask in absent.items()}
+            self._add_storable(storable, [marks[index] for index in kept], absent)
 
-    def _add_storable(self, columns: Mapping[int, Sequence[str | None]], marks: Sequence[str]) -> None:
+    def _add_storable(
+        self, columns: Mapping[int, Sequence[str | None]], marks: Sequence[str], absent: Mapping[int, Mask] | None
+    ) -> None:
         if not marks:
             return
         values = {position: arrays.text_array(texts, self.max_field_bytes) for position, texts in columns.items()}
         mark_array = arrays.text_array(marks) if self.marks_numbers else None
-        self.add_arrays(values, self.next_numbers(len(marks)), mark_array)
+        self.add_arrays(values, self.next_numbers(len(marks)), mark_array, absent=absent)
 
     def next_numbers(self, count: int) -> pa.Array:
         """Return the row numbers of the next rows, for a format in which malformed rows take no number."""
         return arrays.integer_array(range(self.count + 1, self.count + 1 + count))
 
-    def add_arrays(self, values: Mapping[int, pa.Array], row_numbers: pa.Array, marks: pa.Array | None = None) -> None:
+    def add_arrays(
+        self,
+        values: Mapping[int, pa.Array],
+        row_numbers: pa.Array,
+        marks: pa.Array | None = None,
+        *,
+        absent: Mapping[int, Mask] | None = None,
+    ) -> None:
         """Keep rows that a warehouse can store.
 
         Args:
             values: Arrays of text, by position.
             row_numbers: Each row's `audit__row_number`.
             marks: For each row, the positions that held a number with a decimal point, with blanks between them.
+            absent: Only for records that name their fields: by position, the rows that lack one. All the rows lack
+                a position that `values` leaves out.
         """
         if len(row_numbers) == 0:
             return
+        self._is_keyed = absent is not None
+        has_other_keys = self._is_keyed and self.count > 0 and values.keys() != self._positions
+        if not self.has_gaps:
+            self.has_gaps = bool(absent) or has_other_keys or any(map(absence.may_hold_unavailable, values.values()))
         self._count_expansion(values, len(row_numbers))
         columns = {str(position): array for position, array in values.items()}
+        columns |= {f"{_ABSENT}{position}": absence.pack(mask) for position, mask in (absent or {}).items()}
         columns[names.ROW_NUMBER] = row_numbers
         if self.marks_numbers:
             columns[names.NUMBERS] = marks
@@ -187,7 +214,7 @@ class FileRows:
         self.expansion.add_rows(text_bytes + cells - cells_before)
 
     def batches(
-        self, positions: Mapping[str, Sequence[int]], constants: Mapping[str, str | None]
+        self, positions: Mapping[str, Sequence[int]], constants: Mapping[str, str | None], *, marks_nulls: bool = False
     ) -> Iterator[pa.RecordBatch]:
         """Yield the rows under their names. Each column has the value at one of its `positions`, or is a constant."""
         for batch in map(self._store.get, self._batches):
@@ -200,8 +227,24 @@ class FileRows:
                 columns[name] = arrays.repeated_text(value, batch.num_rows)
             if self.marks_numbers:
                 columns[names.NUMBERS] = _named_marks(stored[names.NUMBERS], positions)
+            if marks_nulls:
+                nulls = {name: [absence.given_as_null(columns[name], None)] for name in (*positions, *constants)}
+                if self._is_keyed:
+                    nulls |= self._keys_given_as_null(stored, positions)
+                columns[names.NULLS] = absence.marks(nulls, batch.num_rows)
             columns[names.ROW_NUMBER] = stored[names.ROW_NUMBER]
             yield arrays.record_batch(columns)
+
+    def _keys_given_as_null(
+        self, stored: Mapping[str, pa.Array], positions: Mapping[str, Sequence[int]]
+    ) -> dict[str, list[Mask]]:
+        """Return, for each key of each column, which rows of a stored batch have that key without a value."""
+        nulls: dict[str, list[Mask]] = {}
+        for name, own_positions in (*positions.items(), *self.null_objects.items()):
+            keys = [key for key in map(str, own_positions) if key in stored]
+            masks = [absence.given_as_null(stored[key], stored.get(_ABSENT + key)) for key in keys]
+            nulls.setdefault(name, []).extend(masks)
+        return nulls
 
     def malformed_batches(self) -> Iterator[pa.RecordBatch]:
         """Yield the malformed rows: the line, the text and the reason of each."""

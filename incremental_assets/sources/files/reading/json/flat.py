@@ -8,17 +8,26 @@ from __future__ import annotations
 
 from functools import lru_cache
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from incremental_assets.sources.files.reading.absence import Mask
+
 _ABSENT = msgspec.Raw(b"")
 
 
-def columns(text: str, keys: tuple[str, ...]) -> list[pa.Array] | None:
+class Column(NamedTuple):
+    """One key's values."""
+
+    texts: pa.Array
+    absent: Mask | None  # the lines that lack the key, if any do
+
+
+def columns(text: str, keys: tuple[str, ...]) -> list[Column] | None:
     """Return a column of texts for each key, from lines that each end with LF, or None unless all of them are flat."""
     import numpy as np
 
@@ -54,7 +63,7 @@ def _decoder(keys: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(msgspec.defstruct("Line", fields, rename=names, forbid_unknown_fields=True, gc=False))
 
 
-def _column(written: bytes) -> tuple[pa.Array, int]:
+def _column(written: bytes) -> tuple[Column, int]:
     """Return one key's values, which are `written` between NULs, and how many quotes they and their keys had."""
     import numpy as np
     import pyarrow as pa
@@ -71,4 +80,5 @@ def _column(written: bytes) -> tuple[pa.Array, int]:
     validity = np.packbits(has_value, bitorder="little")
     buffers = [pa.py_buffer(buffer) for buffer in (validity, offsets, written.translate(None, b'"\0'))]
     quotes = 2 * (np.count_nonzero(is_present) + np.count_nonzero(is_string))
-    return pa.Array.from_buffers(pa.string(), len(lengths), buffers), int(quotes)
+    texts = pa.Array.from_buffers(pa.string(), len(lengths), buffers)
+    return Column(texts, None if is_present.all() else ~is_present), int(quotes)

@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 from incremental_assets.core import names
 from incremental_assets.declaration.files import Files
+from incremental_assets.sources.files.reading.absence import Mask
 from incremental_assets.sources.files.reading.encodings import Block, TextFile
 from incremental_assets.sources.files.reading.json import flat, records
 from incremental_assets.sources.files.reading.json.values import (
@@ -46,6 +47,8 @@ def read(file: TextFile, span: Span, rows: FileRows, *, settings: Files, declare
         raise Unreadable(f"its JSON is nested more than {MAX_DEPTH} deep, which is the limit.") from None
 
     positions = table.keys.columns(flattened=settings.flatten)
+    if settings.flatten:
+        rows.null_objects = table.keys.null_objects()
     if span == WHOLE and not positions and rows.mostly_malformed:
         if not settings.records:
             raise Unreadable("none of its records is a JSON object. Deliver one object per row, or set `format`.")
@@ -68,7 +71,9 @@ class _Table:
         """Keep or reject the records in a block of JSON Lines."""
         columns = flat.columns(block.text, self.keys.distinct) if self._may_be_flat(block) else None
         if columns:
-            self._rows.add_arrays(dict(enumerate(columns)), self._rows.next_numbers(len(columns[0])))
+            values = {position: column.texts for position, column in enumerate(columns)}
+            absent = {position: column.absent for position, column in enumerate(columns) if column.absent is not None}
+            self._rows.add_arrays(values, self._rows.next_numbers(len(values[0])), absent=absent)
             return
         for group in records.line_records(block, path=self._settings.records):
             self.add(group)
@@ -95,7 +100,7 @@ class _Table:
             columns[position] = as_texts(values, sort_keys=True)
             if self._rows.marks_numbers and Number in set(map(type, values)):
                 fractions[position] = [index for index, value in enumerate(values) if _is_fraction(value)]
-        self._rows.add_texts(group, columns, fractions)
+        self._rows.add_texts(group, columns, fractions, absent=self.keys.absent(group.values, columns))
         self._rows.store_rejects()
 
     def _only_objects(self, group: RecordGroup) -> RecordGroup:
@@ -163,6 +168,24 @@ class _Keys:
                 self._with_value.add(key)
             columns[self._positions[key]] = values
         return columns
+
+    def absent(self, objects: Sequence[Row], positions: Collection[int]) -> dict[int, Mask]:
+        """Return, for the keys at some positions that not all of the objects have, which objects lack them."""
+        import numpy as np
+
+        if sum(map(len, objects)) == len(positions) * len(objects):
+            return {}
+        keys = list(self._positions)
+        masks = {position: np.array([keys[position] not in row for row in objects]) for position in positions}
+        return {position: mask for position, mask in masks.items() if mask.any()}
+
+    def null_objects(self) -> dict[str, list[int]]:
+        """Return, by name, the positions of the keys that have no column since they are flattened unless null."""
+        found: dict[str, list[int]] = {}
+        for key, name in self._folded.items():
+            if self._is_absent_object(key):
+                found.setdefault(name, []).append(self._positions[key])
+        return found
 
     def _number_new_keys(self, objects: Sequence[Row]) -> None:
         for key in chain.from_iterable(objects):
