@@ -115,3 +115,18 @@ def test_a_reload_has_no_place_in_an_order_of_columns(site):
     declare(site, order_by="v")
     with pytest.raises(DeclarationError, match="no `order_by`"):
         site.run()
+
+
+@only_duckdb
+@pytest.mark.exhaustive
+def test_a_patch_keeps_nothing_from_before_a_reload(site):
+    declare(site, when_absent="keep", max_delete_ratio=1)
+    site.silver["columns"]["v"] = {"type": "text", "optional": True}
+    first_days(site)
+    site.run()
+    reload(site)
+    site.run()
+    (site.landing / "20260107.csv").write_text("op,id\nI,4\nU,1\n")
+    for mode in ({}, {"mode": "rebuild"}):
+        site.run(**mode)
+        assert site.rows("id", "v") == sorted([*RELOADED, (4, None)])
