@@ -1,6 +1,7 @@
 """The declaration of a Silver table."""
 
 import re
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
@@ -225,6 +226,15 @@ class Silver(TableOptions):
     def sources(self) -> tuple[str, ...]:
         """The names of the Bronze tables that are merged."""
         return (self.source,) if isinstance(self.source, str) else tuple(dict.fromkeys(self.source))
+
+    def is_keyed_by(self, columns: Collection[str]) -> bool:
+        """Return whether the key is taken from all of these columns of its source."""
+        taken = set()
+        for name in self.key:
+            column = self.columns.get(name)
+            source_names = column.source_column if column and column.source_column else (name,)
+            taken.add(names.find(source_names[0], map(names.fold, columns)))
+        return taken >= set(map(names.fold, columns))
 
     @property
     def follows_columns(self) -> bool:

@@ -15,13 +15,12 @@ def of(session: Session, silver: TableKey, previews: Mapping[TableKey, Preview] 
     """Return a Silver's sources, each with the rows that a dry run would have given it."""
     declaration = session.declaration
     previews = previews or {}
-    follows_columns = declaration.silver[silver.name].follows_columns
     upstreams = []
     for key in declaration.upstream(silver):
         source = source_of(declaration, key.name)
         table = session.table(key)
         layout = None
-        if follows_columns and source.traits.mirrors_a_table:
+        if source.traits.mirrors_a_table:
             layout = source.layout(session.store.state(table))
         upstreams.append(Upstream(source, table, preview=previews.get(key), layout=layout))
     return upstreams

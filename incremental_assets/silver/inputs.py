@@ -32,7 +32,7 @@ class Upstream:
     source: Source
     table: Table
     preview: Preview | None = None  # in a dry run, the rows that the table would have been given
-    layout: Layout | None = None  # of the source's own table, if Silver is to follow that
+    layout: Layout | None = None  # of the source's own table, if it has one
 
     @property
     def name(self) -> str:

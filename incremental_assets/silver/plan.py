@@ -202,10 +202,22 @@ class Plan:
         """Whether the versions of one key can be in different scopes of snapshots."""
         return bool(self.silver.key) and not set(self.snapshot_scope) <= set(self.key)
 
+    @cached_property
+    def order_by(self) -> tuple[str, ...]:
+        """The declared columns that order a key's versions.
+
+        A table that follows one source's rows and deletes needs none: its newest capture is what the source has.
+        """
+        source_key = self.snapshot_source.source.bronze.source.delete_key()
+        if not source_key or self.several or self.silver.sql:
+            return self.silver.order_by
+        has_same_key = len(self.silver.key) == len(source_key) and self.silver.is_keyed_by(source_key)
+        return () if has_same_key else self.silver.order_by
+
     @property
     def order(self) -> Schema:
         """The columns that order a key's versions and that Silver keeps."""
-        return {name: self.schema[name] for name in self.silver.order_by} | dict.fromkeys(TIMESTAMPS, TIMESTAMP)
+        return {name: self.schema[name] for name in self.order_by} | dict.fromkeys(TIMESTAMPS, TIMESTAMP)
 
     @property
     def version(self) -> Schema:
@@ -265,7 +277,7 @@ class Plan:
         """Return `select_input` of every input, as one SELECT."""
         return " UNION ALL ".join(self.select_input(each, clauses, extra) for each in self.inputs)
 
-    def value(self, name: str, alias: str = "") -> str:
+    def value(self, name: str) -> str:
         """Return SQL for the delivered value of one of Silver's columns, in a work table."""
         if name in RECORD_KEY and self.keyed_by_source:
             return self.dialect.quote(self.raw(name))
@@ -274,7 +286,7 @@ class Plan:
         if name == RECORD_NUMBER:
             return self.dialect.quote(names.ROW_NUMBER)
         cast = self.casts[name]
-        values = [self._field_value(source, cast, alias) for source in self.sources[name]]
+        values = [self._field_value(source, cast) for source in self.sources[name]]
         if not values:
             return self.dialect.cast("NULL", cast.source)
         if len(values) == 1:
@@ -309,10 +321,10 @@ class Plan:
         """Return the delivered value and the cast of some of Silver's columns, as `casts.apply` takes them."""
         return {name: (self.value(name), self.casts[name]) for name in columns}
 
-    def _field_value(self, name: str, cast: Cast, alias: str) -> str:
+    def _field_value(self, name: str, cast: Cast) -> str:
         dialect = self.dialect
         field_type = read_type(name, self.fields[name])
-        value = dialect.listed([self.raw(name)], alias)
+        value = dialect.quote(self.raw(name))
         if field_type.large and cast.target.kind not in ("text", "binary"):  # a whole LOB would fail the statement
             value = f"SUBSTR({value}, 1, {LONGEST_SPELLING})"
         value = dialect.convert(value, field_type, cast.source)
@@ -325,7 +337,7 @@ class Plan:
         if names.NUMBERS not in self.fields:
             return value
         marks = [f"%,{names.letters(column)},%" for column in self._bronze_columns.get(name) or [name]]
-        numbers = dialect.listed([names.NUMBERS], alias)
+        numbers = dialect.quote(names.NUMBERS)
         was_number = " OR ".join(f"{numbers} LIKE {dialect.literal(mark)}" for mark in marks)
         return f"CASE WHEN {was_number} THEN {with_comma} ELSE {value} END"
 
@@ -469,7 +481,7 @@ def resolve(
 
 def _retired_columns(silver: Silver, columns: Collection[str], inputs: Sequence[Input]) -> list[str]:
     """Return the columns that Silver has only because Bronze does, and that none of its sources has any longer."""
-    if not any(each.bronze.layout for each in inputs):
+    if not (silver.follows_columns and any(each.bronze.layout for each in inputs)):
         return []
     present = {*silver.key, *silver.order_by, silver.clock}
     for each in inputs:

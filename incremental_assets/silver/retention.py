@@ -20,6 +20,7 @@ from incremental_assets.silver.inputs import Upstream, find_inputs
 from incremental_assets.silver.plan import Plan, resolve
 from incremental_assets.silver.rejects.new import outranking_rows
 from incremental_assets.silver.state import Signature, SilverDetails, signature_of
+from incremental_assets.silver.steps import survivors
 from incremental_assets.silver.steps.delivered import DeliveredSnapshots
 from incremental_assets.silver.steps.parents import PARENTS, ParentRecords
 from incremental_assets.silver.steps.stage import AllOfBronze, stage_all_of_bronze
@@ -71,6 +72,8 @@ def needed_rows(
         relations.append(_rows_for_patches(plan, bronze.staged))
     if silver.rules:  # one that reads the time or another table may judge a row otherwise than it did
         relations.append(_rows_in_silver(db, plan, bronze.staged))
+    if survivors.may_give_way(plan):
+        relations.append(survivors.newest_of_each_source(plan, bronze.staged))
     suffixes = []
     if isinstance(bronze.snapshots, ParentRecords):
         relations.append(bronze.snapshots.deciding)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.engines import Warehouse
@@ -92,7 +93,7 @@ def compare(run: Run, plan: Plan, details: SilverDetails, *, new: Signature) -> 
         if name in old_types
         and not (new_type.holds(old_types[name]) and can_take(plan.dialect, fields[name], new_type))
     ]
-    recast = _recast_columns(old, new)
+    recast = list(dict.fromkeys([*_recast_columns(old, new), *_read_from(plan, new.retyped_in_bronze(old))]))
     redefined = _redefined_parts(old.identity, new.identity)
     key_is_recast = not set(recast).isdisjoint(plan.key)
     if key_is_recast and not redefined and not retyped and _gives_other_keys(run.db, plan, old=old, new=new):
@@ -187,6 +188,14 @@ def _recast_columns(old: Signature, new: Signature) -> list[str]:
         if old.casts[name] != new.casts[name] or other_fields or other_policy or other_trim:
             recast.append(name)
     return recast
+
+
+def _read_from(plan: Plan, bronze_columns: list[str]) -> list[str]:
+    """Return Silver's columns that are made of any of some of Bronze's."""
+    if not bronze_columns:
+        return []
+    lineage = plan.lineage()
+    return [name for name in lineage if any(names.find(source, bronze_columns) for source in lineage[name])]
 
 
 def _gives_other_keys(db: Warehouse, plan: Plan, *, old: Signature, new: Signature) -> bool:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 from datetime import datetime
 from typing import Any
 
@@ -20,6 +21,8 @@ from incremental_assets.silver.plan import Plan
 from incremental_assets.sql.casts import Cast
 from incremental_assets.sql.dialect import Dialect, Fields
 from incremental_assets.state.model import Details
+
+_TypeParts = tuple[Any, int | None, int, bool, str]  # the fields of a Type
 
 
 class Definition(Details):
@@ -43,7 +46,8 @@ class Signature(Details):
 
     declared: str  # `declaration_digest`
     identity: Definition
-    columns: dict[str, tuple[Any, int | None, int, bool, str]]  # the fields of each Type
+    columns: dict[str, _TypeParts]
+    bronze_columns: dict[str, dict[str, _TypeParts]] = {}  # of each Bronze that follows its source's types, by name
     hashed: list[str]
     changes: bool
     skipped: list[str]
@@ -59,6 +63,14 @@ class Signature(Details):
     def types(self) -> Schema:
         """The declared columns."""
         return {name: Type(*parts) for name, parts in self.columns.items()}
+
+    def retyped_in_bronze(self, before: Signature) -> list[str]:
+        """Return Bronze's columns whose stored values have been cast to another type since an earlier signature."""
+        retyped = []
+        for bronze, columns in self.bronze_columns.items():
+            old = before.bronze_columns.get(bronze, {})
+            retyped += [name for name in columns if name in old and not Type(*columns[name]).holds(Type(*old[name]))]
+        return retyped
 
     def rejects_by(self, rule: str) -> bool:
         """Return whether the table has a rule of this name that keeps rows out."""
@@ -80,7 +92,7 @@ class LastPlan(Details):
     lineage: dict[str, list[str]] = {}
     lineage_by_source: dict[str, dict[str, list[str]]] = {}  # only of a table with several sources
     merged_until: datetime | None = None  # the time up to which the rows of every input have been merged
-    layouts: dict[str, str | None] = {}  # the `Layout.mark` of each source whose columns the table follows
+    layouts: dict[str, str | None] = {}  # the `Layout.mark` of each source that has one
 
 
 class SilverDetails(Details):
@@ -118,9 +130,11 @@ def signature_of(plan: Plan) -> Signature:
     return Signature(
         declared=declaration_digest(silver),
         identity=_definition_of(plan),
-        columns={
-            name: (target.kind, target.precision, target.scale, target.large, target.native)
-            for name, target in plan.shown.items()
+        columns={name: astuple(target) for name, target in plan.shown.items()},
+        bronze_columns={
+            each.name: {name: astuple(field.type) for name, field in each.bronze_fields.items()}
+            for each in plan.inputs
+            if each.bronze.layout
         },
         hashed=list(plan.hashed),
         changes=silver.changes,

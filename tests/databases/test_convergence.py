@@ -139,3 +139,34 @@ def test_an_ordinary_run_with_only_select_scans_no_source_table(replica, cursor)
     last_compared(replica, days=1)
     replica.sync()
     assert scans()[0] > scanned
+
+
+@sources("postgres", slow=["postgres>postgres"])
+@pytest.mark.parametrize("history", [False, True])
+def test_a_copy_follows_its_source_where_order_by_falls(replica, history):
+    replica.copy("id int, v text, at date", *(f"{key}, 'a', '2025-01-05'" for key in (1, 2, 3)))
+    replica.silver.update(order_by="at", history=history)
+    replica.sync()
+    replica.change("UPDATE t SET v = 'b', at = at - 1 WHERE id < 3")
+    assert replica.sync() == {"updated": 2}
+    replica.change("DELETE FROM t WHERE id = 1")
+    assert replica.sync() == {"deleted": 1}
+    replica.add("1, 'restored', '2025-01-01'")
+    assert replica.sync() == {"inserted": 1}
+    rebuilt = replica.run(mode="rebuild")
+    assert (rebuilt.affected_rows, rebuilt.added_versions, rebuilt.invalid_history_keys) == (0, 0, 0)
+
+
+@sources("postgres")
+def test_a_row_of_another_source_outlives_a_delete_and_a_purge_however_its_key_is_spelled(replica):
+    replica.copy("id int, v text", "2, 'b'", "3, 'c'")
+    replica.config["bronze"]["archive"] = {"files": {"path": "landing"}, "retention": 0}
+    replica.silver.update(source=["t", "archive"], columns={"id": "bigint", "v": "text"})
+    replica.load("id,v", "001,archived")
+    replica.add("1, 'live'")
+    replica.sync()
+    replica.pipeline.purge()
+    replica.change("DELETE FROM t WHERE id = 1")
+    assert replica.sync() == {"updated": 1}
+    replica.pipeline.purge()
+    assert (replica.run(mode="rebuild").affected_rows, replica.rows()[0]) == (0, (1, "archived"))

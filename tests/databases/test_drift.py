@@ -177,3 +177,32 @@ def test_a_zero_date_in_a_key_is_copied_and_deleted(replica):
     replica.change("DELETE FROM t WHERE id < '2000-01-01'")
     merged = replica.run()
     assert (merged.deleted_rows, merged.open_rejects, replica.loaded.open_rejects) == (1, 0, 0)
+
+
+@sources("postgres")
+def test_a_silver_that_keeps_its_own_types_takes_the_values_of_the_new_one(replica):
+    replica.copy("id text, v text", "'007', '01'", "'008', '02'", "'009', '03'")
+    replica.silver["columns"] = {"id": "text", "v": "text"}
+    replica.sync()
+    replica.change("ALTER TABLE t ALTER v TYPE int USING v::int")
+    replica.sync()
+    assert replica.rows() == [("007", "1"), ("008", "2"), ("009", "3")]
+    replica.change("ALTER TABLE t ALTER id TYPE int USING id::int", "DELETE FROM t WHERE id = 8")
+    replica.sync()
+    assert replica.rows() == [("7", "1"), ("9", "3")]
+
+
+@sources("postgres")
+def test_neither_a_report_nor_a_backfill_nor_an_archived_row_loses_values_to_a_new_type(replica):
+    replica.copy("id int, v text, at timestamp", "1, 'ja', '2025-01-01'", "2, 'ja', '2025-02-01'", cursor="at")
+    replica.sync()
+    replica.change("ALTER TABLE t ALTER v TYPE int USING length(v)")
+    assert replica.reconcile(repair=False).different_keys == 2
+    assert replica.rows("v", table="bronze/t") == [("ja",), ("ja",)]
+    replica.sync(mode="backfill", since="2025-02-01")
+    assert replica.rows("v") == [(2,), (2,)]
+
+    replica.database["reconcile"] = {"deletes": False}
+    replica.change("DELETE FROM t WHERE id = 1", "ALTER TABLE t ALTER v TYPE date USING DATE '2025-01-01' + v")
+    replica.sync()
+    assert replica.rows("id", "v") == [(1, "2"), (2, "2025-01-03")]

@@ -68,6 +68,12 @@ def test_a_cursor_loads_equal_rows_once_each(replica, column, stamp):
     last_compared(replica, days=1)
     assert (replica.sync(), replica.rows("v")) == ({"deleted": 1}, [("a",)] * 3)
 
+    replica.database["reconcile"] = {"deletes": False}
+    replica.change("ALTER TABLE t ADD n int")
+    replica.fails(DeclarationError, "columns have changed.*`columns`")
+    replica.database["columns"] = ["v"]
+    assert replica.sync() == {}
+
 
 @sources("postgres", slow=["postgres>postgres"])
 def test_a_rejected_row_is_open_until_it_is_gone(replica):

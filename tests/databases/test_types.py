@@ -161,7 +161,6 @@ def test_a_reject_is_kept_once_and_is_open_until_it_is_mended(replica, cursor):
         return replica.loaded.rejected_rows, replica.loaded.open_rejects, replica.rows("n")[0][0]
 
     replica.copy("id int, version int, n numeric(9,2)", "1, 1, 1", cursor=cursor)
-    replica.database["column_types"] = {"n": "decimal(9,2)"}  # so that it is not widened
     replica.sync()
     assert step(", n = 'NaN'", dry_run=True) == step("") == (1, 1, 1)
     (reject,) = replica.loaded.sample_open_rejects

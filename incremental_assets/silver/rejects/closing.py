@@ -91,7 +91,7 @@ def judge(db: Warehouse, plan: Plan, rejects: str, *, evidence: Evidence, irregu
     """Find which of a SELECT of `candidates` are open. The `irregular` columns need the whole cast."""
     dialect = plan.dialect
     kept = [*ADDED_COLUMNS, *TIMESTAMPS, *plan.position, IS_NEW]
-    key_and_order = plan.values_to_cast([*plan.key_and_scope, *plan.silver.order_by])
+    key_and_order = plan.values_to_cast([*plan.key_and_scope, *plan.order_by])
     if _has_patches(plan):
         rejects = f"SELECT r.*, {absence.lacks(plan)} AS {dialect.quote(absence.LACKS)} FROM ({rejects}) r"
         kept.append(absence.LACKS)
@@ -194,7 +194,7 @@ def _good_versions(plan: Plan, rejects: Table, evidence: Evidence) -> list[str]:
     versions = []
     if evidence.staged and not _has_patches(plan):
         versions.append(f"SELECT * FROM {evidence.staged} s WHERE {dialect.quote(RANK)} = 1")
-        if plan.silver.order_by:
+        if plan.order_by:
             versions.append(_last_delivered(plan, rejects, evidence.staged))
     no_position = [f"{dialect.cast('NULL', plan.delivered[name])} AS {dialect.quote(name)}" for name in plan.position]
     versions += [f"SELECT {', '.join(['t.*', *no_position])} FROM ({rows}) t" for rows in evidence.stored_versions]
@@ -224,14 +224,14 @@ def _outdated(plan: Plan, rejects: Table, versions: str) -> str:
     blamed = f"', ' || c.{quote(FAULT)} || ','"
     has_order = " AND ".join(
         f"c.{quote(name)} IS NOT NULL AND {blamed} NOT LIKE {dialect.literal(f'%, {name},%')}"
-        for name in plan.silver.order_by
+        for name in plan.order_by
     )
     cases = []
     for name, column_type in plan.order.items():
         good = f"g.{quote(name)}"
         bad = f"c.{quote(name)}"
         decides = dialect.differs(good, bad, column_type)
-        if name in plan.silver.order_by:
+        if name in plan.order_by:
             decides += f" AND {has_order}"
         is_newer = f"{dialect.ordered(good, column_type)} > {dialect.ordered(bad, column_type)}"
         cases.append(f"WHEN {decides} THEN {flag(is_newer)}")

@@ -214,7 +214,7 @@ class Decision:
         is_stale = "1 = 0" if self.scope.rebuild else is_behind
         if self.scope.reads is Reads.REJECTS and self.current:
             # The later row that a replayed one lost to may be gone from Bronze, where the ranking would have met it.
-            tied = f" AND {self._age('t')} = 0" if plan.silver.order_by else ""
+            tied = f" AND {self._age('t')} = 0" if plan.order_by else ""
             is_stale += f" OR (w.{quote(OUTRANKED)} = 1{tied})"
         is_settled = "1 = 0"
         if self.snapshots:

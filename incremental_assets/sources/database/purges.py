@@ -75,7 +75,7 @@ def _was_purged(context: ReadContext, bronze: BronzeTable) -> bool:
 
 def _key_in_silver(silver: Silver, fields: Fields, extract: Extract) -> dict[str, str] | None:
     """Return Bronze's key as SQL on a Silver table, if that keeps it with the same values."""
-    if silver.sql or silver.order_by:  # the marker of a lost row has only its key, and would lose by `order_by`
+    if silver.sql:
         return None
     dialect = extract.db.dialect
     found = {}

@@ -5,20 +5,19 @@ A load ends with a comparison whenever `causes` says that one is due. The job `r
 
 from contextlib import closing
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
-from incremental_assets.bronze.batch import Batch, SelectRows, TableBatch
+from incremental_assets.bronze.batch import Batch, TableBatch
 from incremental_assets.bronze.table import BronzeTable
-from incremental_assets.core import names
 from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError, IncrementalError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import ReconcileResult
 from incremental_assets.core.types import INTEGER
-from incremental_assets.declaration import Silver
 from incremental_assets.sources.base import Batches, ReadContext
 from incremental_assets.sources.database import causes
 from incremental_assets.sources.database.extract import Extract
-from incremental_assets.sources.database.invalid_rows import RejectChanges, reject_changes
+from incremental_assets.sources.database.invalid_rows import reject_changes
 from incremental_assets.sources.database.state import DatabaseDetails, capture_time, checkpoint
 from incremental_assets.sources.database.strategy import Strategy
 from incremental_assets.sources.database.table_diff import ROWS, TableDiff, commit_and_hold, read_diff
@@ -26,6 +25,7 @@ from incremental_assets.sources.database.transfer import Sent
 from incremental_assets.sources.database.versions import Versions
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, readable, same_key
+from incremental_assets.sql.script import Script
 
 _SAMPLES = 10
 _FINDING = "audit__finding"
@@ -35,8 +35,10 @@ _WANTED = "audit__wanted"  # `start` lets the row in
 
 def load(context: ReadContext, key: TableKey, strategy: Strategy) -> Batches:
     """Yield a cursor's batches, and then a comparison's if one is due. Each has the result of a load."""
-    # A first load reads the whole source, and a backfill only its range.
-    may_compare = context.table(key).fields is not None and context.options.mode != "backfill"
+    table = context.table(key)
+    # A first load reads the whole source, and a backfill only its range. But a new type can blank values outside that.
+    is_backfill = context.options.mode == "backfill" and not table.retyped(strategy.extract.schema)
+    may_compare = table.fields is not None and not is_backfill
     reason = None
     with closing(strategy.read(context, key)) as batches:
         for batch in batches:
@@ -80,7 +82,9 @@ def compare(context: ReadContext, key: TableKey, strategy: Strategy) -> Batches:
     if table.fields is None:
         raise DeclarationError(f"{table.name.label} has not been loaded yet. Run incremental_load first.")
     causes.check_same_database(extract, table)
-    pending = strategy.pending_rows(table.state, capture_time(extract, table.state))
+    pending = "1 = 0"  # without a key, a changed row's delete must come together with its insert
+    if extract.own_key:
+        pending = strategy.pending_rows(table.state, capture_time(extract, table.state))
     yield from _compare(context, key, strategy, repair=repair, pending=pending)
 
 
@@ -90,73 +94,76 @@ def _compare(context: ReadContext, key: TableKey, strategy: Strategy, *, repair:
     If its deletes are held, the other corrections are committed first.
     """
     extract = strategy.extract
-    db = context.db
     table = context.table(key)
     versions = Versions(extract, table, context.needs[key])
     strategy.check_cursors()
     captured_at = capture_time(extract, table.state)
-    written_at = table.write_time()
-
     flags = {_PENDING: Sent(flag(pending), INTEGER), _WANTED: Sent(flag(strategy.wanted_rows()), INTEGER)}
     diff = read_diff(context, extract, versions, flags=flags)
     assert diff
     judged = _judge(diff)
-    finding = db.dialect.quote(_FINDING)
-    keys = {name: f"{judged} WHERE {finding} = '{name}'" for name in ("missing", "different", "pending")}
+    found = _findings(diff, judged)
+    if repair:
+        yield from _repair(diff, judged, found, captured_at=captured_at)
+        return
+
+    # Bronze and what is known of the source's columns stay as they are, so the next load still has its cause.
+    written_at = table.write_time()
+    checksums = Script() if versions.changes_types else diff.cache_script(None, written_at)
+    given = TableBatch(key=key, result=found, written_at=written_at, companions=checksums)
+    details = DatabaseDetails(source_rows=found.source_rows, fingerprint=None)
+    yield from commit_and_hold(Batch([given], details), diff.untraceable)
+
+
+def _findings(diff: TableDiff, judged: Table) -> ReconcileResult:
+    """Return the result of a comparison that repairs nothing."""
+    db = diff.extract.db
+    state = diff.versions.table.state
+    keys = {name: f"{judged} WHERE {db.dialect.quote(_FINDING)} = '{name}'" for name in ("missing", "different")}
     keys["vanished"] = str(diff.vanished)
     counts = {name: db.count(relation) for name, relation in keys.items()}
     invalid_keys = db.count(f"({diff.staged.invalid}) u") if diff.staged.invalid else 0
-
-    corrections = None
-    rows: list[SelectRows] = []
-    rejects = RejectChanges()
-    unrepaired = counts["missing"] + counts["different"] + counts["vanished"]
-    hold: IncrementalError | None = diff.untraceable
-    progress: dict[str, Any] = {"source_rows": diff.total.rows}
-    if context.options.mode == "reconcile":  # a load has just stored the one that holds
-        progress["fingerprint"] = None
-    if repair:
-        corrections = f"SELECT * FROM {judged} WHERE {finding} IN ('missing', 'different')"
-        rows.append(versions.rows(corrections, captured_at, written_at))
-        unrepaired = counts["vanished"]
-        if counts["vanished"] and extract.settings.delete_key():
-            try:
-                _check_deletes_are_meant(context, extract, table, gone=counts["vanished"])
-                rows += diff.deletes(captured_at, written_at, max_ratio=extract.settings.reconcile.max_delete_ratio)
-                unrepaired = 0
-            except ConfirmationNeeded as stop:
-                hold = stop
-        rejects = reject_changes(extract, table, diff.staged, written_at=written_at, complete=True)
-        progress |= {
-            "has_invalid_rows": invalid_keys > 0,
-            "cleared_columns": versions.lost_columns,
-            "compared_at": context.now(),
-            "comparison_cause": None,
-        }
-        if not hold:
-            progress["asks_before_deleting"] = False
-    else:
-        progress["comparison_cause"] = causes.find_cause(extract, versions)
-    if hold:
-        progress["comparison_cause"] = causes.HELD
-
-    sampled = [name for name in keys if counts[name] and name != "pending"]
-    result = ReconcileResult(
+    return ReconcileResult(
         status="",
-        watermark=table.state.watermark,
-        compared_at=progress.get("compared_at", table.state.load(DatabaseDetails).compared_at),
-        rejected_rows=rejects.added_rows,
+        watermark=state.watermark,
+        compared_at=state.load(DatabaseDetails).compared_at,
         source_rows=diff.total.rows,
         missing_keys=counts["missing"],
         different_keys=counts["different"] + invalid_keys,
         vanished_keys=counts["vanished"],
-        pending_keys=counts["pending"],
-        unrepaired_keys=unrepaired + invalid_keys,
-        sample_keys={name: _sample_keys(extract, keys[name]) for name in sampled},
+        pending_keys=db.count(f"{judged} WHERE {db.dialect.quote(_FINDING)} = 'pending'"),
+        unrepaired_keys=sum(counts.values()) + invalid_keys,
+        sample_keys={name: _sample_keys(diff.extract, keys[name]) for name in keys if counts[name]},
     )
+
+
+def _repair(diff: TableDiff, judged: Table, found: ReconcileResult, *, captured_at: datetime) -> Batches:
+    """Yield the batch that appends the rows which Bronze lacks, and a delete for each key that is gone."""
+    context = diff.context
+    extract = diff.extract
+    versions = diff.versions
+    table = versions.table
+    written_at = table.write_time()
+    corrections = f"SELECT * FROM {judged} WHERE {extract.db.dialect.quote(_FINDING)} IN ('missing', 'different')"
+    rows = [versions.rows(corrections, captured_at, written_at)]
+    unrepaired = context.db.count(f"({diff.staged.invalid}) u") if diff.staged.invalid else 0
+    undeleted = found.vanished_keys
+    hold: IncrementalError | None = diff.untraceable
+    if undeleted and extract.settings.delete_key():
+        try:
+            _check_deletes_are_meant(context, extract, table, gone=undeleted)
+            rows += diff.deletes(captured_at, written_at, max_ratio=extract.settings.reconcile.max_delete_ratio)
+            undeleted = 0
+        except ConfirmationNeeded as stop:
+            hold = stop
+
+    now = context.now()
+    rejects = reject_changes(extract, table, diff.staged, written_at=written_at, complete=True)
     given = TableBatch(
-        key=key,
-        result=result,
+        key=table.key,
+        result=replace(
+            found, compared_at=now, rejected_rows=rejects.added_rows, unrepaired_keys=unrepaired + undeleted
+        ),
         written_at=written_at,
         schema=versions.schema,
         indexed=extract.key,
@@ -165,7 +172,19 @@ def _compare(context: ReadContext, key: TableKey, strategy: Strategy, *, repair:
         repaired_rejects=rejects.repaired,
         companions=diff.cache_script(corrections, written_at),
     )
-    yield from commit_and_hold(Batch([given], checkpoint(extract, captured_at, **progress)), hold)
+    details = checkpoint(
+        extract,
+        captured_at,
+        source_rows=found.source_rows,
+        has_invalid_rows=diff.staged.invalid is not None,
+        cleared_columns=versions.lost_columns,
+        compared_at=now,
+        comparison_cause=causes.HELD if hold else None,
+        asks_before_deleting=bool(hold) and table.state.load(DatabaseDetails).asks_before_deleting,
+    )
+    if context.options.mode == "reconcile":  # a load has just stored the one that holds
+        details = details.model_copy(update={"fingerprint": None})
+    yield from commit_and_hold(Batch([given], details), hold)
 
 
 def _check_deletes_are_meant(context: ReadContext, extract: Extract, table: BronzeTable, *, gone: int) -> None:
@@ -186,24 +205,12 @@ def _check_deletes_are_meant(context: ReadContext, extract: Extract, table: Bron
     if "deletes" in extract.settings.reconcile.model_fields_set:
         return
     for name, silver in context.session.declaration.readers(table.key.name).items():
-        if not _has_same_key(silver, extract):
+        if not (silver.sql or silver.is_keyed_by(extract.own_key)):
             table.stop(
                 f"shared keys: {name}",
                 f"{found}. silver/{name} has another key, so deleting them there could remove rows "
                 f"that still exist. {remedy} set `deletes: true` there, or run with `confirm: true` for this once.",
             )
-
-
-def _has_same_key(silver: Silver, extract: Extract) -> bool:
-    """Return whether a Silver's key is taken from all the columns of the source's. Any `sql` is trusted."""
-    if silver.sql or not silver.key:
-        return True
-    taken = set()
-    for name in silver.key:
-        column = silver.columns.get(name)
-        source_names = column.source_column if column and column.source_column else (name,)
-        taken |= {names.find(source, extract.schema) for source in source_names}
-    return taken.issuperset(extract.key)
 
 
 def _judge(diff: TableDiff) -> Table:

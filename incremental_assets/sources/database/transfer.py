@@ -209,9 +209,9 @@ def _typed(
 
 
 def _wider_types(extract: Extract, typed: Table, misfits: Sequence[Fault]) -> Schema:
-    """Return types for the numbers and the keys that have a value which does not fit, unless their type is declared.
+    """Return types for the keys and the numbers of any size that do not fit, unless their type is declared.
 
-    Any other value rejects its row, since a column of dates would be of little use as text.
+    Any other value rejects its row, since one stray value must not turn a column of dates or prices into text.
     """
     dialect = extract.db.dialect
     decimals = dialect.rewrite(dialect.quote(CONTENT), "-?[0-9]*[.]?([0-9]*)", r"\1")
@@ -219,15 +219,15 @@ def _wider_types(extract: Extract, typed: Table, misfits: Sequence[Fault]) -> Sc
     for fault in misfits:
         name = fault.column
         present = extract.schema[name]
-        if name in extract.declared_types or not (present.exact or name in extract.key):
+        field = extract.columns[name]
+        is_any_number = (field.carried_as or field.type) == NUMBER
+        if name in extract.declared_types or not (is_any_number or name in extract.key):
             continue
         has_fault = f"{dialect.quote(names.REASON)} = {dialect.literal(fault.message)}"
         rows, scale = extract.db.row(f"SELECT COUNT(*), MAX(LENGTH({decimals})) FROM {typed} WHERE {has_fault}")
         if not rows:
             continue
-        field = extract.columns[name]
-        has_any_scale = (field.carried_as or field.type) == NUMBER and present.precision is not None
-        if has_any_scale and present.scale < (scale or 0) <= _MOST_DECIMALS:
+        if is_any_number and present.precision and present.scale < (scale or 0) <= _MOST_DECIMALS:
             wider[name] = replace(present, scale=int(scale))
         else:
             wider[name] = TEXT

@@ -29,6 +29,14 @@ class Versions:
                 f"`key` has changed to or from `[]`, so the rows of {table.name.label} cannot be matched with the "
                 "source's. Change it back, or declare the table under another name, which copies it afresh."
             )
+        keeps_gone_rows = not extract.settings.delete_key()
+        has_other_layout = table.fields and table.state.load(DatabaseDetails).layout not in (None, extract.layout)
+        if has_other_layout and not extract.own_key and (keeps_gone_rows or extract.start):
+            raise DeclarationError(
+                f"The source's columns have changed. Without a key, the rows of {table.name.label} cannot be matched "
+                "with its own, and `start` or `deletes: false` rules out copying them afresh. Remove that setting, or "
+                "choose the columns that it had, with `columns` or `query`."
+            )
         unmet = needs.unmet(extract.schema, table.columns, extract.schema)
         lacking = [need for need in unmet if not need.inherited]
         if lacking:
@@ -41,9 +49,9 @@ class Versions:
             self.schema[names.KEY_CLASS] = BIGINT
         self.changes_types = bool(table.misfits(self.schema))
         self._retyped = table.retyped(self.schema)
-        # An old row must keep its key, and a column that is widened must lose no value by that.
+        # An old row must keep its key, and one that the source has archived its values. Nor may widening lose any.
         failed = self._retyped.failed if self._retyped else ()
-        as_text = [name for name in failed if name in self._key or extract.is_widened(name)]
+        as_text = [name for name in failed if name in self._key or keeps_gone_rows or extract.is_widened(name)]
         as_text = [name for name in as_text if name not in extract.declared_types]
         if as_text:
             raise TooNarrow(dict.fromkeys(as_text, TEXT))
