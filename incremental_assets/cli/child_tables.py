@@ -84,7 +84,7 @@ def _child(parent: Mapping[str, Any], source: str) -> dict[str, Any]:
         "replace_by": Line(key, "the newest record of a parent has all its children"),
         "key": Line([*key, position], "the parent's, and the position in its list"),
     }
-    child |= {setting: parent[setting] for setting in ("order_by", "deleted_when") if setting in parent}
+    child |= {setting: parent[setting] for setting in ("order_by", "deleted_when", "when_absent") if setting in parent}
     child["guessed"] = Line(True, "the types are from a sample; remove once checked")
     child["columns"] = columns | {position: _POSITION}
     return child

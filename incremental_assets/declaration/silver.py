@@ -299,6 +299,7 @@ class Silver(TableOptions):
         self._check_roles()
         self._check_unnest()
         self._check_shape()
+        self._check_kept_columns()
         self._check_columns()
         self._check_valid_from()
         if self.changes and IDEMPOTENCY_KEY in self.columns:
@@ -325,9 +326,9 @@ class Silver(TableOptions):
         for setting in ("order_by", "truncated_when"):
             if self.replace_by and not self.unnest and getattr(self, setting):
                 raise ValueError(f"with `replace_by` the newest delivery decides, not `{setting}`; remove one of them")
-        if self.when_absent == "keep" and (self.replace_by or self.unnest or not self.key):
+        if self.when_absent == "keep" and not self.is_child and (self.replace_by or self.unnest or not self.key):
             raise ValueError(
-                "`when_absent: keep` patches the row of a key; it needs one, and no `replace_by` or `unnest`"
+                "`when_absent: keep` patches the row of a key; it needs one, and no `replace_by` or `unnest` alone"
             )
         for name in self.replace_by:
             if self.columns and name not in self.columns:
@@ -355,6 +356,17 @@ class Silver(TableOptions):
             sources = self.columns[name].source_column if name in self.columns else ()
             if of_element.intersection(map(names.fold, sources or [name])):
                 raise ValueError(f"in a child table `replace_by` and `order_by` are the parent's, so remove {name!r}")
+
+    def _check_kept_columns(self) -> None:
+        """Refuse a parent's column in a child table of patches. A new child would have no value to keep."""
+        if not self.unnest or self.when_absent != "keep":
+            return
+        of_element = {*self.element_fields, self.unnest}
+        for name, column in self.columns.items():
+            sources = column.source_column or [name]
+            is_own = all(source in of_element or source.startswith(names.AUDIT) for source in sources)
+            if not is_own and name not in (*self.key, *self.order_by):
+                raise ValueError(f"`when_absent: keep` keeps a parent's list, but not its {name!r}; join the parent")
 
     def _check_columns(self) -> None:
         for name, column in self.columns.items():

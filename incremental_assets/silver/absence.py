@@ -19,11 +19,13 @@ from incremental_assets.core.types import TEXT
 from incremental_assets.silver.columns import BRONZE
 from incremental_assets.silver.inputs import Input
 from incremental_assets.silver.plan import Plan
+from incremental_assets.silver.unnesting import NO_VALUE, UNAVAILABLE
 from incremental_assets.sources.loads import Extent
 from incremental_assets.sql.expressions import concatenated
 from incremental_assets.state.store import Store
 
 LACKS = "audit__lacks"
+LACKS_LIST = "audit__lacks_list"  # in a child table, one such character for the list of a record that is no delete
 SUPPLIED = "0"  # or absent, where that means NULL or the default
 KEPT = "1"  # the column keeps the value that it had
 UNSETTLED = "2"  # absent, and nothing says what that means
@@ -52,7 +54,7 @@ def _lacked_until(store: Store, source: Input) -> dict[str, datetime]:
 
 def open_columns(plan: Plan) -> list[str]:
     """Return the columns whose absence from a record matters. A table with none of them has no LACKS."""
-    if plan.extent not in (None, Extent.TABLE) or not plan.silver.key or plan.silver.unnest:
+    if plan.extent not in (None, Extent.TABLE) or not plan.silver.key:
         return []
     if not (names.NULLS in plan.fields or _reads_unavailable(plan)):
         return []
@@ -85,10 +87,25 @@ def available_value(plan: Plan, name: str) -> str:
     return f"CASE WHEN {is_unavailable} THEN NULL ELSE {plan.value(name)} END"
 
 
+def lacks_list(plan: Plan) -> str:
+    """Return SQL for the mark of a record's list under `unnest`, on the delivered fields of a work table."""
+    assert plan.unnesting
+    index = plan.dialect.quote(names.INDEX)
+    cases = f"WHEN {index} = {UNAVAILABLE} THEN '{KEPT}'"
+    is_absent = _is_absent(plan, plan.unnesting.list_field)
+    if not plan.silver.sql and plan.unnesting.list_field not in plan.inputs[0].bronze_fields:
+        is_absent = "1 = 1"
+    if is_absent and plan.silver.when_absent != "clear":
+        cases += f" WHEN {index} = {NO_VALUE} AND {is_absent} THEN '{KEPT if plan.silver.when_absent else UNSETTLED}'"
+    return f"CASE {cases} ELSE '{SUPPLIED}' END"
+
+
 def _cases(plan: Plan, name: str) -> list[str]:
     """Return the branches of a CASE that gives a column's mark, unless that is SUPPLIED."""
     sources = plan.sources[name]
     if not sources or any(source.startswith(names.AUDIT) for source in sources):
+        return []
+    if plan.unnesting and plan.unnesting.list_field in plan.record_columns(sources):  # an element is whole
         return []
     cases = []
     setting = plan.silver.when_absent

@@ -176,6 +176,8 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
     # Decide what each key's newest version does to Silver.
     run.report_progress(f"{staged.counts.winners} keys to compare with Silver")
     current = None if change.rekeys else context.current
+    if staged.counts.without_list:
+        elements.check_no_children_erased(db, plan, staged.table, current=current)
     snapshots: Snapshots | None
     if delivered:
         snapshots = _settle_deliveries(context, delivered, staged.table, rejected=rejected, current=current)

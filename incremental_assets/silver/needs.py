@@ -45,7 +45,7 @@ def _needs_of_columns(table: str, silver: Silver, known: Sequence[str]) -> list[
             need = _need(table, silver, name, wanted=[name], optional=False)
             found.append(replace(need, inherited=name not in deciding))
     if silver.unnest:
-        found.append(Need(table, [silver.unnest], unless=silver.deleted_when))
+        found.append(Need(table, [silver.unnest], optional=True))
     if silver.deleted_when and silver.deleted_when.column not in silver.element_fields:
         found.append(Need(table, [silver.deleted_when.column], optional=silver.deleted_when.optional))
     if silver.truncated_when:

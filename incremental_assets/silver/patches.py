@@ -53,6 +53,11 @@ def apply(context: MergeContext, staged: StagedRows, truncates: Truncates | None
     unsettled: list[str] = []
     if staged.counts.incomplete:
         kept, unsettled = _lacking_columns(context, staged.table)
+    if kept and plan.unnesting:  # a new child has no earlier row to take the value from
+        raise DeclarationError(
+            f"Some records have Debezium's unavailable value for {', '.join(kept)}, which cannot be kept under "
+            f"`unnest`. Nothing was written to {plan.table.label}. Remove that from `columns`, and join the parent."
+        )
     has_patches = had_patches or bool(kept)
 
     reread = False

@@ -5,7 +5,9 @@ element. A record without elements gives one row too, so that it is counted, and
 
     The record has          INDEX       The list's column
     elements                from 1      the element
-    an empty list, or NULL  NULL        NULL
+    an empty list           NULL        NULL
+    NULL                    NO_VALUE    NULL
+    Debezium's placeholder  UNAVAILABLE NULL
     any other value         0           that value. The row is rejected.
 """
 
@@ -15,7 +17,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from incremental_assets.core import names
+from incremental_assets.core import names, unavailable
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import BIGINT, LARGE_TEXT, TEXT, Type
 from incremental_assets.declaration import Silver
@@ -28,6 +30,8 @@ from incremental_assets.sql.expressions import is_any_of, select_list
 from incremental_assets.sql.json_lists import NUMBER_MARK, JsonLists
 
 NOT_A_LIST = "not a list"  # in FAULT. No column has such a name.
+NO_VALUE = -1
+UNAVAILABLE = -2
 _PARSED = "audit__parsed"
 _ELEMENT = "audit__element"
 _OBJECT = "audit__object"
@@ -81,14 +85,16 @@ class Unnesting:
         parsed = f"SELECT r.*, {lists.parsed(quote(list_column))} AS {quote(_PARSED)} FROM ({records}) r"
 
         # A list is not copied to each of its elements: its text is kept only where it turns out to be none.
-        kept = {name: quote(name) for name in [*columns, _PARSED]}
-        is_other_value = f"{quote(_PARSED)} IS NULL AND NOT {self._is_null(quote(list_column))}"
-        kept[list_column] = f"CASE WHEN {is_other_value} THEN {quote(list_column)} END"
-        checked = dialect.fence(f"SELECT {select_list(dialect, kept)} FROM {dialect.fence(parsed)} r")
+        in_place = self._index_without_list(quote(list_column))
+        judged = f"SELECT r.*, {in_place} AS {quote(names.INDEX)} FROM {dialect.fence(parsed)} r"
+        kept = {name: quote(name) for name in [*columns, names.INDEX]}
+        kept[list_column] = f"CASE WHEN {quote(names.INDEX)} = 0 THEN {quote(list_column)} END"
+        kept[_PARSED] = f"CASE WHEN {quote(names.INDEX)} IS NULL THEN {quote(_PARSED)} END"
+        checked = dialect.fence(f"SELECT {select_list(dialect, kept)} FROM ({judged}) r")
 
         elements = lists.elements(checked, quote(_PARSED))
         found = {name: f"p.{quote(name)}" for name in columns}
-        index = f"CASE WHEN p.{quote(list_column)} IS NULL THEN {elements.position} ELSE 0 END"
+        index = f"COALESCE(p.{quote(names.INDEX)}, {elements.position})"
         found |= {names.INDEX: dialect.cast(index, BIGINT), _ELEMENT: elements.text, _OBJECT: elements.json_object}
         rows = dialect.fence(f"SELECT {select_list(dialect, found)} FROM {elements.relation}")
 
@@ -97,13 +103,19 @@ class Unnesting:
         select = f"SELECT {select_list(dialect, {name: values[name] for name in ordered})} FROM {rows} r"
         return f"SELECT * FROM {dialect.fence(select)} r"
 
-    def _is_null(self, text: str) -> str:
-        """Return the condition that a text which is no list says that there is none. It may itself be NULL."""
+    def _index_without_list(self, text: str) -> str:
+        """Return SQL for the INDEX of a record whose text gives no list, and otherwise for NULL."""
         dialect = self.dialect
         start = f"SUBSTR({dialect.trim(text, WHITE_SPACE)}, 1, {_LONGEST_NULL})"
         short = dialect.convert(start, self.text_type, TEXT)
         spellings = [spelling for spelling in ("null", *self.silver.null_values) if spelling]
-        return f"(COALESCE(LENGTH({short}), 0) = 0 OR {is_any_of(dialect, short, spellings)})"
+        is_null = f"COALESCE(LENGTH({short}), 0) = 0 OR {is_any_of(dialect, short, spellings)}"
+        start = dialect.convert(f"SUBSTR({text}, 1, {_LONGEST_NULL})", self.text_type, TEXT)
+        is_unavailable = " OR ".join(f"{start} = {dialect.literal(spelling)}" for spelling in unavailable.SPELLINGS)
+        return (
+            f"CASE WHEN {text} IS NULL THEN {NO_VALUE} WHEN {is_unavailable} THEN {UNAVAILABLE} "
+            f"WHEN {dialect.quote(_PARSED)} IS NOT NULL OR {is_null} THEN NULL ELSE 0 END"
+        )
 
     def _values(self, raw: Callable[[str], str]) -> dict[str, str]:
         """Return SQL for the fields that come from an element, by their `raw` names."""
@@ -154,8 +166,16 @@ def unnest(db: Warehouse, silver: Silver, source: Input) -> tuple[Unnesting, Inp
     assert silver.unnest
     delivered = source.delivered_columns
     list_field = names.find(silver.unnest, delivered)
+    if list_field is None and (silver.sql or not silver.when_absent):
+        raise DeclarationError(
+            f"`unnest` names {silver.unnest}, but its source has {', '.join(delivered)}. Correct the name, or set "
+            "`when_absent` if no record has had the list yet."
+        )
     if list_field is None:
-        raise DeclarationError(f"`unnest` names {silver.unnest}, but its source has {', '.join(delivered)}. Use one.")
+        list_field = names.fold(silver.unnest)
+        column = db.dialect.quote(list_field)
+        relation = f"(SELECT a.*, {db.dialect.cast('NULL', TEXT)} AS {column} FROM {source.relation} a)"
+        source = replace(source, relation=relation, fields=source.fields | {list_field: Field(column, TEXT)})
     unnesting = Unnesting(
         dialect=db.dialect,
         lists=db.json_lists(db.dialect),

@@ -135,6 +135,32 @@ def test_a_field_that_no_element_has_stops_the_table(site):
     assert counts(site.run()) == {"inserted": 1}
 
 
+@on_all
+def test_a_record_that_lacks_the_list_deletes_no_child_unless_that_is_declared(site):
+    declare(site)
+    load(site, order(1, 5), order(2, 6), order(3))
+    assert load(site, {"id": 2, "lines": None}, {"id": 3}, {"id": 4}) == {"deleted": 1, "unchanged": 3}
+    site.deliver('{"id": 1}', suffix=".jsonl")
+    site.fails(DeclarationError, "1 records lack lines")
+    site.fails(DeclarationError, "1 records lack lines", mode="rebuild")
+    site.silver["when_absent"] = "keep"
+    site.run()
+    assert site.rows() == [(1, 1, 5)]
+    site.silver["when_absent"] = "clear"
+    site.silver["max_delete_ratio"] = 1
+    site.run()
+    assert site.rows() == []
+
+
+@pytest.mark.engines("duckdb")
+def test_debeziums_unavailable_value_leaves_the_children(site):
+    declare(site, {"lines": "text"})
+    load(site, {"id": 1, "lines": ["a"]}, {"id": 2, "lines": ["b"]})
+    value = "__debezium_unavailable_value"
+    assert load(site, {"id": 1, "lines": value}, {"id": 2, "lines": [value]}) == {"unchanged": 2}
+    assert site.rows() == [(1, 1, "a"), (2, 1, "b")]
+
+
 @pytest.mark.engines("duckdb")
 def test_without_replace_by_elements_are_rows_of_their_own(site):
     site.declare({"lines_qty": "integer", "id": "bigint"}, unnest="lines", key="lines_qty")
@@ -222,6 +248,7 @@ def test_only_the_places_that_can_matter_are_kept(site):
     ("settings", "message"),
     [
         ({"key": []}, "needs `columns` and a `key`"),
+        ({"when_absent": "keep", "fields": {"customer": "text"}}, "but not its 'customer'"),
         ({"key": "position"}, "add 'id' of `replace_by` to `key`"),
         ({"replace_by": ["id", "position"]}, "are the parent's"),
         ({"truncated_when": {"column": "op", "values": "t"}}, "no `truncated_when`"),

@@ -19,10 +19,12 @@ from tests.suite import test_shapes_model as shapes
 from tests.suite.history_model import versions
 from tests.suite.test_state_machine import try_histories
 
+ABSENT = "absent"  # in place of a list
 DELETES = {"deleted_when": {"column": "op", "values": ["D"]}}
 SHAPES = {
     "by_position": {"day": "audit__index", "order_by": ["lsn"], **DELETES},
     "by_a_field": {"day": "lines_day", "order_by": ["lsn"], **DELETES},
+    "of_patches": {"day": "lines_day", "order_by": ["lsn"], "when_absent": "keep", **DELETES},
     "by_capture": {"day": "lines_day"},
 }
 
@@ -104,6 +106,8 @@ class Trial(shapes.Trial):
     def some_rows(self, least=1):
         choice = self.chance.choice
 
+        absent = [ABSENT] * 4 if "when_absent" in self.model.settings else []
+
         def lines():
             size = choice([0, 1, 2, 2, 3, 3])
             return tuple((choice([*"abc"] * 5 + [None]), choice([1, 1, 1, 2, 2, "bad"])) for _ in range(size))
@@ -113,7 +117,7 @@ class Trial(shapes.Trial):
                 id=choice([1, 2] * 8 + [None]),
                 lsn=9 if self.is_punctual else choice([1, 2, 3, 4, 5, 6] * 2 + ["bad"]),
                 op=choice("UUUUUUUD"),
-                lines=choice([lines()] * 10 + [None, "[1,"]),
+                lines=choice([lines()] * 10 + [None, "[1,"] + absent),
             )
             for _ in range(self.chance.randint(least, 3))
         ]
@@ -125,7 +129,8 @@ class Trial(shapes.Trial):
             lines = record.lines
             if isinstance(lines, tuple):
                 lines = [{"day": day, "n": n} for day, n in lines]
-            texts.append(json.dumps(vars(record) | {"lines": lines, "line": self.lines}))
+            fields = vars(record) | {"lines": lines, "line": self.lines}
+            texts.append(json.dumps({name: value for name, value in fields.items() if value != ABSENT}))
         return texts
 
     def deliver(self):

@@ -86,6 +86,7 @@ def cast_rows(plan: Plan, rows: str, *, carried: Sequence[str], fast: Sequence[s
     if plan.marker:
         unknown_flag = blame({UNKNOWN_FLAG: f"c.{dialect.quote(_DELETE_FLAG)} IS NULL AND {flag(is_delete)} = 0"})
     faults += unknown_flag
+    of_list = {}
     if silver.unnest:  # what is wrong with a record comes before what is wrong with its elements
         of_record = []
         if silver.is_child:
@@ -95,6 +96,11 @@ def cast_rows(plan: Plan, rows: str, *, carried: Sequence[str], fast: Sequence[s
         no_element = _has_no_element(plan, is_delete=is_delete)
         not_a_list = blame({NOT_A_LIST: f"c.{dialect.quote(names.INDEX)} = 0"})
         faults = [*of_record, f"WHEN {no_element} THEN NULL", *not_a_list, *faults]
+        if silver.is_child:
+            of_list[absence.LACKS_LIST] = (
+                f"CASE WHEN {is_delete} THEN '{absence.SUPPLIED}' ELSE {absence.lacks_list(plan)} END"
+            )
+        of_list[IS_TRUNCATE] = flag(no_element)
         is_delete += f" OR {no_element}"
     if silver.on_bad_value == "reject":
         faults += [*blame(failed_order), f"WHEN {is_delete} THEN NULL", *blame(failed_others)]
@@ -105,8 +111,7 @@ def cast_rows(plan: Plan, rows: str, *, carried: Sequence[str], fast: Sequence[s
     columns = {name: f"c.{dialect.quote(name)}" for name in [*plan.schema, *kept]}
     columns[FAULT] = f"CASE {' '.join(faults)} END"
     columns[IS_DELETE] = flag(is_delete)
-    if silver.unnest:
-        columns[IS_TRUNCATE] = flag(no_element)
+    columns |= of_list
     columns[NULLED] = nulled
     for position, name in enumerate(fast):
         columns[irregular_flag(position)] = flag(failed[name])
@@ -155,7 +160,7 @@ def _is_delete(plan: Plan) -> str:
 
 def _has_no_element(plan: Plan, *, is_delete: str) -> str:
     """Return the condition that a row only stands for its record, under `unnest`."""
-    is_empty = f"c.{plan.dialect.quote(names.INDEX)} IS NULL"
+    is_empty = f"COALESCE(c.{plan.dialect.quote(names.INDEX)}, -1) < 0"
     if plan.silver.is_child:  # a deleted parent has no child, whatever its record lists
         return f"({is_empty} OR {is_delete})"
     return f"({is_empty} AND {flag(is_delete)} = 0)"  # a delete that names no element is rejected for its key

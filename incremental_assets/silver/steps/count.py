@@ -61,6 +61,7 @@ class StagedCounts:
     rejected: int
     skipped: int  # of a snapshot that is passed over, or of a load that is withdrawn
     without_elements: int  # of the skipped rows, those that stand for a record under `unnest`
+    without_list: int  # the records of a child table that lack the list, with no setting for that
     winners: int
     duplicates: int
     nulled: int
@@ -83,6 +84,8 @@ def count_staged(db: Warehouse, plan: Plan, staged: Table, *, fast: Sequence[str
     of_lists = {}
     if plan.silver.unnest:
         of_lists["empty"] = _count_where(f"{fault} IS NULL AND {quote(IS_TRUNCATE)} = 1")
+    if plan.silver.is_child:
+        of_lists["unsettled"] = _count_where(f"{quote(absence.LACKS_LIST)} = '{absence.UNSETTLED}'")
     incomplete = {}
     if open_columns := absence.open_columns(plan):
         whole = dialect.literal(absence.SUPPLIED * len(open_columns))
@@ -115,6 +118,7 @@ def count_staged(db: Warehouse, plan: Plan, staged: Table, *, fast: Sequence[str
         rejected=int(rows["rejected"]),
         skipped=int(rows["skipped"]),
         without_elements=int(rows.get("empty", 0)),
+        without_list=int(rows.get("unsettled", 0)),
         winners=int(rows["winners"]),
         duplicates=int(rows["duplicates"]),
         nulled=int(others["nulled"] or 0),

@@ -1,4 +1,4 @@
-"""Stopping where a column reads a field that no element of the lists has, as after a typo.
+"""Stopping where `unnest` looks for something that is not there: a field of the elements, or the list itself.
 
 Bronze's columns are known before a row is read, but an element's fields are not. So they are looked for when a table
 gets its first rows, and when such a column is added or edited.
@@ -9,10 +9,17 @@ from collections.abc import Collection
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.engines import Warehouse
+from incremental_assets.silver import absence
+from incremental_assets.silver.columns import COUNTED, IS_TRUNCATE
 from incremental_assets.silver.plan import Plan
+from incremental_assets.silver.steps.parents import is_of_record, order_terms
+from incremental_assets.silver.steps.snapshots import place_order, precedes, qualified
 from incremental_assets.silver.unnesting import spellings_of
 from incremental_assets.sql.dialect import Table
-from incremental_assets.sql.expressions import flag
+from incremental_assets.sql.expressions import flag, same_key
+
+_LACKS = "audit__lacks"
+_HAD_CHILDREN = "audit__had_children"  # NULL if no earlier record of the parent is staged
 
 
 def check_fields_exist(db: Warehouse, plan: Plan, rows: str, *, staged: Table, columns: Collection[str]) -> None:
@@ -49,6 +56,35 @@ def check_fields_exist(db: Warehouse, plan: Plan, rows: str, *, staged: Table, c
                 f"No element of {unnesting.list_field} has the field {wanted}, which {name} reads. Nothing was "
                 f"written to {plan.table.label}. Correct the name, or mark the column `optional: true`."
             )
+
+
+def check_no_children_erased(db: Warehouse, plan: Plan, staged: Table, *, current: str | None) -> None:
+    """Raise if a record lacks the list, and its parent has children by the record before it or else in Silver."""
+    dialect = plan.dialect
+    quote = dialect.quote
+    parent = plan.silver.replace_by
+    place = dialect.listed([*parent, *place_order(plan)])
+    lacks = f"{quote(absence.LACKS_LIST)} = '{absence.UNSETTLED}' AND {quote(COUNTED)} = 1"
+    oldest_first = ", ".join(f"{term} NULLS FIRST" for term in order_terms(plan))
+    records = (
+        f"SELECT {place}, {_any(lacks)} AS {quote(_LACKS)}, LAG({_any(f'{quote(IS_TRUNCATE)} = 0')}) "
+        f"OVER (PARTITION BY {dialect.listed(parent)} ORDER BY {oldest_first}) AS {quote(_HAD_CHILDREN)} "
+        f"FROM {staged} WHERE {is_of_record(plan)} GROUP BY {place}"
+    )
+    had_children = f"n.{quote(_HAD_CHILDREN)} = 1"
+    if current:
+        earlier = qualified(dialect, "t", plan.order)
+        is_older = precedes(dialect, plan.order, earlier=earlier, later=qualified(dialect, "n", plan.order))
+        children = f"SELECT 1 FROM ({current}) t WHERE {same_key(dialect, parent, left='t', right='n')} AND {is_older}"
+        had_children += f" OR (n.{quote(_HAD_CHILDREN)} IS NULL AND EXISTS ({children}))"
+    erasing = db.count(f"({records}) n WHERE n.{quote(_LACKS)} = 1 AND ({had_children})")
+    if erasing:
+        if_patches = "" if plan.from_snapshots else "`when_absent: keep` if such a record is a patch, or "
+        raise DeclarationError(
+            f"{erasing} records lack {plan.silver.unnest}, which would delete their parents' rows from "
+            f"{plan.table.label}. Nothing was written, and the rows wait in Bronze. Set {if_patches}"
+            "`when_absent: clear` if an absent list is an empty one."
+        )
 
 
 def _any(condition: str) -> str:

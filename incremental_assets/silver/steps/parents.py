@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from incremental_assets.core import names
 from incremental_assets.core.types import INTEGER, TEXT, Schema
 from incremental_assets.engines import Warehouse
+from incremental_assets.silver import absence
 from incremental_assets.silver.columns import FAULT, SNAPSHOT, UNKNOWN_FLAG
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.scope import MergeScope
@@ -53,19 +54,21 @@ def is_of_record(plan: Plan) -> str:
     silver = plan.silver
     fault = plan.dialect.quote(FAULT)
     of_record = ", ".join(map(plan.dialect.literal, [*silver.replace_by, *silver.order_by, UNKNOWN_FLAG, NOT_A_LIST]))
-    return f"({fault} IS NULL OR {fault} NOT IN ({of_record}))"
+    has_list = f"{plan.dialect.quote(absence.LACKS_LIST)} <> '{absence.KEPT}'"
+    return f"({has_list} AND ({fault} IS NULL OR {fault} NOT IN ({of_record})))"
 
 
 def is_superseded_in_export(plan: Plan) -> str:
     """Return SQL that is 1 for a row whose export has a later record of the same parent."""
     dialect = plan.dialect
-    terms = [flag(is_of_record(plan)), *_order_terms(plan)]
+    terms = [flag(is_of_record(plan)), *order_terms(plan)]
     newest_first = ", ".join(f"{term} DESC NULLS LAST" for term in terms)
     parent = dialect.listed([SNAPSHOT, *plan.silver.replace_by])
     return flag(f"RANK() OVER (PARTITION BY {parent} ORDER BY {newest_first}) > 1")
 
 
-def _order_terms(plan: Plan) -> list[str]:
+def order_terms(plan: Plan) -> list[str]:
+    """Return the terms that order a parent's records, from oldest to newest."""
     return [plan.dialect.ordered(plan.dialect.quote(name), kind) for name, kind in place_order(plan).items()]
 
 
@@ -99,7 +102,7 @@ def find_parents(
     dialect = plan.dialect
     quote = dialect.quote
     number = quote(SNAPSHOT)
-    oldest_first = ", ".join(f"{term} NULLS FIRST" for term in _order_terms(plan))
+    oldest_first = ", ".join(f"{term} NULLS FIRST" for term in order_terms(plan))
     records = _select_records(plan, staged, scope=scope, stored=stored, withdrawn=withdrawn)
     numbered = f"SELECT m.*, ROW_NUMBER() OVER (ORDER BY {oldest_first}) AS {number} FROM ({records}) m"
 
