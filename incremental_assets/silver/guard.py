@@ -10,14 +10,15 @@ from typing import NamedTuple
 
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
-from incremental_assets.silver.columns import FAULT, POSITION, RANK
+from incremental_assets.core.types import TIMESTAMP
+from incremental_assets.silver.columns import FAULT, INFERRED, POSITION, RANK
 from incremental_assets.silver.context import MergeContext
 from incremental_assets.silver.history.check import count_rows_amid_purged
 from incremental_assets.silver.history.layout import SUPERSEDED
 from incremental_assets.silver.history.revision import Revision
 from incremental_assets.silver.outputs.changes import ChangesOutput
 from incremental_assets.silver.scope import Reads
-from incremental_assets.silver.steps.count import DecisionCounts
+from incremental_assets.silver.steps.count import DecisionCounts, is_change
 from incremental_assets.silver.steps.decide import Decision, count_unread_rows
 from incremental_assets.silver.steps.stage import StagedRows
 from incremental_assets.sources.loads import Extent
@@ -139,12 +140,14 @@ def check_bronze(
             "without them, run with `confirm: true`.",
             size=counts.missing_from_bronze,
         )
-    elif loss := _loss_that_matters(context, decision, decided=decided, staged=staged):
+    elif loss := _loss_that_matters(context, decision, decided=decided, counts=counts, staged=staged):
         remedy = f"{RESTORE} To go ahead with the rows that are left, run with `confirm: true`."
         run.stop(loss.code, f"{loss.cause} Nothing was written. {remedy}", size=loss.size)
 
 
-def _loss_that_matters(context: MergeContext, decision: Decision, *, decided: str, staged: StagedRows) -> _Loss | None:
+def _loss_that_matters(
+    context: MergeContext, decision: Decision, *, decided: str, counts: DecisionCounts, staged: StagedRows
+) -> _Loss | None:
     """Return the first loss that bears on a merge of all of Bronze, if any does."""
     change = context.change
     losses = context.losses
@@ -184,7 +187,31 @@ def _loss_that_matters(context: MergeContext, decision: Decision, *, decided: st
     if snapshots and snapshots.newest_if_short and needs_newest:
         cause = f"{snapshots.newest_if_short} is the newest snapshot that counts, and Bronze has lost rows of it."
         return _Loss(f"short snapshot: {snapshots.newest_if_short}", cause, 1)
+    if counts.recovered and (doubtful := _changes_by_thinned_loads(context, decided)):
+        cause = (
+            f"{doubtful} rows of {label} would change to rows of loads that Bronze has only a part of. A later row of "
+            "the same key may be among those that are gone."
+        )
+        return _Loss("thinned loads", cause, doubtful)
     return None
+
+
+def _changes_by_thinned_loads(context: MergeContext, decided: str) -> int:
+    """Return how many changes come from merged loads that someone has deleted rows of.
+
+    Silver knows a version by its load, so it cannot tell a key's newest row there from an earlier one that is left.
+    """
+    merged_until = context.merged_until
+    if merged_until is None:
+        return 0
+    thinned = {short.load.loaded_at for short in context.losses.short_loads if not short.purged}
+    times = [(time,) for time in sorted(thinned) if time <= merged_until]
+    if not times:
+        return 0
+    quote = context.plan.dialect.quote
+    loads = context.db.stage_rows("thinned", {names.UPDATED: TIMESTAMP}, times)
+    is_thinned = f"{quote(names.UPDATED)} IN (SELECT {quote(names.UPDATED)} FROM {loads} l)"
+    return context.db.count(f"{decided} x WHERE {is_change(context.plan)} AND {quote(INFERRED)} = 0 AND {is_thinned}")
 
 
 def _rows_lost_to_remaking(context: MergeContext, decision: Decision, *, decided: str, staged: StagedRows) -> int:

@@ -209,7 +209,7 @@ class Plan:
         A table that follows one source's rows and deletes needs none: its newest capture is what the source has.
         """
         source_key = self.snapshot_source.source.bronze.source.delete_key()
-        if not source_key or self.several or self.silver.sql:
+        if not source_key or self.several or self.silver.sql or self.silver.unnest:
             return self.silver.order_by
         has_same_key = len(self.silver.key) == len(source_key) and self.silver.is_keyed_by(source_key)
         return () if has_same_key else self.silver.order_by

@@ -250,3 +250,12 @@ def test_a_repeated_key_stops_the_table_until_a_rebuild_removes_it(site):
     site.fails(DeclarationError, "several rows.*`mode: rebuild`")
     rebuilt = site.run(mode="rebuild")
     assert (rebuilt.duplicate_keys, rebuilt.warnings, site.rows()) == (0, (), [(1, "a"), (2, "b"), (3, "c")])
+
+
+def test_an_earlier_row_of_a_file_does_not_take_the_place_of_a_deleted_one(site):
+    site.load("id,v", "1,old", "1,new", "2,a")
+    site.sql("DELETE FROM {bronze} WHERE v = 'new'")
+    site.silver["changes"] = True  # which merges all of Bronze again
+    site.fails(ConfirmationNeeded, "has only a part of.*A backfill loads again")
+    site.run(mode="backfill", since="2000-01-01")
+    assert (site.run().affected_rows, site.rows()) == (0, [(1, "new"), (2, "a")])

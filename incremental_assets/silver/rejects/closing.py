@@ -223,8 +223,7 @@ def _outdated(plan: Plan, rejects: Table, versions: str) -> str:
     # A reject whose order cannot be read, or is what a rule faults, goes by its time of delivery.
     blamed = f"', ' || c.{quote(FAULT)} || ','"
     has_order = " AND ".join(
-        f"c.{quote(name)} IS NOT NULL AND {blamed} NOT LIKE {dialect.literal(f'%, {name},%')}"
-        for name in plan.order_by
+        f"c.{quote(name)} IS NOT NULL AND {blamed} NOT LIKE {dialect.literal(f'%, {name},%')}" for name in plan.order_by
     )
     cases = []
     for name, column_type in plan.order.items():
