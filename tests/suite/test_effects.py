@@ -125,6 +125,7 @@ OTHER_KIND = {
     (ia.Silver, "order_by"): "files",
     (ia.Silver, "truncated_when"): "files",
     (ia.Silver, "unnest"): "lists",
+    (ia.Silver, "when_absent"): "files",
     (ia.Python, "snapshot"): "whole",
 }
 OTHER_PLACE = {(ia.Column, "format"): "silver.t.columns.day"}

@@ -190,3 +190,25 @@ def test_the_unavailable_value_in_csv_waits_for_a_late_supplier(site):
     assert site.rows() == [(1, None, 2)]
     site.load("id,v,at", "1,CAFE,1")
     assert site.rows() == [(1, b"\xca\xfe", 2)]
+
+
+@pytest.mark.parametrize(("setting", "left"), [("keep", [1, 4]), ("clear", [4])])
+@pytest.mark.parametrize("one_run", [True, False])
+@pytest.mark.everywhere
+@pytest.mark.exhaustive("postgres", "snowflake", "oracle")
+def test_a_record_that_lacks_its_list_deletes_no_child_unasked(site, setting, left, one_run):
+    columns = {"id": "bigint", "place": {"type": "integer", "source_column": "audit__index"}, "lines_qty": "integer"}
+    deletes = {"column": "op", "values": ["D"], "optional": True}
+    site.declare(
+        columns, unnest="lines", replace_by="id", key=["id", "place"], deleted_when=deletes, max_delete_ratio=1
+    )
+    send(site, *({"id": number, "lines": [{"qty": 1}]} for number in range(1, 6)), {"id": 6})
+    if not one_run:
+        site.run()
+    unchanged = {"id": 4, "lines": "__debezium_unavailable_value"}
+    send(site, {"id": 1}, {"id": 2, "lines": []}, {"id": 3, "lines": None}, unchanged, {"id": 5, "op": "D"})
+    site.fails(DeclarationError, "1 records lack lines")
+    site.silver["when_absent"] = setting
+    assert site.run().rejected_rows == 0
+    assert site.rows("id") == [(number,) for number in left]
+    assert site.run(mode="rebuild").affected_rows == 0

@@ -91,6 +91,7 @@ def rows(*ids, v="a"):
 
 def test_every_form_loads_in_order_and_adds_its_columns(feed):
     feed.declare({"id": "bigint", "v": "text", "unit_price": {"type": "text", "optional": True}})
+    feed.silver["when_absent"] = "clear"
     table = pa.table({"id": [1, 3], "v": ["table", "table"]})
     frame = pd.DataFrame({"ID": [1, 2], "V": ["frame", "frame"]})
     given = [rows(1, v="list"), frame, table, table.to_batches()[0].slice(1), {"id": 2, "Unit Price": 1.5}]
