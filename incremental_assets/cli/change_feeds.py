@@ -20,6 +20,7 @@ from incremental_assets.core import dates, names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, Type
 from incremental_assets.engines import Warehouse
+from incremental_assets.sources.files.reading.json.debezium import TABLE_FIELDS
 from incremental_assets.sql import casts
 from incremental_assets.sql.casts import Cast
 
@@ -45,7 +46,6 @@ _POSITIONS: list[dict[str, Cast]] = [
     {"file": _FILE_NUMBER, "pos": _BIGINT},
     {"scn": Cast(TEXT, Type("decimal", 38, 0))},  # Oracle
 ]
-_TABLE_FIELDS = ("db", "schema", "table")  # of `source`
 _ADDED = "__"  # before the fields that Debezium adds to a row which it has unwrapped
 _DELETED = "deleted"  # one of those
 
@@ -103,7 +103,10 @@ def table_of(file: SampledFile) -> str | None:
     fields = _table_fields(_event_fields([file]))
     if not fields:
         return None
-    return ".".join(next((value for value in file.values(column) if value), "") for column in fields)
+    parts = [next((value for value in file.values(column) if value), "") for column in fields]
+    if not parts[-1]:
+        return None
+    return ".".join(part for part in parts if part)
 
 
 def recognise(
@@ -286,7 +289,7 @@ def _table_fields(fields: Mapping[str, str]) -> list[str]:
     """Return the columns that name an event's table, if the events say it."""
     if "source_table" not in fields:
         return []
-    return [fields[f"source_{name}"] for name in _TABLE_FIELDS if f"source_{name}" in fields]
+    return [fields[f"source_{name}"] for name in TABLE_FIELDS if f"source_{name}" in fields]
 
 
 def _check_one_table(db: Warehouse, sample: str, fields: Mapping[str, str]) -> None:

@@ -1,6 +1,7 @@
 """The types of the columns in Debezium's events, which writes dates and times as numbers, and decimals in Base64.
 
-The events' schema gives each type. Without one, only a column's name and values may show that it is a time.
+The events' schema gives each type, and Bronze decodes the values by it.
+Without one, only a column's name and values may show that it is a time.
 """
 
 import json
@@ -12,8 +13,7 @@ from typing import Any
 from incremental_assets.cli.change_feeds import Feed
 from incremental_assets.cli.column_types import Guess
 from incremental_assets.cli.sampling import SampledFile
-from incremental_assets.core import dates, names
-from incremental_assets.core.errors import DeclarationError
+from incremental_assets.core import names
 from incremental_assets.core.types import BIGINT, BOOLEAN, DATE, DOUBLE, INTEGER, TEXT, TIMESTAMP, TIMESTAMPTZ, Type
 from incremental_assets.engines import Warehouse
 from incremental_assets.sql.casts import Cast
@@ -25,15 +25,15 @@ def _guess(target: Type, *formats: str, comment: str = "") -> Guess:
 
 # By the last word of a field's logical name, or else by its type
 _STATED = {
-    "Date": _guess(DATE, "epoch_days"),
-    "Timestamp": _guess(TIMESTAMP, "epoch_ms"),
-    "MicroTimestamp": _guess(TIMESTAMP, "epoch_us"),
+    "Date": _guess(DATE),
+    "Timestamp": _guess(TIMESTAMP),
+    "MicroTimestamp": _guess(TIMESTAMP),
     "NanoTimestamp": _guess(BIGINT, comment="nanoseconds since 1970, which no timestamp holds"),
     "ZonedTimestamp": _guess(TIMESTAMPTZ),
     "IsoTimestamp": _guess(TIMESTAMP),
-    "Time": _guess(INTEGER, comment="milliseconds since midnight"),
+    "Time": _guess(BIGINT, comment="microseconds since midnight"),
     "MicroTime": _guess(BIGINT, comment="microseconds since midnight"),
-    "NanoTime": _guess(BIGINT, comment="nanoseconds since midnight"),
+    "NanoTime": _guess(Type("decimal", 18, 3), comment="microseconds since midnight"),
     "MicroDuration": _guess(BIGINT, comment="microseconds"),
     "int8": _guess(INTEGER),
     "int16": _guess(INTEGER),
@@ -45,7 +45,6 @@ _STATED = {
     "string": _guess(TEXT),
     "bytes": _guess(TEXT, comment="binary, as the connector spells it"),
 }
-_AS_STRINGS = "set the connector's decimal.handling.mode to string"
 _MOST_DIGITS = 38
 _MOMENT = re.compile("(.*_)?(at|date|time|timestamp|ts|created|updated|modified|changed)|date_.*|.*_on")
 _DAY = re.compile("(.*_)?date|date_.*|.*_on")
@@ -54,30 +53,25 @@ _RANGES = {"epoch_ms": (10**11, 41 * 10**11), "epoch_us": (10**14, 41 * 10**14),
 
 
 def stated_types(files: Iterable[SampledFile]) -> dict[str, Guess]:
-    """Return by column the type that the `schema` beside each event states. Of several, the last counts.
-
-    Raises:
-        DeclarationError: If a column's values are encoded in two ways, since a column has one format.
-    """
+    """Return by column the type that the `schema` beside each event states. Of several, the last counts."""
     stated: dict[str, Guess] = {}
     for file in files:
         if "schema" not in file.parsed.columns:
             continue
         for schema in dict.fromkeys(text for text in file.values("schema") if text):
             for name, guess in _types_in(schema).items():
-                if _encoding(stated.get(name, guess)) != _encoding(guess):
-                    raise DeclarationError(
-                        f"The events' schema changes the scale or the unit of {name}, as in {file.path}, so no one "
-                        "`format` reads all its values. Choose the files of one schema with --pattern."
-                    )
-                stated[name] = guess
+                stated[name] = _widened(guess, stated.get(name, guess))
     return stated
 
 
-def _encoding(guess: Guess) -> object:
-    """Return what says how a column's values are encoded."""
-    cast = guess.cast
-    return (cast.formats, cast.target.scale) if cast.formats else None
+def _widened(guess: Guess, earlier: Guess) -> Guess:
+    """Return a guess, which if it is a decimal also holds the values of an earlier decimal."""
+    types = [guess.cast.target, earlier.cast.target]
+    if guess == earlier or any(each.kind != "decimal" for each in types):
+        return guess
+    scale = max(each.scale or 0 for each in types)
+    whole_digits = max((each.precision or 0) - (each.scale or 0) for each in types)
+    return _guess(Type("decimal", min(whole_digits + scale, _MOST_DIGITS), scale))
 
 
 def _types_in(schema: str) -> dict[str, Guess]:
@@ -91,8 +85,6 @@ def _types_in(schema: str) -> dict[str, Guess]:
             logical_type = field.get("name", "").rpartition(".")[2]
             if logical_type == "Decimal":
                 types[name] = _decimal(field["parameters"])
-            elif logical_type == "VariableScaleDecimal":
-                types[f"{name}_value"] = _guess(TEXT, comment=f"Base64, with a scale for each row: {_AS_STRINGS}")
             elif guess := _STATED.get(logical_type) or _STATED.get(field.get("type")):
                 types[name] = guess
     except (LookupError, TypeError, ValueError, AttributeError):  # it is no schema of Kafka Connect's
@@ -103,9 +95,9 @@ def _types_in(schema: str) -> dict[str, Guess]:
 def _decimal(parameters: Mapping[str, Any]) -> Guess:
     scale = int(parameters["scale"])
     if not 0 <= scale <= _MOST_DIGITS:
-        return _guess(TEXT, comment=f"Base64, at a scale that no decimal has: {_AS_STRINGS}")
+        return _guess(TEXT, comment="a number, at a scale that no decimal has")
     precision = min(int(parameters.get("connect.decimal.precision", _MOST_DIGITS)), _MOST_DIGITS)
-    return _guess(Type("decimal", max(precision, scale), scale), dates.BASE64_DECIMAL)
+    return _guess(Type("decimal", max(precision, scale), scale))
 
 
 def refine(db: Warehouse, feed: Feed, guesses: Mapping[str, Guess]) -> dict[str, Guess]:
@@ -116,8 +108,6 @@ def refine(db: Warehouse, feed: Feed, guesses: Mapping[str, Guess]) -> dict[str,
     for name, guess in guesses.items():
         if name in stated:
             refined[name] = stated[name]
-            if stated[name].cast.encoding and _has_only_numbers(db, rows, name):  # under decimal.format=NUMERIC
-                refined[name] = _guess(stated[name].cast.target)
         elif name in feed.fractions and guess.cast.target.scale and guess.cast.target.precision != _MOST_DIGITS:
             refined[name] = _guess(DOUBLE)  # a decimal would have come as a string
         elif guess.cast.target == BIGINT and _MOMENT.fullmatch(name):
@@ -129,11 +119,6 @@ def refine(db: Warehouse, feed: Feed, guesses: Mapping[str, Guess]) -> dict[str,
             comment = "if a decimal in Base64, give it the source's type and `format: base64_decimal`"
             refined[name] = replace(guess, comment=comment)
     return refined
-
-
-def _has_only_numbers(db: Warehouse, rows: str, name: str) -> bool:
-    is_number = db.dialect.matches(db.dialect.quote(name), "-?[0-9]+([.][0-9]+)?([eE][+-]?[0-9]+)?")
-    return bool(db.row(f"SELECT bool_and({is_number}) FROM {rows}")[0])
 
 
 def _looks_like_decimals(db: Warehouse, rows: str, name: str) -> bool:

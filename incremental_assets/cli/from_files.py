@@ -233,6 +233,11 @@ class _Tables:
         sample, required = sampling.table(self.db, [[file] for file in sampled], max_rows=sampling.MAX_ROWS)
         feed = change_feeds.recognise(self.db, sample, required, files=sampled, paths=listed)
 
+        in_json = [file for file in sampled if paths.format_of(file.path, self.settings.format) in ("jsonl", "json")]
+        source_tables = {change_feeds.table_of(file) for file in in_json} - {None}
+        if source_tables:
+            lines["debezium"] = Line(source_tables.pop(), "another table's events are rejected")
+
         is_from_dms = bool(feed.deleted_when) and not feed.is_debezium
         captured_at = self._captured_at(name, listed, is_from_dms=is_from_dms)
         lines["captured_at"] = captured_at

@@ -7,7 +7,7 @@ from incremental_assets.cli.proposal import Line
 from incremental_assets.sources.files.reading.parsed import Parsed
 
 _WRAPPERS = re.compile(r"(.*\.)?(data|results?|records|rows|values?|hits|features|elements)", re.IGNORECASE)
-_PAYLOAD = Line("payload", "beside each event is its schema")
+_DECODED = Line(True, "each value is decoded by the schema beside its event")
 _FLATTEN = Line(True, "Debezium's events: after.id is the column after_id")
 
 
@@ -17,9 +17,9 @@ def settings(parsed: Parsed) -> dict[str, Line]:
     if _are_debezium_columns(flat_columns, prefix=""):
         return {"flatten": _FLATTEN}
     if _are_debezium_columns(flat_columns, prefix="payload_"):
-        return {"records": _PAYLOAD, "flatten": _FLATTEN}
+        return {"debezium": _DECODED, "flatten": _FLATTEN}
     if {"schema_type", "schema_fields"} <= set(flat_columns) and set(parsed.own_columns) == {"schema", "payload"}:
-        return {"records": _PAYLOAD}
+        return {"debezium": _DECODED}
     path = _wrapped_list(parsed)
     if path:
         return {"records": Line(path, "a guess: the document only wraps this list")}

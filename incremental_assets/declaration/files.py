@@ -26,6 +26,7 @@ PARSING = {
     "escape": ("csv",),
     "records": ("jsonl", "json"),
     "flatten": ("jsonl", "json", "parquet"),
+    "debezium": ("jsonl", "json"),
     "sheet": ("xlsx",),
     "binary_as": ("parquet",),
 }
@@ -91,6 +92,9 @@ class Files(SourceSettings):
     """Where in a JSON document the records are, such as `data.items`. Default: at the top."""
     flatten: bool = False
     """Nested objects of JSON and Parquet become columns, so that `after.id` is `after_id`. Lists stay JSON text."""
+    debezium: Literal[True] | Strings | None = None
+    """The JSON records are Debezium's events of this table, named as `db.schema.table`, or of any with `true`. Another
+    table's are rejected. Of an event with a schema the payload is kept, with its decimals, dates and times decoded."""
     sheet: SheetName | Annotated[tuple[SheetName, ...], Field(min_length=1)] | None = None
     """The sheet to read in a workbook, or a list of those that one table is spread over. Default: the one that holds
     the table."""
@@ -142,7 +146,7 @@ class Files(SourceSettings):
 
     @model_validator(mode="after")
     def _settings_fit_the_format(self) -> Self:
-        for name in ("column_names", "quote", "escape", "records", "flatten", "sheet"):
+        for name in ("column_names", "quote", "escape", "records", "flatten", "debezium", "sheet"):
             if self.format and getattr(self, name) and self.format not in PARSING[name]:
                 raise ValueError(f"`{name}` is for {' and '.join(PARSING[name])}, not for {self.format}; remove it")
         if self.delimiter and self.delimiter in (self.quote, self.escape):

@@ -40,7 +40,7 @@ EFFECTS: dict[type[Model], dict[Effect, str]] = {
     Files: {
         NONE: "path pattern exclude full_load growing settle storage_options",
         APPLY: "captured_at format encoding delimiter skip_rows column_names quote escape partitions records flatten "
-        "sheet binary_as snapshot",
+        "debezium sheet binary_as snapshot",
     },
     Database: {
         NONE: "overlap granularity chunk_rows warn_held_after reconcile",

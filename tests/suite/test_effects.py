@@ -74,7 +74,7 @@ EDITS = {
         }
         | {"captured_at": None, "format": "xlsx", "encoding": "cp1250", "delimiter": ";", "skip_rows": 1}
         | {"binary_as": "text", "snapshot": True, "column_names": ["a"], "quote": "none", "escape": "\\"}
-        | {"partitions": False, "records": "data", "flatten": True, "sheet": "Other"},
+        | {"partitions": False, "records": "data", "flatten": True, "debezium": True, "sheet": "Other"},
     ),
     ia.Database: (
         "database",

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 
+from incremental_assets import RunFailed
 from tests.suite import test_init_feeds
 from tests.suite.test_init_feeds import deliver, silver
 from tests.test_cli import PIPELINE, proposed
@@ -75,10 +76,59 @@ def test_without_a_schema_a_fraction_is_a_double_unless_it_is_a_string(init):
     assert (columns["weight"]["type"], columns["amount"]["type"]) == ("double", "decimal(18,2)")
 
 
-def test_a_scale_that_changes_stops(init):
-    events = [with_schema(event("c", {"id": n, "amount": "B88="}, n, lsn=n), amount(n)) for n in (2, 4)]
-    with pytest.raises(SystemExit, match="changes the scale or the unit of amount"):
-        init({"1.jsonl": lines(*events)})
+def test_a_scale_that_changes_within_the_sample_gives_a_type_for_both(init):
+    events = [with_schema(event("c", {"id": n, "amount": "B88="}, n, lsn=n), amount(n)) for n in (4, 2)]
+    init({"1.jsonl": lines(*events)})
+    assert silver("amount") == [(Decimal("0.1999"),), (Decimal("19.99"),)]
+
+
+@pytest.mark.exhaustive
+def test_a_scale_and_a_unit_that_change_after_init_are_followed(init):
+    def change(key, encoded, *, scale, unit, per_ms):
+        row = {"id": key, "amount": encoded, "seen": NOON * per_ms, "opens": 5 * per_ms}
+        seen = field("seen", "int64", f"io.debezium.time.{unit}Timestamp")
+        opens = field("opens", "int64", f"io.debezium.time.{unit}Time")
+        return with_schema(event("c", row, key, lsn=key), amount(scale), seen, opens)
+
+    init({"1.jsonl": lines(change(1, "B88=", scale=2, unit="", per_ms=1))})
+    silver()
+    later = [change(key, encoded, scale=4, unit="Micro", per_ms=1000) for key, encoded in [(2, "Awzc"), (3, "B88=")]]
+    deliver({"2.jsonl": lines(*later)})
+    assert silver("amount", "seen", "opens", rejected=1) == [(Decimal("19.99"), datetime(2026, 3, 1, 12), 5000)] * 2
+    PIPELINE.write_text(PIPELINE.read_text().replace("decimal(10,2)", "decimal(12,4)"))
+    assert silver("id", "amount") == [(1, Decimal("19.99")), (2, Decimal("19.99")), (3, Decimal("0.1999"))]
+
+
+def test_a_decimal_with_a_scale_for_each_row_is_a_number(init):
+    number = field("amount", "struct", "io.debezium.data.VariableScaleDecimal")
+    row = {"id": 1, "amount": {"scale": 2, "value": "/wY="}}
+    init({"1.jsonl": lines(with_schema(event("r", row, 0, lsn=1), number))})
+    assert silver("amount") == [(Decimal("-2.50"),)]
+
+
+@pytest.mark.exhaustive
+def test_another_tables_events_that_come_after_init_change_nothing(init):
+    init({"1.jsonl": lines(*(event("r", {"id": key, "v": "own"}, 0, lsn=1) for key in (1, 2)))})
+    silver()
+    foreign = [event(op, {"id": key, "v": "other"}, 1, lsn=2, table="b") for op, key in [("u", 1), ("d", 2), ("t", 0)]]
+    deliver({"2.jsonl": lines(*foreign, event("c", {"id": 3, "v": "own"}, 2, lsn=3))})
+    own = [(1, "own"), (2, "own"), (3, "own")]
+    assert silver("id", "v", rejected=3) == own
+    deliver({"3.jsonl": lines(*foreign)})
+    with pytest.raises(RunFailed, match="a table that `debezium` does not name"):
+        silver()
+
+
+@pytest.mark.exhaustive
+def test_a_renamed_table_is_loaded_once_both_names_are_listed(init):
+    def row(key, table):
+        return {"id": key, "__op": "c", "__db": "shop", "__table": table}
+
+    init({"1.jsonl": lines(row(1, "a"))})
+    deliver({"2.jsonl": lines(row(2, "a"), row(3, "b"))})
+    assert silver("id", rejected=1) == [(1,), (2,)]
+    PIPELINE.write_text(PIPELINE.read_text().replace("debezium: shop.a", "debezium: [shop.a, shop.b]"))
+    assert silver("id") == [(1,), (2,), (3,)]
 
 
 def binlog(number, pos, **more):

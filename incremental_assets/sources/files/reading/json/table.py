@@ -12,7 +12,7 @@ from incremental_assets.core import names
 from incremental_assets.declaration.files import Files
 from incremental_assets.sources.files.reading.absence import Mask
 from incremental_assets.sources.files.reading.encodings import Block, TextFile
-from incremental_assets.sources.files.reading.json import flat, records
+from incremental_assets.sources.files.reading.json import debezium, flat, records
 from incremental_assets.sources.files.reading.json.values import (
     OBJECTS,
     Malformed,
@@ -50,6 +50,8 @@ def read(file: TextFile, span: Span, rows: FileRows, *, settings: Files, declare
     if settings.flatten:
         rows.null_objects = table.keys.null_objects()
     if span == WHOLE and not positions and rows.mostly_malformed:
+        if table.first_error == debezium.OTHER_TABLE.reason:
+            raise Unreadable(f"each record {table.first_error}. Leave another table's files out with `exclude`.")
         if not settings.records:
             raise Unreadable("none of its records is a JSON object. Deliver one object per row, or set `format`.")
         cause = f"it {table.first_error}" if table.first_error else f"{settings.records} holds no JSON object"
@@ -82,11 +84,13 @@ class _Table:
         """Return whether nothing is asked of a block's records but the texts of their values."""
         rows = self._rows
         may_be_too_wide = rows.max_field_bytes is not None and 4 * len(block.text) > rows.max_field_bytes
-        needs_values = self._settings.records or self._settings.flatten or rows.marks_numbers
+        needs_values = self._settings.records or self._settings.flatten or self._settings.debezium or rows.marks_numbers
         return bool(self.keys.distinct) and not (needs_values or may_be_too_wide)
 
     def add(self, group: RecordGroup) -> None:
         """Keep the records that are objects as rows, and reject the others."""
+        if self._settings.debezium:
+            group = group._replace(values=[debezium.event(value, self._settings.debezium) for value in group.values])
         self._look_for_offers(group.values)
         if self._settings.flatten:
             objects = [object_of(_flattened(value)) if isinstance(value, OBJECTS) else value for value in group.values]
