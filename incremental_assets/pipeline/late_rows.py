@@ -5,7 +5,7 @@ from incremental_assets.core.results import ReconcileResult
 from incremental_assets.pipeline import inputs
 from incremental_assets.silver.hourly_checksums import HourlyChecksums
 from incremental_assets.silver.inputs import find_inputs
-from incremental_assets.silver.plan import resolve
+from incremental_assets.silver.resolution import resolve
 from incremental_assets.silver.state import SilverDetails
 from incremental_assets.sources.traits import ChangeTracker
 from incremental_assets.state.protocol import transaction

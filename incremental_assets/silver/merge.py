@@ -28,10 +28,10 @@ from incremental_assets.silver.outputs.parents import ParentsOutput
 from incremental_assets.silver.outputs.rejects import RejectsOutput
 from incremental_assets.silver.outputs.tombstones import TombstonesOutput
 from incremental_assets.silver.outputs.truncates import TruncatesOutput
-from incremental_assets.silver.plan import resolve
 from incremental_assets.silver.rejects import closing
 from incremental_assets.silver.rejects.closing import Evidence, OpenRejects
 from incremental_assets.silver.rejects.new import NewRejects, set_apart
+from incremental_assets.silver.resolution import resolve
 from incremental_assets.silver.schema_evolution import Alteration, check_values_kept
 from incremental_assets.silver.scope import MergeScope, Reads
 from incremental_assets.silver.state import LastPlan, SilverDetails, last_plan_of

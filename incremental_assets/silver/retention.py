@@ -17,8 +17,9 @@ from incremental_assets.silver.history.events import Events
 from incremental_assets.silver.history.layout import HISTORY, SUPERSEDED, HistoryLayout
 from incremental_assets.silver.history.stored import StoredEvents
 from incremental_assets.silver.inputs import Upstream, find_inputs
-from incremental_assets.silver.plan import Plan, resolve
+from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.rejects.new import outranking_rows
+from incremental_assets.silver.resolution import resolve
 from incremental_assets.silver.state import Signature, SilverDetails, signature_of
 from incremental_assets.silver.steps import survivors
 from incremental_assets.silver.steps.delivered import DeliveredSnapshots
