@@ -80,7 +80,7 @@ def apply(context: MergeContext, staged: StagedRows, truncates: Truncates | None
     return Patched(staged=staged, has_patches=has_patches, reread=reread)
 
 
-def _is_before(plan: Plan, earlier: str, later: str, order: Schema | None = None) -> str:
+def _is_before(plan: Plan, earlier: str, later: str, *, order: Schema | None = None) -> str:
     """Return the condition that the row under one alias comes strictly before that under another."""
     dialect = plan.dialect
     order = order or plan.order
@@ -267,7 +267,7 @@ def _with_last_truncate(plan: Plan, staged: Table, truncates: Truncates) -> str:
     last = dialect.quote(_LAST_TRUNCATE)
     after = (
         f"SELECT {dialect.listed(row, 's')}, MAX(z.{dialect.quote(SNAPSHOT)}) AS {last} "
-        f"FROM {staged} s CROSS JOIN {truncates.table} z WHERE {_is_before(plan, 'z', 's', truncates.order)} "
+        f"FROM {staged} s CROSS JOIN {truncates.table} z WHERE {_is_before(plan, 'z', 's', order=truncates.order)} "
         f"GROUP BY {dialect.listed(row, 's')}"
     )
     return (
