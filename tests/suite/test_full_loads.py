@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from incremental_assets import DeclarationError, RunFailed
+from incremental_assets import ConfirmationNeeded, DeclarationError, RunFailed
 from tests.site import counts
 
 only_duckdb = pytest.mark.engines("duckdb")
@@ -89,14 +89,36 @@ def test_the_parts_of_a_reload_may_come_in_several_runs(site):
     first_days(site)
     site.run()
     write(site, "LOAD1", "1,reloaded", "3,c", day=5)
+    site.fails(ConfirmationNeeded, "but not in LOAD2.csv")
     with pytest.raises(RunFailed, match=r"A full load in LOAD1\.csv would delete 4 of the 6 rows"):
-        site.run()
+        site.run(confirm=True)
     site.run(confirm=True)
     assert site.rows("id") == [(1,), (3,)]
     write(site, "LOAD2", "8,y", "9,z", day=5)
     write(site, "LOAD3", "10,new", day=5)
     site.run()
     assert site.rows("id", "v") == [(1, "reloaded"), (3, "c"), (8, "y"), (9, "z"), (10, "new")]
+
+
+@only_duckdb
+@pytest.mark.parametrize("outcome", ["put back", "completed", "leftover removed"])
+def test_a_part_that_is_rewritten_alone_is_held(site, outcome):
+    declare(site, max_delete_ratio=1)
+    first_days(site)
+    site.run()
+    expected = site.rows("id", "v")
+    write(site, "LOAD1", "1,reloaded", "3,c", day=5)
+    site.fails(ConfirmationNeeded, "written again in LOAD1.csv, but not in LOAD2.csv")
+    if outcome == "put back":
+        write(site, "LOAD1", "1,a", "2,b", "3,c", day=6)
+    elif outcome == "completed":
+        reload(site)
+        expected = RELOADED
+    else:
+        (site.landing / "LOAD2.csv").unlink()
+        expected = [(1, "reloaded"), (3, "c")]
+    site.run()
+    assert site.rows("id", "v") == expected
 
 
 @only_duckdb

@@ -85,7 +85,13 @@ class Discovery:
             )
             snapshots.refuse_partial(arrivals, unread=[*scan.workbooks, *scan.unchosen])
         if self._settings.full_load:
-            full_loads.place(arrivals, identifier, listed=listed, in_place=lambda: self._chains(arrivals, unchanged))
+            full_loads.place(
+                arrivals,
+                identifier,
+                table=self._table,
+                listed=listed,
+                in_place=lambda: self._chains(arrivals, unchanged),
+            )
         rereads |= any(arrival.follows_false_row for arrival in arrivals.to_load)
         if rereads:
             reloads = reload.Reloads(identifier=identifier, listed=listed, lost=lost)
