@@ -164,7 +164,12 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
     guard.check_rows_are_ordered(context, staged)
     if plan.unnesting:
         unproven = (*change.added, *change.recast) if run.state.row_count else plan.schema
-        elements.check_fields_exist(db, plan, select, staged=staged.table, columns=unproven)
+        empty = staged.counts.empty_members
+        in_doubt = [name for name in empty if name in unproven]
+        if context.current and not change.rekeys:
+            proven = [name for name in empty if name not in unproven]
+            in_doubt += elements.columns_losing_values(db, plan, proven, staged=staged.table, current=context.current)
+        elements.check_fields_exist(db, plan, select, columns=in_doubt)
 
     # Set the rejects apart.
     rejected = NewRejects(None, {})

@@ -136,6 +136,20 @@ def test_a_field_that_no_element_has_stops_the_table(site):
 
 
 @on_all
+@pytest.mark.exhaustive("postgres", "snowflake", "oracle")
+def test_a_field_that_vanishes_from_the_elements_erases_no_value_unasked(site):
+    declare(site)
+    load(site, order(1, 5), order(2, 6))
+    assert load(site, order(2, None)) == {"updated": 1}
+    assert load(site, {"id": 3, "lines": [{"note": "erases nothing"}]}) == {"inserted": 1}
+    site.deliver(json.dumps({"id": 1, "lines": [{"quantity": 7}]}), suffix=".jsonl")
+    site.fails(DeclarationError, "No element of lines has the field qty.*If the field was renamed")
+    declare(site, {"lines_qty": {"type": "integer", "source_column": ["lines_qty", "lines_quantity"]}})
+    site.run()
+    assert site.rows("id", "lines_qty") == [(1, 7), (2, None), (3, None)]
+
+
+@on_all
 def test_a_record_that_lacks_the_list_deletes_no_child_unless_that_is_declared(site):
     declare(site)
     load(site, order(1, 5), order(2, 6), order(3))

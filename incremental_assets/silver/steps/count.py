@@ -27,7 +27,7 @@ from incremental_assets.silver.columns import (
     WRITE,
 )
 from incremental_assets.silver.plan import Plan
-from incremental_assets.silver.steps import cast, rules
+from incremental_assets.silver.steps import cast, elements, rules
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, readable, select_list
 
@@ -62,6 +62,7 @@ class StagedCounts:
     skipped: int  # of a snapshot that is passed over, or of a load that is withdrawn
     without_elements: int  # of the skipped rows, those that stand for a record under `unnest`
     without_list: int  # the records of a child table that lack the list, with no setting for that
+    empty_members: list[str]  # the `required_members` in which no row has a value
     winners: int
     duplicates: int
     nulled: int
@@ -90,7 +91,7 @@ def count_staged(db: Warehouse, plan: Plan, staged: Table, *, fast: Sequence[str
     if open_columns := absence.open_columns(plan):
         whole = dialect.literal(absence.SUPPLIED * len(open_columns))
         incomplete["incomplete"] = _count_where(f"{quote(absence.LACKS)} <> {whole} AND {quote(IS_DELETE)} = 0")
-    rows, irregular, rule_failures, others = _aggregate(
+    rows, irregular, member_values, rule_failures, others = _aggregate(
         db,
         f"{staged} WHERE {quote(COUNTED)} = 1",
         {
@@ -102,6 +103,7 @@ def count_staged(db: Warehouse, plan: Plan, staged: Table, *, fast: Sequence[str
             **incomplete,
         },
         {name: _count_where(f"{quote(cast.irregular_flag(position))} = 1") for position, name in enumerate(fast)},
+        {name: _count_where(f"{quote(name)} IS NOT NULL") for name in elements.required_members(plan)},
         {
             rule: _count_where(f"{quote(column)} = 1 AND ({fault} IS NOT NULL OR {rank} IS NOT NULL)")
             for rule, column in rules.flag_columns(plan).items()
@@ -119,6 +121,7 @@ def count_staged(db: Warehouse, plan: Plan, staged: Table, *, fast: Sequence[str
         skipped=int(rows["skipped"]),
         without_elements=int(rows.get("empty", 0)),
         without_list=int(rows.get("unsettled", 0)),
+        empty_members=[name for name, values in member_values.items() if not values],
         winners=int(rows["winners"]),
         duplicates=int(rows["duplicates"]),
         nulled=int(others["nulled"] or 0),
