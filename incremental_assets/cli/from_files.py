@@ -245,12 +245,14 @@ class _Tables:
             lines["full_load"] = Line(change_feeds.FULL_LOAD, "when it is written again, it replaces all before it")
         # Changes are filed by their time, so no partition is a part of their key. Nor are they ever full exports.
         plain = [] if feed.deleted_when else sampled
+        of_one_time = _sharing_a_time(plain, captured_at.value) if captured_at.active else []
         layout = Layout(
             partitions=_key_partitions(plain, listed, is_dated=captured_at.active),
             captured_at=str(captured_at.value) if captured_at.active else None,
             is_headerless=_COLUMN_NAMES in lines,
             deliveries=Deliveries.of_files(self.db, plain),
             is_one_per_time=captured_at.active and _is_one_per_time(listed, captured_at.value),
+            of_one_time=Deliveries.of_files(self.db, of_one_time),
         )
         silver = silver_table.propose(self.db, name, feed, layout=layout, questions=self.questions)
         if not feed.deleted_when:
@@ -368,8 +370,21 @@ def _is_one_per_time(listed: Sequence[str], pattern: str | list[str]) -> bool:
     """Return whether no two files of one partition have the same time in their paths."""
     if not isinstance(pattern, str):
         return False
-    places = {(paths.capture_time(path, pattern), *partitions.values(path).values()) for path in listed}
-    return len(places) == len(listed)
+    return len({_time_and_partition(path, pattern) for path in listed}) == len(listed)
+
+
+def _sharing_a_time(files: Sequence[SampledFile], pattern: str | list[str]) -> list[SampledFile]:
+    """Return the last files that are of one partition and have the same time in their paths. There may be none."""
+    if not isinstance(pattern, str):
+        return []
+    by_place: dict[tuple[object, ...], list[SampledFile]] = {}
+    for file in files:
+        by_place.setdefault(_time_and_partition(file.path, pattern), []).append(file)
+    return next((group for group in reversed(by_place.values()) if len(group) > 1), [])
+
+
+def _time_and_partition(path: str, pattern: str) -> tuple[object, ...]:
+    return (paths.capture_time(path, pattern), *partitions.values(path).values())
 
 
 def _place(source: str, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:

@@ -35,6 +35,7 @@ class Layout:
     is_headerless: bool  # so that the columns' names are made up
     deliveries: Deliveries
     is_one_per_time: bool  # the paths have times, and each time has one file, in each partition
+    of_one_time: Deliveries  # the files of the last time that has several, if one has
 
     @property
     def file_column(self) -> tuple[str, Line]:
@@ -207,7 +208,13 @@ class _TypedSample:
     def can_replace(self, key: Sequence[str]) -> bool:
         """Return whether a file is all that there is for its date, and for the partitions in a key."""
         layout = self._layout
-        return layout.is_one_per_time and not self._feed.deleted_when and set(layout.partitions) <= set(key)
+        if self._feed.deleted_when or not set(layout.partitions) <= set(key):
+            return False
+        if layout.is_one_per_time:
+            return True
+        # A correction repeats most of the file that it corrects, and the parts of one report do not.
+        own_columns = [column for column in key if column != self.file_column]
+        return layout.of_one_time.overlap(own_columns).shares_most_keys
 
     def _leading_id(self) -> list[str]:
         """Return the first of columns that have no names, if it holds ids. Otherwise return no column."""

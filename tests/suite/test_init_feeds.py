@@ -366,6 +366,15 @@ def test_daily_reports_that_no_column_keys_are_offered_both_no_key_and_the_files
     assert silver("shop", "amount") == [("A", 1), ("A", 2), ("A", 2), ("B", 7), ("B", 8)]
 
 
+def test_a_correction_that_is_already_there_replaces_its_day(init):
+    files = {
+        "2026-03-01.csv": "country,cases\nDE,1\nFR,2\nUK,3\n",
+        "2026-03-01_corrected.csv": "country,cases\nDE,4\nFR,5\nGB,6\n",
+    }
+    init(files, "--key", "file_date,country")
+    assert silver("country", "cases") == [("DE", 4), ("FR", 5), ("GB", 6)]
+
+
 def test_files_that_share_a_date_do_not_replace_each_other(init):
     files = {f"2026-03-01_{part}.csv": f"shop,amount\n{part}a,1\n{part}b,2\n" for part in (1, 2)}
     assert "--key customers=file_date" not in asked(init, files)
