@@ -212,3 +212,11 @@ def test_a_record_that_lacks_its_list_deletes_no_child_unasked(site, setting, le
     assert site.run().rejected_rows == 0
     assert site.rows("id") == [(number,) for number in left]
     assert site.run(mode="rebuild").affected_rows == 0
+
+
+def test_patches_of_one_key_in_one_file_do_not_contradict_a_guessed_key(site):
+    site.declare(COLUMNS, when_absent="keep", guessed=True)
+    load(site, {"id": 1, "name": "Ann", "plan": "free"}, {"id": 1, "plan": "pro"}, {"id": 1, "name": "Anne"})
+    assert site.rows() == [(1, "Anne", "pro")]
+    send(site, {"id": 2, "name": "Bob", "plan": "free"}, {"id": 2, "name": "Cy", "plan": "pro"})
+    site.fails(DeclarationError, "was guessed")

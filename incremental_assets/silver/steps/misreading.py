@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.engines import Warehouse
+from incremental_assets.silver import absence
 from incremental_assets.silver.columns import RANK, SNAPSHOT
 from incremental_assets.silver.plan import Plan
 from incremental_assets.sql import casts
@@ -34,6 +35,8 @@ def check_guessed_key(db: Warehouse, plan: Plan, staged: Table) -> None:
     else:
         tied = [*plan.key, *plan.order, *(name for name in plan.position if name == names.SOURCE_FILE)]
     takes_part = f"m.{quote(RANK)} IS NOT NULL"
+    if plan.silver.when_absent == "keep" and absence.open_columns(plan):  # a patch is meant to follow another record
+        takes_part += f" AND NOT ({absence.keeps_any(plan, 'm')})"
     group = dialect.listed(tied, "m")
     # Hashing is the larger cost, so it is kept to the keys that repeat.
     repeated = (
