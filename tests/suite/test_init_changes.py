@@ -68,6 +68,9 @@ def test_the_schema_gives_the_types_whatever_the_first_values_look_like(init):
 def test_decimals_that_the_converter_writes_as_numbers_are_read_as_such(init):
     init({"1.jsonl": lines(with_schema(event("r", {"id": 1, "amount": 1999}, 0, lsn=1), amount(0)))})
     assert silver("amount") == [(1999,)]
+    # A line that is cut short sends its neighbours to another decoder.
+    deliver({"2.jsonl": '{"cut\n' + lines(with_schema(event("c", {"id": 2, "amount": 1999}, 1, lsn=2), amount(0)))})
+    assert silver("amount", rejected=1) == [(1999,), (1999,)]
 
 
 def test_without_a_schema_a_fraction_is_a_double_unless_it_is_a_string(init):

@@ -24,8 +24,10 @@ _EPOCH = datetime(1970, 1, 1)
 _LARGEST_SCALE = 16383  # PostgreSQL's
 
 
-def _decimal(text: str, scale: int) -> str:
+def _decimal(text: Value, scale: int) -> Value:
     """Return the number whose unscaled value is given as Base64, in two's complement."""
+    if not isinstance(text, str):  # the converter has written a number, whose digits could pass for Base64
+        return text
     content = base64.b64decode(text, validate=True)
     if not content or abs(scale) > _LARGEST_SCALE:
         return text
