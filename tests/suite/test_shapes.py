@@ -196,6 +196,14 @@ def test_a_correction_replaces_its_day_and_closes_its_rejects(reports):
     assert reports.run().open_rejects == 1
 
 
+@pytest.mark.parametrize("ending", ["-corrected", " (1)", ".v2", "_v2"])
+def test_a_correction_wins_over_its_original_in_one_run(reports, ending):
+    original = reports.deliver("day,id,n", "a,1,1", "a,2,1")
+    original.with_stem(original.stem + ending).write_text("day,id,n\na,1,2\na,3,2\n")
+    reports.run()
+    assert reports.rows("id") == [(1,), (3,)]
+
+
 @pytest.mark.parametrize("alone", [True, False])
 def test_a_delivery_that_shrinks_the_table_too_much_is_held(reports, alone):
     reports.deliver("day,id,n", *(f"a,{key},1" for key in range(9)), "b,1,1")

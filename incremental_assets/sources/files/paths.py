@@ -136,9 +136,15 @@ def extension(path: str) -> str:
 
 
 def by_numbers(path: str) -> list[tuple[str, int]]:
-    """Return a key that sorts paths as text, but for their numbers: `_9` comes before `_10`."""
+    """Return a key that sorts paths as text, but for their numbers: `_9` comes before `_10`.
+
+    The extensions only break ties, so that `report.csv` comes before `report-corrected.csv` and `report (1).csv`.
+    """
+    stem = _EXTENSIONS.sub("", path, count=1)
+    extensions = path.removeprefix(stem)
     # The "0" stands in for the number, so that digits keep their place among the other characters.
-    return [(text + "0", int(digits)) if digits else (text, -1) for text, digits in _TEXT_AND_NUMBER.findall(path)]
+    key = [(text + "0", int(digits)) if digits else (text, -1) for text, digits in _TEXT_AND_NUMBER.findall(stem)]
+    return [*key, ("", extensions.count(".")), (extensions, -1)]
 
 
 def some(paths: Sequence[str]) -> str:
