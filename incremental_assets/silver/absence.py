@@ -20,7 +20,6 @@ from incremental_assets.silver.columns import BRONZE
 from incremental_assets.silver.inputs import Input
 from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.unnesting import NO_VALUE, UNAVAILABLE
-from incremental_assets.sources.loads import Extent
 from incremental_assets.sql.expressions import concatenated
 from incremental_assets.state.store import Store
 
@@ -54,7 +53,7 @@ def _lacked_until(store: Store, source: Input) -> dict[str, datetime]:
 
 def open_columns(plan: Plan) -> list[str]:
     """Return the columns whose absence from a record matters. A table with none of them has no LACKS."""
-    if plan.extent not in (None, Extent.TABLE) or not plan.silver.key:
+    if not plan.silver.key:
         return []
     if not (names.NULLS in plan.fields or _reads_unavailable(plan)):
         return []

@@ -331,3 +331,14 @@ def test_what_cannot_work_is_refused(site, settings, message):
     site.declare(DAYS, **settings)
     with pytest.raises(DeclarationError, match=message):
         site.run()
+
+
+def test_a_field_that_a_corrected_day_has_renamed_is_not_erased(site):
+    site.declare({"day": "text", "id": "bigint", "n": "integer"}, key=["day", "id"], replace_by=["day"])
+    site.deliver('{"day": "a", "id": 1, "n": 5}', suffix=".jsonl")
+    site.run()
+    site.deliver('{"day": "a", "id": 1, "count": 6}', suffix=".jsonl")
+    site.fails(DeclarationError, "when_absent")
+    site.silver["columns"]["n"] = {"type": "integer", "source_column": ["n", "count"]}
+    site.run()
+    assert site.rows() == [("a", 1, 6)]
