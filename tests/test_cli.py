@@ -430,7 +430,6 @@ def test_a_postgres_table_is_proposed_without_its_password(cli, url, monkeypatch
 def test_what_a_database_lacks_is_named(cli, url):
     for arguments, message in [
         ([], "Name a folder"),
-        ([url], "(?s)No table can be copied.*timeless: left out: it has no primary key"),
         ([url, "--schema", "sales"], "sales has no table"),
         ([url, "--key", "id"], "go with one --table"),
         ([url, "--format", "csv"], "no option for files"),

@@ -111,6 +111,7 @@ class _Selection:
         self._waiting = list(keys)
         self._unfinished = set(keys)
         self._failed: set[TableKey] = set()
+        self._partly_loaded: set[TableKey] = set()  # those of them that committed rows before they failed
         self._asked_for_work: set[TableKey] = set()
         self._previews: dict[TableKey, Preview] = {}
 
@@ -120,22 +121,10 @@ class _Selection:
             self._waiting.remove(key)
             sources = self._upstream(key)
             all_failed = bool(sources) and self._failed.issuperset(sources)
-            if not all_failed or self._has_unmerged_rows(key):
+            if not all_failed or self._partly_loaded.intersection(sources):
                 return key
             self._session.log.warning("%s: not run, because %s failed", key, " and ".join(map(str, sources)))
         return None
-
-    def _has_unmerged_rows(self, key: TableKey) -> bool:
-        """Return whether a Silver lacks rows that its sources committed before they failed."""
-        session = self._session
-        try:
-            work = Work(session, session.store.states())
-            merged = work.state(key).watermark
-            written = [work.state(source).last_written_at for source in self._upstream(key)]
-        except IncrementalError:  # likely the cause of their failure too
-            session.close()
-            return False
-        return any(time and (merged is None or time > merged) for time in written)
 
     def _ready(self, layer: str) -> Iterator[TableKey]:
         for key in [key for key in self._waiting if key.layer == layer]:
@@ -159,7 +148,9 @@ class _Selection:
     def run(self, session: Session, key: TableKey) -> Result | Exception:
         """Run a table, and return its result or its error."""
         try:
-            result, preview = run_table(session, key, self._options, previews=self._previews)
+            result, preview = run_table(
+                session, key, self._options, previews=self._previews, on_partial_load=self._partly_loaded.add
+            )
         except Exception as error:
             return error
         if preview:

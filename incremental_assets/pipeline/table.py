@@ -1,7 +1,7 @@
 """Running one table, or several that commit together."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -30,11 +30,17 @@ Previews = Mapping[TableKey, Preview]
 
 
 def run_table(
-    session: Session, key: TableKey, options: Options, *, previews: Previews | None = None
+    session: Session,
+    key: TableKey,
+    options: Options,
+    *,
+    previews: Previews | None = None,
+    on_partial_load: Callable[[TableKey], None] | None = None,
 ) -> tuple[Result, Preview | None]:
     """Load, compare, purge or merge one table. It shares nothing with another table's run on another session.
 
-    A dry run of Bronze also returns the rows that it would have added, for a Silver's `previews`.
+    A dry run of Bronze also returns the rows that it would have added, for a Silver's `previews`. A load that
+    fails once it has committed rows calls `on_partial_load`.
     """
     check_name(session, key)
     run = Run(session, key, options)
@@ -56,6 +62,10 @@ def run_table(
         if not run.results:
             raise
         return replace(loader.total(run), stops=(str(stop),)), None  # the Silvers take what was committed before it
+    except Exception:
+        if on_partial_load and run.results and not options.dry_run and loader.total(run).loaded_rows:
+            on_partial_load(key)
+        raise
 
     result = loader.total(run)
     if tracker and source.is_compared and options.mode == "incremental" and not options.dry_run:

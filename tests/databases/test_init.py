@@ -210,3 +210,12 @@ def test_an_invisible_primary_key_is_found(replica, init):
     replica.change(f"CREATE TABLE hidden (v int, id {number} INVISIBLE DEFAULT 0 PRIMARY KEY)")
     _, tables = init()
     assert tables == {"hidden": {"key": "id"}}
+
+
+@sources("postgres")
+def test_a_schema_with_no_table_that_can_be_read_is_named(replica, monkeypatch):
+    replica.only_select()
+    replica.change("CREATE TABLE hidden (id int PRIMARY KEY)")
+    monkeypatch.chdir(replica.folder)
+    with pytest.raises(SystemExit, match=r"(?s)No table can be copied.*hidden: left out"):
+        main(["init", replica.config["connections"]["shop"]["url"]])

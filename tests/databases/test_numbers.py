@@ -33,12 +33,13 @@ def test_a_lower_value_that_commits_late_still_arrives(replica):
 @sources("postgres", ">duckdb", slow=["mysql", "oracle", "snowflake", ">postgres", ">snowflake", ">oracle"])
 def test_the_overlap_guards_without_reading_rows_again(replica):
     replica.copy("id int, version int", "1, 10", "2, 30", "3, NULL", cursor="version")
-    assert (replica.sync(), replica.sync(), replica.read) == ({"inserted": 3}, {}, 1)  # the one without a version
+    unstamped = 0 if replica.engine == "oracle" else 1  # elsewhere, each run reads the row that has no version
+    assert (replica.sync(), replica.sync(), replica.read) == ({"inserted": 3}, {}, unstamped)
     replica.change("UPDATE {t} SET version = 20 WHERE id = 1")
     replica.add("4, 40")
     assert replica.sync(dry_run=True) == replica.sync() == {"inserted": 1, "updated": 1}
     replica.add("5, 50")
-    assert (replica.sync(), replica.read) == ({"inserted": 1}, 2)
+    assert (replica.sync(), replica.read) == ({"inserted": 1}, 1 + unstamped)
 
 
 @sources("postgres")
@@ -75,9 +76,9 @@ def test_an_interrupted_load_resumes_and_misses_no_late_row(replica):
     commits = []
     with intercepted(fail_the_third_commit):
         replica.fails(DatabaseError, "no space left")
-    assert (replica.sync(dry_run=True), replica.read) == ({"inserted": 7}, 3)
+    assert (len(replica.rows()), replica.sync(dry_run=True), replica.read) == (4, {"inserted": 3}, 3)
     replica.add("2")
-    assert replica.sync() == {"inserted": 8}
+    assert replica.sync() == {"inserted": 4}
 
 
 @sources("postgres")

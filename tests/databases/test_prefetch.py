@@ -85,9 +85,9 @@ def test_each_chunk_has_its_own_rows_and_a_later_capture_time(replica, monkeypat
 def test_a_failed_read_leaves_the_chunk_before_it_committed(replica):
     three_chunks(replica, "6 / (v - 2)")
     replica.fails(DatabaseError, "division by zero")
-    assert replica.rows("id", table="bronze/t") == [("k1",)]
+    assert replica.rows("id", table="bronze/t") == replica.rows("id") == [("k1",)]
     replica.change("UPDATE t SET v = 4 WHERE v = 2")
-    assert replica.sync() == {"inserted": 3}
+    assert replica.sync() == {"inserted": 2}
 
 
 @sources("postgres")

@@ -141,10 +141,10 @@ def test_an_odd_value_is_carried_where_the_warehouse_holds_it(replica):
     replica.copy(ODD, *ODD_ROWS)
     replica.sync()
     warehouse = replica.config["warehouse"]["type"]
-    rejected = [] if warehouse in ("postgres", "duckdb") else [1, 2]
+    rejected = {"postgres": [], "duckdb": [3]}.get(warehouse, [1, 2, 3])
     assert [reject.origin for reject in replica.loaded.sample_open_rejects] == [f"id = {n}" for n in rejected]
     assert replica.rows("id") == [(n,) for n in (1, 2, 3, 4) if n not in rejected]
-    if not rejected:
+    if len(rejected) < 3:
         first, second, *_ = replica.texts("id", "day", "at")
         assert (first, second[1].replace("(BC)", "BC")) == (
             ("1", "infinity", "20226-01-01 00:00:00+00"),

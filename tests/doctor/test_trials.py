@@ -84,18 +84,18 @@ def test_a_lock_that_outlives_its_holder_fails(alone, scratch, monkeypatch):
 @pytest.mark.parametrize(
     ("start", "says"),
     [
-        ("MIN(xact_start) + interval '1 hour'", "FAIL A second session took it for younger than it was"),
-        ("MIN(xact_start) FILTER (WHERE false)", "FAIL A second session did not see it"),
+        ("MIN(a.xact_start) + interval '1 hour'", "FAIL A second session took it for younger than it was"),
+        ("MIN(a.xact_start) FILTER (WHERE false)", "FAIL A second session did not see it"),
     ],
 )
 def test_a_transaction_whose_start_is_not_seen_fails(alone, scratch, start, says):
-    with bent(r"MIN\(xact_start\)", start):
+    with bent(r"MIN\(a.xact_start\)", start):
         assert alone(sessions.open_transaction, scratch()).startswith(says)
 
 
 def test_the_present_does_not_pass_for_a_transactions_start(alone, scratch, monkeypatch):
     monkeypatch.setattr(sessions, "_SLACK", timedelta(0))
-    with bent(r"MIN\(xact_start\)", "now()"):
+    with bent(r"MIN\(a.xact_start\)", "now()"):
         assert alone(sessions.open_transaction, scratch()).startswith("FAIL A second session took it for younger")
 
 

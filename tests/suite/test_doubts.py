@@ -53,7 +53,7 @@ def test_an_edit_of_the_key_is_a_cause_to_compare(source):
 
 
 @routes(LOCAL + ACROSS)
-def test_a_new_column_is_filled_in_old_rows_and_a_dropped_one_is_cleared(source):
+def test_a_new_column_is_filled_in_old_rows_and_a_dropped_one_goes(source):
     def add(column):
         source.change(f"ALTER TABLE {source.table} ADD {f'({column})' if source.engine == 'oracle' else column}")
 
@@ -66,7 +66,7 @@ def test_a_new_column_is_filled_in_old_rows_and_a_dropped_one_is_cleared(source)
     add("tier DECIMAL(5) DEFAULT 7")
     assert (told(source), source.rows("tier")) == ("", [(7,), (7,)])
     source.change(f"ALTER TABLE {source.table} DROP COLUMN tier")
-    assert (told(source), source.rows("v", "tier")) == ("", [("a", None), ("b", None)])
+    assert (told(source), "tier" in source.pipeline.read("silver/t")) == ("", False)
     assert (7,) in source.rows("tier", table="bronze/t")
     assert source.tick() == 0
 
@@ -147,7 +147,7 @@ def test_a_delete_reaches_silver_after_bronze_was_purged(source, purged):
 
 
 @routes([("duckdb", None)])
-@pytest.mark.parametrize(("silver", "cursor"), [({}, "updated_at"), ({"order_by": "updated_at"}, [])])
+@pytest.mark.parametrize(("silver", "cursor"), [({}, "updated_at"), ({"sql": "SELECT * FROM bronze.t"}, [])])
 def test_a_purge_holds_the_table_where_no_delete_could_reach_silver(source, silver, cursor):
     source.extract(silver=silver, cursor=cursor)
     source.silver["columns"] = {"id": "bigint" if silver else "text", "updated_at": "timestamp"}

@@ -118,6 +118,7 @@ def test_a_table_can_lose_its_key_and_get_it_back(site):
     assert values(site) == "b"
 
 
+@pytest.mark.engines("duckdb", "postgres", "snowflake")  # where Bronze has that name
 def test_sql_that_makes_several_rows_of_a_record_needs_a_key(log):
     log.silver["sql"] = "SELECT * FROM bronze.t UNION ALL SELECT * FROM bronze.t"
     write(log, "a.csv", "v", "a")
