@@ -10,7 +10,7 @@ import itertools, os, signal, sys
 import duckdb, psycopg, pyarrow.csv
 import incremental_assets.sources.files.batching
 import incremental_assets.engines.duckdb.warehouse, incremental_assets.engines.postgres.warehouse
-from incremental_assets import Pipeline
+from incremental_assets import ConfirmationNeeded, Pipeline, RunFailed
 from incremental_assets.engines import Reader
 
 original = Reader.run
@@ -23,7 +23,10 @@ for line in sys.stdin:
                 os.kill(os.getpid(), signal.SIGKILL)
             return original(*arguments)
         Reader.run = run
-        getattr(Pipeline.from_yaml(path), sys.argv[1])()
+        try:
+            getattr(Pipeline.from_yaml(path), sys.argv[1])()
+        except RunFailed as failure:  # a stop is left to the caller's next run
+            assert all(isinstance(error, ConfirmationNeeded) for error in failure.errors.values())
         os._exit(0)
     print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
 """

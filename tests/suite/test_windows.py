@@ -106,7 +106,8 @@ def test_an_interrupted_catch_up_resumes_where_it_stopped(source):
     state = source.state("bronze/t")
     assert (state.status, state.watermark, state.row_count) == ("FAILED", at(1), 2)
 
-    assert (source.tick(at(12)), source.merged) == (4, {"inserted": 6})
+    assert len(source.rows()) == 2
+    assert (source.tick(at(12)), source.merged) == (4, {"inserted": 4})
     assert source.loaded.chunks == ((at(0, 55), at(2), 2), (at(2), at(12), 2))
 
 
