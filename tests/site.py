@@ -32,7 +32,8 @@ class Site:
     """The tables are bronze/t and silver/t, unless a test declares others."""
 
     def __init__(self, warehouse, folder):
-        self.folder, self.landing = folder, folder / "landing"
+        self.folder = folder
+        self.landing = folder / "landing"
         self.landing.mkdir(parents=True)
         self.config = {"warehouse": warehouse, "lock_timeout": "60s"}
         self.deliveries = 0
@@ -130,7 +131,8 @@ class Site:
     def create(self, name, **columns):
         """Make a table of someone else's, and return its name."""
         with self.other_user() as session:
-            db, table = session.db, session.db.dialect.table("landed", name)
+            db = session.db
+            table = session.db.dialect.table("landed", name)
             db.ensure_schema(table)
             db.ensure(db.dialect.create_table(table, {n: Type.parse(type) for n, type in columns.items()}))
             return table.label
@@ -138,7 +140,8 @@ class Site:
     def insert(self, name, *rows):
         """Add rows to a table that `create` made."""
         with self.other_user() as session:
-            db, d = session.db, session.db.dialect
+            db = session.db
+            d = session.db.dialect
             fields = db.describe(table := d.parse_table(name))
             for row in rows:
                 values = {n: d.assigned(d.literal(v), fields[n]) for n, v in zip(fields, row, strict=False)}
@@ -165,7 +168,8 @@ def intercepted(hook):
 @contextmanager
 def failing_at(statement, error):
     """Raise `error` in place of the run's nth statement. Yields a list that says whether it came to that."""
-    seen, fired = [], []
+    seen = []
+    fired = []
 
     def hook(engine, sql, send):
         seen.append(sql)

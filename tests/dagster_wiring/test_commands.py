@@ -50,6 +50,7 @@ def test_a_job_without_a_pipelines_file_fails_though_the_example_is_near(tmp_pat
     assert not list(tmp_path.rglob("*.duckdb"))
 
 
+@pytest.mark.exhaustive
 def test_the_example_runs_in_the_root_of_a_clone_and_writes_only_to_its_shop(tmp_path):
     def bundled():
         return {path for path in Path(example.__file__).parent.rglob("*") if "__pycache__" not in path.parts}

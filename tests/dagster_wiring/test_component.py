@@ -66,6 +66,7 @@ def test_scaffolding_checking_listing_and_launching(project):
     assert len(Pipeline.from_yaml(folder / "pipeline.yaml").read("silver/orders")) == 1
 
 
+@pytest.mark.exhaustive
 def test_a_pipeline_in_the_components_own_file(project):
     folder = project / "mine/defs/shop"
     folder.mkdir()

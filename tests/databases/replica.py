@@ -27,7 +27,8 @@ class Replica(Site):
 
     def __init__(self, source, warehouse, folder, server):
         super().__init__(warehouse, folder)
-        self.theirs, self.server = source or warehouse, server
+        self.theirs = source or warehouse
+        self.server = server
         self.engine = self.theirs["type"]
         self.config["connections"] = {"shop": source} if source else {}
 

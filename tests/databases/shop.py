@@ -211,7 +211,8 @@ class Shop:
         self.write(table, self.any_key(table), {name: self.value(type) for name, type in chosen})
 
     def swap(self, table):
-        first, second = self.any_key(table), self.any_key(table)
+        first = self.any_key(table)
+        second = self.any_key(table)
         for key, values in ((first, table.rows[second]), (second, table.rows[first])):
             self.write(table, key, values)
 
@@ -235,10 +236,12 @@ class Shop:
         table.rows[new] = table.rows.pop(old)
 
     def add_column(self, table):
-        name, type = self.new_name(), self.random.choice(list(COMMON if table.name == "partitioned" else self.types))
+        name = self.new_name()
+        type = self.random.choice(list(COMMON if table.name == "partitioned" else self.types))
         default = self.value(type) if type in WIDER else NULL
         self.execute(f'ALTER TABLE {table} ADD "{name}" {type} DEFAULT {default[0]}')
-        table.columns[name], table.rows = type, {key: row | {name: default} for key, row in table.rows.items()}
+        table.columns[name] = type
+        table.rows = {key: row | {name: default} for key, row in table.rows.items()}
 
     def drop_column(self, table):
         if table.columns:
@@ -250,7 +253,8 @@ class Shop:
     def rename_column(self, table):
         # MariaDB cannot rename a JSON column, which its CHECK names.
         if names := [name for name, type in table.columns.items() if type != "json"]:
-            old, new = self.random.choice(names), self.new_name()
+            old = self.random.choice(names)
+            new = self.new_name()
             self.execute(f'ALTER TABLE {table} RENAME COLUMN "{old}" TO "{new}"')
             table.columns = {new if name == old else name: type for name, type in table.columns.items()}
             table.rows = {k: {new if n == old else n: v for n, v in row.items()} for k, row in table.rows.items()}

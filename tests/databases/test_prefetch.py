@@ -36,7 +36,8 @@ def busy_sessions(replica):
 
 def test_no_more_is_read_than_may_be_held(monkeypatch):
     monkeypatch.setattr(prefetch, "HELD_BATCHES", 2)  # and the thread has one more in hand
-    made, ended = count(), threading.Event()
+    made = count()
+    ended = threading.Event()
 
     def endless():
         try:

@@ -28,7 +28,8 @@ def test_a_line_is_a_bronze_and_a_silver():
     content = declared(tables, schema="public", key="id", history=True, retention="90d", overlap="1m")
     jsonschema.validate(content, json_schema())
     pipeline = Pipeline(**content)
-    bronze, silver = pipeline.bronze, pipeline.silver
+    bronze = pipeline.bronze
+    silver = pipeline.silver
     named = ["public.actor", "public.rental", 'public."Events"', "sales.other", None]
     assert [table.database.table for table in bronze.values()] == named
     assert (bronze["actor"].retention, bronze["rental"].retention) == (timedelta(days=90), None)
@@ -45,7 +46,8 @@ def test_a_line_is_a_bronze_and_a_silver():
 
 
 def test_in_python_it_takes_objects_and_changes_none_of_them():
-    bronze, block = {}, Replicate(tables={"t": {"key": "id", "history": History()}}, overlap=timedelta(0))
+    bronze = {}
+    block = Replicate(tables={"t": {"key": "id", "history": History()}}, overlap=timedelta(0))
     pipeline = Pipeline(connections=CONNECTIONS, replicate={"shop": block}, bronze=bronze)
     assert (list(map(str, pipeline.tables)), bronze) == (["bronze/t", "silver/t"], {})
     assert Pipeline(**pipeline.model_dump(mode="json")).tables == pipeline.tables

@@ -20,7 +20,8 @@ SWAP = ["CREATE TABLE next AS TABLE t", "DROP TABLE t", "ALTER TABLE next RENAME
 @contextmanager
 def rewritten_during(replica, module, name, statements):
     """The first call of a function finds the table locked, by a transaction that commits once it is waited for."""
-    function, pending = getattr(module, name), [statements]
+    function = getattr(module, name)
+    pending = [statements]
     with replica.application() as execute, ThreadPoolExecutor(1) as pool:
 
         def commit():

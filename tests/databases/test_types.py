@@ -123,7 +123,8 @@ def test_snowflakes_types_arrive(replica):
     moment = datetime.fromisoformat("2026-01-02T00:00Z")
     assert replica.rows() == [(1, Decimal("1.5"), date(2026, 1, 2), moment, None, True)]
     with replica.session() as session:  # the stand-in describes no column as a VARIANT
-        db, variant = session.reader("shop"), Field("PARSE_JSON('[1]')", Type("other", native="VARIANT"))
+        db = session.reader("shop")
+        variant = Field("PARSE_JSON('[1]')", Type("other", native="VARIANT"))
         assert db.row(f"SELECT {db.dialect.exported(variant)}") == ("[1]",)
 
 

@@ -125,12 +125,14 @@ def windows(site):
     site.run(select="bronze/t")
     site.run(select="bronze/t", mode="backfill", since=at(8), until=at(10))
     with site.session() as session:
-        db, table = session.db, session.db.dialect.parse_table(name)
+        db = session.db
+        table = session.db.dialect.parse_table(name)
         db.execute(f"DELETE FROM {table} WHERE id = '2'")
         db.ensure(db.dialect.widen(table, db.describe(table), {"amount": Type.parse("decimal(18,4)")}))
     site.pipeline.reconcile(repair=True)
     with site.session() as session:
-        db, table = session.db, session.db.dialect.parse_table(name)
+        db = session.db
+        table = session.db.dialect.parse_table(name)
         db.ensure(db.dialect.widen(table, db.describe(table), {"amount": Type.parse("text")}))
 
 
@@ -168,7 +170,9 @@ def record(servers, tmp_path_factory):
 
 @contextmanager
 def recording(scenario, sent):
-    note, transaction, writing = Reader.note, Warehouse.transaction, set()
+    note = Reader.note
+    transaction = Warehouse.transaction
+    writing = set()
 
     def noted(engine, sql):
         sent.append(Sent(scenario, sql, engine in writing))
@@ -203,7 +207,9 @@ def distinct(sent, by_form=False):
 
 def laid_out(sql):
     """A line for each clause, indented by its depth and wrapped. Only white space between tokens changes."""
-    lines, depth, spaced = [""], 0, False
+    lines = [""]
+    depth = 0
+    spaced = False
     tokens = re.findall(rf"{LITERAL}|\s+|[()]|(?:LEFT |CROSS )?JOIN\b|WHEN (?:NOT )?MATCHED|[^\s()']+", sql)
     for token in tokens:
         if token.isspace():
@@ -214,7 +220,8 @@ def laid_out(sql):
             lines.append("  " * (depth + 2 * (not clause)) + token)
         else:
             lines[-1] += " " * spaced + token
-        depth, spaced = depth + (token == "(") - (token == ")"), False
+        depth = depth + (token == "(") - (token == ")")
+        spaced = False
     return "\n".join(lines)
 
 
@@ -294,7 +301,8 @@ def structural_refusals(sql):
     """What only a parse can tell."""
     if not re.match("SELECT|INSERT|UPDATE|DELETE|MERGE|CREATE TABLE .* AS SELECT", sql):
         return []
-    tree, found = sqlglot.parse_one(without_binds(sql).replace(" NOLOGGING", ""), dialect="oracle"), []
+    tree = sqlglot.parse_one(without_binds(sql).replace(" NOLOGGING", ""), dialect="oracle")
+    found = []
     for select in tree.find_all(exp.Select):
         values = [item.unalias().unnest() for item in select.expressions]
         found += ["SELECT without FROM"] * (not select.args.get("from_"))

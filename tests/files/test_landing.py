@@ -118,8 +118,10 @@ def test_a_name_that_is_not_utf8_is_loaded(bench):
 
 
 def test_a_rewrite_that_keeps_size_and_time_is_seen(bench):
-    folder, path = landing(bench, "a.csv"), bench.folder / "in/a.csv"
-    [delivery], before = folder.scan().deliveries, path.stat()
+    folder = landing(bench, "a.csv")
+    path = bench.folder / "in/a.csv"
+    [delivery] = folder.scan().deliveries
+    before = path.stat()
     assert (folder.fetch(delivery, bench.folder), folder.sha256(delivery, path)) == (
         path,
         hashlib.sha256(b"a\n1\n").hexdigest(),
@@ -156,7 +158,8 @@ def test_a_file_that_vanished_is_refused(bench):
     ],
 )
 def test_the_capture_time_is_read_from_the_path(bench, pattern, path, time):
-    folder, delivery = landing(bench, captured_at=pattern), Delivery(path, 0, datetime(2020, 1, 1, tzinfo=UTC), "")
+    folder = landing(bench, captured_at=pattern)
+    delivery = Delivery(path, 0, datetime(2020, 1, 1, tzinfo=UTC), "")
     if time:
         assert folder.captured_at(delivery) == datetime.fromisoformat(time).replace(tzinfo=UTC)
     else:

@@ -16,7 +16,11 @@ class Arena:
     """The warehouses and the runs' scratch files are on `disk`. `cluster` is None for DuckDB."""
 
     def __init__(self, rng, disk, mounted, cluster, stack):
-        self.rng, self.disk, self.mounted, self.cluster, self._stack = rng, disk, mounted, cluster, stack
+        self.rng = rng
+        self.disk = disk
+        self.mounted = mounted
+        self.cluster = cluster
+        self._stack = stack
         self.figures = Counter()
         self.lengths = Counter()  # the most steps that each kind of run has taken
 

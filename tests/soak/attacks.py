@@ -15,7 +15,10 @@ RIVALS_EVERY = 6  # kills
 
 class Attacks:
     def __init__(self, arena, project):
-        self.arena, self.project, self.rng, self.figures = arena, project, arena.rng, arena.figures
+        self.arena = arena
+        self.project = project
+        self.rng = arena.rng
+        self.figures = arena.figures
 
     def plan(self, kills):
         """So many kills, a full disk and a crash of the server if there is one, in any order."""
@@ -101,7 +104,9 @@ class Attacks:
 
     def fill_disk(self, job="run"):
         """A run may fail, but must not crash. Without a disk of our own, it may not write a file past a size."""
-        room, mounted, cluster = self.rng.choice([0, 4, 16, 64, 256]) << 10, self.arena.mounted, self.arena.cluster
+        room = self.rng.choice([0, 4, 16, 64, 256]) << 10
+        mounted = self.arena.mounted
+        cluster = self.arena.cluster
         with filled(self.arena.disk, room) if mounted else ExitStack():
             run = self.start(job, None if mounted else room)
             run.follow(until=lambda steps: "RETRYING" in steps)

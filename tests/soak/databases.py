@@ -24,7 +24,8 @@ def declare(place, connection, rows, **shared):
 def check(tables, shop):
     """Raise Damage unless Silver equals the source, Bronze has no version twice, and the books agree with them."""
     for name in CURSORS:
-        bronze, silver = f"bronze.{name}", f"silver.{name}"
+        bronze = f"bronze.{name}"
+        silver = f"silver.{name}"
         expect(Counter(map(version, tables[silver])), Counter(map(version, shop.rows(name))), silver)
         # Which versions it has depends on when the loads committed.
         versions = Counter(version(row) for row in tables[bronze] if not row.get("audit__deleted"))

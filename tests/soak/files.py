@@ -34,13 +34,16 @@ def declare(place, **bronze):
 
 def deliveries(rng, days, rows, punctual_from=None):
     """For each day, the files' text by path. From the day `punctual_from` on, no row is of an earlier day."""
-    sent, values, prices = [], {}, dict.fromkeys(range(rows // 4), "1.00")
+    sent = []
+    values = {}
+    prices = dict.fromkeys(range(rows // 4), "1.00")
 
     def amount():
         return f"{rng.randrange(500) / 4:.2f}"
 
     def order(now, delay):
-        key, moment = rng.randrange(rows), now + timedelta(seconds=rng.randrange(86400))
+        key = rng.randrange(rows)
+        moment = now + timedelta(seconds=rng.randrange(86400))
         if key not in values or rng.random() < 0.4:  # or else only the time is new, which starts no version
             values[key] = f'{amount()},"茶, {rng.randrange(3)}"'
         forms = {
@@ -56,7 +59,8 @@ def deliveries(rng, days, rows, punctual_from=None):
         return sent[-1]
 
     for day in range(days):
-        now, punctual = datetime(2026, 3, 1) + timedelta(days=day), punctual_from is not None and day >= punctual_from
+        now = datetime(2026, 3, 1) + timedelta(days=day)
+        punctual = punctual_from is not None and day >= punctual_from
         if punctual:
             sent.clear()
         orders = [order(now, timedelta(days=0 if punctual else 3)) for _ in range(rows)]

@@ -18,8 +18,11 @@ class Runner:
     """A run or a purge, and the steps that it has told of."""
 
     def __init__(self, project, job="run", parallel=1, file_limit=None):
-        self.kind, self.job, self.parallel = project.kind, job, parallel
-        self.steps, self._by_thread = [], defaultdict(list)
+        self.kind = project.kind
+        self.job = job
+        self.parallel = parallel
+        self.steps = []
+        self._by_thread = defaultdict(list)
         self.pipe, theirs = FORK.Pipe(duplex=False)
         pipeline = project.pipeline.model_copy(update={"parallel": parallel})
         arguments = (pipeline, job, dict(os.environ), project.place.scratch, file_limit, theirs)

@@ -24,7 +24,10 @@ class Source:
     """`versions` has all that each table has held, and `deletes` how often each key was deleted."""
 
     def __init__(self, rng, writer, slow_writer, rows):
-        self.rng, self.writer, self.slow_writer, self.size = rng, writer, slow_writer, rows
+        self.rng = rng
+        self.writer = writer
+        self.slow_writer = slow_writer
+        self.size = rows
         self.versions, self.deletes = ({name: Counter() for name in CURSORS} for _ in range(2))
         self._slow_keys = 0
         for connection in (writer, slow_writer):

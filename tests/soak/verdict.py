@@ -18,7 +18,8 @@ class Damage(AssertionError):
 def expect(found, wanted, what):
     if found != wanted:
         if isinstance(found, Counter):
-            extra, lost = found - wanted, wanted - found
+            extra = found - wanted
+            lost = wanted - found
             raise Damage(f"{what}: {extra.total()} rows too many, {lost.total()} lost, as {next(iter(extra + lost))}")
         raise Damage(f"{what}: {found}, and not {wanted}")
 
@@ -56,7 +57,8 @@ def check_books(tables, names, snapshots=()):
 
 
 def _check_counts(tables, name, from_snapshots):
-    bronze, silver = f"bronze.{name}", f"silver.{name}"
+    bronze = f"bronze.{name}"
+    silver = f"silver.{name}"
     feed = Counter(change["audit__operation"] for change in tables[f"{silver}__changes"])
     loaded = len(tables[bronze]) + total(tables, bronze, "deleted_rows")  # those are the purged rows
     wanted = [
@@ -80,7 +82,8 @@ def _check_feed(feed, silver, what):
 
     replayed = {}
     for change in sorted(feed, key=lambda change: change["audit__changed_at"]):
-        key, operation = change["id"], change["audit__operation"]
+        key = change["id"]
+        operation = change["audit__operation"]
         expect(replayed.pop(key, None) is None, operation == "insert", f"{what}: key {key} is new at its {operation}")
         if operation != "delete":
             replayed[key] = change

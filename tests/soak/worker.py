@@ -49,7 +49,8 @@ def work(pipeline, job, environment, scratch, file_limit, pipe):
     log = logging.getLogger("incremental_assets")
     log.setLevel(logging.DEBUG)
     log.addHandler(Telling())
-    upgrade.migrate, tempfile.tempdir = migrate, scratch
+    upgrade.migrate = migrate
+    tempfile.tempdir = scratch
     os.environ.update(environment)
     if file_limit is not None:
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_limit, file_limit))

@@ -14,7 +14,8 @@ from tests.suite.routes import Source, as_accountadmin
 @pytest.fixture(autouse=True)
 def duckdb_stays_open(request, monkeypatch):
     """Opening and closing the file is half of a small run's time. While it is open, sessions share that instance."""
-    held, original = {}, DuckDB._open
+    held = {}
+    original = DuckDB._open
 
     def release():
         with suppress(KeyError, duckdb.Error):  # none is held, or its folder is gone
@@ -40,7 +41,8 @@ def source(request, servers, tmp_path, monkeypatch):
         site = Source(stack.enter_context(servers(warehouse).database()), tmp_path)
         site.engine = remote or warehouse
         if remote:
-            site.theirs, site.connection = stack.enter_context(servers(remote).database()), "erp"
+            site.theirs = stack.enter_context(servers(remote).database())
+            site.connection = "erp"
             site.config["connections"] = {"erp": site.theirs}
         monkeypatch.setattr(Reader, "now", lambda engine: site.clock)
         if site.engine == "snowflake":
@@ -53,7 +55,8 @@ def erp(engine, warehouse, servers, tmp_path):
     """A project on DuckDB whose source is the engine under test, with no overlap to hide behind."""
     with servers("duckdb").database() as block:
         site = Site(block, tmp_path)
-        site.theirs, site.config["connections"] = warehouse, {"erp": warehouse}
+        site.theirs = warehouse
+        site.config["connections"] = {"erp": warehouse}
         site.table = site.create("orders", id="bigint", v="integer", updated_at="timestamptz")
         site.database = {"connection": "erp", "table": site.table, "key": "id", "cursor": "updated_at"}
         site.database |= {"overlap": 0, "granularity": "1ms"}

@@ -8,7 +8,8 @@ def versions(events):
 
     `events` are in the merge's order, each as (clock, compared values, values shown). A delete has None for the two.
     """
-    last_at, clock = {}, None
+    last_at = {}
+    clock = None
     for time, compared, shown in events:
         clock = time if clock is None else max(clock, time)
         last_at[clock] = (clock, compared, shown)

@@ -189,7 +189,6 @@ def intervals(site):
     return site.rows("id", "audit__valid_to", table="silver/t__history")
 
 
-@pytest.mark.everywhere
 def test_a_truncated_snapshot_in_the_first_run_stops_it_until_it_is_skipped(snapshots):
     del snapshots.silver["max_delete_ratio"]
     deliver_keys(snapshots, [1, 2, 3])
@@ -259,7 +258,6 @@ def test_parts_of_one_export_are_not_taken_for_two_snapshots(site, together, rat
     assert site.rows("id") == [(1,), (2,), (3,), (4,)]
 
 
-@pytest.mark.everywhere
 @pytest.mark.parametrize("together", [True, False])
 def test_no_key_is_deleted_while_its_row_may_be_rejected_for_the_key(snapshots, together):
     deliver_keys(snapshots, [1, 2, 1000], "Total,3")

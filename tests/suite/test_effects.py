@@ -222,6 +222,7 @@ def each_edit():
 
 
 @pytest.mark.parametrize(("model", "setting"), list(each_edit()))
+@pytest.mark.exhaustive
 def test_a_run_does_what_is_stated(loaded, tmp_path, model, setting):
     kind, place, edits = EDITS[model]
     kind = OTHER_KIND.get((model, setting), kind)

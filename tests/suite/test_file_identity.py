@@ -238,6 +238,7 @@ def test_a_copied_snapshot_folder_loads_nothing_but_an_equal_part_of_another_doe
         ("orders_%Y%m%d.csv", {"captured_at": "orders_%Y%m%d.csv", "snapshot": True}),
     ],
 )
+@pytest.mark.exhaustive
 def test_a_year_of_daily_files_with_equal_ones_loads_without_a_word_or_a_wait(site, files, waits, name, settings):
     files |= settings
     total = 0
@@ -265,7 +266,6 @@ def test_a_moved_snapshot_stays_skipped(site, files):
 # Growth
 
 
-@pytest.mark.everywhere
 def test_only_what_was_appended_loads(site, files):
     put(site, "web.csv", "id,v\n1,placed\n", day(1))
     put(site, "depot.csv", "id,v\n1,shipped\n", day(2))
@@ -358,7 +358,6 @@ def test_a_line_that_waited_loads_once_growing_is_off(site, files, waits):
     assert (loaded(site), loaded(site), len(site.rows())) == (1, 0, 2)
 
 
-@pytest.mark.everywhere
 def test_a_line_that_was_loaded_cut_short_is_withdrawn_when_its_rest_comes(site, files):
     append(site, "a.csv", "v,id\na,1\na,2\nb,5")
     site.run()
@@ -725,7 +724,6 @@ def test_a_reading_that_loses_most_keys_needs_confirming(site, files):
 # Rows that someone has deleted
 
 
-@pytest.mark.everywhere
 def test_rows_that_leave_bronze_unmerged_are_loaded_again_and_merged_ones_only_by_a_backfill(site):
     site.load("id,v", "1,a")
     site.deliver("id,v", "2,b")
@@ -760,7 +758,6 @@ def test_only_a_backfill_restores_what_retention_has_purged(site):
     assert site.rows() == [(1, "b")]
 
 
-@pytest.mark.everywhere
 @pytest.mark.parametrize("snapshot", [False, True])
 def test_rows_that_are_deleted_from_the_manifest_are_restored(site, files, snapshot):
     files["snapshot"] = snapshot

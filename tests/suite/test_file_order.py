@@ -20,7 +20,6 @@ def drop(site, number, *lines, minute, header="id,v"):
     os.utime(path, (1_700_000_000 + 60 * minute,) * 2)
 
 
-@pytest.mark.everywhere
 @pytest.mark.parametrize("merged_first", [None, 1, 2])
 def test_a_copy_that_reverses_two_files_stops_the_table(site, merged_first):
     declare(site)

@@ -68,7 +68,8 @@ def by_numbers(path):
 class Habits(RuleBasedStateMachine):
     def __init__(self, server, flavour):
         super().__init__()
-        self.stack, self.flavour = ExitStack(), flavour
+        self.stack = ExitStack()
+        self.flavour = flavour
         folder = Path(self.stack.enter_context(TemporaryDirectory()))
         self.site = site = Site(self.stack.enter_context(server.database()), folder)
         settings = FLAVOURS[flavour] | {"files": {"captured_at": None, **FLAVOURS[flavour].get("files", {})}}

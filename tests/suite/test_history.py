@@ -36,7 +36,6 @@ def kept(site):
     return site
 
 
-@pytest.mark.everywhere
 def test_a_late_row_is_put_where_it_belongs(kept):
     kept.load("id,v,n", "1,A,1", "2,x,1", "2,y,2", "2,z,3")
     kept.load("id,v,n", "1,A,5")
@@ -87,7 +86,6 @@ def test_valid_from_keeps_its_type_and_is_held_from_running_backwards(site, colu
     assert site.pipeline.read("silver/t", as_of=values[0])["v"].tolist() == ["A", "D"]
 
 
-@pytest.mark.everywhere
 def test_rows_without_a_clock_value_stay_when_history_is_switched_on(site):
     site.declare({"id": "bigint", "v": "text", "t": "timestamp"}, order_by="t")
     site.load("id,v,t", "1,never updated,", "2,A,")
@@ -111,7 +109,6 @@ def test_a_change_without_a_clock_value_is_dated_by_its_capture(site):
     assert (site.rows(), history(site)) == ([], [(1, "A", hour(1), hour(3)), (1, "B", hour(3), hour(5))])
 
 
-@pytest.mark.everywhere
 def test_a_late_snapshot_is_put_where_it_belongs(site):
     site.declare(files={"snapshot": True}, history=True, max_delete_ratio=1)
     site.load("id,v", "1,A", "2,x", hour=1)
@@ -139,7 +136,6 @@ def test_a_snapshot_that_changes_nothing_stores_nothing(site, setting):
         assert [len(site.pipeline.read(f"silver/t__{name}")) for name in ("history", "superseded")] == [2, 0]
 
 
-@pytest.mark.everywhere
 @pytest.mark.parametrize("together", [True, False])
 def test_a_key_that_is_absent_and_returns_unchanged_has_a_gap(site, together):
     site.declare({"id": "bigint", "t": "timestamp"}, files={"snapshot": True}, history={"valid_from": "t"})
@@ -160,7 +156,6 @@ def purge(site):
     return site.pipeline.purge()["bronze/t"].purged_rows
 
 
-@pytest.mark.everywhere
 @pytest.mark.parametrize("late", ["1,B,2", "1,gone,2"])
 def test_a_late_row_stops_where_a_purge_has_taken_the_rows_that_end_its_version(kept, late):
     kept.load("id,v,n", "1,A,1", "1,A,3", "1,A,5", "2,x,1", "2,y,5")

@@ -16,7 +16,7 @@ from tests.site import Site, counts, failing_at
 from tests.suite.history_model import versions
 from tests.suite.test_state_machine import FAULTS, run_past_doubtful_snapshots, try_histories
 
-HISTORIES = {"duckdb": 9, "postgres": 4, "snowflake": 1, "oracle": 1}  # with --all, and else a third
+HISTORIES = {"duckdb": 9, "postgres": 4, "snowflake": 1, "oracle": 1}  # with --all, and else a quarter
 DELETES = {"deleted_when": {"column": "op", "values": ["D"]}}
 SNAPSHOTS = {"files": {"snapshot": True}, "max_delete_ratio": 1}
 OWN_CLOCK = {"history": {"valid_from": "at"}, "ignore_changes": ["seen", "at"]}
@@ -64,15 +64,20 @@ ROWS = st.lists(
 class Machine(RuleBasedStateMachine):
     def __init__(self, server, flavour, kill):
         super().__init__()
-        self.stack, self.flavour, self.kill = ExitStack(), flavour, kill
+        self.stack = ExitStack()
+        self.flavour = flavour
+        self.kill = kill
         self.site = Site(
             self.stack.enter_context(server.database()), Path(self.stack.enter_context(TemporaryDirectory()))
         )
         settings = {"history": True, "ignore_changes": ["seen"], "rules": {"positive": "n > 0"}} | FLAVOURS[flavour]
         self.site.declare(COLUMNS, **settings)
-        self.snapshots, self.order_by = "files" in settings, settings.get("order_by")
+        self.snapshots = "files" in settings
+        self.order_by = settings.get("order_by")
         self.apart = {"id", *settings["ignore_changes"], *(self.order_by or ())}
-        self.files, self.purged, self.versions = [], False, 0
+        self.files = []
+        self.purged = False
+        self.versions = 0
 
     def teardown(self):
         self.stack.close()
@@ -119,7 +124,8 @@ class Machine(RuleBasedStateMachine):
         """The least and the most: a reject without an order value is closed only by what is merged with it or later."""
         last = max((hour, number) for number, (hour, _) in enumerate(self.files))
         keyless = [(hour, n) for n, (hour, rows) in enumerate(self.files) for row in rows if row.id is None]
-        sure, unsure = sum(file == last or not self.snapshots for file in keyless), 0
+        sure = sum(file == last or not self.snapshots for file in keyless)
+        unsure = 0
         for id in (1, 2, 3):
             rows = self.in_order(id)
             for number, (_, _, row) in enumerate(rows):
@@ -167,7 +173,8 @@ class Machine(RuleBasedStateMachine):
         if fault:
             with failing_at(fault[0], fault[1]("injected")), suppress(RunFailed, KeyboardInterrupt):
                 self.site.pipeline.purge()
-        before, foretold = len(self.site.rows(table="bronze/t")), self.site.pipeline.purge(dry_run=True)["bronze/t"]
+        before = len(self.site.rows(table="bronze/t"))
+        foretold = self.site.pipeline.purge(dry_run=True)["bronze/t"]
         result = self.site.pipeline.purge()["bronze/t"]
         assert result.warnings == ()
         assert foretold.purged_rows == result.purged_rows == before - len(self.site.rows(table="bronze/t"))

@@ -13,7 +13,8 @@ from tests.site import counts, table_key
 def spellings(site, layer):
     """Other names of a layer's default table."""
     with site.session() as session:
-        table, settings = session.table(table_key(f"{layer}/t")), site.config["warehouse"]
+        table = session.table(table_key(f"{layer}/t"))
+        settings = site.config["warehouse"]
     place = {
         "duckdb": lambda: Path(settings["path"]).stem,
         "postgres": lambda: settings["url"].rpartition("/")[2],
@@ -27,7 +28,8 @@ def spellings(site, layer):
 def test_respelling_a_table_loads_nothing_again(site):
     site.load("id,v", "1,a")
     for bronze, silver in zip(spellings(site, "bronze"), spellings(site, "silver"), strict=True):
-        site.config["bronze"]["t"]["target_table"], site.silver["target_table"] = bronze, silver
+        site.config["bronze"]["t"]["target_table"] = bronze
+        site.silver["target_table"] = silver
         assert counts(site.run()) == {}
     assert site.load("id,v", "1,b") == {"updated": 1}
     assert site.loaded.row_count == 2

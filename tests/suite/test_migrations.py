@@ -27,7 +27,10 @@ def old(site):
 
 def to_format_1(site):
     with site.session() as session:
-        db, d, store, bronze = session.db, session.db.dialect, session.store, session.table(table_key("bronze/t"))
+        db = session.db
+        d = session.db.dialect
+        store = session.store
+        bronze = session.table(table_key("bronze/t"))
         for table in (store.job_state, store.runs, store.loaded_files):
             db.execute(f"UPDATE {table} SET table_name = {d.literal(bronze.label)} WHERE {store.rows_of(bronze)}")
         db.execute(f"UPDATE {store.format} SET version = 1")
@@ -58,7 +61,8 @@ def test_only_a_run_that_writes_migrates(old):
 
 def test_of_two_spellings_the_state_that_was_used_last_stays(old):
     with old.session() as session:
-        d, bronze = session.db.dialect, session.table(table_key("bronze/t"))
+        d = session.db.dialect
+        bronze = session.table(table_key("bronze/t"))
         abandoned = {"table_name": d.identity(bronze), "status": "FAILED", "row_count": 7, "revision": 9}
         session.db.execute(d.insert_row(session.store.job_state, abandoned | {"details": json.dumps({})}))
     assert old.pipeline.status()["row_count"].tolist() == [1, 1]

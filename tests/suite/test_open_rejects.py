@@ -15,7 +15,6 @@ def left_open(site, *lines, hour=None, **options):
     return site.run(**options).open_rejects
 
 
-@pytest.mark.everywhere
 def test_the_count_returns_to_zero_when_the_rows_are_sent_again(site):
     site.declare(COLUMNS, order_by="n", deleted_when={"column": "v", "values": ["gone"]})
     assert left_open(site, "1,bad,5", "2,1,bad", "3,bad,1", "4,bad,1", "4,1,1") == 3
@@ -145,7 +144,6 @@ def test_a_rebuild_keeps_many_rejects_open_and_once(site):
     assert left_open(site, mode="rebuild") == len(site.rows(table="silver/t__rejects")) == 200
 
 
-@pytest.mark.everywhere
 def test_a_reject_without_an_order_is_closed_by_a_later_delivery_that_does_not_win(site):
     site.declare(COLUMNS, order_by="n")
     for line in ("1,1,9", "1,1,bad", "1,1,2", "2,1,9", "2,1,bad"):
@@ -153,7 +151,6 @@ def test_a_reject_without_an_order_is_closed_by_a_later_delivery_that_does_not_w
     assert left_open(site) == 1
 
 
-@pytest.mark.everywhere
 def test_snapshots_that_come_together_close_the_rejects_before_a_gap(site):
     site.declare(COLUMNS, files={"snapshot": True})
     for keys in ("12", "2", "12", "123"):

@@ -35,9 +35,11 @@ def test_a_row_that_commits_behind_the_overlap_arrives(erp):
 def test_transactions_that_are_easy_to_overlook(erp, prepared):
     erp.run()
     insert = f"INSERT INTO {erp.table} VALUES (1, 0, now())"
-    before, after = ("SELECT 1", f"{insert}; COMMIT")
+    before = "SELECT 1"
+    after = f"{insert}; COMMIT"
     if prepared:
-        before, after = f"{insert}; PREPARE TRANSACTION 'slow'", "COMMIT PREPARED 'slow'"
+        before = f"{insert}; PREPARE TRANSACTION 'slow'"
+        after = "COMMIT PREPARED 'slow'"
     with psycopg.connect(erp.theirs["url"], autocommit=True) as slow:
         slow.execute(f"BEGIN; {before}")
         erp.run()
@@ -103,6 +105,7 @@ def test_a_session_that_hides_its_transactions_loses_no_row(erp):
 
 @pytest.mark.engines("postgres")
 @pytest.mark.closes_duckdb
+@pytest.mark.exhaustive
 def test_silver_equals_the_source_after_slow_writers_and_killed_loads(erp):
     erp.change(f"ALTER TABLE {erp.table} ADD PRIMARY KEY (id)")
     stop = threading.Event()

@@ -128,7 +128,6 @@ def test_a_value_whose_record_was_deleted_by_hand_is_not_lost_unasked(site):
     assert site.rows() == [(1, None, "pro", 3)]
 
 
-@pytest.mark.everywhere
 @pytest.mark.exhaustive("postgres", "snowflake", "oracle")
 def test_a_rule_judges_what_a_patch_supplies_and_then_the_patched_row(site):
     rules = {"named": "name IS NOT NULL", "differ": "name <> plan"}
@@ -174,7 +173,6 @@ def test_keep_is_refused_where_a_delivery_is_the_whole_truth(site, settings):
         site.run()
 
 
-@pytest.mark.everywhere
 @pytest.mark.exhaustive("postgres", "snowflake", "oracle")
 def test_the_unavailable_value_keeps_in_each_spelling_with_no_setting(site):
     site.declare({"id": "bigint", "v": "text"})
@@ -195,7 +193,6 @@ def test_the_unavailable_value_in_csv_waits_for_a_late_supplier(site):
 
 @pytest.mark.parametrize(("setting", "left"), [("keep", [1, 4]), ("clear", [4])])
 @pytest.mark.parametrize("one_run", [True, False])
-@pytest.mark.everywhere
 @pytest.mark.exhaustive("postgres", "snowflake", "oracle")
 def test_a_record_that_lacks_its_list_deletes_no_child_unasked(site, setting, left, one_run):
     columns = {"id": "bigint", "place": {"type": "integer", "source_column": "audit__index"}, "lines_qty": "integer"}

@@ -43,7 +43,8 @@ class Feed(Site):
     """Its function gives `items`, and counts its calls in the state. An item that is a function gets the state."""
 
     def __init__(self, warehouse, folder):
-        self.items, self.states = [], []
+        self.items = []
+        self.states = []
         super().__init__(warehouse, folder)
 
     def function(self, state):
@@ -313,7 +314,8 @@ class Colour(enum.Enum):
     RED = "red"
 
 
-NANOSECONDS, TOKYO = "2026-10-01 09:30:00.123456789", timezone(timedelta(hours=9))
+NANOSECONDS = "2026-10-01 09:30:00.123456789"
+TOKYO = timezone(timedelta(hours=9))
 TYPED = {
     "int": (pd.array([2**63 - 1, None], dtype="Int64"), "9223372036854775807"),
     "unsigned": (pd.array([2**64 - 1, None], dtype="UInt64"), "18446744073709551615"),
@@ -387,7 +389,8 @@ def test_arrow_is_stored_as_its_parquet_file_is(feed):
         }
     )
     pq.write_table(table, feed.landing / "a.parquet")
-    feed.config["silver"], feed.config["bronze"]["file"] = {}, {"files": {"path": "landing"}}
+    feed.config["silver"] = {}
+    feed.config["bronze"]["file"] = {"files": {"path": "landing"}}
     feed.items = [table, table.select([1, 0, 2, 3, 4, 5])]
     feed.run()
     assert feed.rows(table="bronze/t") == feed.rows(table="bronze/file") * 2

@@ -59,7 +59,8 @@ def timeless(results):
 def test_results_and_state_are_those_of_ordinary_runs(shop, monkeypatch):
     shop.deliver("a", "2.csv", "id\nbad\n1,ragged\n")  # open rejects are reported by a quiet run too
     shop.run()
-    together, status = shop.run(), shop.pipeline.status()
+    together = shop.run()
+    status = shop.pipeline.status()
     assert (shop.claimed, together["silver/a"].open_rejects, together["bronze/a"].open_rejects) == (0, 1, 1)
     runs = shop.pipeline.runs()
     assert {result.batch_id for result in together.values()} == set(runs.batch_id[-8:])

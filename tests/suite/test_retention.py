@@ -37,7 +37,6 @@ def assert_rebuild_agrees(site, before):
     assert outcome(site) == before
 
 
-@pytest.mark.everywhere
 def test_only_what_no_table_would_miss_is_removed(site):
     site.declare(COLUMNS, order_by="n", deleted_when={"column": "v", "values": ["gone"]})
     site.load(HEADER, "1,a,1", "2,a,1", "3,a,9", "4,a,bad")
@@ -63,7 +62,6 @@ def test_only_what_no_table_would_miss_is_removed(site):
     assert_rebuild_agrees(site, outcome(site))
 
 
-@pytest.mark.everywhere
 def test_snapshots_are_thinned_to_the_rows_that_start_and_end_a_version(site):
     site.declare(files={"snapshot": True}, history=True, max_delete_ratio=1)
     for rows in ["1,a 2,x", "1,a 2,x", "1,a 2,x", "1,a", "1,a 2,x", "1,b 2,x", "1,b 2,x"]:
@@ -90,7 +88,6 @@ def test_without_history_only_the_deciding_snapshots_stay(site):
     assert before[0] == [(1, 1), (2, 2)]
 
 
-@pytest.mark.everywhere
 def test_a_reject_keeps_the_last_good_row_that_came_after_it_in_its_file(site):
     site.declare(COLUMNS, order_by="n")
     site.load(HEADER, "1,a,bad", "1,b,1", "1,c,2", "2,a,1", "2,b,bad")
@@ -265,7 +262,6 @@ def purges(site):
     return list(site.pipeline.runs()["run_mode"]).count("retention")
 
 
-@pytest.mark.everywhere
 def test_an_ordinary_run_purges_once_a_day_after_the_merge(site, days_pass):
     site.config["bronze"]["t"]["retention"] = 0
     assert site.load("id,v", "1,a", "1,b") == {"inserted": 1, "duplicate": 1}

@@ -92,7 +92,8 @@ def test_a_connection_lost_at_commit_applies_nothing_twice(site, went_through):
     site.silver["changes"] = True
     site.load("id,v", "1,a")
     site.deliver("id,v", "1,b", "x,c")
-    dropped, armed = set(), []
+    dropped = set()
+    armed = []
 
     def drop(engine, sql, send):
         if writes_state(sql) and (table := "silver" in sql.lower().split("where")[-1]) not in dropped:
@@ -133,7 +134,8 @@ def test_retries_are_bounded(site):
 def test_a_second_run_is_told_who_holds_the_table(site, engine):
     site.run()
     site.config["lock_timeout"] = 0
-    second, seen = site.pipeline, []
+    second = site.pipeline
+    seen = []
 
     def run_another(session, sql, send):
         if sql.startswith("INSERT") and "run_mode" in sql.lower() and not seen:
@@ -165,6 +167,7 @@ def test_processes_that_start_together_on_an_empty_warehouse_all_finish(site):
 @pytest.mark.closes_duckdb
 @pytest.mark.exhaustive("duckdb")
 @pytest.mark.everywhere
+@pytest.mark.exhaustive
 def test_a_kill_between_any_two_statements_needs_no_repair(site):
     site.silver["changes"] = True
     site.load("id,v", "0,v0")
@@ -217,7 +220,8 @@ def test_tables_run_side_by_side_on_sessions_of_their_own(site):
     site.config["silver"]["u"] = site.silver | {"source": "u"}
     site.load("id,v", "1,a")
     site.deliver("id,v", "1,b", "2,c")
-    pipeline, both_at_commit = site.pipeline, threading.Barrier(2, timeout=60)
+    pipeline = site.pipeline
+    both_at_commit = threading.Barrier(2, timeout=60)
 
     def in_step(engine, sql, send):
         if sql == "COMMIT":

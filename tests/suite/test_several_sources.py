@@ -47,7 +47,9 @@ def test_a_source_is_added_and_removed(site):
 
 
 def test_any_order_of_runs_gives_what_one_bronze_would(site):
-    generator, feeds, expected = random.Random(1), [site.deliver, add_feed(site, "eu")], {}
+    generator = random.Random(1)
+    feeds = [site.deliver, add_feed(site, "eu")]
+    expected = {}
     for hour in generator.sample(range(24), 8):
         rows = [(generator.randrange(4), f"{hour}-{n}") for n in range(3)]
         generator.choice(feeds)("id,v", *(f"{id},{v}" for id, v in rows), hour=hour)
@@ -95,7 +97,8 @@ def test_a_source_that_fails_holds_up_only_its_own_rows(site):
 
 @pytest.mark.engines("duckdb", "postgres")
 def test_sql_may_unite_them(site):
-    europe, audit = add_feed(site, "eu"), "audit__ingest_timestamp, audit__update_timestamp"
+    europe = add_feed(site, "eu")
+    audit = "audit__ingest_timestamp, audit__update_timestamp"
     site.silver["sql"] = f"SELECT id, v, {audit} FROM bronze.t UNION ALL SELECT nr, wert, {audit} FROM bronze.eu"
     site.deliver("id,v", "1,a")
     assert "until bronze/eu has had a delivery" in site.run().warnings[0]

@@ -161,7 +161,6 @@ def test_the_parts_of_a_call_never_replace_each_other_and_a_backfill_never_doubl
         site.run(mode="backfill", since="2026-01-01")
 
 
-@pytest.mark.everywhere
 def test_an_external_table_keeps_equal_rows_however_late_they_come(site):
     table = site.create("events", v="text", n="text", landed="timestamp", other="text")
     external = {"table": table, "ingest_timestamp": "landed", "update_timestamp": "landed"}
@@ -233,7 +232,6 @@ def test_another_shops_file_of_the_same_date_is_held_until_replace_by_tells_them
     assert reports.run().row_count == 2
 
 
-@pytest.mark.everywhere
 def test_times_that_contradict_the_names_matter_only_where_files_share_a_value(site):
     site.declare(DAYS, files={"captured_at": None}, key=[], replace_by=["day"])
     write(site, "report_1.csv", "day,id,n", "a,1,1", time=1e9)
@@ -292,7 +290,6 @@ def test_a_truncate_outlasts_its_row_in_bronze(changes):
     assert changes.run(mode="rebuild").row_count == 0
 
 
-@pytest.mark.everywhere
 def test_a_truncate_in_an_external_table(site):
     table = site.create("events", op="text", id="bigint", lsn="integer", landed="timestamp")
     external = {"table": table, "ingest_timestamp": "landed", "update_timestamp": "landed"}

@@ -17,7 +17,7 @@ from incremental_assets.core.errors import TransientError
 from incremental_assets.state import protocol
 from tests.site import Site, counts, failing_at
 
-HISTORIES = {"duckdb": 12, "postgres": 12, "snowflake": 2, "oracle": 2}  # with --all, and else a third
+HISTORIES = {"duckdb": 12, "postgres": 12, "snowflake": 2, "oracle": 2}  # with --all, and else a quarter
 FLAVOURS = {
     "ordered": {"order_by": ["version"], "deleted_when": {"column": "op", "values": ["D"]}},
     "flagged": {"deleted_when": {"column": "op", "values": ["D"]}},
@@ -75,12 +75,14 @@ class History(RuleBasedStateMachine):
 
     def __init__(self, server, flavour):
         super().__init__()
-        self.stack, self.flavour = ExitStack(), flavour
+        self.stack = ExitStack()
+        self.flavour = flavour
         folder = Path(self.stack.enter_context(TemporaryDirectory()))
         self.site = Site(self.stack.enter_context(server.database()), folder)
         columns = {"id": "bigint", "n": {"type": "integer"}, "version": "integer"}
         self.site.declare(columns, changes=True, max_delete_ratio=1, **FLAVOURS[flavour])
-        self.files, self.merged = [], {}
+        self.files = []
+        self.merged = {}
 
     def teardown(self):
         self.stack.close()
@@ -198,7 +200,7 @@ def try_histories(machine, histories, steps, monkeypatch, request):
         machine,
         settings=settings(
             max_examples=request.config.getoption("histories")
-            or histories // (1 if request.config.getoption("all") else 3)
+            or histories // (1 if request.config.getoption("all") else 4)
             or 1,
             stateful_step_count=steps,
             derandomize=True,

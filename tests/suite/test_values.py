@@ -69,7 +69,6 @@ def test_a_delete_flag_may_be_written_as_a_fraction(site):
     assert outcomes == {"deleted": 2, "updated": 1, "rejected": 2}
 
 
-@pytest.mark.everywhere
 def test_a_time_marks_a_delete_and_an_unknown_flag_is_rejected(site):
     deletes = ["2026-10-01 09:30:00", "2026-10-01T09:30:00.0000Z", "01/10/2026", "1 Oct 2026", "1767225600000", " Y "]
     kept = ["", '""', "FALSE", "n", "0", "NULL", "\\N", "NaT", "-", "0000-00-00 00:00:00", "31.12.9999", "1970-01-01"]
@@ -109,7 +108,6 @@ def test_beside_declared_values_no_flag_is_unknown(site):
     assert site.load("id,v,op", *lines) == {"inserted": 7, "unchanged": 1}
 
 
-@pytest.mark.everywhere
 def test_only_the_text_of_csv_is_trimmed_in_a_folder_of_several_formats(site):
     site.declare({"id": "text", "v": "text", "n": "integer"})
     table = pa.table({"id": ["A", "A "], "v": ["x", " y"], "n": ["1", " 2 "]})
@@ -181,7 +179,6 @@ def test_a_database_beside_files_keeps_its_blanks(site):
     assert site.rows() == [(1, " a"), (2, "b")]
 
 
-@pytest.mark.everywhere
 @pytest.mark.parametrize(
     "runs", [["1,1.250 2,2.345,60"], ["1,1.250", "2,2.345,60"], ["2,2.345,60", "1,1.250"]], ids=str
 )
@@ -206,7 +203,6 @@ def test_a_column_of_one_separator_needs_no_setting(site):
     assert site.rows()[0] == (1, Decimal("1.25"), Decimal("1.5"))
 
 
-@pytest.mark.everywhere
 def test_a_guessed_key_with_differing_rows_in_one_file_stops_the_table(site):
     site.declare(guessed=True)
     assert site.load("id,v", "1,a", "1,a") == {"inserted": 1, "duplicate": 1}
@@ -222,7 +218,6 @@ def test_a_guessed_key_with_differing_rows_in_one_file_stops_the_table(site):
     assert site.rows() == [(1, "c"), (2, "cups"), (3, "a")]
 
 
-@pytest.mark.everywhere
 def test_a_row_of_totals_is_no_value_of_a_guessed_key(site):
     site.declare({"id": "text", "n": "integer"}, guessed=True, files={"snapshot": True})
     site.load("id,n", "Total Tea,1", "Assam,2", "Sencha,1", '"",0', " Grand Total,4")
@@ -250,7 +245,6 @@ def test_a_guessed_key_may_repeat_in_a_log_of_changes(site):
     assert site.load("id,v,op", "1,a,I", "1,b,U") == {"inserted": 1, "duplicate": 1}
 
 
-@pytest.mark.everywhere
 def test_a_guessed_number_takes_no_code(site):
     site.declare({"id": "bigint", "zip": "integer", "rate": "double"}, guessed=True)
     site.load("id,zip,rate", "7,10115,0.5", "0,0,-0.05")

@@ -172,7 +172,8 @@ def test_every_digit_microsecond_zone_and_lob_is_kept(source):
         )
     source.add((1, at(11, 59)))
     assert [source.tick(), source.tick(), source.tick()] == [2, 0, 0]
-    stamp, seen = datetime(2025, 3, 4, 11, 59, 0, 765432), datetime(2025, 3, 4, 9, 30, 0, 1, UTC)
+    stamp = datetime(2025, 3, 4, 11, 59, 0, 765432)
+    seen = datetime(2025, 3, 4, 9, 30, 0, 1, UTC)
     assert source.rows()[1] == (2**53 + 1, stamp, Decimal("98765432109876543.21"), note, b"\x00\xff\n", seen)
     assert source.rows()[0][2:] == (None,) * 4
 
@@ -208,7 +209,8 @@ def test_a_query_a_filter_a_new_column_a_dry_run_and_a_backfill(source):
     source.add((1, "a", at(9)), (2, "b", at(10)), (9, "filtered", at(10)))
     assert (source.tick(dry_run=True), source.merged) == (source.tick(), source.merged) == (2, {"inserted": 2})
 
-    source.database["query"], watermark = f"SELECT * FROM {source.table}", source.loaded.watermark
+    source.database["query"] = f"SELECT * FROM {source.table}"
+    watermark = source.loaded.watermark
     assert source.tick(mode="backfill", since=at(10), until=at(11)) == 1
     assert (source.loaded.added_columns, source.loaded.watermark) == (("v",), watermark)
     assert source.rows("id", "v") == [(1, None), (2, "b")]
