@@ -167,7 +167,6 @@ def test_processes_that_start_together_on_an_empty_warehouse_all_finish(site):
 @pytest.mark.closes_duckdb
 @pytest.mark.exhaustive("duckdb")
 @pytest.mark.everywhere
-@pytest.mark.exhaustive
 def test_a_kill_between_any_two_statements_needs_no_repair(site):
     site.silver["changes"] = True
     site.load("id,v", "0,v0")
