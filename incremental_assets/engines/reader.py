@@ -28,6 +28,7 @@ from incremental_assets.core.redaction import without_literals, without_values
 from incremental_assets.core.types import Schema, Type, utc
 from incremental_assets.declaration import Connection
 from incremental_assets.engines.catalogue import Listed
+from incremental_assets.engines.change_log import ChangeLog, LogNames
 from incremental_assets.engines.tls import UnverifiedServer
 from incremental_assets.sql.dialect import Dialect, Field, Table, quoted
 
@@ -149,6 +150,10 @@ class Reader(ABC):
     def hides_rows(self, table: Table) -> str | None:
         """Return what may keep some of a table's rows from this user, such as a policy, with the remedy."""
         return None
+
+    def change_log(self, log_names: LogNames) -> ChangeLog:
+        """Return the database's log of changes, which is read through this connection."""
+        raise DeclarationError(f"{self.name}: its log cannot be read. Remove `log`.")
 
     def utc_offset(self) -> timedelta:
         """Return how far the zone in which the server's defaults stamp rows is ahead of UTC at present."""

@@ -14,6 +14,7 @@ from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError,
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import ReconcileResult
 from incremental_assets.core.types import INTEGER
+from incremental_assets.engines.change_log import Sent
 from incremental_assets.sources.base import Batches, ReadContext
 from incremental_assets.sources.database import causes
 from incremental_assets.sources.database.extract import Extract
@@ -21,7 +22,6 @@ from incremental_assets.sources.database.invalid_rows import reject_changes
 from incremental_assets.sources.database.state import DatabaseDetails, capture_time, checkpoint
 from incremental_assets.sources.database.strategy import Strategy
 from incremental_assets.sources.database.table_diff import ROWS, TableDiff, commit_and_hold, read_diff
-from incremental_assets.sources.database.transfer import Sent
 from incremental_assets.sources.database.versions import Versions
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import flag, readable, same_key

@@ -25,6 +25,7 @@ from incremental_assets.core.log import log
 from incremental_assets.core.results import BronzeResult
 from incremental_assets.core.types import BIGINT, INTEGER, TIMESTAMP, Schema
 from incremental_assets.engines import Reader
+from incremental_assets.engines.change_log import Sent
 from incremental_assets.engines.fingerprints import Fingerprint, fingerprint, fingerprints_by
 from incremental_assets.sources.base import Batches, ReadContext
 from incremental_assets.sources.database import causes, purges, transfer
@@ -32,7 +33,7 @@ from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.database.invalid_rows import StagedRead, reject_changes
 from incremental_assets.sources.database.state import DatabaseDetails, capture_time, checkpoint
 from incremental_assets.sources.database.strategy import Strategy
-from incremental_assets.sources.database.transfer import Sent, SourceRead
+from incremental_assets.sources.database.transfer import SourceRead
 from incremental_assets.sources.database.versions import Versions
 from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import Dialect, Fields, Table

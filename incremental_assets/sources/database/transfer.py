@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import NamedTuple
 
 from incremental_assets.bronze.rejects import CONTENT
 from incremental_assets.bronze.table import BronzeTable
 from incremental_assets.core import names
-from incremental_assets.core.types import BIGINT, INTEGER, NUMBER, TEXT, TIMESTAMP, Schema, Type
+from incremental_assets.core.types import BIGINT, INTEGER, NUMBER, TEXT, TIMESTAMP, Schema
+from incremental_assets.engines.change_log import Sent
 from incremental_assets.sources.database.extract import Extract, TooNarrow, check_no_rows_hidden
 from incremental_assets.sources.database.invalid_rows import FLAW, Fault, StagedRead, TextScreen, reject_columns
 from incremental_assets.sources.database.prefetch import Prefetch
@@ -24,13 +24,6 @@ from incremental_assets.sql.expressions import select_list
 
 _MOST_DECIMALS = 37  # that every warehouse takes
 _DIGEST_DIGITS = 32
-
-
-class Sent(NamedTuple):
-    """A column as it travels."""
-
-    sql: str  # on the source
-    type: Type
 
 
 class SourceRead:
