@@ -56,6 +56,7 @@ class TableBatch:
     amended_entries: Sequence[Entry] = ()
     companions: Script = field(default_factory=Script)  # for any other table that the source keeps
     notices: Notices = field(default_factory=Notices)  # all that stand after this commit
+    details: Details | None = None  # what this table alone stores with its rows, beside the batch's checkpoint
     error: str | None = None  # why some of the input was left out
 
 

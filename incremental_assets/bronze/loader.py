@@ -23,7 +23,7 @@ from incremental_assets.sql.dialect import Fields, Table
 from incremental_assets.sql.script import Script
 from incremental_assets.state.counts import CountDetails
 from incremental_assets.state.notices import Notices
-from incremental_assets.state.protocol import transaction
+from incremental_assets.state.protocol import blaming, transaction
 from incremental_assets.state.run import Run
 
 
@@ -64,10 +64,17 @@ class Loader:
             named = {table.key for table in given}
             given += [self._nothing_new(key) for key in self.runs if key not in named]
         runs = [self.runs[table.key] for table in given]
-        appends = [self._stage(table) for table in given if isinstance(table, TableBatch)]
+        appends = []
+        for table in given:
+            if isinstance(table, TableBatch):
+                with blaming(self.runs[table.key]):
+                    appends.append(self._stage(table))
 
-        with transaction(runs, [statement for append in appends for statement in append.ddl]):
-            results = [_write(append, batch) for append in appends]
+        with transaction(runs, {append.run: append.ddl for append in appends}):
+            results = []
+            for append in appends:
+                with blaming(append.run):
+                    results.append(_write(append, batch))
             for append, result in zip(appends, results, strict=True):
                 _record(append, result, batch)
             for table in given:
@@ -133,6 +140,8 @@ class Loader:
         db = self.runs[given.key].db
         entries = [*given.amended_entries, *given.new_entries]
         earlier = self.previews.get(given.key)
+        if earlier and not (given.schema or entries):
+            return earlier.table
         if earlier:
             schema = earlier.schema | schema
             entries = [*earlier.loads, *entries]
@@ -227,6 +236,7 @@ def _record(append: _Append, result: BronzeResult, batch: Batch) -> None:
         written_at=given.written_at if loaded else append.table.newest,
         details=[
             batch.checkpoint,
+            given.details,
             append.table.gaining(result.added_columns),
             Notices(notices=given.notices.notices),
             RejectDetails(open_rejects=result.open_rejects),

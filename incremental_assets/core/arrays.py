@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from incremental_assets.core.types import utc
 
 if TYPE_CHECKING:
     import pyarrow as pa
+    from numpy.typing import NDArray
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -49,13 +50,22 @@ def text_array(texts: Sequence[str | None], max_bytes: int | None = None) -> pa.
 def integer_array(numbers: Sequence[int]) -> pa.Array:
     """Return some integers as an array of int64."""
     import numpy as np
-    import pyarrow as pa
 
     if isinstance(numbers, range):  # NumPy would take its items one by one
         values = np.arange(numbers.start, numbers.stop, numbers.step, dtype=np.int64)
     else:
         values = np.array(numbers, dtype=np.int64)
-    return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values)])
+    return from_numpy(values)
+
+
+def from_numpy(values: NDArray[Any], *, valid: NDArray[Any] | None = None) -> pa.Array:
+    """Return a vector of numbers as an array, which is NULL where they are not `valid`."""
+    import numpy as np
+    import pyarrow as pa
+
+    validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    content = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, content])
 
 
 def text_bytes(texts: pa.Array) -> int:

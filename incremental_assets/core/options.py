@@ -24,6 +24,11 @@ class Options:
     # Set only in a run that the sensor asked for: the marks of the deliveries that it saw still changing.
     unsettled: frozenset[str] | None = None
 
+    @property
+    def is_polled(self) -> bool:
+        """Whether the run is one of many that follow a source, as the sensor's are, and not one that a user started."""
+        return self.unsettled is not None
+
     @classmethod
     def parse(cls, mode: str, since: Moment, until: Moment, dry_run: bool, confirm: bool) -> Self:
         """Check a user's options. Times without a zone are UTC."""

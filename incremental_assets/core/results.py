@@ -57,6 +57,9 @@ class BronzeResult(Result):
     refused_files: tuple[str, ...] = ()  # each with its cause
     chunks: tuple[Chunk, ...] = ()
     compared_at: datetime | None = None  # when the whole source was last compared with the table, and repaired from
+    log_position: str | None = None  # up to which the table has the changes of its source's log
+    retained_log_bytes: int | None = None  # that the source keeps for the warehouse's sake
+    log_gaps: tuple[str, ...] = ()  # the last few spans of time whose versions are lost
     purged_rows: int = 0  # by `retention`, if a purge was due
     kept_rows: int = 0  # as old as the purged ones, but some table would miss them
 

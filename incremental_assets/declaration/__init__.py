@@ -1,7 +1,7 @@
 """The models that declare a pipeline, in YAML or in Python."""
 
 from incremental_assets.declaration.base import Env
-from incremental_assets.declaration.bronze import Bronze, Database, External, ExternalReconcile, Reconcile
+from incremental_assets.declaration.bronze import Bronze, Database, External, ExternalReconcile, Log, Reconcile
 from incremental_assets.declaration.databases import Connection, DuckDB, MySQL, Oracle, Postgres, Snowflake
 from incremental_assets.declaration.files import Files
 from incremental_assets.declaration.project import Declaration, Schemas
@@ -23,6 +23,7 @@ __all__ = [
     "ExternalReconcile",
     "Files",
     "History",
+    "Log",
     "MySQL",
     "Oracle",
     "Postgres",

@@ -1,7 +1,7 @@
 """The declaration of a Bronze table."""
 
 from datetime import datetime, timedelta
-from typing import Self
+from typing import Annotated, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator, model_validator
@@ -22,7 +22,7 @@ class ExternalReconcile(Model):
 
 
 class Reconcile(Model):
-    """How a table with a cursor is compared with its source, by the runs that find it due and by the job."""
+    """How a table with a cursor or `log` is compared with its source, by the runs that find it due and by the job."""
 
     schedule: Cron | None = "0 3 * * *"
     """A cron schedule, in UTC. The first run after each of its times compares. With `null`, only a cause does."""
@@ -32,6 +32,18 @@ class Reconcile(Model):
     """A repair also deletes the keys that are gone from the source. Switch it off to keep what the source archives."""
     max_delete_ratio: float | None = Field(default=None, ge=0, le=1)
     """A repair that would delete a larger share of the keys stops. Default: that of the strictest Silver."""
+
+
+_SlotName = Annotated[str, Field(pattern=r"^[a-z_][a-z0-9_]{0,62}$")]
+
+
+class Log(Model):
+    """What an administrator has made in PostgreSQL for a connection's log, and so for all the tables that follow it."""
+
+    slot: _SlotName | None = None
+    """The replication slot, of the plugin `pgoutput`. Default: one that is named after the warehouse."""
+    publication: _SlotName | None = None
+    """The publication, which is then never altered or dropped. Default: one that is named after the warehouse."""
 
 
 class Database(SourceSettings):
@@ -51,6 +63,9 @@ class Database(SourceSettings):
     """A condition in the source's SQL that chooses the rows."""
     key: ColumnNames
     """The columns that identify a row in the source. With `[]`, a row is known by all its values."""
+    log: bool | Log = False
+    """Follow the log of PostgreSQL, MySQL or MariaDB, which gives every version and scans nothing. It takes the place
+    of a `cursor`."""
     cursor: ColumnNames = ()
     """The columns that show that a row is new: dates or timestamps, any of which brings it into the window, or one
     integer. Without a cursor, the table is compared by checksums."""
@@ -74,7 +89,7 @@ class Database(SourceSettings):
         return self.connection
 
     def delete_key(self) -> tuple[str, ...]:
-        finds_deletes = self.reconcile.deletes or not self.cursor  # comparing by checksums always does
+        finds_deletes = self.reconcile.deletes or not (self.cursor or self.log)  # comparing by checksums always does
         return self.key_in_bronze if finds_deletes else ()
 
     @property
@@ -99,6 +114,19 @@ class Database(SourceSettings):
             raise ValueError("give either `table` or `query`")
         if self.start and not self.cursor:
             raise ValueError("`start` is a time of the `cursor`, and there is none; choose rows with `where`")
+        return self
+
+    @model_validator(mode="after")
+    def _log_can_serve_it(self) -> Self:
+        if not self.log:
+            return self
+        if not self.connection:
+            raise ValueError("`log` reads another database than the warehouse; give its `connection`")
+        for name in ("query", "where", "start"):
+            if getattr(self, name):
+                raise ValueError(f"the log has all of a table's rows, so `{name}` cannot apply; give it `log: false`")
+        if not (self.key or self.reconcile.deletes):
+            raise ValueError("without a key, an update is a delete and an insert; remove `deletes: false`")
         return self
 
 
@@ -133,7 +161,8 @@ class Bronze(TableOptions):
     python: Python | None = None
     """Load what a Python function gives."""
     poll_interval: Duration | None = None
-    """How often the sensor looks. Default: `30s`, but `5m` for a database, a function and a table on Snowflake."""
+    """How often the sensor looks. Default: `30s`, but `10s` for a log, and `5m` for any other database, a function and
+    a table on Snowflake."""
     retention: Duration | None = None
     """Once a day, a run removes the rows that were loaded longer ago than this, and that no table would miss."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, SecretStr
@@ -59,6 +60,10 @@ class Connection(Model):
         harmless = [f"{key}={value}" for key, value in self.resolved().items() if not any(_secrets({key: value}))]
         return " ".join(harmless)
 
+    def place(self, root: Path) -> str:
+        """Return what tells a warehouse from all others, and stays the same under another password or option."""
+        return self.address()
+
     def redact(self, message: str) -> str:
         """Return a message without this connection's secrets."""
         return redacted(message, _secrets(self.resolved()))
@@ -97,6 +102,9 @@ class DuckDB(Connection):
     threads: int | Env | None = None
     """How many threads DuckDB may use. Default: DuckDB's own choice."""
 
+    def place(self, root: Path) -> str:
+        return str((root / Path(self.resolved()["path"]).expanduser()).resolve())
+
 
 class Postgres(Connection):
     """PostgreSQL 15 or later."""
@@ -106,6 +114,11 @@ class Postgres(Connection):
     """A libpq URL or connection string. A server that is not local is verified, unless `sslmode` says otherwise."""
     password: Secret | None = None
     """The password, unless the URL or a password file holds it."""
+
+    def place(self, root: Path) -> str:
+        without_login = without_secrets(self.resolved()["url"]).rpartition("@")[2]
+        server_and_database = without_login.rpartition("//")[2].partition("?")[0]
+        return server_and_database if server_and_database.strip("/") else without_login
 
 
 class MySQL(Connection):
@@ -144,6 +157,9 @@ class Oracle(Connection):
     def address(self) -> str:
         without_login = self.resolved()["dsn"].rpartition("@")[2]
         return "".join(without_login.lower().split())
+
+    def place(self, root: Path) -> str:
+        return f"{self.resolved()['user'].lower()}@{self.address()}"  # the tables are in the user's schema
 
 
 class Snowflake(Connection):

@@ -10,13 +10,21 @@ from pydantic import Field, PrivateAttr, model_validator
 from incremental_assets.core.keys import TableKey
 from incremental_assets.declaration import yaml_file
 from incremental_assets.declaration.base import Duration, Model, Name
-from incremental_assets.declaration.bronze import Bronze
+from incremental_assets.declaration.bronze import Bronze, Database, Log
 from incremental_assets.declaration.clocks import clock_fault
 from incremental_assets.declaration.databases import DuckDB, SourceDatabase, WarehouseSettings
 from incremental_assets.declaration.environments import choose
 from incremental_assets.declaration.replicate import Replicate
 from incremental_assets.declaration.rules import Rule
 from incremental_assets.declaration.silver import Silver
+
+# What the databases whose log cannot be read have in its place
+_WITHOUT_LOG = {
+    "oracle": "Oracle's log is not read; use a `cursor`, whose daily comparison finds the deletes, or none, which "
+    "compares by checksums at each run",
+    "snowflake": "Snowflake has no log to read; use a `cursor` or none, or declare the table as `external`, where its "
+    "change token shows whether anything is new",
+}
 
 
 class Schemas(Model):
@@ -99,6 +107,14 @@ class Declaration(Model):
         """Return a Bronze table, and then the Silver tables that read it."""
         return [TableKey("bronze", bronze), *(TableKey("silver", name) for name in self.readers(bronze))]
 
+    def following(self, connection: str) -> dict[TableKey, Database]:
+        """Return the Bronze tables that follow a connection's log, with their settings."""
+        return {
+            TableKey("bronze", name): bronze.database
+            for name, bronze in self.bronze.items()
+            if bronze.database and bronze.database.log and bronze.database.connection == connection
+        }
+
     @model_validator(mode="after")
     def _expand_replicate(self) -> Self:
         for connection, block in self.replicate.items():
@@ -133,6 +149,21 @@ class Declaration(Model):
                 self._check_rule(f"silver.{name}.rules.{rule}", declared, own_table=own_table)
             if silver.sql:
                 self._check_sql(f"silver.{name}", silver.sql, sources=silver.sources)
+        return self
+
+    @model_validator(mode="after")
+    def _logs_can_be_read(self) -> Self:
+        for connection, settings in self.connections.items():
+            following = self.following(connection)
+            if following and settings.type in _WITHOUT_LOG:
+                raise ValueError(f"bronze.{next(iter(following)).name}: `log`: {_WITHOUT_LOG[settings.type]}")
+            named = {(log.slot, log.publication) for each in following.values() if isinstance(log := each.log, Log)}
+            if named and settings.type != "postgres":
+                raise ValueError(f"connections.{connection}: only PostgreSQL has slots; write `log: true`")
+            if len(named) > 1:
+                raise ValueError(
+                    f"connections.{connection}: one reader serves all its tables; give them the same `log`"
+                )
         return self
 
     def _check_bronze(self, where: str, bronze: Bronze) -> None:

@@ -9,10 +9,12 @@ from incremental_assets.bronze.table import Preview
 from incremental_assets.core.errors import ConfirmationNeeded, DatabaseError, IncrementalError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
+from incremental_assets.core.redaction import message_of
 from incremental_assets.core.results import BronzeResult, Result
 from incremental_assets.pipeline import retention
+from incremental_assets.pipeline.groups import Outcomes, groups, run_group
 from incremental_assets.pipeline.quiet import QuietPass
-from incremental_assets.pipeline.table import run_table
+from incremental_assets.pipeline.table import check_name, run_table
 from incremental_assets.pipeline.work import Work
 from incremental_assets.sources import source_of
 from incremental_assets.state.session import Session
@@ -25,8 +27,9 @@ _CANCEL_AGAIN = 0.5  # seconds; a request to cancel misses a statement that is o
 def run_tables(session: Session, keys: Sequence[TableKey], options: Options) -> Generator[Outcome, None, None]:
     """Yield each table's result or error as it finishes. A table that fails holds up only its own rows.
 
-    A Bronze table whose purge is due comes a second time, with a `PurgeResult` or an error. Close the generator on the
-    way out: that stops the tables that are still running.
+    A Bronze table whose purge is due comes a second time, with a `PurgeResult` or an error. A table that was not
+    selected comes if it has changed together with one that was. Close the generator on the way out: that stops the
+    tables that are still running.
     """
     failed: set[TableKey] = set()
     with closing(_run_selection(session, keys, options)) as outcomes:
@@ -79,8 +82,8 @@ def _run_selection(session: Session, keys: Sequence[TableKey], options: Options)
     if threads > 1 and not needs_one_session and _prepare_state(session):
         yield from selection.run_in_threads(threads)
     for layer in ("bronze", "silver"):
-        while key := selection.take(layer):
-            yield from selection.report(key, selection.run(session, key))
+        while taken := selection.take(layer):
+            yield from selection.report_all(taken, selection.run(session, taken))
         yield from selection.finish_quiet()
 
 
@@ -95,9 +98,9 @@ def _prepare_state(session: Session) -> bool:
 
 
 class _Running(NamedTuple):
-    """A table that a thread is running, on a session of its own."""
+    """The tables that a thread is running, on a session of its own."""
 
-    key: TableKey
+    keys: Sequence[TableKey]
     session: Session
 
 
@@ -108,6 +111,7 @@ class _Selection:
         self._session = session
         self._options = options
         self._upstream = session.declaration.upstream
+        self._groups = {} if options.mode == "retention" else groups(session.declaration)
         self._waiting = list(keys)
         self._unfinished = set(keys)
         self._failed: set[TableKey] = set()
@@ -115,16 +119,24 @@ class _Selection:
         self._asked_for_work: set[TableKey] = set()
         self._previews: dict[TableKey, Preview] = {}
 
-    def take(self, layer: str) -> TableKey | None:
-        """Return the next table of a layer that can start."""
+    def take(self, layer: str) -> list[TableKey]:
+        """Return the next table of a layer that can start, with those that are waiting to commit together with it."""
         for key in self._ready(layer):
-            self._waiting.remove(key)
-            sources = self._upstream(key)
-            all_failed = bool(sources) and self._failed.issuperset(sources)
-            if not all_failed or self._partly_loaded.intersection(sources):
-                return key
+            together = [each for each in self._groups.get(key, [key]) if each in self._waiting]
+            if not all(self._unfinished.isdisjoint(self._upstream(each)) for each in together):
+                continue
+            self._waiting = [each for each in self._waiting if each not in together]
+            if taken := list(filter(self._has_input, together)):
+                return taken
+        return []
+
+    def _has_input(self, key: TableKey) -> bool:
+        """Return False, and say so, if all that a table reads has failed without loading anything."""
+        sources = self._upstream(key)
+        if sources and self._failed.issuperset(sources) and self._partly_loaded.isdisjoint(sources):
             self._session.log.warning("%s: not run, because %s failed", key, " and ".join(map(str, sources)))
-        return None
+            return False
+        return True
 
     def _ready(self, layer: str) -> Iterator[TableKey]:
         for key in [key for key in self._waiting if key.layer == layer]:
@@ -145,21 +157,42 @@ class _Selection:
                 self._waiting.remove(key)
                 yield from self.report(key, result)
 
-    def run(self, session: Session, key: TableKey) -> Result | Exception:
-        """Run a table, and return its result or its error."""
+    def run(self, session: Session, keys: Sequence[TableKey]) -> Outcomes:
+        """Run the tables that were taken together, and return the result or the error of each."""
+        key = keys[0]
         try:
+            for each in keys:
+                check_name(session, each)
+            if key in self._groups:
+                return run_group(
+                    session,
+                    self._groups[key],
+                    dict.fromkeys(keys, self._options),
+                    previews=self._previews,
+                    on_partial_load=self._partly_loaded.add,
+                )
             result, preview = run_table(
                 session, key, self._options, previews=self._previews, on_partial_load=self._partly_loaded.add
             )
         except Exception as error:
-            return error
+            return dict.fromkeys(keys, error)
         if preview:
             self._previews[key] = preview
-        return result
+        return {key: result}
+
+    def report_all(self, taken: Sequence[TableKey], outcomes: Outcomes) -> Iterator[Outcome]:
+        """Yield how the tables that were taken together have finished, and what has changed in their group."""
+        for key, outcome in outcomes.items():
+            if key in taken:
+                yield from self.report(key, outcome)
+            elif isinstance(outcome, Exception):
+                self._session.log.warning("%s: left behind: %s", key, message_of(outcome))
+            elif outcome.status == "SUCCESS" or outcome.warnings:
+                yield from self.report(key, outcome)
 
     def report(self, key: TableKey, outcome: Result | Exception) -> Iterator[Outcome]:
         """Note that a table has finished, and yield how. Refused files and a dry run's stops follow as an error."""
-        self._unfinished.remove(key)
+        self._unfinished.discard(key)
         if isinstance(outcome, Exception):
             self._failed.add(key)
         else:
@@ -176,7 +209,7 @@ class _Selection:
 
     def run_in_threads(self, threads: int) -> Iterator[Outcome]:
         """Run all the tables, each in a thread that has a session to itself."""
-        running: dict[Future[Result | Exception], _Running] = {}
+        running: dict[Future[Outcomes], _Running] = {}
         with ExitStack() as stack:
             idle = [stack.enter_context(self._session.sibling()) for _ in range(threads)]
             pool = stack.enter_context(ThreadPoolExecutor(threads, "incremental-assets"))
@@ -184,11 +217,11 @@ class _Selection:
 
             def start_more() -> None:
                 while idle:
-                    key = self.take("silver") or self.take("bronze")
-                    if key is None:
+                    keys = self.take("silver") or self.take("bronze")
+                    if not keys:
                         return
                     session = idle.pop()
-                    running[pool.submit(self.run, session, key)] = _Running(key, session)
+                    running[pool.submit(self.run, session, keys)] = _Running(keys, session)
 
             start_more()
             while running:
@@ -196,12 +229,12 @@ class _Selection:
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     finished = running.pop(future)
                     idle.append(finished.session)
-                    outcomes += self.report(finished.key, future.result())
+                    outcomes += self.report_all(finished.keys, future.result())
                 start_more()  # before the caller takes its time over the outcomes
                 yield from outcomes
 
 
-def _stop(running: dict[Future[Result | Exception], _Running]) -> None:
+def _stop(running: dict[Future[Outcomes], _Running]) -> None:
     """Cancel the tables that are running, and wait until each has rolled back."""
     asked: set[Session] = set()
     while unfinished := [future for future in running if not future.done()]:

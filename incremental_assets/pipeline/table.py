@@ -1,4 +1,4 @@
-"""Running one table, or several that commit together."""
+"""Running one table. `groups` runs those that commit together, with the same steps."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -15,14 +15,14 @@ from incremental_assets.core.results import BronzeResult, Result
 from incremental_assets.pipeline import inputs, late_rows
 from incremental_assets.pipeline.clashes import find_clash
 from incremental_assets.pipeline.retention import purge
-from incremental_assets.silver.merge import merge
+from incremental_assets.silver import merge
 from incremental_assets.silver.needs import needs
 from incremental_assets.sources import Source, source_of
 from incremental_assets.sources.base import ReadContext
 from incremental_assets.sources.polling import has_come_round
 from incremental_assets.sources.traits import ChangeTracker
 from incremental_assets.sql.dialect import NAME_PART
-from incremental_assets.state.protocol import perform
+from incremental_assets.state.protocol import blaming, leaving_behind, perform
 from incremental_assets.state.run import Run
 from incremental_assets.state.session import Session
 
@@ -42,11 +42,10 @@ def run_table(
     A dry run of Bronze also returns the rows that it would have added, for a Silver's `previews`. A load that
     fails once it has committed rows calls `on_partial_load`.
     """
-    check_name(session, key)
     run = Run(session, key, options)
     may_reconnect = not previews  # which would lose them
     if key.layer == "silver":
-        perform([run], lambda: _merge(run, previews), may_reconnect=may_reconnect)
+        perform([run], lambda: merge.commit([prepare_merge(run, previews)]), may_reconnect=may_reconnect)
         return run.results[-1], None
 
     source = source_of(session.declaration, key.name)
@@ -97,14 +96,20 @@ def _look_for_late_rows(run: Run, tracker: ChangeTracker) -> BronzeResult:
     return loader.total(run)
 
 
-def load(source: Source, runs: Sequence[Run], *, may_reconnect: bool = True) -> Previews:
-    """Commit each batch that a source reads for some Bronze tables. Return what a dry run would have appended."""
+def load(source: Source, runs: Sequence[Run], *, may_reconnect: bool = True, apart: bool = False) -> Previews:
+    """Commit each batch that a source reads for some Bronze tables. Return what a dry run would have appended.
+
+    With `apart`, a table that fails is left behind, with its error as its run's `failure`.
+    """
     session = runs[0].session
     previews: dict[TableKey, Preview] = {}
 
-    def attempt() -> None:
-        writer = Loader(runs)
-        wanted = {run.key: needs(session.declaration.readers(run.key.name), session.db.name) for run in runs}
+    def attempt(going: Sequence[Run] = runs) -> None:
+        writer = Loader(going)
+        wanted = {}
+        for run in going:
+            with blaming(run):
+                wanted[run.key] = needs(session.declaration.readers(run.key.name), session.db.name)
         with closing(source.read(ReadContext(writer, wanted))) as batches:
             for batch in batches:
                 try:
@@ -112,18 +117,19 @@ def load(source: Source, runs: Sequence[Run], *, may_reconnect: bool = True) -> 
                 except RefusedRows as refusal:
                     batch = batches.throw(refusal)  # the source may go on without those rows
                     writer.commit(batch)
-                if batch.checkpoint is not None and not runs[0].options.dry_run:
-                    source.acknowledge(batch.checkpoint)
         previews.update(writer.previews)
 
-    perform(runs, attempt, may_reconnect=may_reconnect)
+    perform(runs, leaving_behind(runs, attempt) if apart else attempt, may_reconnect=may_reconnect)
     return previews
 
 
-def _merge(run: Run, previews: Previews | None) -> None:
+def prepare_merge(run: Run, previews: Previews | None) -> merge.PreparedMerge:
+    """Judge what is due for a run's Silver table."""
     session = run.session
     silver = session.declaration.silver[run.key.name]
-    merge(run, silver, inputs.of(session, run.key, previews), tables=inputs.named_in_sql(session, silver))
+    return merge.prepare(
+        run, silver, inputs.of(session, run.key, previews), tables=inputs.named_in_sql(session, silver)
+    )
 
 
 def check_name(session: Session, key: TableKey) -> None:

@@ -24,6 +24,7 @@ class Work:
     def __init__(self, session: Session, states: Mapping[str, State]) -> None:
         self._session = session
         self._states = states
+        self._answers: dict[object, bool] = {}
 
     def state(self, key: TableKey) -> State:
         """Return a table's state, which is blank before its first run."""
@@ -52,7 +53,8 @@ class Work:
             now=now,
             silvers=mark(session.declaration.readers(source.key.name)),
             decimal_comma=any(map(reads_decimal_comma, session.declaration.readers(source.key.name).values())),
-            reader=session.reader,
+            session=session,
+            shared_answers=self._answers,
         )
         return source.has_work(poll)
 

@@ -47,15 +47,8 @@ from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.script import Script
 from incremental_assets.state.counts import Count, CountDetails
 from incremental_assets.state.notices import Notices
-from incremental_assets.state.protocol import transaction
+from incremental_assets.state.protocol import blaming, transaction
 from incremental_assets.state.run import Run
-
-
-def merge(run: Run, silver: Silver, bronzes: Sequence[Upstream], tables: Mapping[str, Table]) -> SilverResult:
-    """Merge what is due into one Silver table. `tables` are the Bronze tables that its `sql` could name."""
-    (result,) = commit([prepare(run, silver, bronzes, tables=tables)])
-    return result
-
 
 # Preparing
 
@@ -75,6 +68,8 @@ class PreparedMerge:
 
 def prepare(run: Run, silver: Silver, bronzes: Sequence[Upstream], *, tables: Mapping[str, Table]) -> PreparedMerge:
     """Judge what is due for a Silver table. Raises if the merge must stop.
+
+    `tables` are the Bronze tables that its `sql` could name.
 
     Only work tables are written. But where the table is missing, its schema is made and its old progress forgotten.
     """
@@ -382,14 +377,13 @@ class _Written:
 
 def commit(prepared: Sequence[PreparedMerge]) -> list[SilverResult]:
     """Write some merges in one transaction, and return their results. Their runs must be performed together."""
-    ddl: list[str] = []
-    for each in prepared:
-        ddl += each.progress_script.ddl
-        for _, script in each.scripts:
-            ddl += script.ddl
-    with transaction([each.run for each in prepared], ddl):
+    ddl = {each.run: sum((script for _, script in each.scripts), each.progress_script).ddl for each in prepared}
+    with transaction(list(ddl), ddl):
+        written = []
+        for each in prepared:
+            with blaming(each.run):
+                written.append(_write(each))
         # Every record follows every write, since on Snowflake it locks the table of states for everyone.
-        written = [_write(each) for each in prepared]
         return [_record(each, its_writes) for each, its_writes in zip(prepared, written, strict=True)]
 
 

@@ -1,9 +1,10 @@
-"""The protocol of a source: it says whether it has work, reads batches, and hears of each commit. It writes nothing."""
+"""The protocol of a source: it says whether it has work, and reads batches. It writes nothing."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
 from typing import Any, ClassVar
@@ -24,7 +25,9 @@ from incremental_assets.sources.needs import Needs
 from incremental_assets.sources.polling import OFTEN, SELDOM, Due, Finding, Listing, Pace, PollContext
 from incremental_assets.sources.traits import ChangeTracker, Layout, Traits
 from incremental_assets.sql.dialect import Field, Fields, Table
-from incremental_assets.state.model import Details, State
+from incremental_assets.state.model import State
+from incremental_assets.state.protocol import blaming
+from incremental_assets.state.session import Session
 from incremental_assets.state.store import Store
 
 Batches = Generator[Batch, None, None]
@@ -33,9 +36,10 @@ Batches = Generator[Batch, None, None]
 class ReadContext:
     """What a source is given to read with: the connections, the run's options, and the tables that it feeds."""
 
-    def __init__(self, loader: Loader, needs: Mapping[TableKey, Needs]) -> None:
+    def __init__(self, loader: Loader, needs: Mapping[TableKey, Needs], *, key: TableKey | None = None) -> None:
         self._loader = loader
-        self._run = next(iter(loader.runs.values()))
+        self.keys = list(loader.runs)
+        self._run = loader.runs[key or self.keys[0]]
         self.session = self._run.session
         self.options = self._run.options
         self.needs = needs  # what each table's Silvers need of its deliveries
@@ -49,6 +53,14 @@ class ReadContext:
     def batch_id(self) -> str:
         """The id of the next commit."""
         return self._run.batch_id
+
+    def of(self, key: TableKey) -> ReadContext:
+        """Return the context with one table's own options, where those of several may differ."""
+        return ReadContext(self._loader, self.needs, key=key)
+
+    def blaming(self, key: TableKey) -> AbstractContextManager[None]:
+        """Surround work for one of several tables. After an error in it, `read` is called again without that table."""
+        return blaming(self._loader.runs[key])
 
     def now(self) -> datetime:
         """Return the warehouse's clock, without a round trip."""
@@ -90,6 +102,11 @@ class Source(ABC):
         return ()
 
     @property
+    def shared_log(self) -> str | None:
+        """The name of a log that feeds other tables too. One `read` serves all, and their Silvers commit as one."""
+        return None
+
+    @property
     def is_compared(self) -> bool:
         """Whether loads can overlook a change, which the job `reconcile` then finds."""
         return False
@@ -112,6 +129,10 @@ class Source(ABC):
         cause = mark(self.bronze, poll.state.batch_id)
         return Finding(due=[Due(self.key, "a poll of the source", [cause], gap=self.poll_seconds(SELDOM))])
 
+    def has_news(self, session: Session, *, after: str) -> bool:
+        """Return whether a `shared_log` has more than a result's `log_position` says. This needs no warehouse."""
+        return False
+
     def pace(self, usual: float) -> Pace:
         """Return how often to poll. `usual` is the seconds that suit a poll which only asks the warehouse."""
         poll = self.poll_seconds(SELDOM)
@@ -129,12 +150,6 @@ class Source(ABC):
 
         After a transient error it is called again, and goes on from the last checkpoint. If the warehouse does not
         take some deliveries, RefusedRows is raised at the `yield`, where the source may give a batch without them.
-        """
-
-    def acknowledge(self, checkpoint: Details) -> None:
-        """Hear that a checkpoint has been committed, so that the source may let go of what came before it.
-
-        A run can die before it says so. The stored checkpoint is the one that counts.
         """
 
     # What Silver asks about the rows in Bronze

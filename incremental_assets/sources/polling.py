@@ -1,6 +1,5 @@
 """What a source is given when it is asked whether it has work, and what it answers. A sensor and a run both ask."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -9,9 +8,9 @@ from pydantic import BaseModel
 
 from incremental_assets.bronze.manifest import Manifest
 from incremental_assets.core.keys import TableKey
-from incremental_assets.engines import Reader
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.model import State
+from incremental_assets.state.session import Session
 from incremental_assets.state.store import Store
 
 OFTEN = 30.0  # seconds
@@ -67,7 +66,8 @@ class PollContext:
     listing: Listing | None
     now: float
     silvers: str  # a mark of the declarations of the Silver tables that read it
-    reader: Callable[[str | None], Reader]  # connects to one of `connections`
+    session: Session  # which connects to the source
+    shared_answers: dict[object, bool]  # for all the tables of one look, so that a common question is asked once
     decimal_comma: bool = False  # as in the `Needs` of those Silver tables
 
 

@@ -9,7 +9,10 @@ from incremental_assets.state.model import Details
 
 R = TypeVar("R", bound=Result)
 
-_KEPT_FIELDS = ("warnings", "refused_files", "rejected_rows", "rows_read", "reject_reasons", "too_many_rejects")
+_KEPT_FIELDS = (
+    "warnings", "refused_files", "rejected_rows", "rows_read", "reject_reasons", "too_many_rejects",
+    "retained_log_bytes",
+)  # fmt: skip
 _LONGEST_LIST = 50  # of warnings, and of refused files
 
 
@@ -41,3 +44,4 @@ class LastFailure(Details):
     """The last run that failed. It means nothing once the state has no `last_error`."""
 
     failed_rules: dict[str, int] = {}  # the rows that stopped the merge, by the rule that they fail
+    left_behind: bool = False  # the fault was its own, and the tables that commit with it went on

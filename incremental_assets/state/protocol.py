@@ -1,11 +1,11 @@
 """The run protocol: claim some tables, commit their rows and watermarks together, record a failure, retry.
 
-The runs that are given together share a session and their options. One table is the usual case.
+The runs that are given together share a session, and are all dry runs or none. One table is the usual case.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
@@ -58,16 +58,68 @@ def perform(runs: Sequence[Run], step: Callable[[], object], *, may_reconnect: b
 
 
 @contextmanager
-def transaction(runs: Sequence[Run], ddl: Sequence[str] = ()) -> Iterator[None]:
-    """Open the one transaction that writes the runs' tables. It must end with each run's `record`."""
-    first = runs[0]
-    if first.options.dry_run:
-        first.write(ddl)
-        ddl = ()
-    if ddl:
+def blaming(run: Run) -> Iterator[None]:
+    """Surround work that is for one run alone, so that `leaving_behind` knows whose fault an error in it is."""
+    try:
+        yield
+    except Exception as error:
+        run.blamed_for = error
+        raise
+
+
+def leaving_behind(runs: Sequence[Run], step: Callable[[Sequence[Run]], object]) -> Callable[[], None]:
+    """Return a step for `perform` in which a run that is to blame for an error fails alone.
+
+    That error becomes its `failure`, and `step` starts again from the committed state, with the other runs.
+    """
+
+    def until_done() -> None:
+        while going := [run for run in runs if not run.failure]:
+            try:
+                step(going)
+                return
+            except Exception as error:
+                blamed = [run for run in going if run.blamed_for is error]
+                if not blamed or isinstance(error, TransientError) or runs[0].session.cancelled:
+                    raise
+                _leave_behind(blamed[0], error, others=going)
+
+    return until_done
+
+
+def _leave_behind(failed: Run, error: Exception, *, others: Sequence[Run]) -> None:
+    failed.failure = error
+    if failed.options.dry_run:
+        for run in others:
+            run.begin()
+        return
+    with failed.db.transaction():
+        failed.record_failure(error)
+    failed.finished = True
+    failed.db.drop_work()
+
+
+@contextmanager
+def transaction(runs: Sequence[Run], ddl: Mapping[Run, Sequence[str]] | None = None) -> Iterator[None]:
+    """Open the one transaction that writes the runs' tables. It must end with each run's `record`.
+
+    Each run's `ddl` is part of it, or goes just before where DDL commits.
+    """
+    db = runs[0].db
+    altering = {run: statements for run, statements in (ddl or {}).items() if statements}
+    is_inside = db.transactional_ddl or runs[0].options.dry_run
+    if altering and not runs[0].options.dry_run:
         for run in runs:
             run.claim.confirm()
-    with first.db.transaction(ddl):
+    if not is_inside:
+        for run, statements in altering.items():
+            with blaming(run):
+                db.ensure(statements)
+    with db.transaction():
+        if is_inside:
+            for run, statements in altering.items():
+                with blaming(run):
+                    run.write(statements)
         yield
     for run in runs:
         run.confirm_commit()
@@ -92,6 +144,7 @@ def _attempt(runs: Sequence[Run], step: Callable[[], object]) -> None:
     session = runs[0].session
     if session.cancelled:
         raise KeyboardInterrupt(INTERRUPTED)
+    runs = [run for run in runs if not run.failure] or runs
     db = session.db
     db.label(db.dialect.identity(session.table(runs[0].key)), runs[0].batch_id)
     for run in runs:

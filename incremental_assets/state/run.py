@@ -64,6 +64,8 @@ class Run:
         self.results: list[Result] = []  # one for each commit
         self.claimed = False
         self.finished = False  # its last commit has gone through
+        self.blamed_for: Exception | None = None  # the last error that arose in work for this table alone
+        self.failure: Exception | None = None  # for which the runs that it was performed with have left it behind
         self._owner = f"{session.owner} batch {self.batch_id}"
         self._started = time.monotonic()
         self._state_read = self._started
@@ -328,10 +330,11 @@ class Run:
         logged = self._logged("FAILED", message, window=(None, None), result=None)
         self.db.execute(self.db.dialect.insert_row(self.store.runs, logged))
         values = self._ending(message)
-        failure = LastFailure(failed_rules={})
+        failed_rules = {}
         if isinstance(error, RuleFailed) and error.table == self.table.label:  # and not one that commits with it
-            failure = LastFailure(failed_rules=error.failures)
-        if failure.failed_rules != self.state.load(LastFailure).failed_rules:
+            failed_rules = error.failures
+        failure = LastFailure(failed_rules=failed_rules, left_behind=error is self.failure)
+        if failure.model_dump() != self.state.load(LastFailure).model_dump():
             values["details"] = failure.over(self.state.details)
         if isinstance(error, ConfirmationNeeded) and self._stops_met:
             reported = self.state.load(ReportedStops).after_stopping(self._stops_met)

@@ -64,6 +64,7 @@ class Cluster:
         # A zone other than UTC shows any reliance on the server's.
         settings = "listen_addresses=127.0.0.1 unix_socket_directories='' timezone=America/Denver"
         settings += " max_prepared_transactions=2 wal_level=logical wal_retrieve_retry_interval=100ms"
+        settings += " max_replication_slots=40 wal_writer_delay=20ms"
         if not self.durable:
             settings += " fsync=off synchronous_commit=off full_page_writes=off"
         options = " ".join([f"-p {self.port}", *(f"-c {setting}" for setting in settings.split())])

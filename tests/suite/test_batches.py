@@ -35,7 +35,6 @@ class Log(Source):
 
     def __init__(self, bronze):
         super().__init__("orders", bronze, None)
-        self.acknowledged = []
 
     def describe(self, text):
         return "A log."
@@ -53,9 +52,6 @@ class Log(Source):
         rows = ArrowRows(batches=lambda: [batch], constants={names.INGESTED: now, names.UPDATED: now}, delivery="log")
         result = BronzeResult(status="", watermark=now)
         return TableBatch(key=table.key, result=result, written_at=now, schema={"id": TEXT}, rows=[rows])
-
-    def acknowledge(self, checkpoint):
-        self.acknowledged.append(checkpoint.transactions)
 
 
 class Shop:
@@ -93,18 +89,17 @@ def shop(site):
 
 
 @pytest.mark.everywhere
-def test_every_table_gets_its_rows_and_each_commit_is_acknowledged(shop):
+def test_every_table_gets_its_rows_with_the_checkpoint(shop):
     assert shop.load() == [(2, 2), (3, 3)]
     assert shop.stored() == (3, ids_of(TRANSACTIONS))
-    assert shop.source.acknowledged == [1, 2, 3]
     assert shop.load() == [(0, 2), (0, 3)]
     assert set(shop.site.pipeline.status().status) == {"IDLE"}
 
 
-def test_a_dry_run_previews_all_the_batches_and_acknowledges_none(shop):
+def test_a_dry_run_previews_all_the_batches_and_stores_none(shop):
     assert shop.load(dry_run=True) == [(2, 2), (3, 3)]
     assert shop.previewed == {ORDERS: 2, LINES: 3}
-    assert (shop.stored(), shop.source.acknowledged) == ((0, []), [])
+    assert shop.stored() == (0, [])
 
 
 @pytest.mark.engines("duckdb", "postgres")
@@ -117,7 +112,6 @@ def test_after_a_failure_at_any_statement_the_rows_are_those_of_the_checkpoint(s
             shop.load()
         done, ids = shop.stored()
         assert ids == ids_of(TRANSACTIONS[:done])
-        assert max(shop.source.acknowledged, default=0) <= done
         statement = statement + 1 if done in seen else 1  # the next batch's statements come earlier in a run
         seen.add(done)
     assert seen == {0, 1, 2, 3}

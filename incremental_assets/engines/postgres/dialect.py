@@ -56,6 +56,8 @@ class PostgresDialect(Dialect):
             return f"CAST(to_json({field.sql}) AS TEXT)"
         if field.type.native == "money":
             return f"CAST({field.sql} AS NUMERIC)"
+        if field.type.native == "xml":  # as the server prints it, which is all that its log has. A cast keeps <?xml?>.
+            return f"CASE WHEN {field.sql} IS NOT NULL THEN format('%s', {field.sql}) END"
         return super().exported(field)
 
     def is_out_of_range(self, field: Field) -> str | None:

@@ -14,8 +14,10 @@ from incremental_assets.core import errors, types
 from incremental_assets.core.redaction import without_values
 from incremental_assets.core.types import Schema, Type
 from incremental_assets.engines.catalogue import Listed, listed
+from incremental_assets.engines.change_log import ChangeLog, LogNames
 from incremental_assets.engines.postgres import activity, copying, login, sessions
 from incremental_assets.engines.postgres.dialect import TYPES, PostgresDialect
+from incremental_assets.engines.postgres.wal import WriteAheadLog
 from incremental_assets.engines.reader import OpenTransactions, Reader, T, plain_field
 from incremental_assets.engines.tls import UnverifiedServer
 from incremental_assets.sql.dialect import Field, Table, quoted
@@ -28,7 +30,8 @@ _NO_PRIVILEGE = "42501"
 _FAILED_LOGIN = "28"
 _MISSING = ("42P01", "3F000")  # table, schema
 _DUPLICATE = ("42P06", "42P07", "42710", "23505")  # schema, table, other object, key
-_TRANSIENT = ("08", "40", "57P", "53300", "55P03")  # connection, rollback, shutdown, too many sessions, lock
+# connection, rollback, shutdown, too many sessions, lock, a slot that is in use
+_TRANSIENT = ("08", "40", "57P", "53300", "55P03", "55006")
 _RAISED = "P0"  # by a function or a trigger, in its own words
 _VIOLATED = "23"  # a constraint. Only the detail has the row.
 # These speak of sessions, statements, objects and resources. Any other class may quote a value.
@@ -77,6 +80,7 @@ class PostgresReader(Reader):
         self._connection = sessions.connect(self._conninfo)
         self._label = sessions.PROGRAM
         self._in_transaction = False
+        self._change_logs: dict[LogNames, ChangeLog] = {}
         (schema,) = self._connection.execute("SELECT current_schema()").fetchall()[0]
         self.dialect = PostgresDialect({"schema": schema})
 
@@ -104,7 +108,7 @@ class PostgresReader(Reader):
 
     @contextmanager
     def snapshot(self, table: Table | None = None) -> Iterator[None]:
-        with self.translated(), self._statement("REPEATABLE READ"):
+        with self.translated(), self._part() if self._in_transaction else self._statement("REPEATABLE READ"):
             if table:
                 # To a snapshot that is older than a TRUNCATE or a rewriting ALTER, the table would look empty.
                 try:
@@ -114,6 +118,16 @@ class PostgresReader(Reader):
             yield
             if rewritten := self.rows(_REWRITTEN):  # a query's tables cannot be locked before the snapshot is taken
                 raise errors.TransientError(f"postgres: {rewritten[0][0]} was rewritten as it was about to be read.")
+
+    @contextmanager
+    def _part(self) -> Iterator[None]:
+        """Surround a part of a snapshot, whose locks and settings end with it."""
+        self._connection.execute("SAVEPOINT part")
+        try:
+            yield
+        finally:
+            with suppress(psycopg.Error):  # the next statement reports a lost connection
+                self._connection.execute("ROLLBACK TO part; RELEASE part")
 
     def _lock_tables_of(self, select: str) -> None:
         """Lock what a query reads, until the transaction ends. It runs no part of the query.
@@ -207,8 +221,13 @@ class PostgresReader(Reader):
         with self.translated(), self._statement():
             self._lock_tables_of(select)
             with self._connection.cursor().copy(statement.encode()):
-                for text in copying.received(self._connection.pgconn):
+                for text, _ in copying.received(self._connection.pgconn):
                     yield from copying.parsed(text, schema, out_of_range)
+
+    def change_log(self, log_names: LogNames) -> ChangeLog:
+        if log_names not in self._change_logs:
+            self._change_logs[log_names] = WriteAheadLog(self, log_names)
+        return self._change_logs[log_names]
 
     def count_by(self, value: str, relation: str) -> list[tuple[Any, ...]]:
         # The planner expects as many groups as the column has values, and so would not count in parallel. Of a union

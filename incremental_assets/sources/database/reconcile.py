@@ -19,7 +19,7 @@ from incremental_assets.sources.base import Batches, ReadContext
 from incremental_assets.sources.database import causes
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.database.invalid_rows import reject_changes
-from incremental_assets.sources.database.state import DatabaseDetails, capture_time, checkpoint
+from incremental_assets.sources.database.state import DatabaseDetails, checkpoint
 from incremental_assets.sources.database.strategy import Strategy
 from incremental_assets.sources.database.table_diff import ROWS, TableDiff, commit_and_hold, read_diff
 from incremental_assets.sources.database.versions import Versions
@@ -84,7 +84,7 @@ def compare(context: ReadContext, key: TableKey, strategy: Strategy) -> Batches:
     causes.check_same_database(extract, table)
     pending = "1 = 0"  # without a key, a changed row's delete must come together with its insert
     if extract.own_key:
-        pending = strategy.pending_rows(table.state, capture_time(extract, table.state))
+        pending = strategy.pending_rows(table.state, strategy.capture_time(table.state))
     yield from _compare(context, key, strategy, repair=repair, pending=pending)
 
 
@@ -97,7 +97,7 @@ def _compare(context: ReadContext, key: TableKey, strategy: Strategy, *, repair:
     table = context.table(key)
     versions = Versions(extract, table, context.needs[key])
     strategy.check_cursors()
-    captured_at = capture_time(extract, table.state)
+    captured_at = strategy.capture_time(table.state)
     flags = {_PENDING: Sent(flag(pending), INTEGER), _WANTED: Sent(flag(strategy.wanted_rows()), INTEGER)}
     diff = read_diff(context, extract, versions, flags=flags)
     assert diff

@@ -7,7 +7,7 @@ from incremental_assets.core.errors import IncrementalError
 from incremental_assets.declaration import Database
 from incremental_assets.engines import Reader, Warehouse
 from incremental_assets.sources.base import Batches, ReadContext, Source
-from incremental_assets.sources.database import causes, purges, reconcile, table_diff
+from incremental_assets.sources.database import causes, purges, reconcile, slots, table_diff
 from incremental_assets.sources.database.extract import Extract, TooNarrow
 from incremental_assets.sources.database.integer_cursor import IntegerCursor
 from incremental_assets.sources.database.state import DatabaseDetails
@@ -58,7 +58,7 @@ class DatabaseSource(Source):
         if self.settings.cursor and causes.ends_rest(self.settings, details, now=now, rows=state.row_count):
             return False
         try:
-            extract = self._extract(poll.reader(self.settings.connection), db, details)
+            extract = self._extract(poll.session.reader(self.settings.connection), db, details)
             return _strategy(extract).is_unchanged(state) and db.find(poll.table) is not None
         except IncrementalError:  # a run reports it on the asset
             return False
@@ -68,6 +68,8 @@ class DatabaseSource(Source):
         if reader is not context.db:
             reader.label(context.session.table(self.key).label, context.batch_id)
         details = context.state(self.key).load(DatabaseDetails)
+        if details.log and self.settings.connection and not context.options.dry_run:
+            slots.detach_if_abandoned(context.session, self.settings.connection, used=details.log.names)
         while True:  # each round makes a column wider, and text holds every value
             extract = self._extract(reader, context.db, details)
             try:

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from incremental_assets.core.digests import digest
+from incremental_assets.engines.change_log import LogNames
 from incremental_assets.sources.database.extract import EARLIEST, Extract
 from incremental_assets.state.model import Details, State
 from incremental_assets.state.run import TICK
@@ -31,6 +32,15 @@ class LastLook(Details):
     began_after: dict[str, datetime | None] = {}  # by their ids; None for one that was open at the first look
 
 
+class LogPlace(Details):
+    """Where a table stands in its source's log."""
+
+    names: LogNames
+    position: str | None  # None while the log cannot serve it
+    identity: str  # as in `Coverage`
+    definition: str
+
+
 class DatabaseDetails(Details):
     """The checkpoint of the source `database`. That of a timestamp cursor is the table's watermark too."""
 
@@ -50,9 +60,13 @@ class DatabaseDetails(Details):
     last_look: LastLook | None = None
     cleared_columns: list[str] = []  # that the source has lost, and that are NULL in each key's newest version
     asks_before_deleting: bool = False  # the next comparison stops if it would delete any key
+    log: LogPlace | None = None  # None if the last read was not by the log
+    log_gaps: list[str] = []  # the last few spans of time whose versions are lost
 
 
-def checkpoint(extract: Extract, captured_at: datetime, **progress: Any) -> DatabaseDetails:
+def checkpoint(
+    extract: Extract, captured_at: datetime, *, log: LogPlace | None = None, **progress: Any
+) -> DatabaseDetails:
     """Return what the next run must know. `progress` are further fields; those not given stay as they are stored."""
     return DatabaseDetails(
         captured_at=captured_at,
@@ -61,6 +75,7 @@ def checkpoint(extract: Extract, captured_at: datetime, **progress: Any) -> Data
         layout=extract.layout,
         names=extract.names,
         wider_types=extract.wider_types(),
+        log=log,
         **progress,
     )
 

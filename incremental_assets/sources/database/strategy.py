@@ -9,7 +9,7 @@ from incremental_assets.core.digests import digest
 from incremental_assets.core.keys import TableKey
 from incremental_assets.sources.base import Batches, ReadContext
 from incremental_assets.sources.database.extract import Extract
-from incremental_assets.sources.database.state import DatabaseDetails, selection
+from incremental_assets.sources.database.state import DatabaseDetails, capture_time, selection
 from incremental_assets.state.model import State
 
 FEW_UNSTAMPED = 10_000  # rows that cost little to read at every run
@@ -35,6 +35,10 @@ class Strategy(ABC):
     @abstractmethod
     def is_unchanged(self, state: State) -> bool:
         """Return whether a load would find nothing, without waking a warehouse that bills for its uptime."""
+
+    def capture_time(self, state: State) -> datetime:
+        """Return the capture time of the rows that a comparison reads next."""
+        return capture_time(self.extract, state)
 
     def pending_rows(self, state: State, captured_at: datetime) -> str:
         """Return the condition of the rows that the next load takes anyway."""

@@ -14,7 +14,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from incremental_assets.bronze.batch import Batch, SelectRows, TableBatch
 from incremental_assets.core import names
@@ -31,7 +31,7 @@ from incremental_assets.sources.base import Batches, ReadContext
 from incremental_assets.sources.database import causes, purges, transfer
 from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.database.invalid_rows import StagedRead, reject_changes
-from incremental_assets.sources.database.state import DatabaseDetails, capture_time, checkpoint
+from incremental_assets.sources.database.state import DatabaseDetails, checkpoint
 from incremental_assets.sources.database.strategy import Strategy
 from incremental_assets.sources.database.transfer import SourceRead
 from incremental_assets.sources.database.versions import Versions
@@ -64,7 +64,7 @@ class NoCursor(Strategy):
         table = context.table(key)
         versions = Versions(extract, table, context.needs[key])
         causes.check_same_database(extract, table)
-        captured_at = capture_time(extract, table.state)
+        captured_at = self.capture_time(table.state)
         written_at = table.write_time()
         at_rest = self.table_fingerprint()
         unchanged = None if table.edited else table.state.load(DatabaseDetails).fingerprint
@@ -77,7 +77,9 @@ class NoCursor(Strategy):
             return
 
         new = f"SELECT * FROM {diff.differing}"
-        deletes = diff.deletes(captured_at, written_at, max_ratio=None)
+        deletes = []
+        if extract.settings.delete_key():
+            deletes = diff.deletes(captured_at, written_at, max_ratio=extract.settings.reconcile.max_delete_ratio)
         rejects = reject_changes(extract, table, diff.staged, written_at=written_at, complete=True)
         if diff.untraceable:  # each run must say so again, so none may be left out
             at_rest = None
@@ -94,7 +96,7 @@ class NoCursor(Strategy):
             repaired_rejects=rejects.repaired,
             companions=diff.cache_script(new, written_at),
         )
-        progress = {
+        progress: dict[str, Any] = {
             "source_rows": diff.total.rows,
             "has_invalid_rows": diff.staged.invalid is not None,
             "fingerprint": at_rest,

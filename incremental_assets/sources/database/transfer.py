@@ -6,9 +6,10 @@ is put back if the warehouse can hold it.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from incremental_assets.bronze.rejects import CONTENT
 from incremental_assets.bronze.table import BronzeTable
@@ -21,6 +22,9 @@ from incremental_assets.sources.database.prefetch import Prefetch
 from incremental_assets.sql import casts
 from incremental_assets.sql.dialect import Table
 from incremental_assets.sql.expressions import select_list
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _MOST_DECIMALS = 37  # that every warehouse takes
 _DIGEST_DIGITS = 32
@@ -38,14 +42,11 @@ class SourceRead:
         source = extract.source
         dialect = source.dialect
         sent = {name: sent_as(extract, name) for name in extract.columns}
-        self.out_of_range: dict[str, str] = {}  # the column in which each one's values out of range travel
+        self.out_of_range = out_of_range_columns(extract)
         found_by_reader = {}  # those of these columns that the reader fills, in place of the query
-        for position, (name, field) in enumerate(extract.columns.items()):
-            is_out = _is_out_of_range(extract, name) if extract.remote else None
-            if not is_out:
-                continue
-            column = f"audit__out_of_range_{position}"
-            self.out_of_range[name] = column
+        for name, column in self.out_of_range.items():
+            field = extract.columns[name]
+            is_out = _is_out_of_range(extract, name)
             if source.finds_out_of_range and sent[name].type.kind != "text":
                 found_by_reader[name] = column
             else:
@@ -76,11 +77,16 @@ def _with_keys(extract: Extract, rows: Table) -> Table:
     """
     dialect = extract.db.dialect
     origin = dialect.quote(names.RECORD_ORIGIN)
-    values = [dialect.to_text(dialect.quote(name), extract.schema[name]) for name in sorted(extract.columns)]
-    digest = dialect.cast(f"SUBSTR({dialect.digest(values)}, 1, {_DIGEST_DIGITS})", TEXT)
     number = dialect.cast(f"ROW_NUMBER() OVER (PARTITION BY {origin} ORDER BY {origin})", BIGINT)
-    digested = f"SELECT r.*, {digest} AS {origin} FROM {rows} r"
+    digested = f"SELECT r.*, {origin_of(extract)} AS {origin} FROM {rows} r"
     return extract.db.work("keyed", f"SELECT d.*, {number} AS {dialect.quote(names.RECORD_NUMBER)} FROM ({digested}) d")
+
+
+def origin_of(extract: Extract) -> str:
+    """Return SQL for the digest by which a staged row of a table without a key is known."""
+    dialect = extract.db.dialect
+    values = [dialect.to_text(dialect.quote(name), extract.schema[name]) for name in sorted(extract.columns)]
+    return dialect.cast(f"SUBSTR({dialect.digest(values)}, 1, {_DIGEST_DIGITS})", TEXT)
 
 
 def _brought(extract: Extract, read: SourceRead, table: BronzeTable) -> StagedRead:
@@ -89,29 +95,52 @@ def _brought(extract: Extract, read: SourceRead, table: BronzeTable) -> StagedRe
         copied = db.work("source", read.select)
         _check_read_was_whole(extract)
         return _typed(extract, copied, read.schema, out_of_range={}, flaws=[])
-    screen = TextScreen(db, read.schema, read.out_of_range.values())
     with closing(read.batches):  # or a failed upload would leave the source busy
-        uploaded = table.upload(read.schema | {FLAW: INTEGER}, screen.passed(read.batches))
+        staged = receive(extract, table, schema=read.schema, out_of_range=read.out_of_range, batches=read.batches)
     _check_read_was_whole(extract)
+    return staged
+
+
+def receive(
+    extract: Extract,
+    table: BronzeTable,
+    *,
+    schema: Schema,
+    out_of_range: Mapping[str, str],
+    batches: Iterable[pa.RecordBatch],
+) -> StagedRead:
+    """Upload rows from another system, which have the columns of `schema`, and give them Bronze's types."""
+    db = extract.db
+    screen = TextScreen(db, schema, out_of_range.values())
+    uploaded = table.upload(schema | {FLAW: INTEGER}, screen.passed(batches))
     quote = db.dialect.quote
     flaws = [
         Fault(
             column=name,
             condition=f"{quote(FLAW)} = {number}",
-            text=db.dialect.convert(quote(name), read.schema[name], TEXT),
+            text=db.dialect.convert(quote(name), schema[name], TEXT),
             reason=f"{flaw}: mend it in the source, or in `query`",
         )
         for number, (name, flaw) in enumerate(screen.flaws)
     ]
-    schema = {name: sent for name, sent in read.schema.items() if name not in read.out_of_range.values()}
-    met = {name: column for name, column in read.out_of_range.items() if column in screen.filled}
-    return _typed(extract, uploaded, schema, out_of_range=met, flaws=flaws)
+    in_range = {name: sent for name, sent in schema.items() if name not in out_of_range.values()}
+    met = {name: column for name, column in out_of_range.items() if column in screen.filled}
+    return _typed(extract, uploaded, in_range, out_of_range=met, flaws=flaws)
 
 
 def _check_read_was_whole(extract: Extract) -> None:
     """Raise if rows were hidden from a read. This follows it, since a policy may come at any time."""
     if extract.settings.table:
         check_no_rows_hidden(extract.source, extract.settings.table)
+
+
+def out_of_range_columns(extract: Extract) -> dict[str, str]:
+    """Return the column in which each one's values out of range travel, for those that can have any."""
+    return {
+        name: f"audit__out_of_range_{position}"
+        for position, name in enumerate(extract.columns)
+        if extract.remote and _is_out_of_range(extract, name)
+    }
 
 
 def _is_out_of_range(extract: Extract, name: str) -> str | None:

@@ -1,5 +1,6 @@
 """Bronze as the versions of a source's rows: telling which staged rows it lacks, and giving those to the loader."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from incremental_assets.bronze.batch import SelectRows
@@ -74,12 +75,16 @@ class Versions:
         """Return a SELECT of the key of each of Bronze's rows."""
         return self.stored({name: self._extract.schema[name] for name in self._key})
 
-    def newest(self, *, among: Table | None = None, more: Schema | None = None) -> str:
-        """Return a SELECT of each live key's newest version, with `more` columns, for a work table's keys or all."""
+    def newest(self, *, among: Table | None = None, by: Sequence[str] = (), more: Schema | None = None) -> str:
+        """Return a SELECT of each live key's newest version, with `more` columns, for a work table's keys or all.
+
+        The work table may have only a part of the key, `by` which it is matched.
+        """
         quote = self._db.dialect.quote
         key = self._db.dialect.listed(self._key)
         bronze = self.stored(self._extract.schema | {names.INGESTED: TIMESTAMP, names.DELETED: BOOLEAN, **(more or {})})
-        narrowed = f" WHERE ({key}) IN (SELECT {key} FROM {among})" if among else ""
+        matched = self._db.dialect.listed(by or self._key)
+        narrowed = f" WHERE ({matched}) IN (SELECT {matched} FROM {among})" if among else ""
         rank = f"RANK() OVER (PARTITION BY {key} ORDER BY {quote(names.INGESTED)} DESC) AS {quote(_RANK)}"
         return (
             f"SELECT * FROM (SELECT b.*, {rank} FROM ({bronze}) b{narrowed}) n "

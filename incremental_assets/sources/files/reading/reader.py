@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING
 from incremental_assets.core.errors import IncrementalError, RefusedFile
 from incremental_assets.declaration.files import Files
 from incremental_assets.engines.local import connect_locally
+from incremental_assets.sources.batch_store import MEMORY_BUDGET, BatchStore
 from incremental_assets.sources.files import paths
 from incremental_assets.sources.files.reading import growth, partitions
 from incremental_assets.sources.files.reading.compression import deflated_size, unpacked
@@ -32,7 +33,6 @@ from incremental_assets.sources.files.reading.limits import Expansion, Unreadabl
 from incremental_assets.sources.files.reading.parsed import Parsed
 from incremental_assets.sources.files.reading.rows import FileRows
 from incremental_assets.sources.files.reading.spans import WHOLE, Span, copy_bytes
-from incremental_assets.sources.files.reading.store import MEMORY_BUDGET, BatchStore
 
 if TYPE_CHECKING:
     import duckdb

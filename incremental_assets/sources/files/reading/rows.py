@@ -11,10 +11,10 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from incremental_assets.core import arrays, names
+from incremental_assets.sources.batch_store import BatchStore, StoredBatch
 from incremental_assets.sources.files.reading import absence
 from incremental_assets.sources.files.reading.absence import Mask
 from incremental_assets.sources.files.reading.limits import ITEM_BYTES, MIB, Expansion
-from incremental_assets.sources.files.reading.store import BatchStore, StoredBatch
 
 if TYPE_CHECKING:
     import pyarrow as pa

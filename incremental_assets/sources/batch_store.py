@@ -1,7 +1,7 @@
-"""Holds parsed rows until they are uploaded, so that no file is parsed twice and memory stays flat.
+"""Holds parsed rows until they are uploaded, so that nothing is parsed twice and memory stays flat.
 
-All the files of a run share one store. Batches stay in memory until the store's budget is spent, and later ones are
-appended to one scratch file, each as an Arrow IPC stream of its own.
+All the files of a run, or the tables of a log, share one store. Batches stay in memory until its budget is spent,
+and later ones are appended to one scratch file, each as an Arrow IPC stream of its own.
 """
 
 from __future__ import annotations
@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from incremental_assets.core.temporary import new_file
-from incremental_assets.sources.files.reading.limits import MIB
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-MEMORY_BUDGET = 64 * MIB
+MEMORY_BUDGET = 64 << 20
 _BYTES_PER_ARRAY = 1024  # about what Arrow's own objects take, which is most of the size of a tiny file's batch
 
 StoredBatch: TypeAlias = "pa.RecordBatch | int"

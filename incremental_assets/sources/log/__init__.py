@@ -1,0 +1,1 @@
+"""Tables that follow their database's log. One reading serves all those of a connection."""
