@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from incremental_assets.cli import roles, table_lines
 from incremental_assets.cli.catalogue import as_written, schema_of
+from incremental_assets.cli.log_proposal import LogProposal
 from incremental_assets.cli.proposal import Line, Proposal, describe_line, table_name
 from incremental_assets.cli.questions import Questions, bare_answer
 from incremental_assets.core.errors import DeclarationError
@@ -18,6 +19,7 @@ from incremental_assets.core.secrets import without_secrets
 from incremental_assets.declaration import Env, MySQL, Oracle, Postgres
 from incremental_assets.declaration.base import TABLE_NAME
 from incremental_assets.declaration.databases import SourceDatabase
+from incremental_assets.declaration.project import WITHOUT_LOG
 from incremental_assets.declaration.replicate import check_prefix
 from incremental_assets.engines import Reader, connect_reader, tls
 from incremental_assets.engines.catalogue import Listed
@@ -42,6 +44,7 @@ class Request:
     named: Sequence[str]  # the values of --table
     key: Sequence[str]  # the values of --key
     cursor: Sequence[str]
+    log: bool
     connection: str | None
     prefix: str | None
 
@@ -52,6 +55,10 @@ class Request:
                 "--key and --cursor go with one --table. "
                 "For several, write --key TABLE=A,B, or edit the lines afterwards."
             )
+        if self.log and self.cursor:
+            raise DeclarationError("The log takes the place of a cursor. Give --log or --cursor.")
+        if self.log and self.engine in WITHOUT_LOG:
+            raise DeclarationError(f"--log: {WITHOUT_LOG[self.engine]}.")
         for text in (*self.named, self.schema):
             if text and not re.fullmatch(TABLE_NAME, text):
                 raise DeclarationError(
@@ -131,7 +138,7 @@ def replicate_block(
 ) -> dict[str, Any]:
     """Return a block that copies some tables under names that are not `taken`, and describe it in a proposal."""
     schema = tables[0].schema
-    shared = table_lines.Shared(prefix=prefix)
+    shared = table_lines.Shared(prefix=prefix, log=LogProposal(db) if request.log else None)
     lines = table_lines.lines(db, tables, schema, taken=taken, shared=shared, choices=request.choices())
     notes = [describe_line(prefix + name, line) for name, line in lines.items() if line.comment or request.named]
     copied = [name for name, line in lines.items() if line.active]
@@ -142,6 +149,12 @@ def replicate_block(
     block: dict[str, Any] = {"schema": as_written(db, schema)}
     if prefix:
         block["prefix"] = Line(prefix, "starts these tables' names; with another, they are copied afresh")
+    if shared.log:
+        block["log"] = Line(
+            shared.log.choose_publication(), "`incremental-assets detach` removes what this makes there"
+        )
+        block["history"] = Line(True, "each Silver keeps every version in <table>__history")
+        proposal.notes += shared.log.notes()
     return block | {"tables": lines}
 
 

@@ -38,6 +38,8 @@ _NEXT_STEPS = """
 Read it, above all the key. Then run one of:
   dagster job execute -m incremental_assets.definitions -j incremental_load    # load once
   dagster dev                                                                  # the UI, loading what arrives"""
+_FOLLOW = """
+  incremental-assets run --follow                                              # each commit as it comes"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,6 +72,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--table", action="append", metavar="SCHEMA.TABLE", help="any number of times; default: all of the schema"
     )
     database.add_argument("--cursor", type=_columns, default=[], metavar="A,B", help="when a row last changed")
+    database.add_argument("--log", action="store_true", help="follow the database's log, which has every version")
     database.add_argument("--connection", metavar="NAME", help="default: source, or with --update the database's name")
     database.add_argument("--prefix", metavar="TEXT", help="starts the tables' names; default: only where names clash")
     database.add_argument(
@@ -84,6 +87,7 @@ def init(
     schema: str | None,
     table: list[str] | None,
     cursor: list[str],
+    log: bool,
     connection: str | None,
     prefix: str | None,
     update: bool,
@@ -106,12 +110,19 @@ def init(
         if file_options or answers:
             raise DeclarationError("A database takes --table or --schema, and no option for files.")
         request = from_database.Request(
-            url=source, schema=schema, named=table or (), key=key, cursor=cursor, connection=connection, prefix=prefix
+            url=source,
+            schema=schema,
+            named=table or (),
+            key=key,
+            cursor=cursor,
+            log=log,
+            connection=connection,
+            prefix=prefix,
         )
-    elif schema or table or cursor or connection or prefix:
+    elif schema or table or cursor or log or connection or prefix:
         raise DeclarationError(
-            "--schema, --table, --cursor, --connection and --prefix go with a URL that starts with postgresql://, "
-            "mysql:// or oracle://."
+            "--schema, --table, --cursor, --log, --connection and --prefix go with a URL that starts with "
+            "postgresql://, mysql:// or oracle://."
         )
     if update:
         if answers or file_options or (source and not request):
@@ -139,7 +150,7 @@ def init(
         _create(WORKSPACE, _WORKSPACE_TEXT)
         written = f"Wrote {PIPELINE} and {WORKSPACE}."
     summary = [f"  {printable(line)}" for line in proposal.summary()]
-    return "\n".join([written, *summary, _NEXT_STEPS])
+    return "\n".join([written, *summary, _NEXT_STEPS + _FOLLOW if log else _NEXT_STEPS])
 
 
 def _columns(text: str) -> list[str]:

@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--since", metavar="TIME", help="the start of a backfill's range, in UTC unless it has a zone")
     parser.add_argument("--until", metavar="TIME", help="its end, which is not included")
     parser.add_argument("--confirm", action="store_true", help=_CONFIRM)
+    parser.add_argument("--follow", action="store_true", help="go on running whatever is due, until stopped")
 
 
 def add_reconcile_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,12 +56,25 @@ def _add_common_arguments(parser: argparse.ArgumentParser, *, example: str) -> N
 
 
 def run(
-    *, path: Path | None, environment: str | None, select: list[str] | None, as_json: bool, **run_options: Any
+    *,
+    path: Path | None,
+    environment: str | None,
+    select: list[str] | None,
+    as_json: bool,
+    follow: bool,
+    **run_options: Any,
 ) -> int:
     """Run the selected tables and print their results. Return the exit code that the job `incremental_load` would."""
     pipeline = find_pipeline(path, environment)
     options = Options.parse(**run_options)
-    results, errors = _run_tables(pipeline, _chosen(pipeline, select, among=pipeline.tables), options)
+    keys = _chosen(pipeline, select, among=pipeline.tables)
+    if follow:
+        if as_json or options != Options():
+            raise DeclarationError("--follow makes ordinary runs, and takes only --select. Make this one on its own.")
+        from incremental_assets.cli import follow as following  # so that a single run does not pay for the sensor
+
+        return following.follow(pipeline, keys)
+    results, errors = _run_tables(pipeline, keys, options)
     return _report(pipeline, results, errors, as_json=as_json)
 
 

@@ -15,6 +15,7 @@ from ruamel.yaml.error import YAMLError
 
 from incremental_assets.cli import roles
 from incremental_assets.cli.catalogue import as_written
+from incremental_assets.cli.log_proposal import LogProposal
 from incremental_assets.cli.proposal import Line, one_or_list, table_name, yaml_parser
 from incremental_assets.cli.questions import Questions
 from incremental_assets.core import names
@@ -23,6 +24,7 @@ from incremental_assets.core.types import TEXT
 from incremental_assets.declaration.replicate import LINE_SETTINGS
 from incremental_assets.engines import Reader
 from incremental_assets.engines.catalogue import Listed
+from incremental_assets.engines.change_log import LoggedTable
 
 LARGE = 1_000_000  # rows. Up to here, the source's scan for a run without a cursor takes seconds.
 _NO_KEY: dict[str, Any] = {"key": []}  # the settings of a line that is left as a comment
@@ -46,6 +48,7 @@ class Shared(NamedTuple):
 
     prefix: str = ""
     cursor: Sequence[str] = ()
+    log: LogProposal | None = None  # if the block follows the log
 
 
 def lines(
@@ -102,6 +105,7 @@ class _SourceTable:
         self._listed = listed
         self._name = name
         table = db.dialect.parse_table(f'"{listed.schema}"."{listed.name}"')
+        self._table = table
         self._relation = str(table)
         self._fields = db.describe_table(table)
         self._schema = {column: field.carried_as or field.type for column, field in self._fields.items()}
@@ -110,9 +114,11 @@ class _SourceTable:
         """Return the table's settings, with a comment on whatever the user should check."""
         key = self._key(choices)
         has_shared_cursor = bool(shared.cursor) and all(names.fold(name) in self._schema for name in shared.cursor)
+        logged = LoggedTable(table=self._table, columns=self._fields, key=key.columns)
+        obstacle = shared.log.add(self._name, logged) if shared.log else None
         if choices.cursor:
             cursor = self._given_cursor(choices.cursor)
-        elif has_shared_cursor:
+        elif has_shared_cursor or (shared.log and not obstacle):
             cursor = Line([])
         else:
             cursor = self._proposed_cursor(key.columns)
@@ -125,6 +131,9 @@ class _SourceTable:
         elif shared.cursor and not has_shared_cursor:
             settings["cursor"] = None
             notes.append("it lacks the block's cursor")
+        if obstacle:
+            settings["log"] = False
+            notes.append(f"the log cannot serve it. {obstacle} Then remove `log: false`")
         return Line(settings, "; ".join(notes))
 
     def _key(self, choices: Choices) -> _Key:

@@ -15,6 +15,7 @@ from typing import Any
 
 from incremental_assets.cli import catalogue, from_database, table_lines
 from incremental_assets.cli.from_database import Request
+from incremental_assets.cli.log_proposal import LogProposal
 from incremental_assets.cli.proposal import (
     Document,
     Keys,
@@ -32,6 +33,7 @@ from incremental_assets.declaration.databases import SourceDatabase
 from incremental_assets.engines import Reader, connect_reader
 from incremental_assets.engines.catalogue import Listed
 from incremental_assets.pipeline import Pipeline
+from incremental_assets.sources.database import slots
 
 _LONGEST_CONNECTION_NAME = 20  # it may become a prefix
 
@@ -114,6 +116,8 @@ def _is_for_block(request: Request, connection: str, block: Replicate, *, db: Re
     """Return whether a request's tables belong in a block of the same database, which may copy another schema."""
     if request.schema and catalogue.schema_of(db, request.schema) != catalogue.schema_of(db, block.schema_):
         return False
+    if request.log and not block.follows_log:
+        raise DeclarationError(f"replicate.{connection} copies this database already. Add `log: true` to it.")
     if request.prefix and request.prefix != block.prefix:
         raise DeclarationError(
             f"replicate.{connection} copies this database already, and another prefix would rename its tables, "
@@ -154,8 +158,12 @@ def _lines(
 ) -> dict[str, Line]:
     block = file.pipeline.replicate[connection]
     schema = catalogue.schema_of(db, block.schema_)
-    shared = table_lines.Shared(prefix=block.prefix or "", cursor=block.shared_cursor())
-    return table_lines.lines(db, tables, schema, taken=file.taken_names(), shared=shared, choices=choices)
+    log = LogProposal(db, slots.log_names(file.pipeline, connection)) if block.follows_log else None
+    shared = table_lines.Shared(prefix=block.prefix or "", cursor=block.shared_cursor(), log=log)
+    lines = table_lines.lines(db, tables, schema, taken=file.taken_names(), shared=shared, choices=choices)
+    if log and lines:
+        file.notes.extend(log.notes())
+    return lines
 
 
 # Where to add it

@@ -19,7 +19,7 @@ from incremental_assets.declaration.rules import Rule
 from incremental_assets.declaration.silver import Silver
 
 # What the databases whose log cannot be read have in its place
-_WITHOUT_LOG = {
+WITHOUT_LOG = {
     "oracle": "Oracle's log is not read; use a `cursor`, whose daily comparison finds the deletes, or none, which "
     "compares by checksums at each run",
     "snowflake": "Snowflake has no log to read; use a `cursor` or none, or declare the table as `external`, where its "
@@ -155,8 +155,8 @@ class Declaration(Model):
     def _logs_can_be_read(self) -> Self:
         for connection, settings in self.connections.items():
             following = self.following(connection)
-            if following and settings.type in _WITHOUT_LOG:
-                raise ValueError(f"bronze.{next(iter(following)).name}: `log`: {_WITHOUT_LOG[settings.type]}")
+            if following and settings.type in WITHOUT_LOG:
+                raise ValueError(f"bronze.{next(iter(following)).name}: `log`: {WITHOUT_LOG[settings.type]}")
             named = {(log.slot, log.publication) for each in following.values() if isinstance(log := each.log, Log)}
             if named and settings.type != "postgres":
                 raise ValueError(f"connections.{connection}: only PostgreSQL has slots; write `log: true`")

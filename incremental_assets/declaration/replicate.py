@@ -81,6 +81,11 @@ class Replicate(Model):
                 )
         return self
 
+    @property
+    def follows_log(self) -> bool:
+        """Whether `log` holds for every line that does not say otherwise."""
+        return (self.model_extra or {}).get("log") not in (None, False)
+
     def shared_cursor(self) -> list[str]:
         """Return the columns of the `cursor` that holds for every line without one of its own."""
         cursor = (self.model_extra or {}).get("cursor") or []

@@ -73,6 +73,7 @@ class Coverage:
     """How the log serves a table."""
 
     obstacle: Obstacle | None = None  # if it does not
+    is_unpublished: bool = False  # the obstacle is only that someone must name the table to the server
     identity: str = ""  # differs once the log may have missed changes, as when another table has taken this one's name
     definition: str = ""  # differs after DDL that may have changed rows without a trace in the log
 

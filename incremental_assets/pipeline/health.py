@@ -12,6 +12,12 @@ from incremental_assets.state.protocol import perform
 from incremental_assets.state.run import Run
 from incremental_assets.state.session import Session
 
+MUCH_RETAINED_LOG = 1 << 30  # bytes
+RETAINED_LOG_REMEDY = (
+    "Run more often, mend any table that fails, and end the source's oldest transaction. If the pipeline is no longer "
+    "needed, run `incremental-assets detach`."
+)
+
 
 @dataclass(frozen=True)
 class Health:
@@ -47,6 +53,11 @@ def _read(run: Run, *, thorough: bool) -> Result:
         data_version=run.state.data_version or "",
         columns={name: str(field.type) for name, field in fields.items()},
     )
+
+
+def retained_log(retained_bytes: int) -> str:
+    """Return a sentence on how much log a source keeps."""
+    return f"The source keeps {retained_bytes / 2**20:,.0f} MiB of its log for this warehouse."
 
 
 def errors(result: Result) -> dict[str, str]:

@@ -10,6 +10,7 @@ from incremental_assets.core.results import (
     Result,
     SilverResult,
 )
+from incremental_assets.pipeline import health
 
 _OUTCOMES = ("inserted", "updated", "deleted", "unchanged", "stale", "duplicate", "rejected")
 
@@ -17,26 +18,35 @@ _OUTCOMES = ("inserted", "updated", "deleted", "unchanged", "stale", "duplicate"
 def text(key: TableKey | str, result: Result, width: int = 0) -> str:
     """Return the counts on one line, which starts with the key in `width` columns, and below them what needs a look."""
     if isinstance(result, SilverResult):
-        counts = _merge_counts(result)
         details = _merge_details(result)
     else:
         assert isinstance(result, BronzeResult)
-        counts = _load_counts(result)
         new_rejects = result.sample_open_rejects[: result.rejected_rows]
         details = [_describe_reject(reject) for reject in new_rejects]
         if result.purged_rows and not isinstance(result, PurgeResult):
             details.append(_purge_counts(result))
+        if result.retained_log_bytes and result.retained_log_bytes > health.MUCH_RETAINED_LOG:
+            details.append(f"{health.retained_log(result.retained_log_bytes)} {health.RETAINED_LOG_REMEDY}")
     if result.dismissed_rejects:
         details.append(f"{_count(result.dismissed_rejects, 'reject')} dismissed")
     if result.open_rejects:
         details.append(f"{_count(result.open_rejects, 'reject')} open, in {result.table_name}__rejects")
     details += [f"stop     {line}" for stop in result.stops for line in stop.splitlines()]
+    return "\n    ".join(_printable(line) for line in (headline(key, result, width), *details))
+
+
+def headline(key: TableKey | str, result: Result, width: int = 0) -> str:
+    """Return the first line of `text`, which has only counts."""
+    if isinstance(result, SilverResult):
+        counts = _merge_counts(result)
+    else:
+        assert isinstance(result, BronzeResult)
+        counts = _load_counts(result)
     if result.stops:
         counts = f"would stop, and past that give: {counts}"
     elif result.dry_run:
         counts = f"would give: {counts}"
-    head = f"{key!s:<{width}} {counts}; {_count(result.row_count, 'row')} in all"
-    return "\n    ".join(_printable(line) for line in (head, *details))
+    return f"{key!s:<{width}} {counts}; {_count(result.row_count, 'row')} in all"
 
 
 def _load_counts(result: BronzeResult) -> str:

@@ -15,8 +15,8 @@ from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import BronzeResult, Result, SilverResult
 from incremental_assets.declaration import Rule, Silver
-from incremental_assets.pipeline.health import Health
-from incremental_assets.sources.traits import Traits
+from incremental_assets.pipeline.health import MUCH_RETAINED_LOG, RETAINED_LOG_REMEDY, Health, retained_log
+from incremental_assets.sources import Source
 from incremental_assets.wiring import markdown
 from incremental_assets.wiring.metadata import Metadata, pick
 from incremental_assets.wiring.naming import Naming
@@ -27,6 +27,7 @@ OPEN_REJECTS = "open_rejects"
 UNIQUE_KEYS = "unique_keys"
 VALID_HISTORY = "valid_history"
 NO_WARNINGS = "no_warnings"
+LOG_RETENTION = "log_retention"
 
 _BLOCKING = (REJECTED_ROWS, UNIQUE_KEYS, VALID_HISTORY)
 _DESCRIPTIONS = {
@@ -35,6 +36,7 @@ _DESCRIPTIONS = {
     OPEN_REJECTS: "Warns while any rejected row has been neither replaced, replayed nor dismissed.",
     UNIQUE_KEYS: "Fails the run when the table holds more than one row for a key that the run touched.",
     VALID_HISTORY: "Fails the run when a key's versions overlap, or its open version is not its row in this table.",
+    LOG_RETENTION: "Warns when the source keeps more than 1 GiB of its log for this warehouse.",
     NO_WARNINGS: "Warns while this table or one of its sources has a warning, and fails if its last run failed.",
 }
 _FATE_OF_A_FAILING_ROW = {"reject": "is rejected", "warn": "is merged with a warning", "fail": "stops the merge"}
@@ -86,15 +88,17 @@ def _refuse_clashing_names(naming: Naming) -> None:
 def _descriptions(naming: Naming, key: TableKey) -> dict[str, str]:
     """Return the description of each of a table's checks, by its name."""
     if key.layer == "bronze":
-        return _bronze_descriptions(naming.sources[key].traits)
+        return _bronze_descriptions(naming.sources[key])
     return _silver_descriptions(naming.pipeline.silver[key.name])
 
 
-def _bronze_descriptions(traits: Traits) -> dict[str, str]:
+def _bronze_descriptions(source: Source) -> dict[str, str]:
     names = []
-    if traits.refuses_deliveries:
+    if source.traits.refuses_deliveries:
         names.append(READABLE_FILES)
-    if traits.materialized:
+    if source.shared_log:
+        names.append(LOG_RETENTION)
+    if source.traits.materialized:
         names += [OPEN_REJECTS, NO_WARNINGS]
     return {name: _DESCRIPTIONS[name] for name in names}
 
@@ -124,6 +128,7 @@ def verdicts(naming: Naming, key: TableKey, health: Health, *, metadata: Metadat
             yield _rule(name, rule, result, stopped=bool(health.error))
     elif isinstance(result, BronzeResult):
         yield _readable_files(result, metadata)
+        yield _log_retention(result, metadata)
     yield _open_rejects(result, metadata)
     yield _no_warnings(health, metadata, held_up=held_up)
 
@@ -146,6 +151,16 @@ def _readable_files(result: BronzeResult, metadata: Metadata) -> Verdict:
         all_clear="No file was refused, and no row was malformed.",
         metadata=pick(metadata, *shown),
         is_error=bool(result.refused_files),
+    )
+
+
+def _log_retention(result: BronzeResult, metadata: Metadata) -> Verdict:
+    retained = result.retained_log_bytes or 0
+    return Verdict(
+        name=LOG_RETENTION,
+        fault=f"{retained_log(retained)} {RETAINED_LOG_REMEDY}" if retained > MUCH_RETAINED_LOG else "",
+        all_clear=retained_log(retained),
+        metadata=pick(metadata, "retained_log_bytes"),
     )
 
 

@@ -184,6 +184,7 @@ _FORMS: dict[str, Callable[[Any], dg.MetadataValue[Any]]] = {
     "columns": _schema,
     "warnings": _table(["Warning"], _one_column, markdown.SENTENCE_LENGTH),
     "refused_files": _table(["File and cause"], _one_column, markdown.SENTENCE_LENGTH),
+    "log_gaps": _table(["Versions are lost from"], _one_column, markdown.SENTENCE_LENGTH),
     "added_columns": _table(["Column"], _one_column),
     "chunks": _table(["From", "To", "Rows"], _chunk_rows),
     "updates_per_column": _table(["Column", "Updates"], _largest_first),

@@ -49,8 +49,9 @@ def checks(naming: Naming) -> dg.AssetChecksDefinition | None:
         options = Options("reconcile", repair=config.repair, confirm=config.confirm)
         with closing(execution.results(naming, context, keys, options=options)) as results:
             for key, result in results:
-                assert isinstance(result, ReconcileResult)
-                if naming.sources[key].traits.materialized:
+                if not isinstance(result, ReconcileResult):  # a table of the same log, which was read up to one point
+                    yield dg.AssetObservation(naming.asset(key), metadata=metadata.of(result))
+                elif naming.sources[key].traits.materialized:
                     yield from _report_differences(naming.asset(key), result)
                 else:  # a table that is only observed is its own source, so all that can be wrong is a late row
                     yield _report_late_rows(naming.asset(key), result)

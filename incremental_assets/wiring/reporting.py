@@ -19,7 +19,10 @@ from incremental_assets.state.session import Session
 from incremental_assets.wiring import checks, metadata
 from incremental_assets.wiring.naming import Naming
 
-Event = dg.MaterializeResult[None] | dg.AssetObservation | dg.AssetCheckResult
+Event = dg.MaterializeResult[None] | dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckResult
+
+_DATA_VERSION_TAG = "dagster/data_version"
+_CAME_ALONG = "Committed together with a selected table of the same log."
 
 
 def purge_observation(
@@ -55,6 +58,12 @@ class Reporter:
             yield dg.AssetObservation(self._naming.asset(key), metadata=self._metadata(key, result))
             return
         self._health[key] = Health(result)
+        asset = self._naming.asset(key)
+        if asset not in self._context.selected_asset_keys or key in self._materialized:
+            # It has committed together with a table that was selected, and has no output of this step to show that.
+            tags = {_DATA_VERSION_TAG: result.data_version}
+            yield dg.AssetMaterialization(asset, _CAME_ALONG, self._metadata(key, result), tags=tags)
+            return
         self._materialized.add(key)
         self._note_failed_checks(key, result)
         yield from self._events(key, materialize=True, of_this_run=True)

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from incremental_assets.cli.doctor import connections, grants, pipeline_file, sessions, sources, trial, values
+from incremental_assets.cli.doctor import connections, grants, logs, pipeline_file, sessions, sources, trial, values
 from incremental_assets.cli.doctor.checks import Outcome
 from incremental_assets.cli.doctor.engines import engine_of
 from incremental_assets.cli.doctor.examination import Examination
@@ -86,6 +86,10 @@ def _source_databases(examination: Examination, session: Session, warehouse_logi
         _tls(of_connection, logins[name])
         for check in (connections.clock, *engine_of(settings).as_source, sources.late_commits, sources.new_tables):
             of_connection.make(check, after=[logins[name]])
+        if pipeline.following(name):
+            log = of_connection.make(logs.log, after=[logins[name]])
+            of_connection.make(logs.logged_tables, after=[logins[name], warehouse_login])
+            of_connection.make(logs.log_retention, after=[logins[name], log])
     if sources.read_by_cursor(pipeline, connection=None):
         of_warehouse = examination.of("warehouse as a source", session, None)
         engine = engine_of(pipeline.warehouse)

@@ -53,7 +53,9 @@ def checks_of(source: Source) -> Sequence[SourceCheck]:
 def read_by_cursor(pipeline: Declaration, connection: str | None) -> list[Database]:
     """Return the settings of the tables that are read from a database by a cursor, which a late commit could pass."""
     databases = [bronze.database for bronze in pipeline.bronze.values() if bronze.database]
-    return [settings for settings in databases if settings.connection == connection and settings.cursor]
+    return [
+        settings for settings in databases if settings.connection == connection and settings.cursor and not settings.log
+    ]
 
 
 @check("Correct `path` or `storage_options`, or give this user the permission to list and read the folder.")
@@ -96,7 +98,7 @@ def table(session: Session, source: Source) -> Finding:
     fields = reader.describe(f"({select})")
     if settings.table:
         check_no_rows_hidden(reader, settings.table)
-    if settings.cursor:
+    if settings.cursor and not settings.log:
         on_server = reader.open_transactions()
         on_table = reader.open_transactions(select)
         is_repaired = settings.reconcile.schedule and settings.reconcile.repair

@@ -140,14 +140,19 @@ class Publication:
         for name, table in fit.items():
             if name in unpublished:
                 statement = self._adding(publication, [each.name for each in unpublished.values()])
-                obstacles[name] = Obstacle("It is not published.", f"As its owner, run: {statement};")
+                obstacles[name] = Obstacle("The publication lacks some tables.", f"As their owner, run: {statement};")
             elif table.published_columns is not None:
                 obstacles[name] = self._publication_obstacle(publication, table, tables[name])
 
         coverage = {name: Coverage(obstacle=obstacle) for name, obstacle in obstacles.items()}
         for name, table in fit.items():
             identity = f"{publication.timeline}/{publication.version}/{table.identity}"
-            coverage[name] = Coverage(obstacle=obstacles[name], identity=identity, definition=table.definition)
+            coverage[name] = Coverage(
+                obstacle=obstacles[name],
+                is_unpublished=name in unpublished,
+                identity=identity,
+                definition=table.definition,
+            )
         return coverage
 
     def _publication_obstacle(

@@ -53,7 +53,10 @@ def test_all_the_silvers_are_written_in_one_transaction(orders):
 @BOTH
 def test_running_one_table_brings_the_others_along(orders):
     place(orders, 1)
-    assert orders.follow(select=["bronze/orders", "silver/orders"]) == {"orders": {"inserted": 1}, "items": {"inserted": 1}}
+    assert orders.follow(select=["bronze/orders", "silver/orders"]) == {
+        "orders": {"inserted": 1},
+        "items": {"inserted": 1},
+    }
     assert orders.results["bronze/items"].log_position == orders.results["bronze/orders"].log_position
     place(orders, 2)
     assert orders.follow(select="bronze/items") == {}

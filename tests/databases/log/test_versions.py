@@ -105,7 +105,9 @@ def test_a_table_without_a_key_equals_its_source_with_its_repeats(shop):
 @pytest.mark.parametrize("identity", ["DEFAULT", "FULL"])
 def test_a_large_value_that_an_update_leaves_out_is_kept_also_under_another_key(shop, identity):
     first, second = LARGE.format("a"), LARGE.format("b")
-    shop.table("t", "id int PRIMARY KEY, v int, body text, a_b text", f"1, 0, {first}, {second}", f"2, 0, {first}, NULL")
+    shop.table(
+        "t", "id int PRIMARY KEY, v int, body text, a_b text", f"1, 0, {first}, {second}", f"2, 0, {first}, NULL"
+    )
     shop.change(f"ALTER TABLE t REPLICA IDENTITY {identity}")
     shop.run()
     shop.change(*["UPDATE t SET v = v + 1"] * 6, f"UPDATE t SET body = {second} WHERE id = 2", "UPDATE t SET v = 7")
@@ -185,7 +187,9 @@ def test_versions_on_both_sides_of_ddl_arrive_and_rows_that_it_changed_unlogged_
     shop.run()
     retype = "ALTER n TYPE bigint" if shop.engine == "postgres" else "MODIFY n bigint"
     shop.change("UPDATE t SET v = 'b' WHERE id = 1", "ALTER TABLE t ADD added int DEFAULT 5, DROP gone")
-    shop.change("UPDATE t SET v = 'c' WHERE id = 1", f"ALTER TABLE t {retype}", f"UPDATE t SET n = {2**40} WHERE id = 1")
+    shop.change(
+        "UPDATE t SET v = 'c' WHERE id = 1", f"ALTER TABLE t {retype}", f"UPDATE t SET n = {2**40} WHERE id = 1"
+    )
     shop.run()
     assert (shop.compared, shop.warnings) == (["t"], {})
     assert shop.rows("t") == [(1, "c", 2**40, 5), (2, "a", 2, 5)]

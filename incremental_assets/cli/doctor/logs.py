@@ -1,0 +1,54 @@
+"""The checks of a connection whose log is followed. They make nothing in the source."""
+
+from contextlib import suppress
+
+from incremental_assets.cli.doctor.checks import Finding, check, counted, failed, first_few, passed, warned
+from incremental_assets.core.errors import IncrementalError
+from incremental_assets.engines.change_log import Obstacle
+from incremental_assets.pipeline import health
+from incremental_assets.sources.database import slots
+from incremental_assets.sources.log.followers import extract_of, logged_table
+from incremental_assets.state.session import Session
+
+_GRANTS = "Give this user what is listed under Least grants, on the database's page in docs/."
+
+
+@check(_GRANTS)
+def log(session: Session, connection: str) -> Finding:
+    """The server writes a log that has whole rows, and this user may read it."""
+    obstacles = slots.change_log(session, connection).obstacles()
+    if obstacles:
+        return failed("\n".join(each.cause for each in obstacles), "\n".join(each.remedy for each in obstacles))
+    return passed("It can be read.")
+
+
+@check(_GRANTS)
+def logged_tables(session: Session, connection: str) -> Finding:
+    """The log serves every table that is to follow it."""
+    tables = {}
+    for key, settings in session.declaration.following(connection).items():
+        with suppress(IncrementalError):  # the table's own checks report it
+            tables[key.name] = logged_table(extract_of(session.reader(connection), session.db, settings))
+    coverage = slots.change_log(session, connection).coverage(tables, once_attached=True)
+    hindered: dict[Obstacle, list[str]] = {}
+    for name, each in coverage.items():
+        if each.obstacle:
+            hindered.setdefault(each.obstacle, []).append(name)
+    if not hindered:
+        return passed(f"It serves {counted(len(tables), 'table')}.")
+    causes = "\n".join(f"{first_few(names)}: {obstacle.cause}" for obstacle, names in hindered.items())
+    remedies = "\n".join(obstacle.remedy for obstacle in hindered)
+    if any(each.is_unpublished for each in coverage.values()):
+        return failed(causes, remedies)
+    return warned(f"{causes}\nSuch a table is compared by checksums.", remedies)
+
+
+@check(_GRANTS)
+def log_retention(session: Session, connection: str) -> Finding | None:
+    """The source keeps little log for this warehouse's sake."""
+    retained = slots.change_log(session, connection).retained_bytes()
+    if retained is None:
+        return None
+    if retained > health.MUCH_RETAINED_LOG:
+        return warned(health.retained_log(retained), health.RETAINED_LOG_REMEDY)
+    return passed(health.retained_log(retained))
