@@ -20,6 +20,7 @@ SUITES = (
     "postgres",
     "extract",
     "replicate",
+    "log",
     "parallel",
 )
 

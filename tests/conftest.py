@@ -21,6 +21,7 @@ ENGINES = os.environ.get("TEST_ENGINES", ",".join(ALL_ENGINES + SOURCES_ONLY)).s
 
 def pytest_addoption(parser):
     parser.addoption("--histories", type=int, help="how many histories the state machine tries on each engine")
+    parser.addoption("--kills", type=int, default=9, help="how many runs of a whole database's log are killed")
     parser.addoption("--all", action="store_true", help="run every test on every engine")
 
 

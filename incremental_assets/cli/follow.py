@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, redirect_stdout, suppress
 from datetime import UTC, datetime
 
+from incremental_assets.core.errors import lines_by_table
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.redaction import message_of
@@ -43,21 +44,22 @@ def follow(pipeline: Pipeline, keys: Sequence[TableKey]) -> int:
 def _run(session: Session, due: NextRun) -> tuple[dict[TableKey, Result], list[TableKey]]:
     """Run some tables, and return the results and the tables that failed."""
     results: dict[TableKey, Result] = {}
-    failed = []
+    errors = {}
     standard_output = sys.stdout
     # A Python source may print.
     with redirect_stdout(sys.stderr), closing(run_tables(session, due.keys, due.options)) as outcomes:
         for key, outcome in outcomes:
             if isinstance(outcome, Exception):
-                failed.append(key)
-                print(_stamped(f"{key}: {message_of(outcome)}"), file=sys.stderr)
+                errors[key] = message_of(outcome)
                 continue
             results.setdefault(key, outcome)  # a purge comes second
             for error in health.errors(outcome).values():
                 print(_stamped(f"{key}: {error}"), file=sys.stderr)
             if outcome.status == "SUCCESS":
                 print(_stamped(summary.headline(key, outcome)), file=standard_output, flush=True)
-    return results, failed
+    for line in lines_by_table(errors):
+        print(_stamped(line), file=sys.stderr)
+    return results, list(errors)
 
 
 def _stamped(line: str) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from incremental_assets.cli.status import find_pipeline
-from incremental_assets.core.errors import DeclarationError
+from incremental_assets.core.errors import DeclarationError, lines_by_table
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Mode, Options
 from incremental_assets.core.redaction import message_of
@@ -127,8 +127,8 @@ def _report(
         _print_json(in_order, errors)
     else:
         _print_summary(in_order)
-    for key, error in errors.items():
-        print(f"{key}: {error}", file=sys.stderr)
+    for line in lines_by_table(errors):
+        print(line, file=sys.stderr)
     return 1 if errors else 0
 
 

@@ -8,12 +8,29 @@ from typing import Any
 
 from incremental_assets.core.results import Result
 
+_MANY_TABLES = 3
+
 
 def redacted(message: str, secrets: Iterable[str]) -> str:
     """Return a message without some secrets. The longest go first, since one may hold another."""
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
     return message
+
+
+def lines_by_table(messages: Mapping[Any, str]) -> list[str]:
+    """Return a line for each table's message. One that many tables share, as from their connection, is said once."""
+    tables: dict[str, list[Any]] = {}
+    for key, message in messages.items():
+        tables.setdefault(message, []).append(key)
+    lines = []
+    for key, message in messages.items():
+        first, *others = tables[message]
+        if len(others) < _MANY_TABLES:
+            lines.append(f"{key}: {message}")
+        elif key == first:
+            lines.append(f"{key} and {len(others)} more: {message}")
+    return lines
 
 
 class IncrementalError(Exception):
@@ -100,12 +117,10 @@ class RunFailed(IncrementalError):
     """
 
     def __init__(self, errors: Mapping[str, Exception], results: Mapping[str, Result]) -> None:
-        lines = []
+        messages = {}
         for key, error in errors.items():
-            if isinstance(error, IncrementalError):
-                lines.append(f"{key}: {error}")
-            else:
-                lines.append(f"{key}: an unforeseen {type(error).__name__}, which `errors` has whole")
-        super().__init__("\n".join(lines))
+            unforeseen = f"an unforeseen {type(error).__name__}, which `errors` has whole"
+            messages[key] = str(error) if isinstance(error, IncrementalError) else unforeseen
+        super().__init__("\n".join(lines_by_table(messages)))
         self.errors = dict(errors)
         self.results = dict(results)

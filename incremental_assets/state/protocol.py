@@ -11,7 +11,7 @@ from functools import partial
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
 
-from incremental_assets.core.errors import DatabaseError, LockError, MissingObject, TransientError
+from incremental_assets.core.errors import DatabaseError, LockError, MissingObject, TransientError, lines_by_table
 from incremental_assets.core.redaction import without_literals
 from incremental_assets.core.signals import INTERRUPTED
 from incremental_assets.engines import Warehouse
@@ -32,8 +32,9 @@ def perform(runs: Sequence[Run], step: Callable[[], object], *, may_reconnect: b
 
     def reconnect(attempt: RetryCallState) -> None:
         cause = attempt.outcome.exception() if attempt.outcome else None
-        for run in runs:
-            run.log.warning("%s: trying again in %g s, after: %s", run.key, attempt.upcoming_sleep, cause)
+        message = f"trying again in {attempt.upcoming_sleep:g} s, after: {cause}"
+        for line in lines_by_table({run.key: message for run in runs}):
+            session.log.warning("%s", line)
         session.close()
 
     retries = len(RETRY_DELAYS) if may_reconnect else 0

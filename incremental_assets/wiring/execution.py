@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import dagster as dg
 
-from incremental_assets.core.errors import IncrementalError
+from incremental_assets.core.errors import IncrementalError, lines_by_table
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.log import log as package_log
 from incremental_assets.core.options import Options
@@ -67,7 +67,8 @@ def fail_for(errors: Mapping[TableKey, Exception]) -> None:
     cause = None
     if unforeseen:
         cause = RuntimeError(message_of(unforeseen[0])).with_traceback(unforeseen[0].__traceback__)
-    raise failure("\n".join(f"{key}: {message_of(error)}" for key, error in errors.items())) from cause
+    messages = {key: message_of(error) for key, error in errors.items()}
+    raise failure("\n".join(lines_by_table(messages))) from cause
 
 
 def failure(description: str) -> dg.Failure:

@@ -8,6 +8,7 @@ from incremental_assets.cli.doctor.engines import engine_of
 from incremental_assets.cli.doctor.examination import Examination
 from incremental_assets.cli.doctor.scratch import Scratch, cleanup, scratch_name
 from incremental_assets.core.temporary import temporary_folder
+from incremental_assets.declaration import Declaration
 from incremental_assets.sources import source_of
 from incremental_assets.state.session import Session
 
@@ -33,6 +34,7 @@ def examine(examination: Examination, file: pipeline_file.PipelineFile) -> None:
         with temporary_folder() as folder, Scratch(trial.declare(pipeline, folder), pipeline, name) as scratch:
             _trials(examination.of("warehouse", scratch, writes=True), scratch, login)
         logins = _source_databases(examination, session, login)
+        _logs(examination, session, logins, declared=file.pipeline)
         _sources(examination, session, logins)
 
 
@@ -86,10 +88,6 @@ def _source_databases(examination: Examination, session: Session, warehouse_logi
         _tls(of_connection, logins[name])
         for check in (connections.clock, *engine_of(settings).as_source, sources.late_commits, sources.new_tables):
             of_connection.make(check, after=[logins[name]])
-        if pipeline.following(name):
-            log = of_connection.make(logs.log, after=[logins[name]])
-            of_connection.make(logs.logged_tables, after=[logins[name], warehouse_login])
-            of_connection.make(logs.log_retention, after=[logins[name], log])
     if sources.read_by_cursor(pipeline, connection=None):
         of_warehouse = examination.of("warehouse as a source", session, None)
         engine = engine_of(pipeline.warehouse)
@@ -97,6 +95,19 @@ def _source_databases(examination: Examination, session: Session, warehouse_logi
             if check not in engine.as_warehouse:
                 of_warehouse.make(check, after=[warehouse_login])
     return logins
+
+
+def _logs(examination: Examination, session: Session, logins: _Logins, *, declared: Declaration) -> None:
+    """Check each log that is followed, and look for slots that are not."""
+    for name in declared.connections:
+        of_log = examination.of(f"connections.{name}", session, name, declared)
+        login = logins[name]
+        if declared.following(name):
+            log = of_log.make(logs.log, after=[login])
+            of_log.make(logs.logged_tables, after=[login, logins[None]])
+            of_log.make(logs.log_retention, after=[login, log])
+        if login and login.finding.holds:
+            of_log.make(logs.other_slots)
 
 
 def _sources(examination: Examination, session: Session, logins: _Logins) -> None:

@@ -3,7 +3,6 @@
 from incremental_assets.cli.doctor.checks import Finding, check, failed, passed, unchecked, warned
 from incremental_assets.cli.doctor.engines.base import Engine, first_column
 from incremental_assets.engines import Reader
-from incremental_assets.sources.database import slots
 from incremental_assets.state.session import Session
 
 _ASK = "Ask the database's administrator for this setting."
@@ -80,33 +79,11 @@ def slot_limit(session: Session, connection: str | None) -> Finding | None:
     return passed(f"The server keeps at most {limit} for a slot.")
 
 
-@check(_ASK, on_error=unchecked)
-def other_slots(session: Session, connection: str | None) -> Finding | None:
-    """No slot of another warehouse, or of this one before it was moved, has stopped being read."""
-    db = session.reader(connection)
-    pipeline = session.declaration
-    in_use = {slots.log_names(pipeline, name).slot for name in pipeline.connections if pipeline.following(name)}
-    found = db.rows(
-        "SELECT slot_name, pg_wal_lsn_diff(pg_current_wal_lsn(), restart_lsn) FROM pg_replication_slots "
-        f"WHERE starts_with(slot_name, '{slots.PREFIX}') AND database = current_database() AND NOT pg_is_in_recovery()"
-    )
-    others = {name: retained for name, retained in found if name not in in_use and retained is not None}
-    if not others:
-        return None
-    return warned(
-        " ".join(
-            f"This pipeline does not read {name}, which keeps {size / 2**20:,.0f} MiB." for name, size in others.items()
-        ),
-        "Unless another warehouse does, run: "
-        + " ".join(f"SELECT pg_drop_replication_slot('{name}');" for name in others),
-    )
-
-
 ENGINE = Engine(
     "PostgreSQL",
     version=lambda db: str(_setting(db, "server_version")),
     oldest=15,
     as_warehouse=[character_set, timeouts, killed_runs],
-    as_source=[source_encoding, timeouts, slot_limit, other_slots],
+    as_source=[source_encoding, timeouts, slot_limit],
     schemas=first_column("SELECT nspname FROM pg_namespace"),  # the standard view hides those without a grant
 )
