@@ -19,8 +19,23 @@ MYSQLD = os.environ.get("TEST_MYSQLD")
 
 
 class Server:
-    def __init__(self, port):
+    def __init__(self, port, command, error_log):
         self.port = port
+        self.command = command
+        self.error_log = error_log
+        self.process = None
+
+    def start(self):
+        """Run the server on its port and its data, and wait until it answers."""
+        # A zone other than UTC shows any reliance on the server's.
+        self.process = subprocess.Popen(self.command, env=os.environ | {"TZ": "MST7MDT"}, stderr=subprocess.DEVNULL)
+        _wait_for(self, self.process)
+
+    def stop(self):
+        """Kill the server, as a crash would."""
+        if self.process:
+            self.process.kill()
+            self.process.wait()
 
     def connect(self, database=None):
         """Open a session of the application's, in UTC, that takes any date."""
@@ -54,20 +69,19 @@ def start(certified_as=None, options=()):
     if not program:
         missing("MariaDB: apt-get install mariadb-server")
     with TemporaryDirectory(prefix="mysql-") as folder:
-        server = Server(free_port())
+        port = free_port()
         common = _common_options(folder)
         _install(folder, common)
-        command = [program, *common, *_server_options(folder, server.port), *options]
+        command = [program, *common, *_server_options(folder, port), *options]
+        server = Server(port, command, Path(folder, "log.err"))
         if certified_as:
             server.certificates = certificates.issue(folder, certified_as)
             command += [f"--ssl-cert={server.certificates.certificate}", f"--ssl-key={server.certificates.key}"]
-        # A zone other than UTC shows any reliance on the server's.
-        with subprocess.Popen(command, env=os.environ | {"TZ": "MST7MDT"}, stderr=subprocess.DEVNULL) as process:
-            try:
-                _wait_for(server, process)
-                yield server
-            finally:
-                process.kill()
+        try:
+            server.start()
+            yield server
+        finally:
+            server.stop()
 
 
 def _common_options(folder):
@@ -85,7 +99,8 @@ def _install(folder, options):
     command = [MYSQLD, *options, "--initialize-insecure"] if MYSQLD else ["mariadb-install-db", *options]
     subprocess.run(command, check=True, capture_output=True)
     with Path(folder, "users.sql").open("w") as users:
-        print(f"CREATE USER tester@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';", file=users)
+        print("SET sql_log_bin = 0;", file=users)  # it runs at each start
+        print(f"CREATE USER IF NOT EXISTS tester@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';", file=users)
         print("GRANT ALL ON *.* TO tester@'127.0.0.1' WITH GRANT OPTION;", file=users)
 
 
@@ -95,12 +110,16 @@ def _server_options(folder, port):
         f"--port={port}",
         f"--socket={folder}/socket",
         f"--init-file={folder}/users.sql",
-        f"--log-error={folder}/log",
+        f"--log-error={folder}/log.err",
         "--skip-name-resolve",
         "--innodb-flush-log-at-trx-commit=0",
+        "--log-bin=binlog",
+        "--binlog-format=ROW",
+        "--binlog-row-metadata=FULL",
+        "--sync-binlog=0",
     ]
     if MYSQLD:
-        options += ["--mysqlx=OFF", "--skip-log-bin"]
+        options += ["--mysqlx=OFF", "--gtid-mode=ON", "--enforce-gtid-consistency=ON"]
     return options
 
 
