@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import ssl
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from incremental_assets.core import errors
 from incremental_assets.core.redaction import without_values
 from incremental_assets.core.types import BINARY, Schema, Type
 from incremental_assets.engines.catalogue import KeyColumn, Listed, listed
+from incremental_assets.engines.change_log import ChangeLog, LogNames
 from incremental_assets.engines.mysql import activity, values
 from incremental_assets.engines.mysql.dialect import MySQLDialect, backticked
 from incremental_assets.engines.mysql.login import connect_arguments, verifies_server
@@ -25,6 +26,8 @@ from incremental_assets.sql.dialect import Field, Table
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from incremental_assets.engines.mysql.binlog import Binlog
 
 # For each statement alone, since a proxy may share the session.
 _PINNED = {"time_zone": "'+00:00'", "sql_select_limit": 2**64 - 1}
@@ -41,7 +44,8 @@ _ERRORS: dict[type[errors.DatabaseError], set[int]] = {
     # database, table
     errors.MissingObject: {1049, 1146},
     # full, shutting down, lock wait, deadlock, altered since the snapshot; killed, unreachable, lost and idle sessions
-    errors.TransientError: {1040, 1203, 1053, 1205, 1213, 1412, 1927, 2003, 2006, 2013, 4031},
+    # a binlog that went away while it was read
+    errors.TransientError: {1040, 1203, 1053, 1205, 1213, 1412, 1927, 2003, 2006, 2013, 4031, 1236},
 }
 
 _NOT_ABOUT_ROWS = {1052, 1054, 1060, 1064, 1267, 1305}  # ambiguous, unknown, repeated; syntax, collations, a function
@@ -78,6 +82,8 @@ class MySQLReader(Reader):
         self.verifies_server = verifies_server(self._arguments)
         self._label = "incremental-assets"
         self._in_transaction = False
+        self._savepoints = 0
+        self._binlog: Binlog | None = None
         self._connection: Any = self._log_in()
         with self._connection.cursor() as cursor:
             cursor.execute("SELECT VERSION() LIMIT 1")  # a proxy makes up the one that it gives at login
@@ -89,14 +95,16 @@ class MySQLReader(Reader):
             self.close()
             raise errors.DeclarationError(f"mysql: the server is {version}. Use MySQL 8.0.17 or later, or MariaDB.")
 
-    def _log_in(self) -> Any:
-        connection: Any = pymysql.connect(**self._arguments)
+    def _log_in(self, **options: Any) -> Any:
+        connection: Any = pymysql.connect(**self._arguments, **options)
         if "ssl" in self._arguments and not isinstance(connection._sock, ssl.SSLSocket):  # some drivers do without
             connection.close()
             raise UnverifiedServer(f"mysql: the server offers no TLS.\n{self.tls_remedy}")
         return connection
 
     def close(self) -> None:
+        if self._binlog:
+            self._binlog.close()
         with suppress(pymysql.Error):  # closed already
             self._connection.close()
 
@@ -107,7 +115,8 @@ class MySQLReader(Reader):
     @contextmanager
     def snapshot(self, table: Table | None = None) -> Iterator[None]:
         if self._in_transaction:
-            yield
+            with self._savepoint() if table else nullcontext():
+                yield
             return
         with self.translated():
             try:
@@ -126,6 +135,20 @@ class MySQLReader(Reader):
             self._in_transaction = False
             with suppress(pymysql.Error):  # a lost connection has rolled back already
                 self._connection.rollback()
+
+    @contextmanager
+    def _savepoint(self) -> Iterator[None]:
+        """Give up the metadata locks that are taken inside, for which any DDL would wait, and keep the snapshot."""
+        name = f"before_table_{self._savepoints}"
+        with self.translated():
+            self._connection.query(f"SAVEPOINT {name}")
+        self._savepoints += 1
+        try:
+            yield
+        finally:
+            self._savepoints -= 1
+            with suppress(pymysql.Error):  # a lost connection holds no locks
+                self._connection.query(f"ROLLBACK TO SAVEPOINT {name}")
 
     def _begin(self) -> None:
         self._connection.query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")  # of the next one only
@@ -230,6 +253,23 @@ class MySQLReader(Reader):
 
     def open_transactions(self, select: str | None = None) -> OpenTransactions:
         return activity.open_transactions(self)
+
+    def change_log(self, log_names: LogNames) -> ChangeLog:
+        if not self._binlog:
+            try:
+                from incremental_assets.engines.mysql.binlog import Binlog
+            except ModuleNotFoundError as error:
+                raise errors.DeclarationError(
+                    f"mysql: `log` needs {error.name}, which is not installed. "
+                    "Run: pip install 'incremental-assets[mysql]'"
+                ) from None
+            self._binlog = Binlog(self, rows=self._unrecorded_rows, log_in=self._log_in)
+        return self._binlog
+
+    def _unrecorded_rows(self, sql: str) -> list[tuple[Any, ...]]:
+        """Return a query's rows, and keep it out of `statements`: the log's queries never end, and some hold values."""
+        with self.snapshot(), self.translated():
+            return list(self._execute(sql).fetchall())
 
     def collation_key(self, relation: str, field: Field) -> tuple[str, Type] | None:
         if field.type.kind != "text":
