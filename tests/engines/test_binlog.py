@@ -216,15 +216,18 @@ def test_news_is_a_change_of_the_tables_or_a_log_that_has_grown(logged, monkeypa
     assert logged.has_news("t")
 
 
-def test_following_opens_no_further_connections_and_adds_nothing_to_the_error_log(logged):
+def test_following_opens_no_further_connections_and_no_further_streams(logged):
     def follow(number):
         logged.execute(f"INSERT INTO t VALUES ({number}, 1)")
         assert (logged.has_news("t"), logged.log.obstacles(), logged.log.reaches(logged.position)) == (True, [], True)
         logged.read()
         assert logged.actions("id") == [("WRITE", number)]
-        return logged.execute("SHOW GLOBAL STATUS LIKE 'Connections'"), logged.server.error_log.read_text()
+        return logged.execute("SHOW GLOBAL STATUS LIKE 'Connections'"), logged.server.error_log.read_text().count(
+            "Start"
+        )
 
-    assert follow(1) == [follow(number) for number in range(2, 6)][-1]
+    seen = [follow(number) for number in range(6)]
+    assert seen[1] == seen[-1]
 
 
 def test_nothing_of_a_row_or_the_password_is_logged(logged, caplog):

@@ -141,14 +141,20 @@ def test_a_connection_that_is_lost_in_mid_read_is_not_the_logs_end(logged, monke
 
 
 @pytest.mark.exhaustive
-def test_closing_the_reader_ends_its_streams_quietly(logged):
-    logged.execute("INSERT INTO t VALUES (1, '')")
-    logged.read()
-    said = logged.server.error_log.read_text()
+def test_a_single_read_leaves_no_warning_and_a_closed_reader_no_stream(logged):
+    def read(number):
+        logged.execute(f"INSERT INTO t VALUES ({number}, '')")
+        logged.read()
+
+    assert eventually(lambda: not streams(logged))
+    warnings = logged.server.error_log.read_text().count("[Warning]")
+    read(1)
+    assert eventually(lambda: not streams(logged))
+    assert logged.server.error_log.read_text().count("[Warning]") == warnings
+    read(2)
     assert streams(logged)
     logged.reader.close()
     assert eventually(lambda: not streams(logged))
-    assert logged.server.error_log.read_text() == said
 
 
 @pytest.mark.exhaustive

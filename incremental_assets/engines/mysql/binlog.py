@@ -1,7 +1,8 @@
 """The binlog of MySQL and MariaDB, as a ChangeLog.
 
-A stream always starts at a file and an offset, and its transactions are chosen here by their GTIDs. Streams stay open
-between calls, since MariaDB notes each new one in its error log.
+A stream always starts at a file and an offset, and its transactions are chosen here by their GTIDs. MariaDB's error log gets
+a note for each new stream, and a warning if one is left while it waits. So the first stream for a purpose stops at the
+log's end, and a second one stays open for all later calls.
 """
 
 from __future__ import annotations
@@ -77,6 +78,7 @@ class Binlog(ChangeLog):
         self._server = Server(reader, rows)
         self._catalogue = Catalogue(self._server)
         self._followers: dict[str, _Follower] = {}  # those that are idle, by their purpose
+        self._served: set[str] = set()  # the purposes that have had a stream
         self._begun: dict[tuple[str, str], int] = {}  # by server and file
         self._lookout: _Lookout | None = None
 
@@ -132,6 +134,8 @@ class Binlog(ChangeLog):
         status = server.status()  # first, so that the GTIDs have all that comes before the place
         is_settled = server.is_mariadb or self._wait_for_commits()
         gtids = server.logged()
+        if server.is_mariadb:
+            server.status()  # it waits for a commit that is being written, whose GTID is counted already
         return Position(gtids, self._place(status.file, status.offset) if is_settled else None)
 
     def _wait_for_commits(self) -> bool:
@@ -144,15 +148,16 @@ class Binlog(ChangeLog):
         return not awaited
 
     def _place(self, file: str, offset: int) -> Place:
+        """Return the place at the end of a file. Only a stream says when a file was begun."""
         server = self._server.identity()
         # While a stream is open, the log cannot be replaced without its failing.
         if not self._followers or (server, file) not in self._begun:
-            with closing(self._stream(file, FIRST_OFFSET)) as stream:
+            with closing(self._stream(file, offset if offset <= _LAST_OFFSET else FIRST_OFFSET)) as stream:
                 self._begun[server, file] = stream.begun
         return Place(file=file, offset=offset, server=server, begun=self._begun[server, file])
 
-    def _stream(self, file: str, offset: int) -> Stream:
-        return Stream(self._reader, self._log_in, file=file, offset=offset)
+    def _stream(self, file: str, offset: int, *, waits: bool = False) -> Stream:
+        return Stream(self._reader, self._log_in, file=file, offset=offset, waits=waits)
 
     def reaches(self, position: str) -> bool:
         try:
@@ -168,14 +173,15 @@ class Binlog(ChangeLog):
         if not place or place.server != self._server.identity():
             return bool(gtids)  # without any, nothing shows that this is a replica of that server
         if place.file in files:
-            return place.offset <= files[place.file] and place == self._place(place.file, place.offset)
+            end = self._place(place.file, files[place.file])
+            return place.begun == end.begun and place.offset <= end.offset
         # Its file may have been purged with nothing after it. Otherwise the log has started again.
         return file_number(place.file) < file_number(next(iter(files))) and purged.covers(gtids.latest())
 
     @contextmanager
     def snapshot(self) -> Iterator[str]:
         earlier = self._end()
-        with self._reader.snapshot():
+        with snapshots.releasing_locks(self._server), self._reader.snapshot():
             if self._server.is_mariadb:
                 position = self._position_at(*snapshots.begin_on_mariadb(self._server), earlier=earlier)
             else:
@@ -254,7 +260,9 @@ class Binlog(ChangeLog):
             follower.stream.close()
             follower = None
         try:
-            follower = follower or _Follower(self._stream_from(start, server), server, start.gtids.copy())
+            if not follower:
+                stream = self._stream_from(start, server, waits=purpose in self._served)
+                follower = _Follower(stream, server, start.gtids.copy())
             follower.stream.has_gap = False
             yield follower
         except BaseException:
@@ -262,20 +270,24 @@ class Binlog(ChangeLog):
                 follower.stream.close()
             self.close()
             raise
-        self._followers[purpose] = follower
+        self._served.add(purpose)
+        if follower.stream.waits:
+            self._followers[purpose] = follower
+        else:
+            follower.stream.close()
 
-    def _stream_from(self, start: Position, server: str) -> Stream:
+    def _stream_from(self, start: Position, server: str, *, waits: bool) -> Stream:
         place = start.place
         files = self._server.files()
         if place and place.server == server and place.file in files and place.offset <= _LAST_OFFSET:
-            stream = self._stream(place.file, place.offset)
+            stream = self._stream(place.file, place.offset, waits=waits)
             if stream.begun == place.begun:
                 return stream
             stream.close()
         else:
             for file in reversed(files):
                 if start.gtids.covers(self._server.before(file)):
-                    return self._stream(file, FIRST_OFFSET)
+                    return self._stream(file, FIRST_OFFSET, waits=waits)
         raise TransientError("mysql: the binlog was purged or reset during this run.")
 
 

@@ -32,8 +32,9 @@ _TURN_GTIDS_ON = (
 
 def settings_of(server: Server) -> dict[str, str]:
     """Return the server's settings that bear on its log."""
-    listed = ", ".join(f"'{name}'" for name in (*_SETTINGS, *_OTHER_SETTINGS))
-    return dict(server.rows(f"SHOW GLOBAL VARIABLES WHERE variable_name IN ({listed})"))
+    # One at a time, since MySQL's SHOW cannot be freed from the server's sql_select_limit.
+    shown = (server.rows(f"SHOW GLOBAL VARIABLES LIKE '{name}'") for name in (*_SETTINGS, *_OTHER_SETTINGS))
+    return {name: value for rows in shown for name, value in rows}
 
 
 def setting_obstacles(server: Server, settings: dict[str, str]) -> Iterator[Obstacle]:

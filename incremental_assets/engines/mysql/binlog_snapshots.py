@@ -12,7 +12,7 @@ from typing import Any
 import pymysql
 from pymysql.constants import COMMAND
 
-from incremental_assets.core.errors import TransientError
+from incremental_assets.core.errors import AccessDenied, TransientError
 from incremental_assets.engines.mysql.binlog_positions import Gtids, file_number
 from incremental_assets.engines.mysql.binlog_server import Server
 
@@ -34,6 +34,26 @@ _BEGIN_BETWEEN_COMMITS = "; ".join(
         "SELECT @@global.gtid_executed LIMIT 1",
     ]
 )
+
+
+@contextmanager
+def releasing_locks(server: Server) -> Iterator[None]:
+    """Have a rollback to a savepoint give up metadata locks, in a transaction that starts inside.
+
+    MariaDB keeps them in a session that would log its writes. To turn that off takes BINLOG ADMIN, which is optional.
+    """
+    connection = server.reader.connection
+    is_off = False
+    if server.is_mariadb:
+        with suppress(AccessDenied), server.reader.translated():
+            connection.query("SET SESSION sql_log_bin = 0")
+            is_off = True
+    try:
+        yield
+    finally:
+        if is_off:
+            with suppress(pymysql.Error):  # the session has ended
+                connection.query("SET SESSION sql_log_bin = 1")
 
 
 def begin_on_mariadb(server: Server) -> tuple[str, int]:

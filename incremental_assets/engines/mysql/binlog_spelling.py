@@ -172,7 +172,7 @@ def _sql_value(code: int, raw: bytes) -> str:
     if code == _JSON_TEXT:
         return _quoted(raw)
     if code not in (Code.DATE, _JSON_TIME, *_JSON_MOMENTS):
-        return f'"base64:type{code}:{base64.encodebytes(raw).decode().rstrip()}"'
+        return _quoted(b"base64:type%d:%b" % (code, base64.encodebytes(raw).rstrip()))
     packed = int.from_bytes(raw, "little", signed=True)
     whole, microseconds = divmod(abs(packed), 1 << 24)
     if code == _JSON_TIME:

@@ -75,9 +75,10 @@ class Transaction(NamedTuple):
 
 
 class Stream:
-    """The events from some offset of a file on. At the log's end it waits for more, as a replica does."""
+    """The events from some offset of a file on. At the log's end it stops, unless it `waits` as a replica does."""
 
-    def __init__(self, reader: Reader, log_in: Callable[..., Any], *, file: str, offset: int) -> None:
+    def __init__(self, reader: Reader, log_in: Callable[..., Any], *, file: str, offset: int, waits: bool) -> None:
+        self.waits = waits
         self.file = file
         self.offset = offset  # after the last event that was taken
         self.begun = 0  # when `file` was
@@ -103,7 +104,7 @@ class Stream:
             log_file=self.file,
             log_pos=self.offset,
             resume_stream=True,
-            blocking=True,
+            blocking=self.waits,
             slave_heartbeat=_HEARTBEAT_SECONDS,
             enable_logging=False,
         )
@@ -115,10 +116,8 @@ class Stream:
             raise TransientError("mysql: the connection for the binlog was lost.")
         connection = self._log_in(cursorclass=cursorclass, read_timeout=_PATIENCE_SECONDS)
         self._connections.append(connection)
-        settings = [f"net_write_timeout = {_WRITE_TIMEOUT}", "@master_binlog_checksum = @@global.binlog_checksum"]
-        if self._reader.dialect.settings["is_mariadb"]:
-            settings.append("log_warnings = 1")  # a stream can be left only by hanging up, which is no fault
-        connection.query(f"SET {', '.join(settings)}")
+        # The variable says that we know of checksums, which older files may have even if they are off now.
+        connection.query(f"SET net_write_timeout = {_WRITE_TIMEOUT}, @master_binlog_checksum = @@binlog_checksum")
         return connection
 
     def close(self) -> None:
