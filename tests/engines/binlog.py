@@ -46,6 +46,9 @@ class Logged:
             cursor.execute(statement)
         return list(cursor.fetchall())
 
+    def is_at_least(self, *release):
+        return tuple(map(int, self.application.server_version.split(".")[:2])) >= release
+
     def create(self, columns, table="t", key="id"):
         """Make a table, and follow it from now on."""
         self.execute(f"CREATE TABLE {table} ({columns})")

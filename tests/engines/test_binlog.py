@@ -192,6 +192,8 @@ def test_an_xa_transaction_makes_tables_unreadable_once_it_commits(logged):
 
 
 def test_gtids_of_several_origins(logged):
+    if MYSQLD and not logged.is_at_least(8, 3):
+        pytest.skip("its GTIDs have no tags")
     if MYSQLD:
         changes = ["SET gtid_next = 'AUTOMATIC:tagged'", "SET gtid_next = 'AUTOMATIC'"]
     else:  # the numbers of the second writer are lower than the first's
@@ -305,6 +307,17 @@ def test_tables_that_the_log_cannot_serve(logged, create, cause):
     logged.execute(f"CREATE {create}")
     logged.follow("x")
     assert cause in logged.coverage("x").obstacle.cause
+
+
+@on_mariadb
+def test_columns_whose_values_the_log_cannot_give_are_obstacles(logged):
+    with server_set(logged, mysql56_temporal_format=0):
+        logged.create("id int PRIMARY KEY, old datetime(3), code char(3)", "x")
+    assert "old format" in logged.coverage("x").obstacle.cause
+    logged.execute("ALTER TABLE x FORCE")
+    assert logged.coverage("x").obstacle is None
+    logged.reader.connection.query("SET sql_mode = 'PAD_CHAR_TO_FULL_LENGTH'")
+    assert "pads its CHAR columns" in logged.coverage("x").obstacle.cause
 
 
 def test_a_definition_changes_with_ddl_and_not_with_rows(logged):

@@ -102,6 +102,7 @@ def test_mariadbs_own_types(logged):
     types = {
         "uuid": [f"'{each}'" for each in uuids],
         "inet6": ["'::'", "'2001:db8::'", "'::ffff:192.0.2.1'", "'1:0:2:3:4:5:6:7'"],
+        "year(2)": ["1999", "2005"],
         "inet4": ["'192.0.2.0'"],
         "varchar(9) COLLATE utf8mb4_uca1400_ai_ci": ["'é'"],
         "text UNIQUE": ["'it has a hidden hash'"],
@@ -126,6 +127,8 @@ def test_mysqls_json_and_vectors(logged):
         "'\"text\"'",
     ]
     types = {"json": documents, "vector(2)": ["STRING_TO_VECTOR('[1, 2]')"], "text CHARACTER SET latin1": ["'é'"]}
+    if not logged.is_at_least(9):
+        del types["vector(2)"]
     assert_arrive_as_in_a_copy(logged, types)
 
 

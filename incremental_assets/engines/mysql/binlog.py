@@ -1,8 +1,8 @@
 """The binlog of MySQL and MariaDB, as a ChangeLog.
 
-A stream always starts at a file and an offset, and its transactions are chosen here by their GTIDs. MariaDB's error log gets
-a note for each new stream, and a warning if one is left while it waits. So the first stream for a purpose stops at the
-log's end, and a second one stays open for all later calls.
+A stream always starts at a file and an offset, and its transactions are chosen here by their GTIDs. MariaDB's error
+log gets a note for each new stream, and a warning if one is left while it waits. So the first stream for a purpose
+stops at the log's end, and a second one stays open for all later calls.
 """
 
 from __future__ import annotations

@@ -40,7 +40,10 @@ def read_column(server: Server, column: Column, raw: Raw, *, field: Field, decla
         case Code.BIT:
             return pa.array(_each(raw, int.from_bytes), pa.uint64())
         case Code.YEAR:
-            return pa.array(_each(raw, lambda value: 1900 + value[0] if value[0] else 0), pa.int64())
+            years = _each(raw, lambda value: 1900 + value[0] if value[0] else 0)
+            if declared == "year(2)":
+                years = _each(years, lambda year: year % 100)
+            return pa.array(years, pa.int64())
         case Code.FLOAT | Code.DOUBLE:
             unpack = struct.Struct("<f" if column.code is Code.FLOAT else "<d").unpack
             return pa.array(_each(raw, lambda value: unpack(value)[0] + 0.0), pa.float64())  # the sum makes -0 into 0
