@@ -29,13 +29,13 @@ def follow(pipeline: Pipeline, keys: Sequence[TableKey]) -> int:
     """Run some tables, and then each of them whenever it is due. Print a line for each change and each failure."""
     log = logging.Logger("incremental_assets", logging.WARNING)
     log.addHandler(_Warnings())
-    with suppress(KeyboardInterrupt), _stopped_by_signal() as stopping, Session(pipeline, _CALLER, log=log) as watching:
-        following = Following(watching, pipeline, keys)
+    with suppress(KeyboardInterrupt), _stopped_by_signal() as stopping, Session(pipeline, _CALLER, log=log) as session:
+        following = Following(session, pipeline, keys)
         due = NextRun(keys, Options())
         while not stopping:
             if due.keys:
-                with Session(pipeline, _CALLER, log=log) as session:
-                    following.note(*_run(session, due))
+                following.note(*_run(session, due))
+            session.rest()
             time.sleep(PAUSE)
             due = following.next_run()
     return 0

@@ -6,7 +6,7 @@ import getpass
 import logging
 import os
 import socket
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from datetime import timedelta
 from pkgutil import resolve_name
 from typing import Self
@@ -124,20 +124,22 @@ class Session:
 
     def close(self) -> None:
         """Disconnect. The next use connects again."""
+        with ExitStack() as disconnecting:
+            disconnecting.callback(self.rest)
+            while self._readers:
+                disconnecting.callback(self._readers.popitem()[1].close)
+
+    def rest(self) -> None:
+        """Between two runs, leave the warehouse to others, and stay connected to the sources."""
+        for reader in self._readers.values():
+            reader.statements.clear()
         db = self._db
-        readers = self._readers
         self._db = None
         self._store = None
-        self._readers = {}
-        with ExitStack() as closing:
-            if db:
-                closing.callback(db.close)
-            for reader in readers.values():
-                closing.callback(reader.close)
-            if db:
-                db.stopping = False
-                with suppress(DatabaseError):  # a later run clears what outlives the connection
-                    db.drop_work()
+        if db:
+            db.stopping = False
+            with closing(db), suppress(DatabaseError):  # a later run clears what outlives the connection
+                db.drop_work()
 
 
 def _user() -> str:

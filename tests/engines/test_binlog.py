@@ -8,7 +8,6 @@ import pytest
 
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.engines.change_log import TRANSACTION
-from incremental_assets.engines.mysql import binlog, binlog_changes
 from tests.engines.binlog import NAMES, Logged, logged_on, on_mariadb, on_mysql, server_set
 from tests.servers.mysql import MYSQLD, PASSWORD
 
@@ -67,8 +66,8 @@ def test_a_key_that_changes_its_case_is_deleted_and_written(logged):
 
 
 def test_spans_end_between_transactions_and_batches_inside_them(logged, monkeypatch):
-    monkeypatch.setattr(binlog, "SPAN_CHANGES", 10)
-    monkeypatch.setattr(binlog_changes, "_WAITING_VALUES", 100)
+    monkeypatch.setattr("incremental_assets.engines.mysql.binlog.change_log.SPAN_CHANGES", 10)
+    monkeypatch.setattr("incremental_assets.engines.mysql.binlog.changes._WAITING_VALUES", 100)
     start = logged.position
     logged.execute(f"INSERT INTO t VALUES {', '.join(f'({n}, 0)' for n in range(3000))}", "FLUSH BINARY LOGS")
     logged.execute("UPDATE t SET a = 1")
@@ -213,7 +212,7 @@ def test_news_is_a_change_of_the_tables_or_a_log_that_has_grown(logged, monkeypa
     assert (logged.has_news("t"), logged.has_news("t")) == (True, True)
     logged.read()
     assert not logged.has_news("t")
-    monkeypatch.setattr(binlog, "MUCH_BYTES", 1000)
+    monkeypatch.setattr("incremental_assets.engines.mysql.binlog.change_log.MUCH_BYTES", 1000)
     logged.execute("INSERT INTO other VALUES (REPEAT('x', 1000))")
     assert logged.has_news("t")
 
@@ -332,8 +331,8 @@ def test_a_definition_changes_with_ddl_and_not_with_rows(logged):
 def test_a_missing_library_names_the_extra(logged, monkeypatch):
     assert logged.reader.change_log(NAMES) is logged.log
     monkeypatch.setitem(sys.modules, "pymysqlreplication", None)
-    for module in ("binlog", "binlog_stream"):
-        monkeypatch.delitem(sys.modules, f"incremental_assets.engines.mysql.{module}")
+    for module in ("change_log", "stream"):
+        monkeypatch.delitem(sys.modules, f"incremental_assets.engines.mysql.binlog.{module}")
     monkeypatch.setattr(logged.reader, "_binlog", None)
     with pytest.raises(DeclarationError, match=r"incremental-assets\[mysql\]"):
         logged.reader.change_log(NAMES)

@@ -9,8 +9,7 @@ from contextlib import closing
 import pytest
 
 from incremental_assets.core.errors import TransientError
-from incremental_assets.engines.mysql import binlog_changes
-from incremental_assets.engines.mysql.binlog_positions import Gtids, Position
+from incremental_assets.engines.mysql.binlog.positions import Gtids, Position
 from tests.engines.binlog import RESET, Logged, logged_on, on_mysql
 from tests.servers.mysql import MYSQLD, PASSWORD, start
 
@@ -124,7 +123,7 @@ def streams(logged):
 
 
 def test_a_connection_that_is_lost_in_mid_read_is_not_the_logs_end(logged, monkeypatch):
-    monkeypatch.setattr(binlog_changes, "_WAITING_BYTES", 1)
+    monkeypatch.setattr("incremental_assets.engines.mysql.binlog.changes._WAITING_BYTES", 1)
     logged.execute("ALTER TABLE t MODIFY a longtext")
     logged.execute(*(f"INSERT INTO t VALUES ({number}, REPEAT('x', 1000000))" for number in range(30)))
     killed = []

@@ -64,7 +64,7 @@ class Server:
 
 
 @contextmanager
-def start(certified_as=None, options=()):
+def start(certified_as=None, options=(), durable=False):
     program = MYSQLD or shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
     if not program:
         missing("MariaDB: apt-get install mariadb-server")
@@ -73,6 +73,8 @@ def start(certified_as=None, options=()):
         common = _common_options(folder)
         _install(folder, common)
         command = [program, *common, *_server_options(folder, port), *options]
+        if not durable:
+            command += ["--innodb-flush-log-at-trx-commit=0", "--sync-binlog=0"]
         server = Server(port, command, Path(folder, "log.err"))
         if certified_as:
             server.certificates = certificates.issue(folder, certified_as)
@@ -112,11 +114,10 @@ def _server_options(folder, port):
         f"--init-file={folder}/users.sql",
         f"--log-error={folder}/log.err",
         "--skip-name-resolve",
-        "--innodb-flush-log-at-trx-commit=0",
         "--log-bin=binlog",
         "--binlog-format=ROW",
         "--binlog-row-metadata=FULL",
-        "--sync-binlog=0",
+        "--sync-binlog=1",
     ]
     if MYSQLD:
         options += ["--mysqlx=OFF", "--gtid-mode=ON", "--enforce-gtid-consistency=ON"]

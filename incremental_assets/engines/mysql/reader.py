@@ -27,7 +27,7 @@ from incremental_assets.sql.dialect import Field, Table
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from incremental_assets.engines.mysql.binlog import Binlog
+    from incremental_assets.engines.mysql.binlog.change_log import Binlog
 
 # For each statement alone, since a proxy may share the session.
 _PINNED = {"time_zone": "'+00:00'", "sql_select_limit": 2**64 - 1}
@@ -257,7 +257,7 @@ class MySQLReader(Reader):
     def change_log(self, log_names: LogNames) -> ChangeLog:
         if not self._binlog:
             try:
-                from incremental_assets.engines.mysql.binlog import Binlog
+                from incremental_assets.engines.mysql.binlog.change_log import Binlog
             except ModuleNotFoundError as error:
                 raise errors.DeclarationError(
                     f"mysql: `log` needs {error.name}, which is not installed. "

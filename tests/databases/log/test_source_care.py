@@ -245,6 +245,6 @@ def test_an_error_that_all_the_tables_share_is_said_once(shop):
     for name in "abcde":
         shop.table(name)
     shop.only_select()
-    with pytest.raises(RunFailed, match="^bronze/a and 4 more: The log of shop cannot be read") as caught:
+    with pytest.raises(RunFailed, match=r"^bronze/a and 4 more: The log of shop cannot be read") as caught:
         shop.run()
     assert (str(caught.value).count("ALTER ROLE"), len(caught.value.errors)) == (1, 5)

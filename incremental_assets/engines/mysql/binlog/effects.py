@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from incremental_assets.engines.mysql import binlog_stream as stream
-from incremental_assets.engines.mysql.binlog_catalogue import Cascade, Catalogue
-from incremental_assets.engines.mysql.binlog_rows import (
+from incremental_assets.engines.mysql.binlog import stream
+from incremental_assets.engines.mysql.binlog.catalogue import Cascade, Catalogue
+from incremental_assets.engines.mysql.binlog.rows import (
     CHANGES,
     Change,
     Layout,
@@ -15,9 +15,9 @@ from incremental_assets.engines.mysql.binlog_rows import (
     mapped_table,
     table_id,
 )
-from incremental_assets.engines.mysql.binlog_server import Server
-from incremental_assets.engines.mysql.binlog_statements import Kind, Statement, TableName
-from incremental_assets.engines.mysql.binlog_stream import Event, Transaction
+from incremental_assets.engines.mysql.binlog.server import Server
+from incremental_assets.engines.mysql.binlog.statements import Kind, Statement, TableName
+from incremental_assets.engines.mysql.binlog.stream import Event, Transaction
 
 _LOGGED_STATEMENTS = "a session logged statements in place of rows"
 _XA = "an XA transaction may have changed it"

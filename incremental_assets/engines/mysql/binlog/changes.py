@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from incremental_assets.core.errors import AccessDenied, DatabaseError, TransientError
 from incremental_assets.engines.change_log import ACTION, TRANSACTION, Action, Keep, Subscription
-from incremental_assets.engines.mysql import binlog_values as values
-from incremental_assets.engines.mysql.binlog_catalogue import Catalogue, TableFacts, column_name
-from incremental_assets.engines.mysql.binlog_effects import Effects
-from incremental_assets.engines.mysql.binlog_rows import CHANGES, Change, Image, Layout, Unreadable
-from incremental_assets.engines.mysql.binlog_server import Server
-from incremental_assets.engines.mysql.binlog_statements import Statement
-from incremental_assets.engines.mysql.binlog_stream import Event, Transaction
+from incremental_assets.engines.mysql.binlog import values
+from incremental_assets.engines.mysql.binlog.catalogue import Catalogue, TableFacts, column_name
+from incremental_assets.engines.mysql.binlog.effects import Effects
+from incremental_assets.engines.mysql.binlog.rows import CHANGES, Change, Image, Layout, Unreadable
+from incremental_assets.engines.mysql.binlog.server import Server
+from incremental_assets.engines.mysql.binlog.statements import Statement
+from incremental_assets.engines.mysql.binlog.stream import Event, Transaction
 from incremental_assets.sql.dialect import MOMENTS
 
 # Of all tables together, after which each gets a batch.

@@ -19,12 +19,12 @@ import pymysql
 from pymysqlreplication import BinLogStreamReader
 
 from incremental_assets.core.errors import TransientError
-from incremental_assets.engines.mysql.binlog_statements import Kind, Statement
+from incremental_assets.engines.mysql.binlog.statements import Kind, Statement
 from incremental_assets.engines.reader import Reader
 
 FIRST_OFFSET = 4  # of an event in a file
 
-# The types of events. Those of rows are in binlog_rows.py.
+# The types of events. Those of rows are in rows.py.
 TABLE_MAP = 19
 LOAD_DATA = 18
 XA_PREPARE = 38

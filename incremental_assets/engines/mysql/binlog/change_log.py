@@ -16,14 +16,13 @@ from typing import Any
 from incremental_assets.core.digests import digest
 from incremental_assets.core.errors import AccessDenied, TransientError
 from incremental_assets.engines.change_log import ChangeLog, Coverage, Keep, LoggedTable, Obstacle, Span, Subscription
-from incremental_assets.engines.mysql import binlog_checks as checks
-from incremental_assets.engines.mysql import binlog_snapshots as snapshots
-from incremental_assets.engines.mysql.binlog_catalogue import Catalogue
-from incremental_assets.engines.mysql.binlog_changes import Changes
-from incremental_assets.engines.mysql.binlog_effects import Effects
-from incremental_assets.engines.mysql.binlog_positions import Gtids, Place, Position, file_number
-from incremental_assets.engines.mysql.binlog_server import Rows, Server
-from incremental_assets.engines.mysql.binlog_stream import FIRST_OFFSET, Stream, Transaction, started_by
+from incremental_assets.engines.mysql.binlog import checks, snapshots
+from incremental_assets.engines.mysql.binlog.catalogue import Catalogue
+from incremental_assets.engines.mysql.binlog.changes import Changes
+from incremental_assets.engines.mysql.binlog.effects import Effects
+from incremental_assets.engines.mysql.binlog.positions import Gtids, Place, Position, file_number
+from incremental_assets.engines.mysql.binlog.server import Rows, Server
+from incremental_assets.engines.mysql.binlog.stream import FIRST_OFFSET, Stream, Transaction, started_by
 from incremental_assets.engines.reader import Reader
 from incremental_assets.sql.dialect import Table
 

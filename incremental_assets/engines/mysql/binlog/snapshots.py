@@ -13,8 +13,8 @@ import pymysql
 from pymysql.constants import COMMAND
 
 from incremental_assets.core.errors import AccessDenied, TransientError
-from incremental_assets.engines.mysql.binlog_positions import Gtids, file_number
-from incremental_assets.engines.mysql.binlog_server import Server
+from incremental_assets.engines.mysql.binlog.positions import Gtids, file_number
+from incremental_assets.engines.mysql.binlog.server import Server
 
 _SECONDS = 30  # of trying
 _LONGEST_PAUSE = 0.002

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 
-from incremental_assets.engines.mysql.binlog_statements import TableName
-from incremental_assets.engines.mysql.binlog_stream import Event, inflated
+from incremental_assets.engines.mysql.binlog.statements import TableName
+from incremental_assets.engines.mysql.binlog.stream import Event, inflated
 
 Image = list[bytes | None]  # a row before or after a change
 

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from incremental_assets.engines.mysql.binlog_positions import Gtids
-from incremental_assets.engines.mysql.binlog_rows import Unreadable
-from incremental_assets.engines.mysql.binlog_statements import TableName
+from incremental_assets.engines.mysql.binlog.positions import Gtids
+from incremental_assets.engines.mysql.binlog.rows import Unreadable
+from incremental_assets.engines.mysql.binlog.statements import TableName
 from incremental_assets.engines.reader import Reader
 from incremental_assets.sql.dialect import Table
 

@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from incremental_assets.core import dates
 from incremental_assets.core.types import NUMBER, Type
-from incremental_assets.engines.mysql import binlog_spelling as spelling
-from incremental_assets.engines.mysql.binlog_rows import INTEGER_BYTES, Code, Column, Unreadable
-from incremental_assets.engines.mysql.binlog_server import Server
+from incremental_assets.engines.mysql.binlog import spelling
+from incremental_assets.engines.mysql.binlog.rows import INTEGER_BYTES, Code, Column, Unreadable
+from incremental_assets.engines.mysql.binlog.server import Server
 from incremental_assets.sql.dialect import Field
 
 T = TypeVar("T")

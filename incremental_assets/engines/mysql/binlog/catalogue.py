@@ -9,8 +9,8 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from incremental_assets.core.errors import AccessDenied, MissingObject
-from incremental_assets.engines.mysql.binlog_server import Server
-from incremental_assets.engines.mysql.binlog_statements import TableName, Token, table_at, tokens
+from incremental_assets.engines.mysql.binlog.server import Server
+from incremental_assets.engines.mysql.binlog.statements import TableName, Token, table_at, tokens
 from incremental_assets.engines.mysql.dialect import MySQLTable
 
 _TABLE = """SELECT t.table_type, t.engine, e.transactions FROM information_schema.tables t

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from incremental_assets.engines.change_log import LoggedTable, Obstacle
-from incremental_assets.engines.mysql.binlog_catalogue import Catalogue, TableFacts, column_name
-from incremental_assets.engines.mysql.binlog_server import Server, Status
+from incremental_assets.engines.mysql.binlog.catalogue import Catalogue, TableFacts, column_name
+from incremental_assets.engines.mysql.binlog.server import Server, Status
 
 
 class _Setting(NamedTuple):

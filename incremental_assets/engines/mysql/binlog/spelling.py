@@ -9,7 +9,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 from functools import lru_cache
 
-from incremental_assets.engines.mysql.binlog_rows import Code, decimal_bytes
+from incremental_assets.engines.mysql.binlog.rows import Code, decimal_bytes
 
 ZERO_DATE = "0000-00-00"
 _EPOCH = date(1970, 1, 1)

@@ -1,0 +1,1 @@
+"""The binlog of MySQL and MariaDB. Start at `change_log`."""
