@@ -47,6 +47,7 @@ BLOCKS = [
     Block(models.Files, "Files", "under `bronze.<name>.files`", page="files.md"),
     Block(models.Database, "Database", "under `bronze.<name>.database`", page="sources.md"),
     Block(models.Reconcile, "Reconcile", "under `bronze.<name>.database.reconcile`", page="sources.md#reconcile"),
+    Block(models.Log, "Log", "under `bronze.<name>.database.log`", page="postgres.md#the-log"),
     Block(models.External, "External", "under `bronze.<name>.external`", page="sources.md#an-external-bronze"),
     Block(
         models.ExternalReconcile,
@@ -93,6 +94,7 @@ MORE = {
     "Files.binary_as": "files.md#formats",
     "Files.storage_options": "landing.md#object-storage",
     "Database.cursor": "sources.md#choosing-a-cursor",
+    "Database.log": "log.md",
     "Database.column_types": "sources.md#types",
     "Database.overlap": "sources.md#late-commits",
     "External.table": "sources.md#an-external-bronze",

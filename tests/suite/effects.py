@@ -6,7 +6,7 @@ test_effects.py holds this table against the models, against what runs really do
 from enum import Enum
 
 from incremental_assets.declaration.base import Model
-from incremental_assets.declaration.bronze import Bronze, Database, External, ExternalReconcile, Reconcile
+from incremental_assets.declaration.bronze import Bronze, Database, External, ExternalReconcile, Log, Reconcile
 from incremental_assets.declaration.files import Files
 from incremental_assets.declaration.project import Declaration, Schemas
 from incremental_assets.declaration.python import Python
@@ -44,10 +44,11 @@ EFFECTS: dict[type[Model], dict[Effect, str]] = {
     },
     Database: {
         NONE: "overlap granularity chunk_rows warn_held_after reconcile",
-        APPLY: "table query columns column_types where key cursor timezone start",
+        APPLY: "table query columns column_types where key cursor log timezone start",
         STOP: "connection",
     },
     Reconcile: {NONE: "schedule repair deletes max_delete_ratio"},
+    Log: {APPLY: "slot publication"},
     Replicate: {NONE: "tables exclude prefix", APPLY: "schema_"},  # and each line's settings, as in their own blocks
     External: {NONE: "deps late_within reconcile", APPLY: "table", STOP: "ingest_timestamp update_timestamp"},
     ExternalReconcile: {NONE: "schedule"},

@@ -27,6 +27,7 @@ TITLES = {
     ia.Files: "In `files`",
     ia.Database: "In `database`",
     ia.Reconcile: "In `reconcile`",
+    ia.Log: "In `log`",
     Replicate: "In `replicate`",
     ia.External: "In `external`",
     ia.Python: "In `python`",
@@ -89,6 +90,7 @@ EDITS = {
         "bronze.t.database.reconcile",
         {"schedule": "@daily", "repair": True, "deletes": True, "max_delete_ratio": 1},
     ),
+    ia.Log: ("", "", {}),
     Replicate: ("", "", {}),
     ia.External: (
         "external",
@@ -132,12 +134,13 @@ OTHER_PLACE = {(ia.Column, "format"): "silver.t.columns.day"}
 # Read with these values the files would lose their rows, so the run stops. Another test gives them values that fit.
 LOSES_ROWS = {(ia.Files, name) for name in ("format", "delimiter", "skip_rows", "column_names", "records", "sheet")}
 REPLACES = {"query": "table", "external": "files"}
-# These add or remove whole tables, or need a server. The tests of comparisons edit the latter.
+# These add or remove whole tables, or need a server. The tests of comparisons and of the log edit the latter.
 ELSEWHERE = {
     Declaration: {"warehouse", "bronze", "silver", "connections", "replicate"},
     Replicate: {"schema_", "tables", "exclude", "prefix"},  # they only give the settings of other blocks
     ia.Bronze: {"files", "database", "python"},
-    ia.Database: {"connection"},
+    ia.Database: {"connection", "log"},
+    ia.Log: {"slot", "publication"},
 }
 
 
