@@ -101,7 +101,7 @@ def run(folder: Path, report: Report, scale: int) -> None:
     with postgres.start() as cluster:
         _backlog_in_postgres(cluster, folder, report, changes=changes, rows=rows)
         _lag(cluster, folder, report, rows=rows)
-        _memory(cluster, folder, report, changes=changes, rows=rows)
+        _memory(cluster, folder, report, changes=changes // 2, rows=rows)
     _backlog_in_mariadb(folder, report, changes=changes, rows=rows)
 
 

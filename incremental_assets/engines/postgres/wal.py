@@ -160,8 +160,12 @@ class WriteAheadLog(ChangeLog):
         return int(flushed)
 
     def reaches(self, position: str) -> bool:
+        try:
+            offset = _offset(position)
+        except ValueError:  # it is another engine's
+            return False
         start = self._start()
-        return start is not None and start <= _offset(position) <= self._flushed(thorough=False)
+        return start is not None and start <= offset <= self._flushed(thorough=False)
 
     @contextmanager
     def snapshot(self) -> Iterator[str]:
