@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from incremental_assets.bronze import loader
 from incremental_assets.bronze.table import Preview
-from incremental_assets.core.errors import IncrementalError, TransientError
+from incremental_assets.core.errors import IncrementalError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import Result
@@ -19,7 +19,7 @@ from incremental_assets.silver import merge
 from incremental_assets.sources import source_of
 from incremental_assets.state.last_run import LastFailure
 from incremental_assets.state.model import State
-from incremental_assets.state.protocol import blaming, leaving_behind, perform
+from incremental_assets.state.protocol import blaming, leaving_behind, perform, retrying
 from incremental_assets.state.run import Run
 from incremental_assets.state.session import Session
 
@@ -69,15 +69,6 @@ def run_group(
     return outcomes
 
 
-def _look(session: Session) -> Work:
-    """Return how all the tables stand. If the connection is lost that is blank, and the runs' own retries follow."""
-    try:
-        return Work(session, session.store.states())
-    except TransientError:
-        session.close()
-        return Work(session, {})
-
-
 def _runs(
     session: Session, others: Sequence[TableKey], selected: Mapping[TableKey, Options], *, work: Work
 ) -> list[Run]:
@@ -106,7 +97,8 @@ def _load(
     previews: dict[TableKey, Preview],
     on_partial_load: Callable[[TableKey], None],
 ) -> Outcomes:
-    runs = _runs(session, group, selected, work=_look(session))
+    retry = retrying(session, list(selected), may_reconnect=not previews)
+    runs = retry(lambda: _runs(session, group, selected, work=Work(session, session.store.states())))
     common_error = None
     try:
         source = source_of(session.declaration, group[0].name)
@@ -129,16 +121,18 @@ def _merge(
     declaration = session.declaration
     bronzes = {bronze for key in group for bronze in declaration.upstream(key)}
     logged = [source for source in (source_of(declaration, key.name) for key in bronzes) if source.shared_log]
-    before = _look(session)
-    behind = [
-        key
-        for key in group
-        if key not in selected
-        and any(
-            before.of_silver(key, source, token=None) for source in logged if source.key in declaration.upstream(key)
-        )
-    ]
-    runs = _runs(session, behind, selected, work=before)
+
+    def look() -> tuple[Work, list[Run]]:
+        work = Work(session, session.store.states())
+        behind = [
+            key
+            for key in group
+            if key not in selected
+            and any(work.of_silver(key, each, token=None) for each in logged if each.key in declaration.upstream(key))
+        ]
+        return work, _runs(session, behind, selected, work=work)
+
+    before, runs = retrying(session, list(selected), may_reconnect=not previews)(look)
 
     def merge_together(going: Sequence[Run]) -> None:
         prepared = []

@@ -12,10 +12,12 @@ from functools import partial
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
 
 from incremental_assets.core.errors import DatabaseError, LockError, MissingObject, TransientError, lines_by_table
+from incremental_assets.core.keys import TableKey
 from incremental_assets.core.redaction import without_literals
 from incremental_assets.core.signals import INTERRUPTED
 from incremental_assets.engines import Warehouse
 from incremental_assets.state.run import Run
+from incremental_assets.state.session import Session
 from incremental_assets.state.upgrade import make_current
 
 RETRY_DELAYS = (0.2, 1.0, 3.0, 10.0, 20.0)  # seconds
@@ -29,24 +31,9 @@ def perform(runs: Sequence[Run], step: Callable[[], object], *, may_reconnect: b
     hold an earlier dry run's rows.
     """
     session = runs[0].session
-
-    def reconnect(attempt: RetryCallState) -> None:
-        cause = attempt.outcome.exception() if attempt.outcome else None
-        message = f"trying again in {attempt.upcoming_sleep:g} s, after: {cause}"
-        for line in lines_by_table({run.key: message for run in runs}):
-            session.log.warning("%s", line)
-        session.close()
-
-    retries = len(RETRY_DELAYS) if may_reconnect else 0
-    retrying = Retrying(
-        retry=retry_if_exception_type(TransientError),
-        wait=wait_chain(*map(wait_fixed, RETRY_DELAYS)),
-        stop=stop_after_attempt(1 + retries),
-        before_sleep=reconnect,
-        reraise=True,
-    )
+    retry = retrying(session, [run.key for run in runs], may_reconnect=may_reconnect)
     try:
-        retrying(_attempt_or_restore_state, runs, step)
+        retry(_attempt_or_restore_state, runs, step)
         return
     except BaseException as error:
         if not session.end_cancelling():
@@ -56,6 +43,26 @@ def perform(runs: Sequence[Run], step: Callable[[], object], *, may_reconnect: b
     interrupt = KeyboardInterrupt(INTERRUPTED)
     _abandon(runs, interrupt, disconnect=may_reconnect)
     raise interrupt
+
+
+def retrying(session: Session, keys: Sequence[TableKey], *, may_reconnect: bool = True) -> Retrying:
+    """Return what calls a function for some tables, and after a transient error calls it again on new connections."""
+
+    def reconnect(attempt: RetryCallState) -> None:
+        cause = attempt.outcome.exception() if attempt.outcome else None
+        message = f"trying again in {attempt.upcoming_sleep:g} s, after: {cause}"
+        for line in lines_by_table(dict.fromkeys(keys, message)):
+            session.log.warning("%s", line)
+        session.close()
+
+    retries = len(RETRY_DELAYS) if may_reconnect else 0
+    return Retrying(
+        retry=retry_if_exception_type(TransientError),
+        wait=wait_chain(*map(wait_fixed, RETRY_DELAYS)),
+        stop=stop_after_attempt(1 + retries),
+        before_sleep=reconnect,
+        reraise=True,
+    )
 
 
 @contextmanager

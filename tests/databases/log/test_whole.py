@@ -85,6 +85,7 @@ class Project:
         main(["init", replica.theirs["url"], "--log"])
         content = yaml.safe_load(self.path.read_text())
         assert [line for line in content["replicate"]["source"]["tables"].values() if "log" in line] == []
+        content["replicate"]["source"]["max_delete_ratio"] = 1  # a truncate may fall into a gap
         self.path.write_text(yaml.safe_dump(content | {"warehouse": replica.config["warehouse"]}))
         self.pipeline = Pipeline.from_yaml(self.path)
         declared = self.pipeline.bronze.items()
