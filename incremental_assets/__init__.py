@@ -13,7 +13,7 @@ from incremental_assets.core.errors import (
     RuleFailed,
     RunFailed,
 )
-from incremental_assets.core.results import BronzeResult, PurgeResult, ReconcileResult, SilverResult
+from incremental_assets.core.results import BronzeResult, ErasureResult, PurgeResult, ReconcileResult, SilverResult
 from incremental_assets.declaration import (
     Bronze,
     Column,
@@ -58,6 +58,7 @@ __all__ = [
     "DeletedWhen",
     "DuckDB",
     "Env",
+    "ErasureResult",
     "External",
     "ExternalReconcile",
     "Files",

@@ -1,12 +1,13 @@
 """Running a pipeline in a process that is killed just before its nth statement."""
 
+import json
 import subprocess
 import sys
 from contextlib import contextmanager
 
 # It forks for each run, so that the imports are paid for once.
 _KILLER = """
-import itertools, os, signal, sys
+import itertools, json, os, signal, sys
 import duckdb, psycopg, pyarrow.csv
 import incremental_assets.sources.files.batching
 import incremental_assets.engines.duckdb.warehouse, incremental_assets.engines.postgres.warehouse
@@ -24,7 +25,7 @@ for line in sys.stdin:
             return original(*arguments)
         Reader.run = run
         try:
-            getattr(Pipeline.from_yaml(path), sys.argv[1])()
+            getattr(Pipeline.from_yaml(path), sys.argv[1])(*json.loads(sys.argv[2]))
         except RunFailed as failure:  # a stop is left to the caller's next run
             assert all(isinstance(error, ConfirmationNeeded) for error in failure.errors.values())
         os._exit(0)
@@ -33,9 +34,9 @@ for line in sys.stdin:
 
 
 @contextmanager
-def killer(method="run"):
+def killer(method="run", *arguments):
     """Yields a function of a pipeline's file and a statement's number, which says whether the run got that far."""
-    command = [sys.executable, "-c", _KILLER, method]
+    command = [sys.executable, "-c", _KILLER, method, json.dumps(arguments)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
         def killed_at(path, statement):

@@ -26,6 +26,7 @@ class ArrowRows:
     batches: Callable[[], Iterable[pa.RecordBatch]]  # under the table's column names; it may be called again
     constants: Mapping[str, object]  # the values that all the rows share, such as their audit timestamps
     delivery: str  # what to call these rows, should the warehouse refuse them
+    headers: Mapping[str, str] = field(default_factory=dict)  # by column, as delivered, if these rows lack some
 
 
 @dataclass(frozen=True)

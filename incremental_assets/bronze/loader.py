@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 
 from incremental_assets.bronze import staging
 from incremental_assets.bronze.batch import ArrowRows, Batch, Observation, Rows, SelectRows, TableBatch
-from incremental_assets.bronze.rejects import REJECTS, RejectDetails, Rejects
+from incremental_assets.bronze.erasures import Identify
+from incremental_assets.bronze.rejects import CONTENT, REJECTS, RejectDetails, Rejects
 from incremental_assets.bronze.retyping import Retyped
 from incremental_assets.bronze.table import AUDIT_COLUMNS, BronzeTable, Preview
 from incremental_assets.core import names
@@ -46,7 +47,8 @@ class _Append:
 class Loader:
     """Writes the tables of some runs, which hold their claims. It serves one attempt."""
 
-    def __init__(self, runs: Sequence[Run]) -> None:
+    def __init__(self, runs: Sequence[Run], identify: Identify | None = None) -> None:
+        self._identify = identify
         self.runs = {run.key: run for run in runs}
         self.previews: dict[TableKey, Preview] = {}  # what a dry run would have appended
         self._tables: dict[TableKey, BronzeTable] = {}
@@ -54,7 +56,7 @@ class Loader:
     def table(self, key: TableKey) -> BronzeTable:
         """Return one of the tables, as the last commit left it."""
         if key not in self._tables:
-            self._tables[key] = BronzeTable(self.runs[key])
+            self._tables[key] = BronzeTable(self.runs[key], self._identify)
         return self._tables[key]
 
     def commit(self, batch: Batch) -> None:
@@ -97,6 +99,7 @@ class Loader:
         run = self.runs[given.key]
         db = run.db
         table = self.table(given.key)
+        given = _protected(given, table)
         fields = table.fields or {}
         misfits = table.misfits(given.schema)
         retyped = table.retyped(given.schema)
@@ -105,7 +108,13 @@ class Loader:
         if retyped:
             schema |= retyped.schema
 
-        rows = staging.stage(db, "rows", given.schema | AUDIT_COLUMNS, rows=_stamped(given.rows, run.batch_id))
+        rows = [part for part in given.rows if isinstance(part, SelectRows)]
+        outside = [part for part in _stamped(given.rows, run.batch_id) if isinstance(part, ArrowRows)]
+        once = bool(table.protection.declared)  # which is slow, and may stop the run
+        for uploaded in staging.stage(db, "rows", given.schema | AUDIT_COLUMNS, rows=outside, once=once):
+            admitted = table.admitted(uploaded.select)
+            rows.append(replace(uploaded, select=admitted.select))
+            given = replace(given, result=replace(given.result, erased_rows=admitted.erased_rows))
         rejected = staging.stage(db, "malformed", REJECTS, rows=_stamped(given.rejects, run.batch_id))
 
         if table.fields is None:
@@ -156,6 +165,20 @@ class Loader:
                 db.execute(db.dialect.insert(work, schema, retyped.select(db.dialect, schema)))
         self.previews[given.key] = Preview(work, schema, delivered=given.schema, loads=entries, replaces=replaces)
         return work
+
+
+def _protected(given: TableBatch, table: BronzeTable) -> TableBatch:
+    """Return a table's batch as `protect` has it. No field can be told in a malformed row, so it may lose its text."""
+    rejects = list(given.rejects)
+    has_lines = any(isinstance(part, ArrowRows) for part in rejects)
+    if has_lines and (table.protection.declared or table.erasures.any):
+        rejects = [_without_text(part) if isinstance(part, ArrowRows) else part for part in rejects]
+    rows = table.protection.rows(given.rows, given.schema)
+    return replace(given, schema=table.protection.schema(given.schema), rows=rows, rejects=rejects)
+
+
+def _without_text(rejects: ArrowRows) -> ArrowRows:
+    return replace(rejects, batches=lambda: (batch.drop_columns(CONTENT) for batch in rejects.batches()))
 
 
 def _stamped(rows: Sequence[Rows], batch_id: str) -> list[Rows]:
@@ -238,6 +261,8 @@ def _record(append: _Append, result: BronzeResult, batch: Batch) -> None:
             batch.checkpoint,
             given.details,
             append.table.gaining(result.added_columns),
+            append.table.protection.details(append.schema),
+            append.table.erasures.details,
             Notices(notices=given.notices.notices),
             RejectDetails(open_rejects=result.open_rejects),
             CountDetails(counts={"": size}),
@@ -263,6 +288,7 @@ def total(run: Run) -> BronzeResult:
         status="SUCCESS" if loaded else last.status,
         loaded_rows=loaded,
         loaded_files=sum(result.loaded_files for result in results),
+        erased_rows=sum(result.erased_rows for result in results),
         rejected_rows=sum(result.rejected_rows for result in results),
         dismissed_rejects=results[0].dismissed_rejects,
         window_from=results[0].window_from,

@@ -206,6 +206,24 @@ class Manifest:
             statements += self._update(list(_latest(amended).values()))
         return statements
 
+    def without(self, rows: str) -> list[str]:
+        """Return what takes the rows of a SELECT, which are erased from Bronze, out of the counts of their loads."""
+        if not self.summaries:
+            return []
+        store = self._store
+        dialect = store.db.dialect
+        quote = dialect.quote
+        load = dialect.listed([names.SOURCE_FILE, names.UPDATED])
+        key = ["table_name", "path", "loaded_at"]
+        left = (
+            f"SELECT {dialect.listed(key, 'f')}, f.{quote('loaded_rows')} - e.erased AS {quote('loaded_rows')} "
+            f"FROM {store.loaded_files} f JOIN (SELECT {load}, COUNT(*) AS erased FROM ({rows}) r GROUP BY {load}) e "
+            f"ON e.{quote(names.SOURCE_FILE)} = f.{quote('path')} "
+            f"AND e.{quote(names.UPDATED)} = f.{quote('loaded_at')} WHERE {store.rows_of(self._table)}"
+        )
+        select = f"SELECT * FROM {store.db.work('counts', left)}"
+        return dialect.upsert(store.loaded_files, key, [*key, "loaded_rows"], select=select, whole_rows=False)
+
     def _insert(self, entries: Sequence[Entry]) -> str:
         """Add entries, each with the number of rows that Bronze has of it."""
         dialect = self._store.db.dialect

@@ -25,8 +25,10 @@ def upload(db: Warehouse, role: str, schema: Schema, *, batches: Iterable[pa.Rec
     return db.stage(role, schema, batches)
 
 
-def stage(db: Warehouse, role: str, schema: Schema, *, rows: Sequence[Rows]) -> list[SelectRows]:
+def stage(db: Warehouse, role: str, schema: Schema, *, rows: Sequence[Rows], once: bool = False) -> list[SelectRows]:
     """Return rows of a table of `schema` as SELECTs, having uploaded those that are outside the warehouse.
+
+    An engine may read them where they lie, each time that they are selected, unless they are to be read only `once`.
 
     Raises:
         RefusedRows: If the warehouse does not take some deliveries, such as one with a row that is too wide for it.
@@ -36,7 +38,7 @@ def stage(db: Warehouse, role: str, schema: Schema, *, rows: Sequence[Rows]) -> 
     if not parts:
         return selects
     try:
-        return [*selects, _upload_together(db, role, schema, parts=parts)]
+        return [*selects, _upload_together(db, role, schema, parts=parts, once=once)]
     except DatabaseError as error:
         if not _may_be_the_rows(error):
             raise
@@ -64,7 +66,9 @@ def _refused_alone(db: Warehouse, role: str, schema: Schema, *, parts: Sequence[
     return causes
 
 
-def _upload_together(db: Warehouse, role: str, schema: Schema, *, parts: Sequence[ArrowRows]) -> SelectRows:
+def _upload_together(
+    db: Warehouse, role: str, schema: Schema, *, parts: Sequence[ArrowRows], once: bool = False
+) -> SelectRows:
     dialect = db.dialect
     # A value that all the rows share need not travel with each.
     shared = {
@@ -77,7 +81,7 @@ def _upload_together(db: Warehouse, role: str, schema: Schema, *, parts: Sequenc
     def batches() -> Iterator[pa.RecordBatch]:
         return _joined(_conformed(batch, sent, part.constants) for part in parts for batch in part.batches())
 
-    table = db.stage_to_read(role, sent, batches)
+    table = db.stage(role, sent, batches()) if once else db.stage_to_read(role, sent, batches)
     values = {name: dialect.literal(shared[name]) if name in shared else dialect.quote(name) for name in schema}
     return SelectRows(list(schema), f"SELECT {select_list(dialect, values)} FROM {table} f")
 

@@ -8,7 +8,9 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from incremental_assets.bronze import staging
+from incremental_assets.bronze.erasures import Admitted, Erasures, Identify
 from incremental_assets.bronze.manifest import Entry, Manifest
+from incremental_assets.bronze.protection import Protection
 from incremental_assets.bronze.retyping import Retyped, retype
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
@@ -55,7 +57,7 @@ class BronzeTable:
     Making it checks that the table is as we left it, and forgets the progress of one that is gone.
     """
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, identify: Identify | None = None) -> None:
         self._run = run
         self.key = run.key
         self.name = run.table
@@ -78,6 +80,8 @@ class BronzeTable:
             self._recount()
         self.state = run.state
         self.manifest = Manifest(run.store, run.table, blank=self.fields is None)
+        self.protection = Protection(run, self.columns)
+        self.erasures = Erasures(run, identify)
 
     def _start_over(self) -> None:
         run = self._run
@@ -177,5 +181,12 @@ class BronzeTable:
         return self._retyped[str(new_types)]
 
     def upload(self, schema: Schema, batches: Iterable[pa.RecordBatch]) -> Table:
-        """Put rows into a work table, for a source that must compare them with Bronze before it gives a batch."""
+        """Put rows into a work table, for a source that must compare them with Bronze before it gives a batch.
+
+        They must have been `masked` by the table's `protection`, and what is loaded of them must be `admitted`.
+        """
         return staging.upload(self._run.db, "source", schema, batches=batches)
+
+    def admitted(self, select: str) -> Admitted:
+        """Return the rows of a SELECT without those that have been erased."""
+        return self.erasures.admitted(select, bronze={name: field.type for name, field in (self.fields or {}).items()})

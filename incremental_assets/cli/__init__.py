@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from incremental_assets.cli import detach, doctor, init, run, status
+from incremental_assets.cli import detach, doctor, erase, init, run, status
 from incremental_assets.core.errors import IncrementalError
 from incremental_assets.declaration.schema import json_schema
 
@@ -62,6 +62,9 @@ def _parser() -> argparse.ArgumentParser:
     command = add_command("purge", run.purge, "remove from Bronze now what is past its retention")
     _add_pipeline_arguments(command)
     run.add_purge_arguments(command)
+
+    command = add_command("erase", erase.erase, "remove people from all the tables that have them, and keep them out")
+    erase.add_arguments(command)
 
     command = add_command("detach", detach.detach, "remove the slot and the publication through which a log is read")
     command.add_argument("connection", help="one of the pipeline's `connections`")

@@ -15,7 +15,7 @@ Moment = datetime | date | str | None
 class Options:
     """The options of `Pipeline.run` and of the launchpad."""
 
-    mode: Mode | Literal["reconcile", "retention"] = "incremental"
+    mode: Mode | Literal["reconcile", "retention", "erase"] = "incremental"
     since: datetime | None = None
     until: datetime | None = None
     dry_run: bool = False

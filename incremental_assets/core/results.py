@@ -51,6 +51,7 @@ class BronzeResult(Result):
 
     loaded_rows: int = 0
     loaded_files: int = 0
+    erased_rows: int = 0  # that were delivered, and left out since they have been erased
     window_from: datetime | None = None
     window_to: datetime | None = None
     added_columns: tuple[str, ...] = ()
@@ -134,3 +135,14 @@ class PurgeResult(BronzeResult):
     def deleted_rows(self) -> int:
         """The purged rows, as the table `runs` counts them."""
         return self.purged_rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class ErasureResult:
+    """What an erasure has removed, or in a dry run would remove."""
+
+    erased_keys: int  # of the table that was named
+    removed_rows: dict[str, int]  # by table, such as "silver/customers__history", without those that lose none
+    beyond_reach: tuple[str, ...]  # where the same data may still be
+    warnings: tuple[str, ...] = ()
+    dry_run: bool = False

@@ -114,7 +114,7 @@ def check_keys(block: Mapping[Any, Any], known: Sequence[str]) -> None:
         near = difflib.get_close_matches(str(key), known, n=1)
         hint = f"did you mean {near[0]!r}?" if near else f"use one of {', '.join(known)}"
         # In braces, YAML takes what follows a comma for a key, and so it does `password:abc` without a space.
-        follows_secret = SENSITIVE.search(previous) or previous in ("url", "default")
+        follows_secret = SENSITIVE.search(previous) or previous in ("url", "default", "hash_key")
         if value is None or (follows_secret and not near):
             place = f" after {previous!r}" if previous else ""
             raise ValueError(f"unknown key{place}; put quotes around a value that has a comma, or else {hint}")

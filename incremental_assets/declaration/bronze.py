@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from incremental_assets.core.names import INGESTED, RECORD_NUMBER, RECORD_ORIGIN, UPDATED
 from incremental_assets.declaration.base import Cron, Duration, Model, Select, Strings, TableName
 from incremental_assets.declaration.files import Files
+from incremental_assets.declaration.protection import Protect, places
 from incremental_assets.declaration.python import Python
 from incremental_assets.declaration.source import SourceSettings
 from incremental_assets.declaration.table import ColumnNames, DeclaredType, TableOptions
@@ -165,6 +166,9 @@ class Bronze(TableOptions):
     a table on Snowflake."""
     retention: Duration | None = None
     """Once a day, a run removes the rows that were loaded longer ago than this, and that no table would miss."""
+    protect: Protect = {}
+    """The values that never reach the warehouse as they are: `hash` or `drop`, under the name of a column, or a path
+    into its JSON such as `contact.email`."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -176,7 +180,29 @@ class Bronze(TableOptions):
             raise ValueError("an external Bronze is named by `external.table`; remove `target_table`")
         elif self.retention is not None:
             raise ValueError("an external Bronze is someone else's, so it is never purged; remove `retention`")
+        elif self.protect:
+            raise ValueError(
+                "an external Bronze is in the warehouse before any run sees it, so `protect` would come too late; "
+                "protect the values in what writes it"
+            )
         return self
+
+    @model_validator(mode="after")
+    def _protects_no_column_that_is_needed(self) -> Self:
+        if not self.database:
+            return self
+        for place in places(self.protect, self.database.cursor):
+            raise ValueError(f"the watermark would show the cursor {place.column!r}, so `protect` cannot name it")
+        for place in places(self.protect, self.database.key):
+            if place.action == "drop" or place.path:
+                raise ValueError(f"{place.column!r} is a part of the key, so `protect` can only `hash` it, whole")
+        return self
+
+    @property
+    def needs_hash_key(self) -> bool:
+        """Whether values are hashed, or are read by a source's checksums, which must not give them away."""
+        has_fields = any("." in entry for entry in self.protect)
+        return "hash" in self.protect.values() or (has_fields and self.database is not None)
 
     @property
     def source(self) -> SourceSettings:

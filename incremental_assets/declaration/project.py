@@ -7,13 +7,16 @@ from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
+from incremental_assets.core.errors import DeclarationError
+from incremental_assets.core.hashing import HashKey
 from incremental_assets.core.keys import TableKey
 from incremental_assets.declaration import yaml_file
-from incremental_assets.declaration.base import Duration, Model, Name
+from incremental_assets.declaration.base import Duration, Env, Model, Name
 from incremental_assets.declaration.bronze import Bronze, Database, Log
 from incremental_assets.declaration.clocks import clock_fault
-from incremental_assets.declaration.databases import DuckDB, SourceDatabase, WarehouseSettings
+from incremental_assets.declaration.databases import DuckDB, Secret, SourceDatabase, WarehouseSettings
 from incremental_assets.declaration.environments import choose
+from incremental_assets.declaration.protection import places
 from incremental_assets.declaration.replicate import Replicate
 from incremental_assets.declaration.rules import Rule
 from incremental_assets.declaration.silver import Silver
@@ -55,6 +58,8 @@ class Declaration(Model):
     samples: bool = False
     """Show the values of sample changes, rejects and keys in Dagster, and in `run` without a terminal. A terminal and
     Python's results always show them."""
+    hash_key: Secret | None = None
+    """The secret with which `protect` hashes values, and by which erased keys are remembered. It can never change."""
     parallel: int = Field(default=1, ge=1)
     """How many tables run at once, each on connections of its own."""
     replicate: dict[str, Replicate] = {}
@@ -65,6 +70,10 @@ class Declaration(Model):
     """The Silver tables, each under its name."""
 
     _root: Path = PrivateAttr(default_factory=Path.cwd)
+
+    @classmethod
+    def _reads_env_at_load(cls, key: str) -> bool:
+        return key != "hash_key"
 
     @classmethod
     def from_yaml(cls, path: str | Path, environment: str | None = None) -> Self:
@@ -85,6 +94,19 @@ class Declaration(Model):
     def root(self) -> Path:
         """The folder at which relative paths start."""
         return self._root
+
+    def read_hash_key(self) -> HashKey | None:
+        """Return the `hash_key`, if there is one. Raises if its variable is not set."""
+        if self.hash_key is None:
+            return None
+        secret = self.hash_key.read() if isinstance(self.hash_key, Env) else self.hash_key.get_secret_value()
+        if not secret:
+            raise DeclarationError("`hash_key` is empty, so anyone could compute its hashes. Give a long random text.")
+        return HashKey(secret)
+
+    def hash_key_for(self, bronze: str) -> HashKey | None:
+        """Return the `hash_key` if a Bronze table's `protect` needs it."""
+        return self.read_hash_key() if self.bronze[bronze].needs_hash_key else None
 
     @property
     def tables(self) -> dict[TableKey, Bronze | Silver]:
@@ -144,6 +166,7 @@ class Declaration(Model):
                     known = ", ".join(self.bronze)
                     raise ValueError(f"silver.{name}: no Bronze table is named {source!r}; use one of {known}")
                 self._check_silver(f"silver.{name}", silver, self.bronze[source])
+                self._check_protected(f"silver.{name}", silver, self.bronze[source])
             own_table = silver.target_table or f"{self.schemas.silver}.{name}"
             for rule, declared in silver.rules.items():
                 self._check_rule(f"silver.{name}.rules.{rule}", declared, own_table=own_table)
@@ -170,6 +193,8 @@ class Declaration(Model):
         connection = bronze.source.connection_name()
         if connection and connection not in self.connections:
             raise ValueError(f"{where}: no connection is named {connection!r}; add it to `connections`")
+        if bronze.needs_hash_key and self.hash_key is None:
+            raise ValueError(f"{where}: its `protect` needs a secret; add `hash_key: {{env: HASH_KEY}}` at the top")
         for asset in bronze.source.waits_for():
             if asset in self._written_assets():
                 raise ValueError(
@@ -240,6 +265,23 @@ class Declaration(Model):
                 raise ValueError(f"{where}: {fault}")
         if silver.skip_snapshots and not replaces:
             raise ValueError(f"{where}: its source has no `snapshot: true`; remove `skip_snapshots`")
+
+    def _check_protected(self, where: str, silver: Silver, bronze: Bronze) -> None:
+        """Refuse a Silver that wants of a protected column what Bronze will not have."""
+        if silver.sql:
+            return
+        for name in silver.columns or (*silver.key, *silver.order_by, *silver.replace_by):
+            column = silver.columns.get(name)
+            sources = column.source_column if column and column.source_column else (name,)
+            for place in places(bronze.protect, sources):
+                if place.path:
+                    continue
+                if place.action == "drop" and len(silver.sources) == 1:
+                    raise ValueError(f"{where}: `protect` drops {place.entry!r}; remove {name!r} here, or `hash` it")
+                if place.action == "hash" and column and column.type.kind != "text":
+                    raise ValueError(f"{where}: `protect` hashes {place.entry!r}; declare {name!r} as text")
+                if name in silver.order_by:
+                    raise ValueError(f"{where}: a hash has no order; remove {name!r} from `order_by` or `protect`")
 
     def _check_rule(self, where: str, rule: Rule, *, own_table: str) -> None:
         """Refuse a rule that is no condition on one row, or that would keep rows out for what Silver has by then."""

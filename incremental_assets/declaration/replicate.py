@@ -16,10 +16,10 @@ M = TypeVar("M", bound=Model)
 # The settings that a line takes, by the block that gets them. Some go to two.
 SETTINGS: dict[type[Model], list[str]] = {
     Database: [name for name in Database.model_fields if name != "connection"],
-    Bronze: ["description", "schedule", "freshness", "poll_interval", "retention"],
+    Bronze: ["description", "schedule", "freshness", "poll_interval", "retention", "protect"],
     Silver: [name for name in Silver.model_fields if name not in ("source", "schedule")],
 }
-OF_ONE_TABLE = ("table", "query", "target_table")
+OF_ONE_TABLE = ("table", "query", "target_table", "protect")
 _LONGEST_NAME = 48  # of a `Name`
 _ONE_NAME = r'"[^"]+"|[\w$#]+'
 LINE_SETTINGS = list(dict.fromkeys(name for names in SETTINGS.values() for name in names))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,11 +11,13 @@ from pydantic import model_validator
 from incremental_assets.core.errors import DeclarationError, RunFailed
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Mode, Moment, Options
-from incremental_assets.core.results import PurgeResult, ReconcileResult, Result
+from incremental_assets.core.results import ErasureResult, PurgeResult, ReconcileResult, Result
 from incremental_assets.declaration import Declaration, environments
 from incremental_assets.engines import offline_dialect
 from incremental_assets.pipeline import reports
 from incremental_assets.pipeline.clashes import find_clash
+from incremental_assets.pipeline.erasure import removal
+from incremental_assets.pipeline.erasure.people import People
 from incremental_assets.pipeline.retention import with_purge
 from incremental_assets.pipeline.selection import run_tables
 from incremental_assets.sources import source_of
@@ -97,6 +99,27 @@ class Pipeline(Declaration):
             dry_run: Give the counts and the SQL, and change nothing.
         """
         return self._run(self.choose(select, self.retained), Options("retention", dry_run=dry_run))
+
+    def erase(
+        self, table: str, people: Iterable[Mapping[str, object]] = (), /, *, dry_run: bool = False, **values: object
+    ) -> ErasureResult:
+        """Remove every key of a Silver that has ever had some values, from all its related tables, and keep it out.
+
+        Args:
+            table: A key such as "silver/customers".
+            people: A record for each person, such as `{"name": "Ann", "born": "1990-01-31"}`.
+            dry_run: Give the counts, and change nothing.
+            values: One such record, as in `id=2`. One column may have a list, for several people.
+        """
+        (key,) = self.choose(table, self.silvers)
+        named = People.of([*people, values] if values else people)
+        with Session(self) as session:
+            return removal.erase(session, key, named, dry_run=dry_run)
+
+    @property
+    def silvers(self) -> list[TableKey]:
+        """The Silver tables."""
+        return [TableKey("silver", name) for name in self.silver]
 
     @property
     def compared(self) -> list[TableKey]:

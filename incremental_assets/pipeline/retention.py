@@ -19,7 +19,7 @@ from incremental_assets.silver.retention import ORIGIN, NeededRows, NeedsUnknown
 from incremental_assets.sources.base import Source
 from incremental_assets.sql.dialect import Dialect, Table
 from incremental_assets.state.claim import Claim
-from incremental_assets.state.counts import Count, CountDetails
+from incremental_assets.state.counts import sizes_less
 from incremental_assets.state.model import Details, State
 from incremental_assets.state.protocol import transaction
 from incremental_assets.state.run import Run
@@ -101,7 +101,7 @@ def purge(run: Run, source: Source) -> PurgeResult:
             # Every update follows every delete, since on Snowflake it locks the table of states for everyone.
             if not run.options.dry_run:
                 for name, state in states.items():
-                    sizes = _sizes_less(state, removed[name])
+                    sizes = sizes_less(state, removed[name])
                     claims[name].update({"details": sizes.over(state.details)})  # raises if the claim is lost
             result = PurgeResult(status="SUCCESS", purged_rows=purged, kept_rows=old_rows - purged)
             return _record_purge(run, result, cutoff=cutoff, times=times)
@@ -165,14 +165,6 @@ def _unneeded_origins(dialect: Dialect, bronze: Table, *, cutoff: datetime, need
     return f"SELECT {origin} FROM ({' UNION ALL '.join(selects)}) m GROUP BY {origin} HAVING MAX(kept) = 0"
 
 
-def _sizes_less(state: State, removed: Mapping[str, int]) -> CountDetails:
-    """Return a table's sizes once we have `removed` rows, by suffix, lest it pass for an edit by hand."""
-    sizes = dict(state.load(CountDetails).counts or {"": Count(rows=state.row_count)})
-    for suffix in sizes.keys() & removed.keys():
-        sizes[suffix] = sizes[suffix].after(inserted=0, deleted=removed[suffix])
-    return CountDetails(counts=sizes)
-
-
 def _commit_nothing(run: Run, times: PurgeTimes, *, kept_rows: int = 0, warnings: Sequence[str] = ()) -> PurgeResult:
     """Record a purge that removes no row."""
     result = PurgeResult(
@@ -189,6 +181,6 @@ def _record_purge(run: Run, result: PurgeResult, *, cutoff: datetime, times: Pur
     return run.record(
         replace(result, watermark=state.watermark),
         row_count=state.row_count - result.purged_rows,
-        details=[_sizes_less(state, {"": result.purged_rows}), PurgeDetails(purged_until=purged_until), times],
+        details=[sizes_less(state, {"": result.purged_rows}), PurgeDetails(purged_until=purged_until), times],
         window=(None, cutoff),
     )

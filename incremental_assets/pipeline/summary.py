@@ -4,6 +4,7 @@ from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import (
     BronzeResult,
     Change,
+    ErasureResult,
     PurgeResult,
     ReconcileResult,
     Reject,
@@ -23,6 +24,8 @@ def text(key: TableKey | str, result: Result, width: int = 0) -> str:
         assert isinstance(result, BronzeResult)
         new_rejects = result.sample_open_rejects[: result.rejected_rows]
         details = [_describe_reject(reject) for reject in new_rejects]
+        if result.erased_rows:
+            details.append(f"{_count(result.erased_rows, 'erased row')} left out")
         if result.purged_rows and not isinstance(result, PurgeResult):
             details.append(_purge_counts(result))
         if result.retained_log_bytes and result.retained_log_bytes > health.MUCH_RETAINED_LOG:
@@ -47,6 +50,16 @@ def headline(key: TableKey | str, result: Result, width: int = 0) -> str:
     elif result.dry_run:
         counts = f"would give: {counts}"
     return f"{key!s:<{width}} {counts}; {_count(result.row_count, 'row')} in all"
+
+
+def of_erasure(result: ErasureResult) -> str:
+    """Return what an erasure has removed from each table, and where the same data may still be."""
+    verb = "would be" if result.dry_run else "was" if result.erased_keys == 1 else "were"
+    lines = [f"{_count(result.erased_keys, 'key')} {verb} erased."]
+    width = max(map(len, result.removed_rows), default=0)
+    lines += [f"    {table:<{width}}  {_count(rows, 'row')}" for table, rows in result.removed_rows.items()]
+    lines += ["Beyond reach:", *(f"    {place}" for place in result.beyond_reach), *result.warnings]
+    return "\n".join(map(_printable, lines))
 
 
 def _load_counts(result: BronzeResult) -> str:

@@ -12,8 +12,9 @@ from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError,
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import BronzeResult, Result
-from incremental_assets.pipeline import inputs, late_rows
+from incremental_assets.pipeline import inputs, late_rows, protecting
 from incremental_assets.pipeline.clashes import find_clash
+from incremental_assets.pipeline.matching import identify
 from incremental_assets.pipeline.retention import purge
 from incremental_assets.silver import merge
 from incremental_assets.silver.needs import needs
@@ -105,10 +106,11 @@ def load(source: Source, runs: Sequence[Run], *, may_reconnect: bool = True, apa
     previews: dict[TableKey, Preview] = {}
 
     def attempt(going: Sequence[Run] = runs) -> None:
-        writer = Loader(going)
+        writer = Loader(going, identify)
         wanted = {}
         for run in going:
             with blaming(run):
+                protecting.bring_in_line(run)
                 wanted[run.key] = needs(session.declaration.readers(run.key.name), session.db.name)
         with closing(source.read(ReadContext(writer, wanted))) as batches:
             for batch in batches:

@@ -113,6 +113,8 @@ def establish(run: Run, plan: Plan) -> MergeContext:
     signature = signature_of(plan)
     change = compare(run, plan, details, new=signature)
     scope = MergeScope.of(run.options).at_least(change.reads)
+    if details.lacks_keys:
+        scope = scope.at_least(Reads.ALL)
 
     # What has someone else done to the tables?
     outputs = [kind(run.db, plan) for kind in OUTPUTS]

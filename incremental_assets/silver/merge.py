@@ -335,6 +335,7 @@ def _next_details(context: MergeContext, rows: _JudgedRows | None, open_rejects:
         open_reasons=open_rejects.by_reason,
         history_outdated=not plan.silver.history and (scope.rebuild or last.history_outdated),
         has_patches=rows.patched.has_patches if rows else last.has_patches,
+        lacks_keys=False,
         failing_rows={rule: failing for rule, failing in last.failing_rows.items() if rule in warning_rules},
         repeated_keys=0 if scope.rebuild else last.repeated_keys,  # a rebuild leaves each key with one row
         invalid_history_keys=0 if scope.full else last.invalid_history_keys,  # a full merge checks every key again

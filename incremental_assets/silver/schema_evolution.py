@@ -264,6 +264,8 @@ def _describe_redefinition(part: str, old: Definition, new: Definition) -> str:
         return "the way to read the key changed, so that its rows would get other keys"
     if part == "timestamps":
         return "`ingest_timestamp` or `update_timestamp` of its source changed"
+    if part == "protect":
+        return f"`protect` has rewritten {', '.join(old.protect)}"
     if part == "record_fields":
         return "the columns by which its records are told apart changed"
     if part in ("sql", "deleted_when", "truncated_when") or (part == "key" and RECORD_ORIGIN in (*old.key, *new.key)):

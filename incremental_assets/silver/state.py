@@ -39,6 +39,7 @@ class Definition(Details):
     record_fields: list[str] = []  # `Plan.record_fields`, each with its type
     snapshot: bool | str
     timestamps: dict[str, list[str]]  # by a Bronze table's identity, the columns that serve as its audit timestamps
+    protect: list[str] = []  # what has been protected in the table since it was built. A plan has nothing here.
 
 
 class Signature(Details):
@@ -109,6 +110,7 @@ class SilverDetails(Details):
     open_reasons: dict[str, int] | None = None  # the open rejects, by reason. None until a merge has judged them.
     history_outdated: bool = False  # the table was rebuilt while it kept no history, so any old one is not its own
     has_patches: bool = False  # some record has left a column as it was, so a late one may bear on newer rows
+    lacks_keys: bool = False  # an erasure has removed keys of which Bronze has other people's rows too
     failing_rows: dict[str, int] = {}  # of Silver, by the rule that warns of them
     # The most that were found since all the keys were last looked at
     repeated_keys: int = 0

@@ -56,6 +56,8 @@ def has_work(
         return "its declaration was edited"
     if state.status == "FAILED":  # in another mode, or with rows that have been taken away since
         return "its last run failed"
+    if details.lacks_keys:
+        return "an erasure has left some keys to be merged again"
     if details.repeated_keys or details.invalid_history_keys or state.load(Notices).notices:
         return "it is known to be wrong"
     if details.signature and (details.last_plan is None or details.open_reasons is None):

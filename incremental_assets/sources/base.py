@@ -97,6 +97,10 @@ class Source(ABC):
     def describe(self, text: Callable[[object], str]) -> str:
         """Return a sentence for the asset. Whatever the user wrote goes through `text`, which escapes it."""
 
+    def origin(self) -> str:
+        """Return where the rows are kept before they are loaded, which no erasure reaches."""
+        return f"the source of {self.key}"
+
     def deps(self) -> Sequence[str]:
         """Return the keys of the Dagster assets that the source reads."""
         return ()

@@ -37,6 +37,9 @@ class ExternalSource(Source):
     def describe(self, text: Callable[[object], str]) -> str:
         return f"{text(self.settings.table)}, which is filled outside this pipeline."
 
+    def origin(self) -> str:
+        return f"whatever writes {self.settings.table}, whose rows are merged if they come again"
+
     def deps(self) -> Sequence[str]:
         return self.settings.deps
 

@@ -25,6 +25,7 @@ class Traits:
     mirrors_a_table: bool = False  # the rows are those of a table, with its exact keys and its `Source.layout`
     listed: bool = False  # the source has a `listing`, which can show that a load would find nothing
     companions: tuple[str, ...] = ()  # the suffixes of the tables that are kept with it
+    caches: tuple[str, ...] = ()  # those of them that only save work, and know a row by its load and its number
 
 
 class Layout(NamedTuple):

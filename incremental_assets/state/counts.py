@@ -6,7 +6,7 @@ counted only on suspicion: if the engine's statistics show deletes that were not
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from incremental_assets.core.errors import MissingObject
@@ -35,6 +35,14 @@ class CountDetails(Details):
 
     # By the suffix of each table's name, which for the table itself is empty. None if they were never taken.
     counts: dict[str, Count] | None = {}
+
+
+def sizes_less(state: State, removed: Mapping[str, int]) -> CountDetails:
+    """Return a table's sizes once we have `removed` rows, by suffix, lest it pass for an edit by hand."""
+    sizes = dict(state.load(CountDetails).counts or {"": Count(rows=state.row_count)})
+    for suffix in sizes.keys() & removed.keys():
+        sizes[suffix] = sizes[suffix].after(inserted=0, deleted=removed[suffix])
+    return CountDetails(counts=sizes)
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ Window = tuple[datetime | None, datetime | None]
 
 TICK = timedelta(microseconds=1)
 _ERROR_LENGTH = 1000  # characters that surely fit Oracle's 4,000 bytes
-_MAINTENANCE_MODES = ("reconcile", "retention")  # they neither load nor merge what is new
+_MAINTENANCE_MODES = ("reconcile", "retention", "erase")  # they neither load nor merge what is new
 
 
 @dataclass(frozen=True)
@@ -108,13 +108,14 @@ class Run:
         """Log how far the run has come, as a line and as a value for a progress bar."""
         self.log.info("%s: %s", self.key, text, extra={"progress": Progress(self.key, done, total)})
 
-    def stop(self, code: str, message: str, *, size: int = 1) -> None:
+    def stop(self, code: str, message: str, *, size: int = 1, may_preview: bool = True) -> None:
         """Stop before something is destroyed, unless the user has confirmed this very stop. A dry run notes it.
 
         Args:
             code: What the stop is about. A confirmation passes only a stop of the same code.
             message: The cause and the remedies, of which one is `confirm: true`.
             size: How much would be destroyed. A confirmation passes no more than was reported.
+            may_preview: False if even a dry run must not go on, since that would expose values.
 
         Raises:
             ConfirmationNeeded: Unless the run has `confirm`, and an earlier one has reported the stop.
@@ -125,7 +126,7 @@ class Run:
             return
         if self.options.confirm:
             message += " This run had `confirm`, but that passes only what an earlier run has reported."
-        if not self.options.dry_run:
+        if not (self.options.dry_run and may_preview):
             raise ConfirmationNeeded(message)
         self._stops_previewed.append(message)
 
@@ -225,8 +226,8 @@ class Run:
                 stored = part.over(stored)
         if self.options.mode not in _MAINTENANCE_MODES:
             stored = LastRun.of(result).over(stored)
-        # A purge may follow any load, whose counts `status` must go on showing.
-        batch_id = self.state.batch_id if self.options.mode == "retention" else self.batch_id
+        # After a purge or an erasure, `status` must go on showing the counts of the last load.
+        batch_id = self.state.batch_id if self.options.mode in ("retention", "erase") else self.batch_id
         return {
             "watermark": result.watermark,
             "row_count": result.row_count,
@@ -247,7 +248,7 @@ class Run:
         finished = dialect.quote("finished_at")
         last_success = (
             f"SELECT MAX({finished}) FROM {store.runs} WHERE {ours} AND {dialect.quote('error')} IS NULL "
-            f"AND {dialect.quote('run_mode')} NOT IN ('reconcile', 'retention', 'backfill')"
+            f"AND {dialect.quote('run_mode')} NOT IN ('reconcile', 'retention', 'erase', 'backfill')"
         )
         since = f"{ours} AND {finished} > COALESCE(({last_success}), {dialect.literal(datetime(1970, 1, 1))})"
         runs = store.read(store.runs, {"run_mode": TEXT, "error": TEXT}, since, order=finished)

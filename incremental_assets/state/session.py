@@ -51,6 +51,7 @@ class Session:
         self._db: Warehouse | None = None
         self._store: Store | None = None
         self._readers: dict[str, Reader] = {}
+        self._warehouse_reader: Reader | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -92,6 +93,12 @@ class Session:
             self._readers[connection] = connect_reader(self.declaration.connections[connection], self.declaration.root)
         return self._readers[connection]
 
+    def warehouse_reader(self) -> Reader:
+        """Return a second connection to the warehouse, from which rows can stream while the first takes them."""
+        if self._warehouse_reader is None:
+            self._warehouse_reader = self.db.sibling()
+        return self._warehouse_reader
+
     def table(self, key: TableKey) -> Table:
         """Return a declared table, as the warehouse names it."""
         return locate(self.db.dialect, self.declaration, key)
@@ -106,7 +113,7 @@ class Session:
     def cancel(self) -> None:
         """From another thread, stop the table in hand at its present statement, or else at its next."""
         self.cancelled = True
-        connections = list(self._readers.values())
+        connections = list(filter(None, [*self._readers.values(), self._warehouse_reader]))
         db = self._db
         if db:
             db.stopping = True
@@ -133,6 +140,9 @@ class Session:
         """Between two runs, leave the warehouse to others, and stay connected to the sources."""
         for reader in self._readers.values():
             reader.statements.clear()
+        if self._warehouse_reader:
+            self._warehouse_reader.close()
+            self._warehouse_reader = None
         db = self._db
         self._db = None
         self._store = None

@@ -54,6 +54,7 @@ class Store:
         self.runs = db.dialect.table(schema, "runs")
         self.loaded_files = db.dialect.table(schema, "loaded_files")
         self.locks = db.dialect.table(schema, "locks")
+        self.erasures = db.dialect.table(schema, "erasures")
         self.format = db.dialect.table(schema, "format_version")
 
     @property

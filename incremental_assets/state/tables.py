@@ -4,7 +4,7 @@ from incremental_assets.core.types import BIGINT, LARGE_TEXT, TEXT, TIMESTAMP, S
 
 FORMAT_VERSION = 3  # of everything that is stored. `migrations` leads here from each earlier one.
 
-TABLE_NAMES = ("job_state", "runs", "loaded_files", "locks", "format_version")
+TABLE_NAMES = ("job_state", "runs", "loaded_files", "locks", "format_version", "erasures")
 COUNTS = (
     "loaded_files", "loaded_rows", "rows_read", "inserted_rows", "updated_rows", "deleted_rows",
     "unchanged_rows", "stale_rows", "duplicate_rows", "rejected_rows",
@@ -62,4 +62,13 @@ LOADED_FILES: Schema = {  # `bronze.manifest.Entry` says what these mean
     "withdrawn_at": TIMESTAMP,
     "first_load": TEXT,
     "footer": TEXT,
+}
+
+ERASURES: Schema = {  # made by the first erasure. `bronze.erasures` says what these mean.
+    "table_name": TEXT,
+    "batch_id": TEXT,
+    "erased_at": TIMESTAMP,
+    "criterion": TEXT,
+    "key_check": TEXT,
+    "digest": TEXT,
 }

@@ -24,6 +24,8 @@ def build(pipeline: Pipeline) -> dg.Definitions:
     if comparisons:
         asset_checks.append(comparisons)
         all_jobs.append(reconcile.job(naming, comparisons))
+    if pipeline.silver:
+        all_jobs.append(jobs.erase(naming))
     if pipeline.retained:
         all_jobs.append(jobs.retention(naming))
 

@@ -1,16 +1,20 @@
-"""The jobs `preview` and `retention`. They have no assets, so they touch no asset's status."""
+"""The jobs `preview`, `retention` and `erase`. They have no assets, so they touch no asset's status."""
 
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
-from incremental_assets.core.errors import DeclarationError
+from incremental_assets.core.errors import DeclarationError, IncrementalError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import Result
 from incremental_assets.pipeline import summary
+from incremental_assets.pipeline.erasure import removal
+from incremental_assets.pipeline.erasure.people import People
+from incremental_assets.sources.records import read_records
 from incremental_assets.wiring import execution
 from incremental_assets.wiring.load import LoadConfig
 from incremental_assets.wiring.naming import Naming
@@ -30,6 +34,17 @@ class RetentionConfig(dg.Config):
         default=None, description="Keys such as bronze/orders. Default: all that have one."
     )
     dry_run: bool = Field(default=False, description="Log the counts and SQL, and change nothing.")
+
+
+class EraseConfig(dg.Config):
+    """Whom to erase, as `Pipeline.erase` takes them."""
+
+    table: str = Field(description="A Silver table, such as silver/customers.")
+    people: list[dict[str, Any]] = Field(
+        default=[], description="A record for each person, such as {id: 2}. Dagster keeps these with the run."
+    )
+    file: str | None = Field(default=None, description="A file with a header, and a row for each person.")
+    dry_run: bool = Field(default=False, description="Log the counts, and change nothing.")
 
 
 def preview(naming: Naming) -> dg.JobDefinition:
@@ -69,6 +84,33 @@ def retention(naming: Naming) -> dg.JobDefinition:
                     context.log_event(purge_observation(naming, context, key, result=result))
 
     return _job(naming.retention_job, "Removes the old rows of Bronze that no table would miss.", purge_tables)
+
+
+def erase(naming: Naming) -> dg.JobDefinition:
+    """Build the job that erases people."""
+
+    @dg.op(name=naming.prefixed("erase_people"), required_resource_keys={naming.resource})
+    def erase_people(context: dg.OpExecutionContext, config: EraseConfig) -> None:
+        pipeline = naming.pipeline
+        try:
+            (key,) = pipeline.choose(config.table, pipeline.silvers)
+            in_file = read_records(pipeline.root / config.file) if config.file else []
+            people = People.of([*config.people, *in_file])
+            with execution.open_session(naming, context) as session:
+                result = removal.erase(session, key, people, dry_run=config.dry_run)
+        except (IncrementalError, OSError) as error:
+            raise execution.failure(str(error)) from None
+        if config.people:
+            in_config = "this run's config, until the run is deleted. A `file` keeps the values out of Dagster"
+            result = replace(result, beyond_reach=(*result.beyond_reach, in_config))
+        context.log.info(summary.of_erasure(result))
+        for table in pipeline.tables if not result.dry_run else ():
+            removed = {name: rows for name, rows in result.removed_rows.items() if name.split("__")[0] == str(table)}
+            if removed:
+                counts = {"removed_rows": dg.MetadataValue.json(removed)}
+                context.log_event(dg.AssetObservation(naming.asset(table), "People were erased.", counts))
+
+    return _job(naming.prefixed("erase"), "Removes people from all the tables that have them.", erase_people)
 
 
 def _job(name: str, description: str, step: Any) -> dg.JobDefinition:

@@ -40,8 +40,8 @@ _SHOWN_ELSEWHERE = {
 _OF_HISTORY = ("history_rows", "added_versions", "late_versions")
 # The UI lists entries in the order given, so what a reader looks for comes first.
 _FIRST = """
-    status refused_files warnings purged_rows loaded_files loaded_rows rows_read inserted_rows updated_rows deleted_rows
-    unchanged_rows stale_rows duplicate_rows rejected_rows affected_rows open_rejects
+    status refused_files warnings purged_rows loaded_files loaded_rows erased_rows rows_read inserted_rows updated_rows
+    deleted_rows unchanged_rows stale_rows duplicate_rows rejected_rows affected_rows open_rejects
     added_versions late_versions history_rows rule_failures
     updates_per_column sample_changes reject_reasons sample_rejects
 """

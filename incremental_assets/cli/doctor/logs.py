@@ -35,9 +35,9 @@ def log(session: Session, connection: str, declared: Declaration) -> Finding:
 def logged_tables(session: Session, connection: str, declared: Declaration) -> Finding:
     """The log serves every table that is to follow it."""
     tables = {}
-    for key, settings in session.declaration.following(connection).items():
+    for key in session.declaration.following(connection):
         with suppress(IncrementalError):  # the table's own checks report it
-            tables[key.name] = logged_table(extract_of(session.reader(connection), session.db, settings))
+            tables[key.name] = logged_table(extract_of(session, key))
     coverage = _log(session, connection, declared).coverage(tables, once_attached=True)
     hindered: dict[Obstacle, list[str]] = {}
     for name, each in coverage.items():

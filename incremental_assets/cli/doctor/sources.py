@@ -116,7 +116,9 @@ def table(session: Session, source: Source) -> Finding:
 @check("Correct this table's `database` settings.")
 def columns(session: Session, source: Source) -> Finding:
     """The source has the columns that are declared, in types that the warehouse can take."""
-    extract = Extract(session.reader(source.settings.connection), session.db, source.settings)
+    extract = Extract(
+        session.reader(source.settings.connection), session.db, source.settings, protect=source.bronze.protect
+    )
     return passed(f"Its key is there, and {counted(len(extract.schema), 'column')} can be carried to Bronze.")
 
 

@@ -18,10 +18,10 @@ from incremental_assets.silver.outputs.base import Judged, Output
 from incremental_assets.silver.scope import Reads
 from incremental_assets.silver.steps import count
 from incremental_assets.sql import ddl
-from incremental_assets.sql.dialect import Fields
+from incremental_assets.sql.dialect import Fields, Table
 from incremental_assets.sql.expressions import same_key, select_as
 from incremental_assets.sql.script import Script
-from incremental_assets.state.run import TICK
+from incremental_assets.state.run import TICK, Run
 
 OPERATION = "audit__operation"  # insert, update or delete
 _NUMBER = "audit__number"
@@ -177,3 +177,27 @@ class ChangesOutput(Output):
         dialect = self.plan.dialect
         values = dialect.listed([*self._values, *more], alias)
         return f"SELECT {values}, {dialect.cast(operation, TEXT)} AS {dialect.quote(OPERATION)}"
+
+
+def erasing(run: Run, feed: Table, condition: str, *, key: Sequence[str]) -> tuple[int, list[str]]:
+    """Return how many of a feed's rows meet a condition, and what puts a delete with only the `key` in their place."""
+    db = run.db
+    dialect = db.dialect
+    quote = dialect.quote
+    is_erasure = f"{quote(OPERATION)} = 'delete' AND {quote(names.UPDATED)} IS NULL AND {quote(names.ROW_HASH)} IS NULL"
+    erased = f"{feed} WHERE {condition} AND NOT ({is_erasure})"
+    rows = db.count(erased)
+    if not rows:
+        return 0, []
+    # Also for a key that was deleted before, since a reader may have yet to hear of that.
+    keys = db.work("fed", f"SELECT DISTINCT {dialect.listed(key)} FROM {erased}")
+    number = dialect.to_text(f"ROW_NUMBER() OVER (ORDER BY {dialect.listed(key)})", BIGINT)
+    deletes = {
+        **{name: quote(name) for name in key},
+        OPERATION: "'delete'",
+        names.BATCH: dialect.literal(run.batch_id),
+        names.CHANGED: dialect.literal(run.write_time()),
+        IDEMPOTENCY_KEY: f"{dialect.literal(f'{run.table.label}:{run.batch_id}-')} || {number}",
+    }
+    insert = dialect.insert(feed, deletes, f"SELECT {', '.join(deletes.values())} FROM {keys} k")
+    return rows, [f"DELETE FROM {erased}", insert]

@@ -94,6 +94,7 @@ class Chunks:
             result=replace(
                 chunk.result,
                 rejected_rows=rejects.added_rows,
+                erased_rows=staged.erased_rows,
                 warnings=tuple(safe.warnings),
                 compared_at=self._compared_at,
             ),

@@ -1,15 +1,18 @@
 """A source table or query: its columns, their types in Bronze, and its cursors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
+from incremental_assets.bronze.protection import protected_schema
 from incremental_assets.core import names
 from incremental_assets.core.digests import digest
 from incremental_assets.core.errors import DeclarationError
+from incremental_assets.core.hashing import HashKey
 from incremental_assets.core.types import BIGINT, NUMBER, TEXT, Schema, Type
 from incremental_assets.declaration import Database
+from incremental_assets.declaration.protection import Action, places
 from incremental_assets.engines import Reader, Warehouse
 from incremental_assets.sql.dialect import MOMENTS, Field, Fields
 
@@ -32,6 +35,7 @@ class Extract:
     """A source table or query, as one run reads it. Making it checks the declaration against the source.
 
     `known_names` and `wider_types` are what earlier runs have settled, as `DatabaseDetails` describes them.
+    `protect` is the Bronze table's, with the `hash_key` if it needs that.
     """
 
     def __init__(
@@ -42,7 +46,11 @@ class Extract:
         *,
         known_names: Mapping[str, str] | None = None,
         wider_types: Mapping[str, str] | None = None,
+        protect: Mapping[str, Action] | None = None,
+        hash_key: HashKey | None = None,
     ) -> None:
+        self._protect = protect or {}
+        self._hash_key = hash_key
         self.source = source
         self.db = db
         self.settings = settings
@@ -67,7 +75,10 @@ class Extract:
         self.columns = self._columns(cursors)  # the source's field for each column of Bronze
         self.order = [name for name in cursors if name in self.columns]
         self.declared_types = {self._find("column_types", name): each for name, each in settings.column_types.items()}
-        self.schema = self._schema()
+        self.clear_schema = self._schema()  # before `protect` has hashed any column
+        self.schema = protected_schema(self._protect, self.clear_schema)
+        self.protected = places(self._protect, self.columns)
+        self.unread = [name for name in self._fields if name not in self.columns]
         if not self.own_key:
             self.schema |= {names.RECORD_ORIGIN: TEXT, names.RECORD_NUMBER: BIGINT}
 
@@ -83,6 +94,15 @@ class Extract:
         """Return whether any of the source's rows meets a condition."""
         return bool(self.source.rows(self.source.dialect.limit(self.select("1", condition), 1)))
 
+    def checksum(self, values: Sequence[tuple[str, Type]]) -> str:
+        """Return the source's SQL for a checksum that may be stored: it gives no protected value away."""
+        dialect = self.source.dialect
+        plain = dialect.checksum(values)
+        if not self._hash_key:
+            return plain
+        salted = f"CONCAT({dialect.literal(self._hash_key.salt)}, {dialect.cast(plain, TEXT)})"
+        return dialect.checksum([(dialect.sha256(salted), TEXT)])
+
     @cached_property
     def key_class(self) -> str | None:
         """SQL for `names.KEY_CLASS`, where a key can change its spelling and no cursor would show the old one gone."""
@@ -93,7 +113,7 @@ class Extract:
         if not any(collated):
             return None
         values = [found or (field.sql, field.type) for field, found in zip(fields, collated, strict=True)]
-        return f"MOD({self.source.dialect.checksum(values)}, {2**62})"
+        return f"MOD({self.checksum(values)}, {2**62})"
 
     @property
     def naming_columns(self) -> list[str]:
@@ -104,7 +124,7 @@ class Extract:
     def layout(self) -> str:
         """A digest of the columns, with their names and types in the source and in Bronze."""
         columns = [(name, field.sql, str(field.type), str(self.schema[name])) for name, field in self.columns.items()]
-        return digest(str(sorted(columns)))
+        return digest(str(sorted(columns)) + "".join(place.name for place in self.protected))
 
     def is_widened(self, name: str) -> bool:
         """Return whether a column has a wider type in Bronze than its own gives, for the sake of some value."""
@@ -152,6 +172,8 @@ class Extract:
 
     def _columns(self, cursors: list[str]) -> dict[str, Field]:
         chosen = [self._find("columns", name) for name in self.settings.columns] or list(self._fields)
+        dropped = {place.column for place in places(self._protect, chosen) if place.drops_column}  # never even read
+        chosen = [name for name in chosen if name not in dropped]
         theirs = dict.fromkeys([*chosen, *self.own_key, *cursors])
         # A source may be a Silver table of ours, whose audit columns must not pass for this table's.
         ours = [f"source_{name}" if name.startswith(names.AUDIT) else name for name in theirs]

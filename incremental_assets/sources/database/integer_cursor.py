@@ -163,7 +163,7 @@ class IntegerCursor(Strategy):
             return Fingerprint()
         extract = self.extract
         fields = [*(extract.columns[name] for name in extract.own_key), self._field]
-        checksum = extract.source.dialect.checksum([(field.sql, field.type) for field in fields])
+        checksum = extract.checksum([(field.sql, field.type) for field in fields])
         return fingerprint(extract.source, extract.rows(self._within(low, high)), checksum)
 
     def _value(self, select: str) -> Value:

@@ -125,13 +125,15 @@ def _origin(dialect: Dialect, key: Mapping[str, str]) -> str:
     return " || ', ' || ".join(parts)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class StagedRead:
     """The rows of one read, in work tables."""
 
-    all_rows: Table
+    with_erased: Table
+    all_rows: Table  # but for the erased ones
     valid: Table  # those that Bronze can take
     invalid: str | None = None  # a SELECT of the others, as their origin, content and reason
+    erased_rows: int = 0
 
 
 class RejectChanges(NamedTuple):

@@ -60,7 +60,10 @@ def load(context: ReadContext, key: TableKey, strategy: Strategy) -> Batches:
     with closing(_compare(context, key, strategy, repair=True, pending="1 = 0")) as batches:
         for batch in batches:
             (given,) = batch.tables
-            result = replace(loaded, rejected_rows=given.result.rejected_rows, compared_at=given.result.compared_at)
+            found = given.result
+            result = replace(
+                loaded, rejected_rows=found.rejected_rows, erased_rows=found.erased_rows, compared_at=found.compared_at
+            )
             assert batch.checkpoint
             details = batch.checkpoint.model_copy(update={"blind": blind})
             yield Batch([replace(given, result=result)], details, last=batch.last, title=f"compared, since {reason}")
@@ -128,6 +131,7 @@ def _findings(diff: TableDiff, judged: Table) -> ReconcileResult:
         watermark=state.watermark,
         compared_at=state.load(DatabaseDetails).compared_at,
         source_rows=diff.total.rows,
+        erased_rows=diff.staged.erased_rows,
         missing_keys=counts["missing"],
         different_keys=counts["different"] + invalid_keys,
         vanished_keys=counts["vanished"],

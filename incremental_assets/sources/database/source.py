@@ -17,16 +17,20 @@ from incremental_assets.sources.polling import Finding, PollContext
 from incremental_assets.sources.traits import Layout, Traits
 from incremental_assets.sql.dialect import Fields, Table
 from incremental_assets.state.model import State
+from incremental_assets.state.session import Session
 
 
 class DatabaseSource(Source):
     settings: Database
-    traits = Traits(mirrors_a_table=True, companions=("__rejects", table_diff.SUFFIX))
+    traits = Traits(mirrors_a_table=True, companions=("__rejects", table_diff.SUFFIX), caches=(table_diff.SUFFIX,))
 
     def describe(self, text: Callable[[object], str]) -> str:
         what = self.settings.table or "a query"
         where = self.settings.connection or "the warehouse"
         return f"Every version of the rows of {text(what)} in {text(where)}."
+
+    def origin(self) -> str:
+        return f"{self.settings.table or 'the tables of a query'} in {self.settings.connection or 'the warehouse'}"
 
     @property
     def is_compared(self) -> bool:
@@ -58,28 +62,42 @@ class DatabaseSource(Source):
         if self.settings.cursor and causes.ends_rest(self.settings, details, now=now, rows=state.row_count):
             return False
         try:
-            extract = self._extract(poll.session.reader(self.settings.connection), db, details)
+            extract = self._extract(poll.session, details)
             return _strategy(extract).is_unchanged(state) and db.find(poll.table) is not None
         except IncrementalError:  # a run reports it on the asset
             return False
 
     def read(self, context: ReadContext) -> Batches:
-        reader = context.session.reader(self.settings.connection)
+        reader = self._reader(context.session)
         if reader is not context.db:
             reader.label(context.session.table(self.key).label, context.batch_id)
         details = context.state(self.key).load(DatabaseDetails)
         if details.log and self.settings.connection and not context.options.dry_run:
             slots.detach_if_abandoned(context.session, self.settings.connection, used=details.log.names)
         while True:  # each round makes a column wider, and text holds every value
-            extract = self._extract(reader, context.db, details)
+            extract = self._extract(context.session, details)
             try:
                 yield from self._batches(context, _strategy(extract))
                 return
             except TooNarrow as error:
                 details = details.model_copy(update={"wider_types": extract.wider_types(error.wider)})
 
-    def _extract(self, reader: Reader, db: Warehouse, details: DatabaseDetails) -> Extract:
-        return Extract(reader, db, self.settings, known_names=details.names, wider_types=details.wider_types)
+    def _reader(self, session: Session) -> Reader:
+        """Return the source. Rows are hashed in this process, so even those in the warehouse must then travel."""
+        if self.settings.connection is None and self.bronze.needs_hash_key:
+            return session.warehouse_reader()
+        return session.reader(self.settings.connection)
+
+    def _extract(self, session: Session, details: DatabaseDetails) -> Extract:
+        return Extract(
+            self._reader(session),
+            session.db,
+            self.settings,
+            known_names=details.names,
+            wider_types=details.wider_types,
+            protect=self.bronze.protect,
+            hash_key=session.declaration.hash_key_for(self.key.name),
+        )
 
     def _batches(self, context: ReadContext, strategy: Strategy) -> Batches:
         if context.options.mode == "reconcile":

@@ -104,7 +104,7 @@ def selection(extract: Extract) -> dict[str, str | None]:
     source = extract.source
     return {
         # By where it leads, which a variable can change and a new name does not.
-        "connection": digest(source.address(), _DIGEST_LENGTH) if extract.remote else None,
+        "connection": digest(source.address(), _DIGEST_LENGTH) if settings.connection else None,
         "table": digest(source.dialect.identity(extract.table), _DIGEST_LENGTH) if extract.table else None,
         "query": _sql_digest(settings.query, source.name),
         "where": _sql_digest(settings.where, source.name),

@@ -87,7 +87,7 @@ class NoCursor(Strategy):
             at_rest = str(diff.total)
         given = TableBatch(
             key=key,
-            result=replace(result, rejected_rows=rejects.added_rows),
+            result=replace(result, rejected_rows=rejects.added_rows, erased_rows=diff.staged.erased_rows),
             written_at=written_at,
             schema=versions.schema,
             indexed=extract.key,
@@ -150,7 +150,6 @@ def _hash_columns(extract: Extract) -> dict[str, Sent]:
     """Return a row's slot and checksum in the source's SQL, or nothing if hashing saves nothing or is not allowed."""
     if not extract.remote:
         return {}
-    dialect = extract.source.dialect
     fields = extract.columns
     # Under other names or types, the same values are other rows in Bronze.
     types = [(name, str(column_type)) for name, column_type in extract.schema.items()]
@@ -160,9 +159,11 @@ def _hash_columns(extract: Extract) -> dict[str, Sent]:
     values += [(flag(f"{field.sql} IS NULL"), INTEGER) for field in lobs]  # Oracle hashes an empty one as it does NULL
     key_values = [(fields[name].sql, fields[name].type) for name in extract.own_key]
     # Without a key, rows that are equal in Bronze must share a slot, however the source spells them.
-    key = dialect.checksum(key_values or [transfer.sent_as(extract, name) for name in fields])
+    with_fields_protected = {place.column for place in extract.protected if place.path}
+    whole_row = [transfer.sent_as(extract, name) for name in fields if name not in with_fields_protected]
+    key = extract.checksum(key_values or whole_row or [("0", INTEGER)])
     slot = f"ABS(MOD({key}, {_SLOTS}))"
-    checksum = f"MOD({dialect.checksum(values)}, {2**62})"
+    checksum = f"MOD({extract.checksum(values)}, {2**62})"
     try:
         extract.source.rows(extract.select(f"{slot}, {checksum}", "1 = 0"))
     except TransientError:
@@ -279,7 +280,7 @@ class TableDiff:
         """The fingerprint of all the source's rows."""
         db = self.extract.db
         checksum = db.dialect.quote(_CHECKSUM) if self.has_checksums else "0"
-        return Fingerprint.total([self.skipped, fingerprint(db, str(self.staged.all_rows), checksum)])
+        return Fingerprint.total([self.skipped, fingerprint(db, str(self.staged.with_erased), checksum)])
 
     @cached_property
     def expected(self) -> Table:

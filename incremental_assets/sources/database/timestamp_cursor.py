@@ -191,7 +191,7 @@ class TimestampCursor(Strategy):
             token = self.change_token()
             return self.stored_form(f"{token} {watermark - extract.settings.overlap}") if token else None
         start = self._resume_at(watermark)
-        checksum = source.dialect.checksum([(field.sql, field.type) for field in extract.columns.values()])
+        checksum = extract.checksum([(field.sql, field.type) for field in extract.columns.values()])
         window = self._within(start, end or source.now() + self._margins.ahead)
         if self.unstamped.condition:
             window += f" OR ({self.unstamped.condition})"

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from incremental_assets.bronze.rejects import CONTENT
 from incremental_assets.bronze.table import BronzeTable
@@ -94,7 +94,7 @@ def _brought(extract: Extract, read: SourceRead, table: BronzeTable) -> StagedRe
     if not extract.remote:
         copied = db.work("source", read.select)
         _check_read_was_whole(extract)
-        return _typed(extract, copied, read.schema, out_of_range={}, flaws=[])
+        return _sorted_out(extract, table, _typed(extract, copied, read.schema, out_of_range={}, flaws=[]))
     with closing(read.batches):  # or a failed upload would leave the source busy
         staged = receive(extract, table, schema=read.schema, out_of_range=read.out_of_range, batches=read.batches)
     _check_read_was_whole(extract)
@@ -111,6 +111,8 @@ def receive(
 ) -> StagedRead:
     """Upload rows from another system, which have the columns of `schema`, and give them Bronze's types."""
     db = extract.db
+    batches = table.protection.masked(batches, schema, spilled=out_of_range)
+    schema = table.protection.schema(schema)
     screen = TextScreen(db, schema, out_of_range.values())
     uploaded = table.upload(schema | {FLAW: INTEGER}, screen.passed(batches))
     quote = db.dialect.quote
@@ -125,7 +127,7 @@ def receive(
     ]
     in_range = {name: sent for name, sent in schema.items() if name not in out_of_range.values()}
     met = {name: column for name, column in out_of_range.items() if column in screen.filled}
-    return _typed(extract, uploaded, in_range, out_of_range=met, flaws=flaws)
+    return _sorted_out(extract, table, _typed(extract, uploaded, in_range, out_of_range=met, flaws=flaws))
 
 
 def _check_read_was_whole(extract: Extract) -> None:
@@ -156,7 +158,7 @@ def _is_out_of_range(extract: Extract, name: str) -> str | None:
 def sent_as(extract: Extract, name: str) -> Sent:
     """Return how a column travels."""
     field = extract.columns[name]
-    in_bronze = extract.schema[name]
+    in_bronze = extract.clear_schema[name]
     dialect = extract.source.dialect
     if not extract.remote:
         if field.type.large and not in_bronze.large:
@@ -171,10 +173,18 @@ def sent_as(extract: Extract, name: str) -> Sent:
     return Sent(dialect.exported(field), TIMESTAMP if carried.kind == "timestamptz" else carried)
 
 
+class _Typed(NamedTuple):
+    """Rows with Bronze's types."""
+
+    table: Table
+    may_be_invalid: bool = False  # they have the columns of a reject
+    misfits: Sequence[Fault] = ()
+
+
 def _typed(
     extract: Extract, table: Table, sent: Schema, *, out_of_range: Mapping[str, str], flaws: Sequence[Fault]
-) -> StagedRead:
-    """Cast what has not travelled in Bronze's type, put back the values out of range, and set invalid rows apart."""
+) -> _Typed:
+    """Cast what has not travelled in Bronze's type, put back the values out of range, and mark the invalid rows."""
     db = extract.db
     dialect = db.dialect
     quote = dialect.quote
@@ -185,7 +195,7 @@ def _typed(
         if sent[name] != wanted
     }
     if not (to_cast or out_of_range or flaws):
-        return StagedRead(table, table)
+        return _Typed(table)
 
     # A cast gives NULL where it fails, so the value's text is kept with it.
     may_fail = [name for name, (value, cast) in to_cast.items() if casts.to_sql(dialect, value, cast).steps]
@@ -213,20 +223,28 @@ def _typed(
         misfits.append(cannot_hold(name, f"{quote(column)} IS NOT NULL AND {values[name]} IS NULL", column))
     faults = [*flaws, *misfits]
     if not faults:
-        typed = db.work("typed", f"SELECT * FROM {relation} c")
-        return StagedRead(typed, typed)
-
+        return _Typed(db.work("typed", f"SELECT * FROM {relation} c"))
     columns = select_list(dialect, values | reject_columns(extract, values, faults))
-    typed = db.work("typed", f"SELECT {columns} FROM {relation} c")
-    invalid = f"{typed} WHERE {quote(names.REASON)} IS NOT NULL"
-    if not db.count(invalid):
-        return StagedRead(typed, typed)
-    wider = _wider_types(extract, typed, misfits)
+    return _Typed(db.work("typed", f"SELECT {columns} FROM {relation} c"), may_be_invalid=True, misfits=misfits)
+
+
+def _sorted_out(extract: Extract, table: BronzeTable, typed: _Typed) -> StagedRead:
+    """Leave out the rows that have been erased, and set the invalid ones apart."""
+    db = extract.db
+    reason = db.dialect.quote(names.REASON)
+    admitted = table.admitted(f"SELECT * FROM {typed.table}")
+    rows = db.work("admitted", admitted.select) if admitted.erased_rows else typed.table
+    staged = StagedRead(with_erased=typed.table, all_rows=rows, valid=rows, erased_rows=admitted.erased_rows)
+    invalid = f"{rows} WHERE {reason} IS NOT NULL"
+    if not (typed.may_be_invalid and db.count(invalid)):
+        return staged
+    wider = _wider_types(extract, rows, typed.misfits)
     if wider:
         raise TooNarrow(wider)
-    valid = db.work("valid", f"SELECT * FROM {typed} WHERE {quote(names.REASON)} IS NULL")
-    return StagedRead(
-        typed, valid, f"SELECT {dialect.listed([names.SOURCE_FILE, CONTENT, names.REASON])} FROM {invalid}"
+    return replace(
+        staged,
+        valid=db.work("valid", f"SELECT * FROM {rows} WHERE {reason} IS NULL"),
+        invalid=f"SELECT {db.dialect.listed([names.SOURCE_FILE, CONTENT, names.REASON])} FROM {invalid}",
     )
 
 

@@ -38,6 +38,7 @@ class Versions:
                 "with its own, and `start` or `deletes: false` rules out copying them afresh. Remove that setting, or "
                 "choose the columns that it had, with `columns` or `query`."
             )
+        table.protection.check([extract.columns], unread=extract.unread)
         unmet = needs.unmet(extract.schema, table.columns, extract.schema)
         lacking = [need for need in unmet if not need.inherited]
         if lacking:

@@ -18,11 +18,12 @@ from incremental_assets.bronze.manifest import Entry
 from incremental_assets.bronze.rejects import from_lines
 from incremental_assets.bronze.table import BronzeTable
 from incremental_assets.core import names
-from incremental_assets.core.errors import RefusedFile, RefusedRows
+from incremental_assets.core.errors import DeclarationError, RefusedFile, RefusedRows
 from incremental_assets.core.results import BronzeResult
 from incremental_assets.core.temporary import temporary_folder
 from incremental_assets.core.types import TEXT
 from incremental_assets.declaration import Files
+from incremental_assets.declaration.protection import places
 from incremental_assets.sources.base import Batches, ReadContext
 from incremental_assets.sources.files import columns, footers, paths, reload
 from incremental_assets.sources.files.arrival import Arrival, Part
@@ -181,6 +182,7 @@ class _FolderRead:
         table = self._table
         matched = self._match(parsed)
         pieces = [piece for piece, _ in matched]
+        self._check_paths_are_unprotected(pieces)
         schema = {name: TEXT for _, headers in matched for name in headers}
         if schema and any(piece.parsed.marks_numbers for piece in pieces):
             schema[names.NUMBERS] = TEXT
@@ -246,6 +248,14 @@ class _FolderRead:
             declarations=self._declarations,
         )
         return Batch([given], checkpoint)
+
+    def _check_paths_are_unprotected(self, pieces: Sequence[_Piece]) -> None:
+        from_folders = {name for piece in pieces for name in piece.parsed.constants}
+        for place in places(self._table.protection.declared, from_folders):
+            raise DeclarationError(
+                f"`protect` names {place.entry}, which the names of folders give, and each row keeps its file's path. "
+                "Nothing was loaded. Deliver it as a column, in folders that do not show it."
+            )
 
     def _awaited(self, pieces: Sequence[_Piece], *, delivered: Sequence[str]) -> dict[str, Need]:
         """Return the columns that Silver reads and no JSON has had. Bronze gets them, for Silver's sake."""

@@ -56,7 +56,9 @@ def rows_of(
         names.UPDATED: origin.loaded_at,
         names.SOURCE_FILE: origin.source_file,
     }
-    return ArrowRows(batches=batches, constants=constants, delivery=origin.delivery)
+    spelled = dict(zip(parsed.own_columns, parsed.header, strict=True))
+    as_delivered = {name: spelled.get(header, header) for name, header in headers.items()}
+    return ArrowRows(batches=batches, constants=constants, delivery=origin.delivery, headers=as_delivered)
 
 
 def rejects_of(parsed: Parsed, origin: Origin, *, lines_before: int = 0) -> ArrowRows:

@@ -20,6 +20,9 @@ class FileSource(DeliverySource):
     def describe(self, text: Callable[[object], str]) -> str:
         return f"Every row delivered to {text(without_secrets(self.settings.path))}."
 
+    def origin(self) -> str:
+        return f"the files in {without_secrets(self.settings.path)}"
+
     def listing(self, *, on_time: bool) -> Listing | None:
         if not on_time and self.bronze.poll_interval is not None:
             return None

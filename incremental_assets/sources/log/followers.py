@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from incremental_assets.core.keys import TableKey
-from incremental_assets.declaration import Database
-from incremental_assets.engines import Reader, Warehouse
 from incremental_assets.engines.change_log import Coverage, LoggedTable, Subscription
 from incremental_assets.sources.base import ReadContext
 from incremental_assets.sources.database import causes, transfer
@@ -16,20 +14,30 @@ from incremental_assets.sources.database.extract import Extract
 from incremental_assets.sources.database.state import DatabaseDetails, edited_settings
 from incremental_assets.sources.database.versions import Versions
 from incremental_assets.sources.polling import SELDOM
+from incremental_assets.state.session import Session
 
 
 def extract_of(
-    reader: Reader,
-    db: Warehouse,
-    settings: Database,
+    session: Session,
+    key: TableKey,
     *,
     known_names: Mapping[str, str] | None = None,
     wider_types: Mapping[str, str] | None = None,
 ) -> Extract:
     """Describe a table that follows the log. A `cursor` that it has kept from before only chooses its column."""
+    bronze = session.declaration.bronze[key.name]
+    settings = bronze.database
+    assert settings
     columns = (*settings.columns, *settings.cursor) if settings.columns else ()
-    without_cursor = settings.model_copy(update={"cursor": (), "columns": columns})
-    return Extract(reader, db, without_cursor, known_names=known_names, wider_types=wider_types)
+    return Extract(
+        session.reader(settings.connection),
+        session.db,
+        settings.model_copy(update={"cursor": (), "columns": columns}),
+        known_names=known_names,
+        wider_types=wider_types,
+        protect=bronze.protect,
+        hash_key=session.declaration.hash_key_for(key.name),
+    )
 
 
 def logged_table(extract: Extract) -> LoggedTable:

@@ -131,8 +131,7 @@ class LogReading:
     def _extract(self, key: TableKey) -> Extract:
         details = self._context.table(key).state.load(DatabaseDetails)
         wider_types = self._wider_types.get(key, details.wider_types)
-        settings = self._declared[key]
-        return extract_of(self._reader, self._context.db, settings, known_names=details.names, wider_types=wider_types)
+        return extract_of(self._context.session, key, known_names=details.names, wider_types=wider_types)
 
     def _attach(self, extracts: dict[TableKey, Extract]) -> None:
         """Have the source keep the tables' changes, also for those that are left behind."""
@@ -234,7 +233,7 @@ class LogReading:
                 follower.cause = "the log left out values of a row that Bronze lacks"
             given = replace(
                 given,
-                result=replace(result, rejected_rows=rejects.added_rows),
+                result=replace(result, rejected_rows=rejects.added_rows, erased_rows=staged.read.erased_rows),
                 rows=[logged.rows(written_at)],
                 rejects=rejects.added,
                 repaired_rejects=rejects.repaired,

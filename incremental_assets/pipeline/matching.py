@@ -1,0 +1,130 @@
+"""Reading a few of a Silver's columns from Bronze, as texts that can be compared across tables and types.
+
+The values pass through the Silver's own `sql` and casts, so that every spelling of a key is that key. An erasure
+finds its rows this way, and a load those that it must leave out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from incremental_assets.bronze.erasures import Criterion
+from incremental_assets.bronze.table import Preview
+from incremental_assets.core import names
+from incremental_assets.core.errors import DeclarationError
+from incremental_assets.core.keys import TableKey
+from incremental_assets.core.types import TEXT, Type
+from incremental_assets.declaration import Column, Silver
+from incremental_assets.pipeline import inputs
+from incremental_assets.silver.inputs import Upstream, find_inputs
+from incremental_assets.silver.plan import Plan
+from incremental_assets.silver.resolution import resolve
+from incremental_assets.sources import source_of
+from incremental_assets.sql import casts
+from incremental_assets.sql.dialect import Dialect, Table
+from incremental_assets.sql.expressions import any_null, select_list
+from incremental_assets.state.run import Run
+from incremental_assets.state.session import Session
+
+_LONGEST = 1000  # characters of a LOB that are compared, which surely fit Oracle's 4,000 bytes
+
+
+def record_key(silver: Silver) -> tuple[str, ...]:
+    """Return the columns by which a Silver's rows are erased. A child table's go with their parent."""
+    return silver.replace_by if silver.is_child else silver.key
+
+
+def plan_for(
+    session: Session, table: Table, silver: Silver, *, columns: Iterable[str], bronzes: Sequence[Upstream]
+) -> Plan | None:
+    """Return a plan of only a Silver's `record_key` and some more columns, or None before any delivery.
+
+    So a fault in another column holds up neither an erasure nor a load.
+    """
+    key = record_key(silver)
+    if key:
+        wanted = {*key, *columns}
+        silver = Silver.model_construct(
+            source=silver.source,
+            key=key,
+            columns={column: declared for column, declared in silver.columns.items() if column in wanted},
+            sql=silver.sql,
+            unnest=None if silver.is_child else silver.unnest,
+            when_absent=silver.when_absent,
+            null_values=silver.null_values,
+            decimal_separator=silver.decimal_separator,
+            trim=silver.trim,
+        )
+    db = session.db
+    found, _ = find_inputs(db, silver, bronzes, tables=inputs.named_in_sql(session, silver), need_all=True)
+    if not any(each.is_delivered for each in found):
+        return None
+    return resolve(db, silver, table, bronzes=bronzes, inputs=found)
+
+
+def as_text(dialect: Dialect, value: str, column_type: Type) -> str:
+    """Return SQL for the text by which a value is compared."""
+    if column_type.large:
+        return dialect.cast(f"SUBSTR({value}, 1, {_LONGEST})", TEXT)
+    return dialect.to_text(value, column_type)
+
+
+def texts(plan: Plan, rows: str, *, columns: Iterable[str], more: Mapping[str, str]) -> str:
+    """Return a SELECT of the text of some of Silver's columns, for rows as a merge reads them, and of `more` SQL."""
+    dialect = plan.dialect
+    wanted = list(dict.fromkeys(columns))
+    marked = {f"audit__more_{number}": sql for number, sql in enumerate(more.values())}
+    typed, _ = casts.apply(
+        dialect,
+        f"(SELECT r.*, {select_list(dialect, marked)} FROM ({rows}) r)",
+        kept=[dialect.quote(name) for name in marked],
+        casts=plan.values_to_cast(wanted),
+        inputs=plan.raw_identifiers,
+    )
+    values = {name: as_text(dialect, dialect.quote(name), plan.schema[name]) for name in wanted}
+    values |= dict(zip(more, map(dialect.quote, marked), strict=True))
+    return f"SELECT {select_list(dialect, values)} FROM {typed} c"
+
+
+def identify(run: Run, criterion: Criterion, rows: Table) -> str:
+    """Return a SELECT of the number and the texts of the rows for a run's Bronze that could meet a criterion."""
+    session = run.session
+    dialect = run.db.dialect
+    columns = [*criterion.columns, *criterion.unless]
+    schema = {name: field.type for name, field in run.db.describe(rows).items()}
+    preview = Preview(rows, schema, delivered=schema, loads=(), replaces=True)
+    silver = session.declaration.readers(run.key.name).get(criterion.silver)
+    if silver and (not silver.columns or silver.columns.keys() >= set(columns)):
+        bronzes = inputs.of(session, TableKey("silver", criterion.silver), {run.key: preview})
+    else:
+        silver = _stand_in(run, criterion)
+        bronzes = [Upstream(source_of(session.declaration, run.key.name), run.table, preview=preview)]
+    keyed = silver.model_copy(update={"key": criterion.unless or criterion.columns, "replace_by": (), "unnest": None})
+    try:
+        plan = plan_for(session, run.table, keyed, columns=columns, bronzes=bronzes)
+        if not (plan and plan.schema.keys() >= set(columns) and names.ROW_NUMBER in plan.fields):
+            raise DeclarationError("They are not among these rows' columns.")
+    except DeclarationError as error:
+        raise DeclarationError(
+            f"Rows were erased from {run.table.label} by {', '.join(columns)} of silver/{criterion.silver}, which "
+            f"cannot be read, so they could come back. Nothing was loaded. Declare that table with them. {error}"
+        ) from None
+
+    (arriving,) = [each for each in plan.inputs if each.name == run.key.name]
+    more = {names.ROW_NUMBER: dialect.quote(names.ROW_NUMBER)}
+    found = texts(plan, plan.select_input(arriving, "", {}), columns=columns, more=more)
+    condition = f"NOT ({any_null(dialect, criterion.columns)})"
+    if criterion.unless:
+        condition += f" AND ({any_null(dialect, criterion.unless)})"
+    return f"SELECT {dialect.listed([names.ROW_NUMBER, *criterion.columns])} FROM ({found}) t WHERE {condition}"
+
+
+def _stand_in(run: Run, criterion: Criterion) -> Silver:
+    """Return a Silver that takes a criterion's columns by their names, for one that is no longer declared."""
+    columns = {}
+    for name, type_name in zip([*criterion.columns, *criterion.unless], criterion.types, strict=True):
+        try:
+            columns[name] = Column.model_construct(type=Type.parse(type_name))
+        except ValueError:  # one of a database's own
+            columns[name] = Column.model_construct(type=TEXT)
+    return Silver.model_construct(source=run.key.name, key=criterion.columns, columns=columns)
