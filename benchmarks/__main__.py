@@ -16,6 +16,7 @@ SUITES = (
     "records",
     "age",
     "history",
+    "personal",
     "dagster",
     "postgres",
     "extract",

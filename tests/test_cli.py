@@ -496,3 +496,16 @@ def test_the_published_schema_is_current(cli):
     published = json.loads((ROOT / "pipeline.schema.json").read_text())
     assert json.loads(cli("schema")) == published, "run: incremental-assets schema > pipeline.schema.json"
     jsonschema.Draft202012Validator.check_schema(published)
+
+
+def test_init_points_out_what_looks_personal_and_protects_nothing(cli):
+    record = {"id": 1, "firstName": "Ann", "login": "ann@example.com", "email_verified": True, "product_name": "tea"}
+    record["guests"] = [{"phone": "1", "seat": 2, "cy@example.com": "cy@example.com"}]
+    Path("in").mkdir()
+    Path("in/people.jsonl").write_text(json.dumps(record) + "\n")
+    cli("init", "in", "--key", "id")
+    (comment,) = [line for line in PIPELINE.read_text().splitlines() if "protect" in line]
+    assert comment.startswith(
+        "    # protect: {first_name: hash, login: hash, guests.phone: hash}  # these look personal"
+    )
+    assert [bronze.protect for bronze in Pipeline.from_yaml(PIPELINE).bronze.values()] == [{}]

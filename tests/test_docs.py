@@ -84,7 +84,7 @@ def test_the_links_lead_somewhere(page):
 
 
 def test_the_index_lists_every_page():
-    linked = set(re.findall(r"\]\((?:\.\./)?(\w+\.md)", text("index.md")))
+    linked = set(re.findall(r"\]\((?:\.\./)?([\w-]+\.md)", text("index.md")))
     assert set(PAGES) - linked <= {"README.md", "index.md"}
 
 

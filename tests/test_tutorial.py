@@ -1,4 +1,4 @@
-"""The tutorial, followed step by step, prints what it says."""
+"""The tutorial and the page on personal data, followed step by step, print what they say."""
 
 import os
 import re
@@ -32,10 +32,18 @@ def on_a_terminal(command, **options):
     return printed.decode()
 
 
-def test_the_tutorial_prints_what_it_shows(tmp_path):
+def user_environment():
     environment = {name: value for name, value in os.environ.items() if not name.startswith("INCREMENTAL_ASSETS_")}
-    environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    (_, install), *steps = re.findall(r"^```(\w+)\n(.*?)^```", text("tutorial.md"), flags=re.DOTALL | re.MULTILINE)
+    return environment | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+def steps_of(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", text(page), flags=re.DOTALL | re.MULTILINE)
+
+
+def test_the_tutorial_prints_what_it_shows(tmp_path):
+    environment = user_environment()
+    (_, install), *steps = steps_of("tutorial.md")
     assert install.startswith("make run")
 
     printed = None
@@ -46,3 +54,17 @@ def test_the_tutorial_prints_what_it_shows(tmp_path):
             assert yaml.safe_load((tmp_path / "pipeline.yaml").read_text()) == yaml.safe_load(block)
         else:
             printed = on_a_terminal([*PROGRAMS[language], block], cwd=tmp_path, env=environment)
+
+
+def test_the_page_on_personal_data_prints_what_it_shows(tmp_path):
+    environment = user_environment() | {"HASH_KEY": "of the test"}
+    printed = None
+    for language, block in steps_of("personal-data.md"):
+        if language == "text":
+            assert printed == block
+        elif language == "yaml":
+            (tmp_path / "pipeline.yaml").write_text(block)
+        else:
+            printed = on_a_terminal([*PROGRAMS[language], block], cwd=tmp_path, env=environment)
+    stored = (tmp_path / "warehouse.duckdb").read_bytes()
+    assert b"Oslo" in stored and b"example.com" not in stored and b"078-05" not in stored

@@ -1,4 +1,4 @@
-"""incremental-assets, with its defaults. `settings` go into the `warehouse:` block, but for `history`."""
+"""incremental-assets, with its defaults. `settings` go into the `warehouse:` block, but for `history` and `protect`."""
 
 import resource
 from pathlib import Path
@@ -17,11 +17,14 @@ def declaration(folder: str | Path, settings: Settings) -> dict[str, Any]:
     warehouse = {"type": "postgres"} if "url" in settings else {"type": "duckdb", "path": f"{folder}/warehouse.duckdb"}
     silver = {"source": "orders", "key": "order_id", "order_by": "updated_at", "columns": COLUMNS}
     silver |= {name: value for name, value in settings.items() if name == "history"}
-    return {
-        "warehouse": warehouse | {name: value for name, value in settings.items() if name not in silver},
-        "bronze": {"orders": {"files": {"path": f"{folder}/landing"}}},
+    bronze = {"files": {"path": f"{folder}/landing"}}
+    bronze |= {name: value for name, value in settings.items() if name == "protect"}
+    declared = {
+        "warehouse": warehouse | {name: value for name, value in settings.items() if name not in silver | bronze},
+        "bronze": {"orders": bronze},
         "silver": {"orders": silver},
     }
+    return declared | {"hash_key": "of the benchmark"} if "protect" in bronze else declared
 
 
 def cap_memory(megabytes: int) -> None:
@@ -38,6 +41,16 @@ def load(folder: str, file: str, settings: Settings) -> None:
 
 def run(folder: str, settings: Settings) -> None:
     Pipeline(**declaration(folder, settings)).run()
+
+
+def rebuild(folder: str, settings: Settings) -> None:
+    Pipeline(**declaration(folder, settings)).run(mode="rebuild")
+
+
+def erase(folder: str, keys: list[int], settings: Settings) -> None:
+    result = Pipeline(**declaration(folder, settings)).erase("silver/orders", order_id=keys)
+    if result.erased_keys != len(keys):
+        raise RuntimeError(f"{result.erased_keys} of {len(keys)} keys were erased")
 
 
 def tick(folder: str, settings: Settings) -> None:

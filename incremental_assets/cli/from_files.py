@@ -21,6 +21,7 @@ from incremental_assets.cli import (
     folders,
     headerless,
     nesting,
+    personal,
     sampling,
     silver_table,
 )
@@ -269,7 +270,7 @@ class _Tables:
                     columns = silver.pop("columns")
                     silver |= {"when_absent": line, "columns": columns}
 
-        self.proposal.bronze[name] = {"files": files | lines}
+        self.proposal.bronze[name] = {"files": files | lines, **personal.protect_line(sampled)}
         self.proposal.silver[name] = silver
         child_tables.add(self.db, self.proposal, name, feed=feed)
         self.proposal.notes += [

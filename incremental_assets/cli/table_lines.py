@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from ruamel.yaml import events
 from ruamel.yaml.error import YAMLError
 
-from incremental_assets.cli import roles
+from incremental_assets.cli import personal, roles
 from incremental_assets.cli.catalogue import as_written
 from incremental_assets.cli.log_proposal import LogProposal
 from incremental_assets.cli.proposal import Line, one_or_list, table_name, yaml_parser
@@ -134,6 +134,8 @@ class _SourceTable:
         if obstacle:
             settings["log"] = False
             notes.append(f"the log cannot serve it. {obstacle} Then remove `log: false`")
+        if found := personal.by_name(self._fields):
+            notes.append(f"looks personal, so consider `protect`: {', '.join(found)}")
         return Line(settings, "; ".join(notes))
 
     def _key(self, choices: Choices) -> _Key:

@@ -14,7 +14,7 @@ from typing import Self
 from incremental_assets.core.errors import DatabaseError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.log import log
-from incremental_assets.declaration import Declaration
+from incremental_assets.declaration import Declaration, DuckDB
 from incremental_assets.engines import WAREHOUSES, Reader, Warehouse, connect, connect_reader
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.migrations import open_store
@@ -96,7 +96,11 @@ class Session:
     def warehouse_reader(self) -> Reader:
         """Return a second connection to the warehouse, from which rows can stream while the first takes them."""
         if self._warehouse_reader is None:
-            self._warehouse_reader = self.db.sibling()
+            settings = self.declaration.warehouse
+            if isinstance(settings, DuckDB):  # whose file this session holds
+                self._warehouse_reader = self.db.sibling()
+            else:
+                self._warehouse_reader = connect_reader(settings, self.declaration.root)
         return self._warehouse_reader
 
     def table(self, key: TableKey) -> Table:

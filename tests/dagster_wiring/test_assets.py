@@ -232,3 +232,24 @@ def test_an_external_bronze_is_observed_after_the_asset_that_fills_it(site, dags
     assert list(run.materialized) == ["raw/feed", "silver/t"]
     assert run.materialized["silver/t"]["inserted_rows"] == 1
     assert run.observed["bronze/t"]["watermark"] == written.timestamp()
+
+
+@pytest.mark.engines("duckdb")
+def test_the_job_erase_reports_counts_and_a_file_keeps_the_people_out_of_dagster(site, dagster):
+    site.load("id,v", "1,a", "2,PLANTED", "3,c")
+    (site.folder / "people.csv").write_text("v\nPLANTED\n")
+
+    def erase(**config):
+        run_config = {"ops": {"erase_people": {"config": {"table": "silver/t", **config}}}}
+        job = dagster.defs.resolve_job_def("erase")
+        return job.execute_in_process(run_config, instance=dagster.instance, raise_on_error=False)
+
+    assert erase(people=[{"id": [1, 3]}], dry_run=True).success
+    assert "has no column who" in erase(people=[{"who": 1}]).failure_data_for_node("erase_people").error.message
+    result = erase(file="people.csv")
+    observed = {
+        each.asset_key.to_user_string(): each.metadata for each in result.asset_observations_for_node("erase_people")
+    }
+    assert observed["silver/t"]["removed_rows"].value == {"silver/t": 1}
+    assert site.rows() == [(1, "a"), (3, "c")]
+    assert "PLANTED" not in str(dagster.instance.all_logs(result.run_id)) + str(result.dagster_run)

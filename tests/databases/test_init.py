@@ -219,3 +219,17 @@ def test_a_schema_with_no_table_that_can_be_read_is_named(replica, monkeypatch):
     monkeypatch.chdir(replica.folder)
     with pytest.raises(SystemExit, match=r"(?s)No table can be copied.*hidden: left out"):
         main(["init", replica.config["connections"]["shop"]["url"]])
+
+
+@sources("postgres")
+def test_a_line_points_out_what_looks_personal_and_takes_protect(replica, init):
+    replica.change(
+        "CREATE TABLE people (id int PRIMARY KEY, ssn text, city text)", "INSERT INTO people VALUES (1, 'x')"
+    )
+    _, tables = init()
+    assert tables == {"people": {"key": "id"}}
+    assert "looks personal, so consider `protect`: ssn" in PIPELINE.read_text()
+    PIPELINE.write_text(PIPELINE.read_text().replace("{key: id}", "{key: id, protect: {ssn: drop}}"))
+    pipeline = Pipeline.from_yaml(PIPELINE)
+    pipeline.run()
+    assert list(pipeline.read("silver/people"))[:2] == ["id", "city"]

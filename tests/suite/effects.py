@@ -30,12 +30,12 @@ NONE, APPLY, STOP = Effect
 EFFECTS: dict[type[Model], dict[Effect, str]] = {
     Declaration: {
         NONE: "name warehouse schemas lock_timeout samples parallel replicate bronze silver",
-        STOP: "connections",
+        STOP: "connections hash_key",
     },
     Schemas: {APPLY: "silver", STOP: "incremental bronze"},
     Bronze: {
         NONE: "description schedule freshness poll_interval retention files database python",
-        STOP: "target_table external",
+        STOP: "target_table external protect",
     },
     Files: {
         NONE: "path pattern exclude full_load growing settle storage_options",

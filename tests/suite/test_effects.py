@@ -59,7 +59,7 @@ EDITS = {
         "files",
         "bronze.t",
         {"description": "x", "schedule": "@daily", "freshness": "1h", "poll_interval": "1m", "target_table": "raw.t"}
-        | {"external": EXTERNAL | {"table": "landed.other"}, "retention": "1d"},
+        | {"external": EXTERNAL | {"table": "landed.other"}, "retention": "1d", "protect": {"region": "drop"}},
     ),
     ia.Files: (
         "files",
@@ -134,9 +134,10 @@ OTHER_PLACE = {(ia.Column, "format"): "silver.t.columns.day"}
 # Read with these values the files would lose their rows, so the run stops. Another test gives them values that fit.
 LOSES_ROWS = {(ia.Files, name) for name in ("format", "delimiter", "skip_rows", "column_names", "records", "sheet")}
 REPLACES = {"query": "table", "external": "files"}
-# These add or remove whole tables, or need a server. The tests of comparisons and of the log edit the latter.
+# These add or remove whole tables, or need a server. The tests of comparisons and of the log edit the latter,
+# and those of `protect` the key.
 ELSEWHERE = {
-    Declaration: {"warehouse", "bronze", "silver", "connections", "replicate"},
+    Declaration: {"warehouse", "bronze", "silver", "connections", "replicate", "hash_key"},
     Replicate: {"schema_", "tables", "exclude", "prefix"},  # they only give the settings of other blocks
     ia.Bronze: {"files", "database", "python"},
     ia.Database: {"connection", "log"},

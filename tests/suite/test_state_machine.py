@@ -71,7 +71,7 @@ def run_past_doubtful_snapshots(site, files, **options):
 
 
 class History(RuleBasedStateMachine):
-    """Files arrive late, twice and with bad values, while runs fail, repeat and change the declaration."""
+    """Files arrive late, twice and with bad values, while runs fail and repeat, and keys are erased."""
 
     def __init__(self, server, flavour):
         super().__init__()
@@ -83,6 +83,7 @@ class History(RuleBasedStateMachine):
         self.site.declare(columns, changes=True, max_delete_ratio=1, **FLAVOURS[flavour])
         self.files = []
         self.merged = {}
+        self.erased = set()
 
     def teardown(self):
         self.stack.close()
@@ -109,7 +110,7 @@ class History(RuleBasedStateMachine):
             if self.flavour == "snapshot":
                 versions += [((0, hour, number, 0), id, None) for id in {1, 2, 3, 4} - {row.id for row in rows}]
         newest = {id: value for _, id, value in sorted(versions, key=lambda version: version[0])}
-        return {id: value for id, value in newest.items() if value}
+        return {id: value for id, value in newest.items() if value and id not in self.erased}
 
     @initialize(hour=HOURS, rows=ROWS)
     def start(self, hour, rows):
@@ -143,6 +144,20 @@ class History(RuleBasedStateMachine):
         if not block.pop(setting, None):
             block[setting] = {"not_two": "n <> 2"} if setting == "rules" else ["bad"]
         self.run("incremental", fault)
+
+    @rule(id=st.integers(1, 4), hour=HOURS, unmerged=ROWS, fault=st.none() | FAULTS)
+    def erase(self, id, hour, unmerged, fault):
+        self.run("incremental", None)
+        self.deliver(hour, unmerged)
+        self.site.run(select="bronze/t")
+        if fault:
+            with failing_at(fault[0], fault[1]("injected")), suppress(DatabaseError, KeyboardInterrupt):
+                self.site.pipeline.erase("silver/t", id=id)
+        self.site.pipeline.erase("silver/t", id=id)
+        self.erased.add(id)
+        self.merged.pop(id, None)
+        assert {row[0] for row in self.site.rows()} == set(self.merged)
+        self.run("incremental", None)
 
     @rule(
         mode=st.sampled_from(["incremental", "backfill", "replay_rejects", "rebuild"]),
@@ -178,7 +193,7 @@ class History(RuleBasedStateMachine):
         self.check_accounts()
 
     def check_accounts(self):
-        delivered = [row for _, rows in self.files for row in rows]
+        delivered = [row for _, rows in self.files for row in rows if row.id not in self.erased]
         assert len(self.site.rows(table="bronze/t")) == len(delivered)
         assert len(self.site.rows(table="silver/t__rejects")) == sum(not self.good(row) for row in delivered)
         feed = self.site.rows(
@@ -186,6 +201,9 @@ class History(RuleBasedStateMachine):
         )
         replayed = {}
         for _, id, operation, n, _ in feed:
+            if id in self.erased:
+                assert (operation, n) == ("delete", None)
+                continue
             assert (id in replayed) == (operation != "insert")
             replayed[id] = n
             if operation == "delete":

@@ -83,9 +83,8 @@ class _Call:
         self._state = self._starting_state(table)
         self._captured_at = table.write_time()
         self._rows = 0
-        self._items = calling.call(
-            settings, root, self._state, show_values=context.session.declaration.samples, outcome=self._outcome
-        )
+        show_values = context.session.declaration.samples and not table.protection.declared
+        self._items = calling.call(settings, root, self._state, show_values=show_values, outcome=self._outcome)
 
     def close(self) -> None:
         """End the function, if it is waiting at a `yield`."""
