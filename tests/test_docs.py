@@ -32,7 +32,7 @@ def completed(part):
     if "files" in part:
         part = {"bronze": {"orders": part}}
     if part.keys() & Pipeline.model_fields.keys():
-        return {"bronze": {"orders": {"files": {"path": "landing"}}}} | part
+        return part if "replicate" in part else {"bronze": {"orders": {"files": {"path": "landing"}}}} | part
     return None
 
 

@@ -29,7 +29,7 @@ def by_name(columns: Iterable[str]) -> list[str]:
 
 def protect_line(files: Sequence[SampledFile]) -> dict[str, Line]:
     """Return a `protect` that is commented out, for what looks personal in some files by its name or its values."""
-    found = {}
+    found: dict[str, None] = {}  # a set that keeps its order
     for file in files[-_FILES:]:
         found |= dict.fromkeys(by_name(file.parsed.own_columns))
         for batch in file.first_batches(_ROWS):
