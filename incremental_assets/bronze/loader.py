@@ -88,6 +88,8 @@ class Loader:
             self._tables.pop(table.key, None)
         if not batch.last and not runs[0].options.dry_run:
             runs[0].db.drop_work()
+            for unwritten in self._tables.values():
+                unwritten.forget_work()
 
     def _nothing_new(self, key: TableKey) -> TableBatch:
         table = self.table(key)

@@ -180,6 +180,10 @@ class BronzeTable:
             self._retyped[str(new_types)] = retype(db, self.name, fields, new_types=new_types)
         return self._retyped[str(new_types)]
 
+    def forget_work(self) -> None:
+        """Take note that the work tables have been dropped, after a commit of other tables."""
+        self._retyped.clear()
+
     def upload(self, schema: Schema, batches: Iterable[pa.RecordBatch]) -> Table:
         """Put rows into a work table, for a source that must compare them with Bronze before it gives a batch.
 

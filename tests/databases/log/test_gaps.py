@@ -151,3 +151,13 @@ def test_a_pipeline_changes_to_the_log_and_back_and_keeps_its_history(shop, curs
         if shop.engine == "postgres":
             assert len(shop.source_rows(f"{SLOT} UNION ALL SELECT pubname FROM pg_publication")) == (2 if log else 0)
     assert shop.versions("t") == {1: list("abcdefgh")}
+
+
+@sources("postgres")
+def test_a_table_whose_column_was_retyped_is_compared_after_the_commits_of_others(shop):
+    shop.table("a", "id int PRIMARY KEY, v int", "1, 1")
+    shop.table("b", "id int, v int", "1, 1", key=[])
+    shop.run()
+    shop.change("UPDATE a SET v = 2", "ALTER TABLE b ALTER v TYPE text")
+    shop.run()
+    assert (shop.rows("v", table="silver/a"), shop.rows("v", table="silver/b")) == ([(2,)], [("1",)])

@@ -226,6 +226,7 @@ def test_the_tables_equal_their_source_and_no_reader_sees_part_of_a_transaction(
                     restart.join()
                     statements = project.run()
                     next(mishaps)()
+                print(f"{kills} kills so far")
             project.run()
         project.check_tables()
         versions = project.check_history()
