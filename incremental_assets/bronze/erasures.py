@@ -7,15 +7,15 @@ erased. Only the merge can read a row that way, and the loader is given its `Ide
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
 from incremental_assets.core import arrays, names
+from incremental_assets.core.digests import digest
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.hashing import HashKey
 from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, Schema
@@ -47,6 +47,11 @@ class Criterion(BaseModel):
     columns: tuple[str, ...]
     unless: tuple[str, ...] = ()  # a row with a value in each of these, its key, is known by that alone
     types: tuple[str, ...]  # of the `columns`, and then of the others
+    hashed: tuple[str, ...] = ()  # those of the `columns` that had hashes
+
+
+class Unrecognisable(Exception):
+    """Rows can no longer be read as they were when some were erased. The message says what has changed."""
 
 
 # Given a work table of rows for a run's Bronze, a SELECT of each one's ROW_NUMBER and its texts of a criterion
@@ -57,6 +62,7 @@ class ErasureDetails(Details):
     """Whether rows have been erased from a Bronze table."""
 
     has_erasures: bool | None = None  # None until `erasures` has been asked
+    given_up: list[str] = []  # a digest of each criterion that is unrecognisable, as the user has confirmed
 
 
 class Admitted(NamedTuple):
@@ -79,6 +85,7 @@ class Erasures:
         self._run = run
         self._identify = identify
         self._table = run.store.erasures
+        self._given_up = list(run.state.load(ErasureDetails).given_up)
 
     @cached_property
     def _digests(self) -> dict[_Kind, set[str]]:
@@ -88,8 +95,7 @@ class Erasures:
             return {}
         rows = []
         if run.db.find(self._table):
-            wanted = dict.fromkeys(["criterion", "key_check", "digest"], TEXT)
-            rows = run.store.read(self._table, wanted, run.store.rows_of(run.table))
+            rows = self._read()
         elif has_erasures:
             run.stop(
                 "erasures are gone",
@@ -102,6 +108,19 @@ class Erasures:
             by_text[row["criterion"], row["key_check"]].add(row["digest"])
         return {_Kind(Criterion.model_validate_json(text), check): found for (text, check), found in by_text.items()}
 
+    def _read(self) -> list[dict[str, Any]]:
+        """Return the rows of `erasures` for the table, and for its Silvers, which may have had another Bronze."""
+        run = self._run
+        dialect = run.db.dialect
+        _, *silvers = run.session.declaration.with_readers(run.key.name)
+        identities = [dialect.literal(dialect.identity(run.session.table(key))) for key in silvers]
+        conditions = [
+            run.store.rows_of(run.table),
+            *(f"{dialect.quote('silver_name')} = {each}" for each in identities),
+        ]
+        wanted = dict.fromkeys(["criterion", "key_check", "digest"], TEXT)
+        return run.store.read(self._table, wanted, " OR ".join(conditions))
+
     @property
     def any(self) -> bool:
         """Whether there are any."""
@@ -110,7 +129,7 @@ class Erasures:
     @property
     def details(self) -> ErasureDetails | None:
         """What to remember, if it has been looked up."""
-        return ErasureDetails(has_erasures=self.any) if "_digests" in vars(self) else None
+        return ErasureDetails(has_erasures=self.any, given_up=self._given_up) if "_digests" in vars(self) else None
 
     def admitted(self, select: str, *, bronze: Schema) -> Admitted:
         """Return the rows of a SELECT that have not been erased. The table has the columns `bronze` so far."""
@@ -141,12 +160,31 @@ class Erasures:
         key = self._key_for(kind)
         schema = {names.ROW_NUMBER: BIGINT} | dict.fromkeys(kind.criterion.columns, TEXT)
         digests = self._digests[kind]
+        try:
+            select = self._identify(self._run, kind.criterion, rows)
+        except Unrecognisable as change:
+            self._give_up(kind.criterion, change)
+            return []
         erased = []
-        for batch in self._run.db.stream(self._identify(self._run, kind.criterion, rows), schema):
+        for batch in self._run.db.stream(select, schema):
             numbers, *texts = (column.to_pylist() for column in batch.columns)
             hashes = _hashes(key, zip(*texts, strict=True))
             erased += [number for number, found in zip(numbers, hashes, strict=True) if found in digests]
         return erased
+
+    def _give_up(self, criterion: Criterion, change: Unrecognisable) -> None:
+        name = digest(criterion.model_dump_json())
+        if name in self._given_up:
+            return
+        rows = "Those of their rows that have no key" if criterion.unless else "Their rows"
+        self._run.stop(
+            f"erasures by {name}",
+            f"People were erased from {self._run.table.label} by {', '.join(criterion.columns)} of "
+            f"silver/{criterion.silver}, but {change}. {rows} could come back. Nothing was loaded. Undo that edit. Or "
+            "run with `confirm: true`, and erase those people again.",
+            may_preview=False,
+        )
+        self._given_up.append(name)
 
     def _key_for(self, kind: _Kind) -> HashKey:
         for key in (self._run.session.declaration.read_hash_key(), _NO_KEY):
@@ -157,7 +195,7 @@ class Erasures:
             "they would be loaded again. Nothing was loaded. Give the `hash_key` that it had."
         )
 
-    def adding(self, people: dict[Criterion, Sequence[Person]], *, now: datetime) -> list[str]:
+    def adding(self, people: Mapping[Criterion, Sequence[Person]], *, silver: Table) -> list[str]:
         """Return the statements that remember some more people. Unless the run is dry, this makes the table."""
         run = self._run
         db = run.db
@@ -167,15 +205,15 @@ class Erasures:
         rows = []
         for criterion, each in people.items():
             new = set(_hashes(key, each)) - self._digests.get(_Kind(criterion, key.check), set())
-            shared = (db.dialect.identity(run.table), run.batch_id, now, criterion.model_dump_json(), key.check)
+            tables = map(db.dialect.identity, (run.table, silver))
+            shared = (*tables, run.batch_id, run.now(), criterion.model_dump_json(), key.check)
             rows += [(*shared, found) for found in sorted(new)]
         if not rows or run.options.dry_run:
             return []
         if not db.find(self._table):
             db.ensure(db.dialect.create_table(self._table, ERASURES))
-        return [
-            db.dialect.insert(self._table, ERASURES, f"SELECT * FROM {db.stage_rows('erasures', ERASURES, rows)} e")
-        ]
+        staged = db.stage_rows("erasures", ERASURES, rows)
+        return [db.dialect.insert(self._table, ERASURES, f"SELECT * FROM {staged} e")]
 
 
 def _hashes(key: HashKey, people: Iterable[Person]) -> list[str]:

@@ -1,13 +1,13 @@
 """Replacing protected values in Arrow arrays, by their hashes or by nothing.
 
-Empty text and Debezium's placeholder say that there is no value, so they stay as they are, like NULL.
+Empty text, Debezium's placeholder and the declared `null_values` say that there is no value, so they stay as they are.
 """
 
 from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -34,13 +34,14 @@ def contents_of(values: pa.Array, *, is_text: bool) -> list[bytes | None]:
     return [None if value is None else text_of(value).encode() for value in values.to_pylist()]
 
 
-def hashed(contents: Sequence[bytes | None], key: HashKey) -> pa.Array:
+def hashed(contents: Sequence[bytes | None], key: HashKey, *, null_values: Collection[str]) -> pa.Array:
     """Return the hashes of some contents, at least one."""
-    hashes = key.hash_each([content for content in contents if content and content not in _NO_VALUES])
+    kept = _NO_VALUES | {text.encode(): text for text in null_values}
+    hashes = key.hash_each([content for content in contents if content and content not in kept])
     if len(hashes) == len(contents):
         return arrays.text_array(hashes)
     remaining = iter(hashes)
-    return arrays.text_array([_NO_VALUES[each] if each in _NO_VALUES else next(remaining) for each in contents])
+    return arrays.text_array([kept[each] if each in kept else next(remaining) for each in contents])
 
 
 class FieldMask:

@@ -16,8 +16,9 @@ from incremental_assets.core import arrays, names
 from incremental_assets.core.digests import digest
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import TEXT, Schema
+from incremental_assets.declaration import Declaration
 from incremental_assets.declaration.protection import Action, Place, places, spelling
-from incremental_assets.state.model import Details
+from incremental_assets.state.model import Details, State
 from incremental_assets.state.run import Run
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ class Protection:
         self._known = known
         self.declared = declaration.bronze[run.key.name].protect
         self._key = declaration.hash_key_for(run.key.name)
+        self._null_values = declaration.null_values_of(run.key.name) if self.declared else set()
         self._before = run.state.load(ProtectionDetails)
         self._found = {entry: set(beside) for entry, beside in self._before.found_entries.items()}
 
@@ -72,19 +74,24 @@ class Protection:
         """
         distinct = [columns for columns in dict.fromkeys(map(tuple, deliveries)) if columns]
         for entry, action in self.declared.items():
-            having = [columns for columns in distinct if places({entry: action}, [*columns, *unread])]
-            innocent = set(self._known).union(*having)
+            found = {columns: places({entry: action}, [*columns, *unread]) for columns in distinct}
+            having = [columns for columns in distinct if found[columns]]
+            if any(not place.path for columns in having for place in found[columns]):
+                self._found.setdefault(entry, set())  # a field is found only once the JSON is read
+            # A column that has come together with the protected one is not that one renamed.
+            others = set(self._known).union(*having)
             for columns in distinct:
-                if columns not in having:
-                    self._check_lacking(entry, columns, innocent=innocent, is_proven=bool(having))
-            if any(not place.path for columns in having for place in places({entry: action}, [*columns, *unread])):
-                self._found.setdefault(entry, set())
+                if not found[columns]:
+                    self._check_lacking(entry, columns, others=others, is_spelled_right=bool(having))
 
-    def _check_lacking(self, entry: str, columns: Sequence[str], *, innocent: Collection[str], is_proven: bool) -> None:
+    def _check_lacking(
+        self, entry: str, columns: Sequence[str], *, others: Collection[str], is_spelled_right: bool
+    ) -> None:
+        """Stop at a delivery that lacks an entry, unless that was found before and all its columns are `others`."""
         covered = {place.column for place in places(self.declared, columns) if not place.path}
         clear = [name for name in columns if name not in covered and not name.startswith(names.AUDIT)]
-        new = [name for name in clear if name not in innocent]
-        if not is_proven and entry not in self._found:
+        new = [name for name in clear if name not in others]
+        if not (is_spelled_right or entry in self._found):
             near = difflib.get_close_matches(names.snake(entry), clear, n=1)
             hint = f" Did you mean {near[0]}?" if near else ""
             self._hold(entry, f"no delivery has had it.{hint}", new=new)
@@ -94,6 +101,7 @@ class Protection:
             self._hold(entry, f"a delivery lacks it, and brings {shown}, which may be its new name.", new=new)
 
     def _hold(self, entry: str, cause: str, *, new: Collection[str]) -> None:
+        """Stop for an entry. Once that is confirmed, the entry counts as found."""
         self._run.stop(
             f"unprotected: {entry} {digest(str(sorted(new)))}",
             f"`protect` names {entry}, but {cause} Nothing was loaded. Give the right name in `protect`. Only if these "
@@ -156,7 +164,7 @@ class Protection:
                         contents = [text or content for text, content in zip(texts, contents, strict=True)]
                         columns[spilled[column]] = arrays.repeated_text(None, len(batch))
                     assert self._key
-                    columns[column] = masking.hashed(contents, self._key)
+                    columns[column] = masking.hashed(contents, self._key, null_values=self._null_values)
             yield arrays.record_batch(columns)
 
     def _with_fields_masked(self, texts: pa.Array, nested: Sequence[Place], schema: Schema) -> pa.Array:
@@ -184,6 +192,16 @@ class Protection:
             if place in mask.found or beside:
                 self._found.setdefault(place.entry, set()).update(beside)
         return pa.array(contents, pa.binary()).cast(texts.type)
+
+
+def check_hash_key(declaration: Declaration, bronze: str, state: State) -> None:
+    """Raise if a Bronze table, which has some state, was hashed with another key."""
+    key = declaration.hash_key_for(bronze)
+    if key and state.load(ProtectionDetails).key_check not in (None, key.check):
+        raise DeclarationError(
+            f"bronze/{bronze} was hashed with another `hash_key`, so equal values would no longer match. Nothing was "
+            "written. Give the key that it had."
+        )
 
 
 def protected_schema(protect: Mapping[str, Action], delivered: Schema) -> Schema:

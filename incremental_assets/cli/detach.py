@@ -19,5 +19,5 @@ def detach(*, connection: str, path: Path | None, environment: str | None) -> st
     if not sentences:
         return f"{connection} holds no slot and no publication of this warehouse."
     if pipeline.following(connection):
-        sentences.append("Remove `log` too, or the next run attaches again and compares the tables.")
+        sentences.append("Remove `log` too, and stop any sensor or `run --follow`, or the next run attaches again.")
     return "\n".join(sentences)

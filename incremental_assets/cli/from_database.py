@@ -151,7 +151,7 @@ def replicate_block(
         block["prefix"] = Line(prefix, "starts these tables' names; with another, they are copied afresh")
     if shared.log:
         block["log"] = Line(
-            shared.log.choose_publication(), "`incremental-assets detach` removes what this makes there"
+            shared.log.choose_publication(), "`incremental-assets detach CONNECTION` removes what this makes there"
         )
         block["history"] = Line(True, "each Silver keeps every version in <table>__history")
         proposal.notes += shared.log.notes()

@@ -121,7 +121,7 @@ def describe_line(name: str, line: Line) -> str:
         return f"{name}: left out: {printable(line.comment)}"
     settings = ", ".join(f"{role} {value_text(line.value[role])}" for role in ("key", "cursor") if line.value.get(role))
     if line.comment:
-        return f"{name}: {settings} ({line.comment})"
+        return f"{name}: {settings} ({line.comment})" if settings else f"{name}: {line.comment}"
     return f"{name}: {settings}"
 
 

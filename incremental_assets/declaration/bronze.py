@@ -4,12 +4,12 @@ from datetime import datetime, timedelta
 from typing import Annotated, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from incremental_assets.core.names import INGESTED, RECORD_NUMBER, RECORD_ORIGIN, UPDATED
 from incremental_assets.declaration.base import Cron, Duration, Model, Select, Strings, TableName
 from incremental_assets.declaration.files import Files
-from incremental_assets.declaration.protection import Protect, places
+from incremental_assets.declaration.protection import Protect, places, with_both_images
 from incremental_assets.declaration.python import Python
 from incremental_assets.declaration.source import SourceSettings
 from incremental_assets.declaration.table import ColumnNames, DeclaredType, TableOptions
@@ -169,6 +169,12 @@ class Bronze(TableOptions):
     protect: Protect = {}
     """The values that never reach the warehouse as they are: `hash` or `drop`, under the name of a column, or a path
     into its JSON such as `contact.email`."""
+
+    @field_validator("protect")
+    @classmethod
+    def _covers_whole_events(cls, protect: Protect, info: ValidationInfo) -> Protect:
+        files = info.data.get("files")
+        return with_both_images(protect) if files and files.debezium else protect
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -108,6 +108,13 @@ class Declaration(Model):
         """Return the `hash_key` if a Bronze table's `protect` needs it."""
         return self.read_hash_key() if self.bronze[bronze].needs_hash_key else None
 
+    def null_values_of(self, bronze: str) -> set[str]:
+        """Return the spellings of NULL that any Silver of a Bronze table declares."""
+        spellings: set[str] = set()
+        for silver in self.readers(bronze).values():
+            spellings.update(silver.null_values, *(column.null_values or () for column in silver.columns.values()))
+        return spellings
+
     @property
     def tables(self) -> dict[TableKey, Bronze | Silver]:
         """The declaration of every table, each after the ones that it reads."""

@@ -1,5 +1,6 @@
 """`protect`: which values are hashed or dropped, and where among some columns they are."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Literal, NamedTuple
 
@@ -18,6 +19,16 @@ def _paths(protect: dict[str, Action]) -> dict[str, Action]:
 
 
 Protect = Annotated[dict[str, Action], AfterValidator(_paths)]
+
+
+def with_both_images(protect: Mapping[str, Action]) -> dict[str, Action]:
+    """Return `protect` for Debezium's events, where what is in `after` comes again in the next one's `before`."""
+    entries = {}
+    for entry, action in protect.items():
+        in_image = re.fullmatch(r"(?:before|after)[._](.+)", entry, re.IGNORECASE)
+        for name in (f"after.{in_image[1]}", f"before.{in_image[1]}") if in_image else (entry,):
+            entries[name] = action
+    return entries
 
 
 def spelling(name: str) -> str:

@@ -7,14 +7,16 @@ finds its rows this way, and a load those that it must leave out.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 
-from incremental_assets.bronze.erasures import Criterion
+from incremental_assets.bronze.erasures import Criterion, Unrecognisable
 from incremental_assets.bronze.table import Preview
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.keys import TableKey
-from incremental_assets.core.types import TEXT, Type
-from incremental_assets.declaration import Column, Silver
+from incremental_assets.core.types import NUMBER, TEXT, Type
+from incremental_assets.declaration import Column, Declaration, Silver
+from incremental_assets.declaration.protection import places
 from incremental_assets.pipeline import inputs
 from incremental_assets.silver.inputs import Upstream, find_inputs
 from incremental_assets.silver.plan import Plan
@@ -86,45 +88,72 @@ def texts(plan: Plan, rows: str, *, columns: Iterable[str], more: Mapping[str, s
     return f"SELECT {select_list(dialect, values)} FROM {typed} c"
 
 
+def hashed_columns(declaration: Declaration, plan: Plan, bronze: str, *, columns: Iterable[str]) -> tuple[str, ...]:
+    """Return those of some of Silver's columns that are made of one of a Bronze table's hashed ones."""
+    lineage = plan.lineage_by_source().get(bronze, {})
+    protect = declaration.bronze[bronze].protect
+    return tuple(
+        name
+        for name in columns
+        if any(place.action == "hash" and not place.path for place in places(protect, lineage.get(name, ())))
+    )
+
+
 def identify(run: Run, criterion: Criterion, rows: Table) -> str:
     """Return a SELECT of the number and the texts of the rows for a run's Bronze that could meet a criterion."""
-    session = run.session
     dialect = run.db.dialect
-    columns = [*criterion.columns, *criterion.unless]
-    schema = {name: field.type for name, field in run.db.describe(rows).items()}
-    preview = Preview(rows, schema, delivered=schema, loads=(), replaces=True)
-    silver = session.declaration.readers(run.key.name).get(criterion.silver)
-    if silver and (not silver.columns or silver.columns.keys() >= set(columns)):
-        bronzes = inputs.of(session, TableKey("silver", criterion.silver), {run.key: preview})
-    else:
-        silver = _stand_in(run, criterion)
-        bronzes = [Upstream(source_of(session.declaration, run.key.name), run.table, preview=preview)]
-    keyed = silver.model_copy(update={"key": criterion.unless or criterion.columns, "replace_by": (), "unnest": None})
-    try:
-        plan = plan_for(session, run.table, keyed, columns=columns, bronzes=bronzes)
-        if not (plan and plan.schema.keys() >= set(columns) and names.ROW_NUMBER in plan.fields):
-            raise DeclarationError("They are not among these rows' columns.")
-    except DeclarationError as error:
-        raise DeclarationError(
-            f"Rows were erased from {run.table.label} by {', '.join(columns)} of silver/{criterion.silver}, which "
-            f"cannot be read, so they could come back. Nothing was loaded. Declare that table with them. {error}"
-        ) from None
+    plan = _plan_of(run, criterion, rows)
+    hashed = hashed_columns(run.session.declaration, plan, run.key.name, columns=criterion.columns)
+    for name, type_name in zip(criterion.columns, criterion.types, strict=False):
+        was = _declarable(type_name)
+        now = _declarable(str(plan.schema[name]))
+        if (name in hashed) != (name in criterion.hashed):
+            raise Unrecognisable(f"`protect` has changed for {name}")
+        if was.kind != now.kind and not (was.exact and now.exact):
+            raise Unrecognisable(f"{name} has changed from {was} to {now}")
 
     (arriving,) = [each for each in plan.inputs if each.name == run.key.name]
     more = {names.ROW_NUMBER: dialect.quote(names.ROW_NUMBER)}
-    found = texts(plan, plan.select_input(arriving, "", {}), columns=columns, more=more)
+    found = texts(plan, plan.select_input(arriving, "", {}), columns=[*criterion.columns, *criterion.unless], more=more)
     condition = f"NOT ({any_null(dialect, criterion.columns)})"
     if criterion.unless:
         condition += f" AND ({any_null(dialect, criterion.unless)})"
     return f"SELECT {dialect.listed([names.ROW_NUMBER, *criterion.columns])} FROM ({found}) t WHERE {condition}"
 
 
-def _stand_in(run: Run, criterion: Criterion) -> Silver:
-    """Return a Silver that takes a criterion's columns by their names, for one that is no longer declared."""
-    columns = {}
-    for name, type_name in zip([*criterion.columns, *criterion.unless], criterion.types, strict=True):
-        try:
-            columns[name] = Column.model_construct(type=Type.parse(type_name))
-        except ValueError:  # one of a database's own
-            columns[name] = Column.model_construct(type=TEXT)
-    return Silver.model_construct(source=run.key.name, key=criterion.columns, columns=columns)
+def _plan_of(run: Run, criterion: Criterion, rows: Table) -> Plan:
+    """Return a plan that reads a criterion's columns from some rows.
+
+    If its Silver no longer has them, another that declares them serves, and else Bronze's columns of those names.
+    """
+    session = run.session
+    columns = [*criterion.columns, *criterion.unless]
+    schema = {name: field.type for name, field in run.db.describe(rows).items()}
+    preview = Preview(rows, schema, delivered=schema, loads=(), replaces=True)
+    readers = session.declaration.readers(run.key.name)
+    able = [name for name, silver in readers.items() if silver.columns.keys() >= set(columns)]
+    if criterion.silver in able or (criterion.silver in readers and not readers[criterion.silver].columns):
+        able = [criterion.silver]
+    if able:
+        silver = readers[able[0]]
+        bronzes = inputs.of(session, TableKey("silver", able[0]), {run.key: preview})
+    else:
+        types = dict(zip(columns, map(_declarable, criterion.types), strict=True))
+        declared = {name: Column.model_construct(type=column_type) for name, column_type in types.items()}
+        silver = Silver.model_construct(source=run.key.name, key=(), columns=declared)
+        bronzes = [Upstream(source_of(session.declaration, run.key.name), run.table, preview=preview)]
+    keyed = silver.model_copy(update={"key": criterion.unless or criterion.columns, "replace_by": (), "unnest": None})
+    plan = None
+    with suppress(DeclarationError):
+        plan = plan_for(session, run.table, keyed, columns=columns, bronzes=bronzes)
+    if not (plan and plan.schema.keys() >= set(columns) and names.ROW_NUMBER in plan.fields):
+        raise Unrecognisable(f"no Silver can read {' and '.join(columns)} from these rows any more")
+    return plan
+
+
+def _declarable(type_name: str) -> Type:
+    """Return the type of a name, or for a database's own type one whose values have the same texts."""
+    try:
+        return Type.parse(type_name)
+    except ValueError:
+        return NUMBER if type_name == str(NUMBER) else TEXT

@@ -12,16 +12,15 @@ from contextlib import ExitStack
 from dataclasses import astuple
 
 from incremental_assets.bronze import rejects
-from incremental_assets.bronze.protection import ProtectionDetails
+from incremental_assets.bronze.protection import ProtectionDetails, check_hash_key
 from incremental_assets.core import arrays, names
-from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import BronzeResult
 from incremental_assets.core.temporary import temporary_folder
 from incremental_assets.core.types import TEXT
 from incremental_assets.declaration.protection import Place, places
 from incremental_assets.silver.outputs import OUTPUTS
-from incremental_assets.silver.outputs.changes import ChangesOutput
+from incremental_assets.silver.outputs.changes import ChangesOutput, former_columns
 from incremental_assets.silver.rejects.stored import REJECTS
 from incremental_assets.silver.state import SilverDetails
 from incremental_assets.sources import source_of
@@ -50,12 +49,7 @@ def bring_in_line(run: Run) -> None:
     fields = run.db.find(run.table) if declared or before.protected else None
     if not fields:
         return
-    key = declaration.hash_key_for(run.key.name)
-    if key and before.key_check not in (None, key.check):
-        raise DeclarationError(
-            f"{run.table.label} was hashed with another `hash_key`, so equal values would no longer match. Nothing was "
-            "loaded. Give the key that it had, or declare the table under another name, which loads it afresh."
-        )
+    check_hash_key(declaration, run.key.name, run.state)
 
     wanted = places(declared, fields)
     _check_none_given_up(run, before, wanted)
@@ -112,7 +106,7 @@ def _rewrite(run: Run, stored: Sequence[Place]) -> None:
             claim = Claim(session, table, owner=f"{session.owner} protect {run.batch_id}", title=str(key))
             _, state = stack.enter_context(claim.in_passing())
             of_silver = _places_in_silver(state, stored)
-            statements += _rewriting_silver(run, table, of_silver | by_column)
+            statements += _rewriting_silver(run, table, state, by_column=of_silver | by_column)
             details[claim] = _marked_for_rebuild(state, of_silver, stored)
 
         before = run.state.load(ProtectionDetails)
@@ -167,15 +161,21 @@ def _places_in_silver(state: State, stored: Sequence[Place]) -> dict[str, Sequen
     return {column: of_column for column, of_column in found.items() if of_column}
 
 
-def _rewriting_silver(run: Run, silver: Table, by_column: PlacesByColumn) -> list[str]:
+def _rewriting_silver(run: Run, silver: Table, state: State, *, by_column: PlacesByColumn) -> list[str]:
+    signature = state.load(SilverDetails).signature
     statements = []
     for output in OUTPUTS:
         table = run.db.dialect.companion(silver, output.suffix) if output.suffix else silver
-        if output.suffix != REJECTS:
-            cleared = [names.ROW_HASH] if output.suffix == ChangesOutput.suffix else []
-            statements += _rewriting(run, table, by_column, cleared=cleared, may_have_hashes=True)
-        elif run.db.find(table):
+        fields = run.db.find(table)
+        if not fields:
+            continue
+        if output.suffix == REJECTS:
             statements.append(f"DELETE FROM {table}")
+            continue
+        cleared = []
+        if output.suffix == ChangesOutput.suffix:  # nothing says any more what its former columns were made of
+            cleared = [names.ROW_HASH, *former_columns(fields, present=signature.casts if signature else fields)]
+        statements += _rewriting(run, table, by_column, cleared=cleared, may_have_hashes=True)
     return statements
 
 
@@ -217,7 +217,7 @@ def _rewriting(
     dialect = db.dialect
     fields = db.find(table) or {}
     affected = {name: found for column, found in by_column.items() for name in _with_former(column, fields)}
-    if not affected:
+    if not (affected or set(cleared) & fields.keys()):
         return []
     typed = [name for name, found in affected.items() if _is_hashed_whole(found) and fields[name].type.kind != "text"]
     if typed:
@@ -269,6 +269,6 @@ def _replacements(run: Run, rows: str, text: str, found: Sequence[Place], *, lik
                 new = pa.array(masking.FieldMask(found, key).applied(contents), pa.binary()).cast(pa.string())
             else:
                 assert key
-                new = masking.hashed(contents, key)
+                new = masking.hashed(contents, key, null_values=run.session.declaration.null_values_of(run.key.name))
             kept.append(store.put(arrays.record_batch({_OLD: batch.column(0), _NEW: new})))
         return db.stage("replacements", schema, map(store.get, kept))

@@ -54,7 +54,9 @@ def headline(key: TableKey | str, result: Result, width: int = 0) -> str:
 
 def of_erasure(result: ErasureResult) -> str:
     """Return what an erasure has removed from each table, and where the same data may still be."""
-    verb = "would be" if result.dry_run else "was" if result.erased_keys == 1 else "were"
+    verb = "was" if result.erased_keys == 1 else "were"
+    if result.dry_run:
+        verb = "would be"
     lines = [f"{_count(result.erased_keys, 'key')} {verb} erased."]
     width = max(map(len, result.removed_rows), default=0)
     lines += [f"    {table:<{width}}  {_count(rows, 'row')}" for table, rows in result.removed_rows.items()]

@@ -134,7 +134,9 @@ class Run:
 
     def start_over(self) -> None:
         """Prepare to create the table: forget all progress, which is that of a table that someone dropped."""
-        blank: dict[str, Any] = {"watermark": None, "row_count": 0, "details": None}
+        reported = self.state.load(ReportedStops)  # which this run may yet be asked to confirm
+        details = reported.over(None) if reported.stops else None
+        blank: dict[str, Any] = {"watermark": None, "row_count": 0, "details": details}
         if not self.options.dry_run:
             if self.state.watermark:
                 self.log.warning("%s: %s is gone, so it is loaded from the start", self.key, self.table.label)

@@ -66,6 +66,7 @@ LOADED_FILES: Schema = {  # `bronze.manifest.Entry` says what these mean
 
 ERASURES: Schema = {  # made by the first erasure. `bronze.erasures` says what these mean.
     "table_name": TEXT,
+    "silver_name": TEXT,
     "batch_id": TEXT,
     "erased_at": TIMESTAMP,
     "criterion": TEXT,

@@ -1,12 +1,13 @@
 """`erase` on files and functions: the person is gone from every table and stays out, and nobody else notices."""
 
 import json
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 
 import pytest
 
-from incremental_assets import ConfirmationNeeded, DatabaseError, DeclarationError
+from incremental_assets import ConfirmationNeeded, DatabaseError, DeclarationError, RunFailed
 from incremental_assets.cli import main
 from incremental_assets.core.errors import TransientError
 from incremental_assets.state import protocol
@@ -111,8 +112,10 @@ def test_a_load_that_cannot_tell_the_erased_rows_loads_nothing(site):
     site.fails(DeclarationError, "hashes of another `hash_key`")
     site.config["hash_key"] = HASH_KEY
     silvers = site.config.pop("silver")
-    site.fails(DeclarationError, "by who of silver/t, which cannot be read")
-    site.config["silver"] = silvers
+    site.fails(ConfirmationNeeded, "by who of silver/t, but no Silver can read who")
+    site.config["silver"] = {"renamed": silvers["t"]}
+    site.run()
+    site.deliver("id", "PLANT")
     with site.session() as session:
         session.db.execute(f"DROP TABLE {session.store.erasures}")
     site.fails(ConfirmationNeeded, "is gone, so they could be loaded again")
@@ -307,3 +310,62 @@ def test_a_lost_answer_to_the_commit_erases_once_and_an_error_erases_nothing(sit
         assert site.pipeline.erase("silver/t", email="PLANT@new").removed_rows["bronze/t"] == 5
     assert tables_with(site, "PLANT") == []
     check_quiet(site)
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda site: site.config["bronze"]["t"].update(protect={"id": "hash"}), "`protect` has changed for id"),
+        (lambda site: site.silver["columns"].update(id="bigint"), "id has changed from text to bigint"),
+    ],
+)
+def test_an_edit_after_which_erased_people_would_not_be_recognised_stops_once(site, edit, cause):
+    site.declare({"id": "text", "v": "text"})
+    site.config["hash_key"] = HASH_KEY
+    site.load("id,v", "1,a", "002,PLANT")
+    site.pipeline.erase("silver/t", id="002")
+    edit(site)
+    with suppress(RunFailed):
+        site.run()
+    site.run(confirm=True)
+    site.deliver("id,v", "002,PLANT")
+    site.fails(ConfirmationNeeded, cause)
+    site.pipeline.erase("silver/t", id="002")
+    site.run(confirm=True)
+    assert site.load("id,v", "002,PLANT", "3,c") == {"inserted": 1}
+    assert tables_with(site, "PLANT") == []
+
+
+def test_keys_stay_out_of_a_renamed_bronze_and_after_the_column_that_named_them_is_dropped(site):
+    site.declare({})
+    site.load("id,email", "1,a", "2,PLANT")
+    site.pipeline.erase("silver/t", email="PLANT")
+    site.config["bronze"]["t"] |= {"target_table": "bronze.other", "protect": {"email": "drop"}}
+    site.confirmed("Those of their rows that have no key could come back")
+    assert (site.loaded.erased_rows, site.rows()) == (1, [("1",)])
+
+
+def test_a_hashed_column_is_found_through_sql_and_only_with_the_right_key(site):
+    with site.session() as session:
+        bronze = session.db.dialect.table("bronze", "t")
+    site.declare({"id": "bigint", "mail": "text"}, sql=f"SELECT b.*, LOWER(email) AS mail FROM {bronze} b")
+    site.config["hash_key"] = HASH_KEY
+    site.config["bronze"]["t"]["protect"] = {"email": "hash"}
+    site.load("id,email", "1,a@x", "2,b@x")
+    site.config["hash_key"] = "another"
+    with pytest.raises(DeclarationError, match="hashed with another `hash_key`"):
+        site.pipeline.erase("silver/t", mail="b@x")
+    site.config["hash_key"] = HASH_KEY
+    result = site.pipeline.erase("silver/t", mail=["b@x", "A@x"])
+    assert (result.erased_keys, site.rows("id")) == (1, [(1,)])
+    assert result.warnings[0].startswith("No row of Bronze had the values of 1 of the 2")
+
+
+def test_the_feed_loses_the_rows_from_before_its_key_was_renamed(site):
+    site.declare({"cid": {"type": "bigint", "source_column": "id"}, "v": "text"}, key="cid", changes=True)
+    site.load("id,v", "1,a", "2,PLANT")
+    site.declare(changes=True)
+    site.run()
+    site.pipeline.erase("silver/t", id=2)
+    assert tables_with(site, "PLANT") == []
+    assert site.rows("v", table="silver/t__changes") == [(None,), ("a",), ("a",), ("a",)]

@@ -294,3 +294,36 @@ def test_a_declaration_that_cannot_work_is_refused(site, edit, message):
     edit(site)
     with pytest.raises(DeclarationError, match=message):
         site.run()
+
+
+def test_a_rare_field_can_be_confirmed_on_the_first_load(site):
+    protect(site, {"ssn": "drop"})
+    deliver_json(site, {"id": 1})
+    assert counts(site.confirmed("no delivery has had it")) == {"inserted": 1}
+
+
+def test_a_declared_spelling_of_null_is_no_key_once_it_is_hashed(site):
+    protect(site, {"id": "hash"}, {"id": "text"}, null_values="NULL", max_reject_ratio=1)
+    assert site.load("id", "NULL", "NULL", "1") == {"inserted": 1, "rejected": 2}
+
+
+def test_debeziums_before_is_protected_with_its_after(site, caplog):
+    columns = {"id": {"type": "bigint", "source_column": ["after_id", "before_id"]}}
+    protect(site, {"after_email": "hash"}, columns, files={"debezium": True, "flatten": True})
+    site.silver["deleted_when"] = {"column": "op", "values": "d"}
+    row = {"id": 1, "email": "PLANT"}
+    with never_sent(caplog, "PLANT"):
+        for op, before, after in [("c", None, row), ("u", row, row), ("d", row, None)]:
+            deliver_json(site, {"op": op, "before": before, "after": after, "source": {"db": "d", "table": "t"}})
+            site.run()
+    assert site.rows("before_email", table="bronze/t") == [(None,), (hashed("PLANT"),), (hashed("PLANT"),)]
+
+
+def test_a_rewrite_empties_the_columns_that_only_the_feed_still_has(site):
+    site.declare({"id": "bigint", "mail": {"type": "text", "source_column": "email"}}, changes=True)
+    site.load("id,email", "1,PLANT")
+    site.declare({"id": "bigint"}, changes=True)
+    site.run()
+    protect(site, {"email": "drop"}, {"id": "bigint"}, changes=True)
+    site.confirmed("stored already")
+    assert tables_with(site, "PLANT") == []

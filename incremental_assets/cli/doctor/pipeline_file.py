@@ -41,6 +41,7 @@ def declaration(file: PipelineFile) -> Finding:
         content, file.path.absolute().parent, origin=str(file.path), environment=file.environment
     )
     file.pipeline = pipeline
+    pipeline.read_hash_key()
     return passed(
         f"{file.path}: {len(pipeline.bronze)} Bronze and {len(pipeline.silver)} Silver, on {pipeline.warehouse.type}."
     )

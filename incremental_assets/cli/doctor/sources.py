@@ -119,7 +119,7 @@ def columns(session: Session, source: Source) -> Finding:
     extract = Extract(
         session.reader(source.settings.connection), session.db, source.settings, protect=source.bronze.protect
     )
-    return passed(f"Its key is there, and {counted(len(extract.schema), 'column')} can be carried to Bronze.")
+    return passed(f"Its key is there, and {counted(len(extract.columns), 'column')} can be carried to Bronze.")
 
 
 @check("Correct the `external` settings, or grant this user SELECT on the table.")

@@ -12,7 +12,7 @@ from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.hashing import text_of
 from incremental_assets.core.types import Type
 from incremental_assets.declaration import Declaration
-from incremental_assets.declaration.protection import places
+from incremental_assets.pipeline.matching import hashed_columns
 from incremental_assets.silver.plan import Plan
 
 
@@ -48,22 +48,17 @@ class People:
             found.append(column)
         return type(self)(tuple(found), self.values)
 
-    def as_stored(self, plan: Plan, declaration: Declaration) -> list[tuple[str, ...]]:
-        """Return the people as a Silver has them, in the texts of `matching`. A hashed column has their hashes."""
-        stored: list[tuple[str, ...]] = []
-        for bronze, lineage in plan.lineage_by_source().items():
-            hash_key = declaration.hash_key_for(bronze)
-            by_column = []
-            for name, texts in zip(self.columns, zip(*self.values, strict=True), strict=True):
-                protected = [
-                    place for place in places(declaration.bronze[bronze].protect, lineage[name]) if not place.path
-                ]
-                if hash_key and protected and plan.computed_fields.isdisjoint(plan.sources[name]):
-                    by_column.append([hash_key.hash(text) for text in texts])
-                else:
-                    by_column.append([_respelled(name, text, plan.schema[name]) for text in texts])
-            stored += zip(*by_column, strict=True)
-        return list(dict.fromkeys(stored))
+    def as_stored(self, plan: Plan, declaration: Declaration, bronze: str) -> list[tuple[str, ...]]:
+        """Return the people as a Silver has them from one Bronze, in the texts of `matching`."""
+        hash_key = declaration.hash_key_for(bronze)
+        hashed = hashed_columns(declaration, plan, bronze, columns=self.columns)
+        by_column = []
+        for name, texts in zip(self.columns, zip(*self.values, strict=True), strict=True):
+            if hash_key and name in hashed:
+                by_column.append([hash_key.hash(text) for text in texts])
+            else:
+                by_column.append([_respelled(name, text, plan.schema[name]) for text in texts])
+        return list(dict.fromkeys(zip(*by_column, strict=True)))
 
 
 def _each_of(record: Mapping[str, object]) -> list[Mapping[str, object]]:

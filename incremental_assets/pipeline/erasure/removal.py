@@ -18,10 +18,10 @@ from incremental_assets.core.results import ErasureResult, PurgeResult
 from incremental_assets.declaration import Declaration
 from incremental_assets.pipeline.erasure import malformed
 from incremental_assets.pipeline.erasure.people import People
-from incremental_assets.pipeline.erasure.search import InSilver, Search, among, row_of
+from incremental_assets.pipeline.erasure.search import InSilver, Request, Search, among, row_of, under_former_names
 from incremental_assets.pipeline.selection import run_tables
 from incremental_assets.pipeline.table import check_name
-from incremental_assets.silver.outputs.changes import ChangesOutput, erasing
+from incremental_assets.silver.outputs.changes import ChangesOutput, erasing, former_columns
 from incremental_assets.silver.rejects.new import REJECT_ID
 from incremental_assets.silver.rejects.stored import REJECTS, count_open
 from incremental_assets.silver.state import SilverDetails
@@ -57,36 +57,46 @@ def erase(session: Session, key: TableKey, people: People, *, dry_run: bool) -> 
     """Erase some people of a Silver from its Bronzes, from every Silver of those, and from the tables beside them."""
     declaration = session.declaration
     related = {each for bronze in declaration.upstream(key) for each in declaration.with_readers(bronze.name)}
-    keys = [each for each in declaration.tables if each in related and _is_ours(declaration, each)]
+    keys = [each for each in declaration.tables if each in related and _is_written(declaration, each)]
     for each in keys:
         check_name(session, each)
     # A mistake in the request shows before any table is claimed, and so leaves none FAILED.
-    retrying(session, [key])(Search, session, key, people)
+    retrying(session, [key])(Request, session, key, people)
 
     runs = [Run(session, each, Options("erase", dry_run=dry_run)) for each in keys]
     removals: list[_Removal] = []
     erased_keys = 0
+    not_found = 0
 
     def attempt() -> None:
-        nonlocal erased_keys
-        search = Search(session, key, people)
-        erased_keys = search.find_keys()
+        nonlocal erased_keys, not_found
+        search = Search(session, Request(session, key, people))
+        erased_keys = search.erased_keys
+        not_found = search.people_not_found()
         removals[:] = [(_of_bronze if run.key.layer == "bronze" else _of_silver)(run, search) for run in runs]
         if not dry_run:
             _commit(removals)
 
     perform(runs, attempt)
     removed = {f"{each.run.key}{suffix}": rows for each in removals for suffix, rows in each.rows.items() if rows}
+    warnings = []
+    if not_found:
+        warnings.append(
+            f"No row of Bronze had the values of {not_found} of the {len(people.values)} who were named. Unless they "
+            "are gone already, check their letter case, and for a hashed column any padding."
+        )
+    if not dry_run:
+        warnings += _merge_again(session, [each.run.key for each in removals if each.shares_keys])
     return ErasureResult(
         erased_keys=erased_keys,
         removed_rows=removed,
         beyond_reach=_beyond_reach(declaration, key, keys),
-        warnings=() if dry_run else _merge_again(session, [each.run.key for each in removals if each.shares_keys]),
+        warnings=tuple(warnings),
         dry_run=dry_run,
     )
 
 
-def _is_ours(declaration: Declaration, key: TableKey) -> bool:
+def _is_written(declaration: Declaration, key: TableKey) -> bool:
     return key.layer == "silver" or source_of(declaration, key.name).traits.materialized
 
 
@@ -94,8 +104,8 @@ def _of_bronze(run: Run, search: Search) -> _Removal:
     db = run.db
     dialect = db.dialect
     traits = source_of(run.session.declaration, run.key.name).traits
-    remembered = search.remembered()
-    removal = _Removal(run=run, statements=Erasures(run).adding(remembered, now=run.now()))
+    remembered = search.remembered(run.key.name)
+    removal = _Removal(run=run, statements=Erasures(run).adding(remembered, silver=search.plan.table))
     details: list[Details] = [ErasureDetails(has_erasures=True)]
     removal.details = lambda: details
 
@@ -133,7 +143,7 @@ def _of_silver(run: Run, search: Search) -> _Removal:
     removal = _Removal(run=run)
     found = search.in_silver(run.key.name)
     signature = run.state.load(SilverDetails).signature
-    if not (found and signature):  # a table that is yet to be adopted is not ours
+    if not (found and signature):  # it has merged nothing yet
         return removal
     dialect = run.db.dialect
     for suffix, (table, fields) in found.tables.items():
@@ -142,6 +152,8 @@ def _of_silver(run: Run, search: Search) -> _Removal:
             removal.delete(suffix, table, among([dialect.quote(REJECT_ID)], found.rejects))
         elif condition := found.keys.among_stored(dialect, fields):
             if suffix == ChangesOutput.suffix:
+                if former := former_columns(fields, present=signature.casts):
+                    condition += f" OR ({under_former_names(dialect, found.keys, fields, former=former)})"
                 removal.rows[suffix], statements = erasing(run, table, condition, key=signature.identity.key)
                 removal.statements += statements
             else:
@@ -197,7 +209,10 @@ def _merge_again(session: Session, keys: Sequence[TableKey]) -> tuple[str, ...]:
 
 def _beyond_reach(declaration: Declaration, named: TableKey, keys: Sequence[TableKey]) -> tuple[str, ...]:
     places = [source_of(declaration, key.name).origin() for key in declaration.upstream(named)]
+    if declaration.silver[named.name].sql:
+        places.append(f"the rows of Bronze that the `sql` of {named} leaves out")
     for key in keys:
+        places += [f"{other}, which {key} reads too" for other in declaration.upstream(key) if other not in keys]
         if key.layer == "silver" and declaration.silver[key.name].changes:
             places.append(f"the key of each delete in {key}__changes, and what its readers have stored")
     places.append("the warehouse's backups, its time travel, and its free space until that is used again")

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from incremental_assets.bronze.erasures import Criterion, Person
+from incremental_assets.bronze.protection import check_hash_key
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.keys import TableKey
@@ -18,7 +19,7 @@ from incremental_assets.core.types import TEXT
 from incremental_assets.engines.reader import record_batch
 from incremental_assets.pipeline import inputs
 from incremental_assets.pipeline.erasure.people import People
-from incremental_assets.pipeline.matching import as_text, plan_for, record_key, texts
+from incremental_assets.pipeline.matching import as_text, hashed_columns, plan_for, texts
 from incremental_assets.silver.columns import POSITION
 from incremental_assets.silver.inputs import Input
 from incremental_assets.silver.outputs import OUTPUTS
@@ -66,6 +67,16 @@ class Wanted(NamedTuple):
         return among(_stored_texts(dialect, fields, self.columns).values(), self.table)
 
 
+def under_former_names(dialect: Dialect, keys: Wanted, feed: Fields, *, former: Sequence[str]) -> str:
+    """Return the condition that a feed's row, from before its key was renamed, has a key in its `former` columns."""
+    conditions = [f"({any_null(dialect, keys.columns)})"]
+    for name in keys.columns:
+        candidates = _stored_texts(dialect, feed, [name, *former]).values()
+        anywhere = [f"{text} IN (SELECT {dialect.quote(name)} FROM {keys.table})" for text in candidates]
+        conditions.append(f"({' OR '.join(anywhere)})")
+    return " AND ".join(conditions)
+
+
 def _stored_texts(dialect: Dialect, fields: Fields, columns: Iterable[str]) -> dict[str, str]:
     return {name: as_text(dialect, dialect.value(fields[name]), fields[name].type) for name in columns}
 
@@ -80,90 +91,116 @@ class InSilver:
     shares_keys: bool  # some of the keys have rows in Bronze that stay
 
 
-class Search:
-    """One attempt at finding some people's rows. Making it only checks that they can be looked for."""
+def plan_of(session: Session, key: TableKey, *, columns: Iterable[str]) -> Plan | None:
+    """Return `plan_for` a Silver. Raises if its rows could not be traced to Bronze's."""
+    silver = session.declaration.silver[key.name]
+    table = session.table(key)
+    signature = session.store.state(table).load(SilverDetails).signature
+    is_edited = signature is not None and signature.declared != declaration_digest(silver)
+    if is_edited or (signature is None and silver.adopt and session.db.find(table)):
+        raise DeclarationError(f"{key} has not run as it is declared now. Nothing was erased. Run it first.")
+    plan = plan_for(session, table, silver, columns=columns, bronzes=inputs.of(session, key))
+    if plan and any(map(_is_materialized, plan.inputs)) and not set(POSITION) <= set(plan.position):
+        raise DeclarationError(
+            f"{key} does not know which rows of Bronze it reads. Nothing was erased. Select "
+            f"{' and '.join(POSITION)} in its `sql`."
+        )
+    return plan
+
+
+class Request:
+    """Some people of a Silver. Making it checks that they can be looked for, and writes nothing."""
 
     def __init__(self, session: Session, key: TableKey, people: People) -> None:
-        self._session = session
-        self._db = session.db
-        self._key = key
-        silver = session.declaration.silver[key.name]
+        declaration = session.declaration
+        silver = declaration.silver[key.name]
+        for bronze in declaration.upstream(key):
+            check_hash_key(declaration, bronze.name, session.store.state(session.table(bronze)))
         if silver.columns:
             people = people.in_table(str(key), silver.columns)
-        of_elements = [name for name in people.columns if silver.unnest and name not in record_key(silver)]
-        if silver.unnest and (of_elements or not silver.is_child):
+        if silver.unnest and not (silver.is_child and set(people.columns) <= set(silver.replace_by)):
             raise DeclarationError(
                 f"The rows of {key} are parts of records, and Bronze can only lose whole ones. Erase from the parent's "
                 "table, or from a child table by the columns of its `replace_by`."
             )
-        plan = self._plan(key.name, people.columns)
+        plan = plan_of(session, key, columns=people.columns)
         if plan is None:
             raise DeclarationError(f"Nothing has been loaded for {key}, so its columns are not known. Run it first.")
+        people = people.in_table(str(key), plan.schema)
+        self.key = key
         self.plan = plan
-        self.people = people.in_table(str(key), plan.schema)
-        self.values = self.people.as_stored(plan, session.declaration)
-        self._bronze_rows: dict[str, Table] = {}
-        self._wanted: list[Wanted] = []
-        self._rows: Table | None = None
+        self.columns = people.columns
+        self.values = {name: people.as_stored(plan, declaration, name) for name in silver.sources}  # by Bronze
 
-    def _plan(self, name: str, columns: Iterable[str]) -> Plan | None:
-        session = self._session
-        key = TableKey("silver", name)
-        silver = session.declaration.silver[name]
-        signature = session.store.state(session.table(key)).load(SilverDetails).signature
-        if signature and signature.declared != declaration_digest(silver):
-            raise DeclarationError(f"{key} was built from another declaration. Nothing was erased. Run it first.")
-        plan = plan_for(session, session.table(key), silver, columns=columns, bronzes=inputs.of(session, key))
-        if plan and any(map(_is_ours, plan.inputs)) and not set(POSITION) <= set(plan.position):
-            raise DeclarationError(
-                f"{key} does not know which rows of Bronze it reads. Nothing was erased. Select "
-                f"{' and '.join(POSITION)} in its `sql`."
-            )
-        return plan
 
-    # The table that is named
+class Search:
+    """One attempt at finding a request's rows. Making it finds their keys, and their rows in Bronze."""
 
-    def find_keys(self) -> int:
-        """Find the keys that have ever had the values, and their rows in Bronze. Return the number of keys."""
-        db = self._db
-        dialect = db.dialect
-        plan = self.plan
-        schema = dict.fromkeys(self.people.columns, TEXT)
-        values = Wanted(self.people.columns, db.stage("values", schema, [record_batch(schema, self.values)]))
-        self._rows = self._read_bronze(plan, values.columns)
-        keys = self._keys(plan, self._rows, values.among_texts(dialect), wanted=[values])
-        self._wanted = [keys, values]
-
-        is_erased = " OR ".join(wanted.among_texts(dialect) for wanted in self._wanted)
+    def __init__(self, session: Session, request: Request) -> None:
+        db = session.db
+        plan = request.plan
+        self._session = session
+        self._db = db
+        self._request = request
+        self.plan = plan
+        schema = dict.fromkeys(request.columns, TEXT)
+        given = sorted({person for each in request.values.values() for person in each})
+        self._values = Wanted(request.columns, db.stage("values", schema, [record_batch(schema, given)]))
+        self._rows = self._read_bronze(plan, request.columns)
+        self._keys = self._keys_of(plan, self._rows, self._values.among_texts(db.dialect), wanted=[self._values])
+        self._wanted = [self._keys, self._values]
+        self.erased_keys = db.count(self._keys.table)
+        self._bronze_rows = {each.name: self._find_rows(each) for each in plan.inputs if _is_materialized(each)}
         for each in plan.inputs:
-            of_input = f"{self._rows} r WHERE {dialect.quote(_BRONZE)} = {dialect.literal(each.name)} AND ({is_erased})"
-            if _is_ours(each):
-                self._bronze_rows[each.name] = db.work("rows", f"SELECT DISTINCT {dialect.listed(ROW)} FROM {of_input}")
-            elif rows := db.count(of_input):
+            if each.name not in self._bronze_rows and (rows := db.count(self._erased_of(each))):
                 raise DeclarationError(
                     f"{each.bronze.table.label} has {rows} rows of those keys, and is someone else's, so nothing is "
                     "deleted from it. Nothing was erased. Have them deleted there, and then erase again."
                 )
-        return db.count(keys.table)
+
+    # The table that is named
+
+    def _erased_of(self, source: Input) -> str:
+        """Return a FROM clause of the rows of one Bronze that have the keys or the values."""
+        dialect = self._db.dialect
+        is_wanted = " OR ".join(wanted.among_texts(dialect) for wanted in self._wanted)
+        return f"{self._rows} r WHERE {dialect.quote(_BRONZE)} = {dialect.literal(source.name)} AND ({is_wanted})"
+
+    def _find_rows(self, source: Input) -> Table:
+        return self._db.work("rows", f"SELECT DISTINCT {self._db.dialect.listed(ROW)} FROM {self._erased_of(source)}")
 
     def rows_in(self, bronze: str) -> Table | None:
         """Return a work table with the ROW of each row that a Bronze loses, if it has been loaded."""
         return self._bronze_rows.get(bronze)
 
-    def remembered(self) -> dict[Criterion, Sequence[Person]]:
-        """Return by what later loads know the people: by their keys, and a row that has none by the given values."""
-        key = self.plan.silver.key
-        columns = self.people.columns
-        if set(columns) == set(key):
-            return {self._criterion(key): [tuple(each[columns.index(name)] for name in key) for each in self.values]}
-        found: dict[Criterion, Sequence[Person]] = {self._criterion(columns, unless=key): self.values}
-        if key:
-            found[self._criterion(key)] = self._db.rows(f"SELECT * FROM {self._wanted[0].table}")
-        return found
+    def people_not_found(self) -> int:
+        """Return how many of the people have their values in no row of Bronze."""
+        dialect = self._db.dialect
+        columns = dialect.listed(self._request.columns)
+        found = f"(SELECT DISTINCT {columns} FROM {self._rows} r WHERE {self._values.among_texts(dialect)}) f"
+        return max(min(map(len, self._request.values.values())) - self._db.count(found), 0)
 
-    def _criterion(self, columns: Sequence[str], *, unless: Sequence[str] = ()) -> Criterion:
-        types = tuple(str(self.plan.schema[name]) for name in (*columns, *unless))
-        return Criterion(silver=self._key.name, columns=tuple(columns), unless=tuple(unless), types=types)
+    def remembered(self, bronze: str) -> dict[Criterion, Sequence[Person]]:
+        """Return how a Bronze's loads will know the people: by their keys, and a row that has none by their values."""
+        key = self.plan.silver.key
+        columns = self._request.columns
+        values = self._request.values[bronze]
+
+        def criterion(wanted: Sequence[str], *, unless: Sequence[str] = ()) -> Criterion:
+            return Criterion(
+                silver=self._request.key.name,
+                columns=tuple(wanted),
+                unless=tuple(unless),
+                types=tuple(str(self.plan.schema[name]) for name in (*wanted, *unless)),
+                hashed=hashed_columns(self._session.declaration, self.plan, bronze, columns=wanted),
+            )
+
+        if set(columns) == set(key):
+            return {criterion(key): [tuple(each[columns.index(name)] for name in key) for each in values]}
+        found: dict[Criterion, Sequence[Person]] = {criterion(columns, unless=key): values}
+        if key:
+            found[criterion(key)] = self._db.rows(f"SELECT * FROM {self._keys.table}")
+        return found
 
     # Each Silver
 
@@ -171,15 +208,18 @@ class Search:
         """Return what a Silver of those Bronzes loses, or None if it has no rows yet."""
         db = self._db
         dialect = db.dialect
-        is_named = name == self._key.name
-        plan = self.plan if is_named else self._plan(name, self._columns_alike(name))
+        is_named = name == self._request.key.name
+        plan = (
+            self.plan
+            if is_named
+            else plan_of(self._session, TableKey("silver", name), columns=self._columns_alike(name))
+        )
         if plan is None:
             return None
         wanted = self._wanted if is_named else self._wanted_in(plan)
         is_erased = self._is_erased(plan)
         rows = self._rows if is_named else self._read_bronze(plan, ())
-        assert rows
-        keys = self._wanted[0] if is_named else self._keys(plan, rows, is_erased, wanted=wanted)
+        keys = self._keys if is_named else self._keys_of(plan, rows, is_erased, wanted=wanted)
         staying = f"{rows} r WHERE {keys.among_texts(dialect)} AND {flag(is_erased)} = 0"
         tables = self._tables(plan)
         return InSilver(
@@ -235,7 +275,7 @@ class Search:
         found = {suffix: (table, self._db.find(table)) for suffix, table in {"": plan.table, **tables}.items()}
         return {suffix: (table, fields) for suffix, (table, fields) in found.items() if fields}
 
-    def _keys(self, plan: Plan, rows: Table, condition: str, *, wanted: Sequence[Wanted]) -> Wanted:
+    def _keys_of(self, plan: Plan, rows: Table, condition: str, *, wanted: Sequence[Wanted]) -> Wanted:
         """Return the keys of Bronze's `rows` that meet a condition, and of the stored rows that are `wanted`."""
         dialect = plan.dialect
         selects = [f"SELECT {dialect.listed(plan.key)} FROM {rows} r WHERE {condition}"]
@@ -265,5 +305,5 @@ class Search:
         return self._db.work("rejects", f"SELECT {dialect.quote(REJECT_ID)} FROM ({found}) r WHERE {is_erased}")
 
 
-def _is_ours(source: Input) -> bool:
+def _is_materialized(source: Input) -> bool:
     return source.bronze.source.traits.materialized

@@ -5,7 +5,7 @@ In the SQL, `t` is Silver's row, and `f` the feed's last row of the same key.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 
@@ -19,7 +19,7 @@ from incremental_assets.silver.scope import Reads
 from incremental_assets.silver.steps import count
 from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import Fields, Table
-from incremental_assets.sql.expressions import same_key, select_as
+from incremental_assets.sql.expressions import any_null, same_key, select_as
 from incremental_assets.sql.script import Script
 from incremental_assets.state.run import TICK, Run
 
@@ -179,18 +179,24 @@ class ChangesOutput(Output):
         return f"SELECT {values}, {dialect.cast(operation, TEXT)} AS {dialect.quote(OPERATION)}"
 
 
+def former_columns(feed: Fields, *, present: Collection[str]) -> list[str]:
+    """Return the columns in which a feed's older rows have values that are not among the `present` columns."""
+    delivered = [name for name in feed if not name.startswith(names.AUDIT) or name.startswith(ddl.former(""))]
+    return [name for name in delivered if name not in present and name != IDEMPOTENCY_KEY]
+
+
 def erasing(run: Run, feed: Table, condition: str, *, key: Sequence[str]) -> tuple[int, list[str]]:
     """Return how many of a feed's rows meet a condition, and what puts a delete with only the `key` in their place."""
     db = run.db
     dialect = db.dialect
     quote = dialect.quote
     is_erasure = f"{quote(OPERATION)} = 'delete' AND {quote(names.UPDATED)} IS NULL AND {quote(names.ROW_HASH)} IS NULL"
-    erased = f"{feed} WHERE {condition} AND NOT ({is_erasure})"
+    erased = f"{feed} WHERE ({condition}) AND NOT ({is_erasure})"
     rows = db.count(erased)
     if not rows:
         return 0, []
     # Also for a key that was deleted before, since a reader may have yet to hear of that.
-    keys = db.work("fed", f"SELECT DISTINCT {dialect.listed(key)} FROM {erased}")
+    keys = db.work("fed", f"SELECT DISTINCT {dialect.listed(key)} FROM {erased} AND NOT ({any_null(dialect, key)})")
     number = dialect.to_text(f"ROW_NUMBER() OVER (ORDER BY {dialect.listed(key)})", BIGINT)
     deletes = {
         **{name: quote(name) for name in key},

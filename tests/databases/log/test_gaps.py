@@ -160,4 +160,4 @@ def test_a_table_whose_column_was_retyped_is_compared_after_the_commits_of_other
     shop.run()
     shop.change("UPDATE a SET v = 2", "ALTER TABLE b ALTER v TYPE text")
     shop.run()
-    assert (shop.rows("v", table="silver/a"), shop.rows("v", table="silver/b")) == ([(2,)], [("1",)])
+    assert (shop.rows("a", "v"), shop.rows("b", "v")) == ([(2,)], [("1",)])
