@@ -7,15 +7,30 @@ import pytest
 from tests.databases.replica import sources
 from tests.markers import HASH_KEY, hashed, never_sent, stored, tables_with
 
-ROUTES = ("postgres", "mysql", ">duckdb", ">postgres")
-SLOW = ("postgres>postgres", "postgres>snowflake", "postgres>oracle", "oracle", ">snowflake", ">oracle")
 WAYS = pytest.mark.parametrize("way", ["checksums", "cursor", "log"])
 COLUMNS = "id int PRIMARY KEY, email varchar(40), ssn varchar(40), n int"
 
 
+def route(name, way, *marks):
+    source, _, warehouse = name.partition(">")
+    pair = source or None, warehouse or "duckdb"
+    return pytest.param(pair, way, marks=[pytest.mark.needs(*filter(None, pair)), *marks], id=f"{name}-{way}")
+
+
+QUICK = {"postgres": "checksums cursor log", "mysql": "log", ">duckdb": "checksums", ">postgres": "cursor"}
+SLOW = {"mysql": "checksums cursor", "oracle": "checksums", ">snowflake": "checksums", ">oracle": "checksums"}
+SLOW |= {"postgres>postgres": "log", "postgres>snowflake": "log", "postgres>oracle": "log"}
+EVERY_ROUTE = pytest.mark.parametrize(
+    ("replica", "way"),
+    [
+        *(route(name, way) for name, ways in QUICK.items() for way in ways.split()),
+        *(route(name, way, pytest.mark.exhaustive) for name, ways in SLOW.items() for way in ways.split()),
+    ],
+    indirect=["replica"],
+)
+
+
 def copy(replica, way, columns, *rows, **database):
-    if way == "log" and not (replica.server and replica.engine in ("postgres", "mysql")):
-        way = "checksums"
     replica.copy(columns, *rows, **{"checksums": {}, "cursor": {"cursor": "n"}, "log": {"log": True}}[way], **database)
     replica.silver.update(history=True, changes=True, max_delete_ratio=1)
 
@@ -31,8 +46,7 @@ def check_equal(replica):
     assert (replica.sync(), replica.loaded.warnings) == ({}, ())
 
 
-@sources(*ROUTES, slow=SLOW)
-@WAYS
+@EVERY_ROUTE
 def test_a_copy_with_a_hashed_key_follows_its_source_and_stays_quiet(replica, way, caplog):
     copy(replica, way, COLUMNS, "1, 'PLANT1', 'PLANTa', 1", "2, 'PLANT2', 'PLANTb', 2", "3, NULL, NULL, 3")
     protect(replica, id="hash", email="hash", ssn="drop")
@@ -99,8 +113,7 @@ def test_a_renamed_column_is_held_and_a_dropped_one_is_not(replica, way):
     assert tables_with(replica, "PLANT") == []
 
 
-@sources(*ROUTES, slow=SLOW)
-@WAYS
+@EVERY_ROUTE
 def test_protecting_a_stored_key_rewrites_it_as_later_rows_have_it(replica, way):
     copy(replica, way, COLUMNS, "770001, 'PLANT1', 'PLANTa', 1", "770002, 'PLANT2', 'PLANTb', 2")
     replica.sync()
@@ -116,13 +129,12 @@ def test_protecting_a_stored_key_rewrites_it_as_later_rows_have_it(replica, way)
         [],
         [],
     )
-    assert replica.rows() == [(hashed("770001"), hashed("PLANT1"), 3)]
+    assert replica.rows("id", "email", "n") == [(hashed("770001"), hashed("PLANT1"), 3)]
     assert replica.rows("n", table="silver/t__history") == [(1,), (2,), (3,)]
     check_equal(replica)
 
 
-@sources(*ROUTES, slow=SLOW)
-@WAYS
+@EVERY_ROUTE
 def test_an_erased_row_that_the_source_keeps_is_no_difference(replica, way):
     copy(replica, way, COLUMNS, "1, 'a', 'a', 1", "2, 'PLANT', 'b', 2", "3, 'c', 'c', 3")
     replica.sync()

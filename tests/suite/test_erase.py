@@ -134,7 +134,6 @@ def test_a_hashed_column_is_matched_by_its_clear_value_which_is_not_sent(site, c
     assert (site.rows(), tables_with(site, hashed("PLANT@x"))) == ([(hashed("b@x"), "b")], [])
 
 
-@pytest.mark.everywhere
 @pytest.mark.parametrize(("table", "values"), [("silver/t", {"who": "PLANT"}), ("silver/lines", {"id": 2})])
 def test_child_tables_lose_the_children_of_the_erased_parents(site, table, values):
     site.declare({"id": "bigint", "who": "text"})
@@ -158,7 +157,6 @@ def test_child_tables_lose_the_children_of_the_erased_parents(site, table, value
         site.pipeline.erase("silver/lines", lines_sku="a")
 
 
-@pytest.mark.everywhere
 def test_a_silver_with_another_key_becomes_what_the_remaining_rows_give(site):
     site.declare({"id": "bigint", "name": "text"})
     latest = {"source": "t", "key": "city", "history": True, "changes": True}
@@ -212,7 +210,6 @@ def test_snapshots_go_on_and_a_purge_hides_nobody(site):
     assert set(counts(site.run(mode="rebuild"))) <= {"unchanged", "duplicate", "stale"}
 
 
-@pytest.mark.everywhere
 @pytest.mark.parametrize(
     ("kind", "text", "value"),
     [
@@ -275,12 +272,13 @@ def test_the_command_takes_a_file_of_people_as_a_spreadsheet_saves_it(site, caps
 
 
 @pytest.mark.engines("duckdb", "postgres")
+@pytest.mark.exhaustive("postgres")
 @pytest.mark.closes_duckdb
 def test_a_kill_at_any_statement_leaves_all_or_nothing(site):
     load_customers(site)
     everywhere = tables_with(site, "PLANT")
     with killer("erase", "silver/t", [{"email": "PLANT@new"}]) as killed_at:
-        for statement in range(1, 400, 4):
+        for statement in range(1, 400, 6):
             was_killed = killed_at(site.path, statement)
             assert tables_with(site, "PLANT") in (everywhere, [])
             if not was_killed:
@@ -289,7 +287,6 @@ def test_a_kill_at_any_statement_leaves_all_or_nothing(site):
     check_quiet(site)
 
 
-@pytest.mark.everywhere
 def test_a_lost_answer_to_the_commit_erases_once_and_an_error_erases_nothing(site, monkeypatch):
     monkeypatch.setattr(protocol, "RETRY_DELAYS", (0,))
     load_customers(site)

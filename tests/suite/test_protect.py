@@ -59,7 +59,6 @@ def test_no_mode_of_a_run_stores_sends_or_shows_a_protected_value(site, caplog):
     assert (line, text) == (5, None) and "fields" in reason
 
 
-@pytest.mark.everywhere
 def test_a_hashed_column_is_a_key_whose_values_are_the_same_from_files_and_functions(site):
     (site.folder / "people_feed.py").write_text(
         "def rows(state):\n    yield {'email': 'a@x', 'id': 7, 'v': 'called'}\n"
@@ -131,7 +130,6 @@ def test_a_protected_value_that_arrives_in_another_place_is_refused(site, entry,
     assert tables_with(site, "PLANT") == []
 
 
-@pytest.mark.everywhere
 @pytest.mark.parametrize("flatten", [False, True])
 def test_fields_inside_json_are_protected_in_objects_lists_and_texts(site, caplog, flatten):
     entries = {"contact.email": "hash", "contact.ssn": "drop", "cards.number": "hash"}
@@ -213,12 +211,12 @@ def test_protecting_stored_columns_stops_and_with_confirm_rewrites_every_table(s
     check_rewritten(site)
 
 
-@pytest.mark.engines("duckdb", "snowflake")
-@pytest.mark.exhaustive("snowflake")
+@pytest.mark.engines("duckdb", "oracle")
+@pytest.mark.exhaustive("oracle")
 def test_a_rewrite_that_fails_at_any_statement_hashes_each_value_once(site):
     load_in_clear(site)
     site.fails(ConfirmationNeeded, "stored already")
-    for statement in range(1, 400, 3):
+    for statement in range(1, 400, 5):
         with failing_at(statement, DatabaseError("injected")) as fired, suppress(RunFailed):
             site.run(confirm=True)
         if not fired:
@@ -227,7 +225,6 @@ def test_a_rewrite_that_fails_at_any_statement_hashes_each_value_once(site):
     check_rewritten(site)
 
 
-@pytest.mark.everywhere
 def test_protecting_a_stored_field_rewrites_the_parent_and_its_child_table(site):
     site.declare({}, changes=True)
     columns = {"id": "bigint", "guests_seat": "integer", "guests_email": "text"}

@@ -12,7 +12,7 @@ from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import import_module
-from itertools import cycle, pairwise
+from itertools import count, cycle, islice, pairwise
 from random import Random
 
 import psycopg
@@ -32,21 +32,24 @@ from tests.servers import postgres
 from tests.site import intercepted
 
 ACCOUNTS = 10
-KILLS_IN_A_ROUND = 3
+FEWEST_KILLS = 3  # in a round, which has one restart and one mishap
+MOST_ROUNDS = 15
 BOOKS = (
     "SELECT SUM(balance), SUM(version) - 2 * (SELECT COUNT(*) FROM silver.ledger), SUM(version) FROM silver.accounts"
 )
 
 
 @contextmanager
-def repeating(act, pause):
+def repeating(act, pause, times=None):
     """Call a function again and again in a thread, and raise at the end what it has raised."""
     done = threading.Event()
     errors = []
 
     def repeat():
         try:
-            while not done.wait(pause):
+            for _ in islice(count(), times):
+                if done.wait(pause):
+                    break
                 act()
         except BaseException as error:
             errors.append(error)
@@ -215,18 +218,20 @@ def test_the_tables_equal_their_source_and_no_reader_sees_part_of_a_transaction(
 
         kills = 0
         statements = 1000
-        with repeating(project.audit, 0.2):
-            while kills < request.config.getoption("kills"):
-                with repeating(project.transfer, 0.03), repeating(project.transfer, 0.03), repeating(project.stir, 3):
+        wanted = request.config.getoption("kills")
+        in_a_round = max(FEWEST_KILLS, wanted // MOST_ROUNDS)
+        with repeating(project.audit, 0.5):
+            while kills < wanted:
+                # DDL must end some time: no comparison finishes while its tables keep being rewritten.
+                stirring = repeating(project.stir, 3, times=3)
+                with repeating(project.transfer, 0.05), repeating(project.transfer, 0.05), stirring:
                     restart = threading.Timer(random.uniform(0, 2), next(restarts))
                     restart.start()
-                    kills += sum(
-                        killed_at(project.path, random.randrange(1, statements)) for _ in range(KILLS_IN_A_ROUND)
-                    )
+                    kills += sum(killed_at(project.path, random.randrange(1, statements)) for _ in range(in_a_round))
                     restart.join()
                     statements = project.run()
                     next(mishaps)()
-                print(f"{kills} kills so far")
+                print(f"{kills} kills so far", flush=True)
             project.run()
         project.check_tables()
         versions = project.check_history()
