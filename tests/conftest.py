@@ -17,6 +17,7 @@ pytest.register_assert_rewrite("tests.site")
 ALL_ENGINES = ("duckdb", "postgres", "snowflake", "oracle")
 SOURCES_ONLY = ("mysql",)
 ENGINES = os.environ.get("TEST_ENGINES", ",".join(ALL_ENGINES + SOURCES_ONLY)).split(",")
+MYSQL_SERVER = "mysql" if os.environ.get("TEST_MYSQLD") else "mariadb"
 
 
 def pytest_addoption(parser):
@@ -30,6 +31,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "needs(*names): left out unless TEST_ENGINES names all of these")
     config.addinivalue_line("markers", "everywhere: a test of the suite that runs on every engine even without --all")
     config.addinivalue_line("markers", "exhaustive(*engines): run only with --all; if engines are named, on those")
+    config.addinivalue_line("markers", "on_server(name): only on mariadb, or on the mysql that TEST_MYSQLD names")
     config.addinivalue_line("markers", "closes_duckdb: the file is closed after each run, as other processes need")
 
 
@@ -53,6 +55,8 @@ def pytest_collection_modifyitems(config, items):
     def wanted(item):
         engines = engines_of(item)
         if not engines <= set(ENGINES):
+            return False
+        if any(mark.args != (MYSQL_SERVER,) for mark in item.iter_markers("on_server")):
             return False
         if everything:
             return True

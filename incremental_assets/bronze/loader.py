@@ -112,7 +112,7 @@ class Loader:
 
         rows = [part for part in given.rows if isinstance(part, SelectRows)]
         outside = [part for part in _stamped(given.rows, run.batch_id) if isinstance(part, ArrowRows)]
-        once = bool(table.protection.declared)  # which is slow, and may stop the run
+        once = table.protection.reads_json(given.schema)  # which is slow, and may stop the run
         for uploaded in staging.stage(db, "rows", given.schema | AUDIT_COLUMNS, rows=outside, once=once):
             admitted = table.admitted(uploaded.select)
             rows.append(replace(uploaded, select=admitted.select))

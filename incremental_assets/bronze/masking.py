@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
@@ -37,10 +37,9 @@ def contents_of(values: pa.Array, *, is_text: bool) -> list[bytes | None]:
 def hashed(contents: Sequence[bytes | None], key: HashKey, *, null_values: Collection[str]) -> pa.Array:
     """Return the hashes of some contents, at least one."""
     kept = _NO_VALUES | {text.encode(): text for text in null_values}
-    hashes = key.hash_each([content for content in contents if content and content not in kept])
-    if len(hashes) == len(contents):
-        return arrays.text_array(hashes)
-    remaining = iter(hashes)
+    if kept.keys().isdisjoint(contents):
+        return arrays.text_array(key.hash_each(cast(Sequence[bytes], contents)))
+    remaining = iter(key.hash_each([content for content in contents if content and content not in kept]))
     return arrays.text_array([kept[each] if each in kept else next(remaining) for each in contents])
 
 

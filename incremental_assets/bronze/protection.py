@@ -54,6 +54,10 @@ class Protection:
         """Return the types of some columns once they are protected."""
         return protected_schema(self.declared, delivered)
 
+    def reads_json(self, columns: Iterable[str]) -> bool:
+        """Return whether a field is protected inside any of some columns."""
+        return any(place.path for place in places(self.declared, columns))
+
     def details(self, columns: Iterable[str]) -> ProtectionDetails | None:
         """Return what to remember once the table has some columns, or None if there is nothing."""
         if not (self.declared or self._before.protected or self._before.found_entries):

@@ -35,7 +35,7 @@ def test_specs(site, dagster):
     assert bronze.description == "Every row delivered to landing."
     assert (silver.group_name, silver.description, silver.parent_keys) == ("silver", "Things.", {bronze.key})
     assert silver.freshness_policy == dg.FreshnessPolicy.time_window(timedelta(hours=2))
-    assert [job.name for job in dagster.defs.jobs] == ["incremental_load", "preview"]
+    assert [job.name for job in dagster.defs.jobs] == ["incremental_load", "preview", "erase"]
 
 
 def test_two_named_pipelines_share_a_code_location_with_a_users_assets(site, dagster):

@@ -18,8 +18,8 @@ from tests.servers.mysql import MYSQLD
 
 NAMES = LogNames(slot="test", publication="test", keeps_publication=True)
 RESET = "RESET BINARY LOGS AND GTIDS" if MYSQLD else "RESET MASTER"
-on_mariadb = pytest.mark.skipif(bool(MYSQLD), reason="only MariaDB has it")
-on_mysql = pytest.mark.skipif(not MYSQLD, reason="only MySQL has it")
+on_mariadb = pytest.mark.on_server("mariadb")
+on_mysql = pytest.mark.on_server("mysql")
 # All that an Extract asks of a warehouse. This one takes a binary key only as text, as Oracle does.
 WAREHOUSE = SimpleNamespace(dialect=SimpleNamespace(has_number=False, matches_binary=False))
 

@@ -38,7 +38,7 @@ def test_a_source_leaves_a_shared_session_as_it_was(site, pool):
     with psycopg.connect(url, autocommit=True) as application:
         before = application.execute(CHANGED).fetchall()
         named = {"schema": None, "named": ["orders"], "key": [], "cursor": [], "connection": None, "prefix": None}
-        from_database.propose(from_database.Request(url=url, **named))
+        from_database.propose(from_database.Request(url=url, log=False, **named))
         assert (counts(site.run()), site.loaded.warnings) == ({"inserted": 1}, ())
         application.execute("INSERT INTO orders VALUES (2, '2 days', now())")
         assert counts(site.run()) == {"inserted": 1}
