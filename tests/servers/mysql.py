@@ -60,7 +60,8 @@ class Server:
             try:
                 yield {"type": "mysql", "url": self.url(name)}
             finally:
-                admin.query(f"DROP DATABASE {name}")
+                with self.connect() as later:  # a test may have restarted the server
+                    later.query(f"DROP DATABASE {name}")
 
 
 @contextmanager

@@ -44,6 +44,7 @@ def replayed(site, table="silver/t", key=("id",)):
 
 
 @pytest.mark.everywhere
+@pytest.mark.exhaustive("snowflake", "oracle")
 def test_a_person_leaves_every_table_and_no_kind_of_run_brings_them_back(site):
     load_customers(site, rules={"small": {"check": "n < 2", "on_fail": "warn"}})
     others = [row for row in site.rows("id", "n", "audit__valid_from", table="silver/t__history") if row[0] == 1]
@@ -123,6 +124,7 @@ def test_a_load_that_cannot_tell_the_erased_rows_loads_nothing(site):
 
 
 @pytest.mark.everywhere
+@pytest.mark.exhaustive("snowflake", "oracle")
 def test_a_hashed_column_is_matched_by_its_clear_value_which_is_not_sent(site, caplog):
     site.declare({}, key="email")
     site.config["hash_key"] = HASH_KEY
@@ -272,7 +274,7 @@ def test_the_command_takes_a_file_of_people_as_a_spreadsheet_saves_it(site, caps
 
 
 @pytest.mark.engines("duckdb", "postgres")
-@pytest.mark.exhaustive("postgres")
+@pytest.mark.exhaustive
 @pytest.mark.closes_duckdb
 def test_a_kill_at_any_statement_leaves_all_or_nothing(site):
     load_customers(site)

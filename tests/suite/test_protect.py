@@ -29,6 +29,7 @@ def test_the_hash_is_the_hmac_of_the_standard_library(secret):
 
 
 @pytest.mark.everywhere
+@pytest.mark.exhaustive("snowflake", "oracle")
 def test_no_mode_of_a_run_stores_sends_or_shows_a_protected_value(site, caplog):
     columns = {"id": "bigint", "email": "text", "n": "integer"}
     protect(site, {"email": "hash", "ssn": "drop"}, columns, history=True, changes=True, max_reject_ratio=1)
@@ -204,6 +205,7 @@ def check_rewritten(site):
 
 
 @pytest.mark.everywhere
+@pytest.mark.exhaustive("snowflake", "oracle")
 @pytest.mark.parametrize("key", ["id", "mail"])
 def test_protecting_stored_columns_stops_and_with_confirm_rewrites_every_table(site, key):
     load_in_clear(site, key)
@@ -212,7 +214,7 @@ def test_protecting_stored_columns_stops_and_with_confirm_rewrites_every_table(s
 
 
 @pytest.mark.engines("duckdb", "oracle")
-@pytest.mark.exhaustive("oracle")
+@pytest.mark.exhaustive
 def test_a_rewrite_that_fails_at_any_statement_hashes_each_value_once(site):
     load_in_clear(site)
     site.fails(ConfirmationNeeded, "stored already")

@@ -34,7 +34,7 @@ def writing(shop, *statements):
             writer.join()
 
 
-@BOTH
+@sources("postgres", slow=["mysql"])
 def test_changes_in_flight_are_no_difference_and_the_first_copy_meets_the_log(shop):
     shop.table("t", "id int PRIMARY KEY, v int", "1, 0")
     shop.table("events", "v int", key=[])
