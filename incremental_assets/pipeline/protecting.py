@@ -6,7 +6,6 @@ transaction. Each Silver is then rebuilt by its next merge, which gives it new r
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import astuple
@@ -64,7 +63,7 @@ def bring_in_line(run: Run) -> None:
             "be undone.",
         )
         if not run.options.dry_run:
-            _rewrite(run, stored)
+            _rewrite(run, fields, stored)
     if not run.options.dry_run:  # they are empty by now
         for place in wanted:
             for field in _with_former(place.column, fields).values() if place.drops_column else ():
@@ -85,8 +84,8 @@ def _check_none_given_up(run: Run, before: ProtectionDetails, wanted: Sequence[P
 
 def _with_former(column: str, fields: Fields) -> dict[str, Field]:
     """Return a column, and those in which its values of an earlier type were set aside."""
-    former = rf"{re.escape(ddl.former(column))}(_\d+)?"
-    return {name: field for name, field in fields.items() if name == column or re.fullmatch(former, name)}
+    present = {column: fields[column]} if column in fields else {}
+    return present | ddl.former_fields(column, fields)
 
 
 def _has_values(run: Run, fields: Iterable[Field]) -> bool:
@@ -94,10 +93,11 @@ def _has_values(run: Run, fields: Iterable[Field]) -> bool:
     return bool(run.db.rows(run.db.dialect.limit(f"SELECT 1 AS one FROM {run.table} WHERE {has_value}", 1)))
 
 
-def _rewrite(run: Run, stored: Sequence[Place]) -> None:
+def _rewrite(run: Run, fields: Fields, stored: Sequence[Place]) -> None:
     session = run.session
     by_column = {place.column: [each for each in stored if each.column == place.column] for place in stored}
-    statements = [*_rewriting(run, run.table, by_column, cleared=[names.KEY_CLASS]), *_clearing_companions(run)]
+    statements = _rewriting(run, run.table, fields, by_column=by_column, cleared=[names.KEY_CLASS])
+    statements += _clearing_companions(run)
     with ExitStack() as stack:
         details: dict[Claim, str] = {}
         for name in sorted(session.declaration.readers(run.key.name)):
@@ -175,7 +175,7 @@ def _rewriting_silver(run: Run, silver: Table, state: State, *, by_column: Place
         cleared = []
         if output.suffix == ChangesOutput.suffix:  # nothing says any more what its former columns were made of
             cleared = [names.ROW_HASH, *former_columns(fields, present=signature.casts if signature else fields)]
-        statements += _rewriting(run, table, by_column, cleared=cleared, may_have_hashes=True)
+        statements += _rewriting(run, table, fields, by_column=by_column, cleared=cleared, may_have_hashes=True)
     return statements
 
 
@@ -206,7 +206,13 @@ def _is_hashed_whole(of_column: Sequence[Place]) -> bool:
 
 
 def _rewriting(
-    run: Run, table: Table, by_column: PlacesByColumn, *, cleared: Sequence[str], may_have_hashes: bool = False
+    run: Run,
+    table: Table,
+    fields: Fields,
+    *,
+    by_column: PlacesByColumn,
+    cleared: Sequence[str],
+    may_have_hashes: bool = False,
 ) -> list[str]:
     """Return the statements that protect some columns of a table, and empty the `cleared` ones.
 
@@ -215,7 +221,6 @@ def _rewriting(
     """
     db = run.db
     dialect = db.dialect
-    fields = db.find(table) or {}
     affected = {name: found for column, found in by_column.items() for name in _with_former(column, fields)}
     if not (affected or set(cleared) & fields.keys()):
         return []

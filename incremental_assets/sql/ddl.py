@@ -1,5 +1,6 @@
 """Bringing a table to the columns that a run needs."""
 
+import re
 from collections.abc import Sequence
 
 from incremental_assets.core import names
@@ -62,3 +63,9 @@ def set_aside(dialect: Dialect, fields: Fields, schema: Schema) -> dict[str, str
 def former(name: str) -> str:
     """Return the name under which a column is set aside. A second one is numbered."""
     return names.shorten(f"audit__former_{name}")
+
+
+def former_fields(name: str, fields: Fields) -> dict[str, Field]:
+    """Return the columns in which a column's values of earlier types were set aside."""
+    pattern = rf"{re.escape(former(name))}(_\d+)?"
+    return {other: field for other, field in fields.items() if re.fullmatch(pattern, other)}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import cached_property
 
 from incremental_assets.core import names
@@ -107,8 +106,7 @@ class StoredRejects:
         plan = self._plan
         fields = self.fields or {}
         for name in sorted(plan.used_fields & fields.keys()):
-            set_aside = rf"{re.escape(ddl.former(name))}(_\d+)?"
-            unreadable = [field for other, field in fields.items() if re.fullmatch(set_aside, other)]
+            unreadable = list(ddl.former_fields(name, fields).values())
             if not can_take(plan.dialect, fields[name], plan.delivered[name]):
                 unreadable.append(fields[name])
             has_value = " OR ".join(f"{field.sql} IS NOT NULL" for field in unreadable)
