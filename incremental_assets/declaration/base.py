@@ -27,6 +27,8 @@ MASK = str(SecretStr("hidden"))  # what a dump has in place of a secret
 SENSITIVE = re.compile("password|passcode|token|secret|private_key$")  # the names of the settings that are secrets
 TABLE_NAME = r'("[^"]+"|[\w$#]+)(\.("[^"]+"|[\w$#]+)){0,2}'
 
+_VARIABLES_BY_VALUE: dict[str, str] = {}  # of those that were read as a pipeline loaded
+_BY_COLUMN = ("columns", "rules", "column_types", "protect")  # the settings whose keys are the user's names
 _SECONDS_BY_UNIT = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600, "d": 86400}
 _ISO_DURATION = r"P(?=.)(\d+Y)?(\d+D)?(T(?=.)(\d+H)?(\d+M)?(\d+(\.\d+)?S)?)?"  # as `model_dump` writes it
 
@@ -72,6 +74,33 @@ class Env(BaseModel):
         return value.read() if isinstance(value, cls) else value
 
 
+def shown(value: object) -> object:
+    """Return a setting as a description may show it: one that was read from a variable by that variable's name."""
+    name = _VARIABLES_BY_VALUE.get(str(value))
+    return f"env:{name}" if name else value
+
+
+def _as_env(value: Any) -> Any:
+    """Return a value with each `dagster.EnvVar` in it as an Env. That is a str or an int, but not its value."""
+    if isinstance(value, str | int) and hasattr(value, "env_var_name"):
+        return Env(value.env_var_name)
+    if type(value) is dict:
+        return {key: _as_env(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_as_env, value))
+    return value
+
+
+def _read_at_load(value: Any) -> Any:
+    """Return a setting with its variables read, and remember them for `shown`."""
+    if isinstance(value, list) or type(value) is tuple:
+        return [_read_at_load(item) for item in value]
+    read = Env.substitute(value)
+    if read is not value:
+        _VARIABLES_BY_VALUE[read] = value.env if isinstance(value, Env) else value["env"]
+    return read
+
+
 class Model(BaseModel):
     """A block of the declaration. Unknown keys are refused with the nearest known one."""
 
@@ -90,13 +119,19 @@ class Model(BaseModel):
             return data
         aliases = {name: field.alias or name for name, field in cls.model_fields.items()}
         # `model_dump` writes `schema_`, where the file has `schema`.
-        data = {aliases.get(key, key): value for key, value in without_own_keys(data).items()}
+        data = {aliases.get(key, key): _as_env(value) for key, value in without_own_keys(data).items()}
         if cls.model_config["extra"] == "forbid":
             check_keys(data, list(aliases.values()))
         try:
-            return data | {key: Env.substitute(value) for key, value in data.items() if cls._reads_env_at_load(key)}
+            return {key: cls._with_variables_read(key, value) for key, value in data.items()}
         except DeclarationError as error:
             raise ValueError(str(error)) from None
+
+    @classmethod
+    def _with_variables_read(cls, key: str, value: Any) -> Any:
+        if key in _BY_COLUMN and isinstance(value, dict):  # where `{env: text}` is about a column named env
+            return {name: _read_at_load(item) if isinstance(item, Env) else item for name, item in value.items()}
+        return _read_at_load(value) if cls._reads_env_at_load(key) else value
 
 
 def without_own_keys(block: dict[Any, Any]) -> dict[Any, Any]:

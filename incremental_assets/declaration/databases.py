@@ -1,5 +1,6 @@
 """The declarations of warehouses and source databases."""
 
+import sys
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
@@ -163,7 +164,7 @@ class Oracle(Connection):
 
 
 class Snowflake(Connection):
-    """Snowflake, with settings that are named as in dagster-snowflake's `SnowflakeResource`."""
+    """Snowflake. In Python, dagster-snowflake's `SnowflakeResource` serves in its place, and has the same names."""
 
     bills_for_uptime: ClassVar[bool] = True
 
@@ -213,5 +214,21 @@ class Snowflake(Connection):
         return "{account}/{database}".format_map(self.resolved()).lower()
 
 
-WarehouseSettings = Annotated[DuckDB | Postgres | Oracle | Snowflake, Field(discriminator="type")]
-SourceDatabase = Annotated[Postgres | MySQL | Oracle | Snowflake, Field(discriminator="type")]
+def _from_resource(given: Any) -> Any:
+    """Return dagster-snowflake's `SnowflakeResource` as our settings, and anything else as it is.
+
+    Its other settings, such as `autocommit` and `timezone`, hold only for the connections that it opens itself.
+    """
+    package = sys.modules.get("dagster_snowflake")  # slow to import, and whoever has a resource has done so
+    if package is None or not isinstance(given, package.SnowflakeResource):
+        return given
+    settings = {name: getattr(given, name, None) for name in Snowflake.model_fields}
+    return {name: value for name, value in settings.items() if value is not None} | {"type": "snowflake"}
+
+
+WarehouseSettings = Annotated[
+    DuckDB | Postgres | Oracle | Snowflake, Field(discriminator="type"), BeforeValidator(_from_resource)
+]
+SourceDatabase = Annotated[
+    Postgres | MySQL | Oracle | Snowflake, Field(discriminator="type"), BeforeValidator(_from_resource)
+]

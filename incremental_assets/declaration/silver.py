@@ -278,10 +278,6 @@ class Silver(TableOptions):
             return self.history.valid_from
         return self.order_by[0] if self.order_by else names.INGESTED
 
-    @classmethod
-    def _reads_env_at_load(cls, key: str) -> bool:
-        return key not in ("columns", "rules")  # `columns: {env: text}` declares a column named env
-
     @field_validator("columns", mode="wrap")
     @classmethod
     def _no_column_twice(cls, given: Any, handler: Any) -> Any:

@@ -5,7 +5,9 @@ import warnings
 import dagster as dg
 
 from incremental_assets.core.keys import TableKey
+from incremental_assets.core.secrets import without_secrets
 from incremental_assets.declaration import Bronze, Silver
+from incremental_assets.declaration.base import shown
 from incremental_assets.wiring import markdown
 from incremental_assets.wiring.naming import Naming
 
@@ -34,7 +36,7 @@ def _spec(naming: Naming, key: TableKey, table: Bronze | Silver) -> dg.AssetSpec
     return dg.AssetSpec(
         naming.asset(key),
         deps=list(dict.fromkeys(_deps(naming, key))),
-        description=table.description or _description(naming, key, table),
+        description=str(shown(table.description)) if table.description else _description(naming, key, table),
         group_name=naming.prefixed(key.layer),
         kinds={naming.pipeline.warehouse.type, key.layer},
         freshness_policy=freshness_policy,
@@ -56,9 +58,9 @@ def _deps(naming: Naming, key: TableKey) -> list[dg.AssetKey]:
 
 def _description(naming: Naming, key: TableKey, table: Bronze | Silver) -> str:
     def text(value: object) -> str:
-        return markdown.text(value, 200)
+        return markdown.text(without_secrets(str(shown(value))), 200)
 
     if isinstance(table, Silver):
         sources = " and ".join(f"bronze/{text(name)}" for name in table.sources)
-        return f"One row per {text(', '.join(table.key) or 'record')}, merged from {sources}."
+        return f"One row per {', '.join(map(text, table.key)) or 'record'}, merged from {sources}."
     return naming.sources[key].describe(text)

@@ -18,7 +18,7 @@ class FileSource(DeliverySource):
     traits = replace(DeliverySource.traits, listed=True)
 
     def describe(self, text: Callable[[object], str]) -> str:
-        return f"Every row delivered to {text(without_secrets(self.settings.path))}."
+        return f"Every row delivered to {text(self.settings.path)}."
 
     def origin(self) -> str:
         return f"the files in {without_secrets(self.settings.path)}"
