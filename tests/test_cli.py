@@ -320,7 +320,7 @@ def test_two_commands_load_a_folder(cli, tmp_path):
     program, *arguments = re.search("(dagster job .*?) +#", cli("init", "orders"))[1].split()
     done = command([programs / program, *arguments], tmp_path)
     assert done.returncode == 0, done.stderr
-    assert re.search(r"silver/orders +IDLE +2 .* 2 inserted", cli("status"))
+    assert re.search(r"silver/orders +IDLE +\d+ s .* 2 +0 .* 2 inserted", cli("status"))
     assert yaml.safe_load(Path("workspace.yaml").read_text()) == yaml.safe_load((ROOT / "workspace.yaml").read_text())
 
 
@@ -462,13 +462,13 @@ def test_an_oracle_table_is_proposed_without_its_password(cli, site, warehouse, 
 
 @pytest.mark.engines("duckdb", "postgres")
 def test_status_shows_each_tables_state_counts_and_error(cli, site):
-    assert re.search(r"silver/t +IDLE +0 +- +- +none yet", cli("status", site.path))
+    assert re.search(r"silver/t +IDLE +- +- +0 +0 +- +none yet", cli("status", site.path))
     site.load("id,v", "1,a", "x,b")
-    assert re.search(r"silver/t +IDLE +1  20\d\d-.* 1 inserted, 1 rejected", cli("status"))
+    assert re.search(r"silver/t +IDLE +\d+ s  20\d\d-.* 1 +1  20\d\d-.* 1 inserted, 1 rejected", cli("status"))
     bad = site.deliver("id,renamed", "1,a")
     with pytest.raises(RunFailed):
         site.run()
-    assert re.search(rf"(?s)bronze/t +FAILED +2 .*bronze/t failed: {bad.name}: it lacks v", cli("status"))
+    assert re.search(rf"(?s)bronze/t +FAILED .* 2 .*bronze/t: {bad.name}: it lacks v", cli("status"))
 
 
 @pytest.mark.engines("duckdb")

@@ -17,8 +17,9 @@ from incremental_assets.bronze.retyping import Retyped
 from incremental_assets.bronze.table import AUDIT_COLUMNS, BronzeTable, Preview
 from incremental_assets.core import names
 from incremental_assets.core.keys import TableKey
-from incremental_assets.core.results import BronzeResult
+from incremental_assets.core.results import BronzeResult, Result
 from incremental_assets.core.types import Schema
+from incremental_assets.core.wording import count
 from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import Fields, Table
 from incremental_assets.sql.script import Script
@@ -230,7 +231,7 @@ def _write(append: _Append, batch: Batch) -> BronzeResult:
     )
     run.write(append.after_rows.statements)
     if append.rows:
-        text = f"{appended} rows would be loaded" if run.options.dry_run else f"{appended} rows loaded"
+        text = f"{count(appended, 'row')} {'would be loaded' if run.options.dry_run else 'loaded'}"
         if batch.title:
             text = f"{batch.title}: {text}"
         run.report_progress(text, done=batch.number, total=batch.total)
@@ -253,7 +254,7 @@ def _record(append: _Append, result: BronzeResult, batch: Batch) -> None:
     loaded = result.status == "SUCCESS"
     size = append.table.size.after(result.loaded_rows, 0)
     # A dry run has not stored the rows of its earlier batches.
-    unstored = sum(earlier.loaded_rows for earlier in _loads(append.run) if earlier.dry_run)
+    unstored = sum(earlier.loaded_rows for earlier in _loads(append.run.results) if earlier.dry_run)
     append.run.record(
         result,
         row_count=size.rows + unstored,
@@ -276,13 +277,13 @@ def _record(append: _Append, result: BronzeResult, batch: Batch) -> None:
     )
 
 
-def _loads(run: Run) -> list[BronzeResult]:
-    return [result for result in run.results if isinstance(result, BronzeResult)]
+def _loads(results: Sequence[Result]) -> list[BronzeResult]:
+    return [result for result in results if isinstance(result, BronzeResult)]
 
 
-def total(run: Run) -> BronzeResult:
+def total(commits: Sequence[Result]) -> BronzeResult:
     """Return the results of a run's batches as one."""
-    results = _loads(run)
+    results = _loads(commits)
     last = results[-1]
     loaded = sum(result.loaded_rows for result in results)
     return replace(

@@ -12,6 +12,7 @@ from incremental_assets.core.results import BronzeResult, Reject
 from incremental_assets.core.types import BIGINT, LARGE_TEXT, TEXT, TIMESTAMP, Schema
 from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import Dialect, Fields
+from incremental_assets.sql.expressions import any_of
 from incremental_assets.sql.script import Script
 from incremental_assets.state.model import Details
 from incremental_assets.state.run import Run
@@ -42,9 +43,7 @@ def from_lines(dialect: Dialect, first_lines: Mapping[Load, int]) -> str:
         f"AND {quote(names.UPDATED)} = {dialect.literal(load.loaded_at)} AND {quote(LINE)} >= {line}"
         for load, line in first_lines.items()
     ]
-    while len(conditions) > 1:  # as a balanced tree, since engines limit an expression's depth
-        conditions = [f"({' OR '.join(conditions[start : start + 10])})" for start in range(0, len(conditions), 10)]
-    return conditions[0]
+    return any_of(conditions)
 
 
 class RejectDetails(Details):

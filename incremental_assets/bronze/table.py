@@ -15,6 +15,7 @@ from incremental_assets.bronze.retyping import Retyped, retype
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, TIMESTAMPTZ, Schema
+from incremental_assets.core.wording import count
 from incremental_assets.sql import ddl
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.counts import Count, probes, recount
@@ -102,9 +103,9 @@ class BronzeTable:
         if rows:
             run.stop(
                 "bronze is unknown",
-                f"{run.table.label} holds {rows} rows, but {run.store.job_state.label} has no record of loading them. "
-                "Nothing was written. If `schemas.incremental` was changed, change it back. Or run with "
-                "`confirm: true`, which keeps the rows and may load them a second time.",
+                f"{run.table.label} holds {count(rows, 'row')}, but {run.store.job_state.label} has no record of "
+                "loading them. Nothing was written. If `schemas.incremental` was changed, change it back. Or run "
+                "with `confirm: true`, which keeps the rows and may load them a second time.",
                 size=int(rows),
             )
         self.size = Count(rows=int(rows))

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from incremental_assets.cli import detach, doctor, erase, init, run, status
+from incremental_assets.cli.remedies import as_flags
 from incremental_assets.core.errors import IncrementalError
 from incremental_assets.declaration.schema import json_schema
 
@@ -29,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         elif outcome != 0:
             sys.exit(outcome)
     except (IncrementalError, OSError) as error:
-        sys.exit(str(error))
+        sys.exit(as_flags(str(error)))
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED_EXIT_CODE)
 
@@ -70,7 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("connection", help="one of the pipeline's `connections`")
     _add_pipeline_arguments(command)
 
-    command = add_command("status", status.status, "print each table's state and its last run")
+    command = add_command("status", status.status, "print how each table stands, the worst first")
     _add_pipeline_arguments(command)
 
     add_command("schema", _schema, "print the JSON Schema of pipeline.yaml")

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, redirect_stdout, suppress
 from datetime import UTC, datetime
 
+from incremental_assets.cli.remedies import as_flags
 from incremental_assets.core.errors import lines_by_table
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
@@ -55,7 +56,7 @@ def _run(session: Session, due: NextRun) -> tuple[dict[TableKey, Result], list[T
             results.setdefault(key, outcome)  # a purge comes second
             for error in health.errors(outcome).values():
                 print(_stamped(f"{key}: {error}"), file=sys.stderr)
-            if outcome.status == "SUCCESS":
+            if outcome.status in ("SUCCESS", "INCOMPLETE"):
                 print(_stamped(summary.headline(key, outcome)), file=standard_output, flush=True)
     for line in lines_by_table(errors):
         print(_stamped(line), file=sys.stderr)
@@ -63,7 +64,7 @@ def _run(session: Session, due: NextRun) -> tuple[dict[TableKey, Result], list[T
 
 
 def _stamped(line: str) -> str:
-    return f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} {line}"
+    return f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} {as_flags(line)}"
 
 
 class _Warnings(logging.Handler):

@@ -12,6 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TextColumn, Tim
 from rich.progress import Progress as Bars
 from rich.table import Column
 
+from incremental_assets.cli.remedies import as_flags
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.log import Progress
 
@@ -29,7 +30,7 @@ class Display(logging.Handler):
         self.log.addHandler(self)
 
     def emit(self, record: logging.LogRecord) -> None:
-        text = record.getMessage()
+        text = as_flags(record.getMessage())
         progress: Progress | None = getattr(record, "progress", None)
         if record.levelno >= logging.WARNING:
             self._bars.console.print(f"warning: {text}")

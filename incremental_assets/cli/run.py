@@ -12,6 +12,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any, get_args
 
+from incremental_assets.cli.remedies import as_flags
 from incremental_assets.cli.status import find_pipeline
 from incremental_assets.core.errors import DeclarationError, lines_by_table
 from incremental_assets.core.keys import TableKey
@@ -128,7 +129,7 @@ def _report(
     else:
         _print_summary(in_order)
     for line in lines_by_table(errors):
-        print(line, file=sys.stderr)
+        print(as_flags(line), file=sys.stderr)
     return 1 if errors else 0
 
 
@@ -176,13 +177,13 @@ def _sigterm_as_interrupt() -> Iterator[None]:
 def _print_summary(results: Mapping[TableKey, Result]) -> None:
     longest_key = max((len(str(key)) for key in results), default=0)
     for key, result in results.items():
-        print(summary.text(key, result, width=longest_key + 1))
+        print(as_flags(summary.text(key, result, width=longest_key + 1)))
 
 
 def _print_json(results: Mapping[TableKey, Result], errors: Mapping[TableKey, str]) -> None:
     content = {
         "results": {str(key): _for_json(result) for key, result in results.items()},
-        "errors": {str(key): error for key, error in errors.items()},
+        "errors": {str(key): as_flags(error) for key, error in errors.items()},
     }
     print(json.dumps(content, indent=2))
 

@@ -89,6 +89,18 @@ class DatabaseError(IncrementalError):
 class TransientError(DatabaseError):
     """A failure that a new attempt may not meet: a lost connection, a deadlock."""
 
+    retry_at_once = True  # False where it is known that the next few seconds will not help
+
+
+class Unreachable(TransientError):
+    """A database does not take a connection."""
+
+
+class SourceLocked(TransientError):
+    """Another session has locked a table of a source."""
+
+    retry_at_once = False
+
 
 class MissingObject(DatabaseError):
     """A table or schema does not exist, or is hidden from this user."""

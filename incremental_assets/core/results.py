@@ -26,12 +26,14 @@ class Result:
     open_rejects: int = 0  # of this run and of earlier ones
     sample_open_rejects: tuple[Reject, ...] = ()
     dismissed_rejects: int = 0
-    lag_seconds: float = 0.0  # the watermark's age
+    synced_until: datetime | None = None  # up to when the table is known to agree with its source
+    lag_seconds: float = 0.0  # the age of that
     duration_seconds: float = 0.0
     row_count: int = 0  # of the whole table
     columns: dict[str, str] = field(default_factory=dict)  # types by name
     data_version: str = ""  # moves only when rows change
     warnings: tuple[str, ...] = ()
+    error: str | None = None  # why the table stands as failed, after this run or an earlier one
     dry_run: bool = False
     stops: tuple[str, ...] = ()  # at which a dry run would have stopped. Its counts are of a run that passes them.
     sql: tuple[str, ...] = ()  # of a dry run
@@ -47,7 +49,7 @@ class Chunk(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class BronzeResult(Result):
-    """The result of a load. The status is SUCCESS or NO_NEW_DATA."""
+    """The result of a load. The status is SUCCESS, NO_NEW_DATA, or INCOMPLETE if it failed after a commit."""
 
     loaded_rows: int = 0
     loaded_files: int = 0
@@ -58,6 +60,8 @@ class BronzeResult(Result):
     refused_files: tuple[str, ...] = ()  # each with its cause
     chunks: tuple[Chunk, ...] = ()
     compared_at: datetime | None = None  # when the whole source was last compared with the table, and repaired from
+    # The keys that the last comparison left unrepaired, by finding. A source gives None unless it has just compared.
+    differences: dict[str, int] | None = None
     log_position: str | None = None  # up to which the table has the changes of its source's log
     retained_log_bytes: int | None = None  # that the source keeps for the warehouse's sake
     log_gaps: tuple[str, ...] = ()  # the last few spans of time whose versions are lost

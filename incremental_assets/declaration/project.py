@@ -122,6 +122,15 @@ class Declaration(Model):
         silver = {TableKey("silver", name): table for name, table in self.silver.items()}
         return {**bronze, **silver}
 
+    def table(self, key: TableKey) -> Bronze | Silver:
+        """Return the declaration of one table."""
+        return self.bronze[key.name] if key.layer == "bronze" else self.silver[key.name]
+
+    def connection_of(self, key: TableKey) -> str | None:
+        """Return the entry of `connections` from which all of a table's rows come, if there is one."""
+        names = {self.bronze[each.name].source.connection_name() for each in self.upstream(key) or [key]}
+        return names.pop() if len(names) == 1 else None
+
     def upstream(self, key: TableKey) -> list[TableKey]:
         """Return the tables that a table reads."""
         if key.layer == "bronze":

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator
 from incremental_assets.declaration.base import Model, Name, Select
 
 # Each rule is an asset check, beside these.
-BUILT_IN_CHECKS = ("rejected_rows", "open_rejects", "unique_keys", "valid_history", "no_warnings")
+BUILT_IN_CHECKS = ("rejected_rows", "open_rejects", "unique_keys", "valid_history", "no_warnings", "synced_in_time")
 
 
 class Rule(Model):

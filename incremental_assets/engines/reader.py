@@ -7,6 +7,7 @@ built on those four, and passes through `run`, which logs it and turns the drive
 from __future__ import annotations
 
 import logging
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -22,6 +23,9 @@ from incremental_assets.core.errors import (
     DeclarationError,
     IncrementalError,
     MissingObject,
+    SourceLocked,
+    TransientError,
+    Unreachable,
 )
 from incremental_assets.core.log import log
 from incremental_assets.core.redaction import without_literals, without_values
@@ -38,9 +42,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 BATCH_ROWS = 50_000  # in one Arrow batch
+LOCK_SECONDS = 1  # that a statement waits for a source's lock. The run then turns to its other tables.
 
 _REMEDIES: dict[type[DatabaseError], str] = {
-    AccessDenied: "Check the user, the password and the grants that docs/{engine}.md lists.",
+    AccessDenied: "Check the user, the password and the grants. {grants}",
+    SourceLocked: "Another session has locked a table of the source. End that session, or raise `lock_timeout`.",
     MissingObject: "Check the name, create the object, or grant this user access to it.",
 }
 
@@ -65,6 +71,7 @@ class Reader(ABC):
     name: ClassVar[str]  # the `type` in its settings, and sqlglot's name for its SQL
     finds_out_of_range: ClassVar[bool] = False  # it has a `stream_with_out_of_range` of its own
     can_prefetch: ClassVar[bool] = False  # a stream may run in another thread, pause there, and be cancelled
+    grants: ClassVar[str] = "The command doctor tries each that is needed."  # or, of a warehouse, which those are
     tls_remedy: ClassVar[str] = ""  # for a server that cannot be verified
     verifies_server: bool | None = None  # by its certificate and name; None if it is local, or if the driver decides
 
@@ -72,8 +79,12 @@ class Reader(ABC):
         self.settings = settings
         self.root = root
         self.statements: list[str] = []
-        with self.translated():
-            self._connect(settings.resolved())
+        self.last_sent_at = 0.0  # by the monotonic clock
+        try:
+            with self.translated():
+                self._connect(settings.resolved())
+        except TransientError as error:
+            raise Unreachable(f"{error}\nCheck that the server is running, and its address.") from None
 
     @property
     def connection(self) -> Any:
@@ -116,6 +127,15 @@ class Reader(ABC):
     def snapshot(self, table: Table | None = None) -> Iterator[None]:
         """Have all statements inside, which read `table`, see one moment. Without this each sees its own."""
         yield
+
+    @contextmanager
+    def impatient(self) -> Iterator[None]:
+        """Have the statements inside wait only LOCK_SECONDS for a lock, as those of a source always do."""
+        yield
+
+    def grant_to_read(self, table: str) -> str:
+        """Return the statements that let this user read a table, which is named as it is declared."""
+        return f"GRANT SELECT ON {table} TO {self.settings.known().get('user', '<user>')};"
 
     def default_schema(self) -> str | None:
         """Return the schema that a table's bare name means."""
@@ -197,7 +217,7 @@ class Reader(ABC):
             kind = self._classify(error)
             if kind is None:
                 raise
-            remedy = self.tls_remedy if kind is UnverifiedServer else _REMEDIES.get(kind, "").format(engine=self.name)
+            remedy = self.tls_remedy if kind is UnverifiedServer else _REMEDIES.get(kind, "").format(grants=self.grants)
             cause = self.settings.redact(self._explain(error)).strip()
             ours = kind(f"{self.name}: {cause}\n{remedy}".strip())
             try:
@@ -216,6 +236,7 @@ class Reader(ABC):
         if log.isEnabledFor(logging.DEBUG):
             log.debug("%s", without_literals(sql))
         self.statements.append(sql)
+        self.last_sent_at = time.monotonic()
 
     def execute(self, sql: str) -> int:
         """Run a statement. Returns the rows that an INSERT, UPDATE or DELETE wrote."""

@@ -4,7 +4,8 @@ Running any table of a group runs the others too, since no reader may see a part
 fails is left behind, and the others go on without it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from incremental_assets.bronze import loader
 from incremental_assets.bronze.table import Preview
@@ -24,6 +25,7 @@ from incremental_assets.state.run import Run
 from incremental_assets.state.session import Session
 
 Outcomes = dict[TableKey, Result | Exception]
+Commits = defaultdict[TableKey, list[Result]]  # what each table has committed, and nobody has been told of
 _MERGE_TRIES = 5
 
 
@@ -54,14 +56,14 @@ def run_group(
     selected: Mapping[TableKey, Options],
     *,
     previews: dict[TableKey, Preview],
-    on_partial_load: Callable[[TableKey], None],
+    commits: Commits,
 ) -> Outcomes:
     """Run the `selected` tables of a group with their options, and the others with the usual ones.
 
     Return the outcomes of all that ran. A dry run, which holds up nothing, runs only those that are selected.
     """
     if group[0].layer == "bronze":
-        return _load(session, group, selected, previews=previews, on_partial_load=on_partial_load)
+        return _load(session, group, selected, previews=previews, commits=commits)
     for _ in range(_MERGE_TRIES):
         outcomes = _merge(session, group, selected, previews=previews)
         if not any(isinstance(outcome, _Overtaken) for outcome in outcomes.values()):
@@ -95,10 +97,12 @@ def _load(
     selected: Mapping[TableKey, Options],
     *,
     previews: dict[TableKey, Preview],
-    on_partial_load: Callable[[TableKey], None],
+    commits: Commits,
 ) -> Outcomes:
     retry = retrying(session, list(selected), may_reconnect=not previews)
-    runs = retry(lambda: _runs(session, group, selected, work=Work(session, session.store.states())))
+    runs: list[Run] = retry(lambda: _runs(session, group, selected, work=Work(session, session.store.states())))
+    for run in runs:
+        run.results = commits[run.key]
     common_error = None
     try:
         source = source_of(session.declaration, group[0].name)
@@ -106,13 +110,7 @@ def _load(
     except Exception as error:
         common_error = error
 
-    outcomes: Outcomes = {}
-    for run in runs:
-        failure = run.failure or common_error
-        outcomes[run.key] = failure or loader.total(run)
-        if failure and run.results and not run.options.dry_run and loader.total(run).loaded_rows:
-            on_partial_load(run.key)
-    return outcomes
+    return {run.key: run.failure or common_error or loader.total(run.results) for run in runs}
 
 
 def _merge(

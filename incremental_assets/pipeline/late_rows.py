@@ -18,13 +18,15 @@ def compare(run: Run, tracker: ChangeTracker) -> ReconcileResult:
     overlooked = [_overlooked_rows(run, TableKey("silver", name)) for name in readers]
     repairs = run.options.repair is not False
     new_epoch = run.batch_id if repairs and any(overlooked) else None
+    late_rows = max((sum(by_hour) for by_hour in overlooked), default=0)
     now = run.now()
     result = ReconcileResult(
         status="SUCCESS" if new_epoch else "NO_NEW_DATA",
         watermark=run.state.watermark,
         compared_at=now if repairs else None,
         source_rows=run.db.count(run.table),
-        late_rows=max((sum(by_hour) for by_hour in overlooked), default=0),
+        late_rows=late_rows,
+        differences={"late": late_rows} if late_rows else {},
     )
     with transaction([run]):
         details = tracker.after_comparison(now, new_epoch=new_epoch) if repairs else None

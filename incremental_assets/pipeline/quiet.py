@@ -60,7 +60,7 @@ class QuietPass:
         session = self._session
         store = session.store
         related = {session.table(each) for key in keys for each in (key, *session.declaration.upstream(key))}
-        states = store.states(" OR ".join(sorted(map(store.rows_of, related))))
+        states = store.states(store.rows_of_all(related))
         read_at = time.monotonic()
         work = Work(session, states)
 
@@ -74,7 +74,8 @@ class QuietPass:
             if key not in edited:
                 run = Run(session, key, self._options)
                 run.begin()
-                run.start_from(work.state(key), read_at=read_at)
+                source_states = [work.state(source) for source in session.declaration.upstream(key)]
+                run.start_from(work.state(key), source_states, read_at=read_at)
                 records[run] = run.quiet_record(self._idle_result(run))
         recorded = bool(records) and record_together(store, records)
         session.db.statements.clear()

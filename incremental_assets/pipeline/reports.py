@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from incremental_assets.core import names
@@ -13,12 +12,12 @@ from incremental_assets.core.errors import DeclarationError, MissingObject
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.types import BOOLEAN, DOUBLE, TEXT, TIMESTAMP, TIMESTAMPTZ, Schema, Type
 from incremental_assets.declaration.clocks import TIMES
+from incremental_assets.pipeline import overview
 from incremental_assets.silver.history.layout import HISTORY
 from incremental_assets.silver.rejects.stored import REJECTS
 from incremental_assets.silver.state import Signature, SilverDetails
 from incremental_assets.sql.dialect import Dialect, Field
 from incremental_assets.sql.expressions import readable
-from incremental_assets.state.model import State
 from incremental_assets.state.session import Session
 from incremental_assets.state.tables import COUNTS, JOB_STATE, RUNS
 
@@ -43,6 +42,7 @@ _STATUS_COLUMNS = (
     "last_finished_at",
     "last_error",
     "owner",
+    "synced_until",
 )
 
 
@@ -193,41 +193,19 @@ def runs(session: Session) -> pd.DataFrame:
 
 def status(session: Session) -> pd.DataFrame:
     """Return each table's state, with the counts of the last run that committed."""
-    store = session.store
-    states = store.states()
-    counts_by_batch = _last_counts(session)
-
     schema = {"asset": TEXT}
     schema |= {name: JOB_STATE[name] for name in _STATUS_COLUMNS}
     schema |= {"lag_seconds": DOUBLE}
     schema |= {name: RUNS[name] for name in COUNTS}
     rows = []
-    for identity, key in _keys_by_identity(session).items():
-        state = states.get(identity, State(identity))
-        row = counts_by_batch.get(state.batch_id, {}) | asdict(state)
-        row["asset"] = str(key)
-        row["table_name"] = session.table(key).label
-        if state.watermark:
-            row["lag_seconds"] = max((state.read_at - state.watermark).total_seconds(), 0)
+    for table in overview.read(session):
+        result = table.result
+        row = table.last_counts | asdict(table.state)
+        row |= {"asset": str(table.key), "table_name": result.table_name, "synced_until": result.synced_until}
+        if result.synced_until:
+            row["lag_seconds"] = result.lag_seconds
         rows.append([row.get(name) for name in schema])
     return Contents(_zoned(schema), rows).frame()
-
-
-def _last_counts(session: Session) -> dict[str | None, dict[str, int]]:
-    """Return the counts of each table's last run, under the id of each of its commits, which share their start."""
-    store = session.store
-    batch_id = session.db.dialect.quote("batch_id")
-    started_at = session.db.dialect.quote("started_at")
-    starts = f"SELECT {started_at} FROM {store.runs} WHERE {batch_id} IN (SELECT {batch_id} FROM {store.job_state})"
-    by_run: dict[tuple[str, datetime], dict[str, int]] = {}
-    by_batch = {}
-    for commit in store.read(store.runs, RUNS, f"{started_at} IN ({starts})"):
-        counts = by_run.setdefault((commit["table_name"], commit["started_at"]), {})
-        for name in COUNTS:
-            if commit[name] is not None:
-                counts[name] = counts.get(name, 0) + commit[name]
-        by_batch[commit["batch_id"]] = counts
-    return by_batch
 
 
 def _keys_by_identity(session: Session) -> dict[str, TableKey]:

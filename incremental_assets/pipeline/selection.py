@@ -1,18 +1,23 @@
 """Running a selection of tables: one after another, or several at once, each after those that it reads."""
 
+from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from typing import NamedTuple
 
+from incremental_assets.bronze import loader
 from incremental_assets.bronze.table import Preview
-from incremental_assets.core.errors import ConfirmationNeeded, DatabaseError, IncrementalError
+from incremental_assets.core.errors import ConfirmationNeeded, DatabaseError, IncrementalError, SourceLocked
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.redaction import message_of
 from incremental_assets.core.results import BronzeResult, Result
+from incremental_assets.core.signals import INTERRUPTED
 from incremental_assets.pipeline import retention
-from incremental_assets.pipeline.groups import Outcomes, groups, run_group
+from incremental_assets.pipeline.groups import Commits, Outcomes, groups, run_group
+from incremental_assets.pipeline.postponing import Postponed
 from incremental_assets.pipeline.quiet import QuietPass
 from incremental_assets.pipeline.table import check_name, run_table
 from incremental_assets.pipeline.work import Work
@@ -27,10 +32,12 @@ _CANCEL_AGAIN = 0.5  # seconds; a request to cancel misses a statement that is o
 def run_tables(session: Session, keys: Sequence[TableKey], options: Options) -> Generator[Outcome, None, None]:
     """Yield each table's result or error as it finishes. A table that fails holds up only its own rows.
 
+    A load that fails or is interrupted after it has committed rows comes with their result, and then with its error.
     A Bronze table whose purge is due comes a second time, with a `PurgeResult` or an error. A table that was not
     selected comes if it has changed together with one that was. Close the generator on the way out: that stops the
     tables that are still running.
     """
+    session.outages.clear()
     failed: set[TableKey] = set()
     with closing(_run_selection(session, keys, options)) as outcomes:
         for key, outcome in outcomes:
@@ -76,15 +83,18 @@ def _due_purges(session: Session, *, selected: set[TableKey], failed: set[TableK
 def _run_selection(session: Session, keys: Sequence[TableKey], options: Options) -> Generator[Outcome, None, None]:
     selection = _Selection(session, keys, options)
     threads = min(session.declaration.parallel, len(keys))
-    yield from selection.finish_quiet()
     # A dry run's rows are in one session's work tables, and two purges may want one Silver.
     needs_one_session = options.dry_run or options.mode == "retention"
-    if threads > 1 and not needs_one_session and _prepare_state(session):
-        yield from selection.run_in_threads(threads)
-    for layer in ("bronze", "silver"):
-        while taken := selection.take(layer):
-            yield from selection.report_all(taken, selection.run(session, taken))
+    try:
         yield from selection.finish_quiet()
+        if threads > 1 and not needs_one_session and _prepare_state(session):
+            yield from selection.run_in_threads(threads)
+        yield from selection.run_in_turn()
+        while selection.resume_postponed():
+            yield from selection.run_in_turn()
+    except KeyboardInterrupt:
+        yield from selection.report_interrupted()
+        raise
 
 
 def _prepare_state(session: Session) -> bool:
@@ -118,6 +128,21 @@ class _Selection:
         self._partly_loaded: set[TableKey] = set()  # those of them that committed rows before they failed
         self._asked_for_work: set[TableKey] = set()
         self._previews: dict[TableKey, Preview] = {}
+        self._commits: Commits = defaultdict(list)
+        self._postponed = Postponed(session)
+
+    def run_in_turn(self) -> Iterator[Outcome]:
+        """Run the tables that can start, one after another."""
+        for layer in ("bronze", "silver"):
+            while taken := self.take(layer):
+                yield from self.report_all(taken, self.run(self._session, taken))
+            yield from self.finish_quiet()
+
+    def resume_postponed(self) -> bool:
+        """Wait a little, and let the postponed tables start again. Return False if there are none."""
+        keys = self._postponed.after_a_pause(may_disconnect=not self._previews)
+        self._waiting += keys
+        return bool(keys)
 
     def take(self, layer: str) -> list[TableKey]:
         """Return the next table of a layer that can start, with those that are waiting to commit together with it."""
@@ -158,27 +183,32 @@ class _Selection:
                 yield from self.report(key, result)
 
     def run(self, session: Session, keys: Sequence[TableKey]) -> Outcomes:
-        """Run the tables that were taken together, and return the result or the error of each."""
+        """Run the tables that were taken together. Return the result or the error of each that is not postponed."""
         key = keys[0]
+        session.may_postpone = self._postponed.has_time(key, in_group=key in self._groups)
         try:
             for each in keys:
                 check_name(session, each)
             if key in self._groups:
-                return run_group(
-                    session,
-                    self._groups[key],
-                    dict.fromkeys(keys, self._options),
-                    previews=self._previews,
-                    on_partial_load=self._partly_loaded.add,
+                selected = dict.fromkeys(keys, self._options)
+                outcomes = run_group(
+                    session, self._groups[key], selected, previews=self._previews, commits=self._commits
                 )
-            result, preview = run_table(
-                session, key, self._options, previews=self._previews, on_partial_load=self._partly_loaded.add
-            )
+            else:
+                outcomes = {key: self._run_alone(session, key)}
         except Exception as error:
-            return dict.fromkeys(keys, error)
+            outcomes = dict.fromkeys(keys, error)
+        if session.may_postpone:
+            locked = [each for each, outcome in outcomes.items() if isinstance(outcome, SourceLocked)]
+            self._postponed.add([each for each in locked if each in keys], in_group=key in self._groups)
+            outcomes = {each: outcome for each, outcome in outcomes.items() if each not in locked}
+        return outcomes
+
+    def _run_alone(self, session: Session, key: TableKey) -> Result:
+        result, preview = run_table(session, key, self._options, previews=self._previews, commits=self._commits[key])
         if preview:
             self._previews[key] = preview
-        return {key: result}
+        return result
 
     def report_all(self, taken: Sequence[TableKey], outcomes: Outcomes) -> Iterator[Outcome]:
         """Yield how the tables that were taken together have finished, and what has changed in their group."""
@@ -189,15 +219,35 @@ class _Selection:
                 self._session.log.warning("%s: left behind: %s", key, message_of(outcome))
             elif outcome.status == "SUCCESS" or outcome.warnings:
                 yield from self.report(key, outcome)
+            self._commits.pop(key, None)
+
+    def report_interrupted(self) -> Iterator[Outcome]:
+        """Yield what the loads in hand had committed when the run was interrupted."""
+        for key in list(self._commits):
+            if self._incomplete_load(key, INTERRUPTED):
+                yield from self.report(key, IncrementalError(INTERRUPTED))
+
+    def _incomplete_load(self, key: TableKey, error: str) -> Result | None:
+        """Return the result of the rows that a table committed before it failed, if there are any."""
+        commits = self._commits.get(key)
+        if not commits or key.layer != "bronze" or self._options.dry_run:
+            return None
+        total = loader.total(commits)
+        return replace(total, status="INCOMPLETE", error=error) if total.loaded_rows else None
 
     def report(self, key: TableKey, outcome: Result | Exception) -> Iterator[Outcome]:
         """Note that a table has finished, and yield how. Refused files and a dry run's stops follow as an error."""
         self._unfinished.discard(key)
         if isinstance(outcome, Exception):
             self._failed.add(key)
+            incomplete = self._incomplete_load(key, message_of(outcome))
+            if incomplete:
+                self._partly_loaded.add(key)
+                yield key, incomplete
         else:
             for warning in outcome.warnings:
                 self._session.log.warning("%s: %s", key, warning)
+        self._commits.pop(key, None)
         yield key, outcome
         refusals: list[str] = []
         if isinstance(outcome, BronzeResult) and outcome.refused_files:

@@ -1,7 +1,7 @@
 """Running one table. `groups` runs those that commit together, with the same steps."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -36,14 +36,14 @@ def run_table(
     options: Options,
     *,
     previews: Previews | None = None,
-    on_partial_load: Callable[[TableKey], None] | None = None,
+    commits: list[Result] | None = None,
 ) -> tuple[Result, Preview | None]:
     """Load, compare, purge or merge one table. It shares nothing with another table's run on another session.
 
-    A dry run of Bronze also returns the rows that it would have added, for a Silver's `previews`. A load that
-    fails once it has committed rows calls `on_partial_load`.
+    A dry run of Bronze also returns the rows that it would have added, for a Silver's `previews`. The result of
+    each commit is added to `commits`, which so has them even if the run then fails.
     """
-    run = Run(session, key, options)
+    run = Run(session, key, options, results=commits)
     may_reconnect = not previews  # which would lose them
     if key.layer == "silver":
         perform([run], lambda: merge.commit([prepare_merge(run, previews)]), may_reconnect=may_reconnect)
@@ -61,13 +61,10 @@ def run_table(
     except ConfirmationNeeded as stop:
         if not run.results:
             raise
-        return replace(loader.total(run), stops=(str(stop),)), None  # the Silvers take what was committed before it
-    except Exception:
-        if on_partial_load and run.results and not options.dry_run and loader.total(run).loaded_rows:
-            on_partial_load(key)
-        raise
+        # The Silvers take what was committed before it.
+        return replace(loader.total(run.results), stops=(str(stop),), error=str(stop)), None
 
-    result = loader.total(run)
+    result = loader.total(run.results)
     if tracker and source.is_compared and options.mode == "incremental" and not options.dry_run:
         result = _compare_if_due(run, source, tracker, observed=result)
     return result, previewed.get(key)
@@ -78,7 +75,7 @@ def observe(session: Session, source: Source) -> BronzeResult:
     check_name(session, source.key)
     run = Run(session, source.key, Options())
     load(source, [run])
-    return loader.total(run)
+    return loader.total(run.results)
 
 
 def _compare_if_due(run: Run, source: Source, tracker: ChangeTracker, *, observed: BronzeResult) -> BronzeResult:
@@ -89,12 +86,12 @@ def _compare_if_due(run: Run, source: Source, tracker: ChangeTracker, *, observe
         compared = _look_for_late_rows(Run(run.session, run.key, Options("reconcile")), tracker)
     except DeclarationError:  # of a Silver, whose own run reports it. The comparison stays due.
         return observed
-    return replace(observed, compared_at=compared.compared_at)
+    return replace(observed, compared_at=compared.compared_at, differences=compared.differences)
 
 
 def _look_for_late_rows(run: Run, tracker: ChangeTracker) -> BronzeResult:
     perform([run], lambda: late_rows.compare(run, tracker))
-    return loader.total(run)
+    return loader.total(run.results)
 
 
 def load(source: Source, runs: Sequence[Run], *, may_reconnect: bool = True, apart: bool = False) -> Previews:
@@ -136,7 +133,7 @@ def prepare_merge(run: Run, previews: Previews | None) -> merge.PreparedMerge:
 
 def check_name(session: Session, key: TableKey) -> None:
     """Refuse a table that is another one too. Only a connection can tell which schema or database a name means."""
-    named = getattr(session.declaration, key.layer)[key.name].named_table()
+    named = session.declaration.table(key).named_table()
     if not named or len(re.findall(NAME_PART, named)) == 2:  # a schema and a table were checked as the pipeline loaded
         return
     clash = find_clash(session.db.dialect, session.declaration)

@@ -4,6 +4,9 @@ Asking writes nothing, and takes a few statements for all the tables together.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Self
 
 from incremental_assets.bronze.manifest import Manifest, Summaries
 from incremental_assets.core.digests import mark
@@ -23,13 +26,24 @@ class Work:
 
     def __init__(self, session: Session, states: Mapping[str, State]) -> None:
         self._session = session
-        self._states = states
+        self._states = dict(states)
         self._answers: dict[object, bool] = {}
+
+    @classmethod
+    def of(cls, session: Session, states: Mapping[TableKey, State]) -> Self:
+        """Answer from some tables' states, which are given by key."""
+        return cls(session, {session.db.dialect.identity(session.table(key)): state for key, state in states.items()})
 
     def state(self, key: TableKey) -> State:
         """Return a table's state, which is blank before its first run."""
         identity = self._session.db.dialect.identity(self._session.table(key))
         return self._states.get(identity) or State(identity)
+
+    def note_synced(self, key: TableKey, time: datetime) -> None:
+        """Answer from now on as if a table's state had this `synced_until`."""
+        self._states[self._session.db.dialect.identity(self._session.table(key))] = replace(
+            self.state(key), synced_until=time
+        )
 
     def of_bronze(
         self,

@@ -1,8 +1,10 @@
 """What a sensor remembers between ticks. Losing it costs a second poll, never a row."""
 
+import base64
+import zlib
 from typing import Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from incremental_assets.sources.polling import PollState
 
@@ -13,6 +15,7 @@ class Asked(BaseModel):
     causes: list[str]
     at: float
     attempt: int
+    busy_at: float = 0.0  # when its run was last seen under way
 
 
 class Cursor(BaseModel):
@@ -26,10 +29,10 @@ class Cursor(BaseModel):
     def read(cls, text: str | None) -> Self:
         """Return the stored cursor, or a blank one in place of any that cannot be read."""
         try:
-            return cls.model_validate_json(text or "{}")
-        except ValidationError:
+            return cls.model_validate_json(zlib.decompress(base64.b64decode(text or "")))
+        except (ValueError, zlib.error):
             return cls()
 
     def write(self) -> str:
-        """Return the cursor as text."""
-        return self.model_dump_json(exclude_defaults=True)
+        """Return the cursor as text. It is compressed, since Dagster's MySQL storage holds 64 KB."""
+        return base64.b64encode(zlib.compress(self.model_dump_json(exclude_defaults=True).encode())).decode()

@@ -10,7 +10,12 @@ LONGEST_BACKOFF = 3600.0
 
 def of(declaration: Declaration, bronze: str) -> Pace:
     """Return how often to poll a Bronze table and its Silvers."""
-    return source_of(declaration, bronze).pace(SELDOM if declaration.warehouse.bills_for_uptime else OFTEN)
+    usual = source_of(declaration, bronze).pace(SELDOM if declaration.warehouse.bills_for_uptime else OFTEN)
+    limits = [freshness for key in declaration.with_readers(bronze) if (freshness := declaration.table(key).freshness)]
+    if not limits or declaration.bronze[bronze].poll_interval is not None:
+        return usual
+    soon_enough = min(limits).total_seconds() / 4  # a run is due at half of it
+    return Pace(min(usual.poll, soon_enough), min(usual.tick, soon_enough))
 
 
 def tick_seconds(declaration: Declaration) -> int:

@@ -1,22 +1,25 @@
 """One tick of the sensor: which tables to poll, and which of the work that is due to ask for."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
+from typing import NamedTuple
 
 from incremental_assets.core.digests import mark
 from incremental_assets.core.errors import Held
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.redaction import message_of
 from incremental_assets.core.results import Result
+from incremental_assets.declaration import DuckDB
 from incremental_assets.pipeline import Pipeline
 from incremental_assets.sensing import pace
 from incremental_assets.sensing.cursor import Asked, Cursor
 from incremental_assets.sensing.deadline import OutOfTime, within
 from incremental_assets.sensing.poller import Polled, Poller
+from incremental_assets.sensing.shown import Shown
 from incremental_assets.sources import source_of
 from incremental_assets.sources.polling import SELDOM, Due, Listing, PollState
 from incremental_assets.state.session import Session
@@ -27,44 +30,43 @@ LONGEST_POLL = 12.0  # seconds
 REST = 3600.0  # seconds for which a table is left to runs, once a poll of it has run out of time
 
 
+class Request(NamedTuple):
+    """One run to ask for."""
+
+    connection: str | None  # from which all its tables come
+    keys: list[TableKey]
+    run_key: str
+    attempt: int
+
+
 @dataclass
 class Tick:
     """What a tick decided."""
 
     cursor: str = ""
     wanted: dict[TableKey, str] = field(default_factory=dict)  # the tables to run, each with the reason
-    run_key: str = ""
-    attempt: int = 0
+    requests: list[Request] = field(default_factory=list)  # those tables, as runs
     unsettled: list[str] = field(default_factory=list)  # for the run's `Options.unsettled`
     observed: dict[TableKey, Result] = field(default_factory=dict)  # the external tables that changed
+    standings: dict[TableKey, Result] = field(default_factory=dict)  # of the polled tables, and of their sources
+    idle: set[TableKey] = field(default_factory=set)  # the polled tables that no run is about to report on
     seen: dict[str, str] = field(default_factory=dict)  # what was seen of each Bronze table
     broken: dict[str, str] = field(default_factory=dict)  # those that could not be polled, each with the error
 
 
-def sense(
-    pipeline: Pipeline, cursor: str | None, *, busy: Collection[TableKey] = (), red: Collection[TableKey] = ()
-) -> Tick:
-    """Decide what to run.
-
-    Args:
-        pipeline: The pipeline.
-        cursor: What the last tick left.
-        busy: The tables that have an unfinished run.
-        red: The tables that show as failed, which only a run of them can end.
-    """
-    return _Sensing(pipeline, Cursor.read(cursor), busy=busy, red=red).decide()
+def sense(pipeline: Pipeline, cursor: str | None, shown: Shown | None = None) -> Tick:
+    """Decide what to run. `cursor` is what the last tick left."""
+    return _Sensing(pipeline, Cursor.read(cursor), shown or Shown()).decide()
 
 
 class _Sensing:
     """One tick in progress. Tables go by their Bronze's name."""
 
-    def __init__(
-        self, pipeline: Pipeline, cursor: Cursor, *, busy: Collection[TableKey], red: Collection[TableKey]
-    ) -> None:
+    def __init__(self, pipeline: Pipeline, cursor: Cursor, shown: Shown) -> None:
         self._pipeline = pipeline
         self._cursor = cursor
-        self._busy = busy
-        self._red = red
+        self._shown = shown
+        self._attempts: dict[TableKey, int] = {}  # of the tables that are wanted
         self._tick = Tick()
         self._now = time.time()
         self._period = pace.tick_seconds(pipeline)
@@ -81,10 +83,8 @@ class _Sensing:
         polled |= self._poll_again_once_settled(polled)
         for name, found in polled.items():
             self._request_due(name, found)
-        if tick.wanted:
-            self._cursor.requests += 1
-            # A run key is spent even when its run fails, and stays spent when the cursor is reset.
-            tick.run_key = f"{int(self._now * 1000)}-{self._cursor.requests}-{mark(tick.wanted)}-attempt-{tick.attempt}"
+        tick.idle -= tick.wanted.keys()
+        tick.requests = self._as_runs()
         tick.cursor = self._cursor.write()
         return tick
 
@@ -120,14 +120,17 @@ class _Sensing:
     def _choose(self, name: str) -> dict[str, Listing | None]:
         """Return the table with a listing of its source if this is the time to poll it, and else nothing."""
         remembered = self._cursor.watches[name]
-        if any(key in self._busy for key in self._pipeline.with_readers(name)):
+        tables = self._pipeline.with_readers(name)
+        if any(key in self._shown.busy for key in tables):
             self._postpone(name, "a run is under way")
+            for asked in filter(None, (self._cursor.asked.get(self._slot(key, name)) for key in tables)):
+                asked.busy_at = self._now
             return {}
         if time.time() - self._now > BUDGET:
             self._postpone(name, "left for the next tick")
             return {}
         wait = self._until_next_poll(name)
-        on_time = remembered.follow or not wait
+        on_time = remembered.follow or not wait or any(key in self._shown.unchecked for key in tables)
         listing = None
         if not self._is_slow(name):
             try:
@@ -146,7 +149,8 @@ class _Sensing:
         with ExitStack() as stack:
             session = stack.enter_context(Session(self._pipeline, "Dagster sensor", lock_timeout=timedelta(0)))
             try:
-                poller = Poller(session, self._red)  # a warehouse that cannot be reached fails the tick, once for all
+                # A warehouse that cannot be reached fails the tick, once for all.
+                poller = Poller(session, self._shown, started=self._now)
             except Held as error:
                 while chosen:
                     name, _ = chosen.popitem()
@@ -158,6 +162,8 @@ class _Sensing:
                 remembered = self._cursor.watches[name]
                 try:
                     instead = poller.leave_to_a_run(source, source.poll_seconds(SELDOM))  # while the session is ours
+                    if poller.is_cut_off(source):  # which is why it was slow, if it was
+                        remembered.slow_at = 0
                     if self._is_slow(name):
                         polled[name] = instead
                     elif polled and time.time() - self._now > BUDGET + PATIENCE:
@@ -167,11 +173,19 @@ class _Sensing:
                         polled[name] = within(LONGEST_POLL, poll, cancel=session.cancel, clean_up=session.close)
                 except OutOfTime:
                     polled[name] = instead
-                    remembered.slow_at = self._now
+                    self._note_slow(name)
                     stack.pop_all()
                     return
                 except Exception as error:
                     self._note_error(name, error)
+            poller.store_synced()
+
+    def _note_slow(self, name: str) -> None:
+        """Leave a table to runs, and with it the others of its connection, which would take as long."""
+        connections = {each: self._pipeline.connection_of(TableKey("bronze", each)) for each in self._pipeline.bronze}
+        for each, connection in connections.items():
+            if each == name or (connection and connection == connections[name]):
+                self._cursor.watches[each].slow_at = self._now
 
     def _is_slow(self, name: str) -> bool:
         return self._left(self._cursor.watches[name].slow_at, REST) > 0
@@ -220,10 +234,13 @@ class _Sensing:
                 self._cursor.asked.pop(self._slot(key, name), None)
         if polled.observed:
             tick.observed[TableKey("bronze", name)] = polled.observed
+        if polled.standings:
+            tick.standings |= polled.standings
+            tick.idle.update(tables)
         tick.unsettled += finding.unsettled
         tick.seen[name] = "; ".join(seen)
         requested = any(key in tick.wanted for key in tables)
-        self._note_polled(name, follow=polled.busy or bool(finding.unsettled) or requested)
+        self._note_polled(name, follow=polled.busy or polled.cut_off or bool(finding.unsettled) or requested)
 
     def _slot(self, key: TableKey, bronze: str) -> str:
         """Return where the cursor keeps a request. Those for each source of one Silver back off apart."""
@@ -235,7 +252,8 @@ class _Sensing:
         attempt = 1
         if last and set(due.causes) <= set(last.causes):
             attempt = last.attempt + 1
-            wait = self._left(last.at, max(pace.backoff_seconds(last.attempt), due.gap))
+            backoff = self._left(max(last.at, last.busy_at), pace.backoff_seconds(last.attempt))
+            wait = max(backoff, self._left(last.at, due.gap))
             if wait:
                 return f"{due.key} is still due after attempt {last.attempt}: {due.why}; next attempt in {wait:.0f} s"
         elif last:
@@ -247,5 +265,20 @@ class _Sensing:
         if due.with_silvers:
             for name in self._pipeline.readers(due.key.name):
                 self._tick.wanted[TableKey("silver", name)] = f"it reads {due.key}"
-        self._tick.attempt = max(self._tick.attempt, attempt)
+        self._attempts[due.key] = attempt
         return None
+
+    def _as_runs(self) -> list[Request]:
+        """Return a run for each connection, and one for the rest. On DuckDB runs would only wait for each other."""
+        by_connection: dict[str | None, list[TableKey]] = {}
+        for key in self._tick.wanted:
+            connection = None if isinstance(self._pipeline.warehouse, DuckDB) else self._pipeline.connection_of(key)
+            by_connection.setdefault(connection, []).append(key)
+        requests = []
+        for connection, keys in by_connection.items():
+            self._cursor.requests += 1
+            attempt = max(self._attempts.get(key, 1) for key in keys)
+            # A run key is spent even when its run fails, and stays spent when the cursor is reset.
+            run_key = f"{int(self._now * 1000)}-{self._cursor.requests}-{mark(keys)}-attempt-{attempt}"
+            requests.append(Request(connection=connection, keys=keys, run_key=run_key, attempt=attempt))
+        return requests

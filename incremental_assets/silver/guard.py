@@ -11,6 +11,7 @@ from typing import NamedTuple
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import TIMESTAMP
+from incremental_assets.core.wording import count
 from incremental_assets.silver.columns import FAULT, INFERRED, POSITION, RANK
 from incremental_assets.silver.context import MergeContext
 from incremental_assets.silver.history.check import count_rows_amid_purged
@@ -50,13 +51,13 @@ def check_table(context: MergeContext) -> None:
         )
     if context.details.repeated_keys:
         raise DeclarationError(
-            f"{context.details.repeated_keys} keys of {label} have several rows, so someone else has changed it. "
-            f"Nothing was written. {_REBUILD}"
+            f"{label} has several rows for {count(context.details.repeated_keys, 'key')}, so someone else has changed "
+            f"it. Nothing was written. {_REBUILD}"
         )
     if context.details.invalid_history_keys and context.plan.silver.history and not context.scope.full:
         raise DeclarationError(
-            f"{context.details.invalid_history_keys} keys of {label} disagree with their history, so someone else has "
-            f"changed one of the two. Nothing was written. {_REBUILD}"
+            f"{label} disagrees with its history for {count(context.details.invalid_history_keys, 'key')}, so someone "
+            f"else has changed one of the two. Nothing was written. {_REBUILD}"
         )
 
 
@@ -76,7 +77,8 @@ def check_unmerged_rows(context: MergeContext) -> None:
             if watermark is None or short.load.loaded_at > watermark:
                 lost_rows += short.lost_rows
         if lost_rows:
-            message = f"{lost_rows} rows were deleted or purged from Bronze before {label} merged them. {remedy}"
+            lost = count(lost_rows, "row was", "rows were")
+            message = f"{lost} deleted or purged from Bronze before {label} merged them. {remedy}"
             context.run.stop("lost before merging", message, size=lost_rows)
     elif context.run.state.watermark is None and losses.have_retention and losses.any_lost:
         context.run.stop("lost before merging", f"Rows were purged from Bronze before {label} merged them. {remedy}")
@@ -108,8 +110,8 @@ def check_rows_are_ordered(context: MergeContext, staged: StagedRows) -> None:
     )
     if tied:
         raise DeclarationError(
-            f"{tied} keys have differing rows in one delivery, and the last cannot be told, since `sql` does not "
-            f"return {' and '.join(POSITION)}. Nothing was written. Select them."
+            f"{count(tied, 'key has', 'keys have')} differing rows in one delivery, and the last cannot be told, "
+            f"since `sql` does not return {' and '.join(POSITION)}. Nothing was written. Select them."
         )
 
 
@@ -135,7 +137,7 @@ def check_bronze(
     if counts.missing_from_bronze:
         run.stop(
             "missing from Bronze",
-            f"Bronze no longer holds what {counts.missing_from_bronze} rows of {label} were built from, so "
+            f"Bronze no longer holds what {count(counts.missing_from_bronze, 'row')} of {label} came from, so "
             f"{_merging_again(context)} would drop them or set them back. Nothing was written. {RESTORE} To go ahead "
             "without them, run with `confirm: true`.",
             size=counts.missing_from_bronze,
@@ -164,8 +166,8 @@ def _loss_that_matters(
         unread = count_unread_rows(context.db, decision, decided)
         if unread:
             cause = (
-                f"An edit ({edits}) cannot be applied to {unread} rows of {label}, which would stay as they are, "
-                "since Bronze no longer holds what they were built from."
+                f"An edit ({edits}) cannot be applied to {count(unread, 'row')} of {label}, which would stay as they "
+                "are, since Bronze no longer holds what they were built from."
             )
             return _Loss(f"unapplied: {edits}", cause, unread)
         if losses.any_lost and _edit_needs_older_rows(context, staged):
@@ -176,8 +178,8 @@ def _loss_that_matters(
         doubtful = count_unread_rows(context.db, decision, decided, among=decision.withdrawn)
         if doubtful:
             cause = (
-                f"{doubtful} rows of {label} may come from the earlier reading of a file that has been read again, "
-                "and Bronze no longer holds them to tell."
+                f"{count(doubtful, 'row')} of {label} may come from the earlier reading of a file that has been read "
+                "again, and Bronze no longer holds them to tell."
             )
             return _Loss("earlier reading", cause, doubtful)
 
@@ -189,8 +191,8 @@ def _loss_that_matters(
         return _Loss(f"short snapshot: {snapshots.newest_if_short}", cause, 1)
     if counts.recovered and (doubtful := _changes_by_thinned_loads(context, decided)):
         cause = (
-            f"{doubtful} rows of {label} would change to rows of loads that Bronze has only a part of. A later row of "
-            "the same key may be among those that are gone."
+            f"{count(doubtful, 'row')} of {label} would change to rows of loads that Bronze has only a part of. A "
+            "later row of the same key may be among those that are gone."
         )
         return _Loss("thinned loads", cause, doubtful)
     return None
@@ -304,8 +306,8 @@ def check_late_rows(context: MergeContext, revision: Revision, *, late_versions:
     if late and losses.any_lost:
         context.run.stop(
             "late rows",
-            f"{late} rows belong in a part of the history of {context.plan.table.label} that `retention` has thinned, "
-            f"so their versions may end too late. Nothing was written. {RESTORE} To place them among the rows that "
-            "are left, run with `confirm: true`.",
+            f"{count(late, 'row belongs', 'rows belong')} in a part of the history of {context.plan.table.label} that "
+            f"`retention` has thinned, so their versions may end too late. Nothing was written. {RESTORE} To place "
+            "them among the rows that are left, run with `confirm: true`.",
             size=late,
         )

@@ -12,25 +12,33 @@ from incremental_assets.silver.state import SilverDetails
 from incremental_assets.silver.steps import count, rules
 from incremental_assets.state.claim import Claim
 from incremental_assets.state.last_run import LastFailure, LastRun
+from incremental_assets.state.model import State
 from incremental_assets.state.run import Run
 from incremental_assets.state.upgrade import make_current
 
 
-def inspect(run: Run, silver: Silver, *, thorough: bool) -> SilverResult:
-    """Return what the last merge left. If `thorough`, check all the rows afresh, and store what is found."""
-    state = run.state
+def remembered(silver: Silver, state: State) -> SilverResult:
+    """Return what the last merge left, from the table's state alone."""
     details = state.load(SilverDetails)
+    return _as_result(silver, state, details, open_reasons=details.open_reasons or {})
+
+
+def inspect(run: Run, silver: Silver, *, thorough: bool) -> SilverResult:
+    """Return that with the open rejects as they are. If `thorough`, check all the rows, and store what is found."""
+    details = run.state.load(SilverDetails)
     by_reason, samples = _open_rejects(run)
     if thorough and details.signature and run.db.find(run.table):
         details = _check_afresh(run, silver)
+    return replace(_as_result(silver, run.state, details, open_reasons=by_reason), sample_open_rejects=samples)
 
-    by_rule = rules.rejects_by_rule(silver, by_reason) | details.failing_rows
+
+def _as_result(silver: Silver, state: State, details: SilverDetails, *, open_reasons: dict[str, int]) -> SilverResult:
+    by_rule = rules.rejects_by_rule(silver, open_reasons) | details.failing_rows
     if state.last_error:
         by_rule |= state.load(LastFailure).failed_rules
     return replace(
         state.load(LastRun).result(SilverResult),
-        open_rejects=sum(by_reason.values()),
-        sample_open_rejects=samples,
+        open_rejects=sum(open_reasons.values()),
         duplicate_keys=details.repeated_keys,
         invalid_history_keys=details.invalid_history_keys,
         standing_rule_failures=by_rule,

@@ -10,8 +10,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
-from incremental_assets.core import names
+from incremental_assets.core import names, wording
 from incremental_assets.core.results import SilverResult
 from incremental_assets.core.types import TIMESTAMP
 from incremental_assets.declaration import Silver
@@ -174,7 +175,7 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
         rejected = set_apart(db, plan, staged.table, known=known)
 
     # Decide what each key's newest version does to Silver.
-    run.report_progress(f"{staged.counts.winners} keys to compare with Silver")
+    run.report_progress(f"{wording.count(staged.counts.winners, 'key')} to compare with Silver")
     current = None if change.rekeys else context.current
     if staged.counts.without_list:
         elements.check_no_children_erased(db, plan, staged.table, current=current)
@@ -313,7 +314,8 @@ def _close_rejects(context: MergeContext, rows: _JudgedRows | None) -> OpenRejec
     )
     irregular = rows.staged.irregular if rows else context.irregular
     verdicts = closing.judge(context.db, context.plan, candidates, evidence=evidence, irregular=irregular)
-    rules.check_none_fatal(context.plan, verdicts.open_new)
+    find_rows = partial(closing.find_new, context.db, context.plan, verdicts)
+    rules.check_none_fatal(context.plan, verdicts.open_new, find_rows=find_rows)
     return OpenRejects(verdicts.open_new + verdicts.open_stored, verdicts)
 
 
@@ -417,14 +419,13 @@ def _write(prepared: PreparedMerge) -> _Written:
     invalid_keys = 0
     if context.plan.silver.history:
         invalid_keys = max(result.invalid_history_keys, prepared.details.invalid_history_keys)
-    found = {
-        "failing_rows": failing_rows,
-        "repeated_keys": max(result.duplicate_keys, prepared.details.repeated_keys),
-        "invalid_history_keys": invalid_keys,
-    }
+    repeated_keys = max(result.duplicate_keys, prepared.details.repeated_keys)
+    found = {"failing_rows": failing_rows, "repeated_keys": repeated_keys, "invalid_history_keys": invalid_keys}
     by_rule = result.standing_rule_failures | failing_rows
     return _Written(
-        result=replace(result, standing_rule_failures=by_rule, invalid_history_keys=invalid_keys),
+        result=replace(
+            result, standing_rule_failures=by_rule, duplicate_keys=repeated_keys, invalid_history_keys=invalid_keys
+        ),
         details=prepared.details.model_copy(update=found),
         sizes=sizes,
     )

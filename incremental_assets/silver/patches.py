@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import Schema
+from incremental_assets.core.wording import count
 from incremental_assets.silver import absence
 from incremental_assets.silver.columns import COUNTED, IS_DELETE, OUTRANKED, RANK, REPLAYED, SNAPSHOT, TIMESTAMPS
 from incremental_assets.silver.context import MergeContext
@@ -96,7 +97,7 @@ def _count_each(context: MergeContext, relation: str, conditions: Mapping[str, s
     """Return how many rows of a relation meet each of some named conditions, for those that any row meets."""
     sums = ", ".join(f"SUM({flag(condition)})" for condition in conditions.values())
     counts = context.db.row(f"SELECT {sums} FROM {relation}")
-    return {name: int(count) for name, count in zip(conditions, counts, strict=True) if count}
+    return {name: int(rows) for name, rows in zip(conditions, counts, strict=True) if rows}
 
 
 def _lacking_columns(context: MergeContext, staged: Table) -> tuple[list[str], list[str]]:
@@ -293,9 +294,9 @@ def _check_suppliers_left(context: MergeContext, patched: Table, kept: Sequence[
     if rows:
         context.run.stop(
             "patched from missing rows",
-            f"{rows} rows of {plan.table.label} would lose values that their patches kept, and Bronze does not hold "
-            "all the records that the table was built from. Nothing was written. A backfill loads again the rows of "
-            "the files that are still in the folder. To go ahead without them, run with `confirm: true`.",
+            f"{count(rows, 'row')} of {plan.table.label} would lose values that their patches kept, and Bronze does "
+            "not hold all the records that the table was built from. Nothing was written. A backfill loads again the "
+            "rows of the files that are still in the folder. To go ahead without them, run with `confirm: true`.",
             size=rows,
         )
 
@@ -318,9 +319,10 @@ def _with_rules_checked(context: MergeContext, staged: StagedRows) -> StagedRows
         if rule in rules.rejecting_rules(plan.silver):
             context.run.stop(
                 f"patched rows fail {rule}",
-                f"With the values that their patches keep, {rows} rows of {plan.table.label} would fail the rule "
-                f"{rule}. Nothing was written, and the rows wait in Bronze. Have those keys sent again correctly, or "
-                "set the rule's `on_fail` to warn. To take the rows as they are, run with `confirm: true`.",
+                f"With the values that their patches keep, {count(rows, 'row')} of {plan.table.label} would fail the "
+                f"rule {rule}. Nothing was written, and the rows wait in Bronze. Have those keys sent again "
+                "correctly, or set the rule's `on_fail` to warn. To take the rows as they are, run with `confirm: "
+                "true`.",
                 size=rows,
             )
     return replace(staged, counts=replace(staged.counts, rule_failures=failures))

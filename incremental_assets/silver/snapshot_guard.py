@@ -19,6 +19,7 @@ from incremental_assets.bronze.manifest import Load
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import TIMESTAMPTZ
+from incremental_assets.core.wording import count
 from incremental_assets.silver.columns import FAULT, RANK, SNAPSHOT
 from incremental_assets.silver.context import MergeContext
 from incremental_assets.silver.guard import RESTORE
@@ -425,8 +426,9 @@ def check_malformed(context: MergeContext, snapshots: DeliveredSnapshots, *, sta
         keys = absent[snapshots.number(snapshot)]
         context.run.stop(
             f"malformed: {snapshot.name}",
-            f"{_title(context, snapshot)} lacks {keys} keys of {plan.table.label}, and has {snapshot.malformed_rows} "
-            "malformed rows, which may hold them. Nothing was written. Bronze's rejects show those rows. Deliver it "
+            f"{_title(context, snapshot)} lacks {count(keys, 'key')} of {plan.table.label}, and has "
+            f"{snapshot.malformed_rows} malformed rows, which may hold them. Nothing was written. Bronze's rejects "
+            "show those rows. Deliver it "
             f'again with them put right, or pass over it with `skip_snapshots: ["{snapshot.name}"]`. If the keys are '
             "gone, run with `confirm: true`, which deletes them.",
             size=keys,

@@ -52,7 +52,8 @@ class ExternalSource(Source):
 
     def has_work(self, poll: PollContext) -> Finding:
         db = poll.store.db
-        return Finding(token=self.change_tracker.token(db, poll.table, self.columns(db, poll.table), state=poll.state))
+        token = self.change_tracker.token(db, poll.table, self.columns(db, poll.table), state=poll.state)
+        return Finding(token=token, in_sync=token == poll.state.data_version)
 
     def pace(self, usual: float) -> Pace:
         return Pace(self.poll_seconds(usual), self.poll_seconds(usual))

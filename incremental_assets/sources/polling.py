@@ -51,7 +51,8 @@ class PollState(BaseModel):
     slow_at: float = 0.0  # when a poll last ran out of time
     listing: str = ""  # the mark of the last listing
     loaded: str = ""  # a mark of that and of Bronze's last commit, when nothing was pending
-    pending: dict[str, float] = {}  # since when each pending delivery has been as it is
+    pending: dict[str, float] = {}  # since when each pending delivery, or each set of older ones, has been as it is
+    backlog_until: float = 0.0  # the time of the last delivery in the oldest set, while that is settling
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +89,7 @@ class Finding:
 
     due: list[Due] = field(default_factory=list)
     idle: bool = False  # a load is sure to find nothing, and to repeat the stored notices
+    in_sync: bool = False  # the table has all that its source has
     seen: list[str] = field(default_factory=list)  # for the sensor to say
     token: str | None = None  # of a table that someone else writes: it differs whenever the rows do
     unsettled: list[str] = field(default_factory=list)  # marks of the deliveries that may still be changing

@@ -102,3 +102,10 @@ def concatenated(texts: Sequence[str]) -> str:
         return " || ".join(texts)
     half = len(texts) // 2
     return f"({concatenated(texts[:half])}) || ({concatenated(texts[half:])})"
+
+
+def any_of(conditions: Sequence[str]) -> str:
+    """Return the condition that any of some holds, as a balanced tree, since engines limit an expression's depth."""
+    while len(conditions) > 1:
+        conditions = [f"({' OR '.join(conditions[start : start + 10])})" for start in range(0, len(conditions), 10)]
+    return conditions[0]

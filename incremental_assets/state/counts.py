@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from incremental_assets.core.errors import MissingObject
+from incremental_assets.core.wording import count
 from incremental_assets.engines import Warehouse
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.model import Details, State
@@ -61,7 +62,7 @@ class Recount:
     def __str__(self) -> str:
         if self.found is None:
             return f"{self.table.label} was dropped"
-        return f"{self.table.label} has {self.found.rows} rows where the last run left {self.expected}"
+        return f"{self.table.label} has {count(self.found.rows, 'row')} where the last run left {self.expected}"
 
 
 @dataclass(frozen=True)

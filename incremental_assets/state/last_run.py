@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from incremental_assets.core.results import Result
@@ -22,14 +23,13 @@ class LastRun(Details):
     last_run: dict[str, Any] = {}  # the kept fields of its result that are not empty
 
     @classmethod
-    def of(cls, result: Result) -> LastRun:
-        """Return what is kept of a result."""
-        kept = {}
-        for name in _KEPT_FIELDS:
-            value = getattr(result, name, None)
-            if value:
-                kept[name] = value[:_LONGEST_LIST] if isinstance(value, tuple) else value
-        return cls(last_run=kept)
+    def of(cls, commits: Sequence[Result]) -> LastRun:
+        """Return what is kept of a run, from the results of its commits."""
+        values = {name: getattr(commits[-1], name, None) for name in _KEPT_FIELDS}
+        values["rejected_rows"] = sum(result.rejected_rows for result in commits)
+        values["warnings"] = tuple(dict.fromkeys(warning for result in commits for warning in result.warnings))
+        kept = {name: value[:_LONGEST_LIST] if isinstance(value, tuple) else value for name, value in values.items()}
+        return cls(last_run={name: value for name, value in kept.items() if value})
 
     def result(self, kind: type[R]) -> R:
         """Return a result that has the kept fields, and the status NOT_RUN."""
@@ -40,8 +40,15 @@ class LastRun(Details):
         return kind(status="NOT_RUN", **fields)
 
 
+class LastComparison(Details):
+    """The last comparison of a Bronze table with its source."""
+
+    differences: dict[str, int] = {}  # as in `BronzeResult`
+
+
 class LastFailure(Details):
     """The last run that failed. It means nothing once the state has no `last_error`."""
 
     failed_rules: dict[str, int] = {}  # the rows that stopped the merge, by the rule that they fail
     left_behind: bool = False  # the fault was its own, and the tables that commit with it went on
+    unreachable: bool = False  # a database did not answer

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, TypeVar
@@ -49,8 +50,20 @@ class State:
     last_error: str | None = None
     details: str | None = None  # JSON, which `load` reads
     updated_at: datetime | None = None  # of this row
+    synced_until: datetime | None = None  # up to when the table is known to agree with its source
     read_at: datetime = datetime.min  # the warehouse's clock
 
     def load(self, part: type[D]) -> D:
         """Return one part of the details."""
         return part.model_validate_json(self.details or "{}")
+
+
+def synced_until_of_all(states: Sequence[State]) -> datetime | None:
+    """Return the time up to which each of some tables agrees with its source, or None if one has no such time."""
+    times = [state.synced_until for state in states if state.synced_until]
+    return min(times) if len(times) == len(states) else None
+
+
+def lag_seconds(synced_until: datetime | None, *, now: datetime) -> float:
+    """Return how far behind its source a table may be, or 0 if it has never agreed with it."""
+    return round(max((now - synced_until).total_seconds(), 0), 3) if synced_until else 0.0

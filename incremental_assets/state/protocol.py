@@ -9,13 +9,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_chain, wait_fixed
 
-from incremental_assets.core.errors import DatabaseError, LockError, MissingObject, TransientError, lines_by_table
+from incremental_assets.core.errors import (
+    DatabaseError,
+    LockError,
+    MissingObject,
+    SourceLocked,
+    TransientError,
+    lines_by_table,
+)
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.redaction import without_literals
 from incremental_assets.core.signals import INTERRUPTED
-from incremental_assets.engines import Warehouse
 from incremental_assets.state.run import Run
 from incremental_assets.state.session import Session
 from incremental_assets.state.upgrade import make_current
@@ -57,7 +63,7 @@ def retrying(session: Session, keys: Sequence[TableKey], *, may_reconnect: bool 
 
     retries = len(RETRY_DELAYS) if may_reconnect else 0
     return Retrying(
-        retry=retry_if_exception_type(TransientError),
+        retry=retry_if_exception(lambda error: isinstance(error, TransientError) and error.retry_at_once),
         wait=wait_chain(*map(wait_fixed, RETRY_DELAYS)),
         stop=stop_after_attempt(1 + retries),
         before_sleep=reconnect,
@@ -88,7 +94,11 @@ def leaving_behind(runs: Sequence[Run], step: Callable[[Sequence[Run]], object])
                 return
             except Exception as error:
                 blamed = [run for run in going if run.blamed_for is error]
-                if not blamed or isinstance(error, TransientError) or runs[0].session.cancelled:
+                session = runs[0].session
+                may_pass = (
+                    session.may_postpone if isinstance(error, SourceLocked) else isinstance(error, TransientError)
+                )
+                if not blamed or may_pass or session.cancelled:
                     raise
                 _leave_behind(blamed[0], error, others=going)
 
@@ -159,7 +169,7 @@ def _attempt(runs: Sequence[Run], step: Callable[[], object]) -> None:
         run.begin()
     if runs[0].options.dry_run:
         for run in runs:
-            run.start_from(session.store.state(run.table))
+            run.read_state()
         step()
         return
 
@@ -169,7 +179,7 @@ def _attempt(runs: Sequence[Run], step: Callable[[], object]) -> None:
         # All claim in one order, so that no two wait for each other.
         for run in sorted(runs, key=lambda run: db.dialect.identity(run.table)):
             _claim(run)
-            heartbeats.enter_context(run.claim.kept_alive(partial(_report_heartbeat, run, db)))
+            heartbeats.enter_context(run.claim.kept_alive(partial(_report_heartbeat, run)))
             run.resolve_lost_commit()
         if all(run.finished for run in runs):
             for run in runs:
@@ -190,12 +200,12 @@ def _claim(run: Run) -> None:
         patience = max(patience, _OWN_LOCK_SECONDS)
     run.claim.take(patience)
     run.claimed = True
-    run.start_from(run.store.state(run.table))
+    run.read_state()
     run.db.clear_leftovers(run.db.dialect.identity(run.table))
 
 
-def _report_heartbeat(run: Run, db: Warehouse) -> None:
-    start = without_literals(db.last_statement.split(" AS ")[0][:80])
+def _report_heartbeat(run: Run) -> None:
+    start = without_literals(run.session.last_statement().split(" AS ")[0][:80])
     run.report_progress(f"still working after {int(run.seconds)} s, at {start}")
 
 
@@ -204,12 +214,15 @@ def _abandon(runs: Sequence[Run], error: BaseException, *, disconnect: bool) -> 
     session = runs[0].session
     failed = [run for run in runs if run.claimed and not run.finished]
     try:
-        if failed and isinstance(error, TransientError):
+        if failed and isinstance(error, TransientError) and not isinstance(error, SourceLocked):
             session.close()
         for run in failed:
             try:
                 with run.db.transaction():
-                    run.record_failure(error)
+                    if isinstance(error, SourceLocked) and session.may_postpone:
+                        run.end_again()
+                    else:
+                        run.record_failure(error)
             except (DatabaseError, LockError) as other:
                 run.log.warning("%s: could not record the failure: %s", run.key, other)
     finally:

@@ -7,23 +7,24 @@ from __future__ import annotations
 
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, TypeVar
 
-from incremental_assets.core.errors import ConfirmationNeeded, RuleFailed
+from incremental_assets.core.errors import ConfirmationNeeded, RuleFailed, Unreachable
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.log import Progress
 from incremental_assets.core.options import Options
 from incremental_assets.core.redaction import message_of
-from incremental_assets.core.results import Result
+from incremental_assets.core.results import BronzeResult, Result
+from incremental_assets.core.signals import INTERRUPTED
 from incremental_assets.core.types import TEXT
 from incremental_assets.engines import Warehouse
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.claim import Claim
-from incremental_assets.state.last_run import LastFailure, LastRun
-from incremental_assets.state.model import Details, State
+from incremental_assets.state.last_run import LastComparison, LastFailure, LastRun
+from incremental_assets.state.model import Details, State, lag_seconds, synced_until_of_all
 from incremental_assets.state.session import Session
 from incremental_assets.state.stops import ReportedStops, Stop
 from incremental_assets.state.store import Store
@@ -50,18 +51,22 @@ class Run:
     """One run on one table, over all its attempts.
 
     A dry run is the same run, except that it claims nothing, and that what it is given to write is only noted.
+    `results` is the list to which it adds one for each commit. It has those from before the table was postponed.
     """
 
     table: Table  # known once `begin` has been called
 
-    def __init__(self, session: Session, key: TableKey, options: Options) -> None:
+    def __init__(
+        self, session: Session, key: TableKey, options: Options, *, results: list[Result] | None = None
+    ) -> None:
         self.session = session
         self.key = key
         self.options = options
         self.log = session.log
         self.batch_id = _new_batch_id()
         self.state = State(str(key), read_at=datetime.now(UTC))  # as last committed, once it is read
-        self.results: list[Result] = []  # one for each commit
+        self.source_states: Sequence[State] = ()  # of the Bronze tables that it reads, from before it read them
+        self.results = [] if results is None else results
         self.claimed = False
         self.finished = False  # its last commit has gone through
         self.blamed_for: Exception | None = None  # the last error that arose in work for this table alone
@@ -136,7 +141,7 @@ class Run:
         """Prepare to create the table: forget all progress, which is that of a table that someone dropped."""
         reported = self.state.load(ReportedStops)  # which this run may yet be asked to confirm
         details = reported.over(None) if reported.stops else None
-        blank: dict[str, Any] = {"watermark": None, "row_count": 0, "details": details}
+        blank: dict[str, Any] = {"watermark": None, "synced_until": None, "row_count": 0, "details": details}
         if not self.options.dry_run:
             if self.state.watermark:
                 self.log.warning("%s: %s is gone, so it is loaded from the start", self.key, self.table.label)
@@ -181,7 +186,8 @@ class Run:
             last: False if the run will commit again.
             partial: The run has left an ordinary run's work undone, so its success ends no failure of one.
         """
-        result = self._completed(result, row_count=row_count, changed=changed)
+        is_complete = last and not (error or partial or self.options.mode in _MAINTENANCE_MODES)
+        result = self._completed(result, row_count=row_count, changed=changed, is_complete=is_complete)
         if self.options.dry_run:
             statements = (*self.db.statements[self._first_statement :], *self._unwritten)
             result = replace(result, dry_run=True, sql=statements, stops=tuple(dict.fromkeys(self._stops_previewed)))
@@ -193,6 +199,7 @@ class Run:
         values = self._state_values(result, details, written_at)
         if last:
             values |= self._ending(error or self._unresolved_failure(partial=partial))
+            result = replace(result, error=values["last_error"])
         logged = self._logged(result.status, error, window=window, result=result)
         self.db.execute(self.db.dialect.insert_row(self.store.runs, logged))
         self.claim.advance(values, self.state.revision)
@@ -201,23 +208,35 @@ class Run:
 
     def quiet_record(self, result: R) -> Record[R]:
         """Return the record of a run that has nothing to do, for `state.quiet` to write without a claim."""
-        result = self._completed(result, row_count=self.state.row_count, changed=False)
+        result = self._completed(result, row_count=self.state.row_count, changed=False, is_complete=True)
         values = self._state_values(result, (), None) | self._ending(None)
         return Record(result, self._logged(result.status, None, window=(None, None), result=result), values)
 
-    def _completed(self, result: R, *, row_count: int, changed: bool) -> R:
+    def _completed(self, result: R, *, row_count: int, changed: bool, is_complete: bool) -> R:
         """Return a result with the fields that are the same for every kind of run."""
         data_version = self.batch_id if changed else self.state.data_version
-        lag = (self.now() - result.watermark).total_seconds() if result.watermark else 0.0
+        synced_until = (result.synced_until or self._read_until()) if is_complete else None
+        synced_until = synced_until or self.state.synced_until
+        if isinstance(result, BronzeResult) and result.differences is None:
+            result = replace(result, differences=self.state.load(LastComparison).differences)
         return replace(
             result,
             table_name=self.table.label,
             batch_id=self.batch_id,
             row_count=max(row_count, 0),
             data_version=result.data_version or data_version or "empty",
-            lag_seconds=round(max(lag, 0.0), 3),
+            synced_until=synced_until,
+            lag_seconds=lag_seconds(synced_until, now=self.now()),
             duration_seconds=round(self.seconds, 3),
         )
+
+    def _read_until(self) -> datetime | None:
+        """Return the time up to which a run that leaves nothing undone has taken all that the sources had."""
+        if self.key.layer == "bronze":
+            return self.state.read_at
+        if self.options.mode == "replay_rejects":  # which may leave new rows alone
+            return None
+        return synced_until_of_all(self.source_states)
 
     def _state_values(
         self, result: Result, details: Iterable[Details | None], written_at: datetime | None
@@ -227,7 +246,10 @@ class Run:
             if part is not None:
                 stored = part.over(stored)
         if self.options.mode not in _MAINTENANCE_MODES:
-            stored = LastRun.of(result).over(stored)
+            stored = LastRun.of([*self.results, result]).over(stored)
+        differences = getattr(result, "differences", {})
+        if differences != self.state.load(LastComparison).differences:
+            stored = LastComparison(differences=differences).over(stored)
         # After a purge or an erasure, `status` must go on showing the counts of the last load.
         batch_id = self.state.batch_id if self.options.mode in ("retention", "erase") else self.batch_id
         return {
@@ -237,6 +259,7 @@ class Run:
             "data_version": result.data_version,
             "revision": self.state.revision + 1,
             "last_written_at": written_at or self.state.last_written_at,
+            "synced_until": result.synced_until,
             "details": stored,
         }
 
@@ -294,12 +317,19 @@ class Run:
         self._stops_met = []
         self._stops_previewed = []
         if self.options.dry_run:
-            self.results = []
+            self.results.clear()
 
-    def start_from(self, state: State, *, read_at: float | None = None) -> None:
-        """Take a state that has just been read, or that was when the monotonic clock stood at `read_at`."""
+    def read_state(self) -> None:
+        """Read the table's state, with those of its sources."""
+        sources = map(self.session.table, self.session.declaration.upstream(self.key))
+        state, *source_states = self.store.states_of([self.table, *sources])
+        self.start_from(state, source_states, read_at=time.monotonic())
+
+    def start_from(self, state: State, source_states: Sequence[State], *, read_at: float) -> None:
+        """Take states that were read when the monotonic clock stood at `read_at`."""
         self.state = state
-        self._state_read = time.monotonic() if read_at is None else read_at
+        self.source_states = source_states
+        self._state_read = read_at
 
     def confirm_commit(self) -> None:
         """Take what was recorded as committed."""
@@ -324,7 +354,7 @@ class Run:
         self.state = read
 
     def end_again(self) -> None:
-        """Give up a table that a retry has claimed, though the run had finished."""
+        """Give up the table as its last run left it: a retry has found the run finished, or it is postponed."""
         self.claim.try_update(self._ending(self.state.last_error))
 
     def record_failure(self, error: BaseException) -> None:
@@ -332,11 +362,16 @@ class Run:
         message = message_of(error)
         logged = self._logged("FAILED", message, window=(None, None), result=None)
         self.db.execute(self.db.dialect.insert_row(self.store.runs, logged))
+        if message == INTERRUPTED and self.state.last_error:  # whose cause has not been seen to end
+            self.end_again()
+            return
         values = self._ending(message)
         failed_rules = {}
         if isinstance(error, RuleFailed) and error.table == self.table.label:  # and not one that commits with it
             failed_rules = error.failures
-        failure = LastFailure(failed_rules=failed_rules, left_behind=error is self.failure)
+        failure = LastFailure(
+            failed_rules=failed_rules, left_behind=error is self.failure, unreachable=isinstance(error, Unreachable)
+        )
         if failure.model_dump() != self.state.load(LastFailure).model_dump():
             values["details"] = failure.over(self.state.details)
         if isinstance(error, ConfirmationNeeded) and self._stops_met:

@@ -6,12 +6,15 @@ import getpass
 import logging
 import os
 import socket
+import time
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from datetime import timedelta
+from functools import partial
 from pkgutil import resolve_name
-from typing import Self
+from typing import NamedTuple, Self, TypeVar
 
-from incremental_assets.core.errors import DatabaseError
+from incremental_assets.core.errors import DatabaseError, Unreachable
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.log import log
 from incremental_assets.declaration import Declaration, DuckDB
@@ -20,6 +23,17 @@ from incremental_assets.sql.dialect import Table
 from incremental_assets.state.migrations import open_store
 from incremental_assets.state.names import locate
 from incremental_assets.state.store import Store, read_version
+
+R = TypeVar("R", bound=Reader)
+
+OUTAGE_SECONDS = 33.0  # without a connection, after which a run gives a database up. One table's retries take longer.
+
+
+class _Outage(NamedTuple):
+    """A database that has refused every connection for some time."""
+
+    since: float  # by the monotonic clock
+    final_error: str | None  # once it has been given up
 
 
 class Session:
@@ -46,6 +60,8 @@ class Session:
         self.lock_timeout = declaration.lock_timeout if lock_timeout is None else lock_timeout
         self.owner = f"{_user()}@{socket.gethostname()} pid {os.getpid()} {caller}".strip()
         self.cancelled = False
+        self.may_postpone = False  # a table whose source is locked will be run again, so it has not failed
+        self.outages: dict[str | None, _Outage] = {}  # of this run, by connection; the warehouse has no name
         self._only_reads = only_reads
         self._parent: Warehouse | None = None
         self._db: Warehouse | None = None
@@ -63,7 +79,7 @@ class Session:
     def db(self) -> Warehouse:
         """The warehouse."""
         if self._db is None:
-            self._db = self._connect()
+            self._db = self._reaching(None, self._connect)
         return self._db
 
     def _connect(self) -> Warehouse:
@@ -90,8 +106,33 @@ class Session:
         if connection is None:
             return self.db
         if connection not in self._readers:
-            self._readers[connection] = connect_reader(self.declaration.connections[connection], self.declaration.root)
+            opening = partial(connect_reader, self.declaration.connections[connection], self.declaration.root)
+            self._readers[connection] = self._reaching(connection, opening)
         return self._readers[connection]
+
+    def _reaching(self, connection: str | None, opening: Callable[[], R]) -> R:
+        """Connect to a database. Once it has been down for long, the rest of the run fails on it at once."""
+        outage = self.outages.get(connection) or _Outage(time.monotonic(), None)
+        if outage.final_error:
+            raise _given_up(outage.final_error)
+        try:
+            opened = opening()
+        except Unreachable as error:
+            self.outages[connection] = outage
+            if time.monotonic() - outage.since < OUTAGE_SECONDS:
+                raise
+            message = f"{connection or 'The warehouse'} cannot be reached. {error}"
+            self.outages[connection] = _Outage(outage.since, message)
+            raise _given_up(message) from None
+        self.outages.pop(connection, None)
+        return opened
+
+    def last_statement(self) -> str:
+        """Return the statement that is running, or that ran last, after the name of its connection if it has one."""
+        connections: dict[str, Reader | None] = {"": self._db, "the warehouse: ": self._warehouse_reader}
+        connections |= {f"{name}: ": reader for name, reader in list(self._readers.items())}
+        sent = [(each.last_sent_at, name + each.last_statement) for name, each in connections.items() if each]
+        return max(sent, default=(0, ""))[1]
 
     def warehouse_reader(self) -> Reader:
         """Return a second connection to the warehouse, from which rows can stream while the first takes them."""
@@ -111,6 +152,7 @@ class Session:
         """Return a session for another thread of the same run. This one must stay connected as long as that is."""
         other = Session(self.declaration, lock_timeout=self.lock_timeout, log=self.log)
         other.owner = self.owner
+        other.outages = self.outages
         other._parent = self.db
         return other
 
@@ -154,6 +196,12 @@ class Session:
             db.stopping = False
             with closing(db), suppress(DatabaseError):  # a later run clears what outlives the connection
                 db.drop_work()
+
+
+def _given_up(message: str) -> Unreachable:
+    error = Unreachable(message)
+    error.retry_at_once = False
+    return error
 
 
 def _user() -> str:

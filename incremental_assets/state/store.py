@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
+from datetime import datetime
 from typing import Any
 
 from incremental_assets.core.errors import IncrementalError, MissingObject
 from incremental_assets.core.types import BIGINT, TEXT, TIMESTAMP, TIMESTAMPTZ, Schema
 from incremental_assets.engines import Warehouse
 from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.expressions import any_of
 from incremental_assets.state.model import State
 from incremental_assets.state.tables import FORMAT_VERSION, JOB_STATE, LOADED_FILES, RUNS
 
 _STATE_COLUMNS: Schema = {field.name: JOB_STATE[field.name] for field in fields(State) if field.name in JOB_STATE}
 _OLDEST_FORMAT = 1
+_EPOCH = datetime(1970, 1, 1)
 
 
 def read_version(db: Warehouse, schema: str) -> int:
@@ -105,6 +108,10 @@ class Store:
         dialect = self.db.dialect
         return f"{dialect.quote('table_name')} = {dialect.literal(dialect.identity(table))}"
 
+    def rows_of_all(self, tables: Iterable[Table]) -> str:
+        """Return the condition that picks the rows of some tables."""
+        return any_of(sorted(set(map(self.rows_of, tables))))
+
     def column(self, name: str) -> str:
         """Return the SQL for a column of the state tables."""
         return self.db.dialect.quote(name)
@@ -130,7 +137,7 @@ class Store:
         if not self.exists:
             return {}
         schema = dict(_STATE_COLUMNS)
-        columns = self.db.dialect.listed(schema)
+        columns = ", ".join(map(self.column, schema))
         if clock:
             schema["read_at"] = TIMESTAMP
             columns += f", {self.db.dialect.clock}"
@@ -145,8 +152,14 @@ class Store:
 
     def state(self, table: Table) -> State:
         """Return a table's state, which is blank before its first run."""
-        identity = self.db.dialect.identity(table)
-        return self.states(self.rows_of(table)).get(identity) or State(identity, read_at=self.db.now())
+        return self.states_of([table])[0]
+
+    def states_of(self, tables: Sequence[Table]) -> list[State]:
+        """Return the states of some tables, as of one moment."""
+        found = self.states(self.rows_of_all(tables))
+        now = next(iter(found.values())).read_at if found else self.db.now()
+        identities = map(self.db.dialect.identity, tables)
+        return [found.get(identity) or State(identity, read_at=now) for identity in identities]
 
     # Writing
 
@@ -161,6 +174,17 @@ class Store:
         assigned = {**sql, "updated_by": dialect.literal(self.db.owner), "updated_at": dialect.clock}
         sets = ", ".join(f"{dialect.quote(name)} = {value}" for name, value in assigned.items())
         return self.db.execute(f"UPDATE {self.job_state} SET {sets} WHERE {condition}")
+
+    def note_synced(self, times: Mapping[Table, datetime]) -> None:
+        """Move `synced_until` of some tables without a claim. Those that a run holds are left to that run."""
+        dialect = self.db.dialect
+        column = dialect.quote("synced_until")
+        cases = [f"WHEN {self.rows_of(table)} THEN {dialect.literal(time)}" for table, time in times.items()]
+        new = f"CASE {' '.join(cases)} END"
+        self.db.execute(
+            f"UPDATE {self.job_state} SET {column} = {new} "
+            f"WHERE {dialect.quote('status')} = 'IDLE' AND COALESCE({column}, {dialect.literal(_EPOCH)}) < {new}"
+        )
 
     def seed(self, table: Table) -> None:
         """Give a table its row in `job_state`."""

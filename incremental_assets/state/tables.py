@@ -27,6 +27,7 @@ JOB_STATE: Schema = {
     "details": LARGE_TEXT,
     "updated_by": TEXT,
     "updated_at": TIMESTAMP,
+    "synced_until": TIMESTAMP,
 }
 
 RUNS: Schema = {

@@ -18,12 +18,15 @@ def build(pipeline: Pipeline) -> dg.Definitions:
     tables = load.assets(naming)
     if tables:
         assets.append(tables)
-        all_jobs += [load.job(naming, tables), jobs.preview(naming)]
+        written = [naming.tables[asset] for asset in tables.keys]
+        description = "Loads what is new into Bronze, and merges it into Silver."
+        all_jobs += [load.job(naming, naming.load_job, written, description=description), jobs.preview(naming)]
     assets += specs.external(naming)
     comparisons = reconcile.checks(naming)
     if comparisons:
         asset_checks.append(comparisons)
         all_jobs.append(reconcile.job(naming, comparisons))
+    all_jobs.append(jobs.status(naming))
     if pipeline.silver:
         all_jobs.append(jobs.erase(naming))
     if pipeline.retained:

@@ -15,7 +15,7 @@ from incremental_assets.core.redaction import message_of
 from incremental_assets.core.results import Result
 from incremental_assets.core.signals import INTERRUPTED, on_interrupt
 from incremental_assets.pipeline.privacy import publishable
-from incremental_assets.pipeline.selection import run_tables
+from incremental_assets.pipeline.selection import Outcome, run_tables
 from incremental_assets.state.session import Session
 from incremental_assets.wiring.naming import Naming
 from incremental_assets.wiring.resource import WarehouseResource
@@ -35,26 +35,25 @@ def open_session(naming: Naming, context: StepContext) -> Iterator[Session]:
         raise dg.DagsterExecutionInterruptedError from interrupt
 
 
-def each_result(
-    session: Session, keys: Collection[TableKey], options: Options, *, errors: dict[TableKey, Exception]
-) -> Generator[tuple[TableKey, Result], None, None]:
-    """Yield each table's result as Dagster may store it, and add the errors to `errors`. Close it on the way out."""
+def outcomes(session: Session, keys: Collection[TableKey], options: Options) -> Generator[Outcome, None, None]:
+    """Yield each table's error, or its result as Dagster may store it. Close it on the way out."""
     in_order = [key for key in session.declaration.tables if key in keys]
-    with closing(run_tables(session, in_order, options)) as outcomes:
-        for key, outcome in _interruptible(outcomes):
-            if isinstance(outcome, Exception):
-                errors[key] = outcome
-            else:
-                yield key, publishable(session.declaration, key, outcome)
+    with closing(run_tables(session, in_order, options)) as running:
+        for key, outcome in _interruptible(running):
+            yield key, outcome if isinstance(outcome, Exception) else publishable(session.declaration, key, outcome)
 
 
 def results(
     naming: Naming, context: StepContext, keys: Collection[TableKey], *, options: Options
 ) -> Generator[tuple[TableKey, Result], None, None]:
-    """Yield `each_result` on a session of its own. Fail only after all the tables that can finish have."""
+    """Yield the results of `outcomes` on a session of its own. Fail only after all the tables that can finish have."""
     errors: dict[TableKey, Exception] = {}
-    with open_session(naming, context) as session:
-        yield from each_result(session, keys, options, errors=errors)
+    with open_session(naming, context) as session, closing(outcomes(session, keys, options)) as running:
+        for key, outcome in running:
+            if isinstance(outcome, Exception):
+                errors[key] = outcome
+            else:
+                yield key, outcome
     fail_for(errors)
 
 
@@ -73,7 +72,7 @@ def fail_for(errors: Mapping[TableKey, Exception]) -> None:
 
 def failure(description: str) -> dg.Failure:
     """Return a failure that no retry policy repeats: transient errors have been retried already."""
-    return dg.Failure(description, allow_retries=False)
+    return dg.Failure(description.replace("`", ""), allow_retries=False)
 
 
 def _interruptible(items: Iterator[T]) -> Iterator[T]:
@@ -99,7 +98,7 @@ class _Forwarder(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            self._target.log(record.levelno, record.getMessage())
+            self._target.log(record.levelno, record.getMessage().replace("`", ""))  # the log is plain text
         except Exception:  # a log that cannot be written must not undo a load
             self.handleError(record)
 

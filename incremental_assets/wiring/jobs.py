@@ -1,4 +1,4 @@
-"""The jobs `preview`, `retention` and `erase`. They have no assets, so they touch no asset's status."""
+"""The jobs `preview`, `status`, `retention` and `erase`. They have no assets, so they touch no asset's status."""
 
 from contextlib import closing
 from dataclasses import replace
@@ -11,11 +11,11 @@ from incremental_assets.core.errors import DeclarationError, IncrementalError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.options import Options
 from incremental_assets.core.results import Result
-from incremental_assets.pipeline import summary
+from incremental_assets.pipeline import overview, summary
 from incremental_assets.pipeline.erasure import removal
 from incremental_assets.pipeline.erasure.people import People
 from incremental_assets.sources.records import read_records
-from incremental_assets.wiring import execution
+from incremental_assets.wiring import execution, markdown
 from incremental_assets.wiring.load import LoadConfig
 from incremental_assets.wiring.naming import Naming
 from incremental_assets.wiring.reporting import purge_observation
@@ -64,6 +64,24 @@ def preview(naming: Naming) -> dg.JobDefinition:
     # Under the name of the step that it previews, so that the two jobs take the same config.
     step = preview_tables.alias(naming.prefixed("load_tables"))
     return _job(naming.prefixed("preview"), f"Logs what {naming.load_job} would do, and changes nothing.", step)
+
+
+def status(naming: Naming) -> dg.JobDefinition:
+    """Build the job that shows how every table stands."""
+
+    @dg.op(name=naming.prefixed("show_tables"), required_resource_keys={naming.resource})
+    def show_tables(context: dg.OpExecutionContext) -> None:
+        try:
+            with execution.open_session(naming, context) as session:
+                tables = overview.worst_first(overview.read(session))
+        except IncrementalError as error:
+            raise execution.failure(str(error)) from None
+        page = markdown.table(overview.HEADER, [table.cells() for table in tables], most_rows=len(tables))
+        notes = map(markdown.sentences, overview.notes(tables))
+        context.add_output_metadata({"tables": dg.MetadataValue.md("\n\n".join([page, *notes]))})
+        context.log.info(overview.text(tables).replace("`", ""))
+
+    return _job(naming.prefixed("status"), "Shows how far behind each table is, the worst first.", show_tables)
 
 
 def retention(naming: Naming) -> dg.JobDefinition:

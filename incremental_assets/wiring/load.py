@@ -1,10 +1,10 @@
-"""The assets that load and merge, and the job `incremental_load`.
+"""The assets that load and merge, and the jobs of them.
 
 All the tables are one step, with one config and one connection. It runs the selected tables, reports on each, and only
 then fails for those that went wrong.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -63,24 +63,26 @@ def assets(naming: Naming) -> dg.AssetsDefinition | None:
 
         with execution.open_session(naming, context) as session:
             reporter = Reporter(naming, context, session)
-            with closing(execution.each_result(session, keys, options, errors=reporter.errors)) as results:
-                for key, result in results:
-                    yield from reporter.report_result(key, result)
-            yield from reporter.report_others(keys, keep_green=False)
+            try:
+                with closing(execution.outcomes(session, keys, options)) as outcomes:
+                    for key, outcome in outcomes:
+                        yield from reporter.report(key, outcome)
+            except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
+                yield from reporter.report_others(keys)
+                raise
+            yield from reporter.report_others(keys)
+            yield from reporter.report_checks_alone(thorough=True)
         execution.fail_for(reporter.errors)
 
     return load_tables
 
 
-def job(naming: Naming, tables: dg.AssetsDefinition) -> Any:
-    """Build the job of all the tables, with the checks that they evaluate themselves."""
-    selection = dg.AssetSelection.assets(*tables.keys).without_checks()
-    if tables.check_keys:
-        selection |= dg.AssetSelection.checks(*tables.check_keys)
+def job(naming: Naming, name: str, keys: Iterable[TableKey], *, description: str) -> Any:
+    """Build a job of some tables. It plans no check, since Dagster would wipe those if it were cancelled early."""
     return dg.define_asset_job(
-        naming.load_job,
-        selection,
-        description="Loads what is new into Bronze, and merges it into Silver.",
+        name,
+        dg.AssetSelection.assets(*map(naming.asset, keys)).without_checks(),
+        description=description,
         executor_def=dg.in_process_executor,  # there is one step, and a process for it would cost seconds
     )
 

@@ -32,6 +32,13 @@ def text(value: object, length: int = VALUE_LENGTH) -> Markup:
     return Markup(escaped)
 
 
+def sentences(message: str) -> Markup:
+    """Return one of our messages on one line. Each of its lines ends a sentence, and no backtick is left to show."""
+    lines = [" ".join(line.replace("`", "").split()) for line in message.splitlines() if line.strip()]
+    ended = [line if line.endswith((".", ":", ";", "?", "!")) else f"{line}." for line in lines]
+    return text(" ".join(ended), SENTENCE_LENGTH)
+
+
 def pairs(values: Mapping[str, object]) -> Markup:
     """Return the first few values with their names, for one cell."""
     shown = [f"{text(name)}: {text(value)}" for name, value in list(values.items())[:PAIRS]]
@@ -40,13 +47,15 @@ def pairs(values: Mapping[str, object]) -> Markup:
     return Markup(", ".join(shown))
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]], length: int = VALUE_LENGTH) -> str:
+def table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], length: int = VALUE_LENGTH, *, most_rows: int = ROWS
+) -> str:
     """Return a table of the first rows, with a note of how many more there are."""
     body = list(rows)
     lines = [header, ["---"] * len(header)]
-    for row in body[:ROWS]:
+    for row in body[:most_rows]:
         lines.append([text(cell, length) for cell in row])
     markdown = "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
-    if len(body) > ROWS:
-        markdown += f"\n\nand {len(body) - ROWS} more"
+    if len(body) > most_rows:
+        markdown += f"\n\nand {len(body) - most_rows} more"
     return markdown

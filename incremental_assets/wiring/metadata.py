@@ -28,6 +28,7 @@ _STANDARD_NAMES = {
 }
 _SHOWN_ELSEWHERE = {
     "data_version",
+    "differences",
     "dry_run",
     "duplicate_keys",
     "invalid_history_keys",
@@ -40,8 +41,9 @@ _SHOWN_ELSEWHERE = {
 _OF_HISTORY = ("history_rows", "added_versions", "late_versions")
 # The UI lists entries in the order given, so what a reader looks for comes first.
 _FIRST = """
-    status refused_files warnings purged_rows loaded_files loaded_rows erased_rows rows_read inserted_rows updated_rows
-    deleted_rows unchanged_rows stale_rows duplicate_rows rejected_rows affected_rows open_rejects
+    status error refused_files warnings synced_until lag_seconds purged_rows loaded_files loaded_rows erased_rows
+    rows_read inserted_rows updated_rows deleted_rows unchanged_rows stale_rows duplicate_rows rejected_rows
+    affected_rows open_rejects
     added_versions late_versions history_rows rule_failures
     updates_per_column sample_changes reject_reasons sample_rejects
 """
@@ -82,7 +84,15 @@ def pick(metadata: Metadata, *wanted: str) -> Metadata:
 
 def of_table(metadata: Metadata) -> Metadata:
     """Return the entries that describe a table and not a run, for a run that has left the table alone."""
-    return pick(metadata, "status", "warnings", "open_rejects", "watermark", *_STANDARD_NAMES.values())
+    standing = ["status", "warnings", "synced_until", "lag_seconds", "open_rejects", "watermark"]
+    return pick(metadata, *standing, *_STANDARD_NAMES.values())
+
+
+def of_lag(result: Result) -> Metadata:
+    """Return how far behind a table is, and why if it has failed."""
+    values = _shown_fields(result)
+    wanted = [name for name in ("error", "synced_until", "lag_seconds") if name in values]
+    return {name: _FORMS.get(name, _plain)(values[name]) for name in wanted}
 
 
 def _shown_fields(result: Result) -> dict[str, Any]:
@@ -99,6 +109,10 @@ def _shown_fields(result: Result) -> dict[str, Any]:
     elif not isinstance(result, PurgeResult):  # a purge has an event of its own
         values.pop("purged_rows", None)
         values.pop("kept_rows", None)
+    if values.get("refused_files"):  # which say the same
+        del values["error"]
+    if not result.synced_until:
+        del values["lag_seconds"]
     if not result.dismissed_rejects:
         del values["dismissed_rejects"]
     first = {name: values[name] for name in _FIRST.split() if name in values}
@@ -139,6 +153,10 @@ def _table(
 
 def _one_column(values: Iterable[object]) -> list[tuple[object]]:
     return [(value,) for value in values]
+
+
+def _messages(messages: Iterable[str]) -> list[tuple[object]]:
+    return _one_column(map(markdown.sentences, messages))
 
 
 def _largest_first(counts: Mapping[str, int]) -> list[tuple[str, int]]:
@@ -182,8 +200,9 @@ def _key_rows(keys_by_finding: Mapping[str, Sequence[Mapping[str, object]]]) -> 
 # By field, how it is shown if not as a plain value. Samples have two columns, since the UI gives a table little width.
 _FORMS: dict[str, Callable[[Any], dg.MetadataValue[Any]]] = {
     "columns": _schema,
-    "warnings": _table(["Warning"], _one_column, markdown.SENTENCE_LENGTH),
-    "refused_files": _table(["File and cause"], _one_column, markdown.SENTENCE_LENGTH),
+    "error": lambda error: _table(["Cause and remedy"], _messages)([error]),
+    "warnings": _table(["Warning"], _messages),
+    "refused_files": _table(["File and cause"], _messages),
     "log_gaps": _table(["Versions are lost from"], _one_column, markdown.SENTENCE_LENGTH),
     "added_columns": _table(["Column"], _one_column),
     "chunks": _table(["From", "To", "Rows"], _chunk_rows),

@@ -3,7 +3,9 @@
 import dagster as dg
 
 from incremental_assets.core.keys import TableKey
-from incremental_assets.wiring import reconcile, requests
+from incremental_assets.wiring import load, requests
+from incremental_assets.wiring.checks import MATCHES_SOURCE
+from incremental_assets.wiring.display import Display
 from incremental_assets.wiring.naming import Naming
 
 
@@ -30,7 +32,7 @@ def _load(naming: Naming, name: str, *, cron: str, keys: list[TableKey]) -> dg.S
 
     def evaluate(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         # A run of only some of the tables is no reason to leave the others until next time.
-        if requests.busy(naming, context.instance).issuperset(keys):
+        if requests.busy(naming, context.instance, Display(naming, context.instance, keys)).issuperset(keys):
             return dg.SkipReason(f"A run of {listed} is under way.")
         return requests.load(naming, keys)
 
@@ -40,13 +42,14 @@ def _load(naming: Naming, name: str, *, cron: str, keys: list[TableKey]) -> dg.S
         cron_schedule=cron,
         execution_timezone="UTC",
         execution_fn=evaluate,
-        job_name=naming.load_job,
+        # A job of its own, since Dagster lists a schedule on every asset of its job.
+        job=load.job(naming, naming.prefixed(f"load_{name}"), keys, description=f"Runs {listed}."),
         default_status=dg.DefaultScheduleStatus.RUNNING,
     )
 
 
 def _reconcile(naming: Naming, key: TableKey, cron: str) -> dg.ScheduleDefinition:
-    check = dg.AssetCheckKey(naming.asset(key), reconcile.CHECK)
+    check = dg.AssetCheckKey(naming.asset(key), MATCHES_SOURCE)
     return dg.ScheduleDefinition(
         naming.prefixed(f"reconcile_{key.name}_schedule"),
         description=f"Compares {key} with its source.",

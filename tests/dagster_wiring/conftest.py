@@ -33,4 +33,5 @@ def clock(monkeypatch):
     clock = Clock()
     monkeypatch.setattr("incremental_assets.sensing.tick.time", clock)
     monkeypatch.setattr("incremental_assets.sources.files.discovery.time", clock)
+    monkeypatch.setattr("incremental_assets.wiring.display.time", clock)
     return clock

@@ -1,16 +1,21 @@
 """A site under Dagster: in this process with a throwaway instance, or as a command."""
 
+import asyncio
 import os
 import signal
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import dagster as dg
+import psycopg
+from dagster._core.loader import LoadingContextForTest
 
 from incremental_assets import build_definitions
+from tests.servers.listeners import Line
 
 DAGSTER = str(Path(sys.executable).with_name("dagster"))
 EXECUTE = [DAGSTER, "job", "execute", "-m", "incremental_assets.definitions", "-j", "incremental_load"]
@@ -148,6 +153,12 @@ class Deployment:
         )
         return self.run(subset, tags=request.tags)
 
+    def cancel_before_it_starts(self, *keys):
+        """Press Materialize, which plans the checks too, and then Terminate."""
+        job = self.defs.resolve_implicit_global_asset_job_def()
+        run = self.instance.create_run_for_job(job, asset_selection={asset(key) for key in keys})
+        self.instance.report_run_canceled(run)
+
     def check(self, key, *names):
         """Execute some checks of an asset, alone."""
         checks = [dg.AssetCheckKey(asset(key), name) for name in names]
@@ -162,11 +173,52 @@ class Deployment:
         check_keys = list(self.defs.resolve_asset_graph().asset_check_keys)
         return assets, self.instance.event_log_storage.get_latest_asset_check_execution_by_key(check_keys)
 
+    def shown(self):
+        """Return what the UI shows of each asset that is not plainly green: "red", and each check that does not pass.
+
+        It asks what the UI asks, and decides as the UI's own code does.
+        """
+        defs = self.defs
+        graph = defs.resolve_asset_graph()
+        latest = self.instance.event_log_storage.get_latest_asset_check_execution_by_key(list(graph.asset_check_keys))
+        found = defaultdict(dict)
+        for check in graph.asset_check_keys:
+            record = latest.get(check)
+            status = "NOT_EVALUATED"
+            if record and asyncio.run(record.targets_latest_materialization(LoadingContextForTest(self.instance))):
+                status = asyncio.run(record.resolve_status(LoadingContextForTest(self.instance))).value
+            if status == "FAILED":
+                status = record.evaluation.severity.value
+            if status != "SUCCEEDED":
+                found[check.asset_key.to_user_string()][check.name] = status
+            if status in ("ERROR", "EXECUTION_FAILED"):
+                found[check.asset_key.to_user_string()]["colour"] = "red"
+        for key in graph.materializable_asset_keys:
+            planned = self.instance.get_latest_planned_materialization_info(key)
+            event = self.instance.get_latest_materialization_event(key)
+            run = planned and self.instance.get_run_by_id(planned.run_id)
+            if run and run.is_failure and not (event and event.run_id == run.run_id):
+                found[key.to_user_string()]["colour"] = "red"
+        return dict(found)
+
+    def latest(self, key):
+        """Return the metadata of an asset's page: that of its last materialization, under later observations."""
+        materialization = self.instance.fetch_materializations(asset(key), limit=1).records
+        after = materialization[0].storage_id if materialization else None
+        later = self.instance.fetch_observations(dg.AssetRecordsFilter(asset(key), after_storage_id=after), limit=1)
+        events = [
+            *(each.asset_materialization for each in materialization),
+            *(each.asset_observation for each in later.records),
+        ]
+        return {name: value for event in events for name, value in values(event.metadata).items()}
+
     def tick(self):
         defs = self.defs
         with dg.build_sensor_context(self.instance, cursor=self.cursor, definitions=defs) as context:
             tick = defs.resolve_sensor_def("incremental_sensor").evaluate_tick(context)
         self.cursor = tick.cursor
+        for event in tick.asset_events:  # as the daemon does
+            self.instance.report_runless_asset_event(event)
         return tick
 
     def requested(self, *keys):
@@ -202,6 +254,46 @@ def database(site, **settings):
     table = site.create("source", id="bigint", v="text", updated_at="timestamp")
     site.declare(bronze={"database": {"table": table, "key": ["id"], "cursor": ["updated_at"], **settings}})
     return table
+
+
+class Shop:
+    """A PostgreSQL source behind a `line` that a test can cut. Each of its tables is replicated, under its name."""
+
+    def __init__(self, site, url, line, *, name):
+        self.site = site
+        self.url = url
+        self.line = line
+        self.name = name
+
+    @classmethod
+    @contextmanager
+    def of(cls, site, server, *tables, name="shop", **settings):
+        line = Line(server.port)
+        with server.database() as block, line.opened() as port:
+            shop = cls(site, block["url"], line, name=name)
+            for table in tables:
+                shop.change(f"CREATE TABLE {table} (id int PRIMARY KEY, v text); INSERT INTO {table} VALUES (1, 'a')")
+            url = block["url"].replace(f":{server.port}/", f":{port}/")
+            site.config.setdefault("connections", {})[name] = {"type": "postgres", "url": url}
+            site.config.setdefault("replicate", {})[name] = {
+                "tables": {table: {"key": "id"} for table in tables},
+                **settings,
+            }
+            site.config |= {"bronze": {}, "silver": {}}
+            try:
+                yield shop
+            finally:
+                line.state = "down"
+
+    def change(self, statement):
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            connection.execute(statement)
+
+    @contextmanager
+    def locking(self, table):
+        with psycopg.connect(self.url) as connection:
+            connection.execute(f"LOCK TABLE {table}")
+            yield connection
 
 
 def add_table(site, name, **silver):

@@ -13,7 +13,7 @@ from tests.site import OUTCOMES, intercepted
 
 pytestmark = pytest.mark.engines("duckdb")
 
-BOTH = {"status", "batch_id", "watermark", "rejected_rows", "lag_seconds", "duration_seconds"}
+BOTH = {"status", "batch_id", "watermark", "rejected_rows", "synced_until", "lag_seconds", "duration_seconds"}
 BOTH |= {"dagster/row_count", "dagster/table_name", "dagster/column_schema"}
 WARN = dg.AssetCheckSeverity.WARN
 ERROR = dg.AssetCheckSeverity.ERROR
@@ -65,7 +65,7 @@ def test_a_selection_runs_only_its_tables(site, dagster):
     assert dagster.execute(select=["silver/t"]).materialized["silver/t"]["inserted_rows"] == 1
 
 
-def test_checks_can_be_left_out_and_load_nothing_on_their_own(site, dagster):
+def test_a_check_alone_loads_nothing_and_a_load_alone_brings_its_checks(site, dagster):
     site.deliver("id,v", "1,a")
     check = dg.AssetCheckKey(asset("silver/t"), "rejected_rows")
     alone = dagster.launch(dg.RunRequest(asset_selection=[], asset_check_keys=[check]))
@@ -73,7 +73,7 @@ def test_checks_can_be_left_out_and_load_nothing_on_their_own(site, dagster):
     assert list(alone.checks) == ["silver/t:rejected_rows"]
     assert site.state("bronze/t").watermark is None
     bare = dagster.launch(dg.RunRequest(asset_selection=[asset("bronze/t"), asset("silver/t")], asset_check_keys=[]))
-    assert (bare.success, len(bare.materialized), bare.checks) == (True, 2, {})
+    assert (bare.success, len(bare.materialized), len(bare.checks)) == (True, 2, 7)
 
 
 def test_private_data_shows_nowhere(site, dagster):

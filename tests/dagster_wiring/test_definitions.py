@@ -35,7 +35,7 @@ def test_specs(site, dagster):
     assert bronze.description == "Every row delivered to landing."
     assert (silver.group_name, silver.description, silver.parent_keys) == ("silver", "Things.", {bronze.key})
     assert silver.freshness_policy == dg.FreshnessPolicy.time_window(timedelta(hours=2))
-    assert [job.name for job in dagster.defs.jobs] == ["incremental_load", "preview", "erase"]
+    assert [job.name for job in dagster.defs.jobs] == ["incremental_load", "preview", "status", "erase"]
 
 
 def test_two_named_pipelines_share_a_code_location_with_a_users_assets(site, dagster):
@@ -69,11 +69,11 @@ def test_two_named_pipelines_share_a_code_location_with_a_users_assets(site, dag
     assert not (other.folder / "warehouse.duckdb").exists()
 
 
-def test_a_pipeline_that_only_observes_has_a_sensor_and_no_job(site, dagster):
+def test_a_pipeline_that_only_observes_has_a_sensor_and_no_load_job(site, dagster):
     external(site)
     site.config["silver"] = {}
     dg.Definitions.validate_loadable(dagster.defs)
-    assert not dagster.defs.jobs
+    assert [job.name for job in dagster.defs.jobs] == ["status"]
     assert [event.asset_key for event in dagster.tick().asset_events] == [asset("bronze/t")]
 
 

@@ -72,7 +72,7 @@ def test_the_alert_names_table_cause_and_remedy(site, dagster, capsys):
         "alert", result.get_run_failure_event(), dagster.instance, result.dagster_run
     )
     names["alert"](context.for_run_failure())
-    assert re.search("bronze/t: Files were refused.*it lacks v.*`source_column`", capsys.readouterr().out, re.DOTALL)
+    assert re.search("bronze/t: Files were refused.*it lacks v.*source_column", capsys.readouterr().out, re.DOTALL)
 
 
 @pytest.mark.engines("duckdb", "postgres")

@@ -50,7 +50,7 @@ def test_loading_never_compares(site, dagster, source):
         dagster.run(implicit),
         dagster.run(implicit, asset_selection=[asset("bronze/t")]),
     ]
-    assert all(run.success and "bronze/t" in run.materialized and CHECK not in run.checks for run in runs)
+    assert all(run.success and "bronze/t" in run.materialized and run.checks[CHECK].passed for run in runs)
     assert set(site.pipeline.runs()["run_mode"]) == {"incremental"}
     assert "| From | To | Rows |" in runs[0].materialized["bronze/t"]["chunks"]
 
@@ -59,7 +59,7 @@ def test_a_schedule_compares_its_own_source_only(site, dagster, source):
     site.config["bronze"]["other"] = {"database": {"table": "absent", "key": "id", "cursor": "at"}}
     (request,) = dagster.scheduled("reconcile_t_schedule").run_requests
     run = dagster.launch(request, "reconcile")
-    assert (run.success, list(run.checks)) == (True, [CHECK])
+    assert (run.success, [name for name in run.checks if "matches_source" in name]) == (True, [CHECK])
 
 
 def test_the_check_finds_the_rows_of_an_external_bronze_that_came_too_late(site, dagster):

@@ -192,7 +192,7 @@ def test_a_late_row_in_an_external_bronze_wakes_silver(site, dagster):
     assert values(tick.asset_events[0].metadata)["watermark"] == NOON.timestamp()
     dagster.launch(tick.run_requests[0])
     quiet = dagster.tick()
-    assert (quiet.asset_events, quiet.skip_message) == ([], "bronze/t: unchanged, at 1 rows; Silver is up to date.")
+    assert (quiet.asset_events, quiet.skip_message) == ([], "bronze/t: unchanged, at 1 row; Silver is up to date.")
 
     early = NOON - timedelta(days=1)
     site.insert(table, (2, "late", early, early))
@@ -246,3 +246,54 @@ def test_a_quiet_tick_on_snowflake_reads_only_metadata_and_cached_results(site, 
 
     (folder / "a.csv").write_text("id\n1\n")
     dagster.requested("bronze/u", "silver/u")
+
+
+def test_a_quiet_look_at_a_folder_moves_synced_until_and_a_refused_file_holds_it(site, dagster):
+    def synced():
+        return list(site.pipeline.status()["synced_until"])
+
+    site.load("id,v", "1,a")
+    loaded = synced()
+    dagster.skipped()
+    looked = synced()
+    assert looked[0] == looked[1] > loaded[1]
+    site.deliver("id,renamed", "2,b")
+    dagster.launch(dagster.requested(*BOTH))
+    dagster.skipped()
+    assert synced() == looked
+
+
+def test_thousands_of_pending_files_leave_a_small_cursor_and_settle_while_more_arrive(site, dagster, clock):
+    site.declare(files={"settle": "1m"})
+    for number in range(2000):
+        (site.landing / f"{number}.csv").write_text("id,v\n")
+    for _ in range(3):
+        assert "still settling" in dagster.skipped()
+        assert len(dagster.cursor) < 1000
+        clock.ahead += 21
+        for _ in range(40):
+            site.deliver("id,v")
+    dagster.requested(*BOTH)
+    assert len(dagster.cursor) < 1000
+
+
+def test_an_old_file_that_changes_among_many_is_not_taken_for_settled(site, dagster, clock):
+    site.declare(files={"settle": "1m"})
+    first, *_ = [site.deliver("id,v") for _ in range(30)]
+    dagster.skipped()
+    first.write_text("id,v\n1,hal")
+    os.utime(first, (1, 1))
+    clock.ahead += 61
+    dagster.launch(dagster.requested(*BOTH))
+    assert site.rows(table="bronze/t") == []
+
+
+def test_the_back_off_counts_from_the_end_of_a_long_run(site, dagster, clock):
+    site.deliver("id,renamed", "1,a")
+    request = dagster.requested(*BOTH)
+    run = dagster.instance.add_run(dg.DagsterRun("incremental_load", status=dg.DagsterRunStatus.STARTED))
+    clock.ahead += 300
+    assert "a run is under way" in dagster.skipped()
+    dagster.launch(request)
+    dagster.instance.report_run_failed(run)
+    assert "still due after attempt 1" in dagster.skipped()

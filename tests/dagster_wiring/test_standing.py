@@ -29,7 +29,7 @@ def test_a_reject_shows_until_it_is_closed(site, dagster):
     site.config["samples"] = True
     site.deliver("id,v", "1,a", "x,b", "y,c", "4,d,extra")
     failed = dagster.execute()
-    assert "silver/t: 2 of 3 rows were rejected, which is past `max_reject_ratio`" in failed.error
+    assert "silver/t: 2 of 3 rows were rejected, which is past max_reject_ratio" in failed.error
     assert "line 5: " in failed.failing["bronze/t:readable_files"]
     quiet = dagster.execute()
     assert (quiet.success, set(quiet.failing)) == (True, {"bronze/t:open_rejects", "silver/t:open_rejects"})
@@ -158,7 +158,9 @@ def test_materializing_keeps_the_verdict_of_the_last_comparison(site, dagster):
     assert "missing: 1" in dagster.execute("reconcile").failing["bronze/t:matches_source"]
     for _ in range(2):
         run = dagster.run(dagster.defs.resolve_implicit_global_asset_job_def())
-        assert run.failing["bronze/t:matches_source"].startswith("At the last comparison: Keys missing: 1")
+        assert run.failing["bronze/t:matches_source"].startswith(
+            "The last comparison left keys unrepaired (missing: 1)"
+        )
 
 
 def test_two_checks_that_dagster_would_confuse_are_named(site):
@@ -172,9 +174,9 @@ def test_a_rule_is_a_check(site, dagster):
     site.declare(rules={"not_b": "v <> 'b'", "not_c": {"check": "v <> 'c'", "on_fail": "fail"}})
     site.load("id,v", "1,a", "2,b")
     assert set(dagster.execute().failing) == {"silver/t:not_b", "silver/t:open_rejects"}
-    site.deliver("id,v", "3,c")
+    bad = site.deliver("id,v", "3,c")
     run = dagster.execute()
-    assert "silver/t: 1 rows fail the rule not_c" in run.error
+    assert f"silver/t: 1 row fails the rule not_c: see {bad.name}, row 1." in run.error
     assert (run.checks["silver/t:not_c"].passed, run.checks["silver/t:not_c"].severity) == (False, ERROR)
 
 

@@ -69,14 +69,14 @@ def read_in_place(site, **silver):
 
 def test_a_wrong_password_fails_at_once_and_is_not_shown(site, caplog):
     site.config["warehouse"] = site.config["warehouse"] | {"password": "not-this-one"}
-    assert "not-this-one" not in str(site.fails(AccessDenied, "(?s)ORA-01017.*docs/oracle.md"))
+    assert "not-this-one" not in str(site.fails(AccessDenied, "(?s)ORA-01017.*GRANT CREATE SESSION"))
     assert "trying again" not in caplog.text
 
 
 @pytest.mark.parametrize("code", [1031, 1536, 1950])
 def test_a_missing_grant_fails_at_once_with_the_remedy(site, fault, code):
     refusal = fault("^CREATE TABLE", code, times=9)
-    site.fails(AccessDenied, "the grants that docs/oracle.md lists")
+    site.fails(AccessDenied, "GRANT CREATE SESSION, CREATE TABLE TO")
     assert refusal.times == 8
 
 

@@ -30,7 +30,7 @@ def upgraded(pipeline):
 
 
 def test_a_table_that_never_took_deletes_stops_before_its_first(pipeline):
-    with pytest.raises(RunFailed, match=r"bronze/names: 1 keys of raw\.names are gone from the source"):
+    with pytest.raises(RunFailed, match=r"bronze/names: 1 key is in raw\.names, but gone from the source"):
         pipeline.run()
     assert sorted(pipeline.read("silver/names")["id"]) == [1, 2, 3, 9]
     pipeline.run(confirm=True)

@@ -1,5 +1,6 @@
 """Warehouses of format 2 go on as they would have in their release. 2/story.py says what they hold."""
 
+import re
 from functools import cache
 
 import pytest
@@ -60,6 +61,11 @@ def test_the_later_period_has_the_same_counts_rows_and_hashes(later_period, engi
     wanted = recorded(VERSION, engine)["data"]
     wanted["quiet"]["counts"]["bronze/web_orders"] += " kept_rows=10"  # the day's first run purges
     wanted["quiet"]["counts"]["silver/teams"] = "rows_read=3 unchanged_rows=3 row_count=3"  # it is no longer trimmed
+    for report in (*found.values(), *wanted.values()):  # the rules are the same, and their messages now say more
+        report["errors"] = {
+            key: re.findall(r"(\d+) rows? fails? the rule (\w+)", error) or error
+            for key, error in report["errors"].items()
+        }
     assert list(found) == list(wanted)
     for step, report in wanted.items():
         for part, by_table in report.items():
@@ -105,12 +111,12 @@ def check_stock_shows_its_failure(pipeline):
     assert status.index[status["status"] != "IDLE"].tolist() == ["silver/stock"]
     stock = status.loc["silver/stock"]
     assert (stock["status"], stock["row_count"]) == ("FAILED", 2)
-    assert "2 rows fail the rule in_stock and 1 rows fail the rule shelved" in stock["last_error"]
+    assert re.match("2 rows fail the rule in_stock and 1 rows? fails? the rule shelved", stock["last_error"])
 
     found = look(pipeline, "silver/stock")
     assert found.error == stock["last_error"]
-    assert found.result.standing_rule_failures == {"in_stock": 2, "shelved": 1, "plausible": 1}
-    assert found.result.open_rejects == 1
+    assert found.standing_rule_failures == {"in_stock": 2, "shelved": 1, "plausible": 1}
+    assert found.open_rejects == 1
 
 
 def test_a_silver_that_failed_on_its_rules_shows_the_failing_rows_until_they_are_sent_again(pipeline):
@@ -131,12 +137,12 @@ def test_a_silver_that_failed_on_its_rules_shows_the_failing_rows_until_they_are
     assert set(pipeline.status()["status"]) == {"IDLE"}
     found = look(pipeline, "silver/stock")
     assert found.error is None
-    assert found.result.standing_rule_failures == {"plausible": 1}
+    assert found.standing_rule_failures == {"plausible": 1}
 
 
 def test_open_rejects_and_failed_rules_show_before_any_run(pipeline):
-    assert look(pipeline, "bronze/web_orders").result.open_rejects == 1
-    orders = look(pipeline, "silver/orders").result
+    assert look(pipeline, "bronze/web_orders").open_rejects == 1
+    orders = look(pipeline, "silver/orders")
     assert orders.open_rejects == 2
     assert orders.standing_rule_failures == {"not_negative": 1, "modest": 1}
 

@@ -5,6 +5,7 @@ import socket
 import socketserver
 import ssl
 import threading
+import time
 from contextlib import contextmanager, suppress
 
 _CHUNK_BYTES = 1 << 16  # more than a record of TLS, so that no read leaves a part of one behind
@@ -21,15 +22,39 @@ def tls_before(port, files):
             context.wrap_socket(accepted, server_side=True) as client,
             socket.create_connection(("127.0.0.1", port)) as server,
         ):
-            peers = {client: server, server: client}
-            while True:
-                (sender, *_), _, _ = select.select(list(peers), [], [])
-                data = sender.recv(_CHUNK_BYTES)
-                if not data:
-                    return
-                peers[sender].sendall(data)
+            _relay(client, server)
 
     return _listening(relay)
+
+
+class Line:
+    """The way to a server. While "down" it hangs up on each new client, and while "hung" it keeps them waiting."""
+
+    def __init__(self, port):
+        self.state = "up"
+        self.calls = 0
+        self._port = port
+
+    def opened(self):
+        return _listening(self._serve)
+
+    def _serve(self, client):
+        self.calls += 1
+        while self.state == "hung":
+            time.sleep(0.05)
+        if self.state == "up":
+            with socket.create_connection(("127.0.0.1", self._port)) as server:
+                _relay(client, server)
+
+
+def _relay(client, server):
+    peers = {client: server, server: client}
+    while True:
+        (sender, *_), _, _ = select.select(list(peers), [], [])
+        data = sender.recv(_CHUNK_BYTES)
+        if not data:
+            return
+        peers[sender].sendall(data)
 
 
 def hanging_up():

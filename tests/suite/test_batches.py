@@ -67,7 +67,7 @@ class Shop:
             runs = [Run(session, key, Options(**options)) for key in (ORDERS, LINES)]
             previews = load(self.source, runs)
             self.previewed = {key: session.db.count(preview.table) for key, preview in previews.items()}
-            return [(loader.total(run).loaded_rows, loader.total(run).row_count) for run in runs]
+            return [(loader.total(run.results).loaded_rows, loader.total(run.results).row_count) for run in runs]
 
     def stored(self):
         """Return the checkpoint, and the ids in both tables."""

@@ -29,7 +29,7 @@ class Look:
             silver = session.declaration.silver["t"]
             run = Run(session, KEY, Options())
             run.begin()
-            run.start_from(store.state(run.table))
+            run.read_state()
             bronzes = inputs.of(session, KEY)
             bronze_states = {bronze.name: store.state(bronze.table) for bronze in bronzes}
             bronze_fields = {bronze.name: bronze.source.columns(db, bronze.table) for bronze in bronzes}
@@ -57,7 +57,7 @@ class Look:
 
 
 def timeless(result):
-    return replace(result, batch_id="", lag_seconds=0, duration_seconds=0)
+    return replace(result, batch_id="", synced_until=None, lag_seconds=0, duration_seconds=0)
 
 
 def idle(site):

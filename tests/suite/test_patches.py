@@ -135,7 +135,7 @@ def test_a_rule_judges_what_a_patch_supplies_and_then_the_patched_row(site):
     load(site, {"id": 1, "name": "Ann"})
     assert counts(load(site, {"id": 1, "plan": "pro"}, {"id": 1, "name": None})) == {"updated": 1, "rejected": 1}
     send(site, {"id": 1, "plan": "Ann"})
-    site.fails(Exception, "1 rows of .* would fail the rule differ")
+    site.fails(Exception, "1 row of .* would fail the rule differ")
     load(site, {"id": 1, "plan": "max"})
     assert site.rows() == [(1, "Ann", "max")]
 

@@ -52,7 +52,10 @@ def shop(site):
 
 
 def timeless(results):
-    return {key: replace(result, batch_id="", lag_seconds=0, duration_seconds=0) for key, result in results.items()}
+    return {
+        key: replace(result, batch_id="", synced_until=None, lag_seconds=0, duration_seconds=0)
+        for key, result in results.items()
+    }
 
 
 @pytest.mark.everywhere

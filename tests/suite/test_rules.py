@@ -42,7 +42,9 @@ def test_a_rule_that_fails_stops_the_merge_until_the_row_is_sent_again(site):
     site.load(HEADER, "1,5,DE")
     site.deliver(HEADER, "1,6,DE", "2,-1,DE")
     for options in ({}, {"confirm": True}, {"dry_run": True}):
-        error = site.fails(RuleFailed, "1 rows fail the rule not_negative. Nothing was written", **options)
+        error = site.fails(
+            RuleFailed, r"1 row fails the rule not_negative: see .*csv, row \d. Nothing was written", **options
+        )
         assert error.__cause__.failures == {"not_negative": 1}
     assert site.rows() == [(1, 5, "DE")]
     assert site.load(HEADER, "2,1,DE") == {"inserted": 1, "updated": 1, "rejected": 1}

@@ -88,10 +88,3 @@ def first_few(items: Iterable[str], separator: str = ", ") -> str:
     if len(listed) > _FEW:
         shown.append(f"and {len(listed) - _FEW} more")
     return separator.join(shown)
-
-
-def counted(number: int, noun: str) -> str:
-    """Return a number with its noun, such as `1 file` and `2 files`."""
-    if number == 1:
-        return f"1 {noun}"
-    return f"{number:,} {noun}s"

@@ -3,15 +3,16 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-from incremental_assets.cli.doctor.checks import Finding, check, counted, first_few, passed, warned
+from incremental_assets.cli.doctor.checks import Finding, check, first_few, passed, warned
 from incremental_assets.cli.doctor.engines import engine_of
+from incremental_assets.core.wording import count
 from incremental_assets.state.session import Session
 from incremental_assets.state.tables import FORMAT_VERSION
 
 _MOST_SKEW = timedelta(minutes=1)
 
 
-@check("Correct this database's settings in the pipeline's file. Its page in docs/ has the set-up.")
+@check("Correct this database's settings in the pipeline's file.")
 def login(session: Session, connection: str | None = None) -> Finding:
     """The login is accepted, a statement is answered, and the server is of a version that we support."""
     reader = session.reader(connection)
@@ -81,4 +82,4 @@ def state(session: Session) -> Finding:
             f"It is in format {store.version}. The next run migrates it to format {FORMAT_VERSION}.",
             "Read CHANGELOG.md first: an earlier release cannot use it afterwards.",
         )
-    return passed(f"Format {store.version}, with {counted(len(states), 'table')} of this pipeline.")
+    return passed(f"Format {store.version}, with {count(len(states), 'table')} of this pipeline.")

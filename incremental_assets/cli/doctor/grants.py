@@ -11,7 +11,7 @@ from incremental_assets.sources import source_of
 from incremental_assets.sql.dialect import Table
 from incremental_assets.state.names import locate
 
-_GRANT = "Give this user what is listed under Least grants, on the warehouse's page in docs/."
+_GRANT = "Give this user the grants that the error names."
 
 
 @check(_GRANT)
@@ -40,7 +40,7 @@ def grants(scratch: Scratch) -> Finding:
             what = f"{name} does not exist, and cannot be made" if is_missing else f"Cannot keep tables in {name}"
             refusals.append(f"{what}: {str(error).splitlines()[0]}")
     if refusals:
-        return failed("\n".join(refusals), _GRANT)
+        return failed("\n".join(refusals), db.grants)
     sentences = []
     if usable:
         sentences.append(f"Can keep tables in {', '.join(usable)}.")

@@ -6,8 +6,9 @@ scratch one.
 
 from contextlib import suppress
 
-from incremental_assets.cli.doctor.checks import Finding, check, counted, failed, first_few, passed, unchecked, warned
+from incremental_assets.cli.doctor.checks import Finding, check, failed, first_few, passed, unchecked, warned
 from incremental_assets.core.errors import IncrementalError
+from incremental_assets.core.wording import count
 from incremental_assets.declaration import Declaration
 from incremental_assets.engines.change_log import ChangeLog, Obstacle
 from incremental_assets.pipeline import health
@@ -15,7 +16,10 @@ from incremental_assets.sources.database import slots
 from incremental_assets.sources.log.followers import extract_of, logged_table
 from incremental_assets.state.session import Session
 
-_GRANTS = "Give this user what is listed under Least grants, on the database's page in docs/."
+_GRANTS = (
+    "Let this user read the log. In PostgreSQL: ALTER ROLE <user> REPLICATION; "
+    "In MySQL: GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO <user>;"
+)
 
 
 def _log(session: Session, connection: str, declared: Declaration) -> ChangeLog:
@@ -44,7 +48,7 @@ def logged_tables(session: Session, connection: str, declared: Declaration) -> F
         if each.obstacle:
             hindered.setdefault(each.obstacle, []).append(name)
     if not hindered:
-        return passed(f"It serves {counted(len(tables), 'table')}.")
+        return passed(f"It serves {count(len(tables), 'table')}.")
     causes = "\n".join(f"{first_few(names)}: {obstacle.cause}" for obstacle, names in hindered.items())
     remedies = "\n".join(obstacle.remedy for obstacle in hindered)
     if any(each.is_unpublished for each in coverage.values()):

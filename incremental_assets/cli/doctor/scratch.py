@@ -12,10 +12,11 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Self
 
-from incremental_assets.cli.doctor.checks import Finding, check, counted, failed, first_few, passed
+from incremental_assets.cli.doctor.checks import Finding, check, failed, first_few, passed
 from incremental_assets.cli.doctor.engines import engine_of
 from incremental_assets.core.errors import DatabaseError, LockError
 from incremental_assets.core.types import Schema
+from incremental_assets.core.wording import count
 from incremental_assets.declaration import Declaration
 from incremental_assets.engines import Warehouse
 from incremental_assets.sql.dialect import Table
@@ -127,7 +128,7 @@ def cleanup(scratch: Scratch) -> Finding:
                 db.execute(drop_statement)
     if left:
         return failed(first_few(left, "\n"), f"Drop the tables and the schema whose names start with {scratch.name}.")
-    return passed(f"Removed {counted(dropped, 'scratch object')}.")
+    return passed(f"Removed {count(dropped, 'scratch object')}.")
 
 
 def _droppable(scratch: Scratch) -> Iterator[tuple[str, str]]:

@@ -14,7 +14,6 @@ from incremental_assets.cli.doctor.checks import (
     Check,
     Finding,
     check,
-    counted,
     failed,
     first_few,
     passed,
@@ -23,6 +22,7 @@ from incremental_assets.cli.doctor.checks import (
 )
 from incremental_assets.core.errors import IncrementalError, RefusedFile
 from incremental_assets.core.temporary import temporary_folder
+from incremental_assets.core.wording import count
 from incremental_assets.declaration import Database, Declaration, External, Files, Python
 from incremental_assets.declaration.source import SourceSettings
 from incremental_assets.sources import Source
@@ -84,7 +84,7 @@ def landing_folder(session: Session, source: Source) -> Finding:
         landing.fetch(smallest, folder).open("rb").close()
     if listing.warnings:
         return warned(first_few(listing.warnings, "\n"), "Do as each line says, if that file is meant to load.")
-    return passed(f"Listed {counted(len(listing.deliveries), 'file')}, and opened one.")
+    return passed(f"Listed {count(len(listing.deliveries), 'file')}, and opened one.")
 
 
 @check("Correct `table`, `query` or `where`, or grant this user SELECT on what they read.")
@@ -110,7 +110,7 @@ def table(session: Session, source: Source) -> Finding:
             return warned(f"{on_table.stopped}", remedy)
         if on_table.blind != on_server.blind:
             return warned(f"Not all of its writers' open transactions can be seen: {on_table.blind}.", remedy)
-    return passed(f"It can be read, and has {counted(len(fields), 'column')}.")
+    return passed(f"It can be read, and has {count(len(fields), 'column')}.")
 
 
 @check("Correct this table's `database` settings.")
@@ -119,14 +119,14 @@ def columns(session: Session, source: Source) -> Finding:
     extract = Extract(
         session.reader(source.settings.connection), session.db, source.settings, protect=source.bronze.protect
     )
-    return passed(f"Its key is there, and {counted(len(extract.columns), 'column')} can be carried to Bronze.")
+    return passed(f"Its key is there, and {count(len(extract.columns), 'column')} can be carried to Bronze.")
 
 
 @check("Correct the `external` settings, or grant this user SELECT on the table.")
 def external_table(session: Session, source: Source) -> Finding:
     """The table can be read, and has the two audit timestamps."""
     fields = source.columns(session.db, session.table(source.key)) or {}
-    return passed(f"It can be read, and has the two timestamps among its {counted(len(fields), 'column')}.")
+    return passed(f"It can be read, and has the two timestamps among its {count(len(fields), 'column')}.")
 
 
 @check("Correct `function`, or mend its module.")
@@ -148,7 +148,7 @@ def unknown_source(session: Session, source: Source) -> Finding:
     return unchecked(f"doctor does not know the source {type(source).__name__}.", "Make a dry run.")
 
 
-@check("Give this user what is listed under Least grants, on the database's page in docs/.")
+@check("Let this user read the view or function that the error names, with GRANT SELECT or GRANT EXECUTE.")
 def late_commits(session: Session, connection: str | None) -> Finding | None:
     """The source shows all its open transactions, and none has held the watermark for long."""
     tables = read_by_cursor(session.declaration, connection)

@@ -20,7 +20,7 @@ from incremental_assets.engines.change_log import ChangeLog, LogNames
 from incremental_assets.engines.mysql import activity, values
 from incremental_assets.engines.mysql.dialect import MySQLDialect, backticked
 from incremental_assets.engines.mysql.login import connect_arguments, verifies_server
-from incremental_assets.engines.reader import BATCH_ROWS, OpenTransactions, Reader, T
+from incremental_assets.engines.reader import BATCH_ROWS, LOCK_SECONDS, OpenTransactions, Reader, T
 from incremental_assets.engines.tls import UnverifiedServer
 from incremental_assets.sql.dialect import Field, Table
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from incremental_assets.engines.mysql.binlog.change_log import Binlog
 
 # For each statement alone, since a proxy may share the session.
-_PINNED = {"time_zone": "'+00:00'", "sql_select_limit": 2**64 - 1}
+_PINNED = {"time_zone": "'+00:00'", "sql_select_limit": 2**64 - 1, "lock_wait_timeout": LOCK_SECONDS}
 _WRITE_TIMEOUT = 3600  # seconds that the server waits while the warehouse takes a batch
 _PINNED_ON_MARIADB = _PINNED | {"net_write_timeout": _WRITE_TIMEOUT}
 _OLDEST_MYSQL = (8, 0, 17)  # earlier ones pass over a statement's time zone
@@ -43,9 +43,10 @@ _ERRORS: dict[type[errors.DatabaseError], set[int]] = {
     UnverifiedServer: {2026},
     # database, table
     errors.MissingObject: {1049, 1146},
-    # full, shutting down, lock wait, deadlock, altered since the snapshot; killed, unreachable, lost and idle sessions
+    errors.SourceLocked: {1205},
+    # full, shutting down, deadlock, altered since the snapshot; killed, unreachable, lost and idle sessions
     # a binlog that went away while it was read
-    errors.TransientError: {1040, 1203, 1053, 1205, 1213, 1412, 1927, 2003, 2006, 2013, 4031, 1236},
+    errors.TransientError: {1040, 1203, 1053, 1213, 1412, 1927, 2003, 2006, 2013, 4031, 1236},
 }
 
 _NOT_ABOUT_ROWS = {1052, 1054, 1060, 1064, 1267, 1305}  # ambiguous, unknown, repeated; syntax, collations, a function
@@ -243,6 +244,9 @@ class MySQLReader(Reader):
             if cursor._result and cursor._result.unbuffered_active:  # the driver would read all the rest first
                 cursor._result.unbuffered_active = False
                 self.close()
+
+    def grant_to_read(self, table: str) -> str:
+        return f"GRANT SELECT ON {self.dialect.parse_table(table)} TO {backticked(self._arguments['user'] or '')};"
 
     def label(self, table: str, batch_id: str) -> None:
         self._label = f"incremental-assets {batch_id} {table}".replace("*", "")  # which could end the comment

@@ -33,6 +33,7 @@ _KEY_TOO_LONG = "ORA-01450"
 class Oracle(OracleReader, Warehouse):
     """An Oracle warehouse. A work table's name tells which table's run made it, so that a later run can drop it."""
 
+    grants = "A warehouse needs a quota on its tablespace, and: GRANT CREATE SESSION, CREATE TABLE TO <user>;"
     json_lists = OracleJsonLists
     locks: RowLocks
     transactional_ddl = False

@@ -30,8 +30,9 @@ _NO_PRIVILEGE = "42501"
 _FAILED_LOGIN = "28"
 _MISSING = ("42P01", "3F000")  # table, schema
 _DUPLICATE = ("42P06", "42P07", "42710", "23505")  # schema, table, other object, key
-# connection, rollback, shutdown, too many sessions, lock, a slot that is in use
-_TRANSIENT = ("08", "40", "57P", "53300", "55P03", "55006")
+_LOCKED = "55P03"
+# connection, rollback, shutdown, too many sessions, a slot that is in use
+_TRANSIENT = ("08", "40", "57P", "53300", "55006")
 _RAISED = "P0"  # by a function or a trigger, in its own words
 _VIOLATED = "23"  # a constraint. Only the detail has the row.
 # These speak of sessions, statements, objects and resources. Any other class may quote a value.
@@ -69,6 +70,7 @@ class PostgresReader(Reader):
     name = "postgres"
     finds_out_of_range = True  # testing each value in SQL would cost the server half as much again
     can_prefetch = True
+    _is_impatient = True  # a lock that it gives up on is a source's
     tls_remedy = (
         "A server that is not local must show a certificate for its name. Name the file of the CA that signed it, with "
         "`sslrootcert=ca.pem` in the URL or with PGSSLROOTCERT. To connect unverified, put `sslmode=require` in the "
@@ -78,6 +80,7 @@ class PostgresReader(Reader):
     def _connect(self, settings: dict[str, Any]) -> None:
         self._conninfo, self.verifies_server = login.prepare(settings, self.root)
         self._connection = sessions.connect(self._conninfo)
+        self._user = self._connection.info.user
         self._label = sessions.PROGRAM
         self._in_transaction = False
         self._change_logs: dict[LogNames, ChangeLog] = {}
@@ -165,6 +168,8 @@ class PostgresReader(Reader):
             return errors.MissingObject
         if state in _DUPLICATE:
             return errors.DuplicateObject
+        if state == _LOCKED:
+            return errors.SourceLocked if self._is_impatient else errors.TransientError
         lost = not state and isinstance(error, psycopg.OperationalError)
         if lost or state.startswith(_TRANSIENT):
             return errors.TransientError
@@ -236,6 +241,12 @@ class PostgresReader(Reader):
         return self.rows(
             f"SELECT v, COUNT(*) FROM ({values} UNION ALL SELECT v FROM ({values}) n WHERE false) u GROUP BY v"
         )
+
+    def grant_to_read(self, table: str) -> str:
+        user = quoted(self._user)
+        *schema, _ = self.dialect.parse_table(table).parts
+        usage = f"GRANT USAGE ON SCHEMA {quoted(schema[-1])} TO {user}; " if schema else ""
+        return f"{usage}GRANT SELECT ON {table} TO {user};"
 
     def label(self, table: str, batch_id: str) -> None:
         self._label = f"{sessions.PROGRAM} {batch_id} {table}"

@@ -13,6 +13,7 @@ from typing import Any
 import psycopg
 
 from incremental_assets.core.errors import DeclarationError
+from incremental_assets.engines.reader import LOCK_SECONDS
 
 PROGRAM = "incremental-assets"
 
@@ -44,6 +45,7 @@ def begin_reading(connection: psycopg.Connection[Any], name: str, isolation: str
     """Open a read-only transaction that has seen no data yet, with settings that end with it."""
     # The last rows of a COPY are stored before its transaction ends.
     settings = _PINNED | {"application_name": name, "idle_in_transaction_session_timeout": "0"}
+    settings["lock_timeout"] = f"{LOCK_SECONDS}s"
     local = (f"SET LOCAL {setting} = {psycopg.sql.quote(value, connection)}" for setting, value in settings.items())
     connection.execute(f"BEGIN ISOLATION LEVEL {isolation} READ ONLY; {'; '.join(local)}".encode())
 

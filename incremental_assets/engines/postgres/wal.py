@@ -118,7 +118,9 @@ class WriteAheadLog(ChangeLog):
             self._drop_slot()
             slot = None
         if not slot and (was_published or self._publication.exists()):
-            self._reader.execute(f"SELECT pg_create_logical_replication_slot({self._slot_name}, 'pgoutput')")
+            # It waits for every open transaction, which PostgreSQL counts as a wait for a lock.
+            create = f"SELECT pg_create_logical_replication_slot({self._slot_name}, 'pgoutput')"
+            self._reader.execute(f"SET LOCAL lock_timeout = 0; {create}")
 
     def detach(self) -> list[str]:
         slot = self._slot()

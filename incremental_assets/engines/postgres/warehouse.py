@@ -11,7 +11,7 @@ from incremental_assets.core.types import Schema
 from incremental_assets.engines.postgres import sessions
 from incremental_assets.engines.postgres.json_lists import PostgresJsonLists
 from incremental_assets.engines.postgres.reader import PostgresReader
-from incremental_assets.engines.reader import Reader
+from incremental_assets.engines.reader import LOCK_SECONDS, Reader
 from incremental_assets.engines.warehouse import Warehouse
 from incremental_assets.sql.dialect import Fields, Table
 
@@ -37,6 +37,8 @@ class Postgres(PostgresReader, Warehouse):
 
     json_lists = PostgresJsonLists
     enforces_keys = True
+    grants = "A warehouse needs to own its schemas, or: GRANT CONNECT, CREATE, TEMPORARY ON DATABASE <name> TO <user>;"
+    _is_impatient = False
 
     def _connect(self, settings: dict[str, Any]) -> None:
         super()._connect(settings)
@@ -46,6 +48,16 @@ class Postgres(PostgresReader, Warehouse):
     @contextmanager
     def _statement(self, isolation: str = "") -> Iterator[None]:
         yield  # the session is ours, and has its settings already
+
+    @contextmanager
+    def impatient(self) -> Iterator[None]:
+        self._is_impatient = True
+        try:
+            with self.translated(), self._connection.transaction(force_rollback=True):
+                self._execute(f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'")
+                yield
+        finally:
+            self._is_impatient = False
 
     def label(self, table: str, batch_id: str) -> None:
         super().label(table, batch_id)

@@ -100,6 +100,9 @@ class SnowflakeReader(Reader):
         self._schema: str | None = self._connection.schema
         self.dialect = SnowflakeDialect({"database": self._connection.database, "schema": self._schema})
 
+    def grant_to_read(self, table: str) -> str:
+        return f"GRANT SELECT ON {table} TO ROLE {self.settings.known().get('role', '<role>')};"
+
     def close(self) -> None:
         with suppress(driver.Error):
             self._connection.close()

@@ -28,6 +28,10 @@ _ROWS_LOADED = 3  # the position of that column in COPY's report
 class Snowflake(SnowflakeReader, Warehouse):
     """A Snowflake warehouse, where DDL commits and work tables end with the session."""
 
+    grants = (
+        "A warehouse needs USAGE and CREATE TABLE on its schemas, or: "
+        "GRANT USAGE, CREATE SCHEMA ON DATABASE <name> TO ROLE <role>;"
+    )
     json_lists = SnowflakeJsonLists
     transactional_ddl = False
     cheap_count = True

@@ -16,6 +16,7 @@ from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.types import TEXT
+from incremental_assets.core.wording import count
 from incremental_assets.engines.reader import record_batch
 from incremental_assets.pipeline import inputs
 from incremental_assets.pipeline.erasure.people import People
@@ -154,8 +155,8 @@ class Search:
         for each in plan.inputs:
             if each.name not in self._bronze_rows and (rows := db.count(self._erased_of(each))):
                 raise DeclarationError(
-                    f"{each.bronze.table.label} has {rows} rows of those keys, and is someone else's, so nothing is "
-                    "deleted from it. Nothing was erased. Have them deleted there, and then erase again."
+                    f"{each.bronze.table.label} has {count(rows, 'row')} of those keys, and is someone else's, so "
+                    "nothing is deleted from it. Nothing was erased. Have them deleted there, and then erase again."
                 )
 
     # The table that is named

@@ -18,7 +18,7 @@ from incremental_assets.engines import Warehouse
 from incremental_assets.silver import absence
 from incremental_assets.silver.columns import FAULT, IS_DELETE, OUTRANKED, RANK, TIMESTAMPS
 from incremental_assets.silver.plan import Plan
-from incremental_assets.silver.rejects.new import ADDED_COLUMNS, REJECT_ID
+from incremental_assets.silver.rejects.new import ADDED_COLUMNS, REJECT_ID, sample_rejects
 from incremental_assets.silver.rejects.stored import CLOSED_BY, CLOSURE, EVERY_ROW, StoredRejects
 from incremental_assets.silver.steps.cast import fast_columns
 from incremental_assets.silver.steps.snapshots import Snapshots
@@ -28,6 +28,7 @@ from incremental_assets.sql.expressions import flag, same_key, select_list
 
 IS_NEW = "audit__is_new"  # 1 for a reject that this merge inserts
 _AGE = "audit__age"  # 1 for the newest of a key's rows
+_LOCATED = 3  # rejects that a message names
 # The stored values of CLOSED_BY
 _SUPERSEDED = "a newer version"
 _DISMISSED = "dismiss_rejects"
@@ -125,6 +126,19 @@ def judge(db: Warehouse, plan: Plan, rejects: str, *, evidence: Evidence, irregu
         open_stored=open_stored,
         closed_stored=closed_stored,
     )
+
+
+def find_new(db: Warehouse, plan: Plan, verdicts: Verdicts, reasons: Sequence[str]) -> str:
+    """Return where the first few new open rejects of some reasons are, without any of their values."""
+    dialect = plan.dialect
+    quote = dialect.quote
+    is_wanted = f"{quote(names.REASON)} IN ({', '.join(map(dialect.literal, reasons))})"
+    rejects = f"{verdicts.table} WHERE {quote(IS_NEW)} = 1 AND {quote(CLOSED_BY)} IS NULL AND {is_wanted}"
+    samples = sample_rejects(db, rejects, position=plan.position, limit=_LOCATED)
+    origins = "; ".join(dict.fromkeys(reject.origin for reject in samples))
+    if names.SOURCE_FILE in plan.position:
+        return origins
+    return f"{origins} (Bronze's {' and '.join([names.UPDATED, *plan.position])})"
 
 
 def _with_closure(db: Warehouse, plan: Plan, rejects: Table, *, columns: Sequence[str], evidence: Evidence) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
+from incremental_assets.core.wording import count
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver import absence
 from incremental_assets.silver.columns import COUNTED, IS_DELETE, IS_TRUNCATE, RANK
@@ -104,9 +105,9 @@ def check_no_children_erased(db: Warehouse, plan: Plan, staged: Table, *, curren
     if erasing:
         if_patches = "" if plan.from_snapshots else "`when_absent: keep` if such a record is a patch, or "
         raise DeclarationError(
-            f"{erasing} records lack {plan.silver.unnest}, which would delete their parents' rows from "
-            f"{plan.table.label}. Nothing was written, and the rows wait in Bronze. Set {if_patches}"
-            "`when_absent: clear` if an absent list is an empty one."
+            f"{count(erasing, 'record lacks', 'records lack')} {plan.silver.unnest}, which would delete their "
+            f"parents' rows from {plan.table.label}. Nothing was written, and the rows wait in Bronze. Set "
+            f"{if_patches}`when_absent: clear` if an absent list is an empty one."
         )
 
 

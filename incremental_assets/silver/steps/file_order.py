@@ -18,6 +18,7 @@ from datetime import datetime
 from incremental_assets.bronze.manifest import Entry, Manifest
 from incremental_assets.core import names
 from incremental_assets.core.types import INTEGER, TEXT, TIMESTAMP, Schema
+from incremental_assets.core.wording import count
 from incremental_assets.silver.columns import RANK
 from incremental_assets.silver.inputs import Input
 from incremental_assets.silver.plan import Plan
@@ -210,7 +211,7 @@ def check_versions(run: Run, plan: Plan, suspects: Sequence[Suspect], *, staged:
     if keys:
         pair = dialect.listed([names.SOURCE_FILE, _OTHER_FILE])
         paths = db.row(dialect.limit(f"SELECT {pair} FROM {contested} ORDER BY {quote(RANK)}, {pair}", 1))
-        at_stake = "which version is the later for " + ("1 key" if keys == 1 else f"{keys} keys")
+        at_stake = f"which version is the later for {count(keys, 'key')}"
         _stop(run, plan, paths, at_stake=at_stake, size=keys, is_tie=suspects[0].delivery.is_dated_by_name)
 
 

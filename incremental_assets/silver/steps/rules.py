@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from incremental_assets.core.errors import DatabaseError, DeclarationError, RuleFailed, TransientError
 from incremental_assets.core.types import TEXT
+from incremental_assets.core.wording import count
 from incremental_assets.declaration import Silver
 from incremental_assets.engines import Warehouse
 from incremental_assets.silver import absence
@@ -198,15 +199,20 @@ def rejects_by_rule(silver: Silver, by_reason: Mapping[str, int]) -> dict[str, i
     return {rule: rows for rule, rows in counts.items() if rows}
 
 
-def check_none_fatal(plan: Plan, by_reason: Mapping[str, int]) -> None:
-    """Raise if any of a merge's open rejects has failed a rule that stops the merge."""
+def check_none_fatal(plan: Plan, by_reason: Mapping[str, int], *, find_rows: Callable[[list[str]], str]) -> None:
+    """Raise if any of a merge's open rejects has failed a rule that stops the merge.
+
+    `find_rows` is given the reasons of those rejects, and says where some of them are.
+    """
     by_rule = rejects_by_rule(plan.silver, by_reason)
     fatal = {rule: rows for rule, rows in by_rule.items() if plan.silver.rules[rule].on_fail == "fail"}
-    if fatal:
-        found = " and ".join(f"{rows} rows fail the rule {rule}" for rule, rows in fatal.items())
-        raise RuleFailed(
-            f"{found}. Nothing was written to {plan.table.label}, and the rows wait in Bronze. Have them sent again "
-            "correctly, mend the rule, or set its `on_fail` to reject, which sets them apart.",
-            fatal,
-            table=plan.table.label,
-        )
+    if not fatal:
+        return
+    reasons = [reason for reason in by_reason if fatal.keys() & rejects_by_rule(plan.silver, {reason: 1}).keys()]
+    found = " and ".join(f"{count(rows, 'row fails', 'rows fail')} the rule {rule}" for rule, rows in fatal.items())
+    raise RuleFailed(
+        f"{found}: see {find_rows(reasons)}. Nothing was written to {plan.table.label}, and the rows wait in Bronze. "
+        "Have them sent again correctly, mend the rule, or set its `on_fail` to reject, which sets them apart.",
+        fatal,
+        table=plan.table.label,
+    )

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from incremental_assets.bronze.protection import protected_schema
 from incremental_assets.core import names
 from incremental_assets.core.digests import digest
-from incremental_assets.core.errors import DeclarationError
+from incremental_assets.core.errors import AccessDenied, DeclarationError, MissingObject
 from incremental_assets.core.hashing import HashKey
 from incremental_assets.core.types import BIGINT, NUMBER, TEXT, Schema, Type
 from incremental_assets.declaration import Database
@@ -60,8 +60,7 @@ class Extract:
         self.relation = str(self.table or f"({settings.query}\n)")
         self.where = f"({settings.where}\n)" if settings.where else "1 = 1"
         self.zone = ZoneInfo(settings.timezone or "UTC")  # `zones` allows for the source's own
-        described = source.describe_table(self.table) if self.table else source.describe(self.relation)
-        self._fields = _under_lasting_names(described, known_names or {})
+        self._fields = _under_lasting_names(self._describe(), known_names or {})
         self.names = {field.sql: name for name, field in self._fields.items()}
         self._wider_types = wider_types or {}
 
@@ -81,6 +80,17 @@ class Extract:
         self.unread = [name for name in self._fields if name not in self.columns]
         if not self.own_key:
             self.schema |= {names.RECORD_ORIGIN: TEXT, names.RECORD_NUMBER: BIGINT}
+
+    def _describe(self) -> Fields:
+        """Return the source's columns. This is where a run first meets a lock on it, or a missing grant."""
+        try:
+            with self.source.impatient():
+                return self.source.describe_table(self.table) if self.table else self.source.describe(self.relation)
+        except (AccessDenied, MissingObject) as error:  # not every database tells these apart
+            cause = str(error).splitlines()[0].rstrip(".")
+            grant = self.source.grant_to_read(self.settings.table or "<each table of the query>")
+            remedy = "Have" if isinstance(error, AccessDenied) else "Check the name. If the table exists, have"
+            raise type(error)(f"{cause}. {remedy} its owner run: {grant}") from None
 
     def rows(self, condition: str = "1 = 1") -> str:
         """Return a FROM clause, with its WHERE, of the source's rows that meet a condition."""

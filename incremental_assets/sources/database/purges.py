@@ -6,6 +6,7 @@ from typing import NamedTuple
 from incremental_assets.bronze.table import BronzeTable
 from incremental_assets.core import names
 from incremental_assets.core.keys import TableKey
+from incremental_assets.core.wording import count
 from incremental_assets.declaration import Silver
 from incremental_assets.sources.base import ReadContext
 from incremental_assets.sources.database.extract import Extract
@@ -59,8 +60,8 @@ def forgotten_keys(context: ReadContext, extract: Extract, versions: Versions) -
         rows = db.count(f"{merged} AND NOT EXISTS (SELECT 1 FROM {bronze.name} b WHERE b.{loaded} = t.{loaded})")
         if rows:
             untraceable.append(
-                f"Bronze no longer holds what {rows} rows of {key} were built from, so a delete of one of them in the "
-                f"source cannot reach it. Rebuild {key}, together with its Bronze."
+                f"Bronze no longer holds what {count(rows, 'row')} of {key} came from, so a delete of one of them in "
+                f"the source cannot reach it. Rebuild {key}, together with its Bronze."
             )
     return Forgotten(selects, untraceable)
 

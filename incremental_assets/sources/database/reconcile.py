@@ -14,6 +14,7 @@ from incremental_assets.core.errors import ConfirmationNeeded, DeclarationError,
 from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import ReconcileResult
 from incremental_assets.core.types import INTEGER
+from incremental_assets.core.wording import count
 from incremental_assets.engines.change_log import Sent
 from incremental_assets.sources.base import Batches, ReadContext
 from incremental_assets.sources.database import causes
@@ -62,7 +63,11 @@ def load(context: ReadContext, key: TableKey, strategy: Strategy) -> Batches:
             (given,) = batch.tables
             found = given.result
             result = replace(
-                loaded, rejected_rows=found.rejected_rows, erased_rows=found.erased_rows, compared_at=found.compared_at
+                loaded,
+                rejected_rows=found.rejected_rows,
+                erased_rows=found.erased_rows,
+                compared_at=found.compared_at,
+                differences=found.differences,
             )
             assert batch.checkpoint
             details = batch.checkpoint.model_copy(update={"blind": blind})
@@ -137,8 +142,20 @@ def _findings(diff: TableDiff, judged: Table) -> ReconcileResult:
         vanished_keys=counts["vanished"],
         pending_keys=db.count(f"{judged} WHERE {db.dialect.quote(_FINDING)} = 'pending'"),
         unrepaired_keys=sum(counts.values()) + invalid_keys,
+        differences=_differences(
+            diff.extract,
+            missing=counts["missing"],
+            different=counts["different"] + invalid_keys,
+            gone=counts["vanished"],
+        ),
         sample_keys={name: _sample_keys(diff.extract, keys[name]) for name in keys if counts[name]},
     )
+
+
+def _differences(extract: Extract, *, missing: int, different: int, gone: int) -> dict[str, int]:
+    """Return the keys that are left unrepaired, by finding. Those that `deletes: false` keeps are no fault."""
+    counts = {"missing": missing, "different": different, "gone": gone if extract.settings.delete_key() else 0}
+    return {finding: keys for finding, keys in counts.items() if keys}
 
 
 def _repair(diff: TableDiff, judged: Table, found: ReconcileResult, *, captured_at: datetime) -> Batches:
@@ -166,7 +183,11 @@ def _repair(diff: TableDiff, judged: Table, found: ReconcileResult, *, captured_
     given = TableBatch(
         key=table.key,
         result=replace(
-            found, compared_at=now, rejected_rows=rejects.added_rows, unrepaired_keys=unrepaired + undeleted
+            found,
+            compared_at=now,
+            rejected_rows=rejects.added_rows,
+            unrepaired_keys=unrepaired + undeleted,
+            differences=_differences(extract, missing=0, different=unrepaired, gone=undeleted),
         ),
         written_at=written_at,
         schema=versions.schema,
@@ -198,7 +219,7 @@ def _check_deletes_are_meant(context: ReadContext, extract: Extract, table: Bron
     """
     if not extract.settings.cursor:
         return
-    found = f"{gone} keys of {table.name.label} are gone from the source"
+    found = f"{count(gone, 'key is', 'keys are')} in {table.name.label}, but gone from the source"
     remedy = "Nothing was deleted. To keep such rows, set `reconcile: {deletes: false}`. To delete them,"
     if table.state.load(DatabaseDetails).asks_before_deleting:
         table.stop(

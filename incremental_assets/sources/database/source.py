@@ -43,7 +43,7 @@ class DatabaseSource(Source):
     def has_work(self, poll: PollContext) -> Finding:
         found = super().has_work(poll)
         if found.due and self._can_rest(poll):
-            return Finding(seen=["the source is unchanged"])
+            return Finding(in_sync=True, seen=["the source is unchanged"])
         return found
 
     def _can_rest(self, poll: PollContext) -> bool:
@@ -52,10 +52,7 @@ class DatabaseSource(Source):
         state = poll.state
         if not (db.settings.bills_for_uptime and state.status == "IDLE" and state.last_finished_at):
             return False
-        rest = LONGEST_REST
-        if self.bronze.freshness:  # only a run shows freshness
-            rest = min(rest, self.bronze.freshness / 2)
-        if poll.now - state.last_finished_at.timestamp() >= rest.total_seconds():
+        if poll.now - state.last_finished_at.timestamp() >= LONGEST_REST.total_seconds():
             return False
         now = datetime.fromtimestamp(poll.now, UTC)
         details = state.load(DatabaseDetails)

@@ -70,7 +70,7 @@ class NoCursor(Strategy):
         unchanged = None if table.edited else table.state.load(DatabaseDetails).fingerprint
 
         diff = read_diff(context, extract, versions, unless=unchanged, trusting=options.mode != "backfill")
-        result = BronzeResult(status="", watermark=captured_at, compared_at=context.now())
+        result = BronzeResult(status="", watermark=captured_at, compared_at=context.now(), differences={})
         if diff is None:
             given = TableBatch(key=key, result=result, written_at=written_at, schema=versions.schema)
             yield Batch([given], checkpoint(extract, captured_at))

@@ -8,6 +8,7 @@ from incremental_assets.bronze.table import BronzeTable
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.types import BIGINT, BOOLEAN, TEXT, TIMESTAMP, Schema
+from incremental_assets.core.wording import count
 from incremental_assets.sources.database.extract import Extract, TooNarrow
 from incremental_assets.sources.database.state import DatabaseDetails
 from incremental_assets.sources.needs import Needs, explain
@@ -146,9 +147,9 @@ class Versions:
 
     def _repeats(self, keys: int) -> DeclarationError:
         return DeclarationError(
-            f"The source has several rows for one key ({', '.join(self._key)}), for {keys} keys, and Silver would "
-            "keep only one of each. Add the columns that tell them apart to `key`, or choose one row for each key in "
-            "`query`."
+            f"The source has several rows for one key ({', '.join(self._key)}), for {count(keys, 'key')}, and Silver "
+            "would keep only one of each. Add the columns that tell them apart to `key`, or choose one row for each "
+            "key in `query`."
         )
 
     def respells(self, staged: Table) -> bool:

@@ -6,10 +6,12 @@ from posixpath import dirname
 from incremental_assets.bronze.manifest import Manifest
 from incremental_assets.core.digests import digest, mark
 from incremental_assets.core.keys import TableKey
+from incremental_assets.core.wording import count
 from incremental_assets.declaration import Files
 from incremental_assets.sources.files.landing.folder import Scan
 from incremental_assets.sources.files.landing.stores import Delivery
 from incremental_assets.sources.files.readings import Readings
+from incremental_assets.sources.files.settling import watch
 from incremental_assets.sources.polling import Due, Finding, PollContext
 from incremental_assets.state.model import Details
 from incremental_assets.state.notices import Notice, Notices
@@ -96,6 +98,7 @@ def find_work(key: TableKey, settings: Files, poll: PollContext, *, declarations
         outdated = outdated_files(poll.manifest, Readings(settings, decimal_comma=poll.decimal_comma))
     poll.remembered.loaded = "" if pending or outdated else folder_and_table
     folder_news = _folder_news(poll.state.load(Notices), scan)
+    found.in_sync = not (pending or outdated)
     if not pending:
         found.seen.append(f"no new file among {len(scan.deliveries)}")
     if is_news and not (pending or outdated or folder_news) and details.declarations == declarations:
@@ -106,18 +109,15 @@ def find_work(key: TableKey, settings: Files, poll: PollContext, *, declarations
         found.seen += [f"{folder or '.'} waits for its _SUCCESS" for folder in sorted(unmarked)[:_SHOWN]]
         pending = [delivery for delivery in pending if dirname(delivery.path) not in unmarked]
 
-    # A copy can keep an old modification time, so only a fingerprint that we saw stand still counts.
-    paths = {mark(delivery.path, delivery.fingerprint): delivery.path for delivery in pending}
-    first_seen = {version: min(poll.remembered.pending.get(version, poll.now), poll.now) for version in paths}
-    poll.remembered.pending = first_seen
     settle = 0 if settings.growing else settings.settle.total_seconds()  # a log may never stand still
-    settled = [version for version, since in first_seen.items() if since + settle <= poll.now]
-    changing = [version for version, since in first_seen.items() if since + settle > poll.now]
+    watched = watch(pending, poll.remembered, now=poll.now, settle=settle)
+    settled = [each for each in watched if each.settles_at <= poll.now]
+    changing = [each for each in watched if each.settles_at > poll.now]
 
     if settled:
-        why = _some_files("pending", [paths[version] for version in settled])
+        why = _some_files("pending", [path for each in settled for path in each.paths])
         # An edit of a declaration may be what lets a refused file in.
-        found.due.append(Due(key, why, [declarations, *settled], with_silvers=True))
+        found.due.append(Due(key, why, [declarations, *(each.version for each in settled)], with_silvers=True))
     elif not changing and outdated:
         why = _some_files("to read again", outdated)
         found.due.append(Due(key, why, [declarations, poll.listing.mark], with_silvers=True))
@@ -126,9 +126,10 @@ def find_work(key: TableKey, settings: Files, poll: PollContext, *, declarations
     elif not changing and folder_news:
         found.due.append(Due(key, folder_news, [mark(scan.warnings)], with_silvers=True))
     if changing:
-        found.seen.append(_some_files("still settling", [paths[version] for version in changing]))
-        found.unsettled = [mark(key.name, paths[version]) for version in changing]
-        found.settles_at = min(first_seen[version] for version in changing) + settle
+        paths = [path for each in changing for path in each.paths]
+        found.seen.append(_some_files("still settling", paths))
+        found.unsettled = [mark(key.name, path) for path in paths]
+        found.settles_at = min(each.settles_at for each in changing)
     found.seen += [warning.rstrip(".") for warning in scan.warnings[:_SHOWN]]
     return found
 
@@ -155,8 +156,7 @@ def _folder_news(stored: Notices, scan: Scan) -> str | None:
 
 
 def _some_files(state: str, paths: Sequence[str]) -> str:
-    shown = ", ".join(paths[:_SHOWN])
+    shown = ", ".join(sorted(paths)[:_SHOWN])
     if len(paths) > _SHOWN:
         shown += ", ..."
-    noun = "file" if len(paths) == 1 else "files"
-    return f"{len(paths)} {noun} {state} ({shown})"
+    return f"{count(len(paths), 'file')} {state} ({shown})"

@@ -331,6 +331,8 @@ class LogReading:
         table = follower.context.table(follower.key)
         watermark = synced_until if follower.position else table.state.watermark
         quiet = BronzeResult(status="", watermark=watermark, compared_at=follower.details.compared_at)
+        if not follower.position:  # so only a comparison has read it
+            quiet = replace(quiet, synced_until=table.state.synced_until or follower.details.compared_at)
         # The clocks of all the tables go on from the same time, so that they agree on each transaction's.
         details = DatabaseDetails(captured_at=captured_at) if captured_at and follower.position else None
         result = self._results.get(follower.key, quiet)

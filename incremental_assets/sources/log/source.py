@@ -54,10 +54,8 @@ class LogSource(DatabaseSource):
         rest = self.poll_seconds(SELDOM) if not place.position else SELDOM
         if place.position and poll.store.db.settings.bills_for_uptime:
             rest = LONGEST_REST.total_seconds()
-        if self.bronze.freshness:
-            rest = min(rest, self.bronze.freshness.total_seconds() / 2)
         if state.last_finished_at and poll.now - state.last_finished_at.timestamp() < rest:
-            return Finding(seen=["the log has no change for it"])
+            return Finding(in_sync=bool(place.position), seen=["the log has no change for it"])
         return Finding(due=[Due(self.key, "a look at the source", causes, with_silvers=True)])
 
     def has_news(self, session: Session, *, after: str) -> bool:

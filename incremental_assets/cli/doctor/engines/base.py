@@ -52,7 +52,7 @@ class Engine:
 @check("")
 def traps(session: Session, connection: str | None = None) -> Finding:
     """An unknown engine never passes, since silence would be taken for a clean bill."""
-    return unchecked(f"doctor knows none of {session.reader(connection).name}'s.", "Read its page in docs/.")
+    return unchecked(f"doctor knows none of {session.reader(connection).name}'s.", "Make a dry run.")
 
 
 UNKNOWN = Engine("", version=None, as_warehouse=[traps], as_source=[traps])
