@@ -13,6 +13,8 @@ from benchmarks.report import Report
 from benchmarks.suites import ROUNDS
 from benchmarks.workload import Workload
 
+TABLES = 200
+TICK_LIMIT = 60.0  # seconds that Dagster allows a sensor
 EMPTY_ASSETS = """
 import dagster as dg
 
@@ -34,6 +36,7 @@ def run(folder: Path, report: Report, scale: int) -> None:
     home.mkdir()
     (home / "dagster.yaml").write_text("telemetry: {enabled: false}")
     (folder / "empty.py").write_text(EMPTY_ASSETS)
+    (folder / "frozen.py").write_text(f"{EMPTY_ASSETS}\nimport gc\ngc.freeze()")  # as our entry point does
     usual = declaration(ours.folder, {})
     (folder / "pipeline.yaml").write_text(yaml.safe_dump(usual))
     for tables in (2, 200):
@@ -56,10 +59,31 @@ def run(folder: Path, report: Report, scale: int) -> None:
     rivals = {
         "quiet": partial(execute, "-m", "incremental_assets.definitions"),
         "empty": partial(execute, "-f", "empty.py"),
+        "frozen": partial(execute, "-f", "frozen.py"),
         "many": partial(define, 200),
         "few": partial(define, 2),
     }
-    quiet, empty, large, small = interleave(ROUNDS, rivals).values()
-    report.ratio("`dagster job execute`, quiet, against two empty assets", quiet.seconds, empty.seconds, 1.3)
+    quiet, empty, frozen, large, small = interleave(ROUNDS, rivals).values()
+    report.ratio("`dagster job execute`, quiet, against two empty assets", quiet.seconds, empty.seconds, 1.15)
+    report.ratio("The same, if those call `gc.freeze` as we do", quiet.seconds, frozen.seconds, None)
     report.ratio("A process that loads 200 tables' definitions, against 2", large.whole_seconds, small.whole_seconds, 2)
     report.ratio("The same, without start-up and imports", large.seconds, small.seconds, None)
+    report.ratio(f"A tick over {TABLES} quiet pairs, against its time limit", _quiet_tick(folder), TICK_LIMIT, 0.1)
+
+
+def _quiet_tick(folder: Path) -> float:
+    """The seconds of the sensor's whole evaluation, once Dagster has a run of every table in its storage."""
+    names = [f"t{number}" for number in range(TABLES)]
+    for name in names:
+        (folder / name).mkdir()
+        (folder / name / "a.csv").write_text("id,v\n1,a\n")
+    many = {
+        "warehouse": {"type": "duckdb", "path": "many.duckdb"},
+        "bronze": {name: {"files": {"path": name}} for name in names},
+        "silver": {name: {"source": name, "key": "id"} for name in names},
+    }
+    path = folder / "many.yaml"
+    path.write_text(yaml.safe_dump(many))
+    call("ours_dagster", ["execute", path, folder / "home"])
+    tick = ["tick", path, folder / "home"]
+    return interleave(3, {"tick": partial(call, "ours_dagster", tick, tick)})["tick"].seconds
