@@ -74,10 +74,10 @@ class Env(BaseModel):
         return value.read() if isinstance(value, cls) else value
 
 
-def shown(value: object) -> object:
+def shown(value: object) -> str:
     """Return a setting as a description may show it: one that was read from a variable by that variable's name."""
     name = _VARIABLES_BY_VALUE.get(str(value))
-    return f"env:{name}" if name else value
+    return f"env:{name}" if name else str(value)
 
 
 def _as_env(value: Any) -> Any:

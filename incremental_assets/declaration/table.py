@@ -45,7 +45,7 @@ class TableOptions(Model):
     schedule: Cron | None = None
     """A cron schedule, in UTC, that runs this table and what depends on it."""
     freshness: Duration | None = None
-    """Dagster marks the asset overdue when it has not run for this long, which must be a minute or more."""
+    """How far behind its source the table may be, at least a minute. Past that, it is overdue."""
 
     def named_table(self) -> str | None:
         """Return the table's name in the warehouse, unless it has the default one."""

@@ -106,7 +106,7 @@ def _synced_until(declaration: Declaration, work: Work, key: TableKey) -> dateti
     state = work.state(key)
     sources = {source: work.state(source) for source in declaration.upstream(key)}
     of_sources = synced_until_of_all(list(sources.values())) if sources else None
-    if of_sources and state.synced_until and of_sources > state.synced_until:
+    if of_sources and state.data_version and (state.synced_until is None or of_sources > state.synced_until):
         with suppress(MissingObject):  # a Bronze that someone has dropped
             tokens = {source_of(declaration, source.name): each.data_version for source, each in sources.items()}
             if not any(work.of_silver(key, source, token=token) for source, token in tokens.items()):

@@ -21,7 +21,7 @@ from incremental_assets.silver.state import declaration_digest
 from incremental_assets.sources import Source
 from incremental_assets.sources.polling import Due, Finding, Listing, PollState
 from incremental_assets.sql.dialect import Table
-from incremental_assets.state.last_run import LastFailure
+from incremental_assets.state.last_run import LastComparison, LastFailure
 from incremental_assets.state.locks import lock_on
 from incremental_assets.state.session import Session
 from incremental_assets.state.tables import FORMAT_VERSION
@@ -66,7 +66,7 @@ class Poller:
         found = self._of_bronze(source, listing, remembered=remembered, now=now)
         observed = None
         state = self._work.state(key)
-        if found.token and found.token == state.data_version:
+        if found.token and found.token == state.data_version and not state.last_error:
             found.seen.append(f"unchanged, at {count(state.row_count, 'row')}")
         elif found.token:
             observed = observe(self._session, source)
@@ -102,12 +102,25 @@ class Poller:
 
     def leave_to_a_run(self, source: Source, gap: float) -> Polled:
         """In place of a poll that takes too long, ask every `gap` seconds for all that it could have found due."""
-        keys = self._declaration.with_readers(source.key.name)
-        if not source.traits.materialized:
-            keys = [key for key in keys if key != source.key]
+        keys = self._may_run(source)
         # Any commit makes a new cause, so only a run that failed is backed off.
         due = [Due(key, "a look takes too long", [mark(self._work.state(key).batch_id)], gap=gap) for key in keys]
         return Polled(Finding(due=due, seen=["a look takes too long, so it is left to a run"]))
+
+    def report_by_a_run(self, source: Source, *, now: float) -> Polled:
+        """After a poll that has failed, ask for a run. That fails too and turns the tables red, or else mends them."""
+        due = []
+        if not source.bronze.schedule:
+            due = [Due(key, "it cannot be checked", ["cannot be checked"]) for key in self._may_run(source)]
+        standings = {}
+        with suppress(DatabaseError):
+            standings = self._standings(source, in_sync=False, now=datetime.fromtimestamp(now, UTC))
+        return Polled(Finding(due=due), standings=standings)
+
+    def _may_run(self, source: Source) -> list[TableKey]:
+        """Return those of a Bronze and its Silvers that the sensor may ask for."""
+        bronze, *silvers = self._declaration.with_readers(source.key.name)
+        return [bronze, *silvers] if source.traits.materialized and not source.bronze.schedule else silvers
 
     def _of_bronze(self, source: Source, listing: Listing | None, *, remembered: PollState, now: float) -> Finding:
         """Return what is due in Bronze. While its source is down no run is, so that the table stays red."""
@@ -127,7 +140,8 @@ class Poller:
             edit = self._edit_by_hand(key)
             if edit:
                 found.due.append(Due(key, edit, [mark(edit)]))
-        found.in_sync = found.in_sync and not found.due and state.status == "IDLE"
+        if found.due or state.status != "IDLE" or state.load(LastComparison).shows_disagreement:
+            found.in_sync = False
         return found
 
     def _answers(self, connection: str) -> bool:
@@ -143,8 +157,9 @@ class Poller:
 
     def _standings(self, source: Source, *, in_sync: bool, now: datetime) -> dict[TableKey, Result]:
         """Return how the tables stand, and note those that this poll has found to be further than their states say."""
-        stored = self._work.state(source.key).synced_until
-        if in_sync and stored and stored < self._started:
+        state = self._work.state(source.key)
+        has_run = state.data_version is not None
+        if in_sync and has_run and (state.synced_until is None or state.synced_until < self._started):
             self._work.note_synced(source.key, self._started)
             self._synced[self._session.table(source.key)] = self._started
         standings = {}

@@ -112,6 +112,7 @@ class _Sensing:
                 chosen |= self._choose(name)
             except Exception as error:
                 self._note_error(name, error)
+                chosen[name] = None
         polled: dict[str, Polled] = {}
         while chosen:
             self._poll_on_one_session(chosen, polled)
@@ -164,7 +165,9 @@ class _Sensing:
                     instead = poller.leave_to_a_run(source, source.poll_seconds(SELDOM))  # while the session is ours
                     if poller.is_cut_off(source):  # which is why it was slow, if it was
                         remembered.slow_at = 0
-                    if self._is_slow(name):
+                    if name in self._tick.broken:
+                        polled[name] = poller.report_by_a_run(source, now=time.time())
+                    elif self._is_slow(name):
                         polled[name] = instead
                     elif polled and time.time() - self._now > BUDGET + PATIENCE:
                         self._postpone(name, "left for the next tick")
@@ -178,6 +181,8 @@ class _Sensing:
                     return
                 except Exception as error:
                     self._note_error(name, error)
+                    if name in self._tick.broken:
+                        polled[name] = poller.report_by_a_run(source, now=time.time())
             poller.store_synced()
 
     def _note_slow(self, name: str) -> None:
@@ -215,7 +220,6 @@ class _Sensing:
             self._postpone(name, error.cause)
         else:
             self._tick.broken[name] = " ".join(message_of(error).split())
-            self._note_polled(name, follow=False)
 
     # Requesting
 

@@ -45,6 +45,11 @@ class LastComparison(Details):
 
     differences: dict[str, int] = {}  # as in `BronzeResult`
 
+    @property
+    def shows_disagreement(self) -> bool:
+        """Whether keys wait for a repair. Rejected rows are accounted for, and late ones are in the table."""
+        return bool(self.differences.keys() - {"rejected", "late"})
+
 
 class LastFailure(Details):
     """The last run that failed. It means nothing once the state has no `last_error`."""

@@ -215,10 +215,9 @@ class Run:
     def _completed(self, result: R, *, row_count: int, changed: bool, is_complete: bool) -> R:
         """Return a result with the fields that are the same for every kind of run."""
         data_version = self.batch_id if changed else self.state.data_version
-        synced_until = (result.synced_until or self._read_until()) if is_complete else None
-        synced_until = synced_until or self.state.synced_until
         if isinstance(result, BronzeResult) and result.differences is None:
             result = replace(result, differences=self.state.load(LastComparison).differences)
+        synced_until = self._synced_until(result) if is_complete else self.state.synced_until
         return replace(
             result,
             table_name=self.table.label,
@@ -230,13 +229,19 @@ class Run:
             duration_seconds=round(self.seconds, 3),
         )
 
-    def _read_until(self) -> datetime | None:
-        """Return the time up to which a run that leaves nothing undone has taken all that the sources had."""
-        if self.key.layer == "bronze":
-            return self.state.read_at
-        if self.options.mode == "replay_rejects":  # which may leave new rows alone
-            return None
-        return synced_until_of_all(self.source_states)
+    def _synced_until(self, result: Result) -> datetime | None:
+        """Return up to when the table agrees with its source after a complete run. A result may say earlier."""
+        before = self.state.synced_until
+        reached: datetime | None
+        if isinstance(result, BronzeResult):
+            reached = min(result.synced_until or self.state.read_at, self.state.read_at)
+            if LastComparison(differences=result.differences or {}).shows_disagreement:
+                return before
+        elif self.options.mode == "replay_rejects":  # which may leave new rows alone
+            return before
+        else:
+            reached = synced_until_of_all(self.source_states)
+        return max(filter(None, [before, reached]), default=None)
 
     def _state_values(
         self, result: Result, details: Iterable[Details | None], written_at: datetime | None
@@ -372,7 +377,7 @@ class Run:
         failure = LastFailure(
             failed_rules=failed_rules, left_behind=error is self.failure, unreachable=isinstance(error, Unreachable)
         )
-        if failure.model_dump() != self.state.load(LastFailure).model_dump():
+        if self.state.details or failure.model_dump() != self.state.load(LastFailure).model_dump():
             values["details"] = failure.over(self.state.details)
         if isinstance(error, ConfirmationNeeded) and self._stops_met:
             reported = self.state.load(ReportedStops).after_stopping(self._stops_met)

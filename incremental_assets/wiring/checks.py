@@ -13,6 +13,7 @@ from incremental_assets.core.keys import TableKey
 from incremental_assets.core.results import BronzeResult, ReconcileResult, Result, SilverResult
 from incremental_assets.core.wording import count, duration
 from incremental_assets.declaration import Rule, Silver
+from incremental_assets.declaration.base import shown
 from incremental_assets.pipeline.health import MUCH_RETAINED_LOG, RETAINED_LOG_REMEDY, is_overdue, retained_log
 from incremental_assets.sources import Source
 from incremental_assets.wiring import markdown
@@ -54,7 +55,7 @@ class Verdict:
     name: str
     fault: str  # empty if it passes
     all_clear: str  # the description if it passes
-    shown: tuple[str, ...] = ()  # the entries of the table's metadata that go with it
+    entries: tuple[str, ...] = ()  # those of the table's metadata that go with it
     counts: Mapping[str, int] | None = None  # metadata of its own
     is_error: bool = False
 
@@ -124,7 +125,7 @@ def _silver_descriptions(silver: Silver) -> dict[str, str]:
     names.append(NO_WARNINGS)
     descriptions = {name: _DESCRIPTIONS[name] for name in names}
     for name, rule in silver.rules.items():
-        condition = markdown.text(" ".join(rule.check.split()), markdown.SENTENCE_LENGTH)
+        condition = markdown.text(" ".join(shown(rule.check).split()), markdown.SENTENCE_LENGTH)
         descriptions[name] = f"A row {_FATE_OF_A_FAILING_ROW[rule.on_fail]} unless {condition}"
     return descriptions
 
@@ -157,13 +158,13 @@ def _all_verdicts(naming: Naming, key: TableKey, results: Mapping[TableKey, Resu
 
 def _readable_files(result: BronzeResult) -> Verdict:
     faults = []
-    shown = ["rejected_rows", "refused_files"]
+    entries = ["rejected_rows", "refused_files"]
     # Bronze is materialized from the other files, so only this shows a refused one in the lineage.
     if result.refused_files:
         faults.append(f"Refused files: {len(result.refused_files)}, which stay pending.")
     if result.rejected_rows:
         faults.append(f"Malformed rows: {result.rejected_rows}, kept in {_rejects_table(result)}.")
-        shown.append("sample_open_rejects")
+        entries.append("sample_open_rejects")
         if result.sample_open_rejects:
             reject = result.sample_open_rejects[0]
             faults.append(markdown.sentences(f"One is {reject.origin}: {reject.reason}"))
@@ -171,7 +172,7 @@ def _readable_files(result: BronzeResult) -> Verdict:
         name=READABLE_FILES,
         fault=" ".join(faults),
         all_clear="No file was refused, and no row was malformed.",
-        shown=tuple(shown),
+        entries=tuple(entries),
         is_error=bool(result.refused_files),
     )
 
@@ -181,7 +182,7 @@ def _log_retention(result: BronzeResult) -> Verdict:
     fault = ""
     if retained > MUCH_RETAINED_LOG:
         fault = markdown.sentences(f"{retained_log(retained)} {RETAINED_LOG_REMEDY}")
-    return Verdict(name=LOG_RETENTION, fault=fault, all_clear=retained_log(retained), shown=("retained_log_bytes",))
+    return Verdict(name=LOG_RETENTION, fault=fault, all_clear=retained_log(retained), entries=("retained_log_bytes",))
 
 
 def _matches_source(result: BronzeResult) -> Verdict:
@@ -197,11 +198,11 @@ def _matches_source(result: BronzeResult) -> Verdict:
         found = ", ".join(f"{finding}: {keys:,}" for finding, keys in differences.items())
         fault = f"The last comparison left keys unrepaired ({found}). Run the job reconcile with repair."
     all_clear = "No comparison has left a difference."
-    shown: tuple[str, ...] = ("compared_at",)
+    entries: tuple[str, ...] = () if fault else ("compared_at",)
     if isinstance(result, ReconcileResult):
         all_clear = f"Rows compared: {result.source_rows:,}. Corrections appended to Bronze: {result.loaded_rows:,}."
-        shown = _OF_A_COMPARISON
-    return Verdict(name=MATCHES_SOURCE, fault=fault, all_clear=all_clear, shown=shown)
+        entries = _OF_A_COMPARISON
+    return Verdict(name=MATCHES_SOURCE, fault=fault, all_clear=all_clear, entries=entries)
 
 
 def _rejected_rows(result: SilverResult) -> Verdict:
@@ -217,7 +218,7 @@ def _rejected_rows(result: SilverResult) -> Verdict:
         name=REJECTED_ROWS,
         fault=fault,
         all_clear="The last merge rejected no row.",
-        shown=("rejected_rows", "rows_read", "reject_reasons", "sample_rejects"),
+        entries=("rejected_rows", "rows_read", "reject_reasons", "sample_rejects"),
         is_error=result.too_many_rejects,
     )
 
@@ -238,7 +239,7 @@ def _open_rejects(result: Result) -> Verdict:
         name=OPEN_REJECTS,
         fault=" ".join(faults),
         all_clear="No reject is open.",
-        shown=("open_rejects", "sample_open_rejects"),
+        entries=("open_rejects", "sample_open_rejects"),
     )
 
 
@@ -300,22 +301,29 @@ def _no_warnings(result: Result, sources: Mapping[TableKey, Result]) -> Verdict:
     fault = " ".join(map(markdown.sentences, messages[:_MOST_WARNINGS]))
     if len(messages) > _MOST_WARNINGS:
         fault += f" And {len(messages) - _MOST_WARNINGS} more."
+    if failures:
+        fault += f" {_last_in_sync(result)}"
     return Verdict(
-        name=NO_WARNINGS, fault=fault, all_clear="No warning stands.", shown=("warnings",), is_error=bool(failures)
+        name=NO_WARNINGS,
+        fault=fault,
+        all_clear="No warning stands.",
+        entries=("warnings", "synced_until", "lag_seconds") if failures else ("warnings",),
+        is_error=bool(failures),
     )
 
 
+def _last_in_sync(result: Result) -> str:
+    if result.synced_until is None:
+        return "It has yet to agree with its source."
+    return f"It was last known to agree with its source at {result.synced_until:%Y-%m-%d %H:%M:%S} UTC."
+
+
 def _synced_in_time(result: Result, *, overdue: bool) -> Verdict:
-    fault = ""
-    if overdue and result.synced_until:
-        fault = f"It was last known to agree with its source at {result.synced_until:%Y-%m-%d %H:%M:%S} UTC."
-    elif overdue:
-        fault = "It has yet to agree with its source."
     return Verdict(
         name=SYNCED_IN_TIME,
-        fault=fault,
+        fault=_last_in_sync(result) if overdue else "",
         all_clear=f"It was {duration(result.lag_seconds)} behind its source at most.",
-        shown=("synced_until", "lag_seconds"),
+        entries=("synced_until", "lag_seconds"),
         is_error=True,
     )
 

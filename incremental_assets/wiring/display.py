@@ -40,7 +40,7 @@ def evaluation(
         asset_key=asset,
         check_name=verdict.name,
         passed=not verdict.fault,
-        metadata={**metadata.pick(entries, *verdict.shown), **(verdict.counts or {})},
+        metadata={**metadata.pick(entries, *verdict.entries), **(verdict.counts or {})},
         target_materialization_data=target,
         severity=verdict.severity,
         description=verdict.fault or verdict.all_clear,

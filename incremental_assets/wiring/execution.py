@@ -17,6 +17,7 @@ from incremental_assets.core.signals import INTERRUPTED, on_interrupt
 from incremental_assets.pipeline.privacy import publishable
 from incremental_assets.pipeline.selection import Outcome, run_tables
 from incremental_assets.state.session import Session
+from incremental_assets.wiring import markdown
 from incremental_assets.wiring.naming import Naming
 from incremental_assets.wiring.resource import WarehouseResource
 
@@ -72,7 +73,7 @@ def fail_for(errors: Mapping[TableKey, Exception]) -> None:
 
 def failure(description: str) -> dg.Failure:
     """Return a failure that no retry policy repeats: transient errors have been retried already."""
-    return dg.Failure(description.replace("`", ""), allow_retries=False)
+    return dg.Failure(markdown.plain(description), allow_retries=False)
 
 
 def _interruptible(items: Iterator[T]) -> Iterator[T]:
@@ -98,7 +99,7 @@ class _Forwarder(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            self._target.log(record.levelno, record.getMessage().replace("`", ""))  # the log is plain text
+            self._target.log(record.levelno, markdown.plain(record.getMessage()))
         except Exception:  # a log that cannot be written must not undo a load
             self.handleError(record)
 

@@ -79,7 +79,7 @@ def status(naming: Naming) -> dg.JobDefinition:
         page = markdown.table(overview.HEADER, [table.cells() for table in tables], most_rows=len(tables))
         notes = map(markdown.sentences, overview.notes(tables))
         context.add_output_metadata({"tables": dg.MetadataValue.md("\n\n".join([page, *notes]))})
-        context.log.info(overview.text(tables).replace("`", ""))
+        context.log.info(markdown.plain(overview.text(tables)))
 
     return _job(naming.prefixed("status"), "Shows how far behind each table is, the worst first.", show_tables)
 
@@ -121,7 +121,7 @@ def erase(naming: Naming) -> dg.JobDefinition:
         if config.people:
             in_config = "this run's config, until the run is deleted. A `file` keeps the values out of Dagster"
             result = replace(result, beyond_reach=(*result.beyond_reach, in_config))
-        context.log.info(summary.of_erasure(result))
+        context.log.info(markdown.plain(summary.of_erasure(result)))
         for table in pipeline.tables if not result.dry_run else ():
             removed = {name: rows for name, rows in result.removed_rows.items() if name.split("__")[0] == str(table)}
             if removed:
@@ -141,6 +141,6 @@ def _job(name: str, description: str, step: Any) -> dg.JobDefinition:
 
 def _log_dry_run(context: dg.OpExecutionContext, key: TableKey, result: Result) -> None:
     """Log what a dry run found, and at the level DEBUG its SQL."""
-    context.log.info(summary.text(key, result))
+    context.log.info(markdown.plain(summary.text(key, result)))
     statements = "".join(f"{sql};\n" for sql in result.sql)
     context.log.debug(f"{key}: the SQL of this dry run\n{statements}")

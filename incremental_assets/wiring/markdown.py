@@ -32,9 +32,14 @@ def text(value: object, length: int = VALUE_LENGTH) -> Markup:
     return Markup(escaped)
 
 
+def plain(message: str) -> str:
+    """Return one of our messages for a place that shows no Markdown, such as a log."""
+    return message.replace("`", "")
+
+
 def sentences(message: str) -> Markup:
     """Return one of our messages on one line. Each of its lines ends a sentence, and no backtick is left to show."""
-    lines = [" ".join(line.replace("`", "").split()) for line in message.splitlines() if line.strip()]
+    lines = [" ".join(line.split()) for line in plain(message).splitlines() if line.strip()]
     ended = [line if line.endswith((".", ":", ";", "?", "!")) else f"{line}." for line in lines]
     return text(" ".join(ended), SENTENCE_LENGTH)
 

@@ -9,7 +9,7 @@ import dagster as dg
 from incremental_assets.sensing import pace
 from incremental_assets.sensing.shown import Shown
 from incremental_assets.sensing.tick import Request, Tick, sense
-from incremental_assets.wiring import metadata, requests
+from incremental_assets.wiring import markdown, metadata, requests
 from incremental_assets.wiring.display import Display, lag_observation
 from incremental_assets.wiring.naming import Naming
 
@@ -89,4 +89,4 @@ def _skip_reason(tick: Tick) -> str:
     lines += [f"bronze/{name}: {seen}." for name, seen in tick.seen.items() if name not in tick.broken]
     if len(lines) > _MOST_LINES:
         lines = [*lines[:_MOST_LINES], f"And {len(lines) - _MOST_LINES} more tables."]
-    return "\n".join(lines).replace("`", "")
+    return markdown.plain("\n".join(lines))

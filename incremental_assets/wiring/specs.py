@@ -36,7 +36,7 @@ def _spec(naming: Naming, key: TableKey, table: Bronze | Silver) -> dg.AssetSpec
     return dg.AssetSpec(
         naming.asset(key),
         deps=list(dict.fromkeys(_deps(naming, key))),
-        description=str(shown(table.description)) if table.description else _description(naming, key, table),
+        description=shown(table.description) if table.description else _description(naming, key, table),
         group_name=naming.prefixed(key.layer),
         kinds={naming.pipeline.warehouse.type, key.layer},
         freshness_policy=freshness_policy,
@@ -58,7 +58,7 @@ def _deps(naming: Naming, key: TableKey) -> list[dg.AssetKey]:
 
 def _description(naming: Naming, key: TableKey, table: Bronze | Silver) -> str:
     def text(value: object) -> str:
-        return markdown.text(without_secrets(str(shown(value))), 200)
+        return markdown.text(without_secrets(shown(value)), 200)
 
     if isinstance(table, Silver):
         sources = " and ".join(f"bronze/{text(name)}" for name in table.sources)

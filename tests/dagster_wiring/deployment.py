@@ -129,10 +129,15 @@ class Deployment:
         self.site = site
         self.instance = instance
         self.cursor = None
+        self._frozen = None
 
     @property
     def defs(self):
-        return build_definitions(self.site.pipeline)
+        return self._frozen or build_definitions(self.site.pipeline)
+
+    def freeze(self):
+        """Stop writing the pipeline's file anew, since another process is going to read it."""
+        self._frozen = self.defs
 
     def execute(self, job="incremental_load", *, select=None, **config):
         """Run a job with the launchpad's config."""
@@ -202,7 +207,7 @@ class Deployment:
         return dict(found)
 
     def latest(self, key):
-        """Return the metadata of an asset's page: that of its last materialization, under later observations."""
+        """Return the metadata of an asset's last materialization, under that of any later observation."""
         materialization = self.instance.fetch_materializations(asset(key), limit=1).records
         after = materialization[0].storage_id if materialization else None
         later = self.instance.fetch_observations(dg.AssetRecordsFilter(asset(key), after_storage_id=after), limit=1)

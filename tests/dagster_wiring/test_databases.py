@@ -1,5 +1,6 @@
 """With a database for a source, an asset's colour and checks still say how its table stands, whatever comes next."""
 
+import time
 from datetime import timedelta
 
 import dagster as dg
@@ -39,6 +40,7 @@ def test_a_difference_shows_through_later_loads_until_it_is_repaired(site, dagst
     assert "(gone: 1)" in poll.failing["bronze/a:matches_source"]
     assert dagster.shown() == differs
     assert dagster.tick().asset_events == []
+    assert dagster.latest("silver/a")["synced_until"] < dagster.latest("silver/b")["synced_until"] - 0.01
 
     site.pipeline.reconcile(repair=True)  # outside Dagster
     clock.ahead += 300
@@ -221,3 +223,10 @@ def test_the_sensor_asks_for_a_run_for_each_connection_unless_they_would_share_a
         else:
             assert runs() == {"shop": {"a", "b"}, "erp": {"c"}, None: {"u"}}
             assert runs() == {"shop": {"a", "b"}, "erp": {"c"}, None: {"both"}}
+
+
+def test_a_slow_look_leaves_its_connections_tables_to_runs_but_not_a_scheduled_one(site, dagster, shop, monkeypatch):
+    site.config["replicate"]["shop"]["tables"]["b"]["schedule"] = "@daily"
+    monkeypatch.setattr("incremental_assets.sensing.tick.LONGEST_POLL", 0.05)
+    monkeypatch.setattr(poller.Poller, "poll", lambda *_, **__: time.sleep(0.3))
+    dagster.requested("bronze/a", "silver/a", "silver/b")

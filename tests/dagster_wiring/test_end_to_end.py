@@ -9,7 +9,8 @@ import dagster as dg
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.dagster_wiring.deployment import DAGSTER, add_table, asset, home, service, values
+from incremental_assets.wiring.sensor import CONNECTION_TAG
+from tests.dagster_wiring.deployment import DAGSTER, Deployment, Shop, add_table, asset, home, service, values
 from tests.servers import missing
 from tests.servers.postgres import free_port
 
@@ -128,6 +129,67 @@ def test_a_running_daemon_clears_the_alarm_of_a_file_that_is_taken_away(site, in
         bad.unlink()
         wait_for(lambda: any(run.is_success for run in finished(instance)), "another run")
     assert site.state("bronze/t").status == "IDLE"
+
+
+@pytest.mark.engines("postgres")
+@pytest.mark.exhaustive
+def test_a_daemon_spreads_three_connections_and_shows_an_outage_until_it_ends(site, instance, servers):
+    dagster = Deployment(site, instance)
+    server = servers("postgres")
+    with (
+        Shop.of(site, server, "a", "b", name="erp", poll_interval="2s") as erp,
+        Shop.of(site, server, "c", name="crm", poll_interval="2s") as crm,
+        Shop.of(site, server, "d", name="shop", log=True, poll_interval="2s") as shop,
+    ):
+        pipeline = site.pipeline
+        dagster.freeze()
+        assert dagster.execute().success
+        erp.line.state = "hung"
+
+        def runs_of(connection):
+            return instance.get_runs(dg.RunsFilter(tags={CONNECTION_TAG: connection}))
+
+        with service([f"{DAGSTER}-daemon", "run", *DEFINITIONS], site.folder) as wait_for:
+            wait_for(lambda: erp.line.calls > 1, "the run that hangs")
+            crm.change("INSERT INTO c VALUES (2, 'b')")
+            shop.change("INSERT INTO d VALUES (2, 'b')")
+            wait_for(lambda: len(pipeline.read("silver/c")) == len(pipeline.read("silver/d")) == 2, "the other runs")
+            (hung,) = runs_of("erp")
+            assert not hung.is_finished
+
+            erp.line.state = "down"
+            wait_for(lambda: runs_of("erp")[0].is_failure, "the failure")
+            later = len(runs_of("crm")) + 2
+            wait_for(lambda: len(runs_of("crm")) >= later, "later runs of other tables")
+            failed = {"no_warnings": "ERROR", "colour": "red"}
+            red = {f"{layer}/{name}": failed for layer in ("bronze", "silver") for name in "ab"}
+            wait_for(lambda: dagster.shown() == red, "the outage to show")
+            assert len(runs_of("erp")) == 1
+
+            erp.line.state = "up"
+            wait_for(lambda: dagster.shown() == {}, "its end")
+
+
+@pytest.mark.needs("postgres")
+@pytest.mark.exhaustive
+def test_a_daemon_keeps_a_difference_and_a_failure_on_show_through_a_poll_and_a_cancelled_retry(
+    site, instance, servers
+):
+    dagster = Deployment(site, instance)
+    settings = {"cursor": "id", "reconcile": {"repair": False}, "poll_interval": "2s"}
+    with Shop.of(site, servers("postgres"), "a", "b", **settings) as shop:
+        dagster.freeze()
+        dagster.execute()
+        shop.change("DELETE FROM a; DROP TABLE b")
+        dagster.execute("reconcile")
+        dagster.cancel_before_it_starts("bronze/a", "bronze/b", "silver/b")
+        failed = {"no_warnings": "ERROR", "colour": "red"}
+        wanted = {"bronze/a": {"matches_source": "WARN"}, "bronze/b": failed, "silver/b": failed}
+        assert dagster.shown() != wanted
+        before = len(finished(instance))
+        with service([f"{DAGSTER}-daemon", "run", *DEFINITIONS], site.folder) as wait_for:
+            wait_for(lambda: len(finished(instance)) >= before + 2, "two polls")
+            wait_for(lambda: dagster.shown() == wanted, "the standing to show")
 
 
 def test_a_running_daemon_picks_up_a_dropped_file(site, instance):

@@ -11,11 +11,17 @@ from tests.dagster_wiring.deployment import asset
 
 def everything_shown(defs):
     snapshot = defs.resolve_job_def("incremental_load").get_job_snapshot()
-    return dg.serialize_value(snapshot) + repr(defs.resolve_all_asset_specs()) + repr(defs.resources)
+    return (
+        dg.serialize_value(snapshot)
+        + repr(defs.resolve_all_asset_specs())
+        + repr(defs.resources)
+        + repr(defs.assets[0].check_specs)
+    )
 
 
 def test_a_variable_serves_in_any_setting_and_shows_only_its_name(monkeypatch):
     values = {"LANDING": "planted/folder", "KEY": "planted_id", "TYPE": "bigint", "WAIT": "90s", "THREADS": "3"}
+    values["RULE"] = "planted_id > 0"
     for name, value in values.items():
         monkeypatch.setenv(name, value)
     pipeline = Pipeline(
@@ -24,7 +30,14 @@ def test_a_variable_serves_in_any_setting_and_shows_only_its_name(monkeypatch):
         lock_timeout=dg.EnvVar("WAIT"),
         parallel=dg.EnvVar.int("THREADS"),
         bronze={"t": Bronze(files=Files(path=dg.EnvVar("LANDING"), storage_options={"secret": dg.EnvVar("SECRET")}))},
-        silver={"t": Silver(source="t", key=(dg.EnvVar("KEY"),), columns={"planted_id": dg.EnvVar("TYPE")})},
+        silver={
+            "t": Silver(
+                source="t",
+                key=(dg.EnvVar("KEY"),),
+                columns={"planted_id": dg.EnvVar("TYPE")},
+                rules={"r": dg.EnvVar("RULE")},
+            )
+        },
     )
     silver = pipeline.silver["t"]
     assert (pipeline.lock_timeout, pipeline.parallel) == (timedelta(seconds=90), 3)

@@ -168,7 +168,8 @@ def test_a_broken_table_does_not_hide_the_others(site, dagster):
     site.deliver("id,v", "1,a")
     broken = {"absent": {"external": {"table": "landed.absent"}}, "unlisted": {"files": {"path": "pipeline.yaml"}}}
     site.config["bronze"] = broken | site.config["bronze"]
-    dagster.launch(dagster.requested(*BOTH))
+    run = dagster.launch(dagster.requested(*BOTH, "bronze/unlisted"))
+    assert list(run.materialized) == list(BOTH)
     reason = dagster.skipped()
     assert "bronze/absent cannot be checked" in reason
     assert "bronze/unlisted cannot be checked" in reason

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from functools import partial
 
 import dagster as dg
 import pytest
@@ -242,3 +243,39 @@ def test_the_job_retention_purges_at_once(site, dagster):
     run = dagster.execute("retention")
     assert (run.observed["bronze/t"]["purged_rows"], run.materialized) == (1, {})
     assert dagster.instance.get_asset_keys() == [asset("bronze/t")]
+
+
+@pytest.mark.parametrize("source", ["files", "external"])
+def test_a_source_that_cannot_be_polled_turns_its_tables_red_until_it_is_back(site, dagster, clock, source):
+    if source == "files":
+        site.deliver("id,v", "1,a")
+        take_away = partial(site.landing.rename, site.folder / "away")
+        put_back = partial((site.folder / "away").rename, site.landing)
+    else:
+        site.insert(external(site), (1, "a", NOON, NOON))
+        take_away = partial(site.change, "ALTER TABLE landed.feed RENAME TO away")
+        put_back = partial(site.change, "ALTER TABLE landed.away RENAME TO feed")
+    dagster.execute()
+    take_away()
+    assert not dagster.launch(dagster.tick().run_requests[0]).success
+    assert "cannot be checked" in dagster.skipped()
+    assert dagster.shown()["silver/t"] == {"no_warnings": "ERROR", "colour": "red"}
+    put_back()
+    for _ in range(2):
+        clock.ahead += 60
+        for request in dagster.tick().run_requests:
+            assert dagster.launch(request).success
+    assert dagster.shown() == {}
+
+
+def test_a_delivery_that_waits_holds_synced_until(site, dagster):
+    site.declare(files={"snapshot": "folder", "captured_at": "%Y%m%d/*"})
+    for day in "20260101", "20260102":
+        (site.landing / day).mkdir()
+        (site.landing / day / "a.csv").write_text(f"id,v\n1,{day}\n")
+    (site.landing / "20260101/_SUCCESS").touch()
+    arrived = pytest.approx((site.landing / "20260102/a.csv").stat().st_ctime, abs=1e-3, rel=0)
+    for _ in range(2):
+        assert dagster.execute().materialized["silver/t"]["synced_until"] == arrived
+        dagster.skipped()
+    assert site.rows() == [(1, "20260101")]

@@ -88,6 +88,20 @@ def test_the_tables_of_a_log_wait_together_and_then_go_on_without_the_locked_one
 
 
 @sources("postgres")
+def test_a_locked_partition_does_not_hold_up_the_log(replica):
+    copy_tables(replica, "a", log=True)
+    replica.change(
+        "DROP TABLE a; CREATE TABLE a (id int PRIMARY KEY) PARTITION BY RANGE (id)",
+        "CREATE TABLE a0 PARTITION OF a FOR VALUES FROM (0) TO (10); INSERT INTO a VALUES (1)",
+    )
+    replica.run()
+    replica.change("INSERT INTO a VALUES (2)")
+    with replica.application() as execute:
+        execute("BEGIN", "LOCK TABLE a0")
+        assert replica.pipeline.run()["silver/a"].inserted_rows == 1
+
+
+@sources("postgres")
 def test_a_slot_waits_for_an_open_transaction_for_longer_than_for_a_lock(replica, caplog):
     copy_tables(replica, "a", log=True)
     with replica.application() as execute:

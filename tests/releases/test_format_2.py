@@ -140,6 +140,13 @@ def test_a_silver_that_failed_on_its_rules_shows_the_failing_rows_until_they_are
     assert found.standing_rule_failures == {"plausible": 1}
 
 
+def test_a_table_is_synced_until_its_watermark_before_its_first_run(pipeline):
+    for _ in range(2):
+        status = pipeline.status().set_index("asset")
+        assert status.loc["bronze/web_orders", "synced_until"] == status.loc["bronze/web_orders", "watermark"]
+        pipeline.run("bronze/stock")  # which migrates the warehouse
+
+
 def test_open_rejects_and_failed_rules_show_before_any_run(pipeline):
     assert look(pipeline, "bronze/web_orders").open_rejects == 1
     orders = look(pipeline, "silver/orders")

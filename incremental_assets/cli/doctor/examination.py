@@ -7,7 +7,7 @@ from typing import Self
 
 from incremental_assets.cli.doctor.checks import Check, Finding, Outcome, unchecked
 from incremental_assets.cli.doctor.interrupts import Overdue, deadline, interruptible
-from incremental_assets.core.errors import Held, IncrementalError, TransientError
+from incremental_assets.core.errors import Held, IncrementalError, SourceLocked, TransientError
 from incremental_assets.state.session import Session
 
 LONGEST_CHECK = 120.0  # seconds
@@ -49,6 +49,9 @@ class Examination:
                 return check.examine(*self.arguments)
         except Held as error:  # a run holds the whole warehouse, as one on DuckDB does
             return unchecked(f"{error.cause}.", "Try again when that is done.")
+        except SourceLocked:
+            self._disconnect()
+            return unchecked("another session has locked a table of the source.", "Try again when that is done.")
         except (Overdue, TransientError) as error:
             self._disconnect()
             remedy = "Check the address, the network, the server's load and its limit on sessions, and try again."

@@ -29,6 +29,7 @@ SELECT p.oid IS NOT NULL AS exists, concat(p.oid, '/', p.xmin) AS version,
 FROM (SELECT) one LEFT JOIN pg_publication p ON pubname = {publication}) f"""
 
 # A catalogue row's xmin changes with each ALTER of it. Truncating a partition is not logged, but gives it a new file.
+# Partitions are found without pg_partition_tree, which would wait for a lock on any of them.
 _TABLES = """
 WITH published AS MATERIALIZED (SELECT * FROM pg_publication_tables WHERE pubname = {publication}),
 locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted),
@@ -42,7 +43,10 @@ JOIN pg_class c ON c.oid = to_regclass(wanted) JOIN pg_namespace n ON n.oid = c.
 LEFT JOIN pg_publication_rel r ON prrelid = c.oid
   AND prpubid = (SELECT oid FROM pg_publication WHERE pubname = {publication})
 LEFT JOIN published t ON schemaname = nspname AND tablename = c.relname,
-LATERAL (SELECT ARRAY(SELECT c.oid UNION SELECT relid FROM pg_partition_tree(c.oid) ORDER BY 1) AS ids) tree,
+LATERAL (SELECT ARRAY(
+  WITH RECURSIVE parts (id) AS (
+    SELECT c.oid UNION SELECT inhrelid FROM parts JOIN pg_inherits ON inhparent = id WHERE c.relkind = 'p')
+  SELECT id FROM parts ORDER BY 1) AS ids) tree,
 LATERAL (SELECT
   format('%I.%I', nspname, c.relname) AS name, c.relkind AS kind, pg_has_role(c.relowner, 'USAGE') AS is_ours,
   c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid) AS has_children,

@@ -145,16 +145,18 @@ def _findings(diff: TableDiff, judged: Table) -> ReconcileResult:
         differences=_differences(
             diff.extract,
             missing=counts["missing"],
-            different=counts["different"] + invalid_keys,
+            different=counts["different"],
             gone=counts["vanished"],
+            rejected=invalid_keys,
         ),
         sample_keys={name: _sample_keys(diff.extract, keys[name]) for name in keys if counts[name]},
     )
 
 
-def _differences(extract: Extract, *, missing: int, different: int, gone: int) -> dict[str, int]:
+def _differences(extract: Extract, **counts: int) -> dict[str, int]:
     """Return the keys that are left unrepaired, by finding. Those that `deletes: false` keeps are no fault."""
-    counts = {"missing": missing, "different": different, "gone": gone if extract.settings.delete_key() else 0}
+    if not extract.settings.delete_key():
+        del counts["gone"]
     return {finding: keys for finding, keys in counts.items() if keys}
 
 
@@ -187,7 +189,7 @@ def _repair(diff: TableDiff, judged: Table, found: ReconcileResult, *, captured_
             compared_at=now,
             rejected_rows=rejects.added_rows,
             unrepaired_keys=unrepaired + undeleted,
-            differences=_differences(extract, missing=0, different=unrepaired, gone=undeleted),
+            differences=_differences(extract, gone=undeleted, rejected=unrepaired),
         ),
         written_at=written_at,
         schema=versions.schema,

@@ -206,6 +206,7 @@ class _FolderRead:
             window_from=min((piece.part.captured_at for piece in pieces), default=None),
             window_to=max((piece.part.captured_at for piece in pieces), default=None),
             refused_files=refused,
+            synced_until=found.waiting_since,
             warnings=(*found.arrivals.warnings, *self._warnings(found)),
         )
         files = [piece.parsed for piece in pieces]
@@ -247,7 +248,7 @@ class _FolderRead:
             lacks_rows=self._lacks_rows(found, pieces),
             declarations=self._declarations,
         )
-        return Batch([given], checkpoint)
+        return Batch([given], checkpoint, partial=bool(self._changed))
 
     def _check_paths_are_unprotected(self, pieces: Sequence[_Piece]) -> None:
         from_folders = {name for piece in pieces for name in piece.parsed.constants}

@@ -29,6 +29,7 @@ class Discovered:
     arrivals: Arrivals
     pending: Collection[str]  # the paths of the files that may hold something new
     waiting: Collection[str]  # the paths of those that are left for a later run
+    waiting_since: datetime | None  # when the first of those arrived
     restored: Sequence[Entry]  # that someone had deleted from the manifest
     lost: Collection[Load]  # that Bronze must get back
     rereads: bool  # some files are due to be read again
@@ -102,6 +103,7 @@ class Discovery:
             arrivals=arrivals,
             pending=pending_paths,
             waiting=waiting,
+            waiting_since=min((listed[path].last_changed for path in waiting), default=None),
             restored=restored,
             lost=lost,
             rereads=rereads,

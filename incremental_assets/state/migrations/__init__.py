@@ -28,7 +28,7 @@ Step = Callable[[Store], Script]
 # The steps that lead to each format, from the one before it.
 MIGRATIONS: dict[int, Sequence[Step]] = {
     2: [format_1.name_tables_by_identity, format_1.add_manifest_columns],
-    3: [format_2.add_manifest_columns, format_2.add_state_columns],
+    3: [format_2.add_manifest_columns, format_2.add_state_columns, format_2.fill_synced_until],
 }
 _STORES: dict[int, type[Store]] = {1: format_1.Format1Store, 2: format_2.Format2Store}
 

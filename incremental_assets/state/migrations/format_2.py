@@ -18,9 +18,10 @@ class Format2Store(Store):
     """Reads format 2 as if it had been migrated, for dry runs, `status` and `read`."""
 
     def column(self, name: str) -> str:
-        later = _LATER_MANIFEST_COLUMNS | _LATER_STATE_COLUMNS
-        if name in later:
-            return self.db.dialect.cast("NULL", later[name])
+        if name in _LATER_MANIFEST_COLUMNS:
+            return self.db.dialect.cast("NULL", _LATER_MANIFEST_COLUMNS[name])
+        if name == "synced_until":
+            return super().column("watermark")
         return super().column(name)
 
 
@@ -31,6 +32,12 @@ def add_manifest_columns(store: Store) -> Script:
 
 
 def add_state_columns(store: Store) -> Script:
-    """Give `job_state` the column `synced_until`, which each table's next run fills."""
+    """Give `job_state` the column `synced_until`."""
     fields = store.db.describe(store.job_state)
     return Script(ddl.conform(store.db.dialect, store.job_state, fields, schema=_LATER_STATE_COLUMNS))
+
+
+def fill_synced_until(store: Store) -> Script:
+    """Take each watermark for `synced_until`, until the table's next run or poll knows better."""
+    quote = store.db.dialect.quote
+    return Script(statements=[f"UPDATE {store.job_state} SET {quote('synced_until')} = {quote('watermark')}"])

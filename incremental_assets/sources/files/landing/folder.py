@@ -11,6 +11,7 @@ from pathlib import Path
 from posixpath import dirname
 
 from incremental_assets.core.errors import IncrementalError, RefusedFile
+from incremental_assets.declaration.base import shown
 from incremental_assets.declaration.files import Files
 from incremental_assets.sources.files import paths
 from incremental_assets.sources.files.landing.archives import Archives
@@ -52,6 +53,8 @@ class Landing:
             if "://" in place
             else LocalStore((root / Path(place).expanduser()).absolute())
         )
+        variable = shown(settings.path)
+        self._name = self._store.name if variable == settings.path else variable  # for messages
         self._archives = Archives(self._store, settings.pattern)
 
     def scan(self) -> Scan:
@@ -63,14 +66,14 @@ class Landing:
             found = sorted(self._store.walk(scope), key=attrgetter("path"))
         except FileNotFoundError:
             if isinstance(self._store, RemoteStore):  # an object store has no empty folders
-                return Scan([], [f"The landing folder {self._store.name} does not exist yet."])
+                return Scan([], [f"The landing folder {self._name} does not exist yet."])
             raise IncrementalError(
-                f"The landing folder {self._store.name} does not exist. Correct `path`, or create the folder if its "
+                f"The landing folder {self._name} does not exist. Correct `path`, or create the folder if its "
                 "first file is still to come."
             ) from None
         except OSError as error:
             raise IncrementalError(
-                f"The landing folder {self._store.name} cannot be listed ({error}). "
+                f"The landing folder {self._name} cannot be listed ({error}). "
                 "Check `path` and the permission to read it, or leave a subfolder out with `exclude`."
             ) from None
 
