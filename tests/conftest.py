@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack, closing
 from datetime import timedelta
@@ -67,6 +68,7 @@ def pytest_collection_modifyitems(config, items):
         return engines <= {"duckdb", "postgres"} and (item.path, item.originalname) not in on_duckdb
 
     items[:] = filter(wanted, items)
+    gc.freeze()  # or each full collection searches all that the tests have imported
 
 
 @pytest.fixture(scope="session")

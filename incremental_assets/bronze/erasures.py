@@ -1,7 +1,7 @@
 """The table `erasures`, which keeps erased rows from being loaded again.
 
 It has a hash of each erased key, and never the key. A key is a Silver's, so that `002` is known for the `2` that was
-erased. Only the merge can read a row that way, and the loader is given its `Identify`.
+erased. Only the merge can read a row that way, and the loader is given its `Matching`.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from incremental_assets.bronze.emptied import EmptiedScope, noting
 from incremental_assets.core import arrays, names
 from incremental_assets.core.digests import digest
 from incremental_assets.core.errors import DeclarationError
@@ -54,8 +55,13 @@ class Unrecognisable(Exception):
     """Rows can no longer be read as they were when some were erased. The message says what has changed."""
 
 
-# Given a work table of rows for a run's Bronze, a SELECT of each one's ROW_NUMBER and its texts of a criterion
-Identify = Callable[[Run, Criterion, Table], str]
+class Matching(NamedTuple):
+    """Reads a work table of rows for a run's Bronze as its Silvers do."""
+
+    identify: Callable[
+        [Run, Criterion, Table], str
+    ]  # gives a SELECT of each one's ROW_NUMBER and its criterion's texts
+    find_emptied: Callable[[Run, Table, Table], Sequence[EmptiedScope]]  # takes the erased ones' ROW_NUMBERs too
 
 
 class ErasureDetails(Details):
@@ -70,6 +76,7 @@ class Admitted(NamedTuple):
 
     select: str
     erased_rows: int
+    statements: Sequence[str] = ()  # to commit with them
 
 
 @dataclass(frozen=True)
@@ -81,9 +88,9 @@ class _Kind:
 class Erasures:
     """What has been erased from a run's Bronze table."""
 
-    def __init__(self, run: Run, identify: Identify | None = None) -> None:
+    def __init__(self, run: Run, matching: Matching | None = None) -> None:
         self._run = run
-        self._identify = identify
+        self._matching = matching
         self._table = run.store.erasures
         self._given_up = list(run.state.load(ErasureDetails).given_up)
 
@@ -119,7 +126,7 @@ class Erasures:
             *(f"{dialect.quote('silver_name')} = {each}" for each in identities),
         ]
         wanted = dict.fromkeys(["criterion", "key_check", "digest"], TEXT)
-        return run.store.read(self._table, wanted, " OR ".join(conditions))
+        return run.store.read(self._table, wanted, f"({' OR '.join(conditions)}) AND {dialect.quote('path')} IS NULL")
 
     @property
     def any(self) -> bool:
@@ -148,20 +155,22 @@ class Erasures:
         if names.ROW_NUMBER in own:
             own[names.ROW_NUMBER] = dialect.quote(_OWN_NUMBER)
         left = f"SELECT {select_list(dialect, own)} FROM {numbered} a"
-        if erased:
-            batch = arrays.record_batch({names.ROW_NUMBER: arrays.integer_array(erased)})
-            numbers = db.stage("erased", {names.ROW_NUMBER: BIGINT}, [batch])
-            left += f" WHERE NOT EXISTS (SELECT 1 FROM {numbers} e WHERE e.{number} = a.{number})"
-        return Admitted(left, len(erased))
+        if not erased:
+            return Admitted(left, 0)
+        assert self._matching
+        batch = arrays.record_batch({names.ROW_NUMBER: arrays.integer_array(erased)})
+        numbers = db.stage("erased", {names.ROW_NUMBER: BIGINT}, [batch])
+        left += f" WHERE NOT EXISTS (SELECT 1 FROM {numbers} e WHERE e.{number} = a.{number})"
+        return Admitted(left, len(erased), noting(self._run, self._matching.find_emptied(self._run, numbered, numbers)))
 
     def _erased_among(self, rows: Table, kind: _Kind) -> list[int]:
         """Return the numbers of the rows that meet one criterion. They are hashed here, since SQL never has the key."""
-        assert self._identify
+        assert self._matching
         key = self._key_for(kind)
         schema = {names.ROW_NUMBER: BIGINT} | dict.fromkeys(kind.criterion.columns, TEXT)
         digests = self._digests[kind]
         try:
-            select = self._identify(self._run, kind.criterion, rows)
+            select = self._matching.identify(self._run, kind.criterion, rows)
         except Unrecognisable as change:
             self._give_up(kind.criterion, change)
             return []
@@ -207,7 +216,7 @@ class Erasures:
             new = set(_hashes(key, each)) - self._digests.get(_Kind(criterion, key.check), set())
             tables = map(db.dialect.identity, (run.table, silver))
             shared = (*tables, run.batch_id, run.now(), criterion.model_dump_json(), key.check)
-            rows += [(*shared, found) for found in sorted(new)]
+            rows += [(*shared, found, None, None) for found in sorted(new)]
         if not rows or run.options.dry_run:
             return []
         if not db.find(self._table):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from incremental_assets.bronze import staging
 from incremental_assets.bronze.batch import ArrowRows, Batch, Observation, Rows, SelectRows, TableBatch
-from incremental_assets.bronze.erasures import Identify
+from incremental_assets.bronze.erasures import Matching
 from incremental_assets.bronze.rejects import CONTENT, REJECTS, RejectDetails, Rejects
 from incremental_assets.bronze.retyping import Retyped
 from incremental_assets.bronze.table import AUDIT_COLUMNS, BronzeTable, Preview
@@ -48,8 +48,8 @@ class _Append:
 class Loader:
     """Writes the tables of some runs, which hold their claims. It serves one attempt."""
 
-    def __init__(self, runs: Sequence[Run], identify: Identify | None = None) -> None:
-        self._identify = identify
+    def __init__(self, runs: Sequence[Run], matching: Matching | None = None) -> None:
+        self._matching = matching
         self.runs = {run.key: run for run in runs}
         self.previews: dict[TableKey, Preview] = {}  # what a dry run would have appended
         self._tables: dict[TableKey, BronzeTable] = {}
@@ -57,7 +57,7 @@ class Loader:
     def table(self, key: TableKey) -> BronzeTable:
         """Return one of the tables, as the last commit left it."""
         if key not in self._tables:
-            self._tables[key] = BronzeTable(self.runs[key], self._identify)
+            self._tables[key] = BronzeTable(self.runs[key], self._matching)
         return self._tables[key]
 
     def commit(self, batch: Batch) -> None:
@@ -114,9 +114,11 @@ class Loader:
         rows = [part for part in given.rows if isinstance(part, SelectRows)]
         outside = [part for part in _stamped(given.rows, run.batch_id) if isinstance(part, ArrowRows)]
         once = table.protection.reads_json(given.schema)  # which is slow, and may stop the run
+        emptied = Script()
         for uploaded in staging.stage(db, "rows", given.schema | AUDIT_COLUMNS, rows=outside, once=once):
             admitted = table.admitted(uploaded.select)
             rows.append(replace(uploaded, select=admitted.select))
+            emptied += Script(statements=admitted.statements)
             given = replace(given, result=replace(given.result, erased_rows=admitted.erased_rows))
         rejected = staging.stage(db, "malformed", REJECTS, rows=_stamped(given.rejects, run.batch_id))
 
@@ -133,7 +135,7 @@ class Loader:
         with_table = table.fields is None and given.expects_rejects
         for_rejects = rejects.script(rejected, repaired=given.repaired_rejects, create=with_table)
         manifest = Script(statements=table.manifest.statements(given.new_entries, given.amended_entries))
-        after_rows = indexes + for_rejects + manifest + given.companions
+        after_rows = indexes + for_rejects + manifest + emptied + given.companions
         return _Append(
             run=run,
             table=table,

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from incremental_assets.bronze import staging
-from incremental_assets.bronze.erasures import Admitted, Erasures, Identify
+from incremental_assets.bronze.erasures import Admitted, Erasures, Matching
 from incremental_assets.bronze.manifest import Entry, Manifest
 from incremental_assets.bronze.protection import Protection
 from incremental_assets.bronze.retyping import Retyped, retype
@@ -58,7 +58,7 @@ class BronzeTable:
     Making it checks that the table is as we left it, and forgets the progress of one that is gone.
     """
 
-    def __init__(self, run: Run, identify: Identify | None = None) -> None:
+    def __init__(self, run: Run, matching: Matching | None = None) -> None:
         self._run = run
         self.key = run.key
         self.name = run.table
@@ -82,7 +82,7 @@ class BronzeTable:
         self.state = run.state
         self.manifest = Manifest(run.store, run.table, blank=self.fields is None)
         self.protection = Protection(run, self.columns)
-        self.erasures = Erasures(run, identify)
+        self.erasures = Erasures(run, matching)
 
     def _start_over(self) -> None:
         run = self._run

@@ -54,7 +54,8 @@ class Declaration(Model):
     schemas: Schemas = Schemas()
     """Other names for the three schemas."""
     lock_timeout: Duration = timedelta(minutes=10)
-    """How long a run waits for a table that another run holds, or that is locked in its source. With `0` it fails at once."""
+    """How long a run waits for a table that another run holds, or that is locked in its source. With `0` it fails at
+    once."""
     samples: bool = False
     """Show the values of sample changes, rejects and keys in Dagster, and in `run` without a terminal. A terminal and
     Python's results always show them."""

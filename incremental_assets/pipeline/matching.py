@@ -6,15 +6,17 @@ finds its rows this way, and a load those that it must leave out.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from incremental_assets.bronze.erasures import Criterion, Unrecognisable
+from incremental_assets.bronze.emptied import EmptiedScope
+from incremental_assets.bronze.erasures import Criterion, Matching, Unrecognisable
+from incremental_assets.bronze.manifest import Load
 from incremental_assets.bronze.table import Preview
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError
 from incremental_assets.core.keys import TableKey
-from incremental_assets.core.types import NUMBER, TEXT, Type
+from incremental_assets.core.types import NUMBER, TEXT, TIMESTAMPTZ, Type
 from incremental_assets.declaration import Column, Declaration, Silver
 from incremental_assets.declaration.protection import places
 from incremental_assets.pipeline import inputs
@@ -23,12 +25,10 @@ from incremental_assets.silver.plan import Plan
 from incremental_assets.silver.resolution import resolve
 from incremental_assets.sources import source_of
 from incremental_assets.sql import casts
-from incremental_assets.sql.dialect import Dialect, Table
-from incremental_assets.sql.expressions import any_null, select_list
+from incremental_assets.sql.dialect import Table
+from incremental_assets.sql.expressions import any_null, compared_text, same_key, select_list
 from incremental_assets.state.run import Run
 from incremental_assets.state.session import Session
-
-_LONGEST = 1000  # characters of a LOB that are compared, which surely fit Oracle's 4,000 bytes
 
 
 def record_key(silver: Silver) -> tuple[str, ...]:
@@ -64,13 +64,6 @@ def plan_for(
     return resolve(db, silver, table, bronzes=bronzes, inputs=found)
 
 
-def as_text(dialect: Dialect, value: str, column_type: Type) -> str:
-    """Return SQL for the text by which a value is compared."""
-    if column_type.large:
-        return dialect.cast(f"SUBSTR({value}, 1, {_LONGEST})", TEXT)
-    return dialect.to_text(value, column_type)
-
-
 def texts(plan: Plan, rows: str, *, columns: Iterable[str], more: Mapping[str, str]) -> str:
     """Return a SELECT of the text of some of Silver's columns, for rows as a merge reads them, and of `more` SQL."""
     dialect = plan.dialect
@@ -83,7 +76,7 @@ def texts(plan: Plan, rows: str, *, columns: Iterable[str], more: Mapping[str, s
         casts=plan.values_to_cast(wanted),
         inputs=plan.raw_identifiers,
     )
-    values = {name: as_text(dialect, dialect.quote(name), plan.schema[name]) for name in wanted}
+    values = {name: compared_text(dialect, dialect.quote(name), plan.schema[name]) for name in wanted}
     values |= dict(zip(more, map(dialect.quote, marked), strict=True))
     return f"SELECT {select_list(dialect, values)} FROM {typed} c"
 
@@ -128,8 +121,7 @@ def _plan_of(run: Run, criterion: Criterion, rows: Table) -> Plan:
     """
     session = run.session
     columns = [*criterion.columns, *criterion.unless]
-    schema = {name: field.type for name, field in run.db.describe(rows).items()}
-    preview = Preview(rows, schema, delivered=schema, loads=(), replaces=True)
+    preview = _in_place_of_bronze(run, rows)
     readers = session.declaration.readers(run.key.name)
     able = [name for name, silver in readers.items() if silver.columns.keys() >= set(columns)]
     if criterion.silver in able or (criterion.silver in readers and not readers[criterion.silver].columns):
@@ -149,6 +141,53 @@ def _plan_of(run: Run, criterion: Criterion, rows: Table) -> Plan:
     if not (plan and plan.schema.keys() >= set(columns) and names.ROW_NUMBER in plan.fields):
         raise Unrecognisable(f"no Silver can read {' and '.join(columns)} from these rows any more")
     return plan
+
+
+def _in_place_of_bronze(run: Run, rows: Table) -> Preview:
+    schema = {name: field.type for name, field in run.db.describe(rows).items()}
+    return Preview(rows, schema, delivered=schema, loads=(), replaces=True)
+
+
+def emptied_scopes(
+    run: Run, erased: Table, *, identity: Callable[[Plan], Mapping[str, str]], preview: Preview | None = None
+) -> list[EmptiedScope]:
+    """Return the values of `replace_by` for which some load of a run's Bronze, or of a `preview`, has only erased rows.
+
+    `identity` gives SQL for the columns by which the work table `erased` lists those.
+    """
+    session = run.session
+    db = run.db
+    dialect = db.dialect
+    found = []
+    for name, silver in session.declaration.readers(run.key.name).items():
+        if not silver.replace_by or silver.unnest:
+            continue
+        key = TableKey("silver", name)
+        bronzes = inputs.of(session, key, {run.key: preview} if preview else None)
+        plan = None
+        with suppress(DeclarationError):  # of that Silver, whose own run reports it
+            plan = plan_for(session, session.table(key), silver, columns=silver.replace_by, bronzes=bronzes)
+        if plan is None:
+            continue
+        group = [names.SOURCE_FILE, names.UPDATED, *silver.replace_by]
+        own = {f"audit__own_{number}": sql for number, sql in enumerate(identity(plan).values())}
+        more = {name: dialect.quote(name) for name in (names.SOURCE_FILE, names.UPDATED)} | own
+        read = texts(plan, plan.select_input(plan.inputs[0], "", {}), columns=silver.replace_by, more=more)
+        counts = f"SELECT {dialect.listed(group)}, COUNT(*) AS n FROM {db.work('scoped', read)} s"
+        by_group = f"GROUP BY {dialect.listed(group)}"
+        of_erased = f"{counts} WHERE ({dialect.listed(own)}) IN (SELECT * FROM {erased} w) {by_group}"
+        on = f"{same_key(dialect, group, left='e', right='a')} AND e.n = a.n"
+        rows = db.rows(f"SELECT {dialect.listed(group, 'e')} FROM ({of_erased}) e JOIN ({counts} {by_group}) a ON {on}")
+        found += [EmptiedScope(key, Load(path, TIMESTAMPTZ.python(time)), values) for path, time, *values in rows]
+    return found
+
+
+def _emptied_on_arrival(run: Run, rows: Table, erased: Table) -> list[EmptiedScope]:
+    number = {names.ROW_NUMBER: run.db.dialect.quote(names.ROW_NUMBER)}
+    return emptied_scopes(run, erased, identity=lambda _: number, preview=_in_place_of_bronze(run, rows))
+
+
+MATCHING = Matching(identify, _emptied_on_arrival)
 
 
 def _declarable(type_name: str) -> Type:

@@ -14,7 +14,7 @@ from incremental_assets.core.options import Options
 from incremental_assets.core.results import BronzeResult, Result
 from incremental_assets.pipeline import inputs, late_rows, protecting
 from incremental_assets.pipeline.clashes import find_clash
-from incremental_assets.pipeline.matching import identify
+from incremental_assets.pipeline.matching import MATCHING
 from incremental_assets.pipeline.retention import purge
 from incremental_assets.silver import merge
 from incremental_assets.silver.needs import needs
@@ -103,7 +103,7 @@ def load(source: Source, runs: Sequence[Run], *, may_reconnect: bool = True, apa
     previews: dict[TableKey, Preview] = {}
 
     def attempt(going: Sequence[Run] = runs) -> None:
-        writer = Loader(going, identify)
+        writer = Loader(going, MATCHING)
         wanted = {}
         for run in going:
             with blaming(run):

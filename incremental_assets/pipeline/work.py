@@ -11,8 +11,8 @@ from typing import Self
 from incremental_assets.bronze.manifest import Manifest, Summaries
 from incremental_assets.core.digests import mark
 from incremental_assets.core.keys import TableKey
+from incremental_assets.pipeline import inputs
 from incremental_assets.silver import work as silver_work
-from incremental_assets.silver.inputs import Upstream
 from incremental_assets.silver.needs import reads_decimal_comma
 from incremental_assets.sources import Source
 from incremental_assets.sources.polling import Finding, Listing, PollContext, PollState
@@ -79,7 +79,7 @@ class Work:
             session.store,
             session.declaration.silver[key.name],
             self.state(key),
-            bronze=Upstream(source, session.table(source.key)),
+            bronze=inputs.upstream(session, key, source, state=self.state(source.key)),
             bronze_state=self.state(source.key),
             token=token,
         )

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from incremental_assets.bronze.emptied import EmptiedScopes
 from incremental_assets.bronze.table import Preview
 from incremental_assets.core import names
 from incremental_assets.core.errors import DeclarationError, MissingObject
@@ -33,6 +34,7 @@ class Upstream:
     table: Table
     preview: Preview | None = None  # in a dry run, the rows that the table would have been given
     layout: Layout | None = None  # of the source's own table, if it has one
+    emptied: EmptiedScopes | None = None  # if the Silver has `replace_by`, and rows have been erased
 
     @property
     def name(self) -> str:

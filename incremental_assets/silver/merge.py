@@ -248,7 +248,7 @@ def _settle_deliveries(
 ) -> DeliveredSnapshots:
     """Return the snapshots with what their rows show: their scopes, and the keys that they hold as rejects."""
     db = context.db
-    snapshots = snapshots.with_scopes(db, staged)
+    snapshots = snapshots.with_scopes(db, staged, current=current)
     snapshots = snapshots.confirming(db, snapshot_guard.check_malformed(context, snapshots, staged=staged))
     stored = context.rejects.as_read() if snapshots.any_merged else None
     return snapshots.sparing_rejects(db, staged, any_rejected=bool(rejected.table), stored=stored, current=current)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 
 from incremental_assets.core import names
@@ -89,7 +90,7 @@ class WatermarkProgress(InputProgress):
         updated = plan.fields[names.UPDATED]
         bronze = tracked.bronze
         after = merged.watermark
-        self.news = bronze.source.news(store, bronze.table, after=after, preview=bronze.preview)
+        self.news = _news(store, bronze, after=after)
         self.scope = scope.at_least(Reads.ALL) if self.news.revised else scope
         # A load that commits while we work is left whole for the next run.
         self._until = self.news.newest or after
@@ -108,10 +109,18 @@ class WatermarkProgress(InputProgress):
         if not written or (after and written <= after):
             return False
         # A file without rows is a load too, but may leave nothing that could move Silver's watermark.
-        return bronze.source.news(store, bronze.table, after=after, preview=None).newest is not None
+        return _news(store, bronze, after=after).newest is not None
 
     def watermark(self, newest: datetime | None) -> datetime | None:
         return self._until
+
+
+def _news(store: Store, bronze: Upstream, *, after: datetime | None) -> News:
+    """Return what has been loaded since a time. A load whose rows were all erased may still replace some."""
+    news = bronze.source.news(store, bronze.table, after=after, preview=bronze.preview)
+    emptied = bronze.emptied.read(store, bronze.table) if bronze.emptied else {}
+    times = [load.loaded_at for load in emptied if after is None or load.loaded_at > after]
+    return replace(news, newest=_latest([news.newest, *times]))
 
 
 class ChecksumProgress(InputProgress):

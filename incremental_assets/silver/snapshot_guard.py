@@ -427,8 +427,8 @@ def check_malformed(context: MergeContext, snapshots: DeliveredSnapshots, *, sta
         context.run.stop(
             f"malformed: {snapshot.name}",
             f"{_title(context, snapshot)} lacks {count(keys, 'key')} of {plan.table.label}, and has "
-            f"{snapshot.malformed_rows} malformed rows, which may hold them. Nothing was written. Bronze's rejects "
-            "show those rows. Deliver it "
+            f"{count(snapshot.malformed_rows, 'malformed row')}, which may hold them. Nothing was written. Bronze's "
+            "rejects show those rows. Deliver it "
             f'again with them put right, or pass over it with `skip_snapshots: ["{snapshot.name}"]`. If the keys are '
             "gone, run with `confirm: true`, which deletes them.",
             size=keys,

@@ -62,7 +62,7 @@ def has_work(
         return "it is known to be wrong"
     if details.signature and (details.last_plan is None or details.open_reasons is None):
         return "its state does not say that it is up to date"
-    layout = bronze.source.layout(bronze_state)
+    layout = bronze.layout
     if layout and details.last_plan and layout.mark != details.last_plan.layouts.get(bronze.name, layout.mark):
         return f"the columns of {bronze.source.key} have changed"
     return None

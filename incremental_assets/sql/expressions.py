@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 
-from incremental_assets.core.types import DATE, TIMESTAMP, Schema, Type
+from incremental_assets.core.types import DATE, TEXT, TIMESTAMP, Schema, Type
 from incremental_assets.sql.ddl import can_widen
 from incremental_assets.sql.dialect import MOMENTS, Dialect, Field, Fields, Table
+
+_LONGEST_COMPARED = 1000  # characters of a LOB, which surely fit Oracle's 4,000 bytes
 
 
 def select_as(
@@ -109,3 +111,10 @@ def any_of(conditions: Sequence[str]) -> str:
     while len(conditions) > 1:
         conditions = [f"({' OR '.join(conditions[start : start + 10])})" for start in range(0, len(conditions), 10)]
     return conditions[0]
+
+
+def compared_text(dialect: Dialect, value: str, column_type: Type) -> str:
+    """Return SQL for the text by which a value is compared."""
+    if column_type.large:
+        return dialect.cast(f"SUBSTR({value}, 1, {_LONGEST_COMPARED})", TEXT)
+    return dialect.to_text(value, column_type)

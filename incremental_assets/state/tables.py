@@ -73,4 +73,6 @@ ERASURES: Schema = {  # made by the first erasure. `bronze.erasures` says what t
     "criterion": TEXT,
     "key_check": TEXT,
     "digest": TEXT,
+    "path": TEXT,  # with `loaded_at`, only in the rows of `bronze.emptied`
+    "loaded_at": TIMESTAMP,
 }

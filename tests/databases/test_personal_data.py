@@ -65,7 +65,7 @@ def test_a_copy_with_a_hashed_key_follows_its_source_and_stays_quiet(replica, wa
     assert replica.read == 0 or way == "log"
 
 
-@sources("postgres", "mysql")
+@sources("postgres", slow=["mysql"])
 def test_the_checksums_that_are_stored_cannot_be_had_without_the_key(replica):
     replica.copy(COLUMNS, *(f"{number}, 'a', 'b', 1" for number in range(5)))
     found = []

@@ -54,9 +54,9 @@ class Project:
             session.db.execute(f"UPDATE {session.store.job_state} SET details = {long_ago}")
 
 
-@sources("mysql", slow=["postgres"])
+@sources(slow=["mysql", "postgres"])
 @pytest.mark.closes_duckdb
-@pytest.mark.parametrize("rounds", [1, pytest.param(25, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("rounds", [1, 25])
 def test_the_replica_follows_changes_ddl_long_transactions_and_kills(replica, rounds, monkeypatch, capsys):
     random = Random(rounds)
     monkeypatch.chdir(replica.folder)

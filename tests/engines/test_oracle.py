@@ -16,7 +16,14 @@ import pytest
 from oracledb.errors import _Error
 
 from incremental_assets.core import types
-from incremental_assets.core.errors import AccessDenied, DatabaseError, DeclarationError, LockError, TransientError
+from incremental_assets.core.errors import (
+    AccessDenied,
+    DatabaseError,
+    DeclarationError,
+    LockError,
+    TransientError,
+    Unreachable,
+)
 from incremental_assets.core.types import BIGINT, BINARY, LARGE_TEXT, TEXT, TIMESTAMP, Type
 from incremental_assets.sql.dialect import Field
 from tests.site import counts, intercepted, table_key
@@ -108,7 +115,7 @@ def test_a_host_that_cannot_be_looked_up_is_tried_again(db, monkeypatch):
         ("DPY-3001: Native Network Encryption is only supported in thick mode", DeclarationError, "`thick: true`"),
         ("DPY-2029: a setting that needs another", DatabaseError, "DPY-2029"),
         ("ORA-01017: invalid credential", AccessDenied, "Check the user"),
-        ("[Errno 111] Connection refused", TransientError, "refused"),
+        ("[Errno 111] Connection refused", Unreachable, "refused"),
     ],
 )
 def test_a_failed_login_is_judged_by_its_cause(db, monkeypatch, cause, kind, text):

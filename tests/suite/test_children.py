@@ -155,8 +155,8 @@ def test_a_record_that_lacks_the_list_deletes_no_child_unless_that_is_declared(s
     load(site, order(1, 5), order(2, 6), order(3))
     assert load(site, {"id": 2, "lines": None}, {"id": 3}, {"id": 4}) == {"deleted": 1, "unchanged": 3}
     site.deliver('{"id": 1}', suffix=".jsonl")
-    site.fails(DeclarationError, "1 records lack lines")
-    site.fails(DeclarationError, "1 records lack lines", mode="rebuild")
+    site.fails(DeclarationError, "1 record lacks lines")
+    site.fails(DeclarationError, "1 record lacks lines", mode="rebuild")
     site.silver["when_absent"] = "keep"
     site.run()
     assert site.rows() == [(1, 1, 5)]

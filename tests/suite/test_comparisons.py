@@ -107,7 +107,7 @@ def test_the_first_comparison_after_an_upgrade_stops_before_it_deletes(source, k
     as_format_2(source)
     source.add((6, "by the cursor", at(11, 59)))
     for _ in range(2):
-        source.fails(ConfirmationNeeded, "1 keys.*first comparison.*deletes: false")
+        source.fails(ConfirmationNeeded, "1 key .*first comparison.*deletes: false")
     assert keys(source) == [1, 2, 3, 4, 5, 6]
     source.database["reconcile"] = {"deletes": not keeps}
     source.tick(confirm=not keeps)

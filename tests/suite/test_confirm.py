@@ -48,7 +48,7 @@ def test_a_stop_that_has_grown_stops_again(site):
     site.load("id,v", "1,a", "2,a", "3,a", "4,a", "5,a")
     site.sql("DELETE FROM {bronze} WHERE id = '1'")
     rebuild = {"select": "silver/t", "mode": "rebuild"}
-    site.fails(ConfirmationNeeded, "what 1 rows", **rebuild)
+    site.fails(ConfirmationNeeded, "what 1 row ", **rebuild)
     site.sql("DELETE FROM {bronze} WHERE id = '2'")
     site.fails(ConfirmationNeeded, "what 2 rows", **rebuild, confirm=True)
     assert counts(site.run(**rebuild, confirm=True))["deleted"] == 2
@@ -57,7 +57,7 @@ def test_a_stop_that_has_grown_stops_again(site):
 def test_an_ordinary_run_in_between_does_not_undo_the_report_of_a_rebuild(site):
     site.load("id,v", "1,a", "2,a", "3,a")
     site.sql("DELETE FROM {bronze} WHERE id = '1'")
-    site.fails(ConfirmationNeeded, "what 1 rows", select="silver/t", mode="rebuild")
+    site.fails(ConfirmationNeeded, "what 1 row ", select="silver/t", mode="rebuild")
     site.run(select="silver/t")
     assert counts(site.run(select="silver/t", mode="rebuild", confirm=True))["deleted"] == 1
 
@@ -66,7 +66,7 @@ def test_a_report_serves_once(site):
     site.load("id,v", "1,a", "2,a", "3,a", "4,a")
     for key in "12":
         site.sql(f"DELETE FROM {{bronze}} WHERE id = '{key}'")
-        site.fails(ConfirmationNeeded, "what 1 rows", select="silver/t", mode="rebuild", confirm=True)
+        site.fails(ConfirmationNeeded, "what 1 row ", select="silver/t", mode="rebuild", confirm=True)
         site.run(select="silver/t", mode="rebuild", confirm=True)
     assert site.rows("id") == [(3,), (4,)]
 

@@ -102,7 +102,7 @@ def test_a_snapshot_whose_malformed_rows_may_hold_the_keys_that_it_lacks_is_held
     site.load("id,day,n", "1,a,1", "2,a,2", "3,a,3")
     file = site.deliver("id,day,n", "1,a,5", "2,a,2,2", "3,a,3")
     for _ in range(2):
-        site.fails(ConfirmationNeeded, f"{file.name}.* lacks 1 keys .* 1 malformed rows")
+        site.fails(ConfirmationNeeded, f"{file.name}.* lacks 1 key .* 1 malformed row")
     assert site.rows("id", "n") == [(1, 1), (2, 2), (3, 3)]
 
     if remedy == "deliver again":
@@ -134,13 +134,13 @@ def test_a_footer_that_comes_with_every_snapshot_keeps_no_deleted_key(snapshots)
     assert counts(snapshots.run(dry_run=True)) == counts(snapshots.run()) == {"unchanged": 2, "deleted": 1}
     assert snapshots.run(mode="rebuild").affected_rows == 0
     snapshots.deliver("id,n", "2,2,2", "1,1", "2 rows exported on Wed 4 March")
-    snapshots.fails(ConfirmationNeeded, "lacks 1 keys")
+    snapshots.fails(ConfirmationNeeded, "lacks 1 key")
 
 
 def test_a_malformed_last_row_is_no_footer_though_it_comes_twice(snapshots):
     snapshots.load("id,n", "1,1", "2,2", "3,many,more")
     snapshots.deliver("id,n", "1,1", "2,many,more")
-    snapshots.fails(ConfirmationNeeded, "lacks 1 keys")
+    snapshots.fails(ConfirmationNeeded, "lacks 1 key")
 
 
 def feed(site):

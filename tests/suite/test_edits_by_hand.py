@@ -51,7 +51,7 @@ def test_an_edit_can_be_accepted(shop):
 def test_a_row_that_is_inserted_into_silver_stops_it(shop):
     shop.sql("INSERT INTO {silver} (id, v) VALUES (9, 'theirs')")
     shop.fails(ConfirmationNeeded, "has 3 rows where the last run left 2")
-    shop.confirmed("no longer holds what 1 rows", mode="rebuild")
+    shop.confirmed("no longer holds what 1 row ", mode="rebuild")
     assert shop.rows() == [(1, "a"), (2, "b")]
 
 
@@ -150,7 +150,7 @@ def test_rows_that_leave_bronze_before_they_are_merged_stop_the_merge(site, reme
     site.run(select="bronze/t")
     site.sql("TRUNCATE TABLE {bronze}")
     for _ in range(2):
-        site.fails(ConfirmationNeeded, "1 rows were deleted or purged from Bronze before", select="silver/t")
+        site.fails(ConfirmationNeeded, "1 row was deleted or purged from Bronze before", select="silver/t")
     if remedy == "backfill":
         site.run(mode="backfill", since="2000-01-01", select="bronze/t")
     assert site.run(select="silver/t", confirm=remedy == "confirm").warnings == ()
@@ -235,7 +235,7 @@ def test_an_edit_stops_at_the_rows_that_bronze_has_lost_until_it_has_them_again(
     site.load("id,v", "1,-")
     site.sql("DELETE FROM {bronze}")
     site.silver.update(null_values="-", changes=True)
-    site.fails(ConfirmationNeeded, r"\(the way to read id, v changed\) cannot be applied to 1 rows")
+    site.fails(ConfirmationNeeded, r"\(the way to read id, v changed\) cannot be applied to 1 row ")
     site.run(mode="backfill", since="2000-01-01", select="bronze/t")
     assert site.run().warnings == ()
     assert site.rows() == [(1, None)]

@@ -4,12 +4,14 @@ import json
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
+from functools import partial
 
 import pytest
 
 from incremental_assets import ConfirmationNeeded, DatabaseError, DeclarationError, RunFailed
 from incremental_assets.cli import main
 from incremental_assets.core.errors import TransientError
+from incremental_assets.sensing.tick import sense
 from incremental_assets.state import protocol
 from tests.kills import killer
 from tests.markers import HASH_KEY, hashed, never_sent, stored, tables_with
@@ -235,7 +237,7 @@ def test_an_external_bronze_is_its_owners_to_delete_from(site):
     external = {"table": table, "ingest_timestamp": "at", "update_timestamp": "at"}
     site.declare(bronze={"external": external}, history=True)
     site.run()
-    with pytest.raises(DeclarationError, match="has 1 rows of those keys, and is someone else's"):
+    with pytest.raises(DeclarationError, match="has 1 row of those keys, and is someone else's"):
         site.pipeline.erase("silver/t", id=2)
     site.sql("DELETE FROM {bronze} WHERE id = 2")
     site.pipeline.erase("silver/t", v="PLANT")
@@ -368,3 +370,31 @@ def test_the_feed_loses_the_rows_from_before_its_key_was_renamed(site):
     site.pipeline.erase("silver/t", id=2)
     assert tables_with(site, "PLANT") == []
     assert site.rows("v", table="silver/t__changes") == [(None,), ("a",), ("a",), ("a",)]
+
+
+@pytest.mark.everywhere
+@pytest.mark.exhaustive("snowflake", "oracle")
+@pytest.mark.parametrize("erased", ["before", "between", "after"])
+def test_a_delivery_of_only_erased_rows_still_replaces_the_others_of_its_day(site, erased):
+    columns = {"day": "date", "id": "bigint"}
+    site.declare(columns, key=["day", "id"], replace_by="day", history=True, max_delete_ratio=1)
+    site.load("day,id", "2026-01-01,1", "2026-01-01,2", "2026-01-02,1", hour=1)
+    erase = partial(site.pipeline.erase, "silver/t", id=2)
+    if erased == "before":
+        erase()
+    site.deliver("day,id", "2026-01-01,2", hour=3)
+    site.run(select="bronze/t")
+    if erased == "between":
+        erase()
+    assert list(map(str, sense(site.pipeline, None).wanted)) == ["silver/t"]
+    assert site.run().deleted_rows == 1
+    if erased == "after":
+        erase()
+    assert not sense(site.pipeline, None).wanted
+
+    site.load("day,id", "2026-01-01,3", hour=2)  # which comes late, and is outranked
+    history = site.rows(table="silver/t__history")
+    for mode in "incremental", "rebuild":
+        site.run(mode=mode)
+        assert site.rows() == [(date(2026, 1, 2), 1)]
+        assert site.rows(table="silver/t__history") == history

@@ -277,7 +277,7 @@ def test_sql_over_files_must_keep_the_watermark_and_the_position_that_orders_row
     site.silver["sql"] = f"SELECT id, v, audit__ingest_timestamp, {' AS '.join(AUDIT)} FROM {bronze}"
     site.fails(DeclarationError, "`sql` computes audit__update_timestamp")
     site.silver["sql"] = f"SELECT id, v, {', '.join(AUDIT)} FROM (SELECT * FROM {bronze}) b"
-    site.fails(DeclarationError, "1 keys have differing rows in one delivery.*audit__row_number")
+    site.fails(DeclarationError, "1 key has differing rows in one delivery.*audit__row_number")
     site.silver["order_by"] = "v"
     assert site.run().warnings == ()
     assert site.rows() == [(1, "b")]

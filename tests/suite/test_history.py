@@ -163,7 +163,7 @@ def test_a_late_row_stops_where_a_purge_has_taken_the_rows_that_end_its_version(
     assert kept.load("id,v,n", "1,A,4", "1,A,7", "1,A,9", "2,z,3")  # none of these depends on what is gone
     kept.deliver("id,v,n", late)
     before = history(kept)
-    kept.fails(ConfirmationNeeded, "1 rows belong in a part of the history .* that `retention` has thinned")
+    kept.fails(ConfirmationNeeded, "1 row belongs in a part of the history .* that `retention` has thinned")
     assert history(kept) == before
     kept.run(mode="backfill", since="2000-01-01", select="bronze/t")
     kept.run()
@@ -268,7 +268,7 @@ def test_an_invalid_history_stops_the_table_until_a_rebuild(kept, edit, suffix, 
     kept.sql(edit, suffix)
     kept.deliver("id,v,n", row)
     assert kept.run().invalid_history_keys == 1
-    kept.fails(DeclarationError, "1 keys of .* disagree with their history.*`mode: rebuild`")
+    kept.fails(DeclarationError, "disagrees with its history for 1 key.*`mode: rebuild`")
     assert kept.run(mode="rebuild").invalid_history_keys == kept.run().invalid_history_keys == 0
 
 

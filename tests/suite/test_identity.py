@@ -69,7 +69,7 @@ def test_rows_without_state_need_confirming(site):
     site.load("id,v", "1,a")
     site.config["schemas"] = {"incremental": "elsewhere"}
     for dry_run in (True, False):
-        site.fails(ConfirmationNeeded, "holds 1 rows.*no record.*`schemas.incremental`.*confirm", dry_run=dry_run)
+        site.fails(ConfirmationNeeded, "holds 1 row,.*no record.*`schemas.incremental`.*confirm", dry_run=dry_run)
     assert len(site.rows(table="bronze/t")) == 1
 
     next(site.landing.iterdir()).unlink()

@@ -205,7 +205,7 @@ def test_a_record_that_lacks_its_list_deletes_no_child_unasked(site, setting, le
         site.run()
     unchanged = {"id": 4, "lines": "__debezium_unavailable_value"}
     send(site, {"id": 1}, {"id": 2, "lines": []}, {"id": 3, "lines": None}, unchanged, {"id": 5, "op": "D"})
-    site.fails(DeclarationError, "1 records lack lines")
+    site.fails(DeclarationError, "1 record lacks lines")
     site.silver["when_absent"] = setting
     assert site.run().rejected_rows == 0
     assert site.rows("id") == [(number,) for number in left]

@@ -71,7 +71,7 @@ def test_results_and_state_are_those_of_ordinary_runs(shop, monkeypatch):
     monkeypatch.setattr(quiet, "FEWEST", 100)
     assert timeless(shop.run()) == timeless(together)
     assert shop.claimed == 8
-    lasting = [name for name in status if not name.endswith(("_at", "seconds", "batch_id"))]
+    lasting = [name for name in status if not name.endswith(("_at", "_until", "seconds", "batch_id"))]
     assert shop.pipeline.status()[lasting].equals(status[lasting])
 
 

@@ -18,7 +18,7 @@ def test_declaring_a_column_fills_it_without_counting_updates(site):
     version = site.state().data_version
 
     site.silver["columns"]["n"] = "integer"
-    result = site.confirmed(r"\(n was added\) cannot be applied to 1 rows")
+    result = site.confirmed(r"\(n was added\) cannot be applied to 1 row ")
     assert counts(result) == {"unchanged": 2}
     assert result.data_version != version
     assert site.rows() == [(1, "a", 1), (2, "b", 2), (3, "c", None)]
@@ -204,10 +204,10 @@ def test_a_row_outlasts_the_purge_of_its_file_from_a_load_of_several(site):
     site.load("id,v,n", "1,bad,2", "2,2,2", "3,3,3")
     site.sql("DELETE FROM {bronze} WHERE v = '1'")
     site.silver["columns"]["n"] = "integer"
-    site.confirmed("cannot be applied to 1 rows")
+    site.confirmed("cannot be applied to 1 row ")
     assert site.rows() == [(1, 1, None), (2, 2, 2), (3, 3, 3)]
     site.silver["key"] = ["v"]
-    site.fails(ConfirmationNeeded, "no longer holds what 1 rows", mode="rebuild")
+    site.fails(ConfirmationNeeded, "no longer holds what 1 row ", mode="rebuild")
 
 
 @pytest.mark.parametrize(

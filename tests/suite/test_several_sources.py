@@ -42,7 +42,7 @@ def test_a_source_is_added_and_removed(site):
     assert counts(site.run(mode="replay_rejects")) == {"rejected": 1}
 
     site.silver["source"] = "t"
-    site.confirmed("no longer holds what 1 rows.*`source` changed")
+    site.confirmed("no longer holds what 1 row .*`source` changed")
     assert site.rows() == [(1, "us"), (2, "late"), (3, "us"), (4, "us")]
 
 

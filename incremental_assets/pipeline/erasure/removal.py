@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 from incremental_assets.bronze import rejects as bronze_rejects
+from incremental_assets.bronze.emptied import noting
 from incremental_assets.bronze.erasures import ErasureDetails, Erasures
 from incremental_assets.bronze.manifest import Manifest
 from incremental_assets.core import names
@@ -19,6 +20,7 @@ from incremental_assets.declaration import Declaration
 from incremental_assets.pipeline.erasure import malformed
 from incremental_assets.pipeline.erasure.people import People
 from incremental_assets.pipeline.erasure.search import InSilver, Request, Search, among, row_of, under_former_names
+from incremental_assets.pipeline.matching import emptied_scopes
 from incremental_assets.pipeline.selection import run_tables
 from incremental_assets.pipeline.table import check_name
 from incremental_assets.silver.outputs.changes import ChangesOutput, erasing, former_columns
@@ -118,6 +120,8 @@ def _of_bronze(run: Run, search: Search) -> _Removal:
                 "else has changed. Nothing was erased. Select those columns as they are, or load the table again."
             )
     if rows and removal.rows[""]:
+        emptied = emptied_scopes(run, rows, identity=lambda plan: row_of(dialect, plan.fields))
+        removal.statements += noting(run, emptied)
         removal.statements += Manifest(run.store, run.table).without(f"SELECT * FROM {rows}")
         version = [names.UPDATED, names.ROW_NUMBER]
         for suffix in traits.caches:

@@ -20,7 +20,7 @@ from incremental_assets.core.wording import count
 from incremental_assets.engines.reader import record_batch
 from incremental_assets.pipeline import inputs
 from incremental_assets.pipeline.erasure.people import People
-from incremental_assets.pipeline.matching import as_text, hashed_columns, plan_for, texts
+from incremental_assets.pipeline.matching import hashed_columns, plan_for, texts
 from incremental_assets.silver.columns import POSITION
 from incremental_assets.silver.inputs import Input
 from incremental_assets.silver.outputs import OUTPUTS
@@ -29,7 +29,7 @@ from incremental_assets.silver.rejects.new import REJECT_ID
 from incremental_assets.silver.rejects.stored import REJECTS
 from incremental_assets.silver.state import SilverDetails, declaration_digest
 from incremental_assets.sql.dialect import Dialect, Fields, Table
-from incremental_assets.sql.expressions import any_null, flag, select_as, select_list
+from incremental_assets.sql.expressions import any_null, compared_text, flag, select_as, select_list
 from incremental_assets.state.session import Session
 
 _BRONZE = "audit__input"
@@ -79,7 +79,7 @@ def under_former_names(dialect: Dialect, keys: Wanted, feed: Fields, *, former: 
 
 
 def _stored_texts(dialect: Dialect, fields: Fields, columns: Iterable[str]) -> dict[str, str]:
-    return {name: as_text(dialect, dialect.value(fields[name]), fields[name].type) for name in columns}
+    return {name: compared_text(dialect, dialect.value(fields[name]), fields[name].type) for name in columns}
 
 
 @dataclass(frozen=True, kw_only=True)

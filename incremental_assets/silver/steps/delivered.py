@@ -7,7 +7,7 @@ snapshot with malformed rows decides nothing until it is confirmed, since their 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -33,7 +33,7 @@ from incremental_assets.silver.steps.snapshots import (
 from incremental_assets.sources.loads import Extent, Snapshot, count_rows
 from incremental_assets.sql import casts
 from incremental_assets.sql.dialect import Table
-from incremental_assets.sql.expressions import any_null, flag, select_list
+from incremental_assets.sql.expressions import any_null, compared_text, flag, select_list
 from incremental_assets.state.store import Store
 
 _LAST = "audit__last"  # 1 for a snapshot's last part
@@ -94,6 +94,7 @@ def find_snapshots(
         newly_incomplete = set()
 
     in_order = plan.extent is Extent.FILE or _arrived_in_order(unskipped, merged_until)
+    source = plan.snapshot_source
     unstaged = DeliveredSnapshots(
         plan=plan,
         scope=scope,
@@ -107,6 +108,7 @@ def find_snapshots(
         last_merged_capture=_last_merged_capture(unskipped, merged_until),
         only_follow=scope.reads is Reads.NEW and in_order,
         relation="",
+        emptied=source.emptied.read(store, source.table) if source.emptied else {},
     )
     return unstaged.with_relation(store.db)
 
@@ -184,6 +186,7 @@ class DeliveredSnapshots(Snapshots):
     last_merged_capture: datetime | None
     only_follow: bool  # the merge reads only snapshots that come after all that it has merged before
     relation: str  # with a row for each part of each snapshot
+    emptied: Mapping[Load, Collection[str]]  # as `EmptiedScopes` reads them
     scopes: str | None = None  # a relation of each snapshot's number with each of its scopes, once rows are staged
 
     @property
@@ -315,15 +318,16 @@ class DeliveredSnapshots(Snapshots):
         last = plan.dialect.bound(self.merged_until, updated)
         return [plan.select_all_inputs(f"WHERE b.{updated.sql} BETWEEN {first} AND {last}", {COUNTED: "0"})]
 
-    def with_scopes(self, db: Warehouse, staged: Table) -> DeliveredSnapshots:
-        """Return these snapshots with their `scopes`."""
+    def with_scopes(self, db: Warehouse, staged: Table, *, current: str | None = None) -> DeliveredSnapshots:
+        """Return these snapshots with their `scopes`. `current` selects Silver's rows, unless all are staged."""
         plan = self.plan
         dialect = plan.dialect
         number = dialect.quote(SNAPSHOT)
         if plan.extent is Extent.VALUES:
             columns = [*plan.snapshot_scope, SNAPSHOT]
             held = f"SELECT DISTINCT {dialect.listed(columns)} FROM {staged} WHERE NOT ({any_null(dialect, columns)})"
-            return replace(self, scopes=str(db.work("scopes", held)))
+            emptied = self._emptied_scopes(db, [str(staged), f"({current})"] if current else [str(staged)])
+            return replace(self, scopes=str(db.work("scopes", f"{held} UNION {emptied}" if emptied else held)))
         if plan.extent is Extent.FILE:
             loads = [(self.number(each), *load) for each in self.deciders for load in self._replaced_loads[each.name]]
             origin = f"{plan.value(RECORD_ORIGIN)} AS {dialect.quote(RECORD_ORIGIN)}"
@@ -334,6 +338,33 @@ class DeliveredSnapshots(Snapshots):
                 self, scopes=f"(SELECT {dialect.listed([RECORD_ORIGIN, SNAPSHOT])} FROM {staged} WHERE 1 = 0)"
             )
         return self
+
+    def _emptied_scopes(self, db: Warehouse, rows: Sequence[str]) -> str | None:
+        """Return a SELECT of the scopes of some relations' rows for which a snapshot has only erased rows, if any."""
+        numbers: dict[str, set[int]] = defaultdict(set)  # by hash
+        for snapshot in self.considered:
+            for digest in (digest for part in snapshot.parts for digest in self.emptied.get(part, ())):
+                numbers[digest].add(self.number(snapshot))
+        plan = self.plan
+        if not (numbers and plan.snapshot_source.emptied):
+            return None
+        dialect = plan.dialect
+        scope = plan.snapshot_scope
+        every = " UNION ".join(f"SELECT {dialect.listed(scope)} FROM {each} r" for each in rows)
+        known = db.work("known", f"SELECT DISTINCT * FROM ({every}) u WHERE NOT ({any_null(dialect, scope)})")
+        texts = {name: compared_text(dialect, f"k.{dialect.quote(name)}", plan.schema[name]) for name in scope}
+        values = db.rows(f"SELECT {', '.join(texts.values())} FROM {known} k")
+        hashes = plan.snapshot_source.emptied.hashes(values)
+        found = [
+            (*value, number) for value, each in zip(values, hashes, strict=True) for number in numbers.get(each, ())
+        ]
+        if not found:
+            return None
+        emptied = db.stage_rows("emptied", dict.fromkeys(scope, TEXT) | {SNAPSHOT: INTEGER}, found)
+        on = " AND ".join(f"e.{dialect.quote(name)} = {text}" for name, text in texts.items())
+        return (
+            f"SELECT {dialect.listed(scope, 'k')}, e.{dialect.quote(SNAPSHOT)} FROM {known} k JOIN {emptied} e ON {on}"
+        )
 
     @property
     def each(self) -> str:

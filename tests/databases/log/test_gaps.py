@@ -8,7 +8,7 @@ import pytest
 
 from tests.databases.replica import sources
 
-BOTH = sources("postgres", "mysql")
+BOTH = sources("postgres", slow=["mysql"])
 SLOT = "(SELECT slot_name FROM pg_replication_slots WHERE database = current_database())"
 PUBLICATION = "DO $$ BEGIN EXECUTE format('{}', (SELECT pubname FROM pg_publication)); END $$"
 

@@ -10,7 +10,7 @@ from incremental_assets.sources.log import reading
 from tests.databases.replica import sources
 from tests.site import intercepted
 
-BOTH = sources("postgres", "mysql")
+BOTH = sources("postgres", slow=["mysql"])
 WAREHOUSES = sources("postgres", "postgres>postgres", slow=["postgres>snowflake", "postgres>oracle", "mysql"])
 
 

@@ -8,7 +8,7 @@ from incremental_assets.engines.postgres import copying, wal
 from incremental_assets.sources.log import changes
 from tests.databases.replica import sources
 
-BOTH = sources("postgres", "mysql")
+BOTH = sources("postgres", slow=["mysql"])
 EVERYWHERE = sources("postgres", "mysql", slow=["postgres>postgres", "postgres>snowflake", "postgres>oracle"])
 # Random digits, which the server cannot compress, and so stores outside the row
 LARGE = "(SELECT string_agg(md5('{0}' || n), '') FROM generate_series(1, 200) n)"
