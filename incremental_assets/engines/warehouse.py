@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from incremental_assets.core.errors import AccessDenied, DatabaseError, DuplicateObject
 from incremental_assets.core.signals import INTERRUPTED
-from incremental_assets.core.types import Schema
+from incremental_assets.core.types import Schema, Type
 from incremental_assets.declaration import Connection
 from incremental_assets.engines.fingerprints import fingerprint
 from incremental_assets.engines.locks import Leases, Locks
@@ -74,6 +74,19 @@ class Warehouse(Reader):
         """Return the DDL that gives a table new columns and rows at one stroke, keeping its grants."""
 
     # What an engine may override
+
+    def create_table_computing(self, table: Table, schema: Schema, *, column: str, value: str) -> list[str] | None:
+        """Return the DDL of a table that computes a column when it is read, or None if the engine is to store it."""
+        return None
+
+    def computes(self, table: Table, column: str) -> bool:
+        """Return whether a table was made by `create_table_computing`, and is so still."""
+        return False
+
+    def stop_computing(self, table: Table, column: str, column_type: Type) -> list[str]:
+        """Return the DDL that puts an empty column in place of a computed one, so that those it reads can change."""
+        dropped = f"ALTER TABLE {table} DROP COLUMN {self.dialect.quote(column)}"
+        return [dropped, *self.dialect.add_columns(table, {column: column_type})]
 
     def create_table_for(self, table: Table, schema: Schema, columns: Sequence[str], select: str) -> list[str]:
         """Return the DDL of a new Bronze table, whose first rows are those of a SELECT of some `columns`."""

@@ -224,6 +224,9 @@ def _rewriting(
     affected = {name: found for column, found in by_column.items() for name in _with_former(column, fields)}
     if not (affected or set(cleared) & fields.keys()):
         return []
+    if db.computes(table, names.ROW_HASH):  # the rebuild that follows fills it
+        run.write(db.stop_computing(table, names.ROW_HASH, TEXT))
+        fields = db.describe(table)
     typed = [name for name, found in affected.items() if _is_hashed_whole(found) and fields[name].type.kind != "text"]
     if typed:
         run.write(dialect.widen(table, fields, dict.fromkeys(typed, TEXT)))

@@ -72,7 +72,10 @@ def test_a_check_alone_looks_at_every_row(site, dagster):
     site.load("id,v", "1,a", "2,b")
     names = "unique_keys", "valid_history", "short"
     assert dagster.check("silver/t", *names).failing == {}
-    site.sql("INSERT INTO {silver} SELECT * REPLACE ('long' AS v) FROM {silver} WHERE id = 2")
+    site.sql(
+        "INSERT INTO {silver} BY NAME SELECT * EXCLUDE (audit__row_hash) REPLACE ('long' AS v) FROM {silver} "
+        "WHERE id = 2"
+    )
     run = dagster.check("silver/t", *names)
     assert (run.success, len(run.failing)) == (False, 3)
     mistaken = dagster.execute(mode="backfill")  # which loads nothing, and so reports what the warehouse remembers

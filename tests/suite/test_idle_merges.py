@@ -194,8 +194,8 @@ def test_rows_that_were_removed_by_hand_are_counted(site, suffix):
 @pytest.mark.parametrize(
     "statement",
     [
-        "ALTER TABLE {silver} DROP COLUMN v",
-        "ALTER TABLE {silver} ALTER COLUMN n TYPE text",
+        "ALTER TABLE {silver} DROP COLUMN v CASCADE",  # on DuckDB, the hash is computed from it
+        "ALTER TABLE {silver} DROP COLUMN audit__row_hash; ALTER TABLE {silver} ALTER COLUMN n TYPE text",
         "DROP TABLE {silver}",
         "ALTER TABLE {bronze} DROP COLUMN v",
     ],

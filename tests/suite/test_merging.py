@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.site import counts
+from tests.site import counts, table_key
 
 ORDERED = {"id": "bigint", "v": "text", "at": "timestamp"}
 
@@ -172,7 +172,7 @@ def test_a_key_that_someone_doubled_is_reported(site, engine):
     site.load("id,v", "1,a", "2,b")
     if engine == "postgres":
         site.sql("DROP INDEX silver.t__key")
-    site.sql("INSERT INTO {silver} SELECT * FROM {silver} WHERE id = 1")
+    site.sql("INSERT INTO {silver} (id, v) SELECT id, v FROM {silver} WHERE id = 1")
     site.deliver("id,v", "1,c")
     result = site.confirmed("someone else has changed it")
     assert (counts(result), result.duplicate_keys) == ({"updated": 1}, 1)
@@ -206,3 +206,32 @@ def test_the_sql_of_a_wide_table_grows_in_step_with_its_columns(site):
         assert site.run().updates_per_column == dry.updates_per_column == {columns[-1]: 1}
         sizes.append(max(map(len, dry.sql)))
     assert sizes[1] < 2.5 * sizes[0]
+
+
+@pytest.mark.engines("duckdb")
+def test_a_computed_hash_is_the_stored_one_in_any_zone_and_through_an_edit(site):
+    columns = {"id": "bigint", "v": "text", "at": "timestamptz", "n": "decimal(9,2)", "x": "double", "b": "binary"}
+    site.declare(columns, changes=True)
+    site.load("id,v,at,n,x,b,w", "1,é,2026-01-01 09:00+02,1.50,0.1,00ff,a", "2,,,,,,")
+    site.load("id,v,at,n,x,b,w", "1,other,2026-07-01 09:00Z,2,1e30,01,a")
+
+    def hashes(*, computed):
+        with site.session() as session:
+            table = session.table(table_key("silver/t"))
+            assert session.db.computes(table, "audit__row_hash") is computed
+            session.db.execute("SET TimeZone = 'Asia/Tokyo'")
+            return session.db.rows(f"SELECT id, audit__row_hash FROM {table} ORDER BY id")
+
+    fed = {
+        key: value
+        for _, key, value in site.rows("audit__changed_at", "id", "audit__row_hash", table="silver/t__changes")
+    }
+    assert hashes(computed=True) == sorted(fed.items())
+
+    site.silver["ignore_changes"] = "v"
+    site.silver["columns"]["w"] = "text"
+    site.run()
+    stored = hashes(computed=False)
+    site.sql("DROP TABLE {silver}")
+    site.run()
+    assert hashes(computed=True) == stored != sorted(fed.items())

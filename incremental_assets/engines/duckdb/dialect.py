@@ -42,6 +42,8 @@ class DuckDBDialect(Dialect):
     def to_text(self, value: str, column_type: Type) -> str:
         if column_type.kind == "binary":
             return f"LOWER(HEX({value}))"
+        if column_type.kind == "timestamptz":  # a computed column is also read by sessions that are not in UTC
+            return self.to_text(f"timezone('UTC', {self.cast(value, column_type)})", types.TIMESTAMP)
         text = super().to_text(value, column_type)
         if not column_type.scale:
             return text

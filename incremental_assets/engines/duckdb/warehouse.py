@@ -245,6 +245,15 @@ class DuckDB(Warehouse):
             definitions.append(definition)
         return [f"CREATE TABLE {table} ({', '.join(definitions)})"]
 
+    def create_table_computing(self, table: Table, schema: Schema, *, column: str, value: str) -> list[str]:
+        definitions = {name: self.dialect.definitions({name: column_type}) for name, column_type in schema.items()}
+        definitions[column] += f" GENERATED ALWAYS AS ({value}) VIRTUAL"
+        return [f"CREATE TABLE {table} ({', '.join(definitions.values())})"]
+
+    def computes(self, table: Table, column: str) -> bool:
+        columns = f"pragma_table_info({self.dialect.string(str(table))})"
+        return self.count(f"{columns} WHERE name = {self.dialect.string(column)} AND dflt_value IS NOT NULL") > 0
+
     def replace_table(self, table: Table, schema: Schema, select: str) -> list[str]:
         return [
             f"CREATE OR REPLACE TABLE {table} ({self.dialect.definitions(schema)})",

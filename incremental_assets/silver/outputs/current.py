@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from incremental_assets.core import names
 from incremental_assets.core.types import TEXT
 from incremental_assets.silver.columns import ACTION, AUDIT_COLUMNS
@@ -27,13 +29,41 @@ class CurrentOutput(Output):
             replacement = self.db.replace_table(self.table, plan.stored, rows)
             return Script([*dialect.drop_index(self.table, "key"), *replacement, *index])
         if alteration is Alteration.CREATE:
-            # In key order, so that a later change to recent keys reads only the table's end.
-            rows = f"{self._upserted_rows(batch)} ORDER BY {dialect.listed(plan.key)}"
-            return Script(self._ddl(batch), [dialect.insert(self.table, plan.stored, rows)]) + self.db.indexing(index)
-        script = Script(self._ddl(batch), self._changes(batch))
+            return self._creation(batch) + self.db.indexing(index)
+
+        altering = self._ddl(batch)
+        computes_hash = self.db.computes(self.table, names.ROW_HASH)
+        stops_computing = computes_hash and bool(altering or not self._hashes_as_before(batch))
+        if stops_computing:
+            altering = [*self.db.stop_computing(self.table, names.ROW_HASH, TEXT), *altering]
+            computes_hash = False
+        statements = self._changes(batch, self._written_columns(computes_hash=computes_hash))
+        if stops_computing or (batch.scope.full and not computes_hash):
+            statements.append(self._rehash(batch))
+        script = Script(altering, statements)
         if alteration is Alteration.ADOPT:
             script += Script(index)
         return script
+
+    def _creation(self, batch: Judged) -> Script:
+        """Return what makes the table and fills it. Hashes are half of its size, and need not be stored everywhere."""
+        plan = self.plan
+        dialect = plan.dialect
+        computing = None
+        if not plan.retired:
+            schema = plan.shown | AUDIT_COLUMNS
+            computing = self.db.create_table_computing(self.table, schema, column=names.ROW_HASH, value=plan.row_hash())
+        columns = self._written_columns(computes_hash=computing is not None)
+        # In key order, so that a later change to recent keys reads only the table's end.
+        rows = f"{self._upserted_rows(batch, columns)} ORDER BY {dialect.listed(plan.key)}"
+        return Script(computing or self._ddl(batch), [dialect.insert(self.table, columns, rows)])
+
+    def _hashes_as_before(self, batch: Judged) -> bool:
+        before = batch.change.before
+        return before is not None and set(before.hashed) == set(self.plan.hashed) and not self.plan.retired
+
+    def _written_columns(self, *, computes_hash: bool) -> list[str]:
+        return [name for name in self.plan.stored if not (computes_hash and name == names.ROW_HASH)]
 
     def _ddl(self, batch: Judged) -> list[str]:
         """Return the DDL that creates the table, or adds, widens and drops columns in place."""
@@ -44,16 +74,16 @@ class CurrentOutput(Output):
         drops = [f"ALTER TABLE {self.table} DROP COLUMN {fields[name].sql}" for name in batch.change.dropped]
         return ddl.conform(self.plan.dialect, self.table, fields=fields or None, schema=schema) + drops
 
-    def _upserted_rows(self, batch: Judged) -> str:
+    def _upserted_rows(self, batch: Judged, columns: Sequence[str]) -> str:
         dialect = self.plan.dialect
         fields = batch.change.fields
         values = {
             name: dialect.assigned(dialect.quote(name), fields[name]) if name in fields else dialect.quote(name)
-            for name in self.plan.stored
+            for name in columns
         }
         return f"SELECT {select_list(dialect, values)} FROM {batch.decided} x WHERE {batch.written(deletes=False)}"
 
-    def _changes(self, batch: Judged) -> list[str]:
+    def _changes(self, batch: Judged, columns: Sequence[str]) -> list[str]:
         """Return the statements that apply the decisions to a table that exists."""
         plan = self.plan
         dialect = plan.dialect
@@ -69,12 +99,10 @@ class CurrentOutput(Output):
             statements += dialect.upsert(
                 self.table,
                 plan.key,
-                list(plan.stored),
-                select=self._upserted_rows(batch),
+                columns,
+                select=self._upserted_rows(batch, columns),
                 whole_rows=batch.change.fields.keys() <= {*plan.stored, *batch.change.dropped},
             )
-        if batch.scope.full:
-            statements.append(self._rehash(batch))
         return statements
 
     def _rehash(self, batch: Judged) -> str:
