@@ -92,6 +92,10 @@ class Warehouse(Reader):
         """Return the DDL of a new Bronze table, whose first rows are those of a SELECT of some `columns`."""
         return self.dialect.create_table(table, schema)
 
+    def ascends(self, relation: str, key: Sequence[str]) -> bool:
+        """Return whether a relation is known to be stored in the order of a key, with no key twice."""
+        return False
+
     def economize(self) -> None:
         """Work in less of this process's memory. If that is too little the error is transient, and a retry has more."""
 

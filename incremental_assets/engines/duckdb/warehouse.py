@@ -254,6 +254,12 @@ class DuckDB(Warehouse):
         columns = f"pragma_table_info({self.dialect.string(str(table))})"
         return self.count(f"{columns} WHERE name = {self.dialect.string(column)} AND dflt_value IS NOT NULL") > 0
 
+    def ascends(self, relation: str, key: Sequence[str]) -> bool:
+        # One streamed pass, which ends at the first row out of order. Exports often have none.
+        value = self.dialect.listed(key) if len(key) == 1 else f"ROW({self.dialect.listed(key)})"
+        pairs = f"SELECT {value} AS this, LAG({value}) OVER () AS previous FROM {relation}"
+        return not self.rows(f"SELECT 1 FROM ({pairs}) p WHERE previous >= this LIMIT 1")
+
     def replace_table(self, table: Table, schema: Schema, select: str) -> list[str]:
         return [
             f"CREATE OR REPLACE TABLE {table} ({self.dialect.definitions(schema)})",

@@ -32,6 +32,7 @@ _OWN_SESSION = _PINNED | {
     "default_transaction_isolation": "read committed",
     "default_statistics_target": "5",  # enough for work tables, which are all that we analyze
     "idle_session_timeout": "0",
+    "parallel_tuple_cost": "0",  # the planner takes the casts for cheap, and would do a large load's on one core
 }
 _WAIT_SECONDS = 1.0  # for a pooler to serve a second client
 

@@ -54,8 +54,9 @@ class CurrentOutput(Output):
             schema = plan.shown | AUDIT_COLUMNS
             computing = self.db.create_table_computing(self.table, schema, column=names.ROW_HASH, value=plan.row_hash())
         columns = self._written_columns(computes_hash=computing is not None)
-        # In key order, so that a later change to recent keys reads only the table's end.
-        rows = f"{self._upserted_rows(batch, columns)} ORDER BY {dialect.listed(plan.key)}"
+        rows = self._upserted_rows(batch, columns)
+        if not self.db.ascends(f"({rows}) u", plan.key):
+            rows += f" ORDER BY {dialect.listed(plan.key)}"  # so that a change to recent keys reads only the end
         return Script(computing or self._ddl(batch), [dialect.insert(self.table, columns, rows)])
 
     def _hashes_as_before(self, batch: Judged) -> bool:

@@ -67,10 +67,15 @@ def _with_withdrawn(plan: Plan, typed: TypedRows, withdrawn: str) -> str:
     return f"SELECT {select_list(dialect, columns)} FROM ({typed.select}) r LEFT JOIN {withdrawn} x ON {on}"
 
 
+def with_rank(plan: Plan, staged: Table) -> str:
+    """Return a relation of the staged rows that have a rank."""
+    return f"{staged} WHERE {plan.dialect.quote(RANK)} IS NOT NULL"
+
+
 def repeated_keys(plan: Plan, staged: Table) -> str:
     """Return a SELECT of the keys that have several rows with a rank."""
     key = plan.dialect.listed(plan.key)
-    return f"SELECT {key} FROM {staged} WHERE {plan.dialect.quote(RANK)} IS NOT NULL GROUP BY {key} HAVING COUNT(*) > 1"
+    return f"SELECT {key} FROM {with_rank(plan, staged)} GROUP BY {key} HAVING COUNT(*) > 1"
 
 
 def rank_repeats(plan: Plan, staged: Table, *, columns: Iterable[str], keys: Table) -> str:

@@ -110,7 +110,7 @@ def cast_and_rank(run: Run, plan: Plan, rows: RowsToStage, *, irregular: Sequenc
     if counts.irregular:
         return cast_and_rank(run, plan, rows, irregular=[*irregular, *counts.irregular])
 
-    if rows.few_repeats:
+    if rows.few_repeats and not db.ascends(rank.with_rank(plan, table), plan.key):
         repeated_keys = db.work("repeats", rank.repeated_keys(plan, table))
         if db.count(repeated_keys):
             columns = [*typed.columns, SNAPSHOT] if plan.from_snapshots else typed.columns

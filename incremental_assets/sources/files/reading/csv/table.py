@@ -8,7 +8,9 @@ given to Arrow in standard form. If it shows that the file is quoted otherwise t
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -16,7 +18,7 @@ from incremental_assets.core import arrays
 from incremental_assets.declaration.files import NO_QUOTE, Files
 from incremental_assets.sources.files.reading.csv.records import CsvRecord, RecordBlock, record_blocks
 from incremental_assets.sources.files.reading.csv.structure import Structure, is_numeric
-from incremental_assets.sources.files.reading.encodings import NotText, TextFile
+from incremental_assets.sources.files.reading.encodings import LARGEST_BLOCK, NotText, TextFile
 from incremental_assets.sources.files.reading.limits import Unreadable
 from incremental_assets.sources.files.reading.parsed import Parsed
 from incremental_assets.sources.files.reading.rows import FileRows
@@ -25,15 +27,36 @@ from incremental_assets.sources.files.reading.spans import Span
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_PARSING_THREADS = 2  # which keep up with the one that decodes the text
+
 
 def read(file: TextFile, span: Span, rows: FileRows, *, structure: Structure, settings: Files) -> Parsed:
     """Sort the records in a span of a file into rows and malformed rows."""
     parsed = Parsed.of(rows, _header_names(structure))
     parser = _Parser(structure, rows, _QuotingCheck(structure, settings))
     body = Span(max(span.first, structure.header_lines + 1), span.stop)
-    for block in record_blocks(file, structure.dialect, body, width=structure.width):
-        parser.add(block)
+    blocks = record_blocks(file, structure.dialect, body, width=structure.width)
+    for block, table in _in_threads(parser.parse_whole, blocks):
+        parser.add(block, table)
     return replace(parsed, found={"delimiter": structure.dialect.delimiter, "skip_rows": structure.header.line - 1})
+
+
+def _in_threads(
+    parse: Callable[[RecordBlock], pa.Table | None], blocks: Iterable[RecordBlock]
+) -> Iterator[tuple[RecordBlock, pa.Table | None]]:
+    """Yield each block with its rows, in order. Arrow parses some on other cores while the next are being read."""
+    pending: deque[tuple[RecordBlock, Future[pa.Table | None]]] = deque()
+    with ThreadPoolExecutor(_PARSING_THREADS) as threads:
+        for block in blocks:
+            if not pending and len(block.text) < LARGEST_BLOCK:  # for a small file, threads cost more than they gain
+                yield block, parse(block)
+                continue
+            pending.append((block, threads.submit(parse, block)))
+            if len(pending) > 2 * _PARSING_THREADS:
+                oldest, parsing = pending.popleft()
+                yield oldest, parsing.result()
+        for block, parsing in pending:
+            yield block, parsing.result()
 
 
 def _header_names(structure: Structure) -> tuple[str, ...]:
@@ -59,9 +82,8 @@ class _Parser:
         self._delimiter = structure.dialect.delimiter if structure.dialect.delimiter.isascii() else ","
         self._trailing = self._delimiter * (structure.row_width - structure.width)
 
-    def add(self, block: RecordBlock) -> None:
-        """Parse a block, and keep its rows and malformed rows."""
-        table = self._parse_whole(block)
+    def add(self, block: RecordBlock, table: pa.Table | None) -> None:
+        """Keep a block's rows and malformed rows, given what `parse_whole` has made of it."""
         if table is None:
             table = self._parse_by_record(block)
         for batch in table.to_batches():
@@ -69,7 +91,7 @@ class _Parser:
             self._rows.add_arrays(values, self._rows.next_numbers(batch.num_rows))
         self._rows.store_rejects()
 
-    def _parse_whole(self, block: RecordBlock) -> pa.Table | None:
+    def parse_whole(self, block: RecordBlock) -> pa.Table | None:
         """Return a block's rows without cutting it into records, or None if any of those must be judged."""
         limit = self._rows.max_field_bytes
         may_be_too_wide = limit is not None and 4 * len(block.text) > limit
