@@ -2,12 +2,13 @@
 
 import copy
 import random
+from collections import Counter
 from datetime import UTC, datetime
 
 import pytest
 
 from tests.site import OUTCOMES
-from tests.soak import databases, files, migration, retention
+from tests.soak import databases, erasure, files, log, migration, retention, shapes
 from tests.soak.project import Place
 from tests.soak.rounds import go_on
 from tests.soak.runner import Runner
@@ -26,6 +27,9 @@ from tests.soak.verdict import Damage, check_quiet, check_rebuilt, total
         ("retention", "rows purged"),
         ("databases-retention", "rows purged"),
         ("migration", "kills of a migration"),
+        ("log", "versions from the log compared"),
+        ("shapes", "rows of other shapes compared"),
+        ("erasure", "keys erased"),
     ],
 )
 def test_kills_rivals_a_restart_and_a_full_disk_leave_no_trace(engine, name, figure):
@@ -158,6 +162,35 @@ def test_the_verdict_on_database_sources_sees_damage(replicated, table, harm, ve
     tables, shop = replicated
     with pytest.raises(Damage, match=verdict):
         databases.check(harmed(tables, table, harm), shop)
+
+
+@pytest.mark.needs("postgres")
+def test_the_verdict_on_a_log_sees_the_versions_that_a_cursor_passes_over(replicated):
+    tables, shop = replicated
+    shop = copy.copy(shop)
+    shop.versions = shop.versions | {"plain": shop.versions["plain"] + Counter([(0, None, "unseen", None, 0)])}
+    with pytest.raises(Damage, match=r"the versions in bronze\.\w+: 0 rows too many, \d+ lost"):
+        log.check(tables, shop)
+
+
+# Other shapes, and erasure
+
+
+def test_the_verdict_on_other_shapes_sees_damage_in_each_table(tmp_path):
+    days = list(shapes.deliveries(random.Random(1), days=2, rows=40))
+    tables = files.load_at_once(shapes.declare(place_in(tmp_path)), days)
+    for label in shapes.COMPARED:
+        with pytest.raises(Damage, match=f"{label}: 0 rows too many, 1 lost"):
+            shapes.check(harmed(tables, label, list.pop), tables)
+
+
+def test_the_verdict_on_erasure_sees_a_key_that_is_back_or_half_gone(purged):
+    keys = [purged["silver.orders"][0]["id"]]
+    with pytest.raises(Damage, match="the rows of erased keys"):
+        erasure.check(purged, purged, keys)
+    before = erasure.rows_of(purged, keys)
+    with pytest.raises(Damage, match="cut short"):
+        erasure.check_all_or_none(before, before | {"silver.orders": 0})
 
 
 # The migration

@@ -92,6 +92,10 @@ class Warehouse(Reader):
         """Return the DDL of a new Bronze table, whose first rows are those of a SELECT of some `columns`."""
         return self.dialect.create_table(table, schema)
 
+    def arrow(self, select: str) -> pa.Table | None:
+        """Return a query's rows in the engine's own Arrow types, or None where they can only be fetched one by one."""
+        return None
+
     def ascends(self, relation: str, key: Sequence[str]) -> bool:
         """Return whether a relation is known to be stored in the order of a key, with no key twice."""
         return False

@@ -143,7 +143,7 @@ class Pipeline(Declaration):
         """Return what `read` does as an Arrow table, in which each column has the type that it has in the table."""
         return self._read(key, as_of=as_of, others_as_text=True).arrow()
 
-    def _read(self, key: str, *, as_of: object, others_as_text: bool) -> reports.Contents:
+    def _read(self, key: str, *, as_of: object, others_as_text: bool) -> reports.Contents | reports.ArrowContents:
         table, separator, companion = key.partition("__")
         (found,) = self.choose(table, self.tables)
         if as_of is not None and (companion or found.layer != "silver" or not self.silver[found.name].history):

@@ -80,6 +80,33 @@ class Contents:
                 yield name, column_type, values
 
 
+@dataclass(frozen=True)
+class ArrowContents:
+    """Rows that an engine gave as Arrow. They read as `Contents` do, in a fraction of the time."""
+
+    schema: Schema
+    table: pa.Table
+
+    def frame(self) -> pd.DataFrame:
+        """Return the rows as a DataFrame, in which decimals keep every digit."""
+        import pandas as pd
+
+        columns = {}
+        for (name, column_type), values in zip(self.schema.items(), self.arrow().columns, strict=True):
+            if column_type.kind in _DTYPES:
+                columns[name] = values.to_pandas(types_mapper=pd.ArrowDtype).astype(_DTYPES[column_type.kind])
+            else:
+                columns[name] = pd.Series(values.to_numpy().astype(object), dtype=object)
+        return pd.DataFrame(columns)
+
+    def arrow(self) -> pa.Table:
+        """Return the rows as an Arrow table."""
+        import pyarrow as pa
+
+        schema = pa.schema({name: column_type.arrow() for name, column_type in self.schema.items()})
+        return self.table.rename_columns(schema.names).cast(schema)
+
+
 def _array(column_type: Type, values: Sequence[Any]) -> pa.Array:
     """Return a column in Arrow. A decimal without a precision takes the one that its values need."""
     import pyarrow as pa
@@ -99,7 +126,9 @@ def _array(column_type: Type, values: Sequence[Any]) -> pa.Array:
 # Tables
 
 
-def read(session: Session, key: TableKey, suffix: str, *, as_of: object, others_as_text: bool) -> Contents:
+def read(
+    session: Session, key: TableKey, suffix: str, *, as_of: object, others_as_text: bool
+) -> Contents | ArrowContents:
     """Return a whole table, or its companion of a suffix. Silver and its history come in key order.
 
     With `as_of`, return the declared columns of the history's versions that were valid then. With `others_as_text`, a
@@ -138,7 +167,11 @@ def read(session: Session, key: TableKey, suffix: str, *, as_of: object, others_
     select = f"SELECT {', '.join(values)} FROM {table} t{where}"
     if order:
         select += f" ORDER BY {dialect.listed(order, 't')}"
-    return Contents(schema, db.rows(select))
+    is_typed = all(column_type.kind != "other" for column_type in schema.values())
+    as_arrow = db.arrow(select) if is_typed else None
+    if as_arrow is None:
+        return Contents(schema, db.rows(select))
+    return ArrowContents(schema, as_arrow)
 
 
 def _valid_at(dialect: Dialect, key: TableKey, signature: Signature | None, *, moment: object) -> str:

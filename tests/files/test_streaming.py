@@ -64,6 +64,7 @@ MALFORMED_RECORDS = [
 def block_size(request, monkeypatch):
     monkeypatch.setattr(f"{READING}.encodings.FIRST_BLOCK", request.param)
     monkeypatch.setattr(f"{READING}.encodings.LARGEST_BLOCK", request.param)
+    monkeypatch.setattr(f"{READING}.csv.table.LARGEST_BLOCK", request.param)  # which are parsed in threads
 
 
 @pytest.mark.parametrize("seed", SEEDS)

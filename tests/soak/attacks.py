@@ -61,7 +61,7 @@ class Attacks:
         if run.since("MIGRATING", "MIGRATED"):
             what = "of a migration"
         else:
-            what = "of a purge" if run.job == "purge" else f"of a load or merge of {run.kind}"
+            what = {"purge": "of a purge", "erase": "of an erasure"}.get(run.job, f"of a load or merge of {run.kind}")
         self.figures["kills"] += 1
         self.figures[f"kills {what}"] += 1
         self.figures["kills inside a transaction"] += run.since("BEGIN", "COMMIT", "ROLLBACK")

@@ -23,6 +23,7 @@ class Project(NamedTuple):
     kind: str
     pipeline: Pipeline
     place: Place
+    erasing: tuple = ()  # the arguments of the job `erase`
 
     def deliver(self, files):
         for name, text in files.items():

@@ -2,7 +2,7 @@
 
 from itertools import cycle
 
-from tests.soak import databases, files, migration, retention
+from tests.soak import databases, erasure, files, log, migration, retention, shapes
 from tests.soak.arena import arena
 
 ROWS = 400
@@ -13,6 +13,9 @@ ROUNDS = {
     "retention": (retention.play, 24),
     "migration": (migration.play, 14),
     "databases-retention": (databases.play_with_retention, 15),
+    "log": (log.play, 24),
+    "shapes": (shapes.play, 24),
+    "erasure": (erasure.play, 20),
 }
 
 

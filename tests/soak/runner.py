@@ -4,6 +4,7 @@ import multiprocessing
 import os
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 
 from tests.soak import worker
 from tests.soak.verdict import Damage, expect
@@ -15,7 +16,7 @@ FORK.set_forkserver_preload([worker.__name__])
 
 
 class Runner:
-    """A run or a purge, and the steps that it has told of."""
+    """A run, a purge or an erasure, and the steps that it has told of."""
 
     def __init__(self, project, job="run", parallel=1, file_limit=None):
         self.kind = project.kind
@@ -25,7 +26,8 @@ class Runner:
         self._by_thread = defaultdict(list)
         self.pipe, theirs = FORK.Pipe(duplex=False)
         pipeline = project.pipeline.model_copy(update={"parallel": parallel})
-        arguments = (pipeline, job, dict(os.environ), project.place.scratch, file_limit, theirs)
+        call = partial(getattr(pipeline, job), *(project.erasing if job == "erase" else ()))
+        arguments = (call, dict(os.environ), project.place.scratch, file_limit, theirs)
         self.process = FORK.Process(target=worker.work, args=arguments, daemon=True)
         self.process.start()
         theirs.close()

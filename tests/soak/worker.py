@@ -8,7 +8,7 @@ import tempfile
 import threading
 from importlib import import_module
 
-from incremental_assets import RunFailed
+from incremental_assets import IncrementalError
 from incremental_assets.state import upgrade
 
 # What a run imports only once it needs it.
@@ -27,8 +27,8 @@ for _name in (
     import_module(_name)
 
 
-def work(pipeline, job, environment, scratch, file_limit, pipe):
-    """Call the pipeline's method `job`, and tell of each step: a statement's first word, or a state like WAITING."""
+def work(job, environment, scratch, file_limit, pipe):
+    """Call a method of a pipeline, and tell of each step: a statement's first word, or a state like WAITING."""
 
     def tell(word):
         pipe.send((word, threading.get_ident()))
@@ -56,8 +56,8 @@ def work(pipeline, job, environment, scratch, file_limit, pipe):
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_limit, file_limit))
     try:
         tell("CONNECTING")
-        getattr(pipeline, job)()
-    except RunFailed as error:
+        job()
+    except IncrementalError as error:
         tell(f"FAILED {error}")
     else:
         tell("DONE")

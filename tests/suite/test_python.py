@@ -559,3 +559,13 @@ def test_memory_stays_flat_with_ten_times_the_batches(feed, form):
     peak(1)  # pays for the imports
     # The smaller load already fills a block of the JSON reader.
     assert peak(1500) - peak(150) < 5_000_000  # the further rows are 270 MB
+
+
+@only_duckdb
+@pytest.mark.parametrize(
+    "texts",
+    [["1.50", "-0.25", None], ["1.50", "2.5"], ["7", "120"], ["0.0000001", "0.0000000"], ["9" * 50, "1"], ["9" * 80]],
+)
+def test_a_frames_decimals_keep_their_own_places(feed, texts):
+    frame = pd.DataFrame({"id": range(len(texts)), "v": [text and Decimal(text) for text in texts]})
+    assert feed.stored(frame)["v"] == texts

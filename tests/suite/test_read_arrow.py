@@ -41,6 +41,10 @@ def test_a_silver_its_companions_and_its_past_have_the_declared_types(site):
     assert silver.schema == schema
     assert silver.to_pylist() == [{"id": 1, "version": 2} | full, {"id": 2, "version": 1} | nulls]
     assert pipeline.read_arrow("silver/t", as_of=2) == silver
+    frame = pipeline.read("silver/t")[list(COLUMNS)]
+    assert frame.iloc[0].to_dict() == full
+    assert frame.iloc[1][["amount", "born", "bytes", "note"]].tolist() == [None] * 4
+    assert frame.dtypes[["big", "flag", "paid"]].astype(str).tolist() == ["Int64", "boolean", "datetime64[us, UTC]"]
     assert pipeline.read_arrow("silver/t", as_of=1) == pa.Table.from_pylist(
         [{"id": 1, "version": 1} | nulls, {"id": 2, "version": 1} | nulls], schema
     )

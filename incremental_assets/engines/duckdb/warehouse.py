@@ -254,6 +254,11 @@ class DuckDB(Warehouse):
         columns = f"pragma_table_info({self.dialect.string(str(table))})"
         return self.count(f"{columns} WHERE name = {self.dialect.string(column)} AND dflt_value IS NOT NULL") > 0
 
+    def arrow(self, select: str) -> pa.Table:
+        self.note(select)
+        with self.translated(), on_interrupt(self._connection.interrupt):
+            return self._connection.sql(select).to_arrow_table()
+
     def ascends(self, relation: str, key: Sequence[str]) -> bool:
         # One streamed pass, which ends at the first row out of order. Exports often have none.
         value = self.dialect.listed(key) if len(key) == 1 else f"ROW({self.dialect.listed(key)})"

@@ -4,8 +4,9 @@
 integers past 64 bits, cuts a datetime among dates to its day, and fills nested dicts with each other's keys.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +18,7 @@ from incremental_assets.core import names
 
 Columns: TypeAlias = "dict[str, pd.Series[Any]]"
 
+_MOST_DIGITS = 38  # of a decimal that Parquet's reader takes as it is
 _EXACT_OBJECTS = (str, bool, date, bytes)  # Arrow keeps a column of objects that are all of one of these types
 
 
@@ -69,16 +71,31 @@ def _array(column: "pd.Series[Any]") -> Any:
         array = pa.array(column, from_pandas=True)
     except (pa.ArrowException, UnicodeEncodeError):  # such as half of a surrogate pair, which rejects only its row
         return None
+    if pa.types.is_decimal128(array.type) and column.dtype == np.dtype(object):
+        return array.cast(pa.decimal128(_MOST_DIGITS, array.type.scale))  # or 0.5 could become .5
     if pa.types.is_floating(array.type):  # a nullable column can hold NaN beside NA
         return pc.if_else(pc.is_nan(array), None, array)
     return array
+
+
+def _have_one_scale(numbers: Sequence[Decimal]) -> bool:
+    """Return whether some decimals all have as many decimal places, as a database's column gives them.
+
+    Otherwise Arrow would pad the shorter ones with zeros.
+    """
+    first = numbers[0]
+    exponent = first.as_tuple().exponent
+    return isinstance(exponent, int) and -_MOST_DIGITS < exponent <= 0 and all(map(first.same_quantum, numbers))
 
 
 def _is_exact(column: "pd.Series[Any]") -> bool:
     """Return whether Arrow and Parquet keep every value of a column of this type."""
     dtype = column.dtype
     if dtype == np.dtype(object):
-        types = set(map(type, column.to_numpy()[column.notna()]))
+        values = column.to_numpy()[column.notna()]
+        types = set(map(type, values))
+        if types == {Decimal}:
+            return _have_one_scale(values)
         return len(types) <= 1 and types.issubset(_EXACT_OBJECTS)
     if isinstance(dtype, pd.SparseDtype) or dtype == np.dtype("float16"):
         return False

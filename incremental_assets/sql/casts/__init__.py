@@ -106,16 +106,27 @@ def _through_text(dialect: Dialect, value: str, cast: Cast) -> CastSQL:
 
     quick = dialect.cast("NULL", target)
     if reading.plain:
-        if target.kind == "timestamptz":
-            parsed = dialect.from_utc(dialect.parse(raw, TIMESTAMP))
-        else:
-            parsed = dialect.parse(raw, target)
-        quick = f"CASE WHEN {dialect.matches(raw, reading.plain)} THEN {parsed} END"
+        plain_texts = {reading.plain: raw}  # by the pattern that the value matches
+        if reading.nearly_plain:
+            pattern, make_plain = reading.nearly_plain
+            plain_texts[pattern] = make_plain(raw)
+        cases = [
+            f"WHEN {dialect.matches(raw, pattern)} THEN {_parsed(dialect, text, target)}"
+            for pattern, text in plain_texts.items()
+        ]
+        quick = f"CASE {' '.join(cases)} END"
     return CastSQL(
         quick=_null_if(dialect, quick, text=raw, spellings=cast.null_values),
         steps=[partial(_to_ascii, dialect), *reading.steps],
         text=_null_if(dialect, cleaned, text=trimmed, spellings=cast.null_values),
     )
+
+
+def _parsed(dialect: Dialect, plain_text: str, target: Type) -> str:
+    """Return the value of a text that is plainly spelled. A time is in UTC."""
+    if target.kind == "timestamptz":
+        return dialect.from_utc(dialect.parse(plain_text, TIMESTAMP))
+    return dialect.parse(plain_text, target)
 
 
 def _reading(dialect: Dialect, cast: Cast) -> Reading:

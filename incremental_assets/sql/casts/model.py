@@ -17,6 +17,7 @@ class Reading(NamedTuple):
 
     plain: str  # the pattern of the spelling that the engine's own cast reads. Empty if there is none.
     steps: list[Step]  # which read every other spelling
+    nearly_plain: tuple[str, Step] | None = None  # the pattern of a common spelling, and what makes that one plain
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ HINTS = {
     "-?[0-9]{15,17}": "a number of microseconds: set `format` to epoch_us",
 }
 
+_ISO_IN_UTC = f"{dates.REAL_DATE}[ T]{dates.REAL_TIME}([.][0-9]{{1,6}})?(Z|[+]00(:00)?)?"  # as JSON and Parquet have it
+
 
 def moment(dialect: Dialect, cast: Cast) -> Reading:
     """Return how a date or a timestamp is read. An offset is applied, giving UTC; a time without one stays as it is."""
@@ -51,7 +53,15 @@ def moment(dialect: Dialect, cast: Cast) -> Reading:
         steps.append(partial(_to_date, dialect))
     else:
         steps.append(partial(_to_timestamp, dialect, cast.target))
-    return Reading(_plain_spelling(cast), steps)
+    plain = _plain_spelling(cast)
+    if plain and cast.target.kind != "date":
+        return Reading(plain, steps, nearly_plain=(_ISO_IN_UTC, partial(_without_marks, dialect)))
+    return Reading(plain, steps)
+
+
+def _without_marks(dialect: Dialect, text: str) -> str:
+    """Rewrite a time of ISO 8601 to the plain spelling, without its T and its zone."""
+    return dialect.rewrite(text, "(.{10}).([0-9:.]+)(Z|[+].*)?", r"\1 \2")
 
 
 def _plain_spelling(cast: Cast) -> str:

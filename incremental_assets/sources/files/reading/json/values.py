@@ -127,6 +127,11 @@ def as_texts(values: Sequence[Value], *, sort_keys: bool) -> Sequence[str | None
     ]
 
 
+def as_json(value: Value) -> str:
+    """Return a field as JSON, in which a string has its quotes. Raises as `as_text` does."""
+    return _as_json(value, depth=2, sort_keys=False)
+
+
 def _as_json(value: Value, depth: int, *, sort_keys: bool) -> str:
     if isinstance(value, Number):
         return bytes(value).decode()
