@@ -62,6 +62,20 @@ def test_the_python_runs_on_the_readmes_pipeline(page, tmp_path, monkeypatch):
     assert scope["pipeline"].read("silver/orders")["order_id"].tolist() == [1]
 
 
+def test_the_recipe_for_testing_a_pipeline_passes_and_can_fail(tmp_path):
+    scope = {"__file__": str(tmp_path / "test_pipeline.py")}
+    exec(blocks("recipes.md", "python")[0], scope)
+    (recipe,) = [function for name, function in scope.items() if name.startswith("test_")]
+    declaration = blocks("README.md", "yaml")[0]
+    for folder in ("right", "wrong"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "pipeline.yaml").write_text(declaration)
+    recipe(tmp_path / "right")
+    (tmp_path / "pipeline.yaml").write_text(declaration.replace("order_by: [updated_at]", ""))
+    with pytest.raises(AssertionError):
+        recipe(tmp_path / "wrong")
+
+
 def test_a_users_own_definitions_load(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("pipeline.yaml").write_text(blocks("README.md", "yaml")[0])

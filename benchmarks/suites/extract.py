@@ -60,7 +60,7 @@ def run(folder: Path, report: Report, scale: int) -> None:
     table = [(name, seconds(s.seconds), seconds(s.whole_seconds), f"{s.peak_mb:.0f} MB") for name, s in found.items()]
     report.table(f"Extracting {many:,} rows", ["", "In process", "Whole process", "Peak memory"], table)
     fastest = min(found[name].seconds for name in BACKENDS)
-    report.ratio("Extraction, against dlt's fastest backend", found[OURS].seconds, fastest, 0.8)
+    report.ratio("Extraction, against dlt's fastest backend", found[OURS].seconds, fastest, 0.5)
     if has_release:
         report.ratio(f"Extraction, against {RELEASE}", found[OURS].seconds, found[RELEASE].seconds, 1)
     peaks = found[capped].peak_mb, found[small].peak_mb

@@ -32,7 +32,9 @@ def run(folder: Path, report: Report, scale: int) -> None:
     report.ratio(f"First load {KEPT}, against one {PLAIN}", first[KEPT].seconds, first[PLAIN].seconds, None)
     report.ratio(f"Increment {KEPT}, against one {PLAIN}", later[KEPT].seconds, later[PLAIN].seconds, 1.8)
     for peer in PEERS:
-        report.ratio(f"Increment {KEPT}, against {peer}", later[KEPT].seconds, later[peer].seconds, 1)
+        report.ratio(
+            f"Increment {KEPT}, against {peer}", later[KEPT].seconds, later[peer].seconds, 0.5 if "dlt" in peer else 1
+        )
     report.ratio(
         f"Increment {KEPT} after {LOADS} others, against an early one", later[OLD].seconds, later[KEPT].seconds, 1.3
     )

@@ -19,11 +19,13 @@ def run(folder: Path, report: Report, scale: int) -> None:
     small = _Field(folder / "small", scale, contenders)
     large = _Field(folder / "large", 10 * scale, contenders)
     first, later = small.race(report, LONG_ROUNDS)
-    for rival, target in ((SQL, 1.4), ("dlt", 1.3)):
+    for rival, target in ((SQL, 1.4), ("dlt", 0.85)):
         report.ratio(f"First load, against {rival}", first[OURS].seconds, first[rival].seconds, target)
-    for rival, target in ((SQL, 1.6), ("dlt", 0.55), ("dbt-duckdb", 1), ("deltalake", 1)):
+    for rival, target in ((SQL, 1.6), ("dlt", 0.4), ("dbt-duckdb", 1), ("deltalake", 1)):
         report.ratio(f"Increment, against {rival}", later[OURS].seconds, later[rival].seconds, target)
     large_first, large_later = large.race(report, 1)
+    for what, samples, target in (("First load", large_first, 1.1), ("Increment", large_later, 0.5)):
+        report.ratio(f"{what}, {large.size}, against dlt", samples[OURS].seconds, samples["dlt"].seconds, target)
     if RELEASE in contenders:
         sizes = ((small.entrants[name].folder / "warehouse.duckdb").stat().st_size / 1e6 for name in (OURS, RELEASE))
         report.ratio(f"The warehouse's file, against {RELEASE}'s", next(sizes), next(sizes), 1.25, "MB")

@@ -26,7 +26,7 @@ def run(folder: Path, report: Report, scale: int) -> None:
             for name, module in ((OURS, "ours"), (SQL, "postgres_sql"))
         }
         first = [entrant.first_load(workload, warm=False).seconds for entrant in entrants.values()]
-        report.ratio("First load on PostgreSQL, against COPY and MERGE", *first, 1.3)
+        report.ratio("First load on PostgreSQL, against COPY and MERGE", *first, 1.2)
         for entrant in entrants.values():
             with psycopg.connect(entrant.settings["url"], autocommit=True) as db:
                 db.execute("VACUUM ANALYZE")  # or autovacuum would, in the middle of someone's turn
@@ -36,7 +36,7 @@ def run(folder: Path, report: Report, scale: int) -> None:
         ours, sql = increments(ROUNDS, {name: (entrant, workload) for name, entrant in entrants.items()}).values()
         scanned = _scanned_rows(entrants[OURS]) - scanned
         check_agreement(entrants)
-    report.ratio("Increment on PostgreSQL, against COPY and MERGE", ours.seconds, sql.seconds, 1.3)
+    report.ratio("Increment on PostgreSQL, against COPY and MERGE", ours.seconds, sql.seconds, 1.2)
     report.table("Increments on PostgreSQL", ["Rows of Bronze and Silver read by sequential scans"], [[scanned]])
 
 

@@ -63,7 +63,7 @@ def test_a_users_asset_follows_silver_only_when_its_rows_change(tmp_path, monkey
 @pytest.mark.engines("duckdb")
 def test_the_alert_names_table_cause_and_remedy(site, dagster, capsys):
     names = {}
-    exec(blocks("python", "recipes.md")[0], names)
+    exec(blocks("python", "recipes.md")[1], names)
     site.deliver("id,renamed", "1,a")
     result = dagster.defs.resolve_job_def("incremental_load").execute_in_process(
         instance=dagster.instance, raise_on_error=False
@@ -78,7 +78,7 @@ def test_the_alert_names_table_cause_and_remedy(site, dagster, capsys):
 @pytest.mark.engines("duckdb", "postgres")
 def test_a_downstream_asset_reads_each_change_once(site, dagster):
     names = {}
-    exec(blocks("python", "recipes.md")[1], names)
+    exec(blocks("python", "recipes.md")[2], names)
     site.config["silver"] = {
         "orders": {"source": "t", "key": "order_id", "columns": {"order_id": "bigint", "v": "text"}, "changes": True}
     }

@@ -1,4 +1,4 @@
-"""Each statement is a round trip, and on Snowflake money. The engines' pages in docs/ state these counts."""
+"""Each statement is a round trip, and on Snowflake money. docs/benchmarks.md states these counts."""
 
 from unittest import mock
 

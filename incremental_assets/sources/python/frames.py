@@ -95,7 +95,7 @@ def _is_exact(column: "pd.Series[Any]") -> bool:
         values = column.to_numpy()[column.notna()]
         types = set(map(type, values))
         if types == {Decimal}:
-            return _have_one_scale(values)
+            return _have_one_scale(values.tolist())
         return len(types) <= 1 and types.issubset(_EXACT_OBJECTS)
     if isinstance(dtype, pd.SparseDtype) or dtype == np.dtype("float16"):
         return False
