@@ -19,6 +19,7 @@ from incremental_assets.sources import Source
 from incremental_assets.state import protocol
 from incremental_assets.state.model import Details
 from incremental_assets.state.run import Run
+from incremental_assets.state.upgrade import make_current
 from tests.site import failing_at, intercepted
 
 ORDERS = TableKey("bronze", "orders")
@@ -104,6 +105,8 @@ def test_a_dry_run_previews_all_the_batches_and_stores_none(shop):
 
 @pytest.mark.engines("duckdb", "postgres")
 def test_after_a_failure_at_any_statement_the_rows_are_those_of_the_checkpoint(shop):
+    with shop.site.session() as session:
+        make_current(session)  # whose last step may fail without harm, and would let the whole load through
     seen = {0}
     statement = 1
     fired = True
