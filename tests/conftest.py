@@ -1,9 +1,11 @@
 import gc
 import os
+from collections import Counter
 from contextlib import ExitStack, closing
 from datetime import timedelta
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +21,8 @@ ALL_ENGINES = ("duckdb", "postgres", "snowflake", "oracle")
 SOURCES_ONLY = ("mysql",)
 ENGINES = os.environ.get("TEST_ENGINES", ",".join(ALL_ENGINES + SOURCES_ONLY)).split(",")
 MYSQL_SERVER = "mysql" if os.environ.get("TEST_MYSQLD") else "mariadb"
+WHOLE_RUNS = ("suite", "databases")  # the folders in which each case of a test runs pipelines
+FIRST_CASES = 3  # of each such test, are all that fits into the time of `make test`
 
 
 def pytest_addoption(parser):
@@ -67,7 +71,18 @@ def pytest_collection_modifyitems(config, items):
             return True
         return engines <= {"duckdb", "postgres"} and (item.path, item.originalname) not in on_duckdb
 
+    cases = Counter()
+
+    def is_among_first_cases(item):
+        if item.path.relative_to(Path(__file__).parent).parts[0] not in WHOLE_RUNS:
+            return True
+        test = (item.path, item.originalname, *sorted(engines_of(item)))
+        cases[test] += 1
+        return cases[test] <= FIRST_CASES
+
     items[:] = filter(wanted, items)
+    if not everything and config.args_source == pytest.Config.ArgsSource.TESTPATHS:  # a named file runs whole
+        items[:] = filter(is_among_first_cases, items)
     gc.freeze()  # or each full collection searches all that the tests have imported
 
 

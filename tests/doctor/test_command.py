@@ -45,6 +45,7 @@ def test_a_new_warehouse_passes_and_stays_empty(site, doctor, engine):
     assert objects(site) == before
 
 
+@pytest.mark.exhaustive("snowflake", "oracle")
 def test_a_warehouse_in_use_is_only_read_outside_the_scratch_objects(site, doctor):
     site.load("id,v", "1,a")
     site.deliver("id,v", "2,b")

@@ -54,6 +54,7 @@ def packed(columns):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
+@pytest.mark.exhaustive
 def test_files_that_expand_without_bound_are_refused_under_a_memory_cap(bench):
     long = "x" * MIB
     shared = f"<si><t>{long}</t></si>"

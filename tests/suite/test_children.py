@@ -62,6 +62,7 @@ def test_the_recipe_takes_away_the_lines_that_an_order_has_lost(site):
 
 
 @on_all
+@pytest.mark.exhaustive("snowflake", "oracle")
 def test_numbers_keep_every_digit(site):
     exact = {"type": "decimal(38,20)", "source_column": "lines_v"}
     declare(site, {"lines_v": "text", "lines": "text", "exact": exact}, on_bad_value="set_null")
@@ -76,6 +77,7 @@ def test_numbers_keep_every_digit(site):
 
 
 @on_all
+@pytest.mark.exhaustive("snowflake", "oracle")
 def test_a_field_is_found_by_its_own_name_or_in_any_word_style(site):
     odd = ["it's", 'a"b', "x/y~0", "p.q", "Price ($)", "back\\slash", "数量", "0"]
     columns = {f"c{number}": {"type": "text", "source_column": f"lines_{name}"} for number, name in enumerate(odd)}
@@ -87,6 +89,7 @@ def test_a_field_is_found_by_its_own_name_or_in_any_word_style(site):
 
 
 @on_all
+@pytest.mark.exhaustive("snowflake", "oracle")
 def test_a_value_that_is_no_list_is_rejected_and_leaves_the_children(site):
     declare(site)
     broken = ['{"qty": 1}', "7", "text", '[{"qty": 1}', "[1] [2]", "[1 2]", '["a]', '[{"qty"}]', '["\\x"]', "[01]"]
@@ -101,6 +104,7 @@ def test_a_value_that_is_no_list_is_rejected_and_leaves_the_children(site):
 
 
 @on_all
+@pytest.mark.exhaustive("snowflake", "oracle")
 def test_a_list_as_long_as_a_field_may_be_on_oracle_is_read_whole(site):
     declare(site)
     assert load(site, order(1, *range(300))) == {"inserted": 300}
@@ -127,6 +131,7 @@ def test_an_element_that_fails_a_rule_keeps_its_row_until_a_replay_lets_it_in(si
 
 
 @on_all
+@pytest.mark.exhaustive("snowflake", "oracle")
 def test_a_field_that_no_element_has_stops_the_table(site):
     declare(site, {"lines_qtty": "integer", "lines_note": "text"})
     site.deliver(json.dumps({"id": 1, "lines": [{"qty": 1, "note": None}]}), suffix=".jsonl")
@@ -136,6 +141,7 @@ def test_a_field_that_no_element_has_stops_the_table(site):
 
 
 @on_all
+@pytest.mark.exhaustive("snowflake", "oracle")
 @pytest.mark.exhaustive("postgres", "snowflake", "oracle")
 def test_a_field_that_vanishes_from_the_elements_erases_no_value_unasked(site):
     declare(site)
@@ -150,6 +156,7 @@ def test_a_field_that_vanishes_from_the_elements_erases_no_value_unasked(site):
 
 
 @on_all
+@pytest.mark.exhaustive("snowflake", "oracle")
 def test_a_record_that_lacks_the_list_deletes_no_child_unless_that_is_declared(site):
     declare(site)
     load(site, order(1, 5), order(2, 6), order(3))
@@ -184,6 +191,7 @@ def test_without_replace_by_elements_are_rows_of_their_own(site):
 
 
 @on_all
+@pytest.mark.exhaustive("snowflake", "oracle")
 def test_a_parent_that_an_export_lacks_leaves_no_child(site):
     declare(site, files={"snapshot": True}, max_delete_ratio=1, history=True)
     load(site, order(1, 5, 6), order(2, 7), order(3, 8))

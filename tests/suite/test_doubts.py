@@ -1,11 +1,12 @@
 """What no window can get right is repaired by a comparison, or held."""
 
-import time
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import pytest
 
 from incremental_assets import ConfirmationNeeded, DatabaseError, DeclarationError, IncrementalError, RunFailed
+from incremental_assets.core.keys import TableKey
+from incremental_assets.sensing.shown import Shown
 from incremental_assets.sensing.tick import sense
 from tests.site import intercepted
 from tests.suite.routes import ACROSS, LOCAL, at, last_compared, routes
@@ -163,11 +164,11 @@ def test_a_purge_holds_the_table_where_no_delete_could_reach_silver(source, silv
 
 
 @routes([("snowflake", None), ("snowflake", "postgres"), ("snowflake", "oracle")])
-def test_a_quiet_poll_lets_snowflake_sleep_and_misses_nothing(source, monkeypatch):
-    def polls():
+def test_a_quiet_poll_lets_snowflake_sleep_and_misses_nothing(source):
+    def polls(shown=None):
         sent = []
         with intercepted(lambda engine, sql, send: sent.append((engine.name, sql)) or send()):
-            wanted = sense(source.pipeline, None).wanted
+            wanted = sense(source.pipeline, None, shown).wanted
         for sql in (sql for name, sql in sent if name == "snowflake"):
             assert any(free in sql for free in ('"INCREMENTAL".', "WHERE 1 = 0", "SYSTEM$")) and sql.startswith(
                 "SELECT"
@@ -193,9 +194,8 @@ def test_a_quiet_poll_lets_snowflake_sleep_and_misses_nothing(source, monkeypatc
     assert (polls(), source.tick(), polls()) == (True, 0, False)
 
     source.config["bronze"]["t"]["freshness"] = "1h"
-    later = time.time() + timedelta(minutes=31).total_seconds()
-    monkeypatch.setattr("incremental_assets.sensing.tick.time", type("Clock", (), {"time": lambda: later}))
-    assert polls()
+    assert not polls()
+    assert polls(Shown(aging=[TableKey("bronze", "t")]))
 
 
 @routes([("snowflake", None)])

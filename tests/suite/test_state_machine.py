@@ -232,5 +232,6 @@ def try_histories(machine, histories, steps, monkeypatch, request):
 
 @pytest.mark.parametrize("flavour", FLAVOURS)
 @pytest.mark.everywhere
+@pytest.mark.exhaustive("snowflake", "oracle")
 def test_increments_equal_the_model(engine, servers, flavour, monkeypatch, request):
     try_histories(lambda: History(servers(engine), flavour), HISTORIES[engine], 8, monkeypatch, request)

@@ -26,7 +26,8 @@ class Holder:
     def sign(self, name: str) -> None:
         """Write into the note who has the file."""
         self.name = name
-        self._note.write_text(f"{name}\n{self._writes}", encoding="utf-8")
+        with suppress(OSError):  # on a full disk, DuckDB says so if the run has to write
+            self._note.write_text(f"{name}\n{self._writes}", encoding="utf-8")
 
     def compacts_now(self) -> bool:
         """Return whether the session that is about to close should compact the file."""
