@@ -99,11 +99,10 @@ class Claim:
         """Give up the lock."""
         self._lock.release()
 
-    def erase(self) -> None:
-        """Give up the claim together with its row, on something that has no state of its own."""
+    def delete_row(self) -> None:
+        """Remove the claim's row, where it is on something that has no state of its own."""
         store = self._session.store
         store.db.execute(f"DELETE FROM {store.job_state} WHERE {store.rows_of(self._table)} AND {self._is_ours()}")
-        self.unlock()
 
     @contextmanager
     def in_passing(self) -> Iterator[tuple[Claim, State]]:

@@ -31,12 +31,14 @@ def migrate(session: Session) -> None:
     claim = Claim(session, session.store.format, owner=owner, title="The migration")
     claim.take(session.lock_timeout.total_seconds())
 
-    def commit(script: Script) -> None:
+    def commit(script: Script, *, is_last: bool = False) -> None:
         claim.confirm()
         with db.transaction(script.ddl):
             for statement in script.statements:
                 db.execute(statement)
             claim.update({})
+            if is_last:  # no later run would come back for the claim
+                claim.delete_row()
 
     try:
         with claim.kept_alive():
@@ -45,8 +47,10 @@ def migrate(session: Session) -> None:
                 session.log.info("Migrating the state in %s to format %d", schema, version + 1)
                 for step in migrations.MIGRATIONS[version + 1]:
                     commit(step(migrations.open_store(db, session.declaration, version)))
-                commit(Script(statements=[db.dialect.insert_row(session.store.format, {"version": version + 1})]))
+                number = db.dialect.insert_row(session.store.format, {"version": version + 1})
+                commit(Script(statements=[number]), is_last=version + 1 == FORMAT_VERSION)
         session.store = migrations.open_store(db, session.declaration, FORMAT_VERSION)
     finally:
         with suppress(DatabaseError):  # a lock ends with its connection, and a lease runs out
-            claim.erase()
+            claim.delete_row()
+            claim.unlock()

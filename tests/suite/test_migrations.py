@@ -47,7 +47,7 @@ def assert_whole(site):
     assert (site.loaded.row_count, site.loaded.loaded_files, version(site)) == (1, 0, FORMAT_VERSION)
     with site.session() as session:
         names = [session.db.dialect.identity(session.table(key)) for key in session.declaration.tables]
-        assert set(session.store.states()) - {session.db.dialect.identity(session.store.format)} == set(names)
+        assert set(session.store.states()) == set(names)
 
 
 @pytest.mark.everywhere
