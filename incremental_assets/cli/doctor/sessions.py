@@ -32,7 +32,8 @@ def lock(scratch: Scratch) -> Finding:
         with suppress(LockError):
             second.take(0)
             return failed("Two sessions held one table at once.", remedy)
-        first.erase()
+        first.delete_row()
+        first.unlock()
         scratch.close()
         rival.lock_timeout = scratch.lock_timeout
         rival.db.now()  # outside the `try`, since a real run may have taken a DuckDB file in between
