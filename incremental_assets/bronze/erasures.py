@@ -103,6 +103,8 @@ class Erasures:
         rows = []
         if run.db.find(self._table):
             rows = self._read()
+            if not rows and not run.state.row_count:
+                self._check_was_not_renamed()
         elif has_erasures:
             run.stop(
                 "erasures are gone",
@@ -127,6 +129,38 @@ class Erasures:
         ]
         wanted = dict.fromkeys(["criterion", "key_check", "digest"], TEXT)
         return run.store.read(self._table, wanted, f"({' OR '.join(conditions)}) AND {dialect.quote('path')} IS NULL")
+
+    def _check_was_not_renamed(self) -> None:
+        """Stop a table's first load if it has the key of one that people were erased from, and that is not declared."""
+        run = self._run
+        dialect = run.db.dialect
+        declaration = run.session.declaration
+        declared = {dialect.identity(run.session.table(key)) for key in declaration.tables}
+        keys = {frozenset(silver.key) for silver in declaration.readers(run.key.name).values()}
+        erased = run.db.rows(
+            f"SELECT DISTINCT {dialect.listed(['table_name', 'silver_name', 'criterion'])} FROM {self._table} "
+            f"WHERE {dialect.quote('path')} IS NULL"
+        )
+        former = set()
+        for bronze, silver, text in erased:
+            criterion = Criterion.model_validate_json(text)
+            has_its_key = frozenset(criterion.unless or criterion.columns) in keys or frozenset() in keys
+            if has_its_key and declared.isdisjoint([bronze, silver]):
+                former.add(bronze)
+        if not former:
+            return
+        name = dialect.quote("table_name")
+        moves = [
+            f"UPDATE {self._table} SET {run.store.rows_of(run.table)} WHERE {name} = {dialect.literal(old)};"
+            for old in sorted(former)
+        ]
+        run.stop(
+            "erasures of another name",
+            f"People were erased from {' and '.join(sorted(former))}, which this pipeline does not declare. If "
+            f"{run.table.label} is its new name, they would be loaded again. Nothing was loaded. To keep them out, "
+            f"run: {' or '.join(moves)} If this table has other data, run with `confirm: true`.",
+            may_preview=False,
+        )
 
     @property
     def any(self) -> bool:

@@ -1,6 +1,7 @@
 """`erase` on files and functions: the person is gone from every table and stays out, and nobody else notices."""
 
 import json
+import re
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
@@ -344,6 +345,35 @@ def test_keys_stay_out_of_a_renamed_bronze_and_after_the_column_that_named_them_
     site.config["bronze"]["t"] |= {"target_table": "bronze.other", "protect": {"email": "drop"}}
     site.confirmed("Those of their rows that have no key could come back")
     assert (site.loaded.erased_rows, site.rows()) == (1, [("1",)])
+
+
+def rename_both(site, **silver):
+    site.config["bronze"] = {"new": site.config["bronze"]["t"]}
+    site.config["silver"] = {"new": site.silver | {"source": "new"} | silver}
+
+
+@pytest.mark.everywhere
+@pytest.mark.exhaustive("postgres", "snowflake", "oracle")
+def test_renaming_both_tables_stops_until_the_erasures_are_moved(site):
+    site.load("id,v", "1,a", "2,PLANT")
+    site.pipeline.erase("silver/t", id=2)
+    rename_both(site)
+    stop = site.fails(ConfirmationNeeded, "which this pipeline does not declare")
+    with site.session() as session:
+        session.db.execute(re.search("(UPDATE .*);", str(stop))[1])
+    site.run()
+    assert (site.rows(table="silver/new"), tables_with(site, "PLANT")) == ([(1, "a")], [])
+
+
+def test_a_new_table_with_other_data_loads_despite_the_erasures_of_one_that_is_gone(site):
+    site.load("id,v", "1,a", "2,b")
+    site.pipeline.erase("silver/t", id=2)
+    rename_both(site)
+    site.confirmed("If this table has other data")
+    site.config["bronze"]["other"] = site.config["bronze"]["new"]
+    site.config["silver"]["other"] = {"source": "other", "key": "v"}
+    site.run()  # its key is another, so nothing is asked
+    assert site.rows("v", table="silver/new") == site.rows("v", table="silver/other") == [("a",), ("b",)]
 
 
 def test_a_hashed_column_is_found_through_sql_and_only_with_the_right_key(site):
