@@ -224,3 +224,13 @@ def test_any_error_fails_only_its_own_check(site, doctor, error):
     with intercepted(refuse):
         found = doctor(site, trials=False)
     assert (found.having("FAIL"), list(found)[-1]) == ({"state"}, "bronze/t: landing folder")
+
+
+@pytest.mark.engines("duckdb")
+def test_another_hash_key_than_that_of_the_runs_fails(site, doctor):
+    site.config["hash_key"] = "the first"
+    site.config["bronze"]["t"]["protect"] = {"v": "hash"}
+    site.load("id,v", "1,a")
+    assert "state" in doctor(site, trials=False).having("PASS")
+    site.config["hash_key"] = "another"
+    assert doctor(site, trials=False).says("state").startswith("FAIL bronze/t was hashed with another `hash_key`")

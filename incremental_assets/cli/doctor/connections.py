@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from incremental_assets.bronze.protection import check_hash_key
 from incremental_assets.cli.doctor.checks import Finding, check, first_few, passed, warned
 from incremental_assets.cli.doctor.engines import engine_of
 from incremental_assets.core.wording import count
@@ -62,9 +63,9 @@ def clock(session: Session, connection: str | None = None) -> Finding:
     return passed("It is within a minute of this machine's.")
 
 
-@check("Connect as the user that the runs use, with the release that they use or a later one.")
+@check("Use the user and the `hash_key` that the runs use, with the release that they use or a later one.")
 def state(session: Session) -> Finding:
-    """The pipeline's state can be read by this release, and records no failure. It is only read."""
+    """The pipeline's state suits this release and the `hash_key`, and records no failure. It is only read."""
     store = session.store
     if not store.exists:
         return passed("No run has been made here yet.")
@@ -74,6 +75,8 @@ def state(session: Session) -> Finding:
         identity = session.db.dialect.identity(session.table(key))
         if identity in stored:
             states[key] = stored[identity]
+            if key.layer == "bronze":
+                check_hash_key(session.declaration, key.name, states[key])
     failing = [str(key) for key in states if states[key].status == "FAILED"]
     if failing:
         return warned(f"The last run of {first_few(failing)} failed.", "`incremental-assets status` says why.")
