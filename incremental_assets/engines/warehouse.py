@@ -88,6 +88,10 @@ class Warehouse(Reader):
         dropped = f"ALTER TABLE {table} DROP COLUMN {self.dialect.quote(column)}"
         return [dropped, *self.dialect.add_columns(table, {column: column_type})]
 
+    def altering(self, table: Table, ddl: Sequence[str]) -> list[str]:
+        """Return some DDL that changes a table's columns, amid whatever lets it pass the table's indexes."""
+        return list(ddl)
+
     def create_table_for(self, table: Table, schema: Schema, columns: Sequence[str], select: str) -> list[str]:
         """Return the DDL of a new Bronze table, whose first rows are those of a SELECT of some `columns`."""
         return self.dialect.create_table(table, schema)

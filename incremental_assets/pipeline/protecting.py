@@ -66,8 +66,9 @@ def bring_in_line(run: Run) -> None:
             _rewrite(run, fields, stored)
     if not run.options.dry_run:  # they are empty by now
         for place in wanted:
-            for field in _with_former(place.column, fields).values() if place.drops_column else ():
-                run.write([f"ALTER TABLE {run.table} DROP COLUMN {field.sql}"])
+            dropped = _with_former(place.column, fields) if place.drops_column else {}
+            drops = [f"ALTER TABLE {run.table} DROP COLUMN {field.sql}" for field in dropped.values()]
+            run.write(run.db.altering(run.table, drops))
 
 
 def _check_none_given_up(run: Run, before: ProtectionDetails, wanted: Sequence[Place]) -> None:
@@ -225,11 +226,11 @@ def _rewriting(
     if not (affected or set(cleared) & fields.keys()):
         return []
     if db.computes(table, names.ROW_HASH):  # the rebuild that follows fills it
-        run.write(db.stop_computing(table, names.ROW_HASH, TEXT))
+        run.write(db.altering(table, db.stop_computing(table, names.ROW_HASH, TEXT)))
         fields = db.describe(table)
     typed = [name for name, found in affected.items() if _is_hashed_whole(found) and fields[name].type.kind != "text"]
     if typed:
-        run.write(dialect.widen(table, fields, dict.fromkeys(typed, TEXT)))
+        run.write(db.altering(table, dialect.widen(table, fields, dict.fromkeys(typed, TEXT))))
         fields = db.describe(table)
 
     values = {name: f"t.{field.sql}" for name, field in fields.items()}

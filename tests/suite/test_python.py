@@ -367,6 +367,12 @@ def test_objects_keep_every_digit_in_frames_and_in_dicts(feed):
 
 
 @only_duckdb
+def test_a_decimal_zero_keeps_its_sign_in_a_frame(feed):
+    frame = pd.DataFrame({"id": 1, "v": [Decimal("-0.00"), Decimal("1.00")]})
+    assert feed.stored(frame)["v"] == ["-0.00", "1.00"]
+
+
+@only_duckdb
 @pytest.mark.exhaustive
 def test_an_index_is_kept_unless_it_only_numbers_rows(feed):
     feed.config["silver"] = {}

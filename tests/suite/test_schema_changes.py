@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from incremental_assets import ConfirmationNeeded, DatabaseError
+from incremental_assets import ConfirmationNeeded, DatabaseError, RunFailed
 from tests.site import counts, intercepted
 
 
@@ -222,3 +222,47 @@ def test_the_feed_says_which_old_keys_a_new_key_deletes(site, change, column):
     site.run(mode="rebuild")
     feed = site.rows("audit__changed_at", "audit__operation", column, table="silver/t__changes")
     assert [row[1:] for row in feed] == [("insert", 1), ("delete", 1), ("insert", None)]
+
+
+@pytest.mark.engines("duckdb")
+def test_a_users_index_outlasts_changes_of_other_columns(site):
+    site.declare({"id": "bigint", "n": "integer", "v": "integer"})
+    site.load("id,n,v,w", "1,2,3,x")
+    site.sql("CREATE UNIQUE INDEX by_n ON {silver} (n)")
+
+    def indexes_after(**columns):
+        site.silver["columns"] = {"id": "bigint", **columns}
+        site.run()
+        with site.session() as session:
+            return session.db.rows("SELECT index_name FROM duckdb_indexes() WHERE schema_name = 'silver'")
+
+    assert indexes_after(n="integer", v="integer", w="text") == [("by_n",)]
+    assert indexes_after(n="integer", v="bigint", w="text") == [("by_n",)]
+    assert indexes_after(n="integer", w="text") == [("by_n",)]
+    for columns in ({"n": "bigint", "w": "text"}, {"w": "text"}):
+        with pytest.raises(RunFailed, match="Drop your index on this table"):
+            indexes_after(**columns)
+    assert site.rows() == [(1, 2, "x")]
+    assert indexes_after(n="text", w="text") == []
+
+
+@pytest.mark.engines("duckdb")
+def test_a_users_indexes_hold_up_no_protection(site):
+    site.load("id,v,ssn", "1,clear,123")
+    site.sql("CREATE INDEX by_v ON {silver} (v)")
+    site.sql("CREATE INDEX by_v ON {bronze} (v)")
+    site.config["hash_key"] = "a key"
+    site.config["bronze"]["t"]["protect"] = {"v": "hash", "ssn": "drop"}
+    site.confirmed("has stored already")
+    assert site.rows("v") == site.rows("v", table="bronze/t") != [("clear",)]
+    assert "ssn" not in site.pipeline.read("bronze/t")
+
+
+@pytest.mark.everywhere
+@pytest.mark.exhaustive("postgres", "snowflake", "oracle")
+def test_a_hash_column_that_was_dropped_comes_back_for_every_row(site):
+    site.load("id,v", "1,a", "2,b")
+    before = site.rows("id", "audit__row_hash")
+    site.sql("ALTER TABLE {silver} DROP COLUMN audit__row_hash")
+    site.load("id,v", "3,c")
+    assert site.rows("id", "audit__row_hash")[:2] == before

@@ -55,6 +55,7 @@ _NOT_ABOUT_ROWS = (
 )
 _NAMES_A_KEY = re.compile(r'key:? "')
 _ECHO = re.compile(r"\s*\nLINE \d+: .*", re.DOTALL)  # of the statement, with its literals
+_HELD_BY_INDEX = "an index depends on"  # which holds its columns until its DROP is committed
 _RAISES = re.compile(r"\berror\s*\(", re.IGNORECASE)  # in the user's own words
 
 
@@ -189,6 +190,8 @@ class DuckDB(Warehouse):
             # DuckDB swallows what the signal handler raised, and its threads work on until told.
             self._connection.interrupt()
             raise KeyboardInterrupt(INTERRUPTED) from error
+        if isinstance(error, duckdb.CatalogException) and _HELD_BY_INDEX in str(error):
+            return DatabaseError
         if isinstance(error, duckdb.CatalogException) and "Function" not in str(error):
             return DuplicateObject if "already exists" in str(error) else MissingObject
         if isinstance(error, duckdb.TransactionException) and "conflict" in str(error).lower():  # with a sibling
@@ -201,6 +204,8 @@ class DuckDB(Warehouse):
 
     def _explain(self, error: Exception) -> str:
         text = _ECHO.sub("", str(error))
+        if isinstance(error, duckdb.CatalogException) and _HELD_BY_INDEX in text:
+            return f"{text} Drop your index on this table, run, and make the index again."
         if isinstance(error, _NOT_ABOUT_ROWS) and not _NAMES_A_KEY.search(text):
             return text
         if isinstance(error, duckdb.InvalidInputException) and _RAISES.search(self.last_statement):
@@ -253,6 +258,19 @@ class DuckDB(Warehouse):
     def computes(self, table: Table, column: str) -> bool:
         columns = f"pragma_table_info({self.dialect.string(str(table))})"
         return self.count(f"{columns} WHERE name = {self.dialect.string(column)} AND dflt_value IS NOT NULL") > 0
+
+    def altering(self, table: Table, ddl: Sequence[str]) -> list[str]:
+        if not ddl:
+            return []
+        # DuckDB drops or retypes no column of a table that a user has indexed.
+        indexes = self.rows("SELECT database_name, schema_name, table_name, index_name, sql FROM duckdb_indexes()")
+        drops = []
+        creations = []
+        for database, schema, table_name, name, creation in indexes:
+            if self.dialect.identity(Table((database, schema, table_name))) == self.dialect.identity(table):
+                drops.append(f"DROP INDEX {Table((database, schema, name))}")
+                creations.append(creation)
+        return [*drops, *ddl, *creations]
 
     def arrow(self, select: str) -> pa.Table:
         self.note(select)

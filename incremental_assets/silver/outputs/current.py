@@ -38,9 +38,10 @@ class CurrentOutput(Output):
             altering = [*self.db.stop_computing(self.table, names.ROW_HASH, TEXT), *altering]
             computes_hash = False
         statements = self._changes(batch, self._written_columns(computes_hash=computes_hash))
-        if stops_computing or (batch.scope.full and not computes_hash):
+        lacks_hashes = stops_computing or names.ROW_HASH not in batch.change.fields
+        if lacks_hashes or (batch.scope.full and not computes_hash):
             statements.append(self._rehash(batch))
-        script = Script(altering, statements)
+        script = Script(self.db.altering(self.table, altering), statements)
         if alteration is Alteration.ADOPT:
             script += Script(index)
         return script

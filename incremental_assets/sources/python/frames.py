@@ -95,7 +95,8 @@ def _is_exact(column: "pd.Series[Any]") -> bool:
         values = column.to_numpy()[column.notna()]
         types = set(map(type, values))
         if types == {Decimal}:
-            return _have_one_scale(values.tolist())
+            numbers = values.tolist()
+            return _have_one_scale(numbers) and not any(number.is_zero() and number.is_signed() for number in numbers)
         return len(types) <= 1 and types.issubset(_EXACT_OBJECTS)
     if isinstance(dtype, pd.SparseDtype) or dtype == np.dtype("float16"):
         return False
