@@ -35,10 +35,13 @@ def work(job, environment, scratch, file_limit, pipe):
 
     class Telling(logging.Handler):
         def emit(self, record):
+            message = record.getMessage()
             if record.levelno == logging.DEBUG:
-                tell(record.getMessage().split(maxsplit=1)[0])
-            elif "waiting for" in record.msg or "trying again" in record.msg:
-                tell("WAITING" if "waiting for" in record.msg else "RETRYING")
+                tell(message.split(maxsplit=1)[0])
+            elif "trying again" in message:
+                tell("RETRYING")
+            elif "waiting for" in message:
+                tell("WAITING")
 
     def migrate(session, original=upgrade.migrate):
         tell("MIGRATING")
