@@ -210,6 +210,7 @@ def _judge_rows(context: MergeContext, select: str) -> _JudgedRows:
         withdrawn=withdrawn,
         reread=_reread_times(context) if withdrawn and scope.full else None,
         reranked=patched.reread,
+        computes_hash=bool(change.fields) and not change.replaces and db.computes(plan.table, names.ROW_HASH),
     )
     decided = decide(db, decision, staged.counts.winners)
 
@@ -353,6 +354,7 @@ def _batch_for_outputs(context: MergeContext, rows: _JudgedRows, open_rejects: O
         batch_id=context.run.batch_id,
         revision=context.run.state.revision,
         current=context.current,
+        computes_hash=rows.decision.computes_hash,
         edited=context.edited,
         reranked=rows.decision.reranked,
         staged=rows.staged.table,

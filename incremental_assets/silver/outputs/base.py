@@ -35,6 +35,7 @@ class Judged:
     batch_id: str
     revision: int  # how many commits the table has had
     current: str | None  # a SELECT of Silver's rows as they were, if there was a table
+    computes_hash: bool  # Silver does so when it is read, and `decided` may lack the hashes of its rows
     edited: bool  # someone else has added or removed rows of Silver, or may have
     reranked: bool  # for the sake of a late patch, some rows were read that had been merged before
     staged: Table  # every row that was read, typed and ranked

@@ -32,7 +32,7 @@ class CurrentOutput(Output):
             return self._creation(batch) + self.db.indexing(index)
 
         altering = self._ddl(batch)
-        computes_hash = self.db.computes(self.table, names.ROW_HASH)
+        computes_hash = batch.computes_hash
         stops_computing = computes_hash and bool(altering or not self._hashes_as_before(batch))
         if stops_computing:
             altering = [*self.db.stop_computing(self.table, names.ROW_HASH, TEXT), *altering]

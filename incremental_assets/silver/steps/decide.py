@@ -67,6 +67,7 @@ class Decision:
     withdrawn: str | None  # a relation of the loads whose files have been read again
     reread: str | None  # a relation of the update timestamps of which Bronze lacks only withdrawn rows
     reranked: bool = False  # a key's staged rows are all newer than what is stored, or are all that Bronze has
+    computes_hash: bool = False  # Silver stays in place, and computes its rows' hashes when they are read
 
     @property
     def delivered(self) -> DeliveredSnapshots | None:
@@ -254,10 +255,18 @@ class Decision:
         """Return a winner's values, by column, where there is no row of Silver to compare with."""
         plan = self.plan
         columns = {name: f"w.{plan.dialect.quote(name)}" for name in [*plan.schema, *TIMESTAMPS]}
-        columns[names.ROW_HASH] = plan.version_hash("w")
+        columns[names.ROW_HASH] = self._hash_to_store()
         columns[names.CREATED] = plan.dialect.literal(self.now)
         columns[names.CHANGED] = plan.dialect.literal(self.now)
         return columns | self._no_old_values()
+
+    def _hash_to_store(self) -> str:
+        """Return SQL for a winner's hash, which is slow to compute, and so NULL where no table stores it."""
+        plan = self.plan
+        dialect = plan.dialect
+        if plan.silver.changes or not self.computes_hash:
+            return plan.version_hash("w")
+        return f"CASE WHEN w.{dialect.quote(IS_DELETE)} = 1 THEN {dialect.literal(DELETE_HASH)} END"
 
     def _no_old_values(self) -> dict[str, str]:
         dialect = self.plan.dialect
