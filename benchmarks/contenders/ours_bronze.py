@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
-from benchmarks.contenders import duckdb_digest
+from benchmarks.contenders import duckdb_digest, ours
 from benchmarks.contenders.ours import Settings, declaration
 from incremental_assets import Pipeline
+
+cap_memory = ours.cap_memory
 
 
 def load(folder: str, file: str, settings: Settings) -> int:

@@ -42,7 +42,7 @@ def run(folder: Path, report: Report, scale: int) -> None:
     rows = 20 * scale
     packed = folder / "tiny.csv.gz"
     packed.write_bytes(gzip.compress(b"a,b\n" + b"1,2\n" * rows))
-    sample = call("ours_bronze", ["load", folder / "tiny", packed, {}])
+    sample = call("ours_bronze", ["cap_memory", CAP_MB], ["load", folder / "tiny", packed, {}])
     if sample.value != rows:
         raise SystemExit(f"{sample.value} of {rows} rows were loaded")
     report.ratio(f"Peak memory for a gzip of {rows:,} tiny rows, against a cap", sample.peak_mb, CAP_MB, 1, "MB")
