@@ -59,6 +59,7 @@ LATERAL (SELECT
       'identity', (SELECT names FROM indexes WHERE indrelid = p.oid
         AND (p.relreplident = 'd' AND indisprimary OR p.relreplident = 'i' AND indisreplident)))
     FROM pg_class p WHERE p.oid = ANY (ids) AND p.relkind IN ('r', 'f')) AS parts,
+  ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) AS columns,
   r.oid IS NOT NULL AS is_member, t.attnames AS published_columns, t.rowfilter IS NOT NULL AS is_filtered,
   CASE WHEN age(r.xmin) BETWEEN 0 AND age(CAST(pg_snapshot_xmin(pg_current_snapshot()) AS xid)) THEN EXISTS (
     SELECT FROM locks w JOIN locks x USING (virtualtransaction)
@@ -105,6 +106,7 @@ class _TableFacts(_Facts):
     generated: list[str]
     keys: list[list[str]]  # that hold after every single change
     parts: list[_Part]
+    columns: list[str]  # as this snapshot has them, which may be older than the run's description
     is_member: bool  # it was added by name, and not with its schema or its database
     published_columns: list[str] | None
     is_filtered: bool
@@ -166,7 +168,8 @@ class Publication:
         altering = f"ALTER PUBLICATION {self._name}"
         if not publication.has_every_action or (table.kind == "p" and not publication.names_roots):
             return Obstacle("The publication leaves out some kinds of change.", f"Run: {altering} SET ({_OPTIONS});")
-        if table.is_filtered or not _identifiers(logged, logged.columns) <= _quoted(table.published_columns or ()):
+        left_out = _quoted(table.columns) - _quoted(table.published_columns or ())
+        if table.is_filtered or left_out & _identifiers(logged, logged.columns):
             return Obstacle(
                 "The publication leaves out some of its rows or columns.",
                 f"Run: {altering} DROP TABLE {table.name}; {altering} ADD TABLE {table.name};",

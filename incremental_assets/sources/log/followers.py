@@ -88,7 +88,9 @@ class Follower:
         self.cause = causes.find_cause(self.extract, versions)
         if table.edited:
             self.cause = "someone else has changed Bronze"
-        if not (stored and stored.position):
+        if stored and stored.position is None and not self.coverage.obstacle:
+            self.lose("the log did not serve it then")
+        elif not (stored and stored.position):
             self.position = None
         elif self.coverage.obstacle:
             self.lose("the log no longer serves it")

@@ -9,6 +9,7 @@ from incremental_assets import DeclarationError, Pipeline, RunFailed
 from incremental_assets.pipeline import health
 from tests.databases.replica import sources
 from tests.doctor.conftest import command, doctor  # noqa: F401
+from tests.site import intercepted
 from tests.test_cli import PIPELINE, cli, proposed  # noqa: F401
 
 SLOTS = "SELECT slot_name, confirmed_flush_lsn FROM pg_replication_slots WHERE database = current_database()"
@@ -62,8 +63,30 @@ def test_a_table_that_the_log_cannot_serve_is_compared_and_its_remedy_works(shop
         assert remedy in shop.warnings["bronze/t"]
         shop.change(statements_in(shop.warnings["bronze/t"]))
         shop.run()
+        assert len(shop.results["bronze/t"].log_gaps) == 1  # since the last comparison
         shop.change("DELETE FROM t WHERE id = 1")
         assert shop.follow() == {"t": {"deleted": 1}}
+
+
+@POSTGRES
+def test_a_column_that_is_added_just_after_a_snapshot_leaves_no_gap(shop):
+    shop.table("t", "id int PRIMARY KEY, v text", "1, 'a'")
+    shop.run()
+    shop.let_a_day_pass()
+    pending = ["ALTER TABLE t ADD note int"]
+
+    def add_after_the_snapshot(_, sql, send):
+        answer = send()
+        if "CAST(pg_current_snapshot() AS text)" in sql and pending:
+            shop.change(pending.pop())
+        return answer
+
+    with intercepted(add_after_the_snapshot):
+        shop.run()
+    assert (pending, shop.warnings) == ([], {})
+    shop.change("UPDATE t SET v = 'b'", "UPDATE t SET v = 'c'")
+    shop.run()
+    assert (shop.versions("t")[1], shop.results["bronze/t"].log_gaps) == (["a", "b", "c"], ())
 
 
 @POSTGRES
