@@ -111,7 +111,9 @@ def test_a_transaction_that_wrote_before_its_table_was_published_is_not_lost(sho
         shop.run()
         assert "is still open" in shop.warnings["bronze/t"]
         slow("COMMIT")
-    assert (shop.run(), shop.warnings) == ({"t": {"inserted": 1}}, {})
+    assert shop.run() == {"t": {"inserted": 1}}
+    assert "since the log did not serve it then" in shop.warnings["bronze/t"]
+    assert shop.follow() == {}
 
 
 @POSTGRES
