@@ -150,9 +150,9 @@ class Erasures:
         if not former:
             return
         name = dialect.quote("table_name")
+        new = dialect.literal(dialect.identity(run.table))
         moves = [
-            f"UPDATE {self._table} SET {run.store.rows_of(run.table)} WHERE {name} = {dialect.literal(old)};"
-            for old in sorted(former)
+            f"UPDATE {self._table} SET {name} = {new} WHERE {name} = {dialect.literal(old)};" for old in sorted(former)
         ]
         run.stop(
             "erasures of another name",

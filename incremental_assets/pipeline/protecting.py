@@ -65,10 +65,13 @@ def bring_in_line(run: Run) -> None:
         if not run.options.dry_run:
             _rewrite(run, fields, stored)
     if not run.options.dry_run:  # they are empty by now
-        for place in wanted:
-            dropped = _with_former(place.column, fields) if place.drops_column else {}
-            drops = [f"ALTER TABLE {run.table} DROP COLUMN {field.sql}" for field in dropped.values()]
-            run.write(run.db.altering(run.table, drops))
+        drops = [
+            f"ALTER TABLE {run.table} DROP COLUMN {field.sql}"
+            for place in wanted
+            if place.drops_column
+            for field in _with_former(place.column, fields).values()
+        ]
+        run.write(run.db.altering(run.table, drops))
 
 
 def _check_none_given_up(run: Run, before: ProtectionDetails, wanted: Sequence[Place]) -> None:

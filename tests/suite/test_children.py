@@ -141,7 +141,6 @@ def test_a_field_that_no_element_has_stops_the_table(site):
 
 
 @on_all
-@pytest.mark.exhaustive("snowflake", "oracle")
 @pytest.mark.exhaustive("postgres", "snowflake", "oracle")
 def test_a_field_that_vanishes_from_the_elements_erases_no_value_unasked(site):
     declare(site)

@@ -347,9 +347,9 @@ def test_keys_stay_out_of_a_renamed_bronze_and_after_the_column_that_named_them_
     assert (site.loaded.erased_rows, site.rows()) == (1, [("1",)])
 
 
-def rename_both(site, **silver):
+def rename_both(site):
     site.config["bronze"] = {"new": site.config["bronze"]["t"]}
-    site.config["silver"] = {"new": site.silver | {"source": "new"} | silver}
+    site.config["silver"] = {"new": site.silver | {"source": "new"}}
 
 
 @pytest.mark.everywhere
